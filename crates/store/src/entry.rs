@@ -1,0 +1,184 @@
+//! The entries of a log. These types are the stored format: `docs/log-format.md` describes them.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{ApprovalId, Reply, TurnId};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    /// First on the line, so a search can read it without parsing the rest.
+    pub seq: u64,
+    pub at: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub turn_id: Option<TurnId>,
+    /// The principal that caused it; absent for what a turn or the host did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+/// An entry before the log has given it a number and a time.
+#[derive(Debug, Clone)]
+pub struct Draft {
+    pub turn_id: Option<TurnId>,
+    pub by: Option<String>,
+    pub event: Event,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Event {
+    TurnStarted {
+        text: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        idempotency: Option<Idempotency>,
+    },
+    Steered {
+        text: String,
+    },
+    /// What the model is told of the direct calls up to entry `through`.
+    Notice {
+        text: String,
+        through: u64,
+    },
+    Reply {
+        /// The last entry that the request held. Text steered in later comes after this reply.
+        saw: u64,
+        #[serde(flatten)]
+        reply: Reply,
+    },
+    /// The intent to run a tool that has an effect.
+    ToolStarted {
+        tool: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        call_id: Option<String>,
+        arguments: Value,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        idempotency: Option<Idempotency>,
+    },
+    ToolFinished {
+        tool: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        call_id: Option<String>,
+        /// The number of its `tool_started` entry, if it got that far.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        started: Option<u64>,
+        #[serde(flatten)]
+        outcome: ToolOutcome,
+    },
+    ApprovalRequested {
+        call_id: String,
+        #[serde(flatten)]
+        approval: Approval,
+    },
+    ApprovalDecided {
+        approval_id: ApprovalId,
+        allow: bool,
+        remember: bool,
+    },
+    /// From here on, `summary` stands for the conversation before entry `keep_from`.
+    Compacted {
+        summary: String,
+        keep_from: u64,
+        usage: Usage,
+    },
+    CancelRequested,
+    /// The host stopped in good order, so the next start is not counted as a crash.
+    TurnPaused,
+    TurnResumed {
+        crashed: bool,
+    },
+    TurnEnded {
+        stop_reason: StopReason,
+        final_text: String,
+        usage: Usage,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        error: Option<String>,
+    },
+    Closed,
+    Reopened,
+}
+
+impl Event {
+    pub fn idempotency(&self) -> Option<&Idempotency> {
+        match self {
+            Self::TurnStarted { idempotency, .. } | Self::ToolStarted { idempotency, .. } => {
+                idempotency.as_ref()
+            }
+            _ => None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ToolOutcome {
+    pub text: String,
+    pub is_error: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<Image>,
+    /// The structured result, kept when an idempotency key may ask for it again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result: Option<Value>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Image {
+    pub mime_type: String,
+    pub base64: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Idempotency {
+    pub key: String,
+    /// A hash of the tool and its arguments, to tell a repeat from a reuse of the key.
+    pub fingerprint: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Approval {
+    pub approval_id: ApprovalId,
+    pub tool: String,
+    pub arguments: serde_json::Map<String, Value>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Usage {
+    /// Cached tokens included.
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    #[serde(default)]
+    pub cached_input_tokens: u64,
+}
+
+impl Usage {
+    pub fn total(&self) -> u64 {
+        self.input_tokens.saturating_add(self.output_tokens)
+    }
+}
+
+impl std::ops::AddAssign for Usage {
+    fn add_assign(&mut self, more: Self) {
+        self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
+        self.cached_input_tokens =
+            self.cached_input_tokens.saturating_add(more.cached_input_tokens);
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum StopReason {
+    EndTurn,
+    Running,
+    NeedsApproval,
+    Cancelled,
+    MaxSteps,
+    MaxTokens,
+    Refusal,
+    Interrupted,
+    Error,
+}

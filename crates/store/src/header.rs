@@ -1,0 +1,62 @@
+//! The first line of a log: its format version and what is fixed when a session is made.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Idempotency, Result, SessionId, SessionName};
+
+pub const FORMAT_VERSION: u32 = 1;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Header {
+    pub wharf_log: u32,
+    pub session_id: SessionId,
+    pub name: SessionName,
+    pub owner: String,
+    pub created_at: Timestamp,
+    pub workspace: Place,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub system: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<ApprovalMode>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub idempotency: Option<Idempotency>,
+}
+
+/// Where a workspace is. A managed one has no path here, so the host's folder can be moved.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Place {
+    Folder { path: PathBuf },
+    Scratch,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ApprovalMode {
+    Auto,
+    Ask,
+    ReadOnly,
+}
+
+impl Header {
+    pub(crate) fn parse(line: &[u8]) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            wharf_log: u32,
+        }
+        let damaged = |error| Error::Unreadable(format!("its first line is damaged ({error})"));
+        let Versioned { wharf_log } = serde_json::from_slice(line).map_err(damaged)?;
+        if wharf_log > FORMAT_VERSION {
+            return Err(Error::Unreadable(format!(
+                "its format version is {wharf_log} and this Wharf reads up to {FORMAT_VERSION}: \
+                 upgrade Wharf"
+            )));
+        }
+        serde_json::from_slice(line).map_err(damaged)
+    }
+}

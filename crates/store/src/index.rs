@@ -1,0 +1,332 @@
+//! The SQLite cache of the logs: names, list order, summaries and idempotency keys.
+//!
+//! It is never synced. Only a seal, written at an orderly stop, says that it matches the logs.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::{Mutex, RwLock};
+use rusqlite::{Connection, ErrorCode, OptionalExtension, Row, params};
+use serde::de::DeserializeOwned;
+
+use crate::{Error, Header, Idempotency, KeyUse, Place, Result, SessionId, SessionName, Summary};
+
+/// Raise it when the tables or `Summary` change: an index of another version is rebuilt.
+const VERSION: i64 = 1;
+
+const TABLES: &str = "
+    CREATE TABLE sessions (
+        id TEXT PRIMARY KEY, owner TEXT NOT NULL, name TEXT NOT NULL, place TEXT NOT NULL,
+        key TEXT, updated_at INTEGER NOT NULL, closed INTEGER NOT NULL, runnable INTEGER NOT NULL,
+        len INTEGER NOT NULL, summary TEXT NOT NULL);
+    CREATE INDEX by_name ON sessions (owner, name);
+    CREATE INDEX by_key ON sessions (owner, key) WHERE key IS NOT NULL;
+    CREATE INDEX by_time ON sessions (owner, updated_at, id, closed);
+    CREATE INDEX by_runnable ON sessions (id) WHERE runnable;
+    CREATE TABLE keys (
+        session TEXT, key TEXT, fingerprint TEXT NOT NULL, seq INTEGER NOT NULL,
+        PRIMARY KEY (session, key)) WITHOUT ROWID;
+    CREATE TABLE unreadable (file TEXT PRIMARY KEY, reason TEXT NOT NULL);
+    CREATE TABLE seal (stamp TEXT NOT NULL);";
+
+/// A summary and the length of log that it covers.
+pub(crate) struct Cached {
+    pub summary: Summary,
+    pub len: u64,
+}
+
+pub struct Listed {
+    pub id: SessionId,
+    pub name: SessionName,
+    pub place: Place,
+    pub summary: Summary,
+}
+
+/// A place in the list of sessions, which runs from the latest change to the earliest.
+#[derive(Debug, Clone)]
+pub struct ListPosition {
+    pub updated_at: i64,
+    pub id: SessionId,
+}
+
+/// A file among the logs that cannot be opened as one.
+#[derive(Debug, Clone, serde::Serialize, schemars::JsonSchema)]
+pub struct Unreadable {
+    pub file: String,
+    pub reason: String,
+}
+
+pub(crate) struct Index {
+    path: PathBuf,
+    connection: Mutex<Connection>,
+    /// A write has failed, so the index may not be sealed.
+    behind: AtomicBool,
+    /// Shared by appends and look-ups, and held alone for a rebuild.
+    pub in_use: RwLock<()>,
+}
+
+impl Index {
+    /// Opens the index, starting an empty one in place of any that cannot be used.
+    pub fn open(path: PathBuf) -> Result<Self> {
+        let connection = match connect(&path) {
+            Ok(Some(connection)) => connection,
+            Ok(None) | Err(_) => create(&path)?,
+        };
+        Ok(Self {
+            path,
+            connection: Mutex::new(connection),
+            behind: AtomicBool::new(false),
+            in_use: RwLock::new(()),
+        })
+    }
+
+    pub fn reset(&self) -> Result<()> {
+        let mut connection = self.connection.lock();
+        // Closed first, or it would remove the new database's write-ahead log as its own.
+        *connection = Connection::open_in_memory()?;
+        *connection = create(&self.path)?;
+        Ok(())
+    }
+
+    /// Removes the seal, durably, and returns it.
+    pub fn unseal(&self) -> Result<Option<String>> {
+        let connection = self.connection.lock();
+        connection.pragma_update(None, "synchronous", "FULL")?;
+        let stamp =
+            connection.query_row("SELECT stamp FROM seal", [], |row| row.get(0)).optional()?;
+        connection.execute("DELETE FROM seal", [])?;
+        connection.pragma_update(None, "synchronous", "NORMAL")?;
+        Ok(stamp)
+    }
+
+    pub fn seal(&self, stamp: &str) -> Result<()> {
+        if !self.behind.load(Ordering::Relaxed) {
+            self.write(|db| db.execute("INSERT INTO seal VALUES (?)", [stamp]).map(drop))?;
+        }
+        Ok(())
+    }
+
+    pub fn insert(
+        &self,
+        header: &Header,
+        summary: &Summary,
+        len: u64,
+        keys: &[KeyUse],
+    ) -> Result<()> {
+        let id = &header.session_id;
+        let key = header.idempotency.as_ref().map(|idempotency| &idempotency.key);
+        self.write(|db| {
+            forget(db, id)?;
+            db.prepare_cached("INSERT INTO sessions VALUES (?, ?, ?, ?, ?, 0, 0, 0, 0, '')")?
+                .execute(params![
+                    id.as_str(),
+                    header.owner,
+                    header.name.as_str(),
+                    json(&header.workspace),
+                    key
+                ])?;
+            record(db, id, summary, len, keys)
+        })
+    }
+
+    pub fn update(
+        &self,
+        id: &SessionId,
+        summary: &Summary,
+        len: u64,
+        keys: &[KeyUse],
+    ) -> Result<()> {
+        self.write(|db| record(db, id, summary, len, keys))
+    }
+
+    pub fn remove(&self, id: &SessionId) -> Result<()> {
+        self.write(|db| forget(db, id))
+    }
+
+    pub fn set_unreadable(&self, files: &[Unreadable]) -> Result<()> {
+        self.write(|db| {
+            db.execute("DELETE FROM unreadable", [])?;
+            files.iter().try_for_each(|Unreadable { file, reason }| {
+                db.execute("INSERT INTO unreadable VALUES (?, ?)", [file, reason]).map(drop)
+            })
+        })
+    }
+
+    pub fn unreadable(&self) -> Result<Vec<Unreadable>> {
+        self.rows("SELECT file, reason FROM unreadable LIMIT 20", [], |row| {
+            Ok(Unreadable { file: row.get(0)?, reason: row.get(1)? })
+        })
+    }
+
+    pub fn cached(&self, id: &SessionId) -> Result<Option<Cached>> {
+        let sql = "SELECT summary, len FROM sessions WHERE id = ?";
+        let read = |row: &Row| Ok(Cached { summary: from_json(row, 0)?, len: count(row, 1)? });
+        Ok(self.rows(sql, [id.as_str()], read)?.pop())
+    }
+
+    pub fn lengths(&self) -> Result<HashMap<SessionId, u64>> {
+        let read = |row: &Row| Ok((from_text(row, 0)?, count(row, 1)?));
+        Ok(self.rows("SELECT id, len FROM sessions", [], read)?.into_iter().collect())
+    }
+
+    pub fn by_name(&self, owner: &str, name: &str) -> Result<Option<SessionId>> {
+        let sql = "SELECT id FROM sessions WHERE owner = ? AND name = ? LIMIT 1";
+        Ok(self.rows(sql, [owner, name], |row| from_text(row, 0))?.pop())
+    }
+
+    pub fn by_key(&self, owner: &str, key: &str) -> Result<Option<SessionId>> {
+        let sql = "SELECT id FROM sessions WHERE owner = ? AND key = ? LIMIT 1";
+        Ok(self.rows(sql, [owner, key], |row| from_text(row, 0))?.pop())
+    }
+
+    pub fn runnable(&self) -> Result<Vec<SessionId>> {
+        self.rows("SELECT id FROM sessions WHERE runnable", [], |row| from_text(row, 0))
+    }
+
+    pub fn key_use(&self, id: &SessionId, key: &str) -> Result<Option<KeyUse>> {
+        let sql = "SELECT fingerprint, seq FROM keys WHERE session = ? AND key = ?";
+        let read = |row: &Row| {
+            let idempotency = Idempotency { key: key.to_owned(), fingerprint: row.get(0)? };
+            Ok(KeyUse { idempotency, seq: count(row, 1)? })
+        };
+        Ok(self.rows(sql, [id.as_str(), key], read)?.pop())
+    }
+
+    pub fn list(
+        &self,
+        owner: &str,
+        include_closed: bool,
+        after: Option<&ListPosition>,
+        limit: usize,
+    ) -> Result<Vec<Listed>> {
+        let sql = "SELECT id, name, place, summary FROM sessions
+            WHERE owner = ? AND (updated_at, id) < (?, ?) AND (? OR NOT closed)
+            ORDER BY updated_at DESC, id DESC LIMIT ?";
+        let (time, id) = after.map_or((i64::MAX, ""), |at| (at.updated_at, at.id.as_str()));
+        self.rows(sql, params![owner, time, id, include_closed, limit as i64], |row| {
+            Ok(Listed {
+                id: from_text(row, 0)?,
+                name: from_text(row, 1)?,
+                place: from_json(row, 2)?,
+                summary: from_json(row, 3)?,
+            })
+        })
+    }
+
+    fn rows<T>(
+        &self,
+        sql: &str,
+        params: impl rusqlite::Params,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        let connection = self.connection.lock();
+        let mut statement = connection.prepare_cached(sql)?;
+        Ok(statement.query_map(params, read)?.collect::<rusqlite::Result<_>>()?)
+    }
+
+    fn write(&self, change: impl FnOnce(&Connection) -> rusqlite::Result<()>) -> Result<()> {
+        let mut connection = self.connection.lock();
+        let written = connection.transaction().and_then(|transaction| {
+            change(&transaction)?;
+            transaction.commit()
+        });
+        Ok(written.inspect_err(|_| self.behind.store(true, Ordering::Relaxed))?)
+    }
+}
+
+impl Error {
+    /// Whether rebuilding the index would cure it.
+    pub(crate) fn is_corrupt_index(&self) -> bool {
+        let Self::Index(error) = self else { return false };
+        matches!(error, rusqlite::Error::FromSqlConversionFailure(..))
+            || matches!(
+                error.sqlite_error_code(),
+                Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)
+            )
+    }
+}
+
+/// `None` if the database is not of this version.
+fn connect(path: &Path) -> Result<Option<Connection>> {
+    let connection = configured(path)?;
+    let version: i64 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    Ok((version == VERSION).then_some(connection))
+}
+
+fn create(path: &Path) -> Result<Connection> {
+    for suffix in ["-wal", "-shm", ""] {
+        let mut file = path.as_os_str().to_owned();
+        file.push(suffix);
+        crate::store::remove_if_present(file.as_ref())?;
+    }
+    let connection = configured(path)?;
+    connection
+        .execute_batch(&format!("BEGIN; {TABLES} PRAGMA user_version = {VERSION}; COMMIT"))?;
+    Ok(connection)
+}
+
+fn configured(path: &Path) -> Result<Connection> {
+    let connection = Connection::open(path)?;
+    // One process uses it, and exclusive mode spares every query the file locks.
+    connection.execute_batch(
+        "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL",
+    )?;
+    Ok(connection)
+}
+
+fn record(
+    db: &Connection,
+    id: &SessionId,
+    summary: &Summary,
+    len: u64,
+    keys: &[KeyUse],
+) -> rusqlite::Result<()> {
+    let sql = "UPDATE sessions SET updated_at = ?, closed = ?, runnable = ?, len = ?, summary = ?
+        WHERE id = ?";
+    db.prepare_cached(sql)?.execute(params![
+        summary.updated_at.as_microsecond(),
+        summary.closed,
+        summary.is_runnable(),
+        len as i64,
+        json(summary),
+        id.as_str(),
+    ])?;
+    for KeyUse { idempotency, seq } in keys {
+        db.prepare_cached("INSERT OR IGNORE INTO keys VALUES (?, ?, ?, ?)")?.execute(params![
+            id.as_str(),
+            idempotency.key,
+            idempotency.fingerprint,
+            *seq as i64
+        ])?;
+    }
+    Ok(())
+}
+
+fn forget(db: &Connection, id: &SessionId) -> rusqlite::Result<()> {
+    db.prepare_cached("DELETE FROM sessions WHERE id = ?")?.execute([id.as_str()])?;
+    db.prepare_cached("DELETE FROM keys WHERE session = ?")?.execute([id.as_str()]).map(drop)
+}
+
+fn json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).expect("it was read from JSON or written to a log as JSON")
+}
+
+fn count(row: &Row, column: usize) -> rusqlite::Result<u64> {
+    row.get(column).map(i64::cast_unsigned)
+}
+
+fn from_json<T: DeserializeOwned>(row: &Row, column: usize) -> rusqlite::Result<T> {
+    serde_json::from_str(&row.get::<_, String>(column)?).map_err(|error| bad_value(column, error))
+}
+
+fn from_text<T: TryFrom<String, Error = String>>(row: &Row, column: usize) -> rusqlite::Result<T> {
+    T::try_from(row.get(column)?).map_err(|error| bad_value(column, error))
+}
+
+fn bad_value(
+    column: usize,
+    error: impl Into<Box<dyn std::error::Error + Send + Sync>>,
+) -> rusqlite::Error {
+    rusqlite::Error::FromSqlConversionFailure(column, rusqlite::types::Type::Text, error.into())
+}

@@ -1,0 +1,135 @@
+//! Reading a log from any entry on, in memory bounded by its longest line.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+
+use crate::Entry;
+
+/// Longer than any line that Wharf writes, so a run of garbage cannot fill the memory.
+const LONGEST_LINE: u64 = 512 << 20;
+/// Within this distance, reading on is quicker than halving again.
+const NEAR: u64 = 4096;
+
+#[derive(Debug)]
+pub enum Line {
+    Entry(Box<Entry>),
+    Damaged { bytes: u64 },
+}
+
+/// The lines between two byte positions. Appends made after it was opened are not seen.
+pub struct Reader {
+    file: BufReader<File>,
+    first: u64,
+    position: u64,
+    end: u64,
+}
+
+impl Reader {
+    pub(crate) fn new(file: File, first: u64, end: u64) -> io::Result<Self> {
+        let mut reader = Self { file: BufReader::new(file), first, position: first, end };
+        reader.go_to(first)?;
+        Ok(reader)
+    }
+
+    /// Moves to just after the last sound entry numbered below `seq`, by binary search.
+    pub fn seek(&mut self, seq: u64) -> io::Result<()> {
+        let (mut low, mut high) = (self.first, self.end);
+        while high.saturating_sub(low) > NEAR {
+            let middle = low.midpoint(high);
+            self.go_to(middle)?;
+            self.skip_line()?;
+            match self.next_number(high)? {
+                Some(found) if found < seq => low = self.position,
+                _ => high = middle,
+            }
+        }
+        self.go_to(low)?;
+        while self.next_number(self.end)?.is_some_and(|found| found < seq) {
+            low = self.position;
+        }
+        self.go_to(low)
+    }
+
+    /// The sound entries from here on.
+    pub fn entries(&mut self) -> impl Iterator<Item = io::Result<Entry>> {
+        self.filter_map(|line| match line {
+            Ok(Line::Entry(entry)) => Some(Ok(*entry)),
+            Ok(Line::Damaged { .. }) => None,
+            Err(error) => Some(Err(error)),
+        })
+    }
+
+    /// The entry numbered `seq`, unless it is damaged.
+    pub fn entry(&mut self, seq: u64) -> io::Result<Option<Entry>> {
+        self.seek(seq)?;
+        Ok(self.entries().next().transpose()?.filter(|entry| entry.seq == seq))
+    }
+
+    /// The bytes from `position` on as stored, header included, up to `most` of them.
+    pub fn bytes_from(&mut self, position: u64, most: u64) -> io::Result<Vec<u8>> {
+        self.go_to(position)?;
+        let mut bytes = Vec::new();
+        self.file
+            .by_ref()
+            .take(most.min(self.end.saturating_sub(position)))
+            .read_to_end(&mut bytes)?;
+        self.position += bytes.len() as u64;
+        Ok(bytes)
+    }
+
+    fn go_to(&mut self, position: u64) -> io::Result<()> {
+        self.position = self.file.seek(SeekFrom::Start(position))?;
+        Ok(())
+    }
+
+    fn skip_line(&mut self) -> io::Result<()> {
+        match self.file.skip_until(b'\n')? {
+            // The file is shorter than it was when this reader was made.
+            0 => self.position = self.end,
+            skipped => self.position += skipped as u64,
+        }
+        Ok(())
+    }
+
+    /// Passes the next line that starts before `limit` with a number, and returns the number.
+    fn next_number(&mut self, limit: u64) -> io::Result<Option<u64>> {
+        let mut start = Vec::new();
+        while self.position < limit {
+            start.clear();
+            self.position += self.file.by_ref().take(32).read_until(b'\n', &mut start)? as u64;
+            if start.last() != Some(&b'\n') {
+                self.skip_line()?;
+            }
+            if let Some(seq) = leading_number(&start) {
+                return Ok(Some(seq));
+            }
+        }
+        Ok(None)
+    }
+
+    fn read_line(&mut self) -> io::Result<Line> {
+        let (start, mut line) = (self.position, Vec::new());
+        let most = LONGEST_LINE.min(self.end - start);
+        self.position += self.file.by_ref().take(most).read_until(b'\n', &mut line)? as u64;
+        if line.last() != Some(&b'\n') && self.position < self.end {
+            self.skip_line()?;
+        }
+        Ok(match serde_json::from_slice(&line) {
+            Ok(entry) => Line::Entry(entry),
+            Err(_) => Line::Damaged { bytes: self.position - start },
+        })
+    }
+}
+
+impl Iterator for Reader {
+    type Item = io::Result<Line>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        (self.position < self.end).then(|| self.read_line())
+    }
+}
+
+fn leading_number(line: &[u8]) -> Option<u64> {
+    let rest = line.strip_prefix(b"{\"seq\":")?;
+    str::from_utf8(&rest[..memchr::memchr(b',', rest)?]).ok()?.trim().parse().ok()
+}

@@ -1,0 +1,176 @@
+//! The state of a session, folded from its entries. It stays small however long the log grows,
+//! and the index keeps a copy, so opening a session reads none of its past.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::ops::RangeInclusive;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Approval, Entry, Event, StopReason, TurnId, Usage};
+
+/// How many of the latest direct calls the agent is told about one by one.
+const CHANGES_KEPT: usize = 20;
+/// Reading past this many direct entries is cheaper than a new search in the file.
+const SPAN_GAP: u64 = 32;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    pub last_seq: u64,
+    pub updated_at: Timestamp,
+    pub closed: bool,
+    pub usage: Usage,
+    /// The latest turn.
+    pub turn: Option<Turn>,
+    /// Tools that an approval with `remember` has allowed.
+    pub allowed_tools: BTreeSet<String>,
+    /// The entries that hold the conversation since its last compaction.
+    pub context: Vec<RangeInclusive<u64>>,
+    /// The `tool_started` entries of the latest direct calls that the agent has not heard of.
+    pub untold_calls: VecDeque<u64>,
+    /// How many more there are before those.
+    pub untold_earlier: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Turn {
+    pub id: TurnId,
+    pub state: TurnState,
+    pub started_at: Timestamp,
+    pub usage: Usage,
+    pub steps: u32,
+    pub crashes: u32,
+    /// The number of its latest `steered` entry, or 0.
+    pub last_steer: u64,
+    /// The tool that is running.
+    pub tool: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum TurnState {
+    Running,
+    Paused,
+    NeedsApproval(Approval),
+    Cancelling,
+    /// `seq` is the number of its `turn_ended` entry.
+    Ended {
+        stop_reason: StopReason,
+        seq: u64,
+    },
+}
+
+impl Turn {
+    pub fn stop_reason(&self) -> StopReason {
+        match self.state {
+            TurnState::Running | TurnState::Paused | TurnState::Cancelling => StopReason::Running,
+            TurnState::NeedsApproval(_) => StopReason::NeedsApproval,
+            TurnState::Ended { stop_reason, .. } => stop_reason,
+        }
+    }
+
+    fn new(id: TurnId, started_at: Timestamp) -> Self {
+        let (state, usage) = (TurnState::Running, Usage::default());
+        Self { id, state, started_at, usage, steps: 0, crashes: 0, last_steer: 0, tool: None }
+    }
+
+    fn apply(&mut self, entry: &Entry) {
+        match &entry.event {
+            Event::Steered { .. } => self.last_steer = entry.seq,
+            Event::Reply { reply, .. } => {
+                self.steps += 1;
+                self.usage += reply.usage;
+            }
+            Event::Compacted { usage, .. } => self.usage += *usage,
+            Event::ToolStarted { tool, .. } => self.tool = Some(tool.clone()),
+            Event::ToolFinished { .. } => self.tool = None,
+            Event::ApprovalRequested { approval, .. } => {
+                self.enter(TurnState::NeedsApproval(approval.clone()));
+            }
+            Event::ApprovalDecided { .. } => self.enter(TurnState::Running),
+            Event::TurnPaused => self.enter(TurnState::Paused),
+            Event::TurnResumed { crashed } => {
+                self.crashes += u32::from(*crashed);
+                self.enter(TurnState::Running);
+            }
+            Event::CancelRequested => self.enter(TurnState::Cancelling),
+            Event::TurnEnded { stop_reason, .. } => {
+                self.state = TurnState::Ended { stop_reason: *stop_reason, seq: entry.seq };
+            }
+            Event::TurnStarted { .. } | Event::Notice { .. } | Event::Closed | Event::Reopened => {}
+        }
+    }
+
+    /// Once a cancel is on record, only the end can follow.
+    fn enter(&mut self, state: TurnState) {
+        if !matches!(self.state, TurnState::Cancelling | TurnState::Ended { .. }) {
+            self.state = state;
+        }
+    }
+}
+
+impl Summary {
+    pub(crate) fn new(created_at: Timestamp) -> Self {
+        Self { updated_at: created_at, ..Self::default() }
+    }
+
+    /// The turn that has not ended, if there is one.
+    pub fn open_turn(&self) -> Option<&Turn> {
+        self.turn.as_ref().filter(|turn| !matches!(turn.state, TurnState::Ended { .. }))
+    }
+
+    pub fn pending_approval(&self) -> Option<&Approval> {
+        match &self.turn.as_ref()?.state {
+            TurnState::NeedsApproval(approval) => Some(approval),
+            _ => None,
+        }
+    }
+
+    /// Whether a turn has work to do that waits on nobody.
+    pub fn is_runnable(&self) -> bool {
+        self.open_turn().is_some() && self.pending_approval().is_none()
+    }
+
+    pub(crate) fn apply(&mut self, entry: &Entry) {
+        self.last_seq = entry.seq;
+        self.updated_at = entry.at;
+        match &entry.event {
+            Event::Closed => self.closed = true,
+            Event::Reopened | Event::TurnStarted { .. } => self.closed = false,
+            Event::Reply { reply, .. } => self.usage += reply.usage,
+            Event::Compacted { keep_from, usage, .. } => {
+                self.usage += *usage;
+                self.context.retain(|span| span.end() >= keep_from);
+                if let Some(first) = self.context.first_mut() {
+                    *first = *first.start().max(keep_from)..=*first.end();
+                }
+            }
+            Event::ApprovalDecided { allow: true, remember: true, .. } => {
+                let tool = self.pending_approval().map(|approval| approval.tool.clone());
+                self.allowed_tools.extend(tool);
+            }
+            Event::ToolStarted { .. } if entry.turn_id.is_none() => {
+                self.untold_calls.push_back(entry.seq);
+                if self.untold_calls.len() > CHANGES_KEPT {
+                    self.untold_calls.pop_front();
+                    self.untold_earlier += 1;
+                }
+            }
+            Event::Notice { through, .. } => {
+                self.untold_calls.retain(|seq| seq > through);
+                self.untold_earlier = 0;
+            }
+            _ => {}
+        }
+        if let Some(id) = entry.turn_id {
+            // Any entry of a turn begins it, in case its first one is damaged.
+            self.turn.take_if(|turn| turn.id != id);
+            self.turn.get_or_insert_with(|| Turn::new(id, entry.at)).apply(entry);
+            match self.context.last_mut() {
+                Some(span) if entry.seq <= span.end() + SPAN_GAP => {
+                    *span = *span.start()..=entry.seq
+                }
+                _ => self.context.push(entry.seq..=entry.seq),
+            }
+        }
+    }
+}

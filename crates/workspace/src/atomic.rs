@@ -1,0 +1,71 @@
+//! Replacing a file so that readers, and a crash, see all of the old or all of the new.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, Write};
+use std::path::Path;
+
+use cap_std::fs::{Dir, MetadataExt};
+use parking_lot::{Mutex, MutexGuard};
+
+use crate::error::IoContext;
+use crate::jail::{Jail, or_dot, require_regular};
+use crate::{Result, WorkspacePath};
+
+/// Holds off other changes to this file, also from other sessions on the same folder.
+pub(crate) fn lock(jail: &Jail, resolved: &Path) -> MutexGuard<'static, ()> {
+    static LOCKS: [Mutex<()>; 256] = [const { Mutex::new(()) }; 256];
+    let mut hasher = DefaultHasher::new();
+    jail.root.join(resolved).hash(&mut hasher);
+    LOCKS[hasher.finish() as usize % LOCKS.len()].lock()
+}
+
+/// Writes and syncs a file, making its folders. One that exists keeps its mode and owner.
+pub(crate) fn replace(
+    jail: &Jail,
+    resolved: &Path,
+    shown: &WorkspacePath,
+    bytes: &[u8],
+) -> Result<()> {
+    let existing = jail.dir.metadata(or_dot(resolved)).ok();
+    if let Some(metadata) = &existing {
+        require_regular(metadata, shown)?;
+    }
+    let write = || {
+        let folder = make_parent(jail, resolved)?;
+        let mut file = cap_tempfile::TempFile::new(&folder)?;
+        if let Some(metadata) = existing {
+            // Only root may give a file away; for anyone else the owner is right already or lost.
+            let _ = std::os::unix::fs::fchown(
+                file.as_file(),
+                Some(metadata.uid()),
+                Some(metadata.gid()),
+            );
+            file.as_file().set_permissions(metadata.permissions())?;
+        }
+        file.write_all(bytes)?;
+        file.as_file().sync_all()?;
+        file.replace(resolved.file_name().unwrap_or_default())?;
+        sync_parent(jail, resolved)
+    };
+    write().at(shown)
+}
+
+pub(crate) fn make_parent(jail: &Jail, resolved: &Path) -> io::Result<Dir> {
+    let parent = parent(resolved);
+    jail.dir.open_dir(parent).or_else(|error| {
+        if error.kind() != io::ErrorKind::NotFound {
+            return Err(error);
+        }
+        jail.dir.create_dir_all(parent)?;
+        jail.dir.open_dir(parent)
+    })
+}
+
+/// Makes the creation, renaming or removal of `resolved` durable.
+pub(crate) fn sync_parent(jail: &Jail, resolved: &Path) -> io::Result<()> {
+    jail.dir.open(parent(resolved))?.sync_all()
+}
+
+fn parent(resolved: &Path) -> &Path {
+    or_dot(resolved.parent().unwrap_or(resolved))
+}

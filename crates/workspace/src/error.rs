@@ -1,0 +1,65 @@
+//! What can go wrong in a workspace, in words meant for the caller.
+
+use std::fmt::Display;
+use std::io;
+
+use serde::{Deserialize, Serialize};
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, Clone, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub kind: ErrorKind,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ErrorKind {
+    Invalid,
+    NotText,
+    Forbidden,
+    Outside,
+    NotFound,
+    Conflict,
+    TooLarge,
+    Storage,
+    Unavailable,
+    Internal,
+}
+
+impl ErrorKind {
+    pub(crate) fn because(self, message: impl Into<String>) -> Error {
+        Error { kind: self, message: message.into() }
+    }
+}
+
+pub(crate) trait IoContext<T> {
+    /// Turns a system error into one that names the path it was about.
+    fn at(self, path: impl Display) -> Result<T>;
+}
+
+impl<T> IoContext<T> for io::Result<T> {
+    fn at(self, path: impl Display) -> Result<T> {
+        use io::ErrorKind as Io;
+        self.map_err(|error| {
+            let kind = match error.kind() {
+                Io::NotFound => {
+                    let message = format!("{path} does not exist. list_files shows what does.");
+                    return ErrorKind::NotFound.because(message);
+                }
+                Io::PermissionDenied | Io::ReadOnlyFilesystem => ErrorKind::Forbidden,
+                Io::NotADirectory
+                | Io::IsADirectory
+                | Io::AlreadyExists
+                | Io::DirectoryNotEmpty
+                | Io::InvalidInput
+                | Io::InvalidFilename
+                | Io::CrossesDevices => ErrorKind::Invalid,
+                Io::ArgumentListTooLong => ErrorKind::TooLarge,
+                _ => ErrorKind::Storage,
+            };
+            kind.because(format!("{path}: {error}"))
+        })
+    }
+}

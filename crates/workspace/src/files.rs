@@ -1,0 +1,93 @@
+//! Writing, moving and deleting whole files.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::error::IoContext;
+use crate::jail::Jail;
+use crate::{ErrorKind, Result, WorkspacePath, atomic};
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct WriteFile {
+    /// File path, relative to the workspace.
+    pub path: WorkspacePath,
+    /// The whole new content.
+    pub content: String,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Written {
+    pub bytes: usize,
+}
+
+pub(crate) fn write(jail: &Jail, WriteFile { path, content }: WriteFile) -> Result<Written> {
+    let resolved = jail.resolve(&path)?;
+    if path.0.ends_with('/') {
+        return Err(ErrorKind::Invalid.because(format!("{path} names a folder. Add a file name.")));
+    }
+    let _lock = atomic::lock(jail, &resolved);
+    atomic::replace(jail, &resolved, &path, content.as_bytes())?;
+    Ok(Written { bytes: content.len() })
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct MoveFile {
+    /// The file or folder to move.
+    pub from: WorkspacePath,
+    /// Its new path, which must not exist.
+    pub to: WorkspacePath,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Moved {
+    /// Where it is now.
+    pub path: String,
+}
+
+pub(crate) fn rename(jail: &Jail, MoveFile { from, to }: MoveFile) -> Result<Moved> {
+    let (source, target) = (jail.resolve_entry(&from)?, jail.resolve_entry(&to)?);
+    jail.dir.symlink_metadata(&source).at(&from)?;
+    let _lock = atomic::lock(jail, &target);
+    if jail.dir.symlink_metadata(&target).is_ok() {
+        return Err(ErrorKind::Conflict
+            .because(format!("{to} already exists. Delete it first, or give the full new path.")));
+    }
+    if target.starts_with(&source) {
+        return Err(ErrorKind::Invalid.because(format!("{from} cannot be moved into itself.")));
+    }
+    atomic::make_parent(jail, &target).at(&to)?;
+    jail.dir.rename(&source, &jail.dir, &target).at(&from)?;
+    atomic::sync_parent(jail, &target).and_then(|()| atomic::sync_parent(jail, &source)).at(&to)?;
+    Ok(Moved { path: target.to_string_lossy().into_owned() })
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct DeleteFile {
+    /// The file, link or folder to delete.
+    pub path: WorkspacePath,
+    /// Needed for a folder that is not empty.
+    pub recursive: Option<bool>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Deleted {
+    /// The path that is gone.
+    pub deleted: String,
+}
+
+pub(crate) fn delete(jail: &Jail, DeleteFile { path, recursive }: DeleteFile) -> Result<Deleted> {
+    let entry = jail.resolve_entry(&path)?;
+    let _lock = atomic::lock(jail, &entry);
+    let removed = match (jail.dir.symlink_metadata(&entry).at(&path)?.is_dir(), recursive) {
+        (false, _) => jail.dir.remove_file(&entry),
+        (true, Some(true)) => jail.dir.remove_dir_all(&entry),
+        (true, _) => jail.dir.remove_dir(&entry),
+    };
+    if removed.as_ref().is_err_and(|error| error.kind() == std::io::ErrorKind::DirectoryNotEmpty) {
+        return Err(ErrorKind::Invalid.because(format!(
+            "{path} is a folder that is not empty. Pass recursive: true to delete all of it."
+        )));
+    }
+    removed.and_then(|()| atomic::sync_parent(jail, &entry)).at(&path)?;
+    Ok(Deleted { deleted: entry.to_string_lossy().into_owned() })
+}

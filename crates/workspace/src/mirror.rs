@@ -1,0 +1,37 @@
+//! The copy of a session's log that `mirror_log` keeps in the workspace.
+
+use std::os::unix::fs::FileExt;
+
+use cap_std::fs::OpenOptions;
+use serde::{Deserialize, Serialize};
+
+use crate::error::IoContext;
+use crate::jail::Jail;
+use crate::{Result, WorkspacePath, atomic};
+
+/// Makes `bytes` the end of the copy, from position `at`. The reply is the copy's length: one
+/// shorter than `at` is left alone, for the caller to fill from there.
+#[derive(Serialize, Deserialize)]
+pub struct Mirror {
+    pub file_name: String,
+    pub at: u64,
+    pub bytes: Vec<u8>,
+}
+
+pub(crate) fn write(jail: &Jail, Mirror { file_name, at, bytes }: Mirror) -> Result<u64> {
+    // It ignores the folder that it is in, itself included, and leaves the rest of `.wharf` to git.
+    let ignore = WorkspacePath(".wharf/sessions/.gitignore".into());
+    let resolved = jail.resolve_entry(&ignore)?;
+    if !jail.dir.exists(&resolved) {
+        atomic::replace(jail, &resolved, &ignore, b"*\n")?;
+    }
+    let copy = resolved.with_file_name(&file_name);
+    let file = jail.open_with(&copy, &file_name, OpenOptions::new().write(true).create(true))?;
+    let len = file.metadata().at(&file_name)?.len();
+    if len < at {
+        return Ok(len);
+    }
+    let end = at + bytes.len() as u64;
+    file.write_all_at(&bytes, at).and_then(|()| file.set_len(end)).at(&file_name)?;
+    Ok(end)
+}

@@ -1,0 +1,150 @@
+//! Reading a page of a text file, or a whole image.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use encoding_rs::{Encoding, UTF_8};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::error::IoContext;
+use crate::jail::Jail;
+use crate::{ErrorKind, Result, WorkspacePath};
+
+/// Providers take images of up to 5 MB in base64.
+const LARGEST_IMAGE: u64 = 3_750_000;
+/// The most that is held in memory whole: a file to edit, or one in UTF-16.
+pub(crate) const LARGEST_WHOLE_FILE: u64 = 64 << 20;
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+pub struct ReadFile {
+    /// File path, relative to the workspace.
+    pub path: WorkspacePath,
+    /// First line to read, from 1.
+    pub offset: Option<u64>,
+    /// Most lines to read.
+    #[schemars(range(min = 1))]
+    pub limit: Option<u64>,
+    /// A next_cursor, to read on.
+    pub cursor: Option<String>,
+}
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+pub struct FileContent {
+    /// Bytes that are not UTF-8 show as U+FFFD.
+    pub content: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_cursor: Option<String>,
+    /// Set for an image, which comes as an image block.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mime_type: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub base64: Option<String>,
+}
+
+pub(crate) fn read(jail: &Jail, request: ReadFile) -> Result<FileContent> {
+    let path = &request.path;
+    let mut file = BufReader::new(jail.open_file(&jail.resolve(path)?, path)?);
+    let head = file.fill_buf().at(path)?;
+    if let Some(mime_type) = image_type(head) {
+        let bytes = read_whole(file, path, LARGEST_IMAGE)?;
+        return Ok(FileContent {
+            content: format!("[{mime_type}, {} bytes]", bytes.len()),
+            mime_type: Some(mime_type.into()),
+            base64: Some(BASE64_STANDARD.encode(bytes)),
+            next_cursor: None,
+        });
+    }
+    let (encoding, bom) = text_encoding(head, path)?;
+    if encoding == UTF_8 {
+        return page(file, bom as u64, &request, jail.result_bytes);
+    }
+    let bytes = read_whole(file, path, LARGEST_WHOLE_FILE)?;
+    page(io::Cursor::new(encoding.decode(&bytes).0.as_bytes()), 0, &request, jail.result_bytes)
+}
+
+/// The encoding of a file that starts with `head`, and the length of its byte order mark.
+pub(crate) fn text_encoding(
+    head: &[u8],
+    path: &WorkspacePath,
+) -> Result<(&'static Encoding, usize)> {
+    match Encoding::for_bom(head) {
+        Some(marked) => Ok(marked),
+        None if head[..head.len().min(8192)].contains(&0) => Err(ErrorKind::NotText.because(
+            format!("{path} is binary, or UTF-16 with no byte order mark. Use run_command on it."),
+        )),
+        None => Ok((UTF_8, 0)),
+    }
+}
+
+pub(crate) fn read_whole(
+    mut file: BufReader<File>,
+    path: &WorkspacePath,
+    most: u64,
+) -> Result<Vec<u8>> {
+    let size = file.get_ref().metadata().at(path)?.len();
+    if size > most {
+        return Err(ErrorKind::TooLarge.because(format!(
+            "{path} has {size} bytes, and the limit for this is {most}. Use run_command on it."
+        )));
+    }
+    let mut bytes = Vec::with_capacity(size as usize);
+    file.read_to_end(&mut bytes).at(path)?;
+    Ok(bytes)
+}
+
+fn image_type(head: &[u8]) -> Option<&'static str> {
+    match head {
+        [0x89, b'P', b'N', b'G', ..] => Some("image/png"),
+        [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),
+        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => Some("image/gif"),
+        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some("image/webp"),
+        _ => None,
+    }
+}
+
+/// A cursor is the byte position at which the next page starts.
+fn page(
+    mut text: impl BufRead + Seek,
+    first: u64,
+    request: &ReadFile,
+    budget: usize,
+) -> Result<FileContent> {
+    let path = &request.path;
+    let mut start = first;
+    if let Some(cursor) = &request.cursor {
+        start = cursor.strip_prefix("b").and_then(|at| at.parse().ok()).ok_or_else(|| {
+            ErrorKind::Invalid
+                .because("cursor is not a next_cursor of read_file. Use offset for a line.")
+        })?;
+        text.seek(SeekFrom::Start(start)).at(path)?;
+    } else {
+        text.consume(first as usize);
+        for line in 1..request.offset.unwrap_or(1) {
+            let skipped = text.skip_until(b'\n').at(path)?;
+            if text.fill_buf().at(path)?.is_empty() {
+                let lines = line - u64::from(skipped == 0);
+                let message = format!("offset is past the end: {path} has {lines} lines.");
+                return Err(ErrorKind::Invalid.because(message));
+            }
+            start += skipped as u64;
+        }
+    }
+
+    let mut bytes = Vec::with_capacity(8192);
+    text.take(budget as u64 + 1).read_to_end(&mut bytes).at(path)?;
+    let last_line = request.limit.map(|limit| limit.saturating_sub(1) as usize);
+    let end = match last_line.and_then(|line| memchr::memchr_iter(b'\n', &bytes).nth(line)) {
+        Some(newline) if newline < budget => newline + 1,
+        _ if bytes.len() <= budget => bytes.len(),
+        _ => memchr::memrchr(b'\n', &bytes[..budget])
+            .map_or_else(|| crate::output::character_start(&bytes, budget), |newline| newline + 1),
+    };
+    Ok(FileContent {
+        content: String::from_utf8_lossy(&bytes[..end]).into_owned(),
+        next_cursor: (end < bytes.len()).then(|| format!("b{}", start + end as u64)),
+        ..FileContent::default()
+    })
+}

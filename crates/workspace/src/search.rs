@@ -1,0 +1,190 @@
+//! Searching file contents on all cores, with the matches in path order.
+
+use std::io;
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use grep_matcher::Matcher;
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
+use parking_lot::Mutex;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::jail::Jail;
+use crate::output::character_start;
+use crate::walk::Walk;
+use crate::{ErrorKind, Result, WorkspacePath};
+
+/// How much of a long line is shown, around its match.
+const LINE_BYTES: usize = 400;
+/// A file with a longer line is searched up to that line, and the result marked truncated.
+const LONGEST_LINE: usize = 32 << 20;
+const MOST_THREADS: usize = 8;
+/// Files taken from the walk at a time, so that threads seldom wait for it.
+const BATCH: usize = 32;
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct SearchFiles {
+    /// A regular expression (ripgrep syntax), matched within a line.
+    pub pattern: String,
+    /// File or folder to search. Default: the workspace.
+    pub path: Option<WorkspacePath>,
+    /// Only matching files, such as *.rs.
+    pub glob: Option<String>,
+    /// Ignore letter case.
+    pub ignore_case: Option<bool>,
+    /// Lines to show before and after each match.
+    #[schemars(range(max = 20))]
+    pub context: Option<usize>,
+    /// Most matches to return. Default 100.
+    #[schemars(range(min = 1))]
+    pub limit: Option<usize>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Matches {
+    pub matches: Vec<Match>,
+    /// There may be more matches.
+    pub truncated: bool,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Match {
+    pub path: String,
+    pub line: u64,
+    pub text: String,
+    /// Context lines that no earlier match has shown.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub before: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<String>,
+}
+
+impl Match {
+    fn size(&self) -> usize {
+        let lines = self.before.iter().chain(&self.after).chain([&self.path, &self.text]);
+        30 + lines.map(|line| line.len() + 3).sum::<usize>()
+    }
+}
+
+pub(crate) fn search(jail: &Jail, request: SearchFiles) -> Result<Matches> {
+    let matcher = RegexMatcherBuilder::new()
+        .case_insensitive(request.ignore_case == Some(true))
+        .multi_line(true)
+        .crlf(true)
+        .line_terminator(Some(b'\n'))
+        .build(&request.pattern)
+        .map_err(|error| ErrorKind::Invalid.because(format!("pattern: {error}")))?;
+    let walk =
+        Mutex::new(Walk::new(jail, request.path, request.glob.as_deref(), None)?.enumerate());
+    // No more than this many matches fit in a result.
+    let limit = request.limit.unwrap_or(100).min(jail.result_bytes / 30);
+    let context = request.context.unwrap_or(0);
+
+    // A batch that was taken is always finished, so what is found is a prefix of the walk.
+    let (found, count, unfinished) =
+        (Mutex::new(Vec::new()), AtomicUsize::new(0), AtomicUsize::new(0));
+    let work = || {
+        let matcher = matcher.clone();
+        let mut searcher = SearcherBuilder::new()
+            .binary_detection(BinaryDetection::quit(0))
+            .heap_limit(Some(LONGEST_LINE))
+            .before_context(context)
+            .after_context(context)
+            .build();
+        while count.load(Ordering::Relaxed) <= limit {
+            let batch: Vec<_> = walk.lock().by_ref().take(BATCH).collect();
+            if batch.is_empty() {
+                break;
+            }
+            for (order, path) in batch {
+                let Ok(file) = jail.open_file(&path, "") else { continue };
+                let mut sink = Collector::new(&path, &matcher, limit);
+                if searcher.search_reader(&matcher, file, &mut sink).is_err() {
+                    unfinished.fetch_add(1, Ordering::Relaxed);
+                }
+                if !sink.matches.is_empty() {
+                    count.fetch_add(sink.matches.len(), Ordering::Relaxed);
+                    found.lock().push((order, sink.matches));
+                }
+            }
+        }
+    };
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+    std::thread::scope(|scope| {
+        (1..threads).for_each(|_| drop(scope.spawn(work)));
+        work();
+    });
+
+    let mut found = found.into_inner();
+    found.sort_unstable_by_key(|(order, _)| *order);
+    let mut bytes = 0;
+    let fits = |found: &Match| {
+        let room = bytes < jail.result_bytes;
+        bytes += found.size();
+        room
+    };
+    let all = found.into_iter().flat_map(|(_, matches)| matches);
+    let matches: Vec<_> = all.take(limit).take_while(fits).collect();
+    Ok(Matches {
+        truncated: matches.len() < count.into_inner() || unfinished.into_inner() > 0,
+        matches,
+    })
+}
+
+/// Gathers one file's matches, up to one past the limit.
+struct Collector<'a> {
+    path: &'a Path,
+    matcher: &'a RegexMatcher,
+    limit: usize,
+    before: Vec<String>,
+    matches: Vec<Match>,
+}
+
+impl<'a> Collector<'a> {
+    fn new(path: &'a Path, matcher: &'a RegexMatcher, limit: usize) -> Self {
+        Self { path, matcher, limit, before: Vec::new(), matches: Vec::new() }
+    }
+}
+
+impl Sink for Collector<'_> {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, line: &SinkMatch) -> io::Result<bool> {
+        let found = self.matcher.find(line.bytes()).ok().flatten();
+        self.matches.push(Match {
+            path: self.path.to_string_lossy().into_owned(),
+            line: line.line_number().unwrap_or_default(),
+            text: excerpt(line.bytes(), found.map_or(0, |found| found.start())),
+            before: std::mem::take(&mut self.before),
+            after: Vec::new(),
+        });
+        Ok(self.matches.len() <= self.limit)
+    }
+
+    fn context(&mut self, _: &Searcher, line: &SinkContext) -> io::Result<bool> {
+        let text = excerpt(line.bytes(), 0);
+        match (line.kind(), self.matches.last_mut()) {
+            (grep_searcher::SinkContextKind::After, Some(last)) => last.after.push(text),
+            _ => self.before.push(text),
+        }
+        Ok(true)
+    }
+}
+
+/// The line without its ending, or if it is long, the part around `focus`.
+fn excerpt(line: &[u8], focus: usize) -> String {
+    let line = line.strip_suffix(b"\n").unwrap_or(line);
+    let line = line.strip_suffix(b"\r").unwrap_or(line);
+    let start = focus.saturating_sub(LINE_BYTES / 4).min(line.len().saturating_sub(LINE_BYTES));
+    let start = character_start(line, start);
+    let end = character_start(line, line.len().min(start + LINE_BYTES));
+    let mark = |cut: bool| if cut { "…" } else { "" };
+    format!(
+        "{}{}{}",
+        mark(start > 0),
+        String::from_utf8_lossy(&line[start..end]),
+        mark(end < line.len())
+    )
+}
