@@ -1,1 +1,29 @@
+//! Sessions, turns and the tool table. Internal to Wharf: this API is not offered to other
+//! programs.
+//!
+//! Every face of Wharf reaches a session through [`Host::call`]. Nothing here knows a protocol.
 
+pub mod config;
+mod dispatch;
+mod error;
+mod home;
+mod host;
+mod session;
+mod sessions;
+mod table;
+mod tools;
+mod transcript;
+mod turn;
+
+pub use config::Config;
+pub use dispatch::{Call, Principal, Progress};
+pub use error::{Code, Error, Result};
+pub use home::Home;
+pub use host::Host;
+pub use table::{Access, Output, Scope, Table, Tool, ToolOutput, reference};
+pub use tools::{INSTRUCTIONS, tools};
+pub use transcript::Changes;
+pub use wharfd_store::Image;
+
+/// A JSON object, such as a tool's arguments.
+pub type Object = serde_json::Map<String, serde_json::Value>;

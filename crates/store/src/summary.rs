@@ -155,6 +155,9 @@ impl Summary {
                     self.untold_earlier += 1;
                 }
             }
+            Event::ToolFinished { started: Some(started), outcome, .. } if outcome.is_error => {
+                self.untold_calls.retain(|seq| seq != started);
+            }
             Event::Notice { through, .. } => {
                 self.untold_calls.retain(|seq| seq > through);
                 self.untold_earlier = 0;

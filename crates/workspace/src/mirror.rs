@@ -9,8 +9,8 @@ use crate::error::IoContext;
 use crate::jail::Jail;
 use crate::{Result, WorkspacePath, atomic};
 
-/// Makes `bytes` the end of the copy, from position `at`. The reply is the copy's length: one
-/// shorter than `at` is left alone, for the caller to fill from there.
+/// Makes `bytes` the end of the copy, from position `at`. The reply is where the next piece
+/// goes: 0 if the copy is shorter than `at`, and so has been tampered with or removed.
 #[derive(Serialize, Deserialize)]
 pub struct Mirror {
     pub file_name: String,
@@ -27,9 +27,8 @@ pub(crate) fn write(jail: &Jail, Mirror { file_name, at, bytes }: Mirror) -> Res
     }
     let copy = resolved.with_file_name(&file_name);
     let file = jail.open_with(&copy, &file_name, OpenOptions::new().write(true).create(true))?;
-    let len = file.metadata().at(&file_name)?.len();
-    if len < at {
-        return Ok(len);
+    if file.metadata().at(&file_name)?.len() < at {
+        return Ok(0);
     }
     let end = at + bytes.len() as u64;
     file.write_all_at(&bytes, at).and_then(|()| file.set_len(end)).at(&file_name)?;

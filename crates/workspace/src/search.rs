@@ -178,8 +178,8 @@ fn excerpt(line: &[u8], focus: usize) -> String {
     let line = line.strip_suffix(b"\n").unwrap_or(line);
     let line = line.strip_suffix(b"\r").unwrap_or(line);
     let start = focus.saturating_sub(LINE_BYTES / 4).min(line.len().saturating_sub(LINE_BYTES));
-    let start = character_start(line, start);
     let end = character_start(line, line.len().min(start + LINE_BYTES));
+    let start = character_start(line, start);
     let mark = |cut: bool| if cut { "…" } else { "" };
     format!(
         "{}{}{}",

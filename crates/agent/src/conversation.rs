@@ -1,0 +1,241 @@
+//! The conversation, rebuilt from log entries, and the next thing that its turn must do.
+//!
+//! A turn keeps no other state, so one that is resumed after a crash is no special case.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use wharfd_store::{ApprovalId, Entry, Event, Finish, Part, Reply, ToolCall, ToolOutcome, TurnId};
+
+use crate::request::Message;
+use crate::{Request, ToolSpec};
+
+#[derive(Default)]
+pub struct Conversation {
+    /// What the latest compaction made of everything before `items`.
+    pub(crate) summary: Option<String>,
+    /// The number of that compaction's entry. Token counts from before it are of another context.
+    pub(crate) compacted_at: u64,
+    pub(crate) items: Vec<Item>,
+    /// The last entry that was applied.
+    pub(crate) seen: u64,
+    /// The last entry that moved a tool call on.
+    advanced_at: u64,
+}
+
+pub(crate) struct Item {
+    pub seq: u64,
+    pub turn: TurnId,
+    pub said: Said,
+}
+
+pub(crate) enum Said {
+    User(String),
+    Notice(String),
+    /// A reply, and how far each of its calls has come.
+    Step(Reply, Vec<CallState>),
+}
+
+#[derive(Debug, Clone)]
+pub enum CallState {
+    New,
+    Asked(ApprovalId),
+    Allowed,
+    Denied,
+    /// Its intent is logged, as this entry, and no outcome is.
+    Started(u64),
+    Finished(ToolOutcome),
+}
+
+pub enum Next<'a> {
+    AskModel,
+    Call(&'a ToolCall, &'a CallState),
+    End(Finish),
+}
+
+impl CallState {
+    /// What the model is told of a call that has no outcome on record.
+    pub fn outcome(&self) -> &ToolOutcome {
+        fn failure(text: &str) -> ToolOutcome {
+            ToolOutcome { text: text.into(), is_error: true, ..ToolOutcome::default() }
+        }
+        static NOT_RUN: LazyLock<ToolOutcome> =
+            LazyLock::new(|| failure("Not run: the turn was stopped before this call."));
+        static DENIED: LazyLock<ToolOutcome> = LazyLock::new(|| {
+            failure(
+                "Denied: the user did not allow this call. Do not try it again in another form.",
+            )
+        });
+        static UNKNOWN: LazyLock<ToolOutcome> = LazyLock::new(|| {
+            failure(
+                "Outcome unknown: the host was interrupted while this call ran. It may have taken \
+                 effect in whole or in part, and was not run again. Check before you repeat it.",
+            )
+        });
+        match self {
+            Self::New | Self::Asked(_) | Self::Allowed => &NOT_RUN,
+            Self::Denied => &DENIED,
+            Self::Started(_) => &UNKNOWN,
+            Self::Finished(outcome) => outcome,
+        }
+    }
+}
+
+impl Conversation {
+    pub fn seen(&self) -> u64 {
+        self.seen
+    }
+
+    /// Counts the entries up to `seq` as seen, also if they are damaged.
+    pub fn pass(&mut self, seq: u64) {
+        self.seen = self.seen.max(seq);
+    }
+
+    /// Whether an entry after `seq` has moved a tool call on.
+    pub fn advanced_after(&self, seq: u64) -> bool {
+        self.advanced_at > seq
+    }
+
+    pub fn apply(&mut self, Entry { seq, turn_id, event, .. }: Entry) {
+        self.seen = seq;
+        let Some(turn) = turn_id else { return };
+        match event {
+            Event::TurnStarted { text, .. } | Event::Steered { text } => {
+                self.items.push(Item { seq, turn, said: Said::User(text) });
+            }
+            Event::Notice { text, .. } => {
+                // Before the words that the model has yet to answer, which it should read last.
+                let unanswered =
+                    |item: &&Item| item.turn == turn && matches!(item.said, Said::User(_));
+                let at = self.items.len() - self.items.iter().rev().take_while(unanswered).count();
+                self.items.insert(at, Item { seq, turn, said: Said::Notice(text) });
+            }
+            Event::Reply { saw, reply } => {
+                let late = self.items.iter().rev().take_while(|item| item.seq > saw).count();
+                let calls = reply.tool_calls().map(|_| CallState::New).collect();
+                self.items.insert(
+                    self.items.len() - late,
+                    Item { seq, turn, said: Said::Step(reply, calls) },
+                );
+            }
+            Event::ApprovalRequested { call_id, approval } => {
+                self.advance(&call_id, CallState::Asked(approval.approval_id));
+            }
+            Event::ApprovalDecided { approval_id, allow, .. } => {
+                let asked =
+                    |state: &CallState| matches!(state, CallState::Asked(id) if *id == approval_id);
+                if let Some((_, state)) = self.latest_calls().find(|(_, state)| asked(state)) {
+                    *state = if allow { CallState::Allowed } else { CallState::Denied };
+                }
+            }
+            Event::ToolStarted { call_id: Some(id), .. } => {
+                self.advance(&id, CallState::Started(seq))
+            }
+            Event::ToolFinished { call_id: Some(id), outcome, .. } => {
+                self.advance(&id, CallState::Finished(outcome));
+            }
+            Event::Compacted { summary, keep_from, .. } => {
+                self.items.retain(|item| item.seq >= keep_from);
+                (self.summary, self.compacted_at) = (Some(summary), seq);
+            }
+            _ => {}
+        }
+    }
+
+    pub fn next(&self, turn: TurnId) -> Next<'_> {
+        let Some((at, reply, calls)) = self.latest_step(turn) else { return Next::AskModel };
+        let mut pairs = reply.tool_calls().zip(calls);
+        match pairs.find(|(_, state)| !matches!(state, CallState::Finished(_))) {
+            Some((call, state)) => Next::Call(call, state),
+            None if calls.is_empty() && at + 1 == self.items.len() => Next::End(reply.finish),
+            None => Next::AskModel,
+        }
+    }
+
+    /// The last thing that the model said in this turn.
+    pub fn final_text(&self, turn: TurnId) -> String {
+        let mut texts = self.items.iter().rev().take_while(|item| item.turn == turn).map(|item| {
+            if let Said::Step(reply, _) = &item.said { reply.text() } else { String::new() }
+        });
+        texts.find(|text| !text.is_empty()).unwrap_or_default()
+    }
+
+    /// Gives a new id to each call whose own is missing or taken, as results are matched by id.
+    pub fn name_calls(&self, reply: &mut Reply) {
+        let mut taken: std::collections::HashSet<_> = self
+            .items
+            .iter()
+            .filter_map(
+                |item| if let Said::Step(reply, _) = &item.said { Some(reply) } else { None },
+            )
+            .flat_map(|reply| reply.tool_calls().map(|call| call.id.clone()))
+            .chain([String::new()])
+            .collect();
+        for part in &mut reply.parts {
+            let Part::ToolCall(call) = part else { continue };
+            while !taken.insert(call.id.clone()) {
+                // Nine letters and digits is the one shape that every provider takes.
+                call.id = std::iter::repeat_with(fastrand::alphanumeric).take(9).collect();
+            }
+            if call.name.is_empty() {
+                call.name = "unnamed".into();
+            }
+        }
+    }
+
+    pub fn request<'a>(&'a self, system: &'a str, tools: &'a [ToolSpec]) -> Request<'a> {
+        let mut messages = Vec::new();
+        // Chat templates refuse two user messages in a row, and an assistant's that says nothing.
+        let mut add = |message| match (messages.last_mut(), message) {
+            (Some(Message::User(earlier)), Message::User(text)) => {
+                *earlier = format!("{earlier}\n\n{text}").into();
+            }
+            (None, step @ Message::Step { .. }) => {
+                messages.extend([
+                    Message::User("[The start of this conversation is lost.]".into()),
+                    step,
+                ]);
+            }
+            (_, message) => messages.push(message),
+        };
+        self.summary.iter().for_each(|summary| add(Message::User(Cow::Borrowed(summary))));
+        for item in &self.items {
+            match &item.said {
+                Said::User(text) | Said::Notice(text) => add(Message::User(Cow::Borrowed(text))),
+                Said::Step(reply, _)
+                    if reply.parts.iter().all(|part| matches!(part, Part::Reasoning { .. })) => {}
+                Said::Step(reply, calls) => {
+                    let results = reply
+                        .tool_calls()
+                        .zip(calls.iter().map(|state| Cow::Borrowed(state.outcome())));
+                    add(Message::Step { reply, results: results.collect() });
+                }
+            }
+        }
+        Request { system, tools, messages }
+    }
+
+    fn latest_step(&self, turn: TurnId) -> Option<(usize, &Reply, &[CallState])> {
+        let items = self.items.iter().enumerate().rev();
+        items.take_while(|(_, item)| item.turn == turn).find_map(|(at, item)| match &item.said {
+            Said::Step(reply, calls) => Some((at, reply, calls.as_slice())),
+            _ => None,
+        })
+    }
+
+    fn latest_calls(&mut self) -> impl Iterator<Item = (&ToolCall, &mut CallState)> {
+        let step = self.items.iter_mut().rev().find_map(|item| match &mut item.said {
+            Said::Step(reply, calls) => Some(reply.tool_calls().zip(calls)),
+            _ => None,
+        });
+        step.into_iter().flatten()
+    }
+
+    fn advance(&mut self, call_id: &str, next: CallState) {
+        let found = self.latest_calls().find(|(call, _)| call.id == call_id);
+        if let Some((_, state)) = found {
+            *state = next;
+            self.advanced_at = self.seen;
+        }
+    }
+}

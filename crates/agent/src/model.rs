@@ -1,0 +1,79 @@
+//! A configured model.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+#[derive(Debug, Clone)]
+pub struct Model {
+    pub provider: Provider,
+    pub base_url: reqwest::Url,
+    /// The provider's name for it.
+    pub id: String,
+    pub api_key: Option<Secret>,
+    /// In tokens.
+    pub context_window: u64,
+    pub max_output_tokens: Option<u64>,
+    /// How long the provider may stay silent.
+    pub timeout: Duration,
+    pub retries: u32,
+    /// Top-level fields to add to every request.
+    pub extra_body: Map<String, Value>,
+}
+
+/// A wire format, which many services other than its maker speak.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Provider {
+    Openai,
+    OpenaiResponses,
+    Anthropic,
+}
+
+impl Provider {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Openai => "openai",
+            Self::OpenaiResponses => "openai-responses",
+            Self::Anthropic => "anthropic",
+        }
+    }
+
+    pub fn default_base_url(self) -> &'static str {
+        match self {
+            Self::Openai | Self::OpenaiResponses => "https://api.openai.com/v1",
+            Self::Anthropic => "https://api.anthropic.com",
+        }
+    }
+
+    /// What the names of the provider's usual environment variables start with.
+    pub fn variable_prefix(self) -> &'static str {
+        match self {
+            Self::Openai | Self::OpenaiResponses => "OPENAI",
+            Self::Anthropic => "ANTHROPIC",
+        }
+    }
+}
+
+/// Text that cannot be printed by accident.
+#[derive(Clone, Deserialize)]
+#[serde(transparent)]
+pub struct Secret(String);
+
+impl Secret {
+    pub fn new(text: &str) -> Self {
+        Self(text.to_owned())
+    }
+
+    pub fn expose(&self) -> &str {
+        self.0.trim()
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("[secret]")
+    }
+}

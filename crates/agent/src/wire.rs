@@ -1,0 +1,124 @@
+//! The providers' wire formats: one adapter each, to write a request and to read its stream.
+
+mod anthropic;
+mod chat;
+mod responses;
+
+use serde_json::{Map, Value};
+use wharfd_store::{Image, Reply, ToolCall};
+
+use crate::{Model, ModelError, Provider, Request};
+
+/// Gathers one streamed reply.
+pub(crate) trait Decoder: Send {
+    fn event(&mut self, data: &str) -> Result<Flow, ModelError>;
+
+    /// The reply, if the provider said that it is finished.
+    fn reply(self: Box<Self>) -> Result<Reply, ModelError>;
+}
+
+#[derive(PartialEq, Eq)]
+pub(crate) enum Flow {
+    More,
+    Done,
+}
+
+pub(crate) fn prepare(
+    http: &reqwest::Client,
+    model: &Model,
+    request: &Request,
+) -> (reqwest::RequestBuilder, Box<dyn Decoder>) {
+    let base = model.base_url.path().trim_end_matches('/');
+    let (path, mut body, decoder): (_, _, Box<dyn Decoder>) = match model.provider {
+        Provider::Openai => (
+            format!("{}/chat/completions", base.trim_end_matches("/chat/completions")),
+            chat::body(model, request),
+            Box::<chat::Stream>::default(),
+        ),
+        Provider::OpenaiResponses => (
+            format!("{}/responses", base.trim_end_matches("/responses")),
+            responses::body(model, request),
+            Box::<responses::Stream>::default(),
+        ),
+        Provider::Anthropic => (
+            format!("{}/v1/messages", base.trim_end_matches("/messages").trim_end_matches("/v1")),
+            anthropic::body(model, request),
+            Box::<anthropic::Stream>::default(),
+        ),
+    };
+    if let Some(body) = body.as_object_mut() {
+        // An empty tool list is an error to some providers.
+        body.retain(|_, value| {
+            !value.is_null() && value.as_array().is_none_or(|list| !list.is_empty())
+        });
+        body.extend(model.extra_body.clone());
+    }
+    let mut url = model.base_url.clone();
+    url.set_path(&path);
+
+    let mut sending = http.post(url).json(&body);
+    if model.provider == Provider::Anthropic {
+        sending = sending.header("anthropic-version", "2023-06-01");
+    }
+    let sending = match (&model.api_key, model.provider) {
+        (Some(key), Provider::Anthropic) => sending.header("x-api-key", key.expose()),
+        (Some(key), _) => sending.bearer_auth(key.expose()),
+        (None, _) => sending,
+    };
+    (sending, decoder)
+}
+
+/// One event of a stream, unless it reports an error.
+fn parse_event(data: &str) -> Result<Value, ModelError> {
+    let event: Value = serde_json::from_str(data).map_err(|error| {
+        ModelError::passing(format!("the provider's stream is not JSON: {error}"))
+    })?;
+    if !event["error"].is_null() || event["type"] == "error" {
+        return Err(ModelError::reported(None, data, None));
+    }
+    Ok(event)
+}
+
+fn cut_short() -> ModelError {
+    ModelError::passing("the provider's stream ended before the reply did")
+}
+
+/// Whether `model` can read the native parts of `reply`.
+fn is_own(reply: &Reply, model: &Model) -> bool {
+    reply.provider == model.provider.name() && reply.model == model.id
+}
+
+/// Providers parse the arguments of past calls, so broken ones go back as an empty object.
+fn sound_arguments(call: &ToolCall) -> &str {
+    if serde_json::from_str::<Map<_, _>>(&call.arguments).is_ok() { &call.arguments } else { "{}" }
+}
+
+fn data_url(image: &Image) -> String {
+    format!("data:{};base64,{}", image.mime_type, image.base64)
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn count(value: &Value) -> u64 {
+    value.as_u64().unwrap_or_default()
+}
+
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn extend(object: &mut Value, fields: &Map<String, Value>) {
+    if let Some(object) = object.as_object_mut() {
+        object.extend(fields.clone());
+    }
+}
+
+/// Adds a streamed piece to a text field.
+fn append(object: &mut Map<String, Value>, field: &str, piece: &str) {
+    match object.get_mut(field) {
+        Some(Value::String(text)) => text.push_str(piece),
+        _ => _ = object.insert(field.into(), piece.into()),
+    }
+}

@@ -1,0 +1,163 @@
+//! Anthropic Messages, with prompt caching.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value, json};
+use wharfd_store::{Finish, Part, Reply, ToolCall, ToolOutcome, Usage};
+
+use super::*;
+use crate::request::Message;
+
+/// The API requires a limit. This one leaves room to write a large file in one call.
+const DEFAULT_MAX_TOKENS: u64 = 32_000;
+
+pub(super) fn body(model: &Model, request: &Request) -> Value {
+    // Roles alternate, so neighbours of one role share a message.
+    let mut turns: Vec<(&str, Vec<Value>)> = Vec::new();
+    let mut add = |role, blocks: Vec<Value>| match turns.last_mut() {
+        _ if blocks.is_empty() => {}
+        Some((last, earlier)) if *last == role => earlier.extend(blocks),
+        _ => turns.push((role, blocks)),
+    };
+    for message in &request.messages {
+        match message {
+            Message::User(text) => add("user", vec![json!({"type": "text", "text": text})]),
+            Message::Step { reply, results } => {
+                let own = is_own(reply, model);
+                add("assistant", reply.parts.iter().filter_map(|part| block(part, own)).collect());
+                add("user", results.iter().map(|(call, outcome)| result(call, outcome)).collect());
+            }
+        }
+    }
+    // The last mark writes the cache for the next request; the one before finds the last request's.
+    let cache = json!({"type": "ephemeral"});
+    for (_, blocks) in turns.iter_mut().rev().filter(|(role, _)| *role == "user").take(2) {
+        if let Some(last) = blocks.last_mut() {
+            last["cache_control"] = cache.clone();
+        }
+    }
+    let messages = turns.into_iter().map(|(role, blocks)| json!({"role": role, "content": blocks}));
+    let tools = request.tools.iter().map(|tool| {
+        json!({"name": tool.name, "description": tool.description, "input_schema": tool.schema})
+    });
+    json!({
+        "model": model.id,
+        "max_tokens": model.max_output_tokens.unwrap_or(DEFAULT_MAX_TOKENS.min(model.context_window / 5)),
+        "system": [{"type": "text", "text": request.system, "cache_control": cache}],
+        "messages": messages.collect::<Vec<_>>(),
+        "tools": tools.collect::<Vec<_>>(),
+        "stream": true,
+    })
+}
+
+fn block(part: &Part, own: bool) -> Option<Value> {
+    match part {
+        Part::Text { text, .. } => Some(json!({"type": "text", "text": text})),
+        Part::Reasoning { native } => own.then(|| native.clone().into()),
+        Part::ToolCall(call) => Some(json!({
+            "type": "tool_use", "id": plain_id(call), "name": call.name,
+            "input": call.parse_arguments().unwrap_or_default(),
+        })),
+    }
+}
+
+fn result(call: &ToolCall, outcome: &ToolOutcome) -> Value {
+    let content = match &outcome.image {
+        None => json!(outcome.text),
+        Some(image) => json!([
+            {"type": "text", "text": outcome.text},
+            {"type": "image", "source": {
+                "type": "base64", "media_type": image.mime_type, "data": image.base64,
+            }},
+        ]),
+    };
+    json!({
+        "type": "tool_result", "tool_use_id": plain_id(call), "content": content,
+        "is_error": outcome.is_error,
+    })
+}
+
+/// Another provider's id may hold characters that this one refuses.
+fn plain_id(call: &ToolCall) -> String {
+    call.id.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
+}
+
+#[derive(Default)]
+pub(super) struct Stream {
+    blocks: BTreeMap<u64, Map<String, Value>>,
+    /// Counts are running totals, and a later event may leave one out.
+    usage: Map<String, Value>,
+    finish: Finish,
+    stopped: bool,
+}
+
+impl Decoder for Stream {
+    fn event(&mut self, data: &str) -> Result<Flow, ModelError> {
+        let event = parse_event(data)?;
+        let usage = event["usage"].as_object().or(event["message"]["usage"].as_object());
+        let counts = usage.into_iter().flatten().filter(|(_, value)| value.is_u64());
+        self.usage.extend(counts.map(|(name, value)| (name.clone(), value.clone())));
+        let (index, delta) = (count(&event["index"]), &event["delta"]);
+        match text(&event["type"]) {
+            "content_block_start" => {
+                self.blocks
+                    .insert(index, event["content_block"].as_object().cloned().unwrap_or_default());
+            }
+            "content_block_delta" => {
+                let block = self.blocks.entry(index).or_default();
+                for field in ["text", "thinking", "signature", "partial_json"] {
+                    if let Some(piece) = delta[field].as_str() {
+                        append(block, field, piece);
+                    }
+                }
+            }
+            "message_delta" => match text(&delta["stop_reason"]) {
+                "max_tokens" => self.finish = Finish::MaxTokens,
+                "refusal" => self.finish = Finish::Refusal,
+                "model_context_window_exceeded" => {
+                    return Err(ModelError::reported(None, "the context window is full", None));
+                }
+                _ => {}
+            },
+            "message_stop" => self.stopped = true,
+            _ => {}
+        }
+        Ok(if self.stopped { Flow::Done } else { Flow::More })
+    }
+
+    fn reply(self: Box<Self>) -> Result<Reply, ModelError> {
+        if !self.stopped {
+            return Err(cut_short());
+        }
+        let tokens = |name| self.usage.get(name).map_or(0, count);
+        let cached_input_tokens = tokens("cache_read_input_tokens");
+        let uncached = tokens("input_tokens").saturating_add(tokens("cache_creation_input_tokens"));
+        let usage = Usage {
+            input_tokens: uncached.saturating_add(cached_input_tokens),
+            output_tokens: tokens("output_tokens"),
+            cached_input_tokens,
+        };
+        let parts = self.blocks.into_values().filter_map(part).collect();
+        Ok(Reply { parts, finish: self.finish, usage, ..Reply::default() })
+    }
+}
+
+fn part(block: Map<String, Value>) -> Option<Part> {
+    let field = |name| block.get(name).map_or("", text).to_owned();
+    Some(match field("type").as_str() {
+        "text" => Part::text(field("text")),
+        "thinking" | "redacted_thinking" => Part::Reasoning { native: block },
+        "tool_use" => {
+            let streamed = Some(field("partial_json")).filter(|json| !json.is_empty());
+            let arguments = streamed.or_else(|| block.get("input").map(Value::to_string));
+            let arguments = arguments.unwrap_or_default();
+            Part::ToolCall(ToolCall {
+                id: field("id"),
+                name: field("name"),
+                arguments,
+                native: Map::new(),
+            })
+        }
+        _ => return None,
+    })
+}

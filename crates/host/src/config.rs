@@ -1,0 +1,144 @@
+//! The host's settings. The file's shape is the settings' shape; `docs/configuration.md` lists them.
+
+mod models;
+
+use std::collections::BTreeMap;
+use std::net::{IpAddr, Ipv4Addr};
+use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use wharfd_store::ApprovalMode;
+
+pub(crate) use self::models::Models;
+use crate::Home;
+
+/// The message names the cause and the fix.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ConfigError(pub(crate) String);
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub bind: IpAddr,
+    pub port: u16,
+    pub roots: Vec<PathBuf>,
+    pub mcp_mode: McpMode,
+    pub allowed_hosts: Vec<String>,
+    pub allowed_origins: Vec<String>,
+    pub mirror_log: bool,
+    pub approval: Option<ApprovalMode>,
+    pub default_model: Option<String>,
+    pub(crate) models: BTreeMap<String, models::ModelTable>,
+    pub limits: Limits,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum McpMode {
+    Stateless,
+    Stateful,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub request_bytes: usize,
+    pub result_bytes: usize,
+    pub steps: NonZeroU32,
+    pub turn_tokens: Option<NonZeroU64>,
+    pub wait_seconds: u32,
+    pub command_seconds: NonZeroU64,
+    pub drain_seconds: u32,
+    pub heartbeat_seconds: NonZeroU32,
+    pub transport_sessions: NonZeroUsize,
+    pub transport_idle_seconds: NonZeroU32,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            bind: Ipv4Addr::LOCALHOST.into(),
+            port: 7420,
+            roots: Vec::new(),
+            mcp_mode: McpMode::Stateless,
+            allowed_hosts: Vec::new(),
+            allowed_origins: Vec::new(),
+            mirror_log: false,
+            approval: None,
+            default_model: None,
+            models: BTreeMap::new(),
+            limits: Limits::default(),
+        }
+    }
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            request_bytes: 16 << 20,
+            result_bytes: 32 << 10,
+            steps: const { NonZeroU32::new(100).unwrap() },
+            turn_tokens: None,
+            wait_seconds: 3600,
+            command_seconds: const { NonZeroU64::new(600).unwrap() },
+            drain_seconds: 10,
+            heartbeat_seconds: const { NonZeroU32::new(10).unwrap() },
+            transport_sessions: const { NonZeroUsize::new(1000).unwrap() },
+            transport_idle_seconds: const { NonZeroU32::new(24 * 3600).unwrap() },
+        }
+    }
+}
+
+impl Config {
+    /// Reads `file`, or else the home's `config.toml` if there is one.
+    pub fn load(home: &Home, file: Option<&Path>) -> Result<Self, ConfigError> {
+        let path = file.map_or_else(|| home.join("config.toml"), Path::to_owned);
+        let bytes = match std::fs::read(&path) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound && file.is_none() => {
+                Vec::new()
+            }
+            read => read
+                .map_err(|error| ConfigError(format!("cannot read {}: {error}", path.display())))?,
+        };
+        let text = encoding_rs::UTF_8.decode(&bytes).0;
+        // The parser's own rendering quotes the line, which may hold a key.
+        let mut config: Self = toml::from_str(&text).map_err(|error| {
+            let before = &text[..error.span().map_or(0, |span| span.start)];
+            let line = before.matches('\n').count() + 1;
+            ConfigError(format!("{}, line {line}: {}", path.display(), error.message().trim()))
+        })?;
+        for root in &mut config.roots {
+            *root = path.with_file_name("").join(Home::expand(root));
+        }
+        Ok(config)
+    }
+
+    /// Checks what the file's types cannot, once flags and the environment have had their say.
+    pub(crate) fn check(&mut self) -> Result<(), ConfigError> {
+        for root in &mut self.roots {
+            *root = root.canonicalize().ok().filter(|root| root.is_dir()).ok_or_else(|| {
+                ConfigError(format!(
+                    "the root {} is not a folder: make it or correct it",
+                    root.display()
+                ))
+            })?;
+        }
+        let Limits { request_bytes, result_bytes, .. } = self.limits;
+        for (key, bytes) in [("request_bytes", request_bytes), ("result_bytes", result_bytes)] {
+            if !(1024..=64 << 20).contains(&bytes) {
+                return Err(ConfigError(format!("limits.{key} must be from 1024 to {}", 64 << 20)));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl std::str::FromStr for McpMode {
+    type Err = serde::de::value::Error;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Self::deserialize(serde::de::value::StrDeserializer::new(text))
+    }
+}

@@ -1,0 +1,212 @@
+//! The one path of every tool call: authorise, resolve the session, run, log.
+
+mod effect;
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+use wharfd_store::{Draft, Event, Idempotency, TurnId};
+
+pub(crate) use self::effect::{clip_strings, outcome};
+use crate::session::Session;
+use crate::table::{IDEMPOTENCY_KEY, SESSION_ID, read_arguments};
+use crate::{Access, Code, Error, Host, Object, Output, Result, Scope, Tool};
+
+/// Most clients give up on a call after 60 s.
+const DEFAULT_WAIT_SECONDS: f64 = 45.0;
+const LONGEST_KEY: usize = 256;
+
+/// Who is calling.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Principal(Arc<str>);
+
+impl Principal {
+    /// The holder of the host's token.
+    pub fn owner() -> Self {
+        Self::named("owner")
+    }
+
+    pub fn named(name: &str) -> Self {
+        Self(name.into())
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0
+    }
+}
+
+/// Where a call that waits says what it is waiting on.
+pub type Progress = watch::Sender<String>;
+
+/// What a handler knows of the call that it serves.
+#[derive(Clone)]
+pub struct Call {
+    pub(crate) host: Arc<Host>,
+    pub(crate) principal: Principal,
+    /// Set when a turn is the caller.
+    pub(crate) turn: Option<TurnCall>,
+    pub(crate) idempotency: Option<Idempotency>,
+    /// Stops the work. A request that goes away never sets it.
+    pub(crate) cancel: CancellationToken,
+    /// Set when nobody is left to hear the result. It ends only the waiting.
+    pub(crate) abandoned: CancellationToken,
+    pub(crate) progress: Option<Progress>,
+}
+
+/// A turn calls tools as a principal that is bound to its own session.
+#[derive(Clone)]
+pub(crate) struct TurnCall {
+    pub session: Arc<Session>,
+    pub turn_id: TurnId,
+    pub call_id: String,
+    pub approved: bool,
+}
+
+impl Host {
+    /// Calls a tool. Dropping the future abandons the wait, but work that has begun goes on.
+    pub async fn call(
+        self: &Arc<Self>,
+        principal: &Principal,
+        tool: &str,
+        arguments: Object,
+        progress: Option<Progress>,
+    ) -> Result<Output> {
+        let call = Call {
+            host: self.clone(),
+            principal: principal.clone(),
+            turn: None,
+            idempotency: None,
+            cancel: self.out_of_time.clone(),
+            abandoned: CancellationToken::new(),
+            progress,
+        };
+        let _abandon = call.abandoned.clone().drop_guard();
+        let Tool { name, access, .. } = *self.table.find(tool, |_| true)?;
+        if access == Access::Read {
+            return dispatch(call, name, arguments).await;
+        }
+        if self.stopping.is_cancelled() {
+            return Err(Error::stopping());
+        }
+        self.work.spawn(dispatch(call, name, arguments)).await?
+    }
+}
+
+pub(crate) async fn dispatch(mut call: Call, name: &str, arguments: Object) -> Result<Output> {
+    let host = call.host.clone();
+    let by_turn = call.turn.is_some();
+    let tool = host.table.find(name, |tool| !by_turn || tool.scope == Scope::Workspace)?;
+
+    let schema = if by_turn { &tool.own_schema } else { &tool.input_schema };
+    let mut arguments = read_arguments(tool.name, schema, arguments)?;
+    let named = take_text(&mut arguments, SESSION_ID);
+    let key = take_text(&mut arguments, IDEMPOTENCY_KEY);
+    call.idempotency = key.map(|key| idempotency(key, tool, &arguments)).transpose()?;
+    let logged = tool.has_effect().then(|| arguments.clone());
+    let prepared = (tool.prepare)(arguments)?;
+
+    let session = match (&call.turn, named) {
+        (Some(turn), _) => Some(turn.session.clone()),
+        (None, Some(named)) => Some(host.session(&call.principal, &named).await?),
+        (None, None) => None,
+    };
+    if let Some(session) = session.as_ref().filter(|_| tool.scope == Scope::Workspace) {
+        reopen(&call, session).await?;
+    }
+
+    let run = |call| {
+        let running = AssertUnwindSafe(async { prepared(call, session.clone()).await });
+        running.catch_unwind().map(|caught| caught.unwrap_or_else(|_| Err(Error::panicked())))
+    };
+    match (&session, logged) {
+        (Some(session), Some(arguments)) => {
+            effect::run_once(call, session, tool, arguments, run).await
+        }
+        _ => run(call).await,
+    }
+}
+
+impl Call {
+    /// An entry in the name of whoever is calling.
+    pub(crate) fn draft(&self, event: Event) -> Draft {
+        match &self.turn {
+            Some(turn) => Draft { turn_id: Some(turn.turn_id), by: None, event },
+            None => Draft { turn_id: None, by: Some(self.principal.name().into()), event },
+        }
+    }
+
+    /// Waits for `event`, but not past `wait_seconds`, the caller or the host.
+    pub(crate) async fn wait_for<T>(
+        &self,
+        wait_seconds: Option<f64>,
+        event: impl Future<Output = T>,
+    ) -> Option<T> {
+        let longest = self.host.config.limits.wait_seconds.into();
+        let wait = Duration::from_secs_f64(
+            wait_seconds.unwrap_or(DEFAULT_WAIT_SECONDS).clamp(0.0, longest),
+        );
+        tokio::select! {
+            biased;
+            happened = event => Some(happened),
+            () = async { if !wait.is_zero() { tokio::time::sleep(wait).await } } => None,
+            () = self.abandoned.cancelled() => None,
+            () = self.host.stopping.cancelled() => None,
+        }
+    }
+
+    pub(crate) fn report(&self, message: impl FnOnce() -> String) {
+        if let Some(progress) = &self.progress {
+            let message = message();
+            progress.send_if_modified(|shown| std::mem::replace(shown, message) != *shown);
+        }
+    }
+
+    /// Refuses a key that was first used for something else.
+    pub(crate) fn check_repeats(&self, first: Option<&Idempotency>) -> Result<()> {
+        if self.idempotency.as_ref() == first {
+            return Ok(());
+        }
+        Err(Code::InvalidArgument
+            .because("This idempotency_key was used before with other arguments. Use a new key."))
+    }
+}
+
+async fn reopen(call: &Call, session: &Arc<Session>) -> Result<()> {
+    if !session.state.borrow().summary.closed {
+        return Ok(());
+    }
+    let reopened = call.draft(Event::Reopened);
+    let reopen = session.change(|log| {
+        if log.summary().closed {
+            log.append(reopened)?;
+        }
+        Ok(())
+    });
+    reopen.await
+}
+
+fn take_text(arguments: &mut Object, name: &str) -> Option<String> {
+    if let Value::String(text) = arguments.shift_remove(name)? { Some(text) } else { None }
+}
+
+/// How long a caller waits is no part of what it asks for.
+fn idempotency(key: String, tool: &Tool, arguments: &Object) -> Result<Idempotency> {
+    if key.len() > LONGEST_KEY {
+        return Err(Code::InvalidArgument
+            .because(format!("idempotency_key has at most {LONGEST_KEY} bytes.")));
+    }
+    let mut asked = arguments.clone();
+    asked.remove("wait_seconds");
+    asked.sort_keys();
+    let hash = Sha256::digest(format!("{} {}", tool.name, Value::Object(asked)));
+    Ok(Idempotency {
+        key,
+        fingerprint: hash[..16].iter().map(|byte| format!("{byte:02x}")).collect(),
+    })
+}

@@ -1,0 +1,162 @@
+//! Running a tool that has an effect at most once: permission, then intent, then outcome.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use wharfd_store::{Approval, ApprovalId, ApprovalMode, Event, KeyUse, ToolOutcome};
+use wharfd_workspace::clip;
+
+use crate::session::Session;
+use crate::{Call, Code, Error, Object, Output, Result, Tool, turn};
+
+pub(super) async fn run_once<F: Future<Output = Result<Output>>>(
+    call: Call,
+    session: &Arc<Session>,
+    tool: &Tool,
+    mut arguments: Object,
+    run: impl FnOnce(Call) -> F,
+) -> Result<Output> {
+    let budget = call.host.config.limits.result_bytes;
+    arguments.values_mut().for_each(|value| _ = clip_strings(value, budget));
+    permit(&call, session, tool, &arguments).await?;
+
+    let call_id = call.turn.as_ref().map(|turn| turn.call_id.clone());
+    let intent = call.draft(Event::ToolStarted {
+        tool: tool.name.into(),
+        call_id: call_id.clone(),
+        arguments: arguments.into(),
+        idempotency: call.idempotency.clone(),
+    });
+    let finished = |started, result: &Result<Output>| {
+        let mut outcome = outcome(result);
+        let structured = result.as_ref().ok().filter(|_| call.idempotency.is_some());
+        outcome.result = structured.map(|output| output.structured.clone());
+        call.draft(Event::ToolFinished {
+            tool: tool.name.into(),
+            call_id,
+            started: Some(started),
+            outcome,
+        })
+    };
+
+    if call.turn.is_some() {
+        let started = turn::record(&call.host, session, intent).await?;
+        let result = run(call.clone()).await;
+        turn::record(&call.host, session, finished(started, &result)).await?;
+        return result;
+    }
+
+    let (key, running) = (call.idempotency.clone(), session.clone());
+    let begun = session.change(move |log| {
+        if let Some(first) = key.map(|key| log.key_use(&key.key)).transpose()?.flatten() {
+            return Ok(Err(first));
+        }
+        let started = log.append(intent)?;
+        running.state.send_modify(|state| _ = state.in_flight.insert(started));
+        Ok(Ok(started))
+    });
+    let started = match begun.await? {
+        Ok(started) => started,
+        Err(first) => return repeat(&call, session, first).await,
+    };
+    let result = run(call.clone()).await;
+    let logged = session.append(finished(started, &result)).await;
+    session.state.send_modify(|state| _ = state.in_flight.remove(&started));
+    match logged {
+        Err(error) if result.is_ok() => Err(error
+            .code
+            .because(format!("{} ran, but its outcome could not be logged. {error}", tool.name))),
+        _ => result,
+    }
+}
+
+/// The table of approvals. Asking logs the request and fails the call; the turn then waits.
+async fn permit(
+    call: &Call,
+    session: &Arc<Session>,
+    tool: &Tool,
+    arguments: &Object,
+) -> Result<()> {
+    match (call.host.approval_mode(session), &call.turn) {
+        (ApprovalMode::ReadOnly, _) => Err(Code::Forbidden.because(format!(
+            "This session is read_only, so {} is not allowed. Open another session to make changes.",
+            tool.name
+        ))),
+        (ApprovalMode::Ask, Some(turn))
+            if !turn.approved && !session.summary().allowed_tools.contains(tool.name) =>
+        {
+            let (call, call_id) = (call.clone(), turn.call_id.clone());
+            let (host, tool, arguments) = (call.host.clone(), tool.name.to_owned(), arguments.clone());
+            turn::record_with(&host, session, move |summary| {
+                let approval_id = ApprovalId(summary.last_seq + 1);
+                let approval = Approval { approval_id, tool: tool.clone(), arguments: arguments.clone() };
+                Some(call.draft(Event::ApprovalRequested { call_id: call_id.clone(), approval }))
+            })
+            .await?;
+            Err(Code::Forbidden.because("The call waits for approval."))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The outcome of the call that first used this idempotency key.
+async fn repeat(call: &Call, session: &Arc<Session>, first: KeyUse) -> Result<Output> {
+    call.check_repeats(Some(&first.idempotency))?;
+    let mut state = session.state.subscribe();
+    let ended =
+        async { state.wait_for(|state| !state.in_flight.contains(&first.seq)).await.map(drop) };
+    if call.wait_for(Some(f64::MAX), ended).await.is_none() {
+        return Err(
+            Code::Unavailable.because("The first call with this key is still running. Call again.")
+        );
+    }
+    let outcome = session.read(move |log| {
+        log.seek(first.seq)?;
+        for entry in log.entries() {
+            if let Event::ToolFinished { started, outcome, .. } = entry?.event
+                && started == Some(first.seq)
+            {
+                return Ok(Some(outcome));
+            }
+        }
+        Ok(None)
+    });
+    match outcome.await? {
+        Some(ToolOutcome { text, result: Some(structured), image, .. }) => {
+            Ok(Output { structured, text, image })
+        }
+        failed => {
+            Err(failed.and_then(|outcome| Error::from_body(&outcome.text)).unwrap_or_else(|| {
+                Code::Unavailable.because(
+                "The outcome of the first call with this key is unknown: the host was interrupted \
+                 while it ran. It was not run again. Check what it did, then use a new key.",
+            )
+            }))
+        }
+    }
+}
+
+/// A result as the log keeps it and a model reads it.
+pub(crate) fn outcome(result: &Result<Output>) -> ToolOutcome {
+    let (text, image) = match result {
+        Ok(output) => (output.text.clone(), output.image.clone()),
+        Err(error) => (error.body().to_string(), None),
+    };
+    ToolOutcome { text, is_error: result.is_err(), image, result: None }
+}
+
+/// Cuts each string in `value` to its head and tail, and says whether any was cut.
+pub(crate) fn clip_strings(value: &mut Value, budget: usize) -> bool {
+    let any = |values: &mut dyn Iterator<Item = &mut Value>| {
+        values.map(|value| clip_strings(value, budget)).filter(|cut| *cut).count() > 0
+    };
+    match value {
+        Value::String(text) if text.len() > budget => {
+            *text = clip(text, budget).into_owned();
+            true
+        }
+        Value::Array(items) => any(&mut items.iter_mut()),
+        Value::Object(fields) => any(&mut fields.values_mut()),
+        _ => false,
+    }
+}

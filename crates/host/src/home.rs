@@ -1,0 +1,57 @@
+//! `WHARF_HOME`: where each of the host's files is.
+
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use wharfd_store::{Place, SessionId};
+
+#[derive(Debug, Clone)]
+pub struct Home(PathBuf);
+
+impl Home {
+    /// The folder that `WHARF_HOME` names, or the platform's. It is made if it is missing.
+    pub fn from_env() -> io::Result<Self> {
+        let named = std::env::var_os("WHARF_HOME").filter(|path| !path.is_empty());
+        let usual = || Some(dirs::state_dir().or_else(dirs::data_local_dir)?.join("wharf"));
+        let path = named.map(|path| Self::expand(path.as_ref())).or_else(usual);
+        Self::at(&path.ok_or_else(|| io::Error::other("there is no home folder: set WHARF_HOME"))?)
+    }
+
+    pub fn at(path: &Path) -> io::Result<Self> {
+        let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path);
+        made.and_then(|()| path.canonicalize()).map(Self).map_err(|error| {
+            io::Error::new(
+                error.kind(),
+                format!("cannot use {} as WHARF_HOME: {error}", path.display()),
+            )
+        })
+    }
+
+    /// Replaces a leading `~`, which no shell has seen in a config file or a tool's arguments.
+    pub fn expand(path: &Path) -> PathBuf {
+        match (path.strip_prefix("~"), dirs::home_dir()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => path.to_owned(),
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn join(&self, name: &str) -> PathBuf {
+        self.0.join(name)
+    }
+
+    pub(crate) fn workspace(&self, id: &SessionId, place: &Place) -> PathBuf {
+        match place {
+            Place::Folder { path } => path.clone(),
+            Place::Scratch => self.0.join("workspaces").join(id.as_str()),
+        }
+    }
+
+    pub(crate) fn run_folder(&self, id: &SessionId) -> PathBuf {
+        self.0.join("run").join(id.as_str())
+    }
+}

@@ -1,0 +1,102 @@
+//! The host: what all calls share, and how it starts and stops.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use wharfd_store::{ApprovalMode, Store};
+
+use crate::config::{ConfigError, Models};
+use crate::session::Session;
+use crate::sessions::Sessions;
+use crate::{Config, Home, Result, Table};
+
+pub struct Host {
+    pub config: Config,
+    pub table: Table,
+    pub(crate) home: Home,
+    pub(crate) store: Store,
+    pub(crate) sessions: Sessions,
+    pub(crate) models: Models,
+    pub(crate) client: wharfd_agent::Client,
+    /// The turns and the calls with effects, which outlive the requests that began them.
+    pub(crate) work: TaskTracker,
+    /// Set when draining begins: waits return, and turns pause at their next step.
+    pub(crate) stopping: CancellationToken,
+    /// Set when the time to drain is up.
+    pub(crate) out_of_time: CancellationToken,
+}
+
+impl Host {
+    /// The caller holds the lock on `home`.
+    pub fn open(
+        home: Home,
+        mut config: Config,
+        table: Table,
+    ) -> std::result::Result<Arc<Self>, ConfigError> {
+        config.check()?;
+        let models = Models::resolve(&config)?;
+        let store = Store::open(home.path()).map_err(|error| {
+            ConfigError(format!("cannot open the sessions in {}: {error}", home.path().display()))
+        })?;
+        Ok(Arc::new(Self {
+            config,
+            table,
+            home,
+            store,
+            sessions: Sessions::default(),
+            models,
+            client: wharfd_agent::Client::default(),
+            work: TaskTracker::new(),
+            stopping: CancellationToken::new(),
+            out_of_time: CancellationToken::new(),
+        }))
+    }
+
+    /// Carries on with the turns that were running when the last host stopped.
+    pub async fn resume_turns(self: &Arc<Self>) -> Result<()> {
+        for id in self.with_store(Store::runnable).await? {
+            if let Err(error) = self.load(id.clone()).await {
+                tracing::warn!(session = %id, %error, "cannot resume a turn");
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends the waits, lets running tools finish and pauses the turns for the next host.
+    pub async fn drain(&self) {
+        self.stopping.cancel();
+        self.work.close();
+        let time = Duration::from_secs(self.config.limits.drain_seconds.into());
+        if tokio::time::timeout(time, self.work.wait()).await.is_err() {
+            self.out_of_time.cancel();
+            self.work.wait().await;
+        }
+        if let Err(error) = self.store.seal() {
+            tracing::warn!(%error, "the next start will check the index against the logs");
+        }
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.stopping.is_cancelled()
+    }
+
+    /// The default model's provider and name, for people.
+    pub fn default_model(&self) -> Option<String> {
+        let model = self.models.get(None).ok()?.first()?;
+        Some(format!("{} ({})", model.id, model.provider.name()))
+    }
+
+    pub(crate) fn approval_mode(&self, session: &Session) -> ApprovalMode {
+        session.header.approval.or(self.config.approval).unwrap_or(ApprovalMode::Auto)
+    }
+
+    pub(crate) async fn with_store<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Store) -> wharfd_store::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let host = self.clone();
+        Ok(tokio::task::spawn_blocking(move || work(&host.store)).await??)
+    }
+}

@@ -1,0 +1,126 @@
+//! A session that is in memory: its log, its workspace, and the state that callers wait on.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use tokio::sync::{Mutex, watch};
+use tokio_util::sync::CancellationToken;
+use wharfd_store::{Draft, Header, Log, Reader, Summary, TurnId};
+use wharfd_workspace::{Mirror, Workspace};
+
+use crate::{Error, Result};
+
+/// How much of a log is copied to its mirror at a time.
+const MIRROR_PIECE: u64 = 1 << 20;
+
+pub struct Session {
+    pub(crate) header: Arc<Header>,
+    pub(crate) workspace: Arc<Workspace>,
+    pub(crate) state: watch::Sender<State>,
+    /// The turn that a task is driving, and what stops it.
+    pub(crate) driver: parking_lot::Mutex<Option<(TurnId, CancellationToken)>>,
+    log: Arc<Mutex<Log>>,
+    /// With `mirror_log`, how much of the log the workspace's copy is thought to hold.
+    mirrored: Option<Mutex<u64>>,
+}
+
+pub(crate) struct State {
+    pub summary: Arc<Summary>,
+    /// What the turn is doing that its log does not show, such as waiting to retry.
+    pub note: Option<String>,
+    /// Why the turn cannot write to the log just now.
+    pub stalled: Option<Error>,
+    /// The `tool_started` entries of the direct calls that are running.
+    pub in_flight: BTreeSet<u64>,
+    pub deleted: bool,
+}
+
+impl Session {
+    pub(crate) fn new(log: Log, workspace: Workspace, mirror: bool) -> Self {
+        let summary = log.summary().clone();
+        let state = State {
+            summary,
+            note: None,
+            stalled: None,
+            in_flight: BTreeSet::new(),
+            deleted: false,
+        };
+        Self {
+            header: log.header().clone(),
+            workspace: Arc::new(workspace),
+            state: watch::Sender::new(state),
+            driver: parking_lot::Mutex::default(),
+            mirrored: mirror.then(|| Mutex::new(log.size())),
+            log: Arc::new(Mutex::new(log)),
+        }
+    }
+
+    pub(crate) fn summary(&self) -> Arc<Summary> {
+        self.state.borrow().summary.clone()
+    }
+
+    /// Runs `change` with the log to itself, so it can look at the state and append as one step.
+    pub(crate) async fn change<T: Send + 'static>(
+        self: &Arc<Self>,
+        change: impl FnOnce(&mut Log) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (mut log, session) = (self.log.clone().lock_owned().await, self.clone());
+        let changed = tokio::task::spawn_blocking(move || {
+            let changed = change(&mut log);
+            session.state.send_if_modified(|state| {
+                let appended = state.summary.last_seq != log.summary().last_seq;
+                if appended {
+                    (state.summary, state.note, state.stalled) =
+                        (log.summary().clone(), None, None);
+                }
+                appended
+            });
+            changed
+        });
+        let changed = changed.await??;
+        self.mirror().await;
+        Ok(changed)
+    }
+
+    pub(crate) async fn append(self: &Arc<Self>, draft: Draft) -> Result<u64> {
+        self.change(|log| Ok(log.append(draft)?)).await
+    }
+
+    /// Reads the log as it is now, without holding up appends.
+    pub(crate) async fn read<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&mut Reader) -> std::io::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let log = self.log.clone().lock_owned().await;
+        let read = tokio::task::spawn_blocking(move || {
+            let mut reader = log.reader()?;
+            drop(log);
+            Ok(read(&mut reader)?)
+        });
+        read.await?
+    }
+
+    /// Brings the workspace's copy of the log up to date. The copy is a convenience, so a failure
+    /// is reported in the host's log and fails no call.
+    pub(crate) async fn mirror(&self) {
+        let Some(mirrored) = &self.mirrored else { return };
+        let mut mirrored = mirrored.lock().await;
+        let copy = async {
+            while !self.state.borrow().deleted {
+                let at = *mirrored;
+                let bytes = self.read(move |log| log.bytes_from(at, MIRROR_PIECE)).await?;
+                let last = (bytes.len() as u64) < MIRROR_PIECE;
+                let piece =
+                    Mirror { file_name: format!("{}.jsonl", self.header.session_id), at, bytes };
+                *mirrored = self.workspace.call(piece, &CancellationToken::new()).await?;
+                if last && *mirrored >= at {
+                    break;
+                }
+            }
+            Ok::<_, Error>(())
+        };
+        if let Err(error) = copy.await {
+            tracing::warn!(session = %self.header.session_id, %error, "cannot mirror the log");
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! Finding sessions by id or name. They are loaded on first use and dropped when idle.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use wharfd_store::{Log, SessionId};
+use wharfd_workspace::Workspace;
+
+use crate::error::nearest;
+use crate::session::Session;
+use crate::{Code, Error, Host, Principal, Result, turn};
+
+/// Idle sessions are dropped from memory when this many more have been loaded.
+const KEPT: usize = 512;
+/// How many of the latest sessions a misspelt name is compared with.
+const NAMES_COMPARED: usize = 500;
+
+#[derive(Default)]
+pub(crate) struct Sessions {
+    loaded: Mutex<Loaded>,
+    /// Held while a log is opened, so that no log ever has two writers.
+    opening: Mutex<()>,
+    /// Held while a session is made with an idempotency key.
+    pub keyed: tokio::sync::Mutex<()>,
+}
+
+#[derive(Default)]
+struct Loaded {
+    by_id: HashMap<SessionId, Arc<Session>>,
+    /// By owner and name.
+    by_name: HashMap<(String, String), SessionId>,
+    /// How many were in use when the idle ones were last dropped.
+    in_use: usize,
+}
+
+impl Sessions {
+    fn get(&self, id: &SessionId) -> Option<Arc<Session>> {
+        self.loaded.lock().by_id.get(id).cloned()
+    }
+
+    fn insert(&self, session: Arc<Session>) {
+        let Loaded { by_id, by_name, in_use } = &mut *self.loaded.lock();
+        if by_id.len() >= *in_use + KEPT {
+            by_id.retain(|_, session| Arc::strong_count(session) > 1);
+            by_name.retain(|_, id| by_id.contains_key(id));
+            *in_use = by_id.len();
+        }
+        by_name.insert(name_key(&session), session.header.session_id.clone());
+        by_id.insert(session.header.session_id.clone(), session);
+    }
+
+    pub fn forget(&self, session: &Session) {
+        let mut loaded = self.loaded.lock();
+        loaded.by_id.remove(&session.header.session_id);
+        loaded.by_name.remove(&name_key(session));
+    }
+}
+
+fn name_key(session: &Session) -> (String, String) {
+    (session.header.owner.clone(), session.header.name.to_string())
+}
+
+impl Host {
+    /// The principal's session with this id or name. Another's is as good as missing.
+    pub(crate) async fn session(
+        self: &Arc<Self>,
+        principal: &Principal,
+        wanted: &str,
+    ) -> Result<Arc<Session>> {
+        let wanted = wanted.trim();
+        let key = || (principal.name().to_owned(), wanted.to_owned());
+        let known = SessionId::parse(wanted)
+            .or_else(|| self.sessions.loaded.lock().by_name.get(&key()).cloned());
+        let id = match known {
+            Some(id) => Some(id),
+            None => {
+                let (owner, name) = key();
+                self.with_store(move |store| store.by_name(&owner, &name)).await?
+            }
+        };
+        if let Some(id) = id {
+            match self.load(id).await {
+                Ok(session) if session.header.owner == principal.name() => return Ok(session),
+                Err(error) if error.code != Code::SessionNotFound => return Err(error),
+                _ => {}
+            }
+        }
+        Err(self.no_such_session(principal, wanted).await?)
+    }
+
+    /// Brings a session into memory, and resumes its turn if it had one running.
+    pub(crate) async fn load(self: &Arc<Self>, id: SessionId) -> Result<Arc<Session>> {
+        if let Some(session) = self.sessions.get(&id) {
+            return Ok(session);
+        }
+        let host = self.clone();
+        self.with_store(move |store| {
+            let _opening = host.sessions.opening.lock();
+            if let Some(session) = host.sessions.get(&id) {
+                return Ok(session);
+            }
+            let session = Arc::new(host.assemble(store.log(&id)?, store.env(&id)?));
+            turn::resume(&host, &session);
+            host.sessions.insert(session.clone());
+            Ok(session)
+        })
+        .await
+    }
+
+    fn assemble(&self, log: Log, env: Vec<String>) -> Session {
+        let (id, limits) = (&log.header().session_id, &self.config.limits);
+        let workspace = Workspace {
+            root: self.home.workspace(id, &log.header().workspace),
+            session_id: id.to_string(),
+            run_folder: self.home.run_folder(id),
+            env,
+            result_bytes: limits.result_bytes,
+            command_seconds: limits.command_seconds.get(),
+        };
+        Session::new(log, workspace, self.config.mirror_log)
+    }
+
+    async fn no_such_session(
+        self: &Arc<Self>,
+        principal: &Principal,
+        wanted: &str,
+    ) -> Result<Error> {
+        let owner = principal.name().to_owned();
+        let latest =
+            self.with_store(move |store| store.list(&owner, true, None, NAMES_COMPARED)).await?;
+        let mut names = nearest(wanted, latest.iter().map(|listed| listed.name.as_str()));
+        names.truncate(5);
+        let advice = match names.join(", ") {
+            names if names.is_empty() => "There are none yet: session_new opens one.".into(),
+            names => format!(
+                "The nearest names: {names}. session_list shows all; session_new opens one."
+            ),
+        };
+        Ok(Code::SessionNotFound.because(format!("There is no session {wanted:?}. {advice}")))
+    }
+}

@@ -1,0 +1,74 @@
+//! Wharf's tools. Descriptions are written for a model, which pays for every word.
+
+mod history;
+mod lifecycle;
+mod overview;
+mod report;
+mod turns;
+mod workspace;
+
+use wharfd_workspace::{
+    DeleteFile, EditFile, Git, ListFiles, MoveFile, ReadFile, RunCommand, SearchFiles, WriteFile,
+};
+
+use self::workspace::operate;
+use crate::Access::{End, Manage, Read, Run, Write};
+use crate::Scope::{Session, Workspace};
+use crate::Tool;
+
+pub const INSTRUCTIONS: &str = "\
+Wharf hosts durable sessions. Each has a workspace (one folder), its own coding agent and a log, \
+and outlives this connection and restarts.
+1. session_list finds earlier sessions; session_new opens one, for each repo or task.
+2. Pass its id or name as session_id in every call. There is no current session: to switch, name another.
+3. Work in it yourself with the file tools, git and run_command, or hand the task to its agent with session_prompt.
+4. If stop_reason is running, the turn goes on: call session_wait, do not prompt again. If it is \
+needs_approval, ask the user, then call session_approve.
+Sessions run side by side: prompt several with wait_seconds 0, then session_wait_any. Errors say what to do next.";
+
+#[rustfmt::skip]
+pub fn tools() -> Vec<Tool> {
+    vec![
+        Tool::host("session_new", Manage, lifecycle::new,
+            "Open a durable session on a folder (cwd) or on a new empty one (scratch).").keyed(),
+        Tool::host("session_list", Read, overview::list,
+            "List sessions, the most recently active first."),
+        Tool::on(Session, "session_status", Read, overview::status,
+            "Show a session's state: whether it is busy, its last turn, usage and any pending approval."),
+        Tool::on(Session, "session_prompt", Run, turns::prompt,
+            "Give the session's agent a task and wait for its answer. It remembers earlier turns. \
+             One turn runs at a time; if stop_reason is running, call session_wait.").keyed(),
+        Tool::on(Session, "session_wait", Read, turns::wait,
+            "Wait for a turn and return its outcome, also long after it ended."),
+        Tool::host("session_wait_any", Read, turns::wait_any,
+            "Wait until one of several sessions' latest turns is not running."),
+        Tool::on(Session, "session_steer", Manage, turns::steer,
+            "Add guidance to the running turn. The agent reads it at its next step."),
+        Tool::on(Session, "session_cancel", End, turns::cancel,
+            "Stop the running turn, its model request and its command. Changes so far stay."),
+        Tool::on(Session, "session_approve", Run, turns::approve,
+            "Allow or deny the call that a turn needs approval for, then wait as session_prompt does."),
+        Tool::on(Session, "session_history", Read, history::history,
+            "Read the session's log, oldest first: prompts, replies, tool calls and direct changes."),
+        Tool::on(Session, "session_close", End, lifecycle::close,
+            "End a session's turn and processes and hide it from the list. It reopens when used, unless deleted."),
+        Tool::on(Workspace, "read_file", Read, operate::<ReadFile>,
+            "Read a text file, a page at a time, or view an image."),
+        Tool::on(Workspace, "write_file", Write, operate::<WriteFile>,
+            "Create or replace a file, making its folders."),
+        Tool::on(Workspace, "edit_file", Write, operate::<EditFile>,
+            "Replace exact text in a file. Line endings and all other bytes are kept."),
+        Tool::on(Workspace, "list_files", Read, operate::<ListFiles>,
+            "List the files under a folder, at any depth, honouring .gitignore."),
+        Tool::on(Workspace, "search_files", Read, operate::<SearchFiles>,
+            "Search file contents by regular expression, honouring .gitignore."),
+        Tool::on(Workspace, "move_file", Write, operate::<MoveFile>,
+            "Move or rename a file or folder. It never overwrites."),
+        Tool::on(Workspace, "delete_file", Write, operate::<DeleteFile>,
+            "Delete a file or folder."),
+        Tool::on(Workspace, "git", Run, operate::<Git>,
+            "Run git in the workspace, with no pager, editor or prompt."),
+        Tool::on(Workspace, "run_command", Run, operate::<RunCommand>,
+            "Run a shell command in the workspace. Each starts a new shell. Long output keeps its head and tail.").keyed(),
+    ]
+}

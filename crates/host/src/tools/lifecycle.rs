@@ -1,0 +1,261 @@
+//! Opening, closing and deleting sessions.
+
+use std::fs;
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use wharfd_store::{ApprovalMode, Event, FORMAT_VERSION, Header, Place, SessionId, SessionName};
+use wharfd_workspace::EndProcesses;
+
+use super::turns::stop_turn;
+use crate::session::Session;
+use crate::{Call, Code, Host, Result, ToolOutput};
+
+/// The kernel takes no longer variable.
+const LONGEST_VARIABLE: usize = 128 << 10;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct New {
+    /// Absolute path of the folder to work in.
+    cwd: Option<PathBuf>,
+    /// Instead of cwd: a managed empty folder.
+    scratch: Option<bool>,
+    /// A unique name to call it by. Default: a generated one.
+    name: Option<SessionName>,
+    /// A model named in the host's config.
+    model: Option<String>,
+    /// Standing instructions for its agent.
+    system: Option<String>,
+    /// auto: the agent acts freely. ask: its writes and commands need session_approve. read_only: no changes.
+    approval: Option<ApprovalMode>,
+    /// KEY=value variables for its commands.
+    env: Option<Vec<String>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Opened {
+    session_id: SessionId,
+    name: SessionName,
+    workspace: PathBuf,
+}
+
+impl ToolOutput for Opened {}
+
+impl Opened {
+    pub fn of(session: &Session) -> Self {
+        let Header { session_id, name, .. } = &*session.header;
+        Self {
+            session_id: session_id.clone(),
+            name: name.clone(),
+            workspace: session.workspace.root.clone(),
+        }
+    }
+}
+
+pub(super) async fn new(call: Call, request: New) -> Result<Opened> {
+    let (host, owner) = (&call.host, call.principal.name().to_owned());
+    let mut _one_keyed_at_a_time = None;
+    if let Some(key) = call.idempotency.as_ref().map(|idempotency| idempotency.key.clone()) {
+        _one_keyed_at_a_time = Some(host.sessions.keyed.lock().await);
+        let owner = owner.clone();
+        if let Some(id) = host.with_store(move |store| store.by_key(&owner, &key)).await? {
+            let session = host.load(id).await?;
+            call.check_repeats(session.header.idempotency.as_ref())?;
+            return Ok(Opened::of(&session));
+        }
+    }
+
+    let env = request.env.unwrap_or_default();
+    check_env(&env)?;
+    check_model(host, request.model.as_deref())?;
+    let (creator, idempotency) = (host.clone(), call.idempotency.clone());
+    let created = tokio::task::spawn_blocking(move || {
+        let header = Header {
+            wharf_log: FORMAT_VERSION,
+            session_id: SessionId::generate(),
+            name: request.name.clone().unwrap_or_else(|| SessionName::generate(0)),
+            owner,
+            created_at: wharfd_store::now(),
+            workspace: place(&creator, request.cwd, request.scratch)?,
+            model: request.model,
+            system: request.system,
+            approval: request.approval,
+            idempotency,
+        };
+        create(&creator, header, request.name.is_some(), &env)
+    });
+    let session = host.load(created.await??).await?;
+    session.mirror().await;
+    Ok(Opened::of(&session))
+}
+
+fn create(host: &Host, mut header: Header, named: bool, env: &[String]) -> Result<SessionId> {
+    let scratch = (header.workspace == Place::Scratch)
+        .then(|| host.home.workspace(&header.session_id, &Place::Scratch));
+    if let Some(folder) = &scratch {
+        fs::create_dir_all(folder)?;
+        fs::File::open(folder.with_file_name(""))?.sync_all()?;
+    }
+    let mut attempt = 0;
+    let error = loop {
+        match host.store.create(&header, env) {
+            Ok(_) => return Ok(header.session_id),
+            Err(wharfd_store::Error::NameTaken) if named => {
+                break Code::NameTaken.because(format!(
+                    "A session is already named {:?}. Pass that as session_id to use it, or choose another name.",
+                    header.name.as_str()
+                ));
+            }
+            Err(wharfd_store::Error::NameTaken) => attempt += 1,
+            Err(error) => break error.into(),
+        }
+        header.name = SessionName::generate(attempt);
+    };
+    let _ = scratch.map(fs::remove_dir);
+    Err(error)
+}
+
+fn place(host: &Host, cwd: Option<PathBuf>, scratch: Option<bool>) -> Result<Place> {
+    let cwd = match (cwd, scratch == Some(true)) {
+        (None, true) => return Ok(Place::Scratch),
+        (Some(cwd), false) => cwd,
+        _ => {
+            let message = "Pass exactly one of cwd (a folder's absolute path) and scratch: true.";
+            return Err(Code::InvalidArgument.because(message));
+        }
+    };
+    let refuse = |code: Code, why: &str| Err(code.because(format!("cwd {cwd:?} {why}.")));
+    if !cwd.is_absolute() {
+        return refuse(Code::InvalidArgument, "is not an absolute path");
+    }
+    let (roots, home, found) = (&host.config.roots, host.home.path(), cwd.canonicalize());
+    // Checked first, so that nothing is learnt of what exists outside the roots.
+    let nearest = cwd.ancestors().find_map(|path| path.canonicalize().ok()).unwrap_or_default();
+    if !roots.is_empty() && !roots.iter().any(|root| nearest.starts_with(root)) {
+        return refuse(Code::Forbidden, &format!("is outside the host's roots, {roots:?}"));
+    }
+    match found {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => refuse(
+            Code::NotFound,
+            "does not exist on the host. Make it first, or pass scratch: true",
+        ),
+        Err(error) => refuse(Code::InvalidArgument, &format!("cannot be opened: {error}")),
+        Ok(path) if !path.is_dir() => refuse(Code::InvalidArgument, "is not a folder"),
+        Ok(path) if path.to_str().is_none() => {
+            refuse(Code::InvalidArgument, "leads to a path that is not UTF-8")
+        }
+        Ok(path) if home.starts_with(&path) || path.starts_with(home) => refuse(
+            Code::Forbidden,
+            &format!("holds, or lies in, Wharf's own folder {home:?}. Choose a project's folder"),
+        ),
+        Ok(path) => Ok(Place::Folder { path }),
+    }
+}
+
+/// The error gives a position and not the text, which may be a secret.
+fn check_env(env: &[String]) -> Result<()> {
+    let sound = |pair: &String| {
+        pair.find('=') > Some(0) && !pair.contains('\0') && pair.len() < LONGEST_VARIABLE
+    };
+    match env.iter().position(|pair| !sound(pair)) {
+        Some(at) => Err(Code::InvalidArgument
+            .because(format!("env item {} is not KEY=value, under 128 KiB.", at + 1))),
+        None => Ok(()),
+    }
+}
+
+fn check_model(host: &Host, name: Option<&str>) -> Result<()> {
+    let Some(name) = name.filter(|_| host.models.get(name).is_err()) else { return Ok(()) };
+    let names = host.models.names().collect::<Vec<_>>();
+    let advice = if names.is_empty() {
+        "It names none: leave model out".into()
+    } else {
+        format!("It names: {}", names.join(", "))
+    };
+    Err(Code::InvalidArgument
+        .because(format!("The host's config has no model {name:?}. {advice}.")))
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Close {
+    /// Also remove its log and any managed workspace, for good. A cwd folder is never removed.
+    delete: Option<bool>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Closed {
+    session_id: SessionId,
+    closed: bool,
+    deleted: bool,
+}
+
+impl ToolOutput for Closed {}
+
+pub(super) async fn close(call: Call, session: Arc<Session>, request: Close) -> Result<Closed> {
+    let deleted = request.delete == Some(true);
+    // Deleting must work on a full disk, where the turn's end cannot be logged.
+    stop_turn(&call, &session, None)
+        .await
+        .map(drop)
+        .or_else(|error| if deleted { Ok(()) } else { Err(error) })?;
+    session.workspace.call(EndProcesses, &call.cancel).await?;
+    let mut state = session.state.subscribe();
+    call.wait_for(Some(5.0), async {
+        state.wait_for(|state| state.in_flight.is_empty()).await.map(drop)
+    })
+    .await;
+
+    let (host, doomed, closed) = (call.host.clone(), session.clone(), call.draft(Event::Closed));
+    let finish = session.change(move |log| {
+        if deleted {
+            return delete(&host, &doomed);
+        }
+        if log.summary().open_turn().is_some() {
+            return Err(
+                Code::SessionBusy.because("A turn is still running. Close the session again.")
+            );
+        }
+        if !log.summary().closed {
+            log.append(closed)?;
+        }
+        Ok(())
+    });
+    finish.await?;
+    Ok(Closed { session_id: session.header.session_id.clone(), closed: true, deleted })
+}
+
+/// The log goes last: until then the session is listed, and a delete that failed can be repeated.
+fn delete(host: &Host, session: &Session) -> Result<()> {
+    if session.header.workspace == Place::Scratch {
+        remove_tree(&session.workspace.root)?;
+    }
+    host.store.delete(&session.header.session_id)?;
+    host.sessions.forget(session);
+    session.state.send_modify(|state| state.deleted = true);
+    Ok(())
+}
+
+fn remove_tree(folder: &Path) -> io::Result<()> {
+    match fs::remove_dir_all(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        // Some tools, such as Go's, make their folders read-only.
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            let mut folders = vec![folder.to_owned()];
+            while let Some(folder) = folders.pop() {
+                fs::set_permissions(&folder, fs::Permissions::from_mode(0o700))?;
+                let entries = fs::read_dir(folder)?.flatten();
+                folders.extend(
+                    entries
+                        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+                        .map(|entry| entry.path()),
+                );
+            }
+            fs::remove_dir_all(folder)
+        }
+        removed => removed,
+    }
+}

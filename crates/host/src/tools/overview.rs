@@ -1,0 +1,162 @@
+//! The list of sessions, and one session's status. Neither reads more than one log entry.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use wharfd_store::{
+    Approval, ApprovalMode, ListPosition, SessionId, SessionName, Unreadable, Usage,
+};
+
+use super::lifecycle::Opened;
+use super::report::{TurnReport, report};
+use crate::dispatch::clip_strings;
+use crate::session::Session;
+use crate::{Call, Code, Object, Result, ToolOutput};
+
+/// How much of a long text an overview shows.
+const GLIMPSE_BYTES: usize = 1000;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct List {
+    /// Also list closed sessions.
+    include_closed: Option<bool>,
+    /// Most sessions to return. Default 100.
+    #[schemars(range(min = 1))]
+    limit: Option<usize>,
+    /// A next_cursor, to list on.
+    cursor: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Page {
+    sessions: Vec<Row>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_cursor: Option<String>,
+    /// Log files that cannot be opened.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    unreadable: Vec<Unreadable>,
+}
+
+impl ToolOutput for Page {}
+
+#[derive(Serialize, JsonSchema)]
+struct Row {
+    session_id: SessionId,
+    name: SessionName,
+    workspace: PathBuf,
+    busy: bool,
+    closed: bool,
+    updated_at: String,
+    /// With long arguments cut; session_status has them whole.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pending_approval: Option<Approval>,
+}
+
+pub(super) async fn list(call: Call, request: List) -> Result<Page> {
+    let after = request.cursor.as_deref().map(|cursor| {
+        parse_cursor(cursor).ok_or_else(|| {
+            Code::InvalidArgument.because("cursor is not a next_cursor of session_list.")
+        })
+    });
+    let (after, owner) = (after.transpose()?, call.principal.name().to_owned());
+    let budget = call.host.config.limits.result_bytes;
+    let limit = request.limit.unwrap_or(100).min(budget / 100);
+    let (found, unreadable) = call
+        .host
+        .with_store(move |store| {
+            let found = store.list(
+                &owner,
+                request.include_closed == Some(true),
+                after.as_ref(),
+                limit + 1,
+            )?;
+            Ok((found, if after.is_none() { store.unreadable()? } else { Vec::new() }))
+        })
+        .await?;
+
+    let (mut sessions, mut bytes, mut next_cursor, total) = (Vec::new(), 0, None, found.len());
+    for listed in found {
+        let mut pending_approval = listed.summary.pending_approval().cloned();
+        let arguments =
+            pending_approval.iter_mut().flat_map(|approval| approval.arguments.values_mut());
+        arguments.for_each(|value| _ = clip_strings(value, GLIMPSE_BYTES));
+        let cursor = format!("{}.{}", listed.id, listed.summary.updated_at.as_microsecond());
+        let row = Row {
+            workspace: call.host.home.workspace(&listed.id, &listed.place),
+            session_id: listed.id,
+            name: listed.name,
+            busy: listed.summary.open_turn().is_some(),
+            closed: listed.summary.closed,
+            updated_at: format!("{:.6}", listed.summary.updated_at),
+            pending_approval,
+        };
+        bytes += serde_json::to_vec(&row).map_or(0, |json| json.len());
+        sessions.push(row);
+        if sessions.len() == limit || bytes >= budget {
+            next_cursor = (sessions.len() < total).then_some(cursor);
+            break;
+        }
+    }
+    Ok(Page { sessions, next_cursor, unreadable })
+}
+
+fn parse_cursor(cursor: &str) -> Option<ListPosition> {
+    let (id, time) = cursor.split_once('.')?;
+    Some(ListPosition { id: SessionId::parse(id)?, updated_at: time.parse().ok()? })
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Nothing {}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Status {
+    #[serde(flatten)]
+    session: Opened,
+    /// Also the number of the latest entry.
+    entry_count: u64,
+    busy: bool,
+    closed: bool,
+    approval: ApprovalMode,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    model: Option<String>,
+    usage: Usage,
+    /// With a long final_text cut; session_wait has it whole.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    last_turn: Option<TurnReport>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pending_approval: Option<Approval>,
+    terminals: Vec<Object>,
+    sandbox: Sandbox,
+}
+
+impl ToolOutput for Status {}
+
+#[derive(Serialize, JsonSchema)]
+struct Sandbox {
+    enforced: bool,
+}
+
+pub(super) async fn status(call: Call, session: Arc<Session>, _: Nothing) -> Result<Status> {
+    let summary = session.summary();
+    let mut last_turn = None;
+    if let Some(turn) = &summary.turn {
+        let report = report(&session, &summary, turn.id, GLIMPSE_BYTES).await?;
+        last_turn = Some(TurnReport { approval: None, ..report });
+    }
+    let models = call.host.models.get(session.header.model.as_deref());
+    Ok(Status {
+        session: Opened::of(&session),
+        entry_count: summary.last_seq,
+        busy: summary.open_turn().is_some(),
+        closed: summary.closed,
+        approval: call.host.approval_mode(&session),
+        model: models.ok().map(|models| models[0].id.clone()),
+        usage: summary.usage,
+        last_turn,
+        pending_approval: summary.pending_approval().cloned(),
+        terminals: Vec::new(),
+        sandbox: Sandbox { enforced: false },
+    })
+}

@@ -1,0 +1,150 @@
+//! Waiting for a turn, and saying how it stands.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use wharfd_store::{
+    Approval, Event, SessionId, SessionName, StopReason, Summary, TurnId, TurnState, Usage,
+};
+use wharfd_workspace::clip;
+
+use crate::session::{Session, State};
+use crate::{Call, Code, Result, ToolOutput};
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct TurnReport {
+    pub session_id: SessionId,
+    /// The session's name.
+    pub name: SessionName,
+    pub turn_id: TurnId,
+    pub stop_reason: StopReason,
+    /// The last thing the agent said. Empty until the turn ends.
+    pub final_text: String,
+    pub usage: Usage,
+    pub started_at: String,
+    pub updated_at: String,
+    /// What a running turn is doing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub activity: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Approval>,
+}
+
+impl ToolOutput for TurnReport {}
+
+/// Returns once the turn is not running, or cannot go on for now.
+pub(super) async fn settled(call: &Call, session: &Session, id: TurnId) {
+    let mut state = session.state.subscribe();
+    let settled = state.wait_for(|state| {
+        let running = is_running(state, id) && !state.deleted && state.stalled.is_none();
+        if running {
+            call.report(|| activity(state));
+        }
+        !running
+    });
+    let _ = settled.await;
+}
+
+pub(super) async fn wait_and_report(
+    call: &Call,
+    session: &Session,
+    id: TurnId,
+    wait_seconds: Option<f64>,
+) -> Result<TurnReport> {
+    call.wait_for(wait_seconds, settled(call, session, id)).await;
+    check_not_stalled(session, id)?;
+    report(session, &session.summary(), id, call.host.config.limits.result_bytes).await
+}
+
+pub(super) fn check_not_stalled(session: &Session, id: TurnId) -> Result<()> {
+    let state = session.state.borrow();
+    match &state.stalled {
+        _ if state.deleted => Err(wharfd_store::Error::Gone.into()),
+        Some(error) if is_running(&state, id) => Err(error.code.because(format!(
+            "{error} The turn is held and goes on by itself once the log can be written; \
+             session_wait then gives its outcome."
+        ))),
+        _ => Ok(()),
+    }
+}
+
+fn is_running(state: &State, id: TurnId) -> bool {
+    state
+        .summary
+        .turn
+        .as_ref()
+        .is_some_and(|turn| turn.id == id && turn.stop_reason() == StopReason::Running)
+}
+
+fn activity(state: &State) -> String {
+    let Some(turn) = &state.summary.turn else { return String::new() };
+    match (&state.note, &turn.tool) {
+        (None, Some(tool)) => format!("step {}: {tool}", turn.steps),
+        (note, _) => {
+            format!("step {}: {}", turn.steps + 1, note.as_deref().unwrap_or("asking the model"))
+        }
+    }
+}
+
+pub(super) async fn report(
+    session: &Session,
+    summary: &Summary,
+    id: TurnId,
+    budget: usize,
+) -> Result<TurnReport> {
+    let mut report = TurnReport {
+        session_id: session.header.session_id.clone(),
+        name: session.header.name.clone(),
+        turn_id: id,
+        stop_reason: StopReason::Interrupted,
+        final_text: String::new(),
+        usage: Usage::default(),
+        started_at: String::new(),
+        updated_at: summary.updated_at.to_string(),
+        activity: None,
+        error: None,
+        approval: None,
+    };
+    let mut search_from = id.0;
+    if let Some(turn) = summary.turn.as_ref().filter(|turn| turn.id == id) {
+        (report.started_at, report.usage) = (turn.started_at.to_string(), turn.usage);
+        report.stop_reason = turn.stop_reason();
+        let TurnState::Ended { seq, .. } = turn.state else {
+            report.approval = summary.pending_approval().cloned();
+            report.activity = report.approval.is_none().then(|| activity(&session.state.borrow()));
+            return Ok(report);
+        };
+        search_from = seq;
+    }
+    let found = session.read(move |log| {
+        log.seek(search_from)?;
+        for entry in log.entries() {
+            let entry = entry?;
+            match entry.turn_id {
+                None if !report.started_at.is_empty() => continue,
+                turn_id if turn_id != Some(id) => break,
+                _ if report.started_at.is_empty() => report.started_at = entry.at.to_string(),
+                _ => {}
+            }
+            if let Event::TurnEnded { stop_reason, final_text, usage, error } = entry.event {
+                let (final_text, updated_at) =
+                    (clip(&final_text, budget).into_owned(), entry.at.to_string());
+                return Ok(Some(TurnReport {
+                    stop_reason,
+                    final_text,
+                    usage,
+                    error,
+                    updated_at,
+                    ..report
+                }));
+            }
+        }
+        report.error = Some("The entry that ended this turn is damaged.".into());
+        Ok(Some(report).filter(|report| !report.started_at.is_empty()))
+    });
+    found.await?.ok_or_else(|| {
+        Code::NotFound
+            .because(format!("This session has no {id}. Leave turn_id out for its latest turn."))
+    })
+}

@@ -1,0 +1,266 @@
+//! Starting, directing and waiting for turns. Each tool appends an entry and wakes the turn.
+
+use std::sync::Arc;
+
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use wharfd_store::{ApprovalId, Draft, Event, SessionId, StopReason, TurnId, TurnState};
+
+use super::report::{TurnReport, check_not_stalled, report, settled, wait_and_report};
+use crate::session::Session;
+use crate::{Call, Code, Result, ToolOutput, turn};
+
+const MOST_WAITED_ON: usize = 1000;
+/// Cancelling takes well under a second, unless the disk or a process is stuck.
+const CANCEL_SECONDS: f64 = 10.0;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Prompt {
+    /// The task or message.
+    text: String,
+    /// How long to wait. Default 45; 0 returns at once.
+    #[schemars(range(min = 0))]
+    wait_seconds: Option<f64>,
+}
+
+pub(super) async fn prompt(
+    call: Call,
+    session: Arc<Session>,
+    request: Prompt,
+) -> Result<TurnReport> {
+    let (text, caller) = (said(request.text)?, call.clone());
+    let started = session.change(move |log| {
+        let idempotency = caller.idempotency.clone();
+        if let Some(first) =
+            idempotency.as_ref().map(|key| log.key_use(&key.key)).transpose()?.flatten()
+        {
+            caller.check_repeats(Some(&first.idempotency))?;
+            return Ok(TurnId(first.seq));
+        }
+        if let Some(open) = log.summary().open_turn() {
+            return Err(Code::SessionBusy.because(match &open.state {
+                TurnState::NeedsApproval(approval) => format!(
+                    "{} waits for {}. Call session_approve or session_cancel.",
+                    open.id, approval.approval_id
+                ),
+                _ => format!(
+                    "{} is running. Call session_wait, session_steer or session_cancel.",
+                    open.id
+                ),
+            }));
+        }
+        caller.host.models.get(log.header().model.as_deref())?;
+        let id = TurnId(log.summary().last_seq + 1);
+        log.append(of_turn(&caller, id, Event::TurnStarted { text, idempotency }))?;
+        Ok(id)
+    });
+    let id = started.await?;
+    turn::wake(&call.host, &session);
+    wait_and_report(&call, &session, id, request.wait_seconds).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Wait {
+    /// Default: the latest turn.
+    turn_id: Option<TurnId>,
+    /// How long to wait. Default 45; 0 returns at once.
+    #[schemars(range(min = 0))]
+    wait_seconds: Option<f64>,
+}
+
+pub(super) async fn wait(call: Call, session: Arc<Session>, request: Wait) -> Result<TurnReport> {
+    let id = request.turn_id.map_or_else(|| latest_turn(&session), Ok)?;
+    wait_and_report(&call, &session, id, request.wait_seconds).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct WaitAny {
+    /// Ids or names. Leave out those already settled, or the call returns at once.
+    session_ids: Vec<String>,
+    /// How long to wait. Default 45; 0 returns at once.
+    #[schemars(range(min = 0))]
+    wait_seconds: Option<f64>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Settled {
+    settled: Vec<TurnReport>,
+    running: Vec<SessionId>,
+}
+
+impl ToolOutput for Settled {}
+
+pub(super) async fn wait_any(call: Call, request: WaitAny) -> Result<Settled> {
+    if !(1..=MOST_WAITED_ON).contains(&request.session_ids.len()) {
+        return Err(Code::InvalidArgument
+            .because(format!("session_ids must name 1 to {MOST_WAITED_ON} sessions.")));
+    }
+    let mut turns: Vec<(TurnId, Arc<Session>)> = Vec::new();
+    for wanted in &request.session_ids {
+        let session = call.host.session(&call.principal, wanted).await?;
+        if !turns.iter().any(|(_, earlier)| Arc::ptr_eq(earlier, &session)) {
+            turns.push((latest_turn(&session)?, session));
+        }
+    }
+    let mut waits: FuturesUnordered<_> =
+        turns.iter().map(|(id, session)| settled(&call, session, *id)).collect();
+    call.wait_for(request.wait_seconds, waits.next()).await;
+
+    let idle = turns.iter().filter(|(_, session)| !session.summary().is_runnable()).count();
+    let budget = (call.host.config.limits.result_bytes / idle.max(1)).max(256);
+    let mut result = Settled { settled: Vec::new(), running: Vec::new() };
+    for (id, session) in &turns {
+        check_not_stalled(session, *id)?;
+        match report(session, &session.summary(), *id, budget).await? {
+            report if report.stop_reason == StopReason::Running => {
+                result.running.push(report.session_id)
+            }
+            report => result.settled.push(report),
+        }
+    }
+    Ok(result)
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Steer {
+    /// What to tell the agent.
+    text: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Steered {
+    /// The turn that it joined.
+    turn_id: TurnId,
+}
+
+impl ToolOutput for Steered {}
+
+pub(super) async fn steer(call: Call, session: Arc<Session>, request: Steer) -> Result<Steered> {
+    let text = said(request.text)?;
+    let steered = session.change(move |log| {
+        let open = log.summary().open_turn().filter(|turn| turn.state != TurnState::Cancelling);
+        let none = || {
+            Code::InvalidArgument.because("No turn is running. Send the text with session_prompt.")
+        };
+        let turn_id = open.ok_or_else(none)?.id;
+        log.append(of_turn(&call, turn_id, Event::Steered { text }))?;
+        Ok(Steered { turn_id })
+    });
+    steered.await
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Cancel {
+    /// Only if this is the running turn.
+    turn_id: Option<TurnId>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Cancelled {
+    /// False if no turn was running.
+    cancelled: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    turn_id: Option<TurnId>,
+}
+
+impl ToolOutput for Cancelled {}
+
+pub(super) async fn cancel(
+    call: Call,
+    session: Arc<Session>,
+    request: Cancel,
+) -> Result<Cancelled> {
+    let turn_id = stop_turn(&call, &session, request.turn_id).await?;
+    Ok(Cancelled { cancelled: turn_id.is_some(), turn_id })
+}
+
+/// Cancels the open turn, if there is one, and waits for its end.
+pub(super) async fn stop_turn(
+    call: &Call,
+    session: &Arc<Session>,
+    only: Option<TurnId>,
+) -> Result<Option<TurnId>> {
+    let open = session.summary().open_turn().map(|turn| turn.id);
+    let Some(id) = open.filter(|id| only.is_none_or(|only| only == *id)) else { return Ok(None) };
+    let request = of_turn(call, id, Event::CancelRequested);
+    let logged = session.change(move |log| {
+        if log
+            .summary()
+            .open_turn()
+            .is_some_and(|turn| turn.id == id && turn.state != TurnState::Cancelling)
+        {
+            log.append(request)?;
+        }
+        Ok(())
+    });
+    let logged = logged.await;
+    // Its command is stopped even if the disk is too full to say so.
+    if let Some((_, cancel)) = session.driver.lock().as_ref().filter(|(driven, _)| *driven == id) {
+        cancel.cancel();
+    }
+    logged?;
+    turn::wake(&call.host, session);
+    let patient = Call { abandoned: Default::default(), ..call.clone() };
+    patient.wait_for(Some(CANCEL_SECONDS), settled(call, session, id)).await;
+    Ok(Some(id))
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Approve {
+    /// From the turn's approval.
+    approval_id: ApprovalId,
+    /// True to allow the call, false to deny it.
+    allow: bool,
+    /// With allow: do not ask again for this tool in this session.
+    remember: Option<bool>,
+    /// How long to wait. Default 45; 0 returns at once.
+    #[schemars(range(min = 0))]
+    wait_seconds: Option<f64>,
+}
+
+pub(super) async fn approve(
+    call: Call,
+    session: Arc<Session>,
+    request: Approve,
+) -> Result<TurnReport> {
+    let Approve { approval_id, allow, remember, wait_seconds } = request;
+    let caller = call.clone();
+    let decided = session.change(move |log| {
+        let pending = log.summary().pending_approval().map(|approval| approval.approval_id);
+        let Some(id) =
+            log.summary().open_turn().filter(|_| pending == Some(approval_id)).map(|turn| turn.id)
+        else {
+            let instead = pending
+                .map_or("session_wait shows how the turn stands".into(), |id| format!("{id} is"));
+            return Err(Code::NotFound.because(format!("{approval_id} is not pending; {instead}.")));
+        };
+        let remember = allow && remember == Some(true);
+        log.append(of_turn(&caller, id, Event::ApprovalDecided { approval_id, allow, remember }))?;
+        Ok(id)
+    });
+    let id = decided.await?;
+    turn::wake(&call.host, &session);
+    wait_and_report(&call, &session, id, wait_seconds).await
+}
+
+fn of_turn(call: &Call, id: TurnId, event: Event) -> Draft {
+    Draft { turn_id: Some(id), ..call.draft(event) }
+}
+
+/// Providers refuse a blank message, and would go on refusing the conversation that holds it.
+fn said(text: String) -> Result<String> {
+    Some(text)
+        .filter(|text| !text.trim().is_empty())
+        .ok_or_else(|| Code::InvalidArgument.because("text is empty."))
+}
+
+fn latest_turn(session: &Session) -> Result<TurnId> {
+    session.summary().turn.as_ref().map(|turn| turn.id).ok_or_else(|| {
+        Code::NotFound.because(format!(
+            "Session {:?} has had no turn. session_prompt starts one.",
+            session.header.name.as_str()
+        ))
+    })
+}
