@@ -1,1 +1,19 @@
+//! Wharf's faces. Internal to Wharf: this API is not offered to other programs.
+//!
+//! [`serve`] runs a host behind HTTP. [`Remote`] reaches one from another process, and [`bridge`]
+//! offers that on stdio. Protocol types go no further in than this crate.
 
+mod bridge;
+pub mod daemon;
+mod http;
+mod mcp;
+mod remote;
+mod serve;
+mod token;
+
+pub use bridge::bridge;
+pub use mcp::Factory;
+pub use remote::{Remote, Target};
+pub use serve::{Serving, serve};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");

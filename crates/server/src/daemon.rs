@@ -1,0 +1,122 @@
+//! The lock that makes a host the only one on its home, and `daemon.json`, which says where it is.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, Write};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use rustix::fs::FlockOperation;
+use rustix::process::{Flock, FlockType, Pid, Signal};
+use serde::{Deserialize, Serialize};
+use wharfd_host::Home;
+
+const LOCK: &str = "host.lock";
+const RECORD: &str = "daemon.json";
+/// No event tells of another process's lock or file, so they are looked at this often.
+pub(crate) const POLL: Duration = Duration::from_millis(5);
+
+/// `daemon.json`. Fields are only ever added, so that any two versions can read each other's.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Daemon {
+    /// Without a path: MCP is at `/mcp` below it.
+    pub url: String,
+    pub port: u16,
+    pub pid: u32,
+    pub version: String,
+    pub started_by: Starter,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Starter {
+    Bridge,
+    #[serde(other)]
+    Hand,
+}
+
+pub enum State {
+    Ready(Daemon),
+    /// A host holds the lock, and is starting or stopping.
+    Changing,
+    /// The last host did not stop in good order.
+    Died(Daemon),
+    Stopped,
+}
+
+pub fn state(home: &Home) -> io::Result<State> {
+    let record = std::fs::read(home.join(RECORD)).ok();
+    let record = record.and_then(|json| serde_json::from_slice::<Daemon>(&json).ok());
+    // The lock is asked last, so a record that is trusted was written by the process that holds it.
+    Ok(match (holder(home)?, record) {
+        (Some(lock), Some(daemon)) if lock.pid.is_none_or(|pid| is(pid, daemon.pid)) => {
+            State::Ready(daemon)
+        }
+        (Some(_), _) => State::Changing,
+        (None, Some(daemon)) if home.join(RECORD).exists() => State::Died(daemon),
+        (None, _) => State::Stopped,
+    })
+}
+
+/// Ends the host and waits until it is gone. False if none was running.
+pub async fn stop(home: &Home) -> Result<bool> {
+    let Some(pid) = signal(home, Signal::TERM)? else {
+        withdraw(home);
+        return Ok(false);
+    };
+    while holder(home)?.is_some_and(|lock| lock.pid == Some(pid)) {
+        tokio::time::sleep(POLL).await;
+    }
+    Ok(true)
+}
+
+/// The kernel names the lock's holder, so a stale record can never get a stranger signalled.
+fn signal(home: &Home, signal: Signal) -> Result<Option<Pid>> {
+    let Some(lock) = holder(home)? else { return Ok(None) };
+    let pid = lock.pid.context("the host runs in another container: signal it there")?;
+    rustix::process::kill_process(pid, signal).context("cannot signal the host")?;
+    Ok(Some(pid))
+}
+
+fn is(pid: Pid, number: u32) -> bool {
+    pid.as_raw_pid().cast_unsigned() == number
+}
+
+/// Not for the host itself to call: closing the file would give up its lock.
+fn holder(home: &Home) -> io::Result<Option<Flock>> {
+    match File::open(home.join(LOCK)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        file => Ok(rustix::process::fcntl_getlk(file?, &FlockType::WriteLock.into())?),
+    }
+}
+
+/// Takes the home for this process. A POSIX lock, because children do not inherit one and others
+/// can ask who holds it without taking it.
+pub(crate) fn claim(home: &Home) -> Result<File> {
+    let path = home.join(LOCK);
+    let file = OpenOptions::new().create(true).append(true).open(&path);
+    let file = file.with_context(|| format!("cannot open {}", path.display()))?;
+    match rustix::fs::fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive) {
+        Ok(()) => Ok(file),
+        Err(rustix::io::Errno::AGAIN | rustix::io::Errno::ACCESS) => {
+            let place = match state(home)? {
+                State::Ready(daemon) => format!(" (pid {}, at {})", daemon.pid, daemon.url),
+                _ => String::new(),
+            };
+            bail!(
+                "a host already runs on {}{place}. End it with `wharf stop`, or set another WHARF_HOME",
+                home.path().display()
+            )
+        }
+        Err(error) => Err(error).with_context(|| format!("cannot lock {}", path.display())),
+    }
+}
+
+pub(crate) fn publish(home: &Home, daemon: &Daemon) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(home.path())?;
+    writeln!(file, "{}", serde_json::to_string(daemon)?)?;
+    Ok(file.persist(home.join(RECORD)).map(drop)?)
+}
+
+pub(crate) fn withdraw(home: &Home) {
+    let _ = std::fs::remove_file(home.join(RECORD));
+}

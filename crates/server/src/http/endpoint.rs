@@ -1,0 +1,149 @@
+//! `/mcp`: rmcp's service, behind what lets real clients in that it would turn away.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::{Body, Bytes};
+use axum::extract::{Request, State};
+use axum::http::header::ACCEPT;
+use axum::http::request::Parts;
+use axum::http::{HeaderValue, Method, StatusCode};
+use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
+use futures::StreamExt;
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use serde_json::value::RawValue;
+use wharfd_host::config::McpMode;
+use wharfd_host::{Code, Config, Principal, Result};
+
+use super::transport_sessions::TransportSessions;
+use super::{failure, reply};
+use crate::Factory;
+use crate::mcp::{Handler, Local, Mode};
+
+const TRANSPORT_SESSION: &str = "mcp-session-id";
+const LARGEST_BATCH: usize = 100;
+/// A body past the limit is read this far, because a client that is cut off while it sends sees a
+/// reset and not the error.
+const MOST_DISCARDED: usize = 128 << 20;
+
+/// Marks a request whose client reads no stream, and so cannot be asked anything on one.
+#[derive(Clone)]
+pub(crate) struct JsonOnly;
+
+pub(super) struct Endpoint {
+    service: StreamableHttpService<Handler<Local>, TransportSessions>,
+    /// Only in stateful mode.
+    transport_sessions: Option<Arc<TransportSessions>>,
+    request_bytes: usize,
+    heartbeat: Duration,
+}
+
+impl Endpoint {
+    pub fn new(config: &Config, factory: Factory) -> Self {
+        let (limits, stateful) = (&config.limits, config.mcp_mode == McpMode::Stateful);
+        let heartbeat = Duration::from_secs(limits.heartbeat_seconds.get().into());
+        let settings = StreamableHttpServerConfig::default()
+            .disable_allowed_hosts()
+            .with_legacy_session_mode(stateful)
+            .with_json_response(true)
+            .with_sse_keep_alive(Some(heartbeat))
+            .with_max_request_body_bytes(limits.request_bytes);
+        let mode = if stateful { Mode::Stateful } else { Mode::Stateless };
+        let sessions = Arc::new(TransportSessions::new(limits));
+        let handler = move || Ok(factory.handler(mode.clone()));
+        Self {
+            service: StreamableHttpService::new(handler, sessions.clone(), settings),
+            transport_sessions: stateful.then_some(sessions),
+            request_bytes: limits.request_bytes,
+            heartbeat,
+        }
+    }
+
+    async fn forward(self: Arc<Self>, parts: Parts, body: Bytes) -> Response {
+        let principal = parts.extensions.get::<Principal>().cloned();
+        let response = self.service.handle(Request::from_parts(parts, Body::from(body))).await;
+        let made = response.headers().get(TRANSPORT_SESSION).and_then(|id| id.to_str().ok());
+        if let (Some(sessions), Some(id), Some(principal)) =
+            (&self.transport_sessions, made, principal)
+        {
+            sessions.bind(id, principal);
+        }
+        response.map(Body::new)
+    }
+
+    /// Revision 2025-03-26 has batches. Each message is served as if it had come alone.
+    async fn forward_batch(self: Arc<Self>, parts: Parts, batch: Vec<&RawValue>) -> Response {
+        if !(1..=LARGEST_BATCH).contains(&batch.len()) {
+            let message = format!("A batch has 1 to {LARGEST_BATCH} messages.");
+            return failure(&Code::InvalidArgument.because(message));
+        }
+        let mut answers = Vec::new();
+        for message in batch {
+            let (endpoint, parts) = (self.clone(), parts.clone());
+            let body = Bytes::copy_from_slice(message.get().as_bytes());
+            answers.push(async move { reply::answer(endpoint.forward(parts, body).await).await });
+        }
+        match futures::future::try_join_all(answers).await {
+            Ok(answers) if answers.iter().all(Option::is_none) => {
+                StatusCode::ACCEPTED.into_response()
+            }
+            Ok(answers) => Json(answers.into_iter().flatten().collect::<Vec<_>>()).into_response(),
+            Err(refusal) => *refusal,
+        }
+    }
+}
+
+pub(super) async fn handle(
+    State(endpoint): State<Arc<Endpoint>>,
+    Extension(principal): Extension<Principal>,
+    request: Request,
+) -> Response {
+    let (mut parts, body) = request.into_parts();
+    if let Some(sessions) = &endpoint.transport_sessions
+        && let Some(id) = parts.headers.get(TRANSPORT_SESSION)
+        && !sessions.admits(id.to_str().unwrap_or_default(), &principal)
+    {
+        return failure(
+            &Code::NotFound.because("The transport session is gone. Initialize again."),
+        );
+    }
+    let body = match read_body(body, endpoint.request_bytes).await {
+        Ok(body) => body,
+        Err(error) => return failure(&error),
+    };
+    let mut accepted = parts.headers.get_all(ACCEPT).iter().filter_map(|value| value.to_str().ok());
+    let reads_streams = accepted.any(|types| types.contains(reply::EVENT_STREAM));
+    parts.headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+
+    if parts.method != Method::POST {
+        endpoint.forward(parts, body).await
+    } else if let Ok(batch) = serde_json::from_slice(&body) {
+        parts.extensions.insert(JsonOnly);
+        endpoint.forward_batch(parts, batch).await
+    } else if reads_streams {
+        reply::kept_alive(endpoint.heartbeat, endpoint.forward(parts, body)).await
+    } else {
+        parts.extensions.insert(JsonOnly);
+        reply::as_json(endpoint.forward(parts, body).await).await
+    }
+}
+
+async fn read_body(body: Body, most: usize) -> Result<Bytes> {
+    let (mut chunks, mut bytes, mut total) = (body.into_data_stream(), Vec::new(), 0);
+    while total <= MOST_DISCARDED
+        && let Some(chunk) = chunks.next().await
+    {
+        let chunk = chunk.map_err(|_| Code::InvalidArgument.because("The request was cut."))?;
+        total += chunk.len();
+        if total <= most {
+            bytes.extend_from_slice(&chunk);
+        }
+    }
+    if total > most {
+        return Err(Code::TooLarge.because(format!(
+            "A request has at most {most} bytes (limits.request_bytes). Send less at a time."
+        )));
+    }
+    Ok(bytes.into())
+}

@@ -1,0 +1,133 @@
+//! Who may come in: the names that a request uses, then its token.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use axum::extract::{Request, State};
+use axum::http::header::{AUTHORIZATION, HOST, ORIGIN, WWW_AUTHENTICATE};
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, HeaderValue};
+use axum::middleware::Next;
+use axum::response::Response;
+use reqwest::Url;
+use subtle::ConstantTimeEq;
+use wharfd_agent::Secret;
+use wharfd_host::{Code, Config, Principal};
+
+use super::failure;
+
+pub(crate) struct Guard {
+    token: Secret,
+    hosts: Vec<Authority>,
+    origins: Vec<String>,
+    /// Whether other machines can connect, by any address of this one.
+    exposed: bool,
+    port: u16,
+}
+
+impl Guard {
+    pub fn new(config: &Config, token: Secret) -> Result<Self> {
+        let hosts = config.allowed_hosts.iter().map(|name| {
+            name.parse().ok().filter(|_| !name.contains('*')).with_context(|| {
+                format!("allowed_hosts: {name:?} is not a name such as \"wharf.example.com\"")
+            })
+        });
+        let origins = config.allowed_origins.iter().map(|origin| {
+            let parsed = Url::parse(origin).ok().map(|url| url.origin());
+            let parsed = parsed.filter(|origin| origin.is_tuple()).with_context(|| {
+                format!("allowed_origins: {origin:?} is not like \"https://app.example.com\"")
+            });
+            Ok(parsed?.ascii_serialization())
+        });
+        Ok(Self {
+            token,
+            hosts: hosts.collect::<Result<_>>()?,
+            origins: origins.collect::<Result<_>>()?,
+            exposed: !config.bind.is_loopback(),
+            port: config.port,
+        })
+    }
+
+    pub fn on_port(self, port: u16) -> Self {
+        Self { port, ..self }
+    }
+
+    fn is_configured(&self, name: &Authority) -> bool {
+        self.hosts.iter().any(|allowed| {
+            allowed.host().eq_ignore_ascii_case(name.host())
+                && allowed.port().is_none_or(|port| name.port() == Some(port))
+        })
+    }
+
+    /// DNS rebinding needs a name, so an address that reaches this host is safe.
+    fn admits_host(&self, name: &Authority) -> bool {
+        is_loopback(name) || self.is_configured(name) || (self.exposed && address(name).is_some())
+    }
+
+    fn admits_origin(&self, origin: &str, host: &Authority) -> bool {
+        let name = origin.split_once("://").and_then(|(_, name)| name.parse::<Authority>().ok());
+        self.origins.iter().any(|allowed| allowed.eq_ignore_ascii_case(origin))
+            || name.is_some_and(|name| {
+                name == *host
+                    || self.is_configured(&name)
+                    || (is_loopback(&name) && name.port_u16() == Some(self.port))
+            })
+    }
+
+    fn principal(&self, headers: &HeaderMap) -> Option<Principal> {
+        let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+        let is_owner = token.trim().as_bytes().ct_eq(self.token.expose().as_bytes());
+        (scheme.eq_ignore_ascii_case("bearer") && is_owner.into()).then(Principal::owner)
+    }
+}
+
+fn address(name: &Authority) -> Option<IpAddr> {
+    name.host().trim_matches(['[', ']']).parse().ok()
+}
+
+fn is_loopback(name: &Authority) -> bool {
+    name.host().eq_ignore_ascii_case("localhost")
+        || address(name).is_some_and(|ip| ip.is_loopback())
+}
+
+pub(super) async fn check_names(
+    State(guard): State<Arc<Guard>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let headers = request.headers();
+    let header = |name| headers.get(name).map(|value| value.to_str().unwrap_or("?"));
+    let refuse = |header: &str, value: &str, setting: &str| {
+        failure(&Code::Forbidden.because(format!(
+            "The {header} {value:?} is not allowed. If it is yours, add it to {setting} in the \
+             host's config.toml."
+        )))
+    };
+    let named = header(HOST).unwrap_or_default();
+    let Some(host) = named.parse().ok().filter(|host| guard.admits_host(host)) else {
+        return refuse("Host", named, "allowed_hosts");
+    };
+    if let Some(origin) = header(ORIGIN).filter(|origin| !guard.admits_origin(origin, &host)) {
+        return refuse("Origin", origin, "allowed_origins");
+    }
+    next.run(request).await
+}
+
+pub(super) async fn authenticate(
+    State(guard): State<Arc<Guard>>,
+    mut request: Request,
+    next: Next,
+) -> Response {
+    let Some(principal) = guard.principal(request.headers()) else {
+        let mut refusal = failure(&Code::Unauthorized.because(
+            "The token is missing or wrong. Send \"Authorization: Bearer TOKEN\", with the host's \
+             WHARF_TOKEN or else the file named token in its WHARF_HOME.",
+        ));
+        refusal.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        return refusal;
+    };
+    request.headers_mut().remove(AUTHORIZATION);
+    request.extensions_mut().insert(principal);
+    next.run(request).await
+}

@@ -1,0 +1,65 @@
+//! MCP over the tool table. One handler serves both HTTP, where the host is in this process, and
+//! the stdio bridge, where it is not; all it needs of either is a [`Backend`].
+
+mod approvals;
+mod calls;
+mod factory;
+mod handler;
+mod resources;
+mod tasks;
+
+use std::time::Duration;
+
+use futures::stream::BoxStream;
+use rmcp::ErrorData;
+use serde_json::Value;
+use wharfd_host::{Code, Error, Object, Output, Principal, Progress, Result};
+
+pub use self::factory::Factory;
+pub(crate) use self::factory::{Local, Mode};
+pub(crate) use self::handler::Handler;
+pub(crate) use self::resources::transcript_uri;
+
+pub(crate) trait Backend: Send + Sync + 'static {
+    fn tools(&self) -> impl Future<Output = Result<Vec<rmcp::model::Tool>>> + Send;
+
+    fn call(
+        &self,
+        principal: &Principal,
+        tool: &str,
+        arguments: Object,
+        progress: Option<Progress>,
+    ) -> impl Future<Output = Result<Output>> + Send;
+
+    fn transcript(
+        &self,
+        principal: &Principal,
+        session: &str,
+    ) -> impl Future<Output = Result<String>> + Send;
+
+    /// Yields once it is watching, so that nothing falls between a read and the watch, and then
+    /// whenever the session's log has grown.
+    fn changes(
+        &self,
+        principal: &Principal,
+        session: &str,
+    ) -> impl Future<Output = Result<BoxStream<'static, ()>>> + Send;
+
+    /// The longest that a waiting call stays silent.
+    fn heartbeat(&self) -> Duration;
+}
+
+/// A failure outside a tool call, where MCP has only JSON-RPC errors.
+fn protocol_error(error: Error) -> ErrorData {
+    let data = Some(error.body());
+    match error.code {
+        Code::InvalidArgument | Code::SessionNotFound | Code::NotFound => {
+            ErrorData::invalid_params(error.message, data)
+        }
+        _ => ErrorData::internal_error(error.message, data),
+    }
+}
+
+pub(crate) fn object(value: Value) -> Object {
+    if let Value::Object(object) = value { object } else { Object::new() }
+}

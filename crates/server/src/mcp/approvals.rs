@@ -1,0 +1,146 @@
+//! Putting a turn's approval to the user, where the client can show a form.
+//!
+//! The log holds the question and the answer, and `session_approve` gives the answer, so a form
+//! that is lost or dismissed leaves the turn waiting as it would for any other client.
+
+use axum::http::request::Parts;
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, ElicitRequest, ElicitRequestParams, ElicitationSchema,
+    InputRequest, InputRequests, InputRequiredResult, InputResponses, ProtocolVersion,
+};
+use serde_json::{Value, json};
+use wharfd_host::{Code, Output, Result};
+
+use super::Backend;
+use super::calls::result;
+use super::handler::Caller;
+use super::tasks::TurnRef;
+use crate::http::JsonOnly;
+
+/// The tools whose result is a turn's report.
+const REPORTING: [&str; 3] = ["session_prompt", "session_wait", "session_approve"];
+/// The SDKs fail a call at ten round trips. Before that, the report itself is returned.
+const MOST_ROUNDS: u32 = 8;
+
+pub(super) async fn call_and_ask<B: Backend>(
+    caller: &Caller<'_, B>,
+    request: CallToolRequestParams,
+) -> Result<CallToolResponse> {
+    let arguments = Value::Object(request.arguments.unwrap_or_default());
+    if !REPORTING.contains(&&*request.name) {
+        return Ok(result(caller.call(&request.name, arguments).await).into());
+    }
+    let wait = arguments["wait_seconds"].clone();
+    let mut asks = can_ask(caller) && wait.as_f64() != Some(0.0) && wait != "0";
+    let (mut output, mut rounds) = (None, 0);
+    let mut answered = match &request.request_state {
+        Some(state) => {
+            let (turn, so_far) = parse_state(state)?;
+            rounds = so_far;
+            Some((turn, request.input_responses.unwrap_or_default()))
+        }
+        None => {
+            output = Some(caller.call(&request.name, arguments).await?);
+            None
+        }
+    };
+    loop {
+        if let Some((turn, responses)) = answered.take() {
+            asks &= responses.values().any(|response| decision(response).is_some());
+            output = Some(answer(caller, &turn, &responses, &wait).await?);
+        }
+        let output = output.take().expect("a call or an answer has given a report");
+        let Some((id, form)) = question(&output.structured).filter(|_| asks) else {
+            return Ok(result(Ok(output)).into());
+        };
+        let turn = TurnRef::of(&output.structured);
+        if !has_round_trips(caller) {
+            let response = caller.context.peer.create_elicitation(form).await;
+            answered = Some((turn, [(id, json!(response.ok()))].into()));
+        } else if rounds < MOST_ROUNDS {
+            let state = format!("{turn}#{}", rounds + 1);
+            return Ok(InputRequiredResult::new(Some(requests(id, form)), Some(state)).into());
+        } else {
+            return Ok(result(Ok(output)).into());
+        }
+    }
+}
+
+/// The state only names a turn, and is authorised like any argument, so it needs no signature.
+fn parse_state(state: &str) -> Result<(TurnRef, u32)> {
+    let parsed =
+        state.split_once('#').and_then(|(turn, rounds)| Some((turn, rounds.parse().ok()?)));
+    let (turn, rounds) =
+        parsed.ok_or_else(|| Code::InvalidArgument.because("requestState is not Wharf's."))?;
+    Ok((turn.parse()?, rounds))
+}
+
+fn has_round_trips<B>(caller: &Caller<'_, B>) -> bool {
+    let version = caller.context.protocol_version();
+    version.is_some_and(|version| version.as_str() >= ProtocolVersion::V_2026_07_28.as_str())
+}
+
+pub(super) fn can_ask<B>(caller: &Caller<'_, B>) -> bool {
+    let elicitation = caller.context.client_capabilities().and_then(|client| client.elicitation);
+    let parts = caller.context.extensions.get::<Parts>();
+    let reads_streams = parts.is_none_or(|parts| parts.extensions.get::<JsonOnly>().is_none());
+    // A client that names no mode has forms.
+    elicitation.is_some_and(|modes| modes.form.is_some() || modes.url.is_none())
+        && (reads_streams || has_round_trips(caller))
+}
+
+/// The id and the form of the approval that a report waits for.
+pub(super) fn question(report: &Value) -> Option<(String, ElicitRequestParams)> {
+    let approval = &report["approval"];
+    let (id, tool) = (approval["approval_id"].as_str()?, approval["tool"].as_str()?);
+    let requested_schema = ElicitationSchema::builder()
+        .required_bool_with("allow", |field| field.title("Allow this call"))
+        .optional_bool_with("remember", |field| {
+            field.title(format!("Do not ask again for {tool} in this session"))
+        })
+        .build()
+        .ok()?;
+    let message = format!(
+        "The agent of session {} wants to call {tool}:\n{:#}",
+        report["name"].as_str()?,
+        approval["arguments"]
+    );
+    let form = ElicitRequestParams::FormElicitationParams { meta: None, message, requested_schema };
+    Some((id.into(), form))
+}
+
+pub(super) fn requests(id: String, form: ElicitRequestParams) -> InputRequests {
+    [(id, InputRequest::Elicitation(ElicitRequest::new(form)))].into()
+}
+
+/// Whether the user allowed the call, and for good. A dismissed form decides nothing.
+fn decision(response: &Value) -> Option<(bool, bool)> {
+    let content = &response["content"];
+    match response["action"].as_str()? {
+        "accept" => Some((content["allow"].as_bool()?, content["remember"] == true)),
+        "decline" => Some((false, false)),
+        _ => None,
+    }
+}
+
+/// Applies the user's response, and reports on the turn.
+pub(super) async fn answer<B: Backend>(
+    caller: &Caller<'_, B>,
+    turn: &TurnRef,
+    responses: &InputResponses,
+    wait_seconds: &Value,
+) -> Result<Output> {
+    let decided = responses.iter().find_map(|(id, response)| Some((id, decision(response)?)));
+    if let Some((id, (allow, remember))) = decided {
+        let arguments = json!({
+            "session_id": turn.session, "approval_id": id, "allow": allow, "remember": remember,
+            "wait_seconds": wait_seconds,
+        });
+        match caller.call("session_approve", arguments).await {
+            // Someone else decided first.
+            Err(error) if error.code == Code::NotFound => {}
+            approved => return approved,
+        }
+    }
+    turn.report(caller, wait_seconds).await
+}

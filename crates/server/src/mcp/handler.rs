@@ -1,0 +1,166 @@
+//! MCP's methods, each handed to the module that knows it.
+
+use std::sync::Arc;
+
+use axum::http::request::Parts;
+use rmcp::model::*;
+use rmcp::service::{RequestContext, SubscriptionContext};
+use rmcp::{RoleServer, ServerHandler};
+use serde_json::Value;
+use wharfd_host::{INSTRUCTIONS, Output, Principal, Progress};
+
+use super::resources::{self, Subscriptions};
+use super::{Backend, Mode, calls, object, protocol_error, tasks};
+use crate::VERSION;
+
+type Context = RequestContext<RoleServer>;
+type Result<T> = std::result::Result<T, ErrorData>;
+
+/// Holds nothing of any session, so it is cheap to make and safe to lose.
+pub(crate) struct Handler<B> {
+    pub(super) backend: Arc<B>,
+    mode: Mode,
+    subscriptions: Subscriptions,
+}
+
+/// One request, and who sent it.
+pub(super) struct Caller<'a, B> {
+    pub backend: &'a B,
+    pub principal: Principal,
+    pub context: &'a Context,
+    pub progress: Option<Progress>,
+}
+
+impl<B: Backend> Caller<'_, B> {
+    pub async fn call(&self, tool: &str, arguments: Value) -> wharfd_host::Result<Output> {
+        self.backend.call(&self.principal, tool, object(arguments), self.progress.clone()).await
+    }
+}
+
+impl<B: Backend> Handler<B> {
+    pub fn new(backend: Arc<B>, mode: Mode) -> Self {
+        Self { backend, mode, subscriptions: Subscriptions::default() }
+    }
+
+    fn caller<'a>(&'a self, context: &'a Context) -> Result<Caller<'a, B>> {
+        let principal = match &self.mode {
+            Mode::Injected(principal) => Some(principal),
+            Mode::Stateless | Mode::Stateful => {
+                context.extensions.get::<Parts>().and_then(|parts| parts.extensions.get())
+            }
+            Mode::Throwaway => None,
+        };
+        let principal =
+            principal.ok_or_else(|| ErrorData::invalid_request("No principal is known.", None))?;
+        Ok(Caller { backend: &self.backend, principal: principal.clone(), context, progress: None })
+    }
+
+    /// Whether it outlives a request, as a subscription in the revisions before 2026 must.
+    fn lasts(&self) -> bool {
+        !matches!(self.mode, Mode::Stateless)
+    }
+}
+
+impl<B: Backend> ServerHandler for Handler<B> {
+    fn get_info(&self) -> ServerConfig {
+        let capabilities = ServerCapabilities::builder()
+            .enable_prompts()
+            .enable_resources()
+            .enable_resources_subscribe()
+            .enable_tools()
+            .enable_tasks();
+        ServerConfig::new(capabilities.build())
+            .with_server_info(Implementation::new("wharf", VERSION))
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn initialize(
+        &self,
+        request: InitializeRequestParams,
+        context: Context,
+    ) -> Result<InitializeResult> {
+        let mut result = self.negotiate_initialize(&request)?;
+        context.peer.set_peer_info(request);
+        if let Some(resources) = &mut result.capabilities.resources {
+            resources.subscribe = Some(self.lasts());
+        }
+        Ok(result)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: Context,
+    ) -> Result<ListToolsResult> {
+        Ok(ListToolsResult::with_all_items(self.backend.tools().await.map_err(protocol_error)?))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: Context,
+    ) -> Result<CallToolResponse> {
+        calls::serve(self.caller(&context)?, request).await
+    }
+
+    async fn get_task(&self, request: GetTaskParams, context: Context) -> Result<GetTaskResult> {
+        tasks::get(&self.caller(&context)?, &request.task_id).await.map_err(protocol_error)
+    }
+
+    async fn update_task(&self, request: UpdateTaskParams, context: Context) -> Result<()> {
+        tasks::update(&self.caller(&context)?, request).await.map_err(protocol_error)
+    }
+
+    async fn cancel_task(&self, request: CancelTaskParams, context: Context) -> Result<()> {
+        tasks::cancel(&self.caller(&context)?, &request.task_id).await.map_err(protocol_error)
+    }
+
+    async fn list_resources(
+        &self,
+        request: Option<PaginatedRequestParams>,
+        context: Context,
+    ) -> Result<ListResourcesResult> {
+        let cursor = request.and_then(|request| request.cursor);
+        resources::list(&self.caller(&context)?, cursor).await.map_err(protocol_error)
+    }
+
+    async fn list_resource_templates(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: Context,
+    ) -> Result<ListResourceTemplatesResult> {
+        Ok(resources::templates())
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        context: Context,
+    ) -> Result<ReadResourceResponse> {
+        Ok(resources::read(&self.caller(&context)?, &request.uri).await?.into())
+    }
+
+    fn accepted_subscription_filter(
+        &self,
+        asked: &SubscriptionFilter,
+    ) -> Option<SubscriptionFilter> {
+        Some(resources::accept(asked))
+    }
+
+    async fn listen(&self, subscription: SubscriptionContext) -> Result<()> {
+        resources::listen(&self.caller(subscription.request_context())?, &subscription).await
+    }
+
+    async fn subscribe(&self, request: SubscribeRequestParams, context: Context) -> Result<()> {
+        if !self.lasts() {
+            let message = "resources/subscribe needs stdio or --mcp-mode stateful.";
+            return Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, message, None));
+        }
+        self.subscriptions.add(&self.caller(&context)?, request.uri).await
+    }
+
+    async fn unsubscribe(&self, request: UnsubscribeRequestParams, _: Context) -> Result<()> {
+        self.subscriptions.remove(&request.uri);
+        Ok(())
+    }
+}

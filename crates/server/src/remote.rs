@@ -1,0 +1,192 @@
+//! A client of a host in another process. It speaks revision 2026-07-28, which needs no handshake,
+//! so each call stands alone and finds the host anew.
+
+mod locate;
+
+use std::path::Path;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use futures::StreamExt;
+use futures::stream::{self, BoxStream};
+use reqwest::header::{ACCEPT, CONTENT_TYPE};
+use serde_json::{Value, json};
+use sse_stream::SseStream;
+use wharfd_host::{Code, Error, Home, Image, Object, Output, Progress, Result};
+
+pub(crate) use self::locate::Absent;
+pub use self::locate::Target;
+use crate::VERSION;
+
+const REVISION: &str = "2026-07-28";
+/// A host that refuses the connection has not had the call, and may just have been replaced.
+const CONNECT_ATTEMPTS: u32 = 3;
+
+pub struct Remote {
+    target: Target,
+    http: reqwest::Client,
+}
+
+impl Remote {
+    pub fn new(target: Target) -> anyhow::Result<Self> {
+        let http = match &target {
+            Target::Url(url) => wharfd_agent::http_client(url.scheme() == "https"),
+            _ => wharfd_agent::http_client(false).no_proxy(),
+        };
+        Ok(Self { target, http: http.build()? })
+    }
+
+    pub async fn call(
+        &self,
+        tool: &str,
+        mut arguments: Object,
+        progress: Option<Progress>,
+    ) -> Result<Output> {
+        if tool == "session_new" && !matches!(self.target, Target::Url(_)) {
+            add_surroundings(&mut arguments);
+        }
+        let params = json!({"name": tool, "arguments": arguments});
+        let mut result = self.request("tools/call", params, progress).await?;
+        let text = result["content"][0]["text"].as_str().unwrap_or_default().to_owned();
+        if result["isError"] == true {
+            return Err(reported(&text));
+        }
+        let image = &result["content"][1];
+        let image = image["mimeType"].as_str().zip(image["data"].as_str());
+        let image = image.map(|(kind, data)| Image { mime_type: kind.into(), base64: data.into() });
+        Ok(Output { structured: result["structuredContent"].take(), text, image })
+    }
+
+    pub(crate) async fn request(
+        &self,
+        method: &str,
+        mut params: Value,
+        progress: Option<Progress>,
+    ) -> Result<Value> {
+        if progress.is_some() {
+            params["_meta"]["progressToken"] = 1.into();
+        }
+        let mut messages = self.send(method, params, Absent::Start).await?;
+        while let Some(mut message) = messages.next().await {
+            if let Some(error) = message.get("error") {
+                let ours = Error::from_body(&error["data"].to_string());
+                let code = if error["data"]["uri"].is_null() {
+                    Code::Internal
+                } else {
+                    Code::SessionNotFound
+                };
+                return Err(
+                    ours.unwrap_or(code.because(error["message"].as_str().unwrap_or_default()))
+                );
+            }
+            if let Some(result) = message.get_mut("result") {
+                return Ok(result.take());
+            }
+            if let Some((progress, text)) =
+                progress.as_ref().zip(message["params"]["message"].as_str())
+            {
+                progress.send_replace(text.into());
+            }
+        }
+        Err(lost())
+    }
+
+    /// Sends a request once, and returns the messages that answer it.
+    pub(crate) async fn send(
+        &self,
+        method: &str,
+        mut params: Value,
+        absent: Absent,
+    ) -> Result<BoxStream<'static, Value>> {
+        let meta = &mut params["_meta"];
+        meta["io.modelcontextprotocol/protocolVersion"] = REVISION.into();
+        meta["io.modelcontextprotocol/clientInfo"] = json!({"name": "wharf", "version": VERSION});
+        meta["io.modelcontextprotocol/clientCapabilities"] = json!({});
+        let name = params["name"].as_str().or(params["uri"].as_str()).map(header_text);
+        let body = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
+
+        let mut attempts = 0;
+        let response = loop {
+            let found = self.target.locate(absent).await;
+            let (url, token) =
+                found.map_err(|error| Code::Unavailable.because(format!("{error:#}")))?;
+            let mut request = (self.http.post(&url).bearer_auth(token.expose()))
+                .header(ACCEPT, "application/json, text/event-stream")
+                .header("mcp-protocol-version", REVISION)
+                .header("mcp-method", method);
+            if let Some(name) = &name {
+                request = request.header("mcp-name", name);
+            }
+            attempts += 1;
+            match request.json(&body).send().await {
+                Ok(response) => break response,
+                Err(error) if !error.is_connect() => return Err(lost()),
+                Err(_) if attempts < CONNECT_ATTEMPTS => {
+                    tokio::time::sleep(crate::daemon::POLL).await
+                }
+                Err(error) => {
+                    let cause = anyhow::Error::new(error).root_cause().to_string();
+                    return Err(Code::Unavailable.because(format!(
+                        "No host answers at {url}: {cause}. Start it with `wharf serve`."
+                    )));
+                }
+            }
+        };
+        messages(response).await
+    }
+}
+
+async fn messages(response: reqwest::Response) -> Result<BoxStream<'static, Value>> {
+    let (status, kind) = (response.status(), response.headers().get(CONTENT_TYPE));
+    if kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream")) {
+        let events = SseStream::from_bytes_stream(response.bytes_stream());
+        let events = events.take_while(|event| std::future::ready(event.is_ok()));
+        return Ok(events.filter_map(|event| async { event.ok()?.data?.parse().ok() }).boxed());
+    }
+    let text = response.text().await.map_err(|_| lost())?;
+    match text.parse::<Value>() {
+        Ok(message) if message.get("jsonrpc").is_some() => Ok(stream::iter([message]).boxed()),
+        _ => Err(Error::from_body(&text).unwrap_or_else(|| {
+            Code::Unavailable.because(format!("The answer ({status}) is not Wharf's: {text:.300}"))
+        })),
+    }
+}
+
+/// A later host may know codes that this build does not.
+fn reported(text: &str) -> Error {
+    Error::from_body(text).unwrap_or_else(|| Code::Internal.because(text))
+}
+
+fn lost() -> Error {
+    Code::Unavailable.because(
+        "The connection to the host was lost. The call may have arrived, so it was not sent again: \
+         check with session_wait or session_history before you repeat it.",
+    )
+}
+
+/// MCP's form for text in a header.
+fn header_text(text: &str) -> String {
+    if text.bytes().all(|byte| byte.is_ascii_graphic()) && !text.starts_with("=?") {
+        return text.to_owned();
+    }
+    format!("=?base64?{}?=", BASE64_STANDARD.encode(text))
+}
+
+/// On one machine, a relative folder and the programs on `PATH` are the caller's, not the host's.
+fn add_surroundings(arguments: &mut Object) {
+    if let Some(Value::String(cwd)) = arguments.get_mut("cwd")
+        && let Ok(absolute) = std::path::absolute(Home::expand(Path::new(cwd)))
+    {
+        *cwd = absolute.to_string_lossy().into_owned();
+    }
+    let given = match arguments.get("env") {
+        None | Some(Value::Null) => Some(json!([])),
+        Some(Value::String(text)) if text.is_empty() => Some(json!([])),
+        Some(Value::String(text)) => text.parse().ok(),
+        Some(given) => Some(given.clone()),
+    };
+    if let (Some(Value::Array(mut env)), Ok(path)) = (given, std::env::var("PATH")) {
+        // First, so that a PATH in the call wins.
+        env.insert(0, format!("PATH={path}").into());
+        arguments.insert("env".into(), env.into());
+    }
+}

@@ -1,0 +1,130 @@
+//! Finding the host for one call, and starting one if that is in order.
+
+use std::fs::{File, OpenOptions};
+use std::io::{Read, Seek, SeekFrom};
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use reqwest::Url;
+use wharfd_agent::Secret;
+use wharfd_host::Home;
+
+use crate::daemon::{self, Daemon, POLL, Starter, State};
+use crate::token;
+
+/// Time for one host to drain and the next to rebuild its index, yet less than a client's patience.
+const PATIENCE: Duration = Duration::from_secs(40);
+/// A longer `host.log` is set aside when a host starts.
+const LONGEST_LOG: u64 = 8 << 20;
+
+pub enum Target {
+    /// The host of this home. `program` is what starts one.
+    Home {
+        home: Home,
+        program: PathBuf,
+    },
+    /// The host on this port of this machine.
+    Port {
+        home: Home,
+        port: u16,
+    },
+    Url(Url),
+}
+
+/// What to do when no host runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Absent {
+    Start,
+    Fail,
+}
+
+impl Target {
+    /// The URL of its MCP endpoint, and the token for it. The home's token goes only to the process
+    /// that holds the home's lock: anything else could be listening on a port that a host once had.
+    pub(crate) async fn locate(&self, absent: Absent) -> Result<(String, Secret)> {
+        let (base, token) = match self {
+            Self::Home { home, program } => {
+                let found = tokio::time::timeout(PATIENCE, find(home, program, absent)).await;
+                let daemon =
+                    found.context("The host is still starting or stopping. Call again")??;
+                (daemon.url, token::read(home)?)
+            }
+            Self::Port { home, port } => match (daemon::state(home)?, token::from_env()?) {
+                (State::Ready(daemon), _) if daemon.port == *port => {
+                    (daemon.url, token::read(home)?)
+                }
+                (_, Some(token)) => (format!("http://127.0.0.1:{port}"), token),
+                (_, None) => bail!(
+                    "The host of {} is not on port {port}. Start it with `wharf serve --port \
+                     {port}`, or set WHARF_TOKEN to reach another host there.",
+                    home.path().display()
+                ),
+            },
+            Self::Url(url) => {
+                let token =
+                    token::from_env()?.context("--url needs the host's token in WHARF_TOKEN.")?;
+                (url.as_str().trim_end_matches('/').trim_end_matches("/mcp").to_owned(), token)
+            }
+        };
+        Ok((base + "/mcp", token))
+    }
+}
+
+async fn find(home: &Home, program: &PathBuf, absent: Absent) -> Result<Daemon> {
+    let mut starting = None;
+    loop {
+        match daemon::state(home)? {
+            State::Ready(daemon) => return Ok(daemon),
+            State::Changing => {}
+            // A replacement would lack the flags and variables that its owner gave it.
+            State::Died(daemon) if daemon.started_by == Starter::Hand => bail!(
+                "The host at {} was started by hand and has died. Start it again with `wharf \
+                 serve`, or run `wharf stop` to let clients start one.",
+                daemon.url
+            ),
+            _ if absent == Absent::Fail => {
+                bail!("No host is running. Start one with `wharf serve`.")
+            }
+            // Looked at again with the lock held, since its last holder may have started a host.
+            _ if starting.is_none() => {
+                let lock = File::create(home.join("start.lock"))?;
+                starting = lock.try_lock().is_ok().then_some(lock);
+            }
+            _ => start(home, program).await?,
+        }
+        tokio::time::sleep(POLL).await;
+    }
+}
+
+/// Returns once a host is ready, be it this one or one that somebody started meanwhile.
+async fn start(home: &Home, program: &PathBuf) -> Result<()> {
+    let path = home.join("host.log");
+    if path.metadata().is_ok_and(|log| log.len() > LONGEST_LOG) {
+        std::fs::rename(&path, home.join("host.log.old"))?;
+    }
+    let mut log = OpenOptions::new().create(true).read(true).append(true).open(&path)?;
+    let written_before = log.metadata()?.len();
+    let mut host = tokio::process::Command::new(program)
+        .args(["serve", "--port", "0", "--detached"])
+        .env("WHARF_HOME", home.path())
+        .stdin(Stdio::null())
+        .stdout(log.try_clone()?)
+        .stderr(log.try_clone()?)
+        .spawn()
+        .with_context(|| format!("Cannot run {}", program.display()))?;
+    loop {
+        let exited = tokio::time::timeout(POLL, host.wait()).await.is_ok();
+        match daemon::state(home)? {
+            State::Ready(_) => return Ok(()),
+            State::Changing if exited => return Ok(()),
+            _ if exited => break,
+            _ => {}
+        }
+    }
+    let mut said = String::new();
+    log.seek(SeekFrom::Start(written_before))?;
+    log.take(4096).read_to_string(&mut said)?;
+    bail!("The host did not start. {}", said.trim())
+}

@@ -1,0 +1,108 @@
+//! A host's life: check everything, bind, announce, serve, drain.
+
+use std::fs::File;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use axum::serve::ListenerExt;
+use rustix::process::Resource;
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+use wharfd_host::{Config, Home, Host, Table};
+
+use crate::daemon::{self, Daemon, Starter};
+use crate::{Factory, VERSION, http, token};
+
+/// After the drain, how long the last replies get to leave.
+const LAST_REPLIES: Duration = Duration::from_millis(500);
+/// Hundreds of clients may connect in the same instant.
+const BACKLOG: u32 = 4096;
+/// Each waiting call holds a socket. Children inherit the limit, and some are slow with a huge one.
+const OPEN_FILES: u64 = 65_536;
+
+/// A host that is ready for calls.
+pub struct Serving {
+    pub daemon: Daemon,
+    pub host: Arc<Host>,
+    home: Home,
+    signals: [Signal; 3],
+    closing: CancellationToken,
+    server: JoinHandle<std::io::Result<()>>,
+    _lock: File,
+}
+
+/// Starts a host. Whatever is wrong with its settings or tools is found before it binds.
+pub async fn serve(
+    home: Home,
+    config: Config,
+    table: Table,
+    started_by: Starter,
+) -> Result<Serving> {
+    let kinds = [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()];
+    let signals = [signal(kinds[0])?, signal(kinds[1])?, signal(kinds[2])?];
+    // With a handler in place, a limit on file size fails the write and not the process.
+    drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
+    raise_open_files();
+    let lock = daemon::claim(&home)?;
+    let token = token::read_or_make(&home)?;
+    let host = Host::open(home.clone(), config, table)?;
+    let factory = Factory::new(host.clone()).map_err(|fault| anyhow!("the tool table: {fault}"))?;
+    let guard = http::Guard::new(&host.config, token)?;
+
+    let wanted = SocketAddr::new(host.config.bind, host.config.port);
+    let listener = listen(wanted).map_err(|error| {
+        anyhow!("cannot listen on {wanted}: {error}. Choose another --port (0 picks one) or --bind")
+    })?;
+    let port = listener.local_addr()?.port();
+    host.resume_turns().await?;
+
+    let closing = CancellationToken::new();
+    let router = http::router(host.clone(), factory, guard.on_port(port));
+    let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
+    let server =
+        axum::serve(listener, router).with_graceful_shutdown(closing.clone().cancelled_owned());
+    let server = tokio::spawn(server.into_future());
+
+    let url = format!("http://{}", SocketAddr::new(reachable(wanted.ip()), port));
+    let daemon = Daemon { url, port, pid: std::process::id(), version: VERSION.into(), started_by };
+    daemon::publish(&home, &daemon).context("cannot write daemon.json")?;
+    Ok(Serving { daemon, host, home, signals, closing, server, _lock: lock })
+}
+
+impl Serving {
+    /// Serves until a signal comes, then drains.
+    pub async fn run(mut self) {
+        futures::future::select_all(self.signals.iter_mut().map(|one| Box::pin(one.recv()))).await;
+        tracing::info!("draining");
+        daemon::withdraw(&self.home);
+        self.closing.cancel();
+        self.host.drain().await;
+        let _ = tokio::time::timeout(LAST_REPLIES, self.server).await;
+    }
+}
+
+fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
+fn reachable(bound: IpAddr) -> IpAddr {
+    match bound {
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
+        address => address,
+    }
+}
+
+fn raise_open_files() {
+    let mut limit = rustix::process::getrlimit(Resource::Nofile);
+    let wanted = limit.maximum.unwrap_or(OPEN_FILES).min(OPEN_FILES);
+    limit.current = limit.current.map(|current| current.max(wanted));
+    let _ = rustix::process::setrlimit(Resource::Nofile, limit);
+}

@@ -1,0 +1,50 @@
+//! The owner's bearer token.
+
+use std::io::{self, Write};
+
+use anyhow::{Context, Result, ensure};
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use wharfd_agent::Secret;
+use wharfd_host::Home;
+
+pub(crate) fn from_env() -> Result<Option<Secret>> {
+    let text = std::env::var("WHARF_TOKEN").ok().filter(|text| !text.trim().is_empty());
+    text.map(|text| checked(&text).context("WHARF_TOKEN")).transpose()
+}
+
+/// `WHARF_TOKEN`, or else the home's token.
+pub(crate) fn read(home: &Home) -> Result<Secret> {
+    if let Some(token) = from_env()? {
+        return Ok(token);
+    }
+    let path = home.join("token");
+    let text = std::fs::read_to_string(&path).map_err(anyhow::Error::from);
+    text.and_then(|text| checked(&text)).with_context(|| format!("{}", path.display()))
+}
+
+/// Like `read`, but makes the home's token if it is needed and missing.
+pub(crate) fn read_or_make(home: &Home) -> Result<Secret> {
+    if from_env()?.is_none() && !home.join("token").exists() {
+        make(home).context("cannot write the token")?;
+    }
+    read(home)
+}
+
+fn make(home: &Home) -> io::Result<()> {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes).map_err(io::Error::other)?;
+    // Made with mode 0600.
+    let mut file = tempfile::NamedTempFile::new_in(home.path())?;
+    writeln!(file, "wharf_{}", BASE64_URL_SAFE_NO_PAD.encode(bytes))?;
+    file.as_file().sync_all()?;
+    Ok(file.persist(home.join("token")).map(drop)?)
+}
+
+fn checked(text: &str) -> Result<Secret> {
+    let text = text.trim();
+    ensure!(
+        !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic()),
+        "a token is one word of ASCII. Correct it, or remove it to have one made"
+    );
+    Ok(Secret::new(text))
+}

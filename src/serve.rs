@@ -1,0 +1,56 @@
+//! `wharf serve`: settings from flags, environment and file, and what is printed at the start.
+
+use std::io::Write;
+
+use anyhow::Result;
+use wharfd_host::{Config, Home, Table};
+use wharfd_server::Serving;
+use wharfd_server::daemon::Starter;
+
+use crate::args::Serve;
+
+pub async fn run(flags: Serve) -> Result<()> {
+    if flags.detached {
+        // Out of reach of the signals that end the client that started it.
+        rustix::process::setsid()?;
+    }
+    let home = Home::from_env()?;
+    let mut config = Config::load(&home, flags.config.as_deref())?;
+    config.bind = flags.bind.unwrap_or(config.bind);
+    config.port = flags.port.unwrap_or(config.port);
+    config.mcp_mode = flags.mcp_mode.unwrap_or(config.mcp_mode);
+    if !flags.roots.is_empty() {
+        config.roots = flags.roots;
+    }
+    let started_by = if flags.detached { Starter::Bridge } else { Starter::Hand };
+    let table = Table::new(wharfd_host::tools());
+    let serving = wharfd_server::serve(home.clone(), config, table, started_by).await?;
+    // Nobody need be reading.
+    let _ = std::io::stdout().write_all(greeting(&home, &serving)?.as_bytes());
+    serving.run().await;
+    Ok(())
+}
+
+fn greeting(home: &Home, Serving { daemon, host, .. }: &Serving) -> Result<String> {
+    let model = host.default_model();
+    let model =
+        model.as_deref().unwrap_or("none; set WHARF_MODEL and WHARF_API_KEY for session_prompt");
+    let token = match std::env::var_os("WHARF_TOKEN") {
+        Some(token) if !token.is_empty() => "$WHARF_TOKEN".into(),
+        _ => format!("$(cat {})", quoted(&home.join("token"))),
+    };
+    Ok(format!(
+        "Wharf {version} is ready at {url}/mcp\n  Home:  {home}\n  Model: {model}\n\n\
+         Connect an MCP client by stdio or HTTP. For Claude Code:\n  \
+         claude mcp add wharf -- {program} mcp\n  \
+         claude mcp add --transport http wharf {url}/mcp --header \"Authorization: Bearer {token}\"\n",
+        version = daemon.version,
+        url = daemon.url,
+        home = home.path().display(),
+        program = quoted(&std::env::current_exe()?),
+    ))
+}
+
+fn quoted(path: &std::path::Path) -> String {
+    shlex::try_quote(&path.to_string_lossy()).unwrap_or_default().into_owned()
+}
