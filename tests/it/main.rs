@@ -1,1 +1,23 @@
+//! Wharf's behaviour, shown on the real binary over real sockets.
 
+#[path = "../support/mod.rs"]
+mod support;
+
+mod approvals;
+mod arguments;
+mod bridge;
+mod commands;
+mod compaction;
+mod docs;
+mod edits;
+mod files;
+mod http;
+mod log;
+mod notifications;
+mod providers;
+mod recovery;
+mod sessions;
+mod startup;
+mod stateful;
+mod tasks;
+mod turns;

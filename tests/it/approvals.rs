@@ -1,0 +1,130 @@
+use futures::StreamExt;
+
+use crate::support::*;
+
+pub fn writing(paths: &[&str]) -> String {
+    let steps = paths.iter().map(|path| json!([["write_file", {"path": path, "content": ""}]]));
+    script(steps.collect())
+}
+
+pub async fn asking(host: &Host) -> Session {
+    host.open(json!({"scratch": true, "approval": "ask"})).await
+}
+
+pub fn allow(allow: bool) -> Value {
+    json!({"action": "accept", "content": {"allow": allow}})
+}
+
+async fn approve(session: &Session, turn: &Value, allow: bool, remember: bool) -> Value {
+    let id = &turn["approval"]["approval_id"];
+    session
+        .call("session_approve", json!({"approval_id": id, "allow": allow, "remember": remember}))
+        .await
+}
+
+#[tokio::test]
+async fn an_approval_is_visible_and_outlasts_any_number_of_restarts() {
+    let (mut host, _model) = Host::with_model(Wire::Chat).await;
+    let session = asking(&host).await;
+    let calls = json!([[["list_files", {}], ["run_command", {"command": "echo ran >> runs"}]]]);
+    let turn = session.prompt(&script(calls)).await;
+    assert_eq!(turn["stop_reason"], "needs_approval");
+    assert_eq!(turn["approval"]["arguments"], json!({"command": "echo ran >> runs"}));
+    for _ in 0..4 {
+        host.crash().await;
+    }
+    assert_eq!(session.status().await["pending_approval"], turn["approval"]);
+    assert_eq!(
+        host.call("session_list", json!({})).await["sessions"][0]["pending_approval"],
+        turn["approval"]
+    );
+    assert_has!(
+        session.fails("session_prompt", json!({"text": "hi"}), "session_busy").await,
+        "session_approve"
+    );
+    session.write("direct", "needs no approval").await;
+    assert!(!session.root.join("runs").exists());
+
+    assert_eq!(approve(&session, &turn, true, false).await["stop_reason"], "end_turn");
+    let again = json!({"approval_id": turn["approval"]["approval_id"], "allow": true});
+    session.fails("session_approve", again, "not_found").await;
+    assert_eq!(session.file("runs"), "ran\n");
+}
+
+#[tokio::test]
+async fn a_denial_is_told_to_the_model_and_remember_covers_one_tool_in_one_session() {
+    let (mut host, model) = Host::with_model(Wire::Responses).await;
+    let session = asking(&host).await;
+    let first = session.prompt(&writing(&["denied", "allowed", "remembered"])).await;
+    let second = approve(&session, &first, false, true).await;
+    assert_has!(model.last().results()[0], "Denied");
+    assert_eq!(approve(&session, &second, true, true).await["stop_reason"], "end_turn");
+    host.crash().await;
+    assert_eq!(session.prompt(&writing(&["later"])).await["stop_reason"], "end_turn");
+    assert_eq!(shell(&session.root, "ls"), "allowed\nlater\nremembered\n");
+
+    let other_tool = script(json!([[["delete_file", {"path": "later"}]]]));
+    assert_eq!(session.prompt(&other_tool).await["stop_reason"], "needs_approval");
+    assert_eq!(asking(&host).await.prompt(&writing(&["a"])).await["stop_reason"], "needs_approval");
+    session.call("session_cancel", json!({})).await;
+    assert_eq!(session.prompt("next").await["final_text"], "echo: next");
+}
+
+#[tokio::test]
+async fn a_read_only_session_refuses_writes_from_turns_and_callers() {
+    let (host, _model) = Host::with_model(Wire::Chat).await;
+    let cwd = host.setup.folder("repo", "echo text > file");
+    let session = host.open(json!({"cwd": cwd, "approval": "read_only"})).await;
+    session.fails("delete_file", json!({"path": "file"}), "forbidden").await;
+    assert_has!(session.prompt(&writing(&["file"])).await["final_text"], "read_only");
+    assert_eq!(session.call("read_file", json!({"path": "file"})).await["content"], "text\n");
+}
+
+#[tokio::test]
+async fn a_client_of_2026_is_asked_in_round_trips_that_survive_a_restart() {
+    let (mut host, _model) = Host::with_model(Wire::Chat).await;
+    let (session, client) = (asking(&host).await, host.client.offering(json!({"elicitation": {}})));
+    let arguments = json!({"session_id": session.id, "text": writing(&["yes", "no", "undecided"])});
+    let mut params = json!({"name": "session_prompt", "arguments": arguments});
+    let mut result = client.request("tools/call", params.clone()).await;
+    for (path, response) in [
+        ("yes", allow(true)),
+        ("no", json!({"action": "decline"})),
+        ("undecided", json!({"action": "cancel"})),
+    ] {
+        assert_eq!(result["resultType"], "input_required", "{result}");
+        let (id, request) = result["inputRequests"].as_object().unwrap().iter().next().unwrap();
+        assert_has!(request["params"]["message"], path);
+        host.crash().await;
+        (params["inputResponses"], params["requestState"]) =
+            (json!({id: response}), result["requestState"].clone());
+        result = client.request("tools/call", params.clone()).await;
+    }
+    assert_eq!(result["structuredContent"]["stop_reason"], "needs_approval");
+    assert_eq!(shell(&session.root, "ls"), "yes\n");
+}
+
+#[tokio::test]
+async fn an_earlier_client_is_asked_by_elicitation_on_http_and_stdio() {
+    let model = Model::start(Wire::Chat).await;
+    let host = Setup::new().model(&model).flags(&["--mcp-mode", "stateful"]).start().await;
+    let (session, offers) = (asking(&host).await, json!({"elicitation": {"form": {}}}));
+    let prompt = |path| json!({"name": "session_prompt", "arguments": {"session_id": session.id, "text": writing(&[path])}});
+
+    let client = host.client.offering(offers.clone()).initialize(LEGACY).await.0;
+    let mut messages = client.stream("tools/call", prompt("http")).await;
+    let question = messages.next().await.unwrap();
+    assert_eq!(question["method"], "elicitation/create");
+    client.notify(json!({"jsonrpc": "2.0", "id": question["id"], "result": allow(true)})).await;
+    assert_eq!(
+        messages.next().await.unwrap()["result"]["structuredContent"]["stop_reason"],
+        "end_turn"
+    );
+
+    let bridge = Bridge::offering(&host.setup, &[], offers).await;
+    bridge.send(json!({"id": "call", "method": "tools/call", "params": prompt("stdio")})).await;
+    let question = bridge.next().await;
+    bridge.send(json!({"id": question["id"], "result": allow(true)})).await;
+    assert_eq!(bridge.next().await["result"]["structuredContent"]["stop_reason"], "end_turn");
+    assert_eq!(shell(&session.root, "ls"), "http\nstdio\n");
+}

@@ -1,0 +1,75 @@
+use futures::StreamExt;
+
+use crate::support::*;
+
+const UPDATED: &str = "notifications/resources/updated";
+
+#[tokio::test]
+async fn a_waiting_call_reports_progress_and_keeps_beating() {
+    let model = Model::start(Wire::Chat).await;
+    let host = Setup::new().model(&model).config("limits.heartbeat_seconds = 1").start().await;
+    let session = host.scratch().await;
+    let mut gate = Gate::new(&session.root);
+    let prompt = script(json!([[["run_command", {"command": Gate::WAIT}]]]));
+    let arguments = json!({"session_id": session.id, "text": prompt});
+    let params =
+        json!({"name": "session_prompt", "arguments": arguments, "_meta": {"progressToken": "p"}});
+    let bridge = Bridge::start(&host.setup, &[]).await;
+    bridge.send(json!({"id": 1, "method": "tools/call", "params": params})).await;
+
+    let running = |message: &Value| message["params"]["message"] == "step 1: run_command";
+    let (first, beat) = (bridge.until(running).await, bridge.until(running).await);
+    assert_eq!(beat["params"]["progressToken"], "p");
+    assert!(beat["params"]["progress"].as_f64() > first["params"]["progress"].as_f64());
+
+    // With no token there can be no progress, but a proxy still sees life.
+    let wait = json!({"name": "session_wait", "arguments": {"session_id": session.id}});
+    let mut silent = host.client.prepare("tools/call", wait).send().await.unwrap();
+    assert_eq!(silent.chunk().await.unwrap().unwrap(), ":\n\n");
+    gate.open().await;
+    assert_has!(silent.text().await.unwrap(), "end_turn");
+    assert_has!(bridge.until(|message| message["id"] == 1).await, "end_turn");
+}
+
+#[tokio::test]
+async fn a_transcript_is_a_resource() {
+    let (host, _model) = Host::with_model(Wire::Chat).await;
+    let session = host.open(json!({"scratch": true, "name": "docs"})).await;
+    session.prompt("Say hello").await;
+    let listed = host.client.request("resources/list", json!({})).await;
+    assert_eq!(each(&listed["resources"], "uri"), [session.transcript_uri()]);
+    let by_name = json!({"uri": "wharf://sessions/docs/transcript"});
+    let read = host.client.request("resources/read", by_name.clone()).await["contents"].take();
+    assert_has!(read[0]["text"], "Say hello\n\n## Agent\n\necho: Say hello");
+    let bridge = Bridge::start(&host.setup, &[]).await;
+    assert_eq!(bridge.request("resources/read", by_name).await["contents"], read);
+    let missing = json!({"uri": "wharf://sessions/none/transcript"});
+    assert_eq!(host.client.response("resources/read", missing).await["error"]["code"], -32602);
+}
+
+#[tokio::test]
+async fn a_listener_hears_when_a_transcript_grows() {
+    let host = Host::start().await;
+    let session = host.scratch().await;
+    let listen = json!({"notifications": {"resourceSubscriptions": [session.transcript_uri()]}});
+    let messages = host.client.stream("subscriptions/listen", listen).await;
+    let mut updates = messages.filter(|message| std::future::ready(message["method"] == UPDATED));
+    soon("the first update", updates.next()).await.unwrap();
+    session.write("a", "").await;
+    let update = soon("an update", updates.next()).await.unwrap();
+    assert_eq!(update["params"]["uri"], session.transcript_uri());
+}
+
+#[tokio::test]
+async fn a_subscription_on_the_bridge_outlives_the_host() {
+    let mut host = Host::start().await;
+    let (session, bridge) = (host.scratch().await, Bridge::start(&host.setup, &[]).await);
+    let subscribe = json!({"id": 1, "method": "resources/subscribe", "params": {"uri": session.transcript_uri()}});
+    bridge.send(subscribe).await;
+    let update = || bridge.until(|message| message["method"] == UPDATED);
+    update().await;
+    host.crash().await;
+    update().await;
+    session.write("a", "").await;
+    assert_eq!(update().await["params"]["uri"], session.transcript_uri());
+}

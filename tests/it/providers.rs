@@ -1,0 +1,216 @@
+use std::time::Duration;
+
+use crate::support::model::{KEY, Reply, SIGNATURE, THOUGHT};
+use crate::support::*;
+
+const WRITE: &str = r#"{"path": "made", "content": "漢字"}"#;
+
+async fn for_each_wire(test: impl AsyncFn(&mut Host, &Model, Session)) {
+    for wire in Wire::ALL {
+        let (mut host, model) = Host::with_model(wire).await;
+        let session = host.scratch().await;
+        test(&mut host, &model, session).await;
+    }
+}
+
+#[tokio::test]
+async fn parallel_calls_all_run_and_usage_adds_up() {
+    for_each_wire(async |_, model, session| {
+        let write = |path| json!(["write_file", {"path": path, "content": path}]);
+        let calls = json!([[write("a"), write("b")], [["read_file", {"path": "b"}]]]);
+        let turn = session.prompt(&script(calls)).await;
+        assert_eq!((text(&turn["final_text"]), session.file("a")), ("done: b", "a".into()));
+        let sent: usize =
+            model.requests().iter().map(|request| request.body.to_string().len() / 4).sum();
+        assert_eq!([&turn["usage"]["input_tokens"], &turn["usage"]["output_tokens"]], [sent, 21]);
+        session.prompt("more").await;
+        assert_eq!(session.status().await["usage"]["output_tokens"], 28);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn calls_are_told_apart_however_a_chat_server_numbers_them() {
+    let arguments = |path| format!(r#"{{"path": "{path}", "content": ""}}"#);
+    let whole = |path| json!({"name": "write_file", "arguments": arguments(path)});
+    let (name, rest) =
+        (json!({"name": "write_file"}), |path| json!({"arguments": arguments(path)}));
+    for pieces in [
+        json!([{"id": "1", "function": whole("a")}, {"id": "2", "function": whole("b")}]),
+        json!([{"function": whole("a")}, {"function": whole("b")}]),
+        json!([{"index": 0, "id": "1", "function": whole("a")}, {"index": 0, "id": "1", "function": whole("b")}]),
+        json!([
+            {"index": 0, "id": "1", "function": name}, {"index": 0, "id": "", "function": rest("a")},
+            {"index": 0, "id": "2", "function": name}, {"index": 0, "id": "", "function": rest("b")},
+        ]),
+        json!([
+            {"index": 0, "id": "1", "function": name}, {"index": 1, "id": "2", "function": name},
+            {"index": 0, "function": rest("a")}, {"index": 1, "function": rest("b")},
+        ]),
+    ] {
+        let (host, model) = Host::with_model(Wire::Chat).await;
+        let deltas = list(&pieces).iter().map(|piece| json!({"delta": {"tool_calls": [piece]}}));
+        // Such servers also say "stop" where there are calls to run.
+        let choices = deltas.chain([json!({"delta": {}, "finish_reason": "stop"})]);
+        let events = choices
+            .map(|choice| format!("data: {}\n\n", json!({"choices": [choice]})).into_bytes());
+        model.queue([Answer::Raw(events.collect())]);
+        let session = host.scratch().await;
+        assert_eq!(session.prompt("go").await["final_text"], "echo: go");
+        assert_eq!(shell(&session.root, "ls"), "a\nb\n", "{pieces}");
+    }
+}
+
+#[tokio::test]
+async fn empty_arguments_are_none_and_broken_ones_can_be_corrected() {
+    for_each_wire(async |_, model, session| {
+        let calls = [
+            ("list_files", ""),
+            ("write_file", r#"{"path": "made", "cont"#),
+            ("write_file", WRITE),
+        ];
+        model.queue(calls.map(|(tool, arguments)| Answer::Reply(Reply::calling(tool, arguments))));
+        assert_eq!(session.prompt("go").await["stop_reason"], "end_turn");
+        assert_eq!(model.last().results()[0], "[No files]");
+        assert_has!(model.last().results()[1], "not a JSON object");
+        assert_eq!(session.file("made"), "漢字");
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn reasoning_goes_back_unchanged_also_after_a_restart() {
+    for_each_wire(async |host, model, session| {
+        model.queue([Answer::Reply(Reply { reasons: true, ..Reply::calling("list_files", "{}") })]);
+        assert_eq!(session.prompt("think").await["final_text"], "echo: think");
+        host.crash().await;
+        session.prompt("again").await;
+        for request in &model.requests()[1..] {
+            assert_has!(request.body, THOUGHT);
+            assert_eq!(request.body.to_string().contains(SIGNATURE), model.wire != Wire::Chat);
+        }
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn any_framing_of_a_stream_is_parsed() {
+    for_each_wire(async |_, model, session| {
+        let reply = Reply { text: "漢字 🦀".into(), ..Reply::default() };
+        let stream = String::from_utf8(reply.events(model.wire, 1).concat()).unwrap();
+        let stream = stream.replace("data: ", ": ping\ndata:").replace("\n\n", "\n\n: ping\n\n");
+        for stream in [stream.replace('\n', "\r\n"), stream] {
+            model.queue([Answer::Raw(stream.bytes().map(|byte| vec![byte]).collect())]);
+            assert_eq!(session.prompt("go").await["final_text"], "漢字 🦀");
+        }
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_stream_that_fails_or_is_cut_runs_nothing_and_is_retried() {
+    for_each_wire(async |_, model, session| {
+        let mut cut = Reply::calling("write_file", WRITE).events(model.wire, 1);
+        cut.truncate(cut.len() - if model.wire == Wire::Chat { 3 } else { 1 });
+        let error = br#"data: {"type": "error", "error": {"message": "Overloaded"}}"#;
+        let failed = [cut.clone(), vec![error.to_vec(), b"\n\n".to_vec()]].concat();
+        model.queue([Answer::Raw(cut), Answer::Raw(failed), Answer::error(529, "Overloaded")]);
+        assert_eq!(session.prompt("go").await["final_text"], "echo: go");
+        assert_eq!(model.requests().len(), 4);
+        assert!(!session.root.join("made").exists());
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_refused_key_is_reported_in_the_providers_words_without_the_key() {
+    for_each_wire(async |host, model, session| {
+        model.queue([Answer::error(401, "Incorrect API key provided: sk-scripted-0123456789")]);
+        let turn = session.prompt("go").await;
+        assert_eq!((text(&turn["stop_reason"]), model.requests().len()), ("error", 1));
+        assert_has!(turn["error"], "401: Incorrect API key provided");
+        assert!(!std::fs::read_to_string(host.log_path(&session)).unwrap().contains(KEY));
+        assert_eq!(session.prompt("again").await["stop_reason"], "end_turn");
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn retry_after_is_honoured() {
+    for_each_wire(async |_, model, session| {
+        model.queue([Answer::Error { status: 429, message: "Slow down", retry_after: Some("1") }]);
+        assert_eq!(session.prompt("go").await["stop_reason"], "end_turn");
+        assert!(model.request(2).await.at - model.request(1).await.at >= Duration::from_secs(1));
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_reply_that_is_cut_short_or_refused_ends_the_turn_and_runs_nothing() {
+    for_each_wire(async |_, model, session| {
+        let call = Reply::calling("write_file", WRITE);
+        model.queue([
+            Answer::Reply(Reply { out_of_tokens: true, ..call.clone() }),
+            Answer::Reply(Reply { refuses: true, ..call }),
+            Answer::say(""),
+        ]);
+        for stop_reason in ["max_tokens", "refusal", "end_turn", "end_turn"] {
+            assert_eq!(session.prompt("go").await["stop_reason"], stop_reason);
+        }
+        assert!(!session.root.join("made").exists());
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn an_image_reaches_the_model_unless_it_is_refused() {
+    for_each_wire(async |_, model, session| {
+        shell(&session.root, r"printf '\x89PNG\r\n' > dot.png");
+        model.queue([Answer::Reply(Reply::calling("read_file", r#"{"path": "dot.png"}"#))]);
+        session.prompt("look").await;
+        assert_has!(model.last().body, "iVBORw0K");
+        model.queue([Answer::error(400, "Could not process image")]);
+        assert_eq!(session.prompt("again").await["stop_reason"], "end_turn");
+        assert!(!model.last().body.to_string().contains("iVBORw0K"));
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn anthropic_requests_mark_their_prefix_for_the_cache() {
+    let (host, model) = Host::with_model(Wire::Anthropic).await;
+    host.scratch().await.prompt(&script(json!([[["list_files", {}]]]))).await;
+    let [first, second] = [model.request(1).await.body, model.request(2).await.body];
+    for marked in [&second["system"][0], &second["messages"][2]["content"][0]] {
+        assert_eq!(marked["cache_control"]["type"], "ephemeral");
+    }
+    assert_eq!(
+        [&first["system"], &first["messages"][0]],
+        [&second["system"], &second["messages"][0]]
+    );
+}
+
+#[tokio::test]
+async fn a_session_uses_its_named_model_and_then_the_fallback() {
+    let (usual, main, spare) = (
+        Model::start(Wire::Chat).await,
+        Model::start(Wire::Anthropic).await,
+        Model::start(Wire::Responses).await,
+    );
+    let config = format!(
+        "{}{}retries = 1\ntimeout_seconds = 1\nfallback = 'spare'\nextra_body = {{ top_k = 5 }}\n{}",
+        usual.table("default"),
+        main.table("main"),
+        spare.table("spare")
+    );
+    let host = Setup::new().config(&config).start().await;
+    let session = host.open(json!({"scratch": true, "model": "main"})).await;
+    main.queue([Answer::Reply(Reply { reasons: true, ..Reply::calling("list_files", "{}") })]);
+    let _silent = main.hold();
+    main.queue([Answer::error(500, "Down")]);
+
+    assert_eq!(session.prompt("go").await["final_text"], "echo: go");
+    assert_eq!([&usual, &main, &spare].map(|model| model.requests().len()), [0, 3, 1]);
+    assert_eq!(main.last().body["top_k"], 5);
+    assert!(!spare.last().body.to_string().contains(SIGNATURE));
+}

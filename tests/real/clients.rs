@@ -1,0 +1,87 @@
+//! The official SDKs' clients. Each is given a list of calls and prints what came back.
+
+use tokio::process::Command;
+
+use crate::support::*;
+use crate::{component, installed, output, program};
+
+/// Every tool is called, so that the SDKs hold every result to its output schema.
+async fn check(client: impl Fn() -> Command) {
+    for transport in ["stateless", "stateful", "stdio"] {
+        let model = Model::start(Wire::Chat).await;
+        let mode = if transport == "stateful" { transport } else { "stateless" };
+        let host = Setup::new().model(&model).flags(&["--mcp-mode", mode]).start().await;
+        let repo = host.setup.folder("repo", INIT_REPO);
+        let writing = script(json!([[["write_file", {"path": "by-agent", "content": ""}]]]));
+        let on = |tool: &str, mut arguments: Value| {
+            arguments["session_id"] = "repo".into();
+            json!([tool, arguments])
+        };
+        let calls = json!([
+            ["session_new", {"cwd": repo, "name": "repo", "approval": "ask"}],
+            on("write_file", json!({"path": "a.txt", "content": "old\n"})),
+            on("edit_file", json!({"path": "a.txt", "old_text": "old", "new_text": "new"})),
+            on("move_file", json!({"from": "a.txt", "to": "b.txt"})),
+            on("read_file", json!({"path": "b.txt"})),
+            on("list_files", json!({})),
+            on("search_files", json!({"pattern": "new", "context": 1})),
+            on("git", json!({"args": ["add", "b.txt"]})),
+            on("run_command", json!({"command": "git commit -qm second"})),
+            on("delete_file", json!({"path": "b.txt"})),
+            on("session_prompt", json!({"text": writing, "wait_seconds": 0})),
+            ["session_wait_any", {"session_ids": ["repo"]}],
+            on("session_steer", json!({"text": "Then stop."})),
+            on("session_status", json!({})),
+            ["session_list", {}],
+            on("session_wait", json!({})),
+            on("session_cancel", json!({})),
+            on("session_history", json!({})),
+            on("session_close", json!({})),
+            on("read_file", json!({"path": "../outside"})),
+        ]);
+        let server = match transport {
+            "stdio" => json!({"command": WHARF, "env": {"WHARF_HOME": host.setup.home()}}),
+            _ => json!({"url": host.client.url() + "/mcp", "token": host.setup.token()}),
+        };
+        let printed = output(client().arg(server.to_string()).arg(calls.to_string())).await;
+        let results: Vec<Value> = printed.lines().map(|line| line.parse().unwrap()).collect();
+
+        let (refused, done) = results.split_last().unwrap();
+        assert_has!(refused["content"][0]["text"], "outside_workspace");
+        assert!(done.iter().all(|result| result["structuredContent"].is_object()), "{printed}");
+        assert_eq!(done[4]["structuredContent"]["content"], "new\n");
+        assert_eq!(shell(&repo, "git log --format=%s"), "second\nfirst\n");
+        // The clients allow whatever they are asked, where their transport lets them be asked.
+        let can_ask = transport != "stateless" || done[0]["revision"] == MODERN;
+        let stop_reason = if can_ask { "end_turn" } else { "needs_approval" };
+        let waited = list(&calls).iter().position(|call| call[0] == "session_wait").unwrap();
+        assert_eq!(done[waited]["structuredContent"]["stop_reason"], stop_reason, "{transport}");
+        assert_eq!(repo.join("by-agent").exists(), can_ask);
+    }
+}
+
+fn python(mode: &str) -> Command {
+    let mut command = program("python");
+    command.arg(component("client.py")).arg(mode);
+    command
+}
+
+#[tokio::test]
+async fn the_python_client_works_on_revision_2026() {
+    check(|| python("auto")).await;
+}
+
+#[tokio::test]
+async fn the_python_client_works_on_revision_2025() {
+    check(|| python("legacy")).await;
+}
+
+#[tokio::test]
+async fn the_typescript_client_works() {
+    check(|| {
+        let mut command = program("node");
+        command.arg(component("client.cjs")).env("NODE_PATH", installed("node_modules"));
+        command
+    })
+    .await;
+}

@@ -1,0 +1,76 @@
+//! A client of `wharf mcp`, on its stdio.
+
+use std::process::{ExitStatus, Stdio};
+
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
+use tokio::process::{Child, ChildStdin, ChildStdout};
+use tokio::sync::Mutex;
+
+use super::*;
+
+pub struct Bridge {
+    child: Child,
+    input: Mutex<ChildStdin>,
+    output: Mutex<Lines<BufReader<ChildStdout>>>,
+}
+
+impl Bridge {
+    pub async fn start(setup: &Setup, flags: &[&str]) -> Self {
+        Self::offering(setup, flags, json!({})).await
+    }
+
+    pub async fn offering(setup: &Setup, flags: &[&str], capabilities: Value) -> Self {
+        let mut command = setup.command(&["mcp"]);
+        let command = command.args(flags).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut child = command.spawn().unwrap();
+        let input = Mutex::new(child.stdin.take().unwrap());
+        let output = Mutex::new(BufReader::new(child.stdout.take().unwrap()).lines());
+        let bridge = Self { child, input, output };
+        let params = json!({
+            "protocolVersion": LEGACY, "capabilities": capabilities,
+            "clientInfo": {"name": "test", "version": "1"},
+        });
+        bridge.request("initialize", params).await;
+        bridge.send(json!({"method": "notifications/initialized"})).await;
+        bridge
+    }
+
+    pub async fn send(&self, mut message: Value) {
+        message["jsonrpc"] = "2.0".into();
+        self.input.lock().await.write_all(format!("{message}\n").as_bytes()).await.unwrap();
+    }
+
+    pub async fn next(&self) -> Value {
+        let line = soon("the bridge", self.output.lock().await.next_line()).await.unwrap();
+        line.expect("the bridge has exited").parse().unwrap()
+    }
+
+    /// The next message that `wanted` picks.
+    pub async fn until(&self, wanted: impl Fn(&Value) -> bool) -> Value {
+        loop {
+            let message = self.next().await;
+            if wanted(&message) {
+                return message;
+            }
+        }
+    }
+
+    pub async fn request(&self, method: &str, params: Value) -> Value {
+        let id = fastrand::u32(..);
+        self.send(json!({"id": id, "method": method, "params": params})).await;
+        let mut response = self.until(|message| message["id"] == id).await;
+        assert!(response["result"].is_object(), "{method}: {response}");
+        response["result"].take()
+    }
+
+    pub async fn close(mut self) -> ExitStatus {
+        drop(self.input);
+        soon("the bridge to exit", self.child.wait()).await.unwrap()
+    }
+}
+
+impl Calls for Bridge {
+    async fn result(&self, tool: &str, arguments: Value) -> Value {
+        self.request("tools/call", json!({"name": tool, "arguments": arguments})).await
+    }
+}

@@ -1,0 +1,212 @@
+//! A real host process on a home of its own.
+
+use std::path::{Path, PathBuf};
+use std::process::{ExitStatus, Stdio};
+
+use rustix::process::{Pid, Resource, Rlimit, Signal};
+use tempfile::TempDir;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::{Child, Command};
+
+use super::*;
+
+pub const WHARF: &str = env!("CARGO_BIN_EXE_wharf");
+
+/// A home and a user's folder, and the settings that processes start with.
+pub struct Setup {
+    folder: TempDir,
+    pub program: PathBuf,
+    env: Vec<(String, String)>,
+    flags: Vec<String>,
+}
+
+impl Setup {
+    pub fn new() -> Self {
+        let folder = tempfile::Builder::new().prefix("wharf-").tempdir().unwrap();
+        for name in ["home", "user"] {
+            std::fs::create_dir(folder.path().join(name)).unwrap();
+        }
+        Self { folder, program: WHARF.into(), env: Vec::new(), flags: Vec::new() }
+    }
+
+    pub fn config(self, toml: &str) -> Self {
+        std::fs::write(self.home().join("config.toml"), toml).unwrap();
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: &str) -> Self {
+        self.env.push((name.into(), value.into()));
+        self
+    }
+
+    pub fn flags(mut self, flags: &[&str]) -> Self {
+        self.flags.extend(flags.iter().map(|flag| flag.to_string()));
+        self
+    }
+
+    pub fn model(self, model: &Model) -> Self {
+        self.env("WHARF_PROVIDER", model.wire.provider())
+            .env("WHARF_BASE_URL", &model.url)
+            .env("WHARF_MODEL", "scripted")
+            .env("WHARF_API_KEY", model::KEY)
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().canonicalize().unwrap().join(name)
+    }
+
+    pub fn home(&self) -> PathBuf {
+        self.path("home")
+    }
+
+    /// A new folder beside the home, filled by shell text.
+    pub fn folder(&self, name: &str, script: &str) -> PathBuf {
+        std::fs::create_dir_all(self.path(name)).unwrap();
+        shell(&self.path(name), script);
+        self.path(name)
+    }
+
+    pub fn daemon(&self) -> Value {
+        std::fs::read_to_string(self.home().join("daemon.json")).unwrap().parse().unwrap()
+    }
+
+    pub fn token(&self) -> String {
+        match self.env.iter().find(|(name, _)| name == "WHARF_TOKEN") {
+            Some((_, token)) => token.clone(),
+            None => std::fs::read_to_string(self.home().join("token")).unwrap().trim().into(),
+        }
+    }
+
+    pub fn variables(&self) -> Vec<(String, String)> {
+        let path = |path: PathBuf| path.to_str().unwrap().to_owned();
+        let basics = [
+            ("PATH".into(), std::env::var("PATH").unwrap()),
+            ("HOME".into(), path(self.path("user"))),
+            ("LANG".into(), "C.UTF-8".into()),
+            ("WHARF_HOME".into(), path(self.home())),
+            ("WHARF_LOG".into(), "error".into()),
+        ];
+        basics.into_iter().chain(self.env.clone()).collect()
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args(arguments).env_clear().envs(self.variables()).current_dir(self.path(""));
+        command.stdin(Stdio::null()).kill_on_drop(true);
+        command
+    }
+
+    /// Runs `wharf` to its end, and returns whether it succeeded and all that it printed.
+    pub async fn run(&self, arguments: &[&str]) -> (bool, String) {
+        let output = soon("wharf to exit", self.command(arguments).output()).await.unwrap();
+        (
+            output.status.success(),
+            String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
+        )
+    }
+
+    pub async fn start(self) -> Host {
+        let (child, client) = self.spawn("0").await;
+        Host { setup: self, child, client }
+    }
+
+    async fn spawn(&self, port: &str) -> (Child, Client) {
+        let mut command = self.command(&["serve", "--port", port]);
+        let mut child = command.args(&self.flags).stdout(Stdio::piped()).spawn().unwrap();
+        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+        let greeting = soon("the host", lines.next_line()).await.unwrap();
+        assert_has!(greeting.expect("the host did not start"), "is ready at");
+        (child, Client::new(text(&self.daemon()["url"]), &self.token()))
+    }
+}
+
+impl Drop for Setup {
+    /// Ends a host that a bridge started.
+    fn drop(&mut self) {
+        let _ = self.command(&["stop"]).as_std_mut().output();
+    }
+}
+
+pub struct Host {
+    child: Child,
+    pub client: Client,
+    pub setup: Setup,
+}
+
+impl Host {
+    pub async fn start() -> Self {
+        Setup::new().start().await
+    }
+
+    pub async fn with_model(wire: Wire) -> (Self, Model) {
+        let model = Model::start(wire).await;
+        (Setup::new().model(&model).start().await, model)
+    }
+
+    pub fn pid(&self) -> Pid {
+        Pid::from_raw(self.child.id().unwrap().cast_signed()).unwrap()
+    }
+
+    pub async fn kill(&mut self) {
+        self.child.kill().await.unwrap();
+    }
+
+    pub async fn terminate(&mut self) -> ExitStatus {
+        rustix::process::kill_process(self.pid(), Signal::TERM).unwrap();
+        soon("the host to drain", self.child.wait()).await.unwrap()
+    }
+
+    /// Starts it again on another port. Clients made from it follow.
+    pub async fn revive(&mut self) {
+        let (child, client) = self.setup.spawn("0").await;
+        self.child = child;
+        self.client.move_to(&client.url());
+    }
+
+    pub async fn crash(&mut self) {
+        self.kill().await;
+        self.revive().await;
+    }
+
+    pub async fn scratch(&self) -> Session {
+        self.open(json!({"scratch": true})).await
+    }
+
+    pub async fn open(&self, arguments: Value) -> Session {
+        Session::new(&self.client, self.client.call("session_new", arguments).await)
+    }
+
+    /// A session on a new folder that shell text has filled.
+    pub async fn open_on(&self, name: &str, script: &str) -> Session {
+        self.open(json!({"cwd": self.setup.folder(name, script), "name": name})).await
+    }
+
+    pub fn log_path(&self, session: &Session) -> PathBuf {
+        self.setup.home().join(format!("sessions/{}.jsonl", session.id))
+    }
+
+    /// While set, every write that the host makes to a file fails, as on a full disk.
+    pub fn fill_disk(&self, full: bool) {
+        let limit = Rlimit { current: full.then_some(0), maximum: None };
+        rustix::process::prlimit(Some(self.pid()), Resource::Fsize, limit).unwrap();
+    }
+
+    /// A size from `/proc`, such as `VmRSS`, in MiB.
+    pub fn memory(&self, field: &str) -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
+        let line = status.lines().find(|line| line.starts_with(field)).unwrap();
+        line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() / 1024
+    }
+
+    /// The bytes that the host has read, from files and sockets.
+    pub fn bytes_read(&self) -> u64 {
+        let io = std::fs::read_to_string(format!("/proc/{}/io", self.pid())).unwrap();
+        io.split_whitespace().nth(1).unwrap().parse().unwrap()
+    }
+}
+
+impl Calls for Host {
+    async fn result(&self, tool: &str, arguments: Value) -> Value {
+        self.client.result(tool, arguments).await
+    }
+}

@@ -1,0 +1,61 @@
+//! What the tests drive Wharf with: the real binary, clients for it, and a scripted model.
+#![allow(dead_code, unused_imports, reason = "each test binary uses a part")]
+
+mod bridge;
+mod client;
+mod gate;
+mod host;
+pub mod model;
+
+use std::path::Path;
+use std::time::Duration;
+
+pub use bridge::Bridge;
+pub use client::{Calls, Client, LEGACY, MODERN, Session};
+pub use gate::Gate;
+pub use host::{Host, Setup, WHARF};
+pub use model::{Answer, Model, Wire, script};
+pub use serde_json::{Value, json};
+
+/// Only turns a hang into a failure. No test depends on how long something takes.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+pub async fn soon<T>(what: &str, event: impl Future<Output = T>) -> T {
+    let happened = tokio::time::timeout(PATIENCE, event).await;
+    happened.unwrap_or_else(|_| panic!("gave up waiting for {what}"))
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("not text: {value}"))
+}
+
+pub fn list(value: &Value) -> &[Value] {
+    value.as_array().unwrap_or_else(|| panic!("not a list: {value}"))
+}
+
+/// One text field of each item.
+pub fn each<'a>(items: &'a Value, field: &str) -> Vec<&'a str> {
+    list(items).iter().map(|item| text(&item[field])).collect()
+}
+
+/// Runs shell text outside Wharf, as a person would, and returns what it printed.
+pub fn shell(folder: &Path, script: &str) -> String {
+    let mut command = std::process::Command::new("bash");
+    command.args(["-ec", script]).current_dir(folder).env("GIT_CONFIG_GLOBAL", "/dev/null");
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).into_owned()
+}
+
+pub const INIT_REPO: &str = "git init -q -b main; git config user.name Test; \
+    git config user.email test@example.com; git add -A; git commit -q --allow-empty -m first";
+
+/// Asserts that a text, or a JSON value's text, holds another.
+macro_rules! assert_has {
+    ($whole:expr, $part:expr) => {{
+        let whole = serde_json::json!($whole);
+        let whole = whole.as_str().map_or_else(|| whole.to_string(), str::to_owned);
+        assert!(whole.contains(&*$part), "{:?} is not in: {whole:.3000}", $part);
+    }};
+}
+pub(crate) use assert_has;

@@ -1,0 +1,214 @@
+//! A model server for the three wire formats, which refuses what the real providers refuse.
+//!
+//! It gives the answers that a test has queued. With none queued it follows the script in the
+//! latest prompt, or else echoes that prompt.
+
+mod requests;
+mod streams;
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+
+use axum::body::{Body, Bytes};
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use axum::serve::ListenerExt;
+use tokio::sync::{oneshot, watch};
+
+pub use self::requests::{Request, Said};
+pub use self::streams::{Reply, SIGNATURE, THOUGHT};
+use super::*;
+
+pub const KEY: &str = "sk-scripted-0123456789";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Wire {
+    Chat,
+    Responses,
+    Anthropic,
+}
+
+impl Wire {
+    pub const ALL: [Self; 3] = [Self::Chat, Self::Responses, Self::Anthropic];
+
+    pub fn provider(self) -> &'static str {
+        match self {
+            Self::Chat => "openai",
+            Self::Responses => "openai-responses",
+            Self::Anthropic => "anthropic",
+        }
+    }
+}
+
+pub enum Answer {
+    Reply(Reply),
+    /// A stream, in exactly these pieces.
+    Raw(Vec<Vec<u8>>),
+    Error {
+        status: u16,
+        message: &'static str,
+        retry_after: Option<&'static str>,
+    },
+    /// Whatever the test sends later.
+    Held(oneshot::Receiver<Answer>),
+    /// What the script in the prompt calls for.
+    Scripted,
+}
+
+impl Answer {
+    pub fn say(text: &str) -> Self {
+        Self::Reply(Reply { text: text.into(), ..Reply::default() })
+    }
+
+    pub fn error(status: u16, message: &'static str) -> Self {
+        Self::Error { status, message, retry_after: Some("0") }
+    }
+}
+
+/// A prompt that makes the model call tools. `steps` is a list of replies, each a list of
+/// `[tool, arguments]`. It ends by saying "done: " and the last result.
+pub fn script(steps: Value) -> String {
+    format!("script:{steps}")
+}
+
+pub struct Model {
+    pub wire: Wire,
+    pub url: String,
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    wire: Wire,
+    queue: Mutex<VecDeque<Answer>>,
+    requests: watch::Sender<Vec<Request>>,
+    refused: Mutex<Vec<String>>,
+    /// The size of the largest request that fits its context.
+    window_bytes: Mutex<usize>,
+}
+
+impl Model {
+    pub async fn start(wire: Wire) -> Self {
+        let shared = Arc::new(Shared {
+            wire,
+            queue: Mutex::default(),
+            requests: watch::Sender::default(),
+            refused: Mutex::default(),
+            window_bytes: Mutex::new(usize::MAX),
+        });
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}/v1", listener.local_addr().unwrap());
+        let router = axum::Router::new().fallback(answer).layer(DefaultBodyLimit::disable());
+        let listener = listener.tap_io(|stream| stream.set_nodelay(true).unwrap());
+        tokio::spawn(axum::serve(listener, router.with_state(shared.clone())).into_future());
+        Self { wire, url, shared }
+    }
+
+    pub fn queue(&self, answers: impl IntoIterator<Item = Answer>) {
+        self.shared.queue.lock().unwrap().extend(answers);
+    }
+
+    /// Queues an answer that is not given until it is sent. The sender is closed if the request is.
+    pub fn hold(&self) -> oneshot::Sender<Answer> {
+        let (sender, receiver) = oneshot::channel();
+        self.queue([Answer::Held(receiver)]);
+        sender
+    }
+
+    pub fn limit_context(&self, bytes: usize) {
+        *self.shared.window_bytes.lock().unwrap() = bytes;
+    }
+
+    /// Waits for the request with this number, from 1.
+    pub async fn request(&self, number: usize) -> Request {
+        let mut requests = self.shared.requests.subscribe();
+        let arrived = requests.wait_for(|requests| requests.len() >= number);
+        soon("a model request", arrived).await.unwrap()[number - 1].clone()
+    }
+
+    pub fn requests(&self) -> Vec<Request> {
+        self.shared.requests.borrow().clone()
+    }
+
+    pub fn last(&self) -> Request {
+        self.shared.requests.borrow().last().unwrap().clone()
+    }
+
+    /// A `[models.NAME]` table for it.
+    pub fn table(&self, name: &str) -> String {
+        let (provider, url) = (self.wire.provider(), &self.url);
+        format!("[models.{name}]\nprovider = {provider:?}\nbase_url = {url:?}\napi_key = {KEY:?}\n")
+    }
+}
+
+impl Drop for Model {
+    fn drop(&mut self) {
+        let refused = self.shared.refused.lock().unwrap().clone();
+        assert!(refused.is_empty() || std::thread::panicking(), "invalid requests: {refused:?}");
+    }
+}
+
+async fn answer(
+    State(shared): State<Arc<Shared>>,
+    uri: Uri,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Response {
+    let request = match Request::read(shared.wire, uri.path(), &headers, &body) {
+        Ok(request) => request,
+        Err(fault) => {
+            shared.refused.lock().unwrap().push(fault.clone());
+            return error(400, &fault, None);
+        }
+    };
+    if body.len() > *shared.window_bytes.lock().unwrap() {
+        return match shared.wire {
+            Wire::Anthropic => error(400, "prompt is too long: 9000 tokens > 8000 maximum", None),
+            _ => error(400, "This model's maximum context length is 8000 tokens.", None),
+        };
+    }
+    let mut answer = shared.queue.lock().unwrap().pop_front().unwrap_or(Answer::Scripted);
+    shared.requests.send_modify(|requests| requests.push(request.clone()));
+    let pieces = loop {
+        answer = match answer {
+            Answer::Held(later) => later.await.unwrap_or(Answer::Scripted),
+            Answer::Scripted => Answer::Reply(follow_script(&request)),
+            Answer::Reply(reply) => Answer::Raw(reply.events(shared.wire, body.len() / 4)),
+            Answer::Raw(pieces) => break pieces,
+            Answer::Error { status, message, retry_after } => {
+                return error(status, message, retry_after);
+            }
+        }
+    };
+    let pieces = futures::StreamExt::then(futures::stream::iter(pieces), |piece| async {
+        tokio::task::yield_now().await;
+        Ok::<_, std::io::Error>(piece)
+    });
+    ([("content-type", "text/event-stream")], Body::from_stream(pieces)).into_response()
+}
+
+fn error(status: u16, message: &str, retry_after: Option<&'static str>) -> Response {
+    let body = axum::Json(json!({"type": "error", "error": {"message": message}}));
+    let headers = retry_after.map(|seconds| [("retry-after", seconds)]);
+    (StatusCode::from_u16(status).unwrap(), headers, body).into_response()
+}
+
+fn follow_script(request: &Request) -> Reply {
+    let say = |text| Reply { text, ..Reply::default() };
+    if request.tools.is_empty() {
+        return say("A summary.".into());
+    }
+    let (at, prompt) = request.prompt();
+    let Some((_, steps)) = prompt.rsplit_once("script:") else {
+        return say(format!("echo: {}", prompt.rsplit("\n\n").next().unwrap()));
+    };
+    let steps: Value = steps.lines().next().unwrap().parse().unwrap();
+    let done = request.said[at..].iter().filter(|said| matches!(said, Said::Agent { .. })).count();
+    match steps[done].as_array() {
+        None => say(format!("done: {}", request.results().last().unwrap())),
+        Some(calls) => {
+            let calls = calls.iter().map(|call| (text(&call[0]).into(), call[1].to_string()));
+            Reply { calls: calls.collect(), ..Reply::default() }
+        }
+    }
+}

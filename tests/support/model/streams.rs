@@ -1,0 +1,148 @@
+//! Writing a reply as each provider streams it.
+
+use super::*;
+
+pub const THOUGHT: &str = "Let me think.\u{2028} 考える";
+pub const SIGNATURE: &str = "c2lnbmVk+/==";
+const OUTPUT_TOKENS: u64 = 7;
+
+#[derive(Default, Clone)]
+pub struct Reply {
+    pub text: String,
+    /// Each is a tool and its arguments, which need not be JSON.
+    pub calls: Vec<(String, String)>,
+    pub reasons: bool,
+    pub out_of_tokens: bool,
+    pub refuses: bool,
+}
+
+fn halves(text: &str) -> [&str; 2] {
+    text.split_at(text.floor_char_boundary(text.len() / 2)).into()
+}
+
+fn call_id() -> String {
+    format!("call_{}", fastrand::u64(..))
+}
+
+impl Reply {
+    pub fn calling(tool: &str, arguments: &str) -> Self {
+        Self { calls: vec![(tool.into(), arguments.into())], ..Self::default() }
+    }
+
+    /// One piece for each event.
+    pub fn events(&self, wire: Wire, input_tokens: usize) -> Vec<Vec<u8>> {
+        let events = match wire {
+            Wire::Chat => self.chat(input_tokens),
+            Wire::Responses => self.responses(input_tokens),
+            Wire::Anthropic => self.anthropic(input_tokens),
+        };
+        let events = events.iter().map(|event| match event["type"].as_str() {
+            Some(name) => format!("event: {name}\ndata: {event}\n\n"),
+            None => format!("data: {event}\n\n"),
+        });
+        let end = (wire == Wire::Chat).then(|| "data: [DONE]\n\n".into());
+        events.chain(end).map(String::into_bytes).collect()
+    }
+
+    fn ending<'a>(&self, [calls, plain, cut, refusal]: [&'a str; 4]) -> &'a str {
+        match self {
+            Self { out_of_tokens: true, .. } => cut,
+            Self { refuses: true, .. } => refusal,
+            _ if self.calls.is_empty() => plain,
+            _ => calls,
+        }
+    }
+
+    fn chat(&self, input_tokens: usize) -> Vec<Value> {
+        let mut deltas = vec![json!({"role": "assistant", "content": ""})];
+        if self.reasons {
+            deltas.extend(halves(THOUGHT).map(|half| json!({"reasoning_content": half})));
+        }
+        deltas.extend(halves(&self.text).map(|half| json!({"content": half})));
+        for (index, (name, arguments)) in self.calls.iter().enumerate() {
+            let function = json!({"name": name, "arguments": ""});
+            deltas.push(
+                json!({"tool_calls": [{"index": index, "id": call_id(), "function": function}]}),
+            );
+            deltas.extend(halves(arguments).map(
+                |half| json!({"tool_calls": [{"index": index, "function": {"arguments": half}}]}),
+            ));
+        }
+        let finish = self.ending(["tool_calls", "stop", "length", "content_filter"]);
+        let usage = json!({"prompt_tokens": input_tokens, "completion_tokens": OUTPUT_TOKENS});
+        let deltas = deltas.into_iter().map(|delta| json!({"choices": [{"delta": delta}]}));
+        deltas
+            .chain([json!({"choices": [{"delta": {}, "finish_reason": finish}]})])
+            .chain([json!({"choices": [], "usage": usage})])
+            .collect()
+    }
+
+    fn responses(&self, input_tokens: usize) -> Vec<Value> {
+        let mut output = Vec::new();
+        if self.reasons {
+            let summary = json!([{"type": "summary_text", "text": THOUGHT}]);
+            output.push(json!({
+                "type": "reasoning", "id": "rs_1", "summary": summary, "encrypted_content": SIGNATURE,
+            }));
+        }
+        if !self.text.is_empty() {
+            let content = json!([{"type": "output_text", "text": self.text, "annotations": []}]);
+            output.push(json!({"type": "message", "role": "assistant", "content": content}));
+        }
+        output.extend(self.calls.iter().map(|(name, arguments)| {
+            json!({"type": "function_call", "call_id": call_id(), "name": name, "arguments": arguments})
+        }));
+        let mut events = vec![json!({"type": "response.created", "response": {"error": null}})];
+        events.extend(
+            halves(&self.text)
+                .map(|half| json!({"type": "response.output_text.delta", "delta": half})),
+        );
+        events.extend(
+            output.iter().map(|item| json!({"type": "response.output_item.done", "item": item})),
+        );
+        let reason = self.ending(["", "", "max_output_tokens", "content_filter"]);
+        let status = if reason.is_empty() { "completed" } else { "incomplete" };
+        events.push(json!({"type": format!("response.{status}"), "response": {
+            "status": status, "output": output,
+            "incomplete_details": (!reason.is_empty()).then(|| json!({"reason": reason})),
+            "usage": {"input_tokens": input_tokens, "output_tokens": OUTPUT_TOKENS},
+        }}));
+        events
+    }
+
+    fn anthropic(&self, input_tokens: usize) -> Vec<Value> {
+        let deltas = |kind: &str, field: &str, whole: &str| {
+            halves(whole).map(|half| json!({"type": kind, field: half})).to_vec()
+        };
+        let mut blocks = Vec::new();
+        if self.reasons {
+            let signature = json!({"type": "signature_delta", "signature": SIGNATURE});
+            let pieces = [deltas("thinking_delta", "thinking", THOUGHT), vec![signature]].concat();
+            blocks.push((json!({"type": "thinking", "thinking": "", "signature": ""}), pieces));
+        }
+        blocks
+            .push((json!({"type": "text", "text": ""}), deltas("text_delta", "text", &self.text)));
+        blocks.extend(self.calls.iter().map(|(name, arguments)| {
+            let block = json!({"type": "tool_use", "id": call_id(), "name": name, "input": {}});
+            (block, deltas("input_json_delta", "partial_json", arguments))
+        }));
+        let usage = json!({"input_tokens": input_tokens, "output_tokens": 1});
+        let mut events = vec![json!({"type": "message_start", "message": {"usage": usage}})];
+        for (index, (block, pieces)) in blocks.into_iter().enumerate() {
+            events.push(
+                json!({"type": "content_block_start", "index": index, "content_block": block}),
+            );
+            let delta =
+                |delta| json!({"type": "content_block_delta", "index": index, "delta": delta});
+            events.extend(pieces.into_iter().map(delta));
+            events.push(json!({"type": "content_block_stop", "index": index}));
+        }
+        let stop_reason = self.ending(["tool_use", "end_turn", "max_tokens", "refusal"]);
+        events.push(json!({
+            "type": "message_delta", "delta": {"stop_reason": stop_reason},
+            "usage": {"output_tokens": OUTPUT_TOKENS},
+        }));
+        events.push(json!({"type": "message_stop"}));
+        events
+    }
+}
