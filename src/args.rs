@@ -30,8 +30,22 @@ pub enum Command {
         #[command(flatten)]
         host: WhichHost,
     },
-    /// Stop the host. Running turns go on when one starts again.
+    /// Watch and type in a session's terminal. Ctrl-] detaches.
+    Attach {
+        /// The session's name or id.
+        session: String,
+        /// Default: its newest running terminal, or a new shell.
+        terminal: Option<String>,
+        #[command(flatten)]
+        host: WhichHost,
+    },
+    /// Restart the host with its current binary and config. Turns and terminals go on.
+    Restart,
+    /// Stop the host. Terminals run on, and turns go on when a host starts again.
     Stop,
+    /// Hold a session's commands and terminals, for a host.
+    #[command(hide = true)]
+    Hold { folder: PathBuf },
 }
 
 #[derive(Args)]

@@ -1,6 +1,7 @@
 //! The `wharf` binary: argument parsing and wiring.
 
 mod args;
+mod restart;
 mod serve;
 
 use std::process::ExitCode;
@@ -24,6 +25,9 @@ fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> Result<()> {
+    if let Command::Hold { folder } = &command {
+        return Ok(wharfd_workspace::hold(folder)?);
+    }
     // rmcp logs several lines for each request, and whole messages at its finer levels.
     let filter = EnvFilter::try_from_env("WHARF_LOG").unwrap_or_else(|_| EnvFilter::new("info"));
     tracing_subscriber::fmt()
@@ -43,6 +47,11 @@ fn run(command: Command) -> Result<()> {
             Command::Mcp { session, host } => {
                 wharfd_server::bridge(Remote::new(host.target()?)?, session).await
             }
+            Command::Attach { session, terminal, host } => {
+                wharfd_server::attach(Remote::new(host.target()?)?, session, terminal).await
+            }
+            Command::Restart => restart::run(Home::from_env()?).await,
+            Command::Hold { .. } => unreachable!("it runs without this runtime"),
             Command::Stop => {
                 let stopped = daemon::stop(&Home::from_env()?).await?;
                 println!(

@@ -1,19 +1,24 @@
 //! `wharf serve`: settings from flags, environment and file, and what is printed at the start.
 
 use std::io::Write;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use wharfd_host::{Config, Home, Table};
-use wharfd_server::Serving;
 use wharfd_server::daemon::Starter;
+use wharfd_server::{Next, Serving};
 
 use crate::args::Serve;
 
 pub async fn run(flags: Serve) -> Result<()> {
     if flags.detached {
-        // Out of reach of the signals that end the client that started it.
-        rustix::process::setsid()?;
+        // Out of reach of the signals that end the client that started it. A restart finds it so.
+        let _ = rustix::process::setsid();
     }
+    wharfd_workspace::reap_inherited();
+    // Taken now: after an upgrade, this process's own file has no name.
+    let program = std::env::current_exe()?;
     let home = Home::from_env()?;
     let mut config = Config::load(&home, flags.config.as_deref())?;
     config.bind = flags.bind.unwrap_or(config.bind);
@@ -27,8 +32,11 @@ pub async fn run(flags: Serve) -> Result<()> {
     let serving = wharfd_server::serve(home.clone(), config, table, started_by).await?;
     // Nobody need be reading.
     let _ = std::io::stdout().write_all(greeting(&home, &serving)?.as_bytes());
-    serving.run().await;
-    Ok(())
+    if serving.run().await == Next::Exit {
+        return Ok(());
+    }
+    let error = Command::new(&program).args(std::env::args_os().skip(1)).exec();
+    Err(error).with_context(|| format!("cannot run {} again", program.display()))
 }
 
 fn greeting(home: &Home, Serving { daemon, host, .. }: &Serving) -> Result<String> {
@@ -40,10 +48,11 @@ fn greeting(home: &Home, Serving { daemon, host, .. }: &Serving) -> Result<Strin
         _ => format!("$(cat {})", quoted(&home.join("token"))),
     };
     Ok(format!(
-        "Wharf {version} is ready at {url}/mcp\n  Home:  {home}\n  Model: {model}\n\n\
+        "Wharf {version} is ready at {url}/mcp\n  Home:    {home}\n  Model:   {model}\n  Sandbox: {sandbox}\n\n\
          Connect an MCP client by stdio or HTTP. For Claude Code:\n  \
          claude mcp add wharf -- {program} mcp\n  \
          claude mcp add --transport http wharf {url}/mcp --header \"Authorization: Bearer {token}\"\n",
+        sandbox = host.why_no_sandbox().map_or("on".into(), |why| format!("OFF, because {why}")),
         version = daemon.version,
         url = daemon.url,
         home = home.path().display(),

@@ -128,3 +128,30 @@ async fn an_earlier_client_is_asked_by_elicitation_on_http_and_stdio() {
     assert_eq!(bridge.next().await["result"]["structuredContent"]["stop_reason"], "end_turn");
     assert_eq!(shell(&session.root, "ls"), "http\nstdio\n");
 }
+
+#[tokio::test]
+async fn an_approval_shows_all_that_will_run() {
+    let (host, _model) = Host::with_model(Wire::Chat).await;
+    let command = format!("#{0}\nrm -r important\n#{0}", "x".repeat(30_000));
+    let turn =
+        asking(&host).await.prompt(&script(json!([[["run_command", {"command": command}]]]))).await;
+    assert!(turn["approval"]["arguments"]["command"] == command);
+}
+
+#[tokio::test]
+async fn a_form_is_withdrawn_when_someone_else_decides_or_the_wait_is_over() {
+    let (host, _model) = Host::with_model(Wire::Chat).await;
+    let session = asking(&host).await;
+    let turn = session.prompt(&writing(&["made"])).await;
+    let bridge = Bridge::offering(&host.setup, &[], json!({"elicitation": {}})).await;
+    let brief =
+        bridge.call("session_wait", json!({"session_id": session.id, "wait_seconds": 0.1})).await;
+    assert_eq!(brief["stop_reason"], "needs_approval");
+
+    let params = json!({"name": "session_wait", "arguments": {"session_id": session.id}});
+    bridge.send(json!({"id": "wait", "method": "tools/call", "params": params})).await;
+    let form = bridge.until(|message| message["method"] == "elicitation/create").await;
+    approve(&session, &turn, true, false).await;
+    assert_eq!(bridge.next().await["params"]["requestId"], form["id"]);
+    assert_eq!(bridge.next().await["result"]["structuredContent"]["stop_reason"], "end_turn");
+}

@@ -161,3 +161,35 @@ async fn large_requests_and_images_pass_through() {
         .await;
     bridge.fails("no such tool ✓", json!({}), "not_found").await;
 }
+
+#[tokio::test]
+async fn a_message_that_cannot_be_read_is_answered_under_its_id() {
+    let host = Host::start().await;
+    let bridge = Bridge::start(&host.setup, &[]).await;
+    bridge
+        .send_line(
+            r#"{"jsonrpc": "2.0", "method": "tools/call", "params": {"name": "\ud83d"}, "id": 5}"#,
+        )
+        .await;
+    let refusal = bridge.next().await;
+    assert_eq!([&refusal["id"], &refusal["error"]["code"]], [5, -32700]);
+    bridge.call("session_list", json!({})).await;
+}
+
+#[tokio::test]
+async fn a_turn_is_kept_for_a_host_that_has_its_model() {
+    let (mut host, model) = Host::with_model(Wire::Chat).await;
+    let (session, _held) = (host.scratch().await, model.hold());
+    session.begin("work").await;
+    model.request(1).await;
+    host.terminate().await;
+
+    let bare = Setup::new().env("WHARF_HOME", host.setup.home().to_str().unwrap());
+    let (bridge, wait) = (Bridge::start(&bare, &[]).await, json!({"session_id": session.id}));
+    assert_has!(bridge.fails("session_wait", wait.clone(), "unavailable").await, "wharf serve");
+    bare.run(&["stop"]).await;
+    assert_has!(bridge.fails("session_wait", wait.clone(), "model_not_configured").await, "held");
+    // From a shell that names a model, a restart gives it to a host that a bridge started.
+    assert!(host.setup.run(&["restart"]).await.0);
+    assert_eq!(bridge.call("session_wait", wait).await["final_text"], "echo: work");
+}

@@ -33,7 +33,7 @@ async fn shell_text_runs_unchanged() {
     let failed = session.run("echo out; echo err >&2; exit 3").await;
     assert_eq!(
         failed,
-        json!({"exit_code": 3, "output": "out\nerr\n", "truncated": false, "timed_out": false})
+        json!({"exit_code": 3, "output": "out\nerr\n", "truncated": false, "timed_out": false, "running": false})
     );
     assert_eq!(session.run("kill -9 $$").await["exit_code"], 137);
 }
@@ -74,7 +74,8 @@ async fn a_flood_gives_its_head_and_tail_in_flat_memory() {
     let output = text(&flood["output"]);
     assert!(output.starts_with("startxx") && output.ends_with("xxend") && output.len() < 34_000);
     assert_eq!((&flood["truncated"], quiet.as_str()), (&json!(true), "unharmed\n"));
-    assert!(host.memory("VmHWM") < 100);
+    let holder = loud.output("grep VmHWM /proc/$PPID/status | tr -dc 0-9").await;
+    assert!(host.memory("VmHWM") < 100 && holder.parse::<u64>().unwrap() < 100 << 10);
 }
 
 #[tokio::test]

@@ -32,20 +32,13 @@ async fn a_context_that_the_provider_calls_full_is_compacted_in_mid_turn() {
         let session = host.open_on("repo", "seq 3000 > long").await;
         model.limit_context(50_000);
         let read = || Answer::Reply(Reply::calling("read_file", r#"{"path": "long"}"#));
-        model.queue([
-            read(),
-            read(),
-            read(),
-            Answer::say("It was numbers."),
-            read(),
-            Answer::say("Done."),
-        ]);
+        model.queue([read(), read(), read(), read(), Answer::say("Done.")]);
         assert_eq!(session.prompt("Keep the old API.").await["final_text"], "Done.");
         assert_eq!(count(&session.history().await, "compacted"), 1);
 
         host.crash().await;
         session.prompt("next").await;
-        for kept in ["It was numbers.", "Keep the old API."] {
+        for kept in ["A summary.", "Keep the old API."] {
             assert_has!(model.last().dialogue()[0], kept);
         }
     }
@@ -60,4 +53,29 @@ async fn a_prompt_that_can_never_fit_fails_and_the_session_goes_on() {
     assert_eq!(turn["stop_reason"], "error");
     assert_has!(turn["error"], "context length");
     assert_eq!(session.prompt("short").await["final_text"], "echo: short");
+}
+
+#[tokio::test]
+async fn results_are_cut_to_fit_and_read_before_they_are_summarised() {
+    let model = Model::start(Wire::Chat).await;
+    let host = Setup::new().config(&(model.table("small") + "context_window = 8000")).start().await;
+    let session =
+        host.open_on("repo", "for n in 1 2 3 4 5 6; do seq -f \"$n:%g\" 4000 > $n; done").await;
+    let read = |n: u32| {
+        Answer::Reply(Reply::calling("read_file", &json!({"path": n.to_string()}).to_string()))
+    };
+    model.queue((1..=6).map(read));
+    assert_eq!(session.prompt("Read them all.").await["stop_reason"], "end_turn");
+    assert!(count(&session.history().await, "compacted") > 0);
+    let requests = model.requests();
+    for n in 1..=6 {
+        let whole_line = format!("\n{n}:400\n");
+        assert!(
+            requests
+                .iter()
+                .any(|it| it.results().last().is_some_and(|result| result.contains(&whole_line))),
+            "{n}"
+        );
+    }
+    assert!(requests.iter().all(|request| request.body.to_string().len() / 4 < 8000));
 }

@@ -70,3 +70,14 @@ async fn text_that_is_absent_or_repeated_is_a_conflict_that_shows_where() {
     all["replace_all"] = true.into();
     assert_eq!(session.call("edit_file", all).await["replacements"], 2);
 }
+
+#[tokio::test]
+async fn places_that_overlap_are_two() {
+    let host = Host::start().await;
+    let session = host.scratch().await;
+    session.write("f", "}\n}\n}\n").await;
+    assert_has!(
+        session.fails("edit_file", edit("f", "}\n}\n", ""), "edit_conflict").await,
+        "lines 1, 2"
+    );
+}

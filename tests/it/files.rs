@@ -13,6 +13,7 @@ async fn no_path_leads_out_of_the_workspace() {
         "link",
         "dangling",
         "a/../../b",
+        "~/b",
     ] {
         for (tool, arguments) in [
             ("read_file", json!({"path": path})),
@@ -153,4 +154,17 @@ async fn a_reader_sees_all_of_a_write_or_none() {
         (std::io::read_to_string(opened).unwrap(), session.file("file")),
         ("old".into(), "new".into())
     );
+}
+
+#[tokio::test]
+async fn a_read_says_when_a_file_is_not_plain_utf_8() {
+    let host = Host::start().await;
+    let session =
+        host.open_on("repo", r"printf '\xff\xfea\0' > wide; printf 'caf\xe9' > latin").await;
+    let read = async |path| session.call("read_file", json!({"path": path})).await;
+    assert_eq!(
+        read("wide").await,
+        json!({"content": "a", "encoding": "UTF-16LE with a byte order mark"})
+    );
+    assert_eq!(read("latin").await, json!({"content": "caf\u{fffd}", "encoding": "not UTF-8"}));
 }

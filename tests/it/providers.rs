@@ -208,9 +208,36 @@ async fn a_session_uses_its_named_model_and_then_the_fallback() {
     main.queue([Answer::Reply(Reply { reasons: true, ..Reply::calling("list_files", "{}") })]);
     let _silent = main.hold();
     main.queue([Answer::error(500, "Down")]);
+    spare.queue([Answer::Reply(Reply::calling("list_files", "{}"))]);
 
-    assert_eq!(session.prompt("go").await["final_text"], "echo: go");
-    assert_eq!([&usual, &main, &spare].map(|model| model.requests().len()), [0, 3, 1]);
+    let turn = session.prompt("go").await;
+    assert_eq!(turn["final_text"], "echo: go");
+    assert_has!(turn["fell_back"], "500: Down");
+    assert_eq!([&usual, &main, &spare].map(|model| model.requests().len()), [0, 3, 2]);
     assert_eq!(main.last().body["top_k"], 5);
     assert!(!spare.last().body.to_string().contains(SIGNATURE));
+}
+
+#[tokio::test]
+async fn a_model_with_no_reasoning_is_not_asked_for_it_again() {
+    let (host, model) = Host::with_model(Wire::Responses).await;
+    model.queue([Answer::error(400, "Encrypted content is not supported with this model.")]);
+    let turn = host.scratch().await.prompt(&script(json!([[["list_files", {}]]]))).await;
+    assert_eq!(turn["stop_reason"], "end_turn");
+    let asked: Vec<_> =
+        model.requests().iter().map(|it| it.body.get("include").is_some()).collect();
+    assert_eq!(asked, [true, false, false]);
+}
+
+#[tokio::test]
+async fn a_stream_with_nothing_in_it_is_no_answer() {
+    let (host, model) = Host::with_model(Wire::Chat).await;
+    let narrating = Reply { text: "Now I will look.".into(), ..Reply::calling("list_files", "{}") };
+    model.queue([
+        Answer::Reply(narrating),
+        Answer::Raw(vec![b"data: [DONE]\n\n".into()]),
+        Answer::say(""),
+    ]);
+    assert_eq!(host.scratch().await.prompt("go").await["final_text"], "");
+    assert_eq!(model.requests().len(), 3);
 }

@@ -1,5 +1,3 @@
-use futures::StreamExt;
-
 use crate::support::*;
 
 /// Each command leaves its number in `runs`.
@@ -55,8 +53,21 @@ async fn killed_at_random_moments_the_turn_finishes_and_repeats_nothing() {
         }
         assert_eq!(session.wait().await["stop_reason"], "end_turn", "seed {seed}");
         assert!(list(&session.history().await).starts_with(&acknowledged), "seed {seed}");
-        let ran = runs(&session);
-        assert!("123".chars().all(|number| ran.matches(number).count() <= 1), "seed {seed}: {ran}");
+        let history = session.history().await;
+        let is_outcome =
+            |entry: &&Value| entry["type"] == "tool_finished" && entry["tool"] == "run_command";
+        let outcomes: Vec<_> = list(&history).iter().filter(is_outcome).collect();
+        assert_eq!(outcomes.len(), 3, "seed {seed}");
+        for (number, outcome) in ["1", "2", "3"].into_iter().zip(outcomes) {
+            let (times, unknown) = (
+                runs(&session).matches(number).count(),
+                text(&outcome["text"]).contains("unknown"),
+            );
+            assert!(
+                times == 1 || (times == 0 && unknown),
+                "seed {seed}: {number} ran {times} times"
+            );
+        }
     }
 }
 
@@ -98,20 +109,4 @@ async fn three_crashes_end_a_turn_as_interrupted() {
     }
     assert_eq!(session.wait().await["stop_reason"], "interrupted");
     assert_eq!(session.prompt("fresh").await["final_text"], "echo: fresh");
-}
-
-#[tokio::test]
-async fn a_drain_lets_a_direct_command_finish() {
-    let mut host = Host::start().await;
-    let session = host.scratch().await;
-    let mut gate = Gate::new(&session.root);
-    let listen = json!({"notifications": {"resourceSubscriptions": [session.transcript_uri()]}});
-    let mut watching = host.client.stream("subscriptions/listen", listen).await;
-    watching.next().await;
-    let command = format!("{}; echo finished", Gate::WAIT);
-    let (output, status) = tokio::join!(session.output(&command), async {
-        gate.reached().await;
-        tokio::join!(host.terminate(), gate.open()).0
-    });
-    assert!(status.success() && output == "finished\n");
 }

@@ -17,7 +17,8 @@ async fn a_host_needs_no_configuration_and_keeps_its_token_private() {
     let session = host.scratch().await;
     let why = session.fails("session_prompt", json!({"text": "hi"}), "model_not_configured").await;
     assert_has!(why, "WHARF_MODEL");
-    host.crash().await;
+    assert!(host.terminate().await.success() && !host.setup.home().join("daemon.json").exists());
+    host.revive().await;
     assert_eq!(host.setup.token(), token);
 }
 
@@ -80,7 +81,7 @@ async fn sigterm_answers_waiting_calls_and_the_turn_goes_on_after_it() {
         model.request(1).await;
         host.terminate().await
     });
-    assert!(status.success() && !host.setup.home().join("daemon.json").exists());
+    assert!(status.success());
     assert_eq!(waited["stop_reason"], "running");
 
     host.revive().await;
@@ -102,4 +103,14 @@ async fn roots_confine_sessions() {
     for cwd in [outside, root.join("link"), root.join("../missing")] {
         host.fails("session_new", json!({"cwd": cwd}), "forbidden").await;
     }
+}
+
+#[tokio::test]
+async fn new_roots_hold_for_earlier_sessions() {
+    let mut host = Host::start().await;
+    let session = host.open_on("outside", "").await;
+    std::fs::write(host.setup.home().join("config.toml"), "roots = ['~']").unwrap();
+    host.crash().await;
+    session.fails("list_files", json!({}), "forbidden").await;
+    session.call("session_close", json!({})).await;
 }

@@ -37,7 +37,11 @@ impl Bridge {
 
     pub async fn send(&self, mut message: Value) {
         message["jsonrpc"] = "2.0".into();
-        self.input.lock().await.write_all(format!("{message}\n").as_bytes()).await.unwrap();
+        self.send_line(&message.to_string()).await;
+    }
+
+    pub async fn send_line(&self, line: &str) {
+        self.input.lock().await.write_all(format!("{line}\n").as_bytes()).await.unwrap();
     }
 
     pub async fn next(&self) -> Value {

@@ -11,6 +11,7 @@ use tokio::process::{Child, Command};
 use super::*;
 
 pub const WHARF: &str = env!("CARGO_BIN_EXE_wharf");
+const NOBODY: u32 = 65534;
 
 /// A home and a user's folder, and the settings that processes start with.
 pub struct Setup {
@@ -18,6 +19,8 @@ pub struct Setup {
     pub program: PathBuf,
     env: Vec<(String, String)>,
     flags: Vec<String>,
+    /// Who its processes run as, if not the user of the tests.
+    user: Option<u32>,
 }
 
 impl Setup {
@@ -26,7 +29,18 @@ impl Setup {
         for name in ["home", "user"] {
             std::fs::create_dir(folder.path().join(name)).unwrap();
         }
-        Self { folder, program: WHARF.into(), env: Vec::new(), flags: Vec::new() }
+        Self { folder, program: WHARF.into(), env: Vec::new(), flags: Vec::new(), user: None }
+    }
+
+    /// One for the user of the tests and, if that is root, one for an ordinary user.
+    pub fn for_each_user() -> impl Iterator<Item = Self> {
+        let ordinary = rustix::process::geteuid().is_root().then(|| {
+            let mut setup = Self::new().env("PATH", "/usr/local/bin:/usr/bin:/bin");
+            let give = format!("cp {WHARF:?} wharf; chown -R {NOBODY}:{NOBODY} ..");
+            (setup.program, setup.user) = (setup.folder("bin", &give).join("wharf"), Some(NOBODY));
+            setup
+        });
+        [Self::new()].into_iter().chain(ordinary)
     }
 
     pub fn config(self, toml: &str) -> Self {
@@ -63,6 +77,9 @@ impl Setup {
     pub fn folder(&self, name: &str, script: &str) -> PathBuf {
         std::fs::create_dir_all(self.path(name)).unwrap();
         shell(&self.path(name), script);
+        if let Some(user) = self.user {
+            shell(&self.path(""), &format!("chown -R {user}:{user} ."));
+        }
         self.path(name)
     }
 
@@ -93,6 +110,9 @@ impl Setup {
         let mut command = Command::new(&self.program);
         command.args(arguments).env_clear().envs(self.variables()).current_dir(self.path(""));
         command.stdin(Stdio::null()).kill_on_drop(true);
+        if let Some(user) = self.user {
+            command.uid(user).gid(user);
+        }
         command
     }
 
@@ -121,7 +141,7 @@ impl Setup {
 }
 
 impl Drop for Setup {
-    /// Ends a host that a bridge started.
+    /// Ends a host that a bridge started. Holders end by themselves once the folder is gone.
     fn drop(&mut self) {
         let _ = self.command(&["stop"]).as_std_mut().output();
     }

@@ -6,6 +6,7 @@ mod client;
 mod gate;
 mod host;
 pub mod model;
+mod terminal;
 
 use std::path::Path;
 use std::time::Duration;
@@ -16,6 +17,7 @@ pub use gate::Gate;
 pub use host::{Host, Setup, WHARF};
 pub use model::{Answer, Model, Wire, script};
 pub use serde_json::{Value, json};
+pub use terminal::{Terminal, exited};
 
 /// Only turns a hang into a failure. No test depends on how long something takes.
 const PATIENCE: Duration = Duration::from_secs(120);

@@ -1,7 +1,7 @@
 //! A model server for the three wire formats, which refuses what the real providers refuse.
 //!
 //! It gives the answers that a test has queued. With none queued it follows the script in the
-//! latest prompt, or else echoes that prompt.
+//! latest prompt, or else echoes that prompt. A request with no tools is for a summary.
 
 mod requests;
 mod streams;
@@ -167,7 +167,8 @@ async fn answer(
             _ => error(400, "This model's maximum context length is 8000 tokens.", None),
         };
     }
-    let mut answer = shared.queue.lock().unwrap().pop_front().unwrap_or(Answer::Scripted);
+    let queued = (!request.tools.is_empty()).then(|| shared.queue.lock().unwrap().pop_front());
+    let mut answer = queued.flatten().unwrap_or(Answer::Scripted);
     shared.requests.send_modify(|requests| requests.push(request.clone()));
     let pieces = loop {
         answer = match answer {

@@ -1,5 +1,6 @@
 //! Sending a request to a model: streaming, time-outs, retries and the fallback.
 
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -14,6 +15,8 @@ use crate::wire::{self, Flow};
 use crate::{Failure, Model, ModelError, Request};
 
 const CONNECT_TIME: Duration = Duration::from_secs(15);
+/// A whole reply may take this many times as long as a silence, since pings alone can go on for ever.
+const WHOLE_REPLY: u32 = 12;
 const FIRST_BACK_OFF: Duration = Duration::from_millis(500);
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(60);
 /// A provider that asks for a longer wait has failed, as far as a turn is concerned.
@@ -50,9 +53,13 @@ impl Client {
         for model in models {
             match self.with_retries(model, request, report).await {
                 Err(error) if error.failure != Failure::ContextFull => {
+                    tracing::warn!(model = model.id, %error, "a model has failed");
                     failures.push(format!("{}: {error}", model.id));
                 }
-                settled => return settled,
+                settled => {
+                    let fell_back = (!failures.is_empty()).then(|| failures.join("; then "));
+                    return settled.map(|reply| Reply { fell_back, ..reply });
+                }
             }
         }
         Err(ModelError { failure: Failure::Permanent, message: failures.join("; then ") })
@@ -67,10 +74,19 @@ impl Client {
         let (mut retries, mut without_images) = (0, None);
         loop {
             let sent = without_images.as_ref().unwrap_or(request);
-            let mut error = match self.attempt(model, sent).await {
-                Ok(reply) => return Ok(reply),
-                Err(error) => error,
+            let seals = !model.has_no_reasoning.load(Ordering::Relaxed);
+            let attempt =
+                tokio::time::timeout(model.timeout * WHOLE_REPLY, self.attempt(model, sent));
+            let mut error = match attempt.await {
+                Ok(Ok(reply)) => return Ok(reply),
+                Ok(Err(error)) => error,
+                Err(_) => ModelError::passing("the provider's reply does not end"),
             };
+            if seals && error.message.to_lowercase().contains("encrypted content is not supported")
+            {
+                model.has_no_reasoning.store(true, Ordering::Relaxed);
+                continue;
+            }
             // An image that the model cannot take would otherwise fail every later turn too.
             if sent.has_images() && error.message.to_lowercase().contains("image") {
                 without_images = Some(request.without_images());

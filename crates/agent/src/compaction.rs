@@ -63,7 +63,15 @@ impl Conversation {
             room = room.saturating_sub(item.tokens());
             fits
         });
-        let unanswered = self.items.iter().rev().take_while(|item| item.is_prompt_of(turn)).count();
+        let mut unanswered =
+            self.items.iter().rev().take_while(|item| item.is_prompt_of(turn)).count();
+        // The results of the latest step are new to the model too.
+        let latest = self.items.iter().rev().nth(unanswered);
+        if keep == Keep::Recent
+            && latest.is_some_and(|item| item.turn == turn && item.result_tokens() > 0)
+        {
+            unanswered += 1;
+        }
         let cut = self.items.len() - kept.count().max(unanswered);
         let gains = self.items[..cut].iter().any(|item| !item.is_prompt_of(turn));
         gains.then_some(Compaction { conversation: self, turn, cut, window })
@@ -156,7 +164,7 @@ fn tokens(bytes: usize) -> u64 {
     bytes as u64 / BYTES_PER_TOKEN
 }
 
-fn bytes(tokens: u64) -> usize {
+pub(crate) fn bytes(tokens: u64) -> usize {
     tokens.saturating_mul(BYTES_PER_TOKEN).min(1 << 30) as usize
 }
 
@@ -178,7 +186,7 @@ fn transcript(summary: Option<&str>, items: &[Item]) -> String {
     text
 }
 
-fn shorten(text: &str, most: usize) -> String {
+pub(crate) fn shorten(text: &str, most: usize) -> String {
     if text.len() <= most {
         return text.to_owned();
     }

@@ -21,6 +21,8 @@ pub struct Conversation {
     pub(crate) seen: u64,
     /// The last entry that moved a tool call on.
     advanced_at: u64,
+    /// The model's context, in tokens.
+    window: u64,
 }
 
 pub(crate) struct Item {
@@ -82,6 +84,10 @@ impl CallState {
 }
 
 impl Conversation {
+    pub fn new(window: u64) -> Self {
+        Self { window, ..Self::default() }
+    }
+
     pub fn seen(&self) -> u64 {
         self.seen
     }
@@ -131,7 +137,8 @@ impl Conversation {
             Event::ToolStarted { call_id: Some(id), .. } => {
                 self.advance(&id, CallState::Started(seq))
             }
-            Event::ToolFinished { call_id: Some(id), outcome, .. } => {
+            Event::ToolFinished { call_id: Some(id), mut outcome, .. } => {
+                self.fit(&mut outcome.text);
                 self.advance(&id, CallState::Finished(outcome));
             }
             Event::Compacted { summary, keep_from, .. } => {
@@ -152,12 +159,12 @@ impl Conversation {
         }
     }
 
-    /// The last thing that the model said in this turn.
-    pub fn final_text(&self, turn: TurnId) -> String {
-        let mut texts = self.items.iter().rev().take_while(|item| item.turn == turn).map(|item| {
-            if let Said::Step(reply, _) = &item.said { reply.text() } else { String::new() }
-        });
-        texts.find(|text| !text.is_empty()).unwrap_or_default()
+    /// What the model said in each step of this turn, the latest first.
+    pub fn said(&self, turn: TurnId) -> impl Iterator<Item = String> {
+        let items = self.items.iter().rev().take_while(move |item| item.turn == turn);
+        items.filter_map(|item| {
+            if let Said::Step(reply, _) = &item.said { Some(reply.text()) } else { None }
+        })
     }
 
     /// Gives a new id to each call whose own is missing or taken, as results are matched by id.
@@ -229,6 +236,23 @@ impl Conversation {
             _ => None,
         });
         step.into_iter().flatten()
+    }
+
+    /// A step's results share a third of the context, so that the model can always read them
+    /// before they are summarised.
+    fn fit(&mut self, result: &mut String) {
+        let (mut room, mut open) = (crate::compaction::bytes(self.window) / 3, 0);
+        for (_, state) in self.latest_calls() {
+            match state {
+                CallState::Finished(outcome) => room = room.saturating_sub(outcome.text.len()),
+                _ => open += 1,
+            }
+        }
+        let share = (room / open.max(1)).max(500);
+        if result.len() > share {
+            *result = crate::compaction::shorten(result, share)
+                + "\n[The middle was cut to fit your context. Ask for less at a time.]";
+        }
     }
 
     fn advance(&mut self, call_id: &str, next: CallState) {

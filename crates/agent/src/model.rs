@@ -1,12 +1,13 @@
 //! A configured model.
 
 use std::fmt;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-#[derive(Debug, Clone)]
+#[derive(Debug)]
 pub struct Model {
     pub provider: Provider,
     pub base_url: reqwest::Url,
@@ -21,6 +22,8 @@ pub struct Model {
     pub retries: u32,
     /// Top-level fields to add to every request.
     pub extra_body: Map<String, Value>,
+    /// Set once it has refused to be asked for its reasoning.
+    pub has_no_reasoning: AtomicBool,
 }
 
 /// A wire format, which many services other than its maker speak.

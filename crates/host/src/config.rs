@@ -29,9 +29,33 @@ pub struct Config {
     pub allowed_origins: Vec<String>,
     pub mirror_log: bool,
     pub approval: Option<ApprovalMode>,
+    pub sandbox: SandboxMode,
+    pub network: bool,
+    pub grants: Grants,
     pub default_model: Option<String>,
     pub(crate) models: BTreeMap<String, models::ModelTable>,
     pub limits: Limits,
+    /// The file that was named in place of the home's.
+    #[serde(skip)]
+    pub file: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SandboxMode {
+    Auto,
+    Required,
+    Off,
+}
+
+/// What commands get beyond the sandbox's own policy.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Grants {
+    pub read: Vec<PathBuf>,
+    pub write: Vec<PathBuf>,
+    /// Names of the host's variables.
+    pub env: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -49,7 +73,8 @@ pub struct Limits {
     pub steps: NonZeroU32,
     pub turn_tokens: Option<NonZeroU64>,
     pub wait_seconds: u32,
-    pub command_seconds: NonZeroU64,
+    pub terminals: NonZeroUsize,
+    pub scrollback_bytes: usize,
     pub drain_seconds: u32,
     pub heartbeat_seconds: NonZeroU32,
     pub transport_sessions: NonZeroUsize,
@@ -67,9 +92,13 @@ impl Default for Config {
             allowed_origins: Vec::new(),
             mirror_log: false,
             approval: None,
+            sandbox: SandboxMode::Auto,
+            network: true,
+            grants: Grants::default(),
             default_model: None,
             models: BTreeMap::new(),
             limits: Limits::default(),
+            file: None,
         }
     }
 }
@@ -82,7 +111,8 @@ impl Default for Limits {
             steps: const { NonZeroU32::new(100).unwrap() },
             turn_tokens: None,
             wait_seconds: 3600,
-            command_seconds: const { NonZeroU64::new(600).unwrap() },
+            terminals: const { NonZeroUsize::new(64).unwrap() },
+            scrollback_bytes: 16 << 20,
             drain_seconds: 10,
             heartbeat_seconds: const { NonZeroU32::new(10).unwrap() },
             transport_sessions: const { NonZeroUsize::new(1000).unwrap() },
@@ -109,14 +139,21 @@ impl Config {
             let line = before.matches('\n').count() + 1;
             ConfigError(format!("{}, line {line}: {}", path.display(), error.message().trim()))
         })?;
-        for root in &mut config.roots {
-            *root = path.with_file_name("").join(Home::expand(root));
+        let path = std::path::absolute(&path).unwrap_or(path);
+        let Self { roots, grants, .. } = &mut config;
+        for named in roots.iter_mut().chain(&mut grants.read).chain(&mut grants.write) {
+            *named = path.with_file_name("").join(Home::expand(named));
         }
+        config.file = file.map(|_| path);
         Ok(config)
     }
 
+    pub(crate) fn admits(&self, folder: &Path) -> bool {
+        self.roots.is_empty() || self.roots.iter().any(|root| folder.starts_with(root))
+    }
+
     /// Checks what the file's types cannot, once flags and the environment have had their say.
-    pub(crate) fn check(&mut self) -> Result<(), ConfigError> {
+    pub fn check(&mut self) -> Result<(), ConfigError> {
         for root in &mut self.roots {
             *root = root.canonicalize().ok().filter(|root| root.is_dir()).ok_or_else(|| {
                 ConfigError(format!(
@@ -125,13 +162,20 @@ impl Config {
                 ))
             })?;
         }
-        let Limits { request_bytes, result_bytes, .. } = self.limits;
-        for (key, bytes) in [("request_bytes", request_bytes), ("result_bytes", result_bytes)] {
+        let Limits { request_bytes, result_bytes, scrollback_bytes, .. } = self.limits;
+        for (key, bytes) in [
+            ("request_bytes", request_bytes),
+            ("result_bytes", result_bytes),
+            ("scrollback_bytes", scrollback_bytes),
+        ] {
             if !(1024..=64 << 20).contains(&bytes) {
                 return Err(ConfigError(format!("limits.{key} must be from 1024 to {}", 64 << 20)));
             }
         }
-        Ok(())
+        if let Some(name) = self.grants.env.iter().find(|name| name.starts_with("WHARF_")) {
+            return Err(ConfigError(format!("grants.env: {name} is the host's own. Remove it")));
+        }
+        crate::sandbox::check(self)
     }
 }
 

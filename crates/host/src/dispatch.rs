@@ -11,7 +11,8 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
-use wharfd_store::{Draft, Event, Idempotency, TurnId};
+use wharfd_store::{Draft, Event, Idempotency, Place, TurnId};
+use wharfd_workspace::Operation;
 
 pub(crate) use self::effect::{clip_strings, outcome};
 use crate::session::Session;
@@ -52,7 +53,9 @@ pub struct Call {
     /// Set when a turn is the caller.
     pub(crate) turn: Option<TurnCall>,
     pub(crate) idempotency: Option<Idempotency>,
-    /// Stops the work. A request that goes away never sets it.
+    /// The number of its `tool_started` entry, once it has one.
+    pub(crate) intent: Option<u64>,
+    /// Set when its turn is cancelled. A request that goes away never sets it.
     pub(crate) cancel: CancellationToken,
     /// Set when nobody is left to hear the result. It ends only the waiting.
     pub(crate) abandoned: CancellationToken,
@@ -82,7 +85,8 @@ impl Host {
             principal: principal.clone(),
             turn: None,
             idempotency: None,
-            cancel: self.out_of_time.clone(),
+            intent: None,
+            cancel: CancellationToken::new(),
             abandoned: CancellationToken::new(),
             progress,
         };
@@ -116,19 +120,28 @@ pub(crate) async fn dispatch(mut call: Call, name: &str, arguments: Object) -> R
         (None, Some(named)) => Some(host.session(&call.principal, &named).await?),
         (None, None) => None,
     };
+    if let Some(session) = &session
+        && (tool.scope == Scope::Workspace || tool.access == Access::Run)
+    {
+        check_roots(&host, session)?;
+    }
     if let Some(session) = session.as_ref().filter(|_| tool.scope == Scope::Workspace) {
         reopen(&call, session).await?;
     }
 
-    let run = |call| {
+    let run = |call| async {
         let running = AssertUnwindSafe(async { prepared(call, session.clone()).await });
-        running.catch_unwind().map(|caught| caught.unwrap_or_else(|_| Err(Error::panicked())))
+        running.catch_unwind().await.unwrap_or_else(|_| Err(Error::panicked()))
     };
     match (&session, logged) {
         (Some(session), Some(arguments)) => {
             effect::run_once(call, session, tool, arguments, run).await
         }
-        _ => run(call).await,
+        _ => {
+            let cancel = call.cancel.clone();
+            let stopped = || Err(Code::Unavailable.because("The turn was cancelled."));
+            cancel.run_until_cancelled(run(call)).await.unwrap_or_else(stopped)
+        }
     }
 }
 
@@ -141,16 +154,42 @@ impl Call {
         }
     }
 
+    /// The same call, deaf to its caller's leaving.
+    pub(crate) fn patient(&self) -> Self {
+        Self { abandoned: CancellationToken::new(), ..self.clone() }
+    }
+
+    pub(crate) fn wait_seconds(&self, asked: Option<f64>) -> f64 {
+        asked
+            .unwrap_or(DEFAULT_WAIT_SECONDS)
+            .clamp(0.0, self.host.config.limits.wait_seconds.into())
+    }
+
+    /// Carries out an operation, whose wait ends with the caller, the turn or the host.
+    pub(crate) async fn operate<O: Operation>(
+        &self,
+        session: &Session,
+        operation: O,
+    ) -> Result<O::Output> {
+        let interrupt = CancellationToken::new();
+        let mut done = std::pin::pin!(session.workspace.call(operation, &interrupt));
+        tokio::select! {
+            done = &mut done => return Ok(done?),
+            () = self.abandoned.cancelled() => {}
+            () = self.cancel.cancelled() => {}
+            () = self.host.stopping.cancelled() => {}
+        }
+        interrupt.cancel();
+        Ok(done.await?)
+    }
+
     /// Waits for `event`, but not past `wait_seconds`, the caller or the host.
     pub(crate) async fn wait_for<T>(
         &self,
         wait_seconds: Option<f64>,
         event: impl Future<Output = T>,
     ) -> Option<T> {
-        let longest = self.host.config.limits.wait_seconds.into();
-        let wait = Duration::from_secs_f64(
-            wait_seconds.unwrap_or(DEFAULT_WAIT_SECONDS).clamp(0.0, longest),
-        );
+        let wait = Duration::from_secs_f64(self.wait_seconds(wait_seconds));
         tokio::select! {
             biased;
             happened = event => Some(happened),
@@ -177,6 +216,15 @@ impl Call {
     }
 }
 
+/// The roots may have changed since the session was opened.
+fn check_roots(host: &Host, session: &Session) -> Result<()> {
+    match (&session.header.workspace, &host.config.roots) {
+        (Place::Folder { path }, roots) if !host.config.admits(path) => Err(Code::Forbidden
+            .because(format!("The session's folder is outside the host's roots, {roots:?}."))),
+        _ => Ok(()),
+    }
+}
+
 async fn reopen(call: &Call, session: &Arc<Session>) -> Result<()> {
     if !session.state.borrow().summary.closed {
         return Ok(());
@@ -195,7 +243,7 @@ fn take_text(arguments: &mut Object, name: &str) -> Option<String> {
     if let Value::String(text) = arguments.shift_remove(name)? { Some(text) } else { None }
 }
 
-/// How long a caller waits is no part of what it asks for.
+/// How long a caller waits, and the `PATH` that a bridge adds, are no part of what it asks for.
 fn idempotency(key: String, tool: &Tool, arguments: &Object) -> Result<Idempotency> {
     if key.len() > LONGEST_KEY {
         return Err(Code::InvalidArgument
@@ -203,6 +251,9 @@ fn idempotency(key: String, tool: &Tool, arguments: &Object) -> Result<Idempoten
     }
     let mut asked = arguments.clone();
     asked.remove("wait_seconds");
+    if let Value::Array(env) = asked.entry("env").or_insert(Value::Array(Vec::new())) {
+        env.retain(|pair| !pair.as_str().is_some_and(|pair| pair.starts_with("PATH=")));
+    }
     asked.sort_keys();
     let hash = Sha256::digest(format!("{} {}", tool.name, Value::Object(asked)));
     Ok(Idempotency {

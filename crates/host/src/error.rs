@@ -6,6 +6,8 @@ use wharfd_workspace::ErrorKind;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
+const HANDED_OVER: &str = "The host is shutting down, and the command runs on.";
+
 /// The message names the cause and says what to do next.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{message}")]
@@ -74,6 +76,15 @@ impl Error {
         Code::Internal.because("Wharf hit a bug in this call. The host's log has the details.")
     }
 
+    /// A turn's command runs on, and the next host will log its outcome.
+    pub(crate) fn handed_over() -> Self {
+        Code::Unavailable.because(HANDED_OVER)
+    }
+
+    pub(crate) fn is_handed_over(&self) -> bool {
+        self.message == HANDED_OVER
+    }
+
     pub(crate) fn stopping() -> Self {
         Code::Unavailable.because("The host is shutting down. Call again once it is back.")
     }
@@ -110,6 +121,7 @@ impl From<wharfd_workspace::Error> for Error {
             ErrorKind::NotFound => Code::NotFound,
             ErrorKind::Conflict => Code::EditConflict,
             ErrorKind::TooLarge => Code::TooLarge,
+            ErrorKind::Quota => Code::QuotaExceeded,
             ErrorKind::Storage => Code::StorageFailed,
             ErrorKind::Unavailable => Code::Unavailable,
             ErrorKind::Internal => Code::Internal,

@@ -51,6 +51,14 @@ impl Home {
         }
     }
 
+    pub(crate) fn caches(&self, principal: &str) -> PathBuf {
+        self.0.join("caches").join(
+            url::form_urlencoded::byte_serialize(principal.as_bytes())
+                .collect::<String>()
+                .replace('.', "%2E"),
+        )
+    }
+
     pub(crate) fn run_folder(&self, id: &SessionId) -> PathBuf {
         self.0.join("run").join(id.as_str())
     }

@@ -5,10 +5,9 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use wharfd_store::{ApprovalMode, Store};
+use wharfd_store::Store;
 
 use crate::config::{ConfigError, Models};
-use crate::session::Session;
 use crate::sessions::Sessions;
 use crate::{Config, Home, Result, Table};
 
@@ -24,8 +23,6 @@ pub struct Host {
     pub(crate) work: TaskTracker,
     /// Set when draining begins: waits return, and turns pause at their next step.
     pub(crate) stopping: CancellationToken,
-    /// Set when the time to drain is up.
-    pub(crate) out_of_time: CancellationToken,
 }
 
 impl Host {
@@ -50,7 +47,6 @@ impl Host {
             client: wharfd_agent::Client::default(),
             work: TaskTracker::new(),
             stopping: CancellationToken::new(),
-            out_of_time: CancellationToken::new(),
         }))
     }
 
@@ -64,18 +60,18 @@ impl Host {
         Ok(())
     }
 
-    /// Ends the waits, lets running tools finish and pauses the turns for the next host.
-    pub async fn drain(&self) {
+    /// Ends the waits, lets file operations finish and pauses the turns for the next host. Returns
+    /// whether there are any for it to go on with. Commands and terminals run on.
+    pub async fn drain(&self) -> bool {
         self.stopping.cancel();
         self.work.close();
         let time = Duration::from_secs(self.config.limits.drain_seconds.into());
-        if tokio::time::timeout(time, self.work.wait()).await.is_err() {
-            self.out_of_time.cancel();
-            self.work.wait().await;
-        }
-        if let Err(error) = self.store.seal() {
+        let drained = tokio::time::timeout(time, self.work.wait()).await.is_ok();
+        let has_turns = self.store.runnable().is_ok_and(|turns| !turns.is_empty());
+        if drained && let Err(error) = self.store.seal() {
             tracing::warn!(%error, "the next start will check the index against the logs");
         }
+        has_turns
     }
 
     pub fn is_stopping(&self) -> bool {
@@ -86,10 +82,6 @@ impl Host {
     pub fn default_model(&self) -> Option<String> {
         let model = self.models.get(None).ok()?.first()?;
         Some(format!("{} ({})", model.id, model.provider.name()))
-    }
-
-    pub(crate) fn approval_mode(&self, session: &Session) -> ApprovalMode {
-        session.header.approval.or(self.config.approval).unwrap_or(ApprovalMode::Auto)
     }
 
     pub(crate) async fn with_store<T: Send + 'static>(

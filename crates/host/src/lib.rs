@@ -8,6 +8,7 @@ mod dispatch;
 mod error;
 mod home;
 mod host;
+mod sandbox;
 mod session;
 mod sessions;
 mod table;

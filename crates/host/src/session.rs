@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use wharfd_store::{Draft, Header, Log, Reader, Summary, TurnId};
 use wharfd_workspace::{Mirror, Workspace};
 
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 
 /// How much of a log is copied to its mirror at a time.
 const MIRROR_PIECE: u64 = 1 << 20;
@@ -28,7 +28,7 @@ pub(crate) struct State {
     pub summary: Arc<Summary>,
     /// What the turn is doing that its log does not show, such as waiting to retry.
     pub note: Option<String>,
-    /// Why the turn cannot write to the log just now.
+    /// Why the turn cannot go on just now.
     pub stalled: Option<Error>,
     /// The `tool_started` entries of the direct calls that are running.
     pub in_flight: BTreeSet<u64>,
@@ -70,8 +70,8 @@ impl Session {
             session.state.send_if_modified(|state| {
                 let appended = state.summary.last_seq != log.summary().last_seq;
                 if appended {
-                    (state.summary, state.note, state.stalled) =
-                        (log.summary().clone(), None, None);
+                    (state.summary, state.note) = (log.summary().clone(), None);
+                    state.stalled.take_if(|error| error.code == Code::StorageFailed);
                 }
                 appended
             });

@@ -115,8 +115,14 @@ impl Host {
             session_id: id.to_string(),
             run_folder: self.home.run_folder(id),
             env,
-            result_bytes: limits.result_bytes,
-            command_seconds: limits.command_seconds.get(),
+            repository: log.header().repository.clone(),
+            granted_env: self.config.grants.env.clone(),
+            limits: wharfd_workspace::Limits {
+                result_bytes: limits.result_bytes,
+                scrollback_bytes: limits.scrollback_bytes as u64,
+                terminals: limits.terminals.get(),
+            },
+            starting: Arc::default(),
         };
         Session::new(log, workspace, self.config.mirror_log)
     }

@@ -74,6 +74,10 @@ pub struct Tool {
     pub description: &'static str,
     pub access: Access,
     pub scope: Scope,
+    /// False for one that only Wharf's own commands call.
+    pub listed: bool,
+    /// An argument that may be a secret.
+    pub(crate) unlogged: Option<&'static str>,
     /// What callers see.
     pub input_schema: Arc<Object>,
     pub output_schema: Arc<Object>,
@@ -130,6 +134,14 @@ impl Tool {
         self
     }
 
+    pub(crate) fn unlisted(self) -> Self {
+        Self { listed: false, ..self }
+    }
+
+    pub(crate) fn not_logging(self, argument: &'static str) -> Self {
+        Self { unlogged: Some(argument), ..self }
+    }
+
     fn new<I, O, F>(
         name: &'static str,
         access: Access,
@@ -157,6 +169,8 @@ impl Tool {
             description,
             access,
             scope,
+            listed: true,
+            unlogged: None,
             input_schema,
             output_schema,
             own_schema,
@@ -186,7 +200,7 @@ impl Tool {
 }
 
 impl Output {
-    fn new(mut output: impl ToolOutput) -> Result<Self> {
+    pub(crate) fn new(mut output: impl ToolOutput) -> Result<Self> {
         let (image, text) = (output.take_image(), output.text());
         let structured = serde_json::to_value(output)
             .map_err(|error| Code::Internal.because(error.to_string()))?;
@@ -216,8 +230,9 @@ impl Table {
         Self { for_turns_bytes: for_turns.iter().map(size).sum(), for_turns, tools }
     }
 
-    pub fn tools(&self) -> &[Tool] {
-        &self.tools
+    /// The tools that callers are told of.
+    pub fn tools(&self) -> impl Iterator<Item = &Tool> {
+        self.tools.iter().filter(|tool| tool.listed)
     }
 
     /// Finds the first tool that clients or providers would refuse, and says why.
@@ -235,7 +250,8 @@ impl Table {
     pub(crate) fn find(&self, name: &str, open: impl Fn(&Tool) -> bool) -> Result<&Tool> {
         let open = || self.tools.iter().filter(|tool| open(tool));
         open().find(|tool| tool.name == name).ok_or_else(|| -> Error {
-            let names = nearest(name, open().map(|tool| tool.name)).join(", ");
+            let names =
+                nearest(name, open().filter(|tool| tool.listed).map(|tool| tool.name)).join(", ");
             Code::NotFound.because(format!("There is no tool {name:?}. The tools: {names}."))
         })
     }

@@ -1,16 +1,19 @@
 //! Wharf's tools. Descriptions are written for a model, which pays for every word.
 
+mod commands;
 mod history;
 mod lifecycle;
 mod overview;
 mod report;
+mod terminals;
 mod turns;
 mod workspace;
 
 use wharfd_workspace::{
-    DeleteFile, EditFile, Git, ListFiles, MoveFile, ReadFile, RunCommand, SearchFiles, WriteFile,
+    DeleteFile, EditFile, ListFiles, MoveFile, ReadFile, SearchFiles, WriteFile,
 };
 
+pub(crate) use self::commands::recover;
 use self::workspace::operate;
 use crate::Access::{End, Manage, Read, Run, Write};
 use crate::Scope::{Session, Workspace};
@@ -21,7 +24,7 @@ Wharf hosts durable sessions. Each has a workspace (one folder), its own coding 
 and outlives this connection and restarts.
 1. session_list finds earlier sessions; session_new opens one, for each repo or task.
 2. Pass its id or name as session_id in every call. There is no current session: to switch, name another.
-3. Work in it yourself with the file tools, git and run_command, or hand the task to its agent with session_prompt.
+3. Work in it yourself with the file tools, git, run_command and terminals, or hand the task to its agent with session_prompt.
 4. If stop_reason is running, the turn goes on: call session_wait, do not prompt again. If it is \
 needs_approval, ask the user, then call session_approve.
 Sessions run side by side: prompt several with wait_seconds 0, then session_wait_any. Errors say what to do next.";
@@ -34,7 +37,7 @@ pub fn tools() -> Vec<Tool> {
         Tool::host("session_list", Read, overview::list,
             "List sessions, the most recently active first."),
         Tool::on(Session, "session_status", Read, overview::status,
-            "Show a session's state: whether it is busy, its last turn, usage and any pending approval."),
+            "Show a session's state: whether it is busy, its last turn, usage, terminals and any pending approval."),
         Tool::on(Session, "session_prompt", Run, turns::prompt,
             "Give the session's agent a task and wait for its answer. It remembers earlier turns. \
              One turn runs at a time; if stop_reason is running, call session_wait.").keyed(),
@@ -66,9 +69,19 @@ pub fn tools() -> Vec<Tool> {
             "Move or rename a file or folder. It never overwrites."),
         Tool::on(Workspace, "delete_file", Write, operate::<DeleteFile>,
             "Delete a file or folder."),
-        Tool::on(Workspace, "git", Run, operate::<Git>,
+        Tool::on(Workspace, "git", Run, commands::git,
             "Run git in the workspace, with no pager, editor or prompt."),
-        Tool::on(Workspace, "run_command", Run, operate::<RunCommand>,
-            "Run a shell command in the workspace. Each starts a new shell. Long output keeps its head and tail.").keyed(),
+        Tool::on(Workspace, "run_command", Run, commands::run,
+            "Run a shell command in the workspace. Each starts a new shell, in a sandbox: for temporary files use $TMPDIR. Long output keeps its head and tail.").keyed(),
+        Tool::on(Workspace, "terminal_open", Run, terminals::open,
+            "Start a program on a real terminal, such as a REPL, debugger, editor or dev server. It outlives restarts."),
+        Tool::on(Workspace, "terminal_send", Run, terminals::send,
+            "Type text or keys into a terminal, wait, and return its screen.").not_logging("text"),
+        Tool::on(Workspace, "terminal_read", Read, terminals::read,
+            "Return the screen or output of a terminal or a command, at once or after a wait. rows and cols resize it."),
+        Tool::on(Workspace, "terminal_close", Run, terminals::close,
+            "End a terminal or a command with all it started, and drop its output."),
+        Tool::on(Session, "terminal_view", Run, terminals::view,
+            "Show a terminal to a person, and pass on their keys.").unlisted(),
     ]
 }

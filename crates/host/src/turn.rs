@@ -9,8 +9,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
+use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
-use wharfd_store::{Draft, Event, StopReason, Summary};
+use wharfd_store::{Draft, Event, StopReason, Summary, TurnState};
 
 use self::driver::Driver;
 use crate::session::Session;
@@ -36,7 +37,14 @@ fn spawn(host: &Arc<Host>, session: &Arc<Session>, resumed: bool) {
     if slot.is_some() || !summary.is_runnable() || host.stopping.is_cancelled() {
         return;
     }
-    let cancel = host.out_of_time.child_token();
+    // A host that lacks the turn's model leaves it for one that has it.
+    let is_cancelled = summary.open_turn().is_some_and(|turn| turn.state == TurnState::Cancelling);
+    let stalled = host.models.get(session.header.model.as_deref()).err().filter(|_| !is_cancelled);
+    session.state.send_modify(|state| state.stalled.clone_from(&stalled));
+    if stalled.is_some() {
+        return;
+    }
+    let cancel = CancellationToken::new();
     *slot = Some((turn_id, cancel.clone()));
     let span = tracing::info_span!("turn", session = %session.header.session_id, turn = %turn_id);
     let (task_host, session) = (host.clone(), session.clone());

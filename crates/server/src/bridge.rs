@@ -8,7 +8,6 @@ use futures::stream::{self, BoxStream};
 use rmcp::ServiceExt;
 use rmcp::model::Tool;
 use rmcp::service::ServerInitializeError;
-use rmcp::transport::async_rw::AsyncRwTransport;
 use serde_json::{Value, json};
 use wharfd_host::{Code, Object, Output, Principal, Progress, Result};
 
@@ -16,8 +15,7 @@ use crate::Remote;
 use crate::mcp::{Backend, Handler, Mode, object, transcript_uri};
 use crate::remote::Absent;
 
-/// Above any limit that a host can have, so that it is the host that refuses, in its own words.
-const LONGEST_LINE: usize = 65 << 20;
+const LAST_REPLIES: Duration = Duration::from_secs(1);
 /// The host sends its own. These cover the time in which one starts.
 const HEARTBEAT: Duration = Duration::from_secs(15);
 /// How often a subscription looks for a host that has gone.
@@ -28,12 +26,13 @@ pub async fn bridge(remote: Remote, default_session: Option<String>) -> anyhow::
     let backend = Arc::new(Bridge { remote: Arc::new(remote), default_session });
     // The host decides who the caller is, by the token.
     let handler = Handler::new(backend, Mode::Injected(Principal::owner()));
-    let (input, output) = rmcp::transport::io::stdio_pipes();
-    let transport = AsyncRwTransport::new_server(input, output).with_max_line_length(LONGEST_LINE);
+    let (transport, written) = crate::stdio::transport();
     match handler.serve(transport).await {
-        Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
-        serving => Ok(serving?.waiting().await.map(drop)?),
+        Err(ServerInitializeError::ConnectionClosed(_)) => {}
+        serving => drop(serving?.waiting().await?),
     }
+    let _ = tokio::time::timeout(LAST_REPLIES, written).await;
+    Ok(())
 }
 
 struct Bridge {

@@ -2,7 +2,8 @@
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
-use std::time::Duration;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use rustix::fs::FlockOperation;
@@ -14,6 +15,8 @@ const LOCK: &str = "host.lock";
 const RECORD: &str = "daemon.json";
 /// No event tells of another process's lock or file, so they are looked at this often.
 pub(crate) const POLL: Duration = Duration::from_millis(5);
+/// How long a restarting host may go without its lock.
+const EXEC_TIME: Duration = Duration::from_secs(10);
 
 /// `daemon.json`. Fields are only ever added, so that any two versions can read each other's.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -24,6 +27,12 @@ pub struct Daemon {
     pub pid: u32,
     pub version: String,
     pub started_by: Starter,
+    /// The config file, if it is not the home's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub config: Option<PathBuf>,
+    /// Tells this start from others under the same pid.
+    #[serde(default)]
+    pub instance: String,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,7 +47,7 @@ pub enum State {
     Ready(Daemon),
     /// A host holds the lock, and is starting or stopping.
     Changing,
-    /// The last host did not stop in good order.
+    /// The last host did not stop in good order, or left turns to finish.
     Died(Daemon),
     Stopped,
 }
@@ -59,14 +68,43 @@ pub fn state(home: &Home) -> io::Result<State> {
 
 /// Ends the host and waits until it is gone. False if none was running.
 pub async fn stop(home: &Home) -> Result<bool> {
-    let Some(pid) = signal(home, Signal::TERM)? else {
-        withdraw(home);
-        return Ok(false);
-    };
-    while holder(home)?.is_some_and(|lock| lock.pid == Some(pid)) {
+    let pid = signal(home, Signal::TERM)?;
+    while pid.is_some() && holder(home)?.is_some_and(|lock| lock.pid == pid) {
         tokio::time::sleep(POLL).await;
     }
-    Ok(true)
+    if let State::Died(_) = state(home)? {
+        withdraw(home);
+    }
+    Ok(pid.is_some())
+}
+
+/// Has the host drain and run its program again, in the same process, and waits until it is back.
+pub async fn restart(home: &Home) -> Result<()> {
+    // Between the two programs nobody holds the host's lock, and no client may take its place.
+    let _reserved = loop {
+        match reserve_start(home)? {
+            Some(lock) => break lock,
+            None => tokio::time::sleep(POLL).await,
+        }
+    };
+    let State::Ready(old) = state(home)? else { bail!("the host is not ready. Try again") };
+    let pid = signal(home, Signal::USR2)?.context("the host has stopped")?;
+    let mut last_seen = Instant::now();
+    while last_seen.elapsed() < EXEC_TIME && rustix::process::test_kill_process(pid).is_ok() {
+        match state(home)? {
+            State::Ready(new) if new.instance != old.instance => return Ok(()),
+            State::Ready(_) | State::Changing => last_seen = Instant::now(),
+            State::Died(_) | State::Stopped => {}
+        }
+        tokio::time::sleep(POLL).await;
+    }
+    bail!("the host did not come back. Its output, or host.log in its home, says why")
+}
+
+/// The right to start a host, unless another process has it.
+pub(crate) fn reserve_start(home: &Home) -> io::Result<Option<File>> {
+    let lock = File::create(home.join("start.lock"))?;
+    Ok(lock.try_lock().is_ok().then_some(lock))
 }
 
 /// The kernel names the lock's holder, so a stale record can never get a stranger signalled.

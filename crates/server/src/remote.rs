@@ -24,6 +24,7 @@ const CONNECT_ATTEMPTS: u32 = 3;
 pub struct Remote {
     target: Target,
     http: reqwest::Client,
+    absent: Absent,
 }
 
 impl Remote {
@@ -32,7 +33,17 @@ impl Remote {
             Target::Url(url) => wharfd_agent::http_client(url.scheme() == "https"),
             _ => wharfd_agent::http_client(false).no_proxy(),
         };
-        Ok(Self { target, http: http.build()? })
+        Ok(Self { target, http: http.build()?, absent: Absent::Start })
+    }
+
+    /// From now on a call fails if no host runs.
+    pub(crate) fn never_start(&mut self) {
+        self.absent = Absent::Fail;
+    }
+
+    /// The host's MCP endpoint.
+    pub async fn url(&self) -> anyhow::Result<String> {
+        Ok(self.target.locate(self.absent).await?.0)
     }
 
     pub async fn call(
@@ -65,7 +76,7 @@ impl Remote {
         if progress.is_some() {
             params["_meta"]["progressToken"] = 1.into();
         }
-        let mut messages = self.send(method, params, Absent::Start).await?;
+        let mut messages = self.send(method, params, self.absent).await?;
         while let Some(mut message) = messages.next().await {
             if let Some(error) = message.get("error") {
                 let ours = Error::from_body(&error["data"].to_string());

@@ -30,6 +30,7 @@ pub struct Serving {
     pub host: Arc<Host>,
     home: Home,
     signals: [Signal; 3],
+    restart: Signal,
     closing: CancellationToken,
     server: JoinHandle<std::io::Result<()>>,
     _lock: File,
@@ -44,6 +45,7 @@ pub async fn serve(
 ) -> Result<Serving> {
     let kinds = [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()];
     let signals = [signal(kinds[0])?, signal(kinds[1])?, signal(kinds[2])?];
+    let restart = signal(SignalKind::user_defined2())?;
     // With a handler in place, a limit on file size fails the write and not the process.
     drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
     raise_open_files();
@@ -68,20 +70,45 @@ pub async fn serve(
     let server = tokio::spawn(server.into_future());
 
     let url = format!("http://{}", SocketAddr::new(reachable(wanted.ip()), port));
-    let daemon = Daemon { url, port, pid: std::process::id(), version: VERSION.into(), started_by };
+    let daemon = Daemon {
+        url,
+        port,
+        pid: std::process::id(),
+        version: VERSION.into(),
+        started_by,
+        config: host.config.file.clone(),
+        instance: uuid::Uuid::now_v7().to_string(),
+    };
     daemon::publish(&home, &daemon).context("cannot write daemon.json")?;
-    Ok(Serving { daemon, host, home, signals, closing, server, _lock: lock })
+    Ok(Serving { daemon, host, home, signals, restart, closing, server, _lock: lock })
+}
+
+/// What the process is to do once it has drained.
+#[derive(PartialEq, Eq)]
+pub enum Next {
+    Exit,
+    Restart,
 }
 
 impl Serving {
     /// Serves until a signal comes, then drains.
-    pub async fn run(mut self) {
-        futures::future::select_all(self.signals.iter_mut().map(|one| Box::pin(one.recv()))).await;
+    pub async fn run(mut self) -> Next {
+        let stop =
+            futures::future::select_all(self.signals.iter_mut().map(|one| Box::pin(one.recv())));
+        let next = tokio::select! {
+            _ = stop => Next::Exit,
+            _ = self.restart.recv() => Next::Restart,
+        };
         tracing::info!("draining");
         daemon::withdraw(&self.home);
         self.closing.cancel();
-        self.host.drain().await;
+        let has_turns = self.host.drain().await;
         let _ = tokio::time::timeout(LAST_REPLIES, self.server).await;
+        // Those turns need this host's settings, so no client may start another in its place.
+        if has_turns && next == Next::Exit && self.daemon.started_by == Starter::Hand {
+            let _ = daemon::publish(&self.home, &self.daemon);
+        }
+        next
     }
 }
 

@@ -19,7 +19,8 @@ pub(crate) fn read(home: &Home) -> Result<Secret> {
     }
     let path = home.join("token");
     let text = std::fs::read_to_string(&path).map_err(anyhow::Error::from);
-    text.and_then(|text| checked(&text)).with_context(|| format!("{}", path.display()))
+    text.and_then(|text| checked(&text))
+        .with_context(|| format!("WHARF_TOKEN is not set, and {} is of no use", path.display()))
 }
 
 /// Like `read`, but makes the home's token if it is needed and missing.

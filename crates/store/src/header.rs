@@ -17,6 +17,10 @@ pub struct Header {
     pub owner: String,
     pub created_at: Timestamp,
     pub workspace: Place,
+    /// The work tree and git's own folder, for a repository that reaches beyond the workspace. It
+    /// is fixed now because commands can later change what `.git` says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repository: Option<(PathBuf, PathBuf)>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

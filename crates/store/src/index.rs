@@ -23,6 +23,7 @@ const TABLES: &str = "
     CREATE INDEX by_name ON sessions (owner, name);
     CREATE INDEX by_key ON sessions (owner, key) WHERE key IS NOT NULL;
     CREATE INDEX by_time ON sessions (owner, updated_at, id, closed);
+    CREATE INDEX by_folder ON sessions (place ->> 'path');
     CREATE INDEX by_runnable ON sessions (id) WHERE runnable;
     CREATE TABLE keys (
         session TEXT, key TEXT, fingerprint TEXT NOT NULL, seq INTEGER NOT NULL,
@@ -182,6 +183,13 @@ impl Index {
 
     pub fn runnable(&self) -> Result<Vec<SessionId>> {
         self.rows("SELECT id FROM sessions WHERE runnable", [], |row| from_text(row, 0))
+    }
+
+    pub fn folders_under(&self, top: &str) -> Result<Vec<PathBuf>> {
+        // '0' follows '/'.
+        let sql = "SELECT DISTINCT place ->> 'path' AS path FROM sessions
+            WHERE path > ?1 || '/' AND path < ?1 || '0'";
+        self.rows(sql, [top], |row| row.get::<_, String>(0).map(PathBuf::from))
     }
 
     pub fn key_use(&self, id: &SessionId, key: &str) -> Result<Option<KeyUse>> {

@@ -13,6 +13,9 @@ pub struct Reply {
     pub parts: Vec<Part>,
     pub finish: Finish,
     pub usage: Usage,
+    /// How the models before this one failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fell_back: Option<String>,
 }
 
 /// `native` holds what only the same provider and model can read, and goes back to them unchanged.

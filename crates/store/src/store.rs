@@ -104,6 +104,12 @@ impl Store {
         self.repairing(|| self.index.runnable())
     }
 
+    /// The callers' folders below any of `tops` that are workspaces.
+    pub fn folders_under(&self, tops: &[&str]) -> Result<Vec<PathBuf>> {
+        let each = tops.iter().map(|top| self.repairing(|| self.index.folders_under(top)));
+        Ok(each.collect::<Result<Vec<_>>>()?.concat())
+    }
+
     pub fn list(
         &self,
         owner: &str,

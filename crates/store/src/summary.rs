@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Approval, Entry, Event, StopReason, TurnId, Usage};
 
 /// How many of the latest direct calls the agent is told about one by one.
-const CHANGES_KEPT: usize = 20;
+const CHANGES_KEPT: usize = 100;
 /// Reading past this many direct entries is cheaper than a new search in the file.
 const SPAN_GAP: u64 = 32;
 
@@ -44,6 +44,8 @@ pub struct Turn {
     pub last_steer: u64,
     /// The tool that is running.
     pub tool: Option<String>,
+    /// Why a fallback model has answered in it.
+    pub fell_back: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -70,7 +72,17 @@ impl Turn {
 
     fn new(id: TurnId, started_at: Timestamp) -> Self {
         let (state, usage) = (TurnState::Running, Usage::default());
-        Self { id, state, started_at, usage, steps: 0, crashes: 0, last_steer: 0, tool: None }
+        Self {
+            id,
+            state,
+            started_at,
+            usage,
+            steps: 0,
+            crashes: 0,
+            last_steer: 0,
+            tool: None,
+            fell_back: None,
+        }
     }
 
     fn apply(&mut self, entry: &Entry) {
@@ -78,6 +90,7 @@ impl Turn {
             Event::Steered { .. } => self.last_steer = entry.seq,
             Event::Reply { reply, .. } => {
                 self.steps += 1;
+                self.fell_back = reply.fell_back.clone().or(self.fell_back.take());
                 self.usage += reply.usage;
             }
             Event::Compacted { usage, .. } => self.usage += *usage,

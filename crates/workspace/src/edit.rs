@@ -82,12 +82,21 @@ fn replace(before: &[u8], request: &EditFile) -> Result<(Vec<u8>, usize)> {
     let EditFile { old_text, new_text, .. } = request;
     // A caller who spells out carriage returns that are really there means line endings literally.
     let literal = old_text.contains('\r') && memmem::find(before, old_text.as_bytes()).is_some();
-    let places = if literal {
-        let starts = memmem::find_iter(before, old_text.as_bytes());
-        starts.map(|start| start..start + old_text.len()).collect()
-    } else {
-        find_with_any_line_ending(before, &old_text.replace("\r\n", "\n"))
+    let find = |from: usize| -> Vec<Range<usize>> {
+        let places = if literal {
+            let starts = memmem::find_iter(&before[from..], old_text.as_bytes());
+            starts.map(|start| start..start + old_text.len()).collect()
+        } else {
+            find_with_any_line_ending(&before[from..], &old_text.replace("\r\n", "\n"))
+        };
+        places.into_iter().map(|place| from + place.start..from + place.end).collect()
     };
+    let mut places = find(0);
+    if let ([only], None | Some(false)) = (&places[..], request.replace_all) {
+        // A second place may overlap the first.
+        let end = only.end;
+        places.extend(find(only.start + 1).into_iter().filter(|place| place.end > end));
+    }
     match places.len() {
         0 => return Err(absent(before, request)),
         2.. if request.replace_all != Some(true) => {
@@ -164,6 +173,9 @@ fn absent(text: &[u8], request: &EditFile) -> Error {
     let nearest = scores.enumerate().reduce(|best, next| if next.1 > best.1 { next } else { best });
 
     let mut message = format!("old_text is not in {}. ", request.path);
+    if request.old_text.contains('\u{fffd}') {
+        message.push_str("U+FFFD stands for bytes that are not UTF-8: edit beside them. ");
+    }
     match nearest.filter(|(_, score)| *score > 0.0) {
         Some((index, _)) => {
             message.push_str("It must match exactly, spaces included. The nearest lines:");

@@ -23,6 +23,7 @@ pub enum ErrorKind {
     NotFound,
     Conflict,
     TooLarge,
+    Quota,
     Storage,
     Unavailable,
     Internal,

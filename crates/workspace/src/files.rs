@@ -1,5 +1,9 @@
 //! Writing, moving and deleting whole files.
 
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::{fs, io};
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -83,11 +87,33 @@ pub(crate) fn delete(jail: &Jail, DeleteFile { path, recursive }: DeleteFile) ->
         (true, Some(true)) => jail.dir.remove_dir_all(&entry),
         (true, _) => jail.dir.remove_dir(&entry),
     };
-    if removed.as_ref().is_err_and(|error| error.kind() == std::io::ErrorKind::DirectoryNotEmpty) {
+    if removed.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::DirectoryNotEmpty) {
         return Err(ErrorKind::Invalid.because(format!(
             "{path} is a folder that is not empty. Pass recursive: true to delete all of it."
         )));
     }
     removed.and_then(|()| atomic::sync_parent(jail, &entry)).at(&path)?;
     Ok(Deleted { deleted: entry.to_string_lossy().into_owned() })
+}
+
+/// Removes a folder that Wharf manages, if it is there.
+pub fn remove_tree(folder: &Path) -> io::Result<()> {
+    match fs::remove_dir_all(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        // Some tools, such as Go's, make their folders read-only.
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            let mut folders = vec![folder.to_owned()];
+            while let Some(folder) = folders.pop() {
+                fs::set_permissions(&folder, fs::Permissions::from_mode(0o700))?;
+                let entries = fs::read_dir(folder)?.flatten();
+                folders.extend(
+                    entries
+                        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+                        .map(|entry| entry.path()),
+                );
+            }
+            fs::remove_dir_all(folder)
+        }
+        removed => removed,
+    }
 }

@@ -11,6 +11,7 @@ use std::path::{Component, Path, PathBuf};
 use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 use rustix::fs::OFlags;
 use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
 
 use crate::error::IoContext;
 use crate::{ErrorKind, Result, Workspace};
@@ -34,7 +35,11 @@ impl fmt::Display for WorkspacePath {
 pub(crate) struct Jail<'a> {
     pub dir: Dir,
     pub root: &'a Path,
+    /// The top of a work tree that the workspace lies in.
+    pub tree: &'a Path,
     pub result_bytes: usize,
+    /// Set when nobody waits for the result, so that a long read can give up.
+    pub abandoned: CancellationToken,
 }
 
 impl<'a> Jail<'a> {
@@ -47,7 +52,14 @@ impl<'a> Jail<'a> {
             )));
         }
         let dir = Dir::open_ambient_dir(root, cap_std::ambient_authority()).at(root.display())?;
-        Ok(Self { dir, root, result_bytes: workspace.result_bytes })
+        let tree = workspace.repository.as_ref().map_or(root, |(tree, _)| tree);
+        Ok(Self {
+            dir,
+            root,
+            tree,
+            result_bytes: workspace.limits.result_bytes,
+            abandoned: CancellationToken::new(),
+        })
     }
 
     /// What `path` leads to, relative to the root and free of links. It need not exist.
@@ -97,6 +109,10 @@ impl<'a> Jail<'a> {
         if path.0.len() > LONGEST_PATH || path.0.contains('\0') {
             let message = format!("A path has at most {LONGEST_PATH} bytes and no NUL.");
             return Err(ErrorKind::Invalid.because(message));
+        }
+        if path.0.starts_with("~/") {
+            let message = format!("{path}: ~ is not expanded. Use a path inside the workspace.");
+            return Err(ErrorKind::Outside.because(message));
         }
         let (mut reached, mut links_left) = (self.root.to_owned(), MOST_LINKS);
         follow_links(&mut reached, part, &mut links_left)

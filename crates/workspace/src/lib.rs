@@ -4,29 +4,41 @@
 //! The one way in is [`Workspace::call`]. Its requests, replies and errors are serialisable, so
 //! the code behind it does not have to run in the host's process.
 
+#[cfg(not(target_os = "linux"))]
+compile_error!("Wharf runs on Linux. The calls to port are in linux.rs.");
+
 mod atomic;
-mod command;
 mod edit;
 mod error;
 mod files;
+mod holder;
 mod jail;
+#[cfg(target_os = "linux")]
+mod linux;
 mod list;
 mod mirror;
 mod output;
-mod process;
 mod read;
+mod sandbox;
 mod seam;
 mod search;
+mod terminal;
 mod walk;
 
-pub use command::{CommandOutput, EndProcesses, Git, RunCommand};
 pub use edit::{EditFile, Edited};
 pub use error::{Error, ErrorKind, Result};
-pub use files::{DeleteFile, Deleted, MoveFile, Moved, WriteFile, Written};
+pub use files::{DeleteFile, Deleted, MoveFile, Moved, WriteFile, Written, remove_tree};
+pub use holder::hold;
 pub use jail::WorkspacePath;
+pub use linux::reap_inherited;
 pub use list::{FileList, ListFiles};
 pub use mirror::Mirror;
 pub use output::clip;
 pub use read::{FileContent, ReadFile};
-pub use seam::{Operation, Reply, Request, Workspace};
+pub use sandbox::{Abilities, PROJECT_PLACES, Sandbox, find_repository, sandbox_abilities};
+pub use seam::{Limits, Operation, Reply, Request, Workspace};
 pub use search::{Match, Matches, SearchFiles};
+pub use terminal::{
+    End, Ending, Frame, Input, ListTerminals, Listed, Look, Page, Program, Sight, Size, Start,
+    TerminalId, Until, Wait,
+};

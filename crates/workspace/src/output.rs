@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::VecDeque;
 
 /// The start and end of a stream of any length, in fixed memory.
+#[derive(Clone)]
 pub(crate) struct HeadAndTail {
     head: Vec<u8>,
     tail: VecDeque<u8>,
@@ -55,6 +56,15 @@ pub fn clip(text: &str, budget: usize) -> Cow<'_, str> {
     let mut kept = HeadAndTail::new(budget);
     kept.push(text.as_bytes());
     Cow::Owned(kept.into_text())
+}
+
+/// What stands for the screen of a program that has none.
+pub(crate) fn last_lines(text: &str) -> &str {
+    const LINES: usize = 60;
+    const BYTES: usize = 6000;
+    let text = text.trim_end();
+    let text = &text[text.ceil_char_boundary(text.len().saturating_sub(BYTES))..];
+    text.rmatch_indices('\n').nth(LINES - 1).map_or(text, |(newline, _)| &text[newline + 1..])
 }
 
 /// Where the UTF-8 character that holds the byte at `index` starts.

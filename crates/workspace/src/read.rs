@@ -36,6 +36,9 @@ pub struct FileContent {
     pub content: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_cursor: Option<String>,
+    /// Set unless the file is plain UTF-8. edit_file keeps this; write_file writes UTF-8.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub encoding: Option<String>,
     /// Set for an image, which comes as an image block.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mime_type: Option<String>,
@@ -54,15 +57,20 @@ pub(crate) fn read(jail: &Jail, request: ReadFile) -> Result<FileContent> {
             content: format!("[{mime_type}, {} bytes]", bytes.len()),
             mime_type: Some(mime_type.into()),
             base64: Some(BASE64_STANDARD.encode(bytes)),
-            next_cursor: None,
+            ..FileContent::default()
         });
     }
     let (encoding, bom) = text_encoding(head, path)?;
-    if encoding == UTF_8 {
-        return page(file, bom as u64, &request, jail.result_bytes);
+    let mut content = if encoding == UTF_8 {
+        page(file, bom as u64, &request, jail.result_bytes)?
+    } else {
+        let bytes = read_whole(file, path, LARGEST_WHOLE_FILE)?;
+        page(io::Cursor::new(encoding.decode(&bytes).0.as_bytes()), 0, &request, jail.result_bytes)?
+    };
+    if bom > 0 {
+        content.encoding = Some(format!("{} with a byte order mark", encoding.name()));
     }
-    let bytes = read_whole(file, path, LARGEST_WHOLE_FILE)?;
-    page(io::Cursor::new(encoding.decode(&bytes).0.as_bytes()), 0, &request, jail.result_bytes)
+    Ok(content)
 }
 
 /// The encoding of a file that starts with `head`, and the length of its byte order mark.
@@ -144,6 +152,7 @@ fn page(
     };
     Ok(FileContent {
         content: String::from_utf8_lossy(&bytes[..end]).into_owned(),
+        encoding: str::from_utf8(&bytes[..end]).err().map(|_| "not UTF-8".into()),
         next_cursor: (end < bytes.len()).then(|| format!("b{}", start + end as u64)),
         ..FileContent::default()
     })

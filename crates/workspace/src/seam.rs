@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use crate::jail::Jail;
+use crate::terminal::client;
 use crate::*;
 
 /// A session's workspace. It holds nothing open, so an idle one costs only these fields.
@@ -14,15 +15,29 @@ use crate::*;
 pub struct Workspace {
     /// The folder, with no link in its path.
     pub root: PathBuf,
+    /// The work tree and git's own folder, for a repository that reaches beyond the workspace.
+    pub repository: Option<(PathBuf, PathBuf)>,
     pub session_id: String,
     /// A private folder for what commands need beside the workspace.
     pub run_folder: PathBuf,
     /// `KEY=value` pairs for commands.
     pub env: Vec<String>,
+    /// The host's variables that commands get beyond the usual ones.
+    pub granted_env: Vec<String>,
+    pub limits: Limits,
+    /// Held while its holder is started.
+    #[serde(skip)]
+    pub starting: Arc<tokio::sync::Mutex<()>>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Limits {
     /// About how much text one reply may hold.
     pub result_bytes: usize,
-    /// The time-out of a command that names none.
-    pub command_seconds: u64,
+    /// How much of a terminal's output is kept.
+    pub scrollback_bytes: u64,
+    /// How many commands and terminals may run at once.
+    pub terminals: usize,
 }
 
 /// A request that is known to get one kind of reply.
@@ -65,26 +80,27 @@ operations! {
     MoveFile => Moved,
     DeleteFile => Deleted,
     Mirror => u64,
-    Git => CommandOutput,
-    RunCommand => CommandOutput,
-    EndProcesses => (),
+    Start => Sight,
+    Look => Sight,
+    ListTerminals => Vec<Listed>,
+    End => (),
 }
 
 impl Workspace {
-    /// Carries out a request. `cancel` ends a command early; file operations always finish.
+    /// Carries out a request. `interrupt` ends a wait early, and nothing else.
     pub async fn call<O: Operation>(
         self: &Arc<Self>,
         operation: O,
-        cancel: &CancellationToken,
+        interrupt: &CancellationToken,
     ) -> Result<O::Output> {
-        O::output(self.serve(operation.into(), cancel).await?)
+        O::output(self.serve(operation.into(), interrupt).await?)
             .ok_or_else(|| ErrorKind::Internal.because("the reply is to another request"))
     }
 
     async fn serve(
         self: &Arc<Self>,
         request: Request,
-        cancel: &CancellationToken,
+        interrupt: &CancellationToken,
     ) -> Result<Reply> {
         Ok(match request {
             Request::ReadFile(read) => Reply::ReadFile(self.jailed(read, read::read).await?),
@@ -97,9 +113,10 @@ impl Workspace {
             Request::MoveFile(paths) => Reply::MoveFile(self.jailed(paths, files::rename).await?),
             Request::DeleteFile(path) => Reply::DeleteFile(self.jailed(path, files::delete).await?),
             Request::Mirror(piece) => Reply::Mirror(self.jailed(piece, mirror::write).await?),
-            Request::Git(git) => Reply::Git(command::git(self, git, cancel).await?),
-            Request::RunCommand(run) => Reply::RunCommand(command::shell(self, run, cancel).await?),
-            Request::EndProcesses(_) => Reply::EndProcesses(command::end_all(self).await?),
+            Request::Start(start) => Reply::Start(client::start(self, start, interrupt).await?),
+            Request::Look(look) => Reply::Look(client::look(self, look, interrupt).await?),
+            Request::ListTerminals(_) => Reply::ListTerminals(client::list(self).await?),
+            Request::End(end) => Reply::End(client::end(self, end).await?),
         })
     }
 
@@ -109,8 +126,9 @@ impl Workspace {
         input: I,
         operation: fn(&Jail, I) -> Result<O>,
     ) -> Result<O> {
-        let workspace = self.clone();
-        blocking(move || operation(&Jail::open(&workspace)?, input)).await
+        let (workspace, abandoned) = (self.clone(), CancellationToken::new());
+        let _abandon = abandoned.clone().drop_guard();
+        blocking(move || operation(&Jail { abandoned, ..Jail::open(&workspace)? }, input)).await
     }
 }
 

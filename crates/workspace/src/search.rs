@@ -101,7 +101,7 @@ pub(crate) fn search(jail: &Jail, request: SearchFiles) -> Result<Matches> {
             for (order, path) in batch {
                 let Ok(file) = jail.open_file(&path, "") else { continue };
                 let mut sink = Collector::new(&path, &matcher, limit);
-                if searcher.search_reader(&matcher, file, &mut sink).is_err() {
+                if searcher.search_reader(&matcher, Watched(file, jail), &mut sink).is_err() {
                     unfinished.fetch_add(1, Ordering::Relaxed);
                 }
                 if !sink.matches.is_empty() {
@@ -131,6 +131,15 @@ pub(crate) fn search(jail: &Jail, request: SearchFiles) -> Result<Matches> {
         truncated: matches.len() < count.into_inner() || unfinished.into_inner() > 0,
         matches,
     })
+}
+
+/// A file that ends early once nobody waits for the search.
+struct Watched<'a>(std::fs::File, &'a Jail<'a>);
+
+impl io::Read for Watched<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.1.abandoned.is_cancelled() { Ok(0) } else { self.0.read(buffer) }
+    }
 }
 
 /// Gathers one file's matches, up to one past the limit.

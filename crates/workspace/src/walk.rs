@@ -3,6 +3,7 @@
 //! The `ignore` crate's own walker opens paths by name, outside the jail, and waits for ever on an
 //! ignore file that is a FIFO; only its matcher is used.
 
+use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -24,6 +25,8 @@ pub(crate) struct Walk<'a> {
     after: Option<PathBuf>,
     /// The folders from the root down to the one being read.
     folders: Vec<Folder>,
+    /// The rules of the folders above the workspace in its work tree, innermost first.
+    outer: Vec<Gitignore>,
 }
 
 struct Folder {
@@ -49,7 +52,14 @@ impl<'a> Walk<'a> {
         let start = jail.resolve(&path)?;
         let is_folder = jail.dir.metadata(or_dot(&start)).at(&path)?.is_dir();
         let glob = glob.map(Glob::new).transpose()?;
-        let mut walk = Self { jail, start: start.clone(), glob, after, folders: Vec::new() };
+        let mut walk = Self {
+            jail,
+            start: start.clone(),
+            glob,
+            after,
+            folders: Vec::new(),
+            outer: outer_rules(jail),
+        };
 
         walk.push(Path::new(""), ".git/info/exclude", Vec::new());
         for ancestor in start.ancestors().skip(1).collect::<Vec<_>>().into_iter().rev() {
@@ -58,6 +68,7 @@ impl<'a> Walk<'a> {
         // What is asked for by name is shown even if it is ignored.
         if start.ancestors().any(|part| walk.is_ignored(part, is_folder || part != start)) {
             walk.folders.clear();
+            walk.outer.clear();
         }
         if is_folder {
             walk.enter(&start).at(&path)?;
@@ -81,38 +92,54 @@ impl<'a> Walk<'a> {
     }
 
     fn push(&mut self, folder: &Path, ignore_file: &str, entries: Vec<(PathBuf, bool)>) {
-        let rules = self.rules(folder, ignore_file).unwrap_or_else(Gitignore::empty);
+        let file = self.jail.open_file(&folder.join(ignore_file), ignore_file).ok();
+        let rules = file.and_then(|file| rules(folder, file)).unwrap_or_else(Gitignore::empty);
         self.folders.push(Folder { rules, entries });
-    }
-
-    fn rules(&self, folder: &Path, ignore_file: &str) -> Option<Gitignore> {
-        let mut bytes = Vec::new();
-        let file = self.jail.open_file(&folder.join(ignore_file), ignore_file).ok()?;
-        file.take(LARGEST_IGNORE_FILE).read_to_end(&mut bytes).ok()?;
-        let mut builder = GitignoreBuilder::new(folder);
-        for line in encoding_rs::UTF_8.decode(&bytes).0.lines() {
-            // Git, too, passes over a pattern that it cannot read.
-            let _ = builder.add_line(None, line);
-        }
-        builder.build().ok()
     }
 
     fn is_ignored(&self, path: &Path, is_folder: bool) -> bool {
         let rules = self.folders.iter().rev().map(|folder| &folder.rules);
+        let outer =
+            self.outer.iter().map(|rules| rules.matched(self.jail.root.join(path), is_folder));
         let mut verdicts = rules
             .filter(|rules| {
                 !rules.is_empty() && path.parent().is_some_and(|up| up.starts_with(rules.path()))
             })
-            .map(|rules| rules.matched(path, is_folder));
+            .map(|rules| rules.matched(path, is_folder))
+            .chain(outer);
         verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
     }
+}
+
+fn rules(folder: &Path, file: File) -> Option<Gitignore> {
+    let mut bytes = Vec::new();
+    file.take(LARGEST_IGNORE_FILE).read_to_end(&mut bytes).ok()?;
+    let mut builder = GitignoreBuilder::new(folder);
+    for line in encoding_rs::UTF_8.decode(&bytes).0.lines() {
+        // Git, too, passes over a pattern that it cannot read.
+        let _ = builder.add_line(None, line);
+    }
+    builder.build().ok()
+}
+
+/// None if they ignore the workspace itself, which was asked for by name.
+fn outer_rules(jail: &Jail) -> Vec<Gitignore> {
+    let folders = jail.root.ancestors().skip(1).take_while(|folder| folder.starts_with(jail.tree));
+    let files = folders.map(|folder| (folder, folder.join(".gitignore")));
+    let files = files.filter(|(_, file)| file.symlink_metadata().is_ok_and(|it| it.is_file()));
+    let mut all: Vec<_> =
+        files.filter_map(|(folder, file)| rules(folder, File::open(file).ok()?)).collect();
+    if all.iter().any(|rules| rules.matched_path_or_any_parents(jail.root, true).is_ignore()) {
+        all.clear();
+    }
+    all
 }
 
 impl Iterator for Walk<'_> {
     type Item = PathBuf;
 
     fn next(&mut self) -> Option<PathBuf> {
-        loop {
+        while !self.jail.abandoned.is_cancelled() {
             let Some((path, is_folder)) = self.folders.last_mut()?.entries.pop() else {
                 self.folders.pop();
                 continue;
@@ -129,6 +156,7 @@ impl Iterator for Walk<'_> {
                 return Some(path);
             }
         }
+        None
     }
 }
 

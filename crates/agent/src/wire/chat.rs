@@ -82,7 +82,10 @@ pub(super) struct Stream {
 impl Decoder for Stream {
     fn event(&mut self, data: &str) -> Result<Flow, ModelError> {
         if data == "[DONE]" {
-            self.finish.get_or_insert_default();
+            // Some servers give no finish_reason. With nothing said either, the stream has failed.
+            if !self.text.is_empty() || !self.calls.is_empty() {
+                self.finish.get_or_insert_default();
+            }
             return Ok(Flow::Done);
         }
         let event = parse_event(data)?;

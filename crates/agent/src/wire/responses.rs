@@ -40,6 +40,7 @@ pub(super) fn body(model: &Model, request: &Request) -> Value {
             "parameters": tool.schema, "strict": false,
         })
     });
+    let reasons = !model.has_no_reasoning.load(std::sync::atomic::Ordering::Relaxed);
     json!({
         "model": model.id,
         "instructions": request.system,
@@ -47,7 +48,7 @@ pub(super) fn body(model: &Model, request: &Request) -> Value {
         "tools": tools.collect::<Vec<_>>(),
         "max_output_tokens": model.max_output_tokens,
         "store": false,
-        "include": ["reasoning.encrypted_content"],
+        "include": reasons.then_some(["reasoning.encrypted_content"]),
         "stream": true,
     })
 }

@@ -52,7 +52,7 @@ impl Models {
             Ok(models)
         };
         let named = tables.iter().map(|(name, table)| Ok((name.clone(), chain(name, table)?)));
-        let named = named.collect::<Result<_, _>>()?;
+        let mut named = named.collect::<Result<BTreeMap<_, _>, _>>()?;
 
         let in_file = match &config.default_model {
             Some(name) => {
@@ -71,7 +71,9 @@ impl Models {
         table.take_environment()?;
         let default =
             table.model.is_some().then(|| chain(name.as_deref().unwrap_or("default"), &table));
-        Ok(Self { named, default: default.transpose()? })
+        let default = default.transpose()?;
+        named.extend(name.zip(default.clone()));
+        Ok(Self { named, default })
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -171,7 +173,8 @@ impl ModelTable {
             context_window: self.context_window.map_or(128_000, NonZeroU64::get),
             max_output_tokens: self.max_output_tokens.map(NonZeroU64::get),
             timeout: Duration::from_secs(self.timeout_seconds.map_or(300, NonZeroU32::get).into()),
-            retries: self.retries.unwrap_or(6),
+            retries: self.retries.unwrap_or(9),
+            has_no_reasoning: false.into(),
             extra_body: self.extra_body.clone().unwrap_or_default(),
         }))
     }

@@ -7,7 +7,8 @@ use wharfd_store::{Approval, ApprovalId, ApprovalMode, Event, KeyUse, ToolOutcom
 use wharfd_workspace::clip;
 
 use crate::session::Session;
-use crate::{Call, Code, Error, Object, Output, Result, Tool, turn};
+use crate::tools::recover;
+use crate::{Access, Call, Code, Error, Object, Output, Result, Tool, turn};
 
 pub(super) async fn run_once<F: Future<Output = Result<Output>>>(
     call: Call,
@@ -16,9 +17,12 @@ pub(super) async fn run_once<F: Future<Output = Result<Output>>>(
     mut arguments: Object,
     run: impl FnOnce(Call) -> F,
 ) -> Result<Output> {
+    permit(&call, session, tool, &arguments).await?;
     let budget = call.host.config.limits.result_bytes;
     arguments.values_mut().for_each(|value| _ = clip_strings(value, budget));
-    permit(&call, session, tool, &arguments).await?;
+    if let Some(value) = tool.unlogged.and_then(|name| arguments.get_mut(name)) {
+        *value = "[not logged]".into();
+    }
 
     let call_id = call.turn.as_ref().map(|turn| turn.call_id.clone());
     let intent = call.draft(Event::ToolStarted {
@@ -41,8 +45,10 @@ pub(super) async fn run_once<F: Future<Output = Result<Output>>>(
 
     if call.turn.is_some() {
         let started = turn::record(&call.host, session, intent).await?;
-        let result = run(call.clone()).await;
-        turn::record(&call.host, session, finished(started, &result)).await?;
+        let result = run(Call { intent: Some(started), ..call.clone() }).await;
+        if !result.as_ref().is_err_and(Error::is_handed_over) {
+            turn::record(&call.host, session, finished(started, &result)).await?;
+        }
         return result;
     }
 
@@ -59,7 +65,7 @@ pub(super) async fn run_once<F: Future<Output = Result<Output>>>(
         Ok(started) => started,
         Err(first) => return repeat(&call, session, first).await,
     };
-    let result = run(call.clone()).await;
+    let result = run(Call { intent: Some(started), ..call.clone() }).await;
     let logged = session.append(finished(started, &result)).await;
     session.state.send_modify(|state| _ = state.in_flight.remove(&started));
     match logged {
@@ -78,7 +84,8 @@ async fn permit(
     arguments: &Object,
 ) -> Result<()> {
     match (call.host.approval_mode(session), &call.turn) {
-        (ApprovalMode::ReadOnly, _) => Err(Code::Forbidden.because(format!(
+        // Programs get a sandbox in which they cannot write.
+        (ApprovalMode::ReadOnly, _) if tool.access == Access::Write => Err(Code::Forbidden.because(format!(
             "This session is read_only, so {} is not allowed. Open another session to make changes.",
             tool.name
         ))),
@@ -125,15 +132,16 @@ async fn repeat(call: &Call, session: &Arc<Session>, first: KeyUse) -> Result<Ou
         Some(ToolOutcome { text, result: Some(structured), image, .. }) => {
             Ok(Output { structured, text, image })
         }
-        failed => {
-            Err(failed.and_then(|outcome| Error::from_body(&outcome.text)).unwrap_or_else(|| {
-                Code::Unavailable.because(
-                "The outcome of the first call with this key is unknown: the host was interrupted \
-                 while it ran. It was not run again. Check what it did, then use a new key.",
-            )
-            }))
-        }
+        Some(failed) => Err(Error::from_body(&failed.text).unwrap_or_else(unknown)),
+        None => recover(call, session, first.seq, None).await?.ok_or_else(unknown),
     }
+}
+
+fn unknown() -> Error {
+    Code::Unavailable.because(
+        "The outcome of the first call with this key is unknown: the host was interrupted while it \
+         ran. It was not run again. Check what it did, then use a new key.",
+    )
 }
 
 /// A result as the log keeps it and a model reads it.

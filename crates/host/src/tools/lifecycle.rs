@@ -2,14 +2,13 @@
 
 use std::fs;
 use std::io;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wharfd_store::{ApprovalMode, Event, FORMAT_VERSION, Header, Place, SessionId, SessionName};
-use wharfd_workspace::EndProcesses;
+use wharfd_workspace::{End, find_repository, remove_tree};
 
 use super::turns::stop_turn;
 use crate::session::Session;
@@ -74,13 +73,21 @@ pub(super) async fn new(call: Call, request: New) -> Result<Opened> {
     check_model(host, request.model.as_deref())?;
     let (creator, idempotency) = (host.clone(), call.idempotency.clone());
     let created = tokio::task::spawn_blocking(move || {
+        let workspace = place(&creator, request.cwd, request.scratch)?;
+        let repository =
+            if let Place::Folder { path } = &workspace { find_repository(path) } else { None };
+        // A root is a limit on what sessions reach, also through their repositories.
+        let admits = |(tree, git): &(PathBuf, PathBuf)| {
+            creator.config.admits(tree) && creator.config.admits(git)
+        };
         let header = Header {
             wharf_log: FORMAT_VERSION,
             session_id: SessionId::generate(),
             name: request.name.clone().unwrap_or_else(|| SessionName::generate(0)),
             owner,
             created_at: wharfd_store::now(),
-            workspace: place(&creator, request.cwd, request.scratch)?,
+            workspace,
+            repository: repository.filter(admits),
             model: request.model,
             system: request.system,
             approval: request.approval,
@@ -135,7 +142,7 @@ fn place(host: &Host, cwd: Option<PathBuf>, scratch: Option<bool>) -> Result<Pla
     let (roots, home, found) = (&host.config.roots, host.home.path(), cwd.canonicalize());
     // Checked first, so that nothing is learnt of what exists outside the roots.
     let nearest = cwd.ancestors().find_map(|path| path.canonicalize().ok()).unwrap_or_default();
-    if !roots.is_empty() && !roots.iter().any(|root| nearest.starts_with(root)) {
+    if !host.config.admits(&nearest) {
         return refuse(Code::Forbidden, &format!("is outside the host's roots, {roots:?}"));
     }
     match found {
@@ -202,7 +209,7 @@ pub(super) async fn close(call: Call, session: Arc<Session>, request: Close) -> 
         .await
         .map(drop)
         .or_else(|error| if deleted { Ok(()) } else { Err(error) })?;
-    session.workspace.call(EndProcesses, &call.cancel).await?;
+    call.operate(&session, End::All).await?;
     let mut state = session.state.subscribe();
     call.wait_for(Some(5.0), async {
         state.wait_for(|state| state.in_flight.is_empty()).await.map(drop)
@@ -237,25 +244,4 @@ fn delete(host: &Host, session: &Session) -> Result<()> {
     host.sessions.forget(session);
     session.state.send_modify(|state| state.deleted = true);
     Ok(())
-}
-
-fn remove_tree(folder: &Path) -> io::Result<()> {
-    match fs::remove_dir_all(folder) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        // Some tools, such as Go's, make their folders read-only.
-        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-            let mut folders = vec![folder.to_owned()];
-            while let Some(folder) = folders.pop() {
-                fs::set_permissions(&folder, fs::Permissions::from_mode(0o700))?;
-                let entries = fs::read_dir(folder)?.flatten();
-                folders.extend(
-                    entries
-                        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
-                        .map(|entry| entry.path()),
-                );
-            }
-            fs::remove_dir_all(folder)
-        }
-        removed => removed,
-    }
 }

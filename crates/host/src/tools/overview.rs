@@ -8,12 +8,14 @@ use serde::{Deserialize, Serialize};
 use wharfd_store::{
     Approval, ApprovalMode, ListPosition, SessionId, SessionName, Unreadable, Usage,
 };
+use wharfd_workspace::ListTerminals;
 
 use super::lifecycle::Opened;
-use super::report::{TurnReport, report};
-use crate::dispatch::clip_strings;
+use super::report::{TurnReport, glimpse, report};
+use super::terminals;
+use crate::sandbox::Enforcement;
 use crate::session::Session;
-use crate::{Call, Code, Object, Result, ToolOutput};
+use crate::{Call, Code, Result, ToolOutput};
 
 /// How much of a long text an overview shows.
 const GLIMPSE_BYTES: usize = 1000;
@@ -78,10 +80,8 @@ pub(super) async fn list(call: Call, request: List) -> Result<Page> {
 
     let (mut sessions, mut bytes, mut next_cursor, total) = (Vec::new(), 0, None, found.len());
     for listed in found {
-        let mut pending_approval = listed.summary.pending_approval().cloned();
-        let arguments =
-            pending_approval.iter_mut().flat_map(|approval| approval.arguments.values_mut());
-        arguments.for_each(|value| _ = clip_strings(value, GLIMPSE_BYTES));
+        let pending_approval = listed.summary.pending_approval().cloned();
+        let pending_approval = pending_approval.map(|approval| glimpse(approval, GLIMPSE_BYTES));
         let cursor = format!("{}.{}", listed.id, listed.summary.updated_at.as_microsecond());
         let row = Row {
             workspace: call.host.home.workspace(&listed.id, &listed.place),
@@ -127,16 +127,11 @@ pub(super) struct Status {
     last_turn: Option<TurnReport>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pending_approval: Option<Approval>,
-    terminals: Vec<Object>,
-    sandbox: Sandbox,
+    terminals: Vec<terminals::Row>,
+    sandbox: Enforcement,
 }
 
 impl ToolOutput for Status {}
-
-#[derive(Serialize, JsonSchema)]
-struct Sandbox {
-    enforced: bool,
-}
 
 pub(super) async fn status(call: Call, session: Arc<Session>, _: Nothing) -> Result<Status> {
     let summary = session.summary();
@@ -156,7 +151,12 @@ pub(super) async fn status(call: Call, session: Arc<Session>, _: Nothing) -> Res
         usage: summary.usage,
         last_turn,
         pending_approval: summary.pending_approval().cloned(),
-        terminals: Vec::new(),
-        sandbox: Sandbox { enforced: false },
+        terminals: call
+            .operate(&session, ListTerminals)
+            .await?
+            .into_iter()
+            .map(Into::into)
+            .collect(),
+        sandbox: call.host.enforcement(),
     })
 }

@@ -7,6 +7,7 @@ use wharfd_store::{
 };
 use wharfd_workspace::clip;
 
+use crate::dispatch::clip_strings;
 use crate::session::{Session, State};
 use crate::{Call, Code, Result, ToolOutput};
 
@@ -29,9 +30,18 @@ pub(super) struct TurnReport {
     pub error: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approval: Option<Approval>,
+    /// Why a fallback model answered.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fell_back: Option<String>,
 }
 
 impl ToolOutput for TurnReport {}
+
+/// An approval with its long arguments cut, for a result that holds many.
+pub(super) fn glimpse(mut approval: Approval, bytes: usize) -> Approval {
+    approval.arguments.values_mut().for_each(|value| _ = clip_strings(value, bytes));
+    approval
+}
 
 /// Returns once the turn is not running, or cannot go on for now.
 pub(super) async fn settled(call: &Call, session: &Session, id: TurnId) {
@@ -62,7 +72,7 @@ pub(super) fn check_not_stalled(session: &Session, id: TurnId) -> Result<()> {
     match &state.stalled {
         _ if state.deleted => Err(wharfd_store::Error::Gone.into()),
         Some(error) if is_running(&state, id) => Err(error.code.because(format!(
-            "{error} The turn is held and goes on by itself once the log can be written; \
+            "{error} The turn is held and goes on by itself once that is mended; \
              session_wait then gives its outcome."
         ))),
         _ => Ok(()),
@@ -80,10 +90,9 @@ fn is_running(state: &State, id: TurnId) -> bool {
 fn activity(state: &State) -> String {
     let Some(turn) = &state.summary.turn else { return String::new() };
     match (&state.note, &turn.tool) {
+        (Some(note), _) => note.clone(),
         (None, Some(tool)) => format!("step {}: {tool}", turn.steps),
-        (note, _) => {
-            format!("step {}: {}", turn.steps + 1, note.as_deref().unwrap_or("asking the model"))
-        }
+        (None, None) => format!("step {}: asking the model", turn.steps + 1),
     }
 }
 
@@ -105,11 +114,12 @@ pub(super) async fn report(
         activity: None,
         error: None,
         approval: None,
+        fell_back: None,
     };
     let mut search_from = id.0;
     if let Some(turn) = summary.turn.as_ref().filter(|turn| turn.id == id) {
         (report.started_at, report.usage) = (turn.started_at.to_string(), turn.usage);
-        report.stop_reason = turn.stop_reason();
+        (report.stop_reason, report.fell_back) = (turn.stop_reason(), turn.fell_back.clone());
         let TurnState::Ended { seq, .. } = turn.state else {
             report.approval = summary.pending_approval().cloned();
             report.activity = report.approval.is_none().then(|| activity(&session.state.borrow()));
@@ -126,6 +136,9 @@ pub(super) async fn report(
                 turn_id if turn_id != Some(id) => break,
                 _ if report.started_at.is_empty() => report.started_at = entry.at.to_string(),
                 _ => {}
+            }
+            if let Event::Reply { reply, .. } = &entry.event {
+                report.fell_back = reply.fell_back.clone().or(report.fell_back);
             }
             if let Event::TurnEnded { stop_reason, final_text, usage, error } = entry.event {
                 let (final_text, updated_at) =

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wharfd_store::{ApprovalId, Draft, Event, SessionId, StopReason, TurnId, TurnState};
 
-use super::report::{TurnReport, check_not_stalled, report, settled, wait_and_report};
+use super::report::{TurnReport, check_not_stalled, glimpse, report, settled, wait_and_report};
 use crate::session::Session;
 use crate::{Call, Code, Result, ToolOutput, turn};
 
@@ -117,7 +117,10 @@ pub(super) async fn wait_any(call: Call, request: WaitAny) -> Result<Settled> {
             report if report.stop_reason == StopReason::Running => {
                 result.running.push(report.session_id)
             }
-            report => result.settled.push(report),
+            mut report => {
+                report.approval = report.approval.map(|approval| glimpse(approval, budget));
+                result.settled.push(report);
+            }
         }
     }
     Ok(result)
@@ -202,8 +205,7 @@ pub(super) async fn stop_turn(
     }
     logged?;
     turn::wake(&call.host, session);
-    let patient = Call { abandoned: Default::default(), ..call.clone() };
-    patient.wait_for(Some(CANCEL_SECONDS), settled(call, session, id)).await;
+    call.patient().wait_for(Some(CANCEL_SECONDS), settled(call, session, id)).await;
     Ok(Some(id))
 }
 

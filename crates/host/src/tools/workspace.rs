@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use wharfd_store::Image;
 use wharfd_workspace::{
-    CommandOutput, Deleted, Edited, FileContent, FileList, Matches, Moved, Operation, Written,
+    Deleted, Edited, FileContent, FileList, Matches, Moved, Operation, Written,
 };
 
 use crate::session::Session;
@@ -15,11 +15,11 @@ pub(super) async fn operate<O: Operation>(
     session: Arc<Session>,
     operation: O,
 ) -> Result<O::Output> {
-    Ok(session.workspace.call(operation, &call.cancel).await?)
+    call.operate(&session, operation).await
 }
 
 /// `body`, then each note on a line of its own in brackets.
-fn with_notes<const N: usize>(body: &str, notes: [Option<String>; N]) -> Option<String> {
+pub(super) fn with_notes<const N: usize>(body: &str, notes: [Option<String>; N]) -> Option<String> {
     let mut text = body.to_owned();
     for note in notes.into_iter().flatten() {
         if !text.is_empty() && !text.ends_with('\n') {
@@ -30,7 +30,7 @@ fn with_notes<const N: usize>(body: &str, notes: [Option<String>; N]) -> Option<
     Some(text)
 }
 
-fn more(cursor: &Option<String>) -> Option<String> {
+pub(super) fn more(cursor: &Option<String>) -> Option<String> {
     cursor.as_ref().map(|cursor| format!("There is more: call again with cursor {cursor:?}"))
 }
 
@@ -42,7 +42,13 @@ impl ToolOutput for FileContent {
     fn text(&self) -> Option<String> {
         with_notes(
             &self.content,
-            [self.content.is_empty().then(|| "Empty".into()), more(&self.next_cursor)],
+            [
+                self.content.is_empty().then(|| "Empty".into()),
+                self.encoding.as_ref().map(|it| {
+                    format!("The file is {it}: edit_file keeps that, write_file does not")
+                }),
+                more(&self.next_cursor),
+            ],
         )
     }
 
@@ -79,16 +85,5 @@ impl ToolOutput for Matches {
         let truncated =
             self.truncated.then(|| "Truncated: narrow the search or raise limit".into());
         with_notes(&text, [self.matches.is_empty().then(|| "No matches".into()), truncated])
-    }
-}
-
-impl ToolOutput for CommandOutput {
-    fn text(&self) -> Option<String> {
-        let end = match self.exit_code {
-            Some(code) => format!("Exit code {code}"),
-            None if self.timed_out => "Timed out, and was killed".into(),
-            None => "Stopped before it finished".into(),
-        };
-        with_notes(&self.output, [Some(end)])
     }
 }

@@ -9,6 +9,9 @@ use wharfd_workspace::{ReadFile, WorkspacePath, clip};
 use crate::session::Session;
 use crate::{Host, Result};
 
+/// How many different direct calls a notice names.
+const MOST_NAMED: usize = 30;
+
 const SYSTEM: &str = "\
 You are a careful coding agent, working on your own in one workspace. The user may be away, so \
 carry the task through to the end and stop to ask only if you cannot go on.
@@ -54,16 +57,21 @@ pub(super) async fn notice(session: &Session) -> Result<Option<Event>> {
             "[Notice: these calls were made in the workspace by someone else. Files may \
             have changed since you read them.]"
                 .to_owned();
-        if summary.untold_earlier > 0 {
-            text += &format!("\n- {} earlier calls", summary.untold_earlier);
-        }
+        let mut calls = Vec::new();
         for seq in &summary.untold_calls {
             if let Some(Event::ToolStarted { tool, arguments, .. }) =
                 log.entry(*seq)?.map(|entry| entry.event)
             {
-                text += &format!("\n- {tool} {}", clip(&brief(arguments).to_string(), 300));
+                let call = format!("\n- {tool} {}", clip(&brief(arguments).to_string(), 200));
+                calls.retain(|earlier| *earlier != call);
+                calls.push(call);
             }
         }
+        let unnamed = calls.len().saturating_sub(MOST_NAMED);
+        if let earlier @ 1.. = summary.untold_earlier + unnamed as u64 {
+            text += &format!("\n- {earlier} earlier calls");
+        }
+        text.extend(calls.drain(unnamed..));
         Ok(text)
     });
     Ok(Some(Event::Notice { text: text.await?, through }))

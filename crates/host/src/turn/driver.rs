@@ -5,10 +5,12 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 use wharfd_agent::{CallState, Conversation, Failure, Keep, Model, ModelError, Next};
 use wharfd_store::{Draft, Event, Finish, StopReason, ToolCall, Turn, TurnId, TurnState};
+use wharfd_workspace::End;
 
 use super::{briefing, record, record_with};
 use crate::dispatch::{TurnCall, dispatch, outcome};
 use crate::session::Session;
+use crate::tools::recover;
 use crate::{Call, Code, Host, Principal, Result};
 
 /// A turn that has been through this many crashes may be their cause.
@@ -24,6 +26,8 @@ pub(super) struct Driver {
     system: Option<String>,
     /// How often the context has been compacted since the model last replied.
     compactions: u32,
+    /// How many models have failed in this turn. They are not tried again in it.
+    failed_models: usize,
 }
 
 impl Driver {
@@ -33,12 +37,15 @@ impl Driver {
         id: TurnId,
         cancel: CancellationToken,
     ) -> Self {
+        let models = host.models.get(session.header.model.as_deref());
+        let window = models.map_or(0, |models| models[0].context_window);
         Self {
             host,
             session,
             id,
             cancel,
-            conversation: Conversation::default(),
+            conversation: Conversation::new(window),
+            failed_models: 0,
             system: None,
             compactions: 0,
         }
@@ -55,7 +62,9 @@ impl Driver {
             self.catch_up().await?;
             let Some(turn) = self.turn() else { return Ok(()) };
             let stopping = self.host.stopping.is_cancelled();
-            if turn.state == TurnState::Cancelling || (self.cancel.is_cancelled() && !stopping) {
+            if turn.state == TurnState::Cancelling || self.cancel.is_cancelled() {
+                let commands = End::CommandsOf(self.id.to_string());
+                let _ = self.session.workspace.call(commands, &CancellationToken::new()).await;
                 self.end(StopReason::Cancelled, None).await?;
                 continue;
             }
@@ -134,8 +143,10 @@ impl Driver {
 
     /// Ends the turn, unless the model is done and text has been steered in that it has not seen.
     async fn end(&self, stop_reason: StopReason, error: Option<String>) -> Result<()> {
-        let (id, seen, final_text) =
-            (self.id, self.conversation.seen(), self.conversation.final_text(self.id));
+        let (id, seen) = (self.id, self.conversation.seen());
+        // What the model said on the way is no answer, but it is the best account of a turn cut short.
+        let is_last_word = |text: &String| stop_reason == StopReason::EndTurn || !text.is_empty();
+        let final_text = self.conversation.said(id).find(is_last_word).unwrap_or_default();
         let ended = record_with(&self.host, &self.session, move |summary| {
             let turn = summary
                 .open_turn()
@@ -153,10 +164,19 @@ impl Driver {
 
     async fn call_tool(&mut self, call: ToolCall, state: CallState) -> Result<()> {
         let (started, outcome) = match state {
-            CallState::Started(started) => (Some(started), state.outcome().clone()),
+            CallState::Started(started) => {
+                let arguments = call.parse_arguments().unwrap_or_default();
+                let wait = arguments.get("wait_seconds").and_then(|wait| wait.as_f64());
+                match recover(&self.context(&call, true), &self.session, started, wait).await {
+                    Ok(Some(output)) => (Some(started), outcome(&Ok(output))),
+                    Err(error) if error.is_handed_over() => return Ok(()),
+                    _ => (Some(started), state.outcome().clone()),
+                }
+            }
             CallState::Denied => (None, state.outcome().clone()),
             _ => {
                 let before = self.conversation.seen();
+                self.note(0, &call.name);
                 let result = self.dispatch(&call, matches!(state, CallState::Allowed)).await;
                 // A call that had an effect, or asked to have one, has logged that itself.
                 self.catch_up().await?;
@@ -181,22 +201,27 @@ impl Driver {
                 "The arguments are not a JSON object ({error}). Send the call again."
             ))
         })?;
-        let turn = TurnCall {
-            session: self.session.clone(),
-            turn_id: self.id,
-            call_id: call.id.clone(),
-            approved,
-        };
-        let context = Call {
+        dispatch(self.context(call, approved), &call.name, arguments).await
+    }
+
+    fn context(&self, call: &ToolCall, approved: bool) -> Call {
+        let (session, call_id) = (self.session.clone(), call.id.clone());
+        Call {
             host: self.host.clone(),
             principal: Principal::named(&self.session.header.owner),
-            turn: Some(turn),
+            turn: Some(TurnCall { session, turn_id: self.id, call_id, approved }),
             idempotency: None,
+            intent: None,
             cancel: self.cancel.clone(),
-            abandoned: self.cancel.clone(),
+            abandoned: CancellationToken::new(),
             progress: None,
-        };
-        dispatch(context, &call.name, arguments).await
+        }
+    }
+
+    /// Tells those who wait what is being done, in the latest step or one `ahead` of it.
+    fn note(&self, ahead: u32, doing: &str) {
+        let step = self.turn().map_or(0, |turn| turn.steps) + ahead;
+        self.session.state.send_modify(|state| state.note = Some(format!("step {step}: {doing}")));
     }
 
     async fn ask_model(&mut self) -> Result<()> {
@@ -204,7 +229,8 @@ impl Driver {
             self.record(notice).await?;
             self.catch_up().await?;
         }
-        let models = self.host.models.get(self.session.header.model.as_deref())?;
+        let models =
+            &self.host.models.get(self.session.header.model.as_deref())?[self.failed_models..];
         let system = match &mut self.system {
             Some(system) => system,
             empty => empty.insert(briefing::system(&self.host, &self.session, &models[0]).await),
@@ -218,6 +244,12 @@ impl Driver {
         };
         match event {
             Ok(event) => {
+                if let Event::Reply { reply, .. } = &event {
+                    let wrote_it = |model: &Arc<Model>| {
+                        model.id == reply.model && model.provider.name() == reply.provider
+                    };
+                    self.failed_models += models.iter().position(wrote_it).unwrap_or(0);
+                }
                 let compacted = matches!(event, Event::Compacted { .. });
                 self.compactions = if compacted { self.compactions + 1 } else { 0 };
                 self.record(event).await
@@ -233,7 +265,7 @@ impl Driver {
         system: &str,
     ) -> std::result::Result<Event, ModelError> {
         let Self { host, conversation, .. } = self;
-        let report = |note| self.session.state.send_modify(|state| state.note = Some(note));
+        let report = |doing: String| self.note(1, &doing);
         let window = models[0].context_window;
         let tokens = conversation.tokens(system.len() + host.table.for_turns_bytes);
         let for_reply = models[0].max_output_tokens.unwrap_or(0).clamp(window / 5, window / 2);

@@ -3,10 +3,14 @@
 //! The log holds the question and the answer, and `session_approve` gives the answer, so a form
 //! that is lost or dismissed leaves the turn waiting as it would for any other client.
 
+use std::time::Duration;
+
 use axum::http::request::Parts;
+use futures::StreamExt;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, ElicitRequest, ElicitRequestParams, ElicitationSchema,
     InputRequest, InputRequests, InputRequiredResult, InputResponses, ProtocolVersion,
+    ServerRequest,
 };
 use serde_json::{Value, json};
 use wharfd_host::{Code, Output, Result};
@@ -21,6 +25,8 @@ use crate::http::JsonOnly;
 const REPORTING: [&str; 3] = ["session_prompt", "session_wait", "session_approve"];
 /// The SDKs fail a call at ten round trips. Before that, the report itself is returned.
 const MOST_ROUNDS: u32 = 8;
+/// Within the minute after which a client that gets no progress gives up.
+const UNATTENDED_SECONDS: f64 = 45.0;
 
 pub(super) async fn call_and_ask<B: Backend>(
     caller: &Caller<'_, B>,
@@ -46,7 +52,9 @@ pub(super) async fn call_and_ask<B: Backend>(
     };
     loop {
         if let Some((turn, responses)) = answered.take() {
-            asks &= responses.values().any(|response| decision(response).is_some());
+            asks &= responses
+                .values()
+                .any(|response| response.is_null() || decision(response).is_some());
             output = Some(answer(caller, &turn, &responses, &wait).await?);
         }
         let output = output.take().expect("a call or an answer has given a report");
@@ -55,8 +63,9 @@ pub(super) async fn call_and_ask<B: Backend>(
         };
         let turn = TurnRef::of(&output.structured);
         if !has_round_trips(caller) {
-            let response = caller.context.peer.create_elicitation(form).await;
-            answered = Some((turn, [(id, json!(response.ok()))].into()));
+            let response = elicit(caller, &turn, &id, form, &wait).await;
+            asks = response.is_some();
+            answered = Some((turn, response.map(|response| (id, response)).into_iter().collect()));
         } else if rounds < MOST_ROUNDS {
             let state = format!("{turn}#{}", rounds + 1);
             return Ok(InputRequiredResult::new(Some(requests(id, form)), Some(state)).into());
@@ -64,6 +73,36 @@ pub(super) async fn call_and_ask<B: Backend>(
             return Ok(result(Ok(output)).into());
         }
     }
+}
+
+/// The user's response: null if someone else decided first, and `None` if the wait ran out. A
+/// client that gets progress does not time out, so its user gets as long as they need.
+async fn elicit<B: Backend>(
+    caller: &Caller<'_, B>,
+    turn: &TurnRef,
+    id: &str,
+    form: ElicitRequestParams,
+    wait_seconds: &Value,
+) -> Option<Value> {
+    let request = ServerRequest::ElicitRequest(ElicitRequest::new(form));
+    let mut asked =
+        caller.context.peer.send_cancellable_request(request, Default::default()).await.ok()?;
+    let decided_elsewhere = async {
+        let mut changes = caller.backend.changes(&caller.principal, &turn.session).await.ok()?;
+        while changes.next().await.is_some()
+            && turn.report(caller, &0.into()).await.ok()?.structured["approval"]["approval_id"]
+                == id
+        {}
+        Some(Value::Null)
+    };
+    let usual = caller.progress.is_none().then_some(UNATTENDED_SECONDS);
+    let time = wait_seconds.as_f64().or(usual).and_then(|it| Duration::try_from_secs_f64(it).ok());
+    let outcome = tokio::select! {
+        response = &mut asked.rx => return Some(json!(response.ok()?.ok()?)),
+        outcome = tokio::time::timeout(time.unwrap_or(Duration::MAX), decided_elsewhere) => outcome,
+    };
+    let _ = asked.cancel(None).await;
+    outcome.ok()?
 }
 
 /// The state only names a turn, and is authorised like any argument, so it needs no signature.

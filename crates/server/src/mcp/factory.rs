@@ -41,7 +41,7 @@ pub(crate) enum Mode {
 impl Factory {
     /// The error says what is wrong with the host's tool table.
     pub fn new(host: Arc<Host>) -> std::result::Result<Self, String> {
-        let tools = host.table.tools().iter().map(describe).collect();
+        let tools = host.table.tools().map(describe).collect();
         let factory = Self(Arc::new(Local { host, tools }));
         factory.handler(Mode::Throwaway).check()?;
         Ok(factory)
@@ -68,7 +68,7 @@ impl Handler<Local> {
         let table = &self.backend.host.table;
         table.check()?;
         let has = |(name, access): &(&str, Access)| {
-            table.tools().iter().any(|tool| tool.name == *name && tool.access == *access)
+            table.tools().any(|tool| tool.name == *name && tool.access == *access)
         };
         match RELIED_ON.iter().find(|needed| !has(needed)) {
             Some((name, access)) => {

@@ -1,6 +1,6 @@
 //! Finding the host for one call, and starting one if that is in order.
 
-use std::fs::{File, OpenOptions};
+use std::fs::OpenOptions;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::PathBuf;
 use std::process::Stdio;
@@ -80,7 +80,7 @@ async fn find(home: &Home, program: &PathBuf, absent: Absent) -> Result<Daemon> 
             State::Changing => {}
             // A replacement would lack the flags and variables that its owner gave it.
             State::Died(daemon) if daemon.started_by == Starter::Hand => bail!(
-                "The host at {} was started by hand and has died. Start it again with `wharf \
+                "The host at {} was started by hand and has died, or stopped with turns to finish. Start it again with `wharf \
                  serve`, or run `wharf stop` to let clients start one.",
                 daemon.url
             ),
@@ -89,8 +89,7 @@ async fn find(home: &Home, program: &PathBuf, absent: Absent) -> Result<Daemon> 
             }
             // Looked at again with the lock held, since its last holder may have started a host.
             _ if starting.is_none() => {
-                let lock = File::create(home.join("start.lock"))?;
-                starting = lock.try_lock().is_ok().then_some(lock);
+                starting = daemon::reserve_start(home)?;
             }
             _ => start(home, program).await?,
         }

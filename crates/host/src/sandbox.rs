@@ -1,0 +1,129 @@
+//! Which sandbox a session gets, and what is said of it.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use wharfd_store::ApprovalMode;
+use wharfd_workspace::{Abilities, PROJECT_PLACES, Sandbox, sandbox_abilities};
+
+use crate::config::{ConfigError, SandboxMode};
+use crate::session::Session;
+use crate::{Code, Config, Host, Principal, Result};
+
+const NO_KERNEL: &str = "this kernel has no Landlock, or one older than that of Linux 6.2";
+
+/// What the kernel enforces on a session's programs.
+#[derive(Default, Serialize, JsonSchema)]
+pub(crate) struct Enforcement {
+    /// Whether their files are confined.
+    enforced: bool,
+    /// Why not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<&'static str>,
+    signals_confined: bool,
+    sockets_confined: bool,
+    /// Whether they can use the network.
+    network: bool,
+}
+
+/// What will confine commands, or why nothing will.
+fn abilities(config: &Config) -> std::result::Result<Abilities, &'static str> {
+    match config.sandbox {
+        SandboxMode::Off => Err("the config has sandbox = \"off\""),
+        SandboxMode::Auto | SandboxMode::Required => sandbox_abilities().ok_or(NO_KERNEL),
+    }
+}
+
+/// A setting that promises confinement stops the host if it cannot be kept.
+pub(crate) fn check(config: &Config) -> std::result::Result<(), ConfigError> {
+    let promise = match (config.sandbox, config.network) {
+        (SandboxMode::Required, _) => "sandbox = \"required\"",
+        (_, false) => "network = false",
+        _ => return Ok(()),
+    };
+    let refuse = |why| ConfigError(format!("{promise} needs the sandbox, but {why}"));
+    abilities(config).map(drop).map_err(refuse)
+}
+
+impl Host {
+    /// Why commands run unconfined, if they do.
+    pub fn why_no_sandbox(&self) -> Option<&'static str> {
+        abilities(&self.config).err()
+    }
+
+    pub(crate) fn approval_mode(&self, session: &Session) -> ApprovalMode {
+        let usual =
+            if self.why_no_sandbox().is_none() { ApprovalMode::Auto } else { ApprovalMode::Ask };
+        session.header.approval.or(self.config.approval).unwrap_or(usual)
+    }
+
+    pub(crate) fn enforcement(&self) -> Enforcement {
+        match abilities(&self.config) {
+            Ok(Abilities { signals, sockets }) => Enforcement {
+                enforced: true,
+                reason: None,
+                signals_confined: signals,
+                sockets_confined: signals && sockets,
+                network: self.config.network,
+            },
+            Err(why) => Enforcement { reason: Some(why), network: true, ..Enforcement::default() },
+        }
+    }
+
+    /// The sandbox for a program of this session. It fails where there is none and must be one.
+    pub(crate) async fn sandbox(self: &Arc<Self>, session: &Session) -> Result<Option<Sandbox>> {
+        let (owner, root) = (&session.header.owner, &session.workspace.root);
+        let read_only = self.approval_mode(session) == ApprovalMode::ReadOnly;
+        match self.why_no_sandbox() {
+            None => {}
+            Some(_) if !read_only && owner == Principal::owner().name() => return Ok(None),
+            Some(why) => {
+                let whose = if read_only { "a read_only session" } else { "anyone but the owner" };
+                return Err(Code::Forbidden
+                    .because(format!("Commands of {whose} need the sandbox, but {why}.")));
+            }
+        }
+        let mut neighbours = self.with_store(|store| store.folders_under(&PROJECT_PLACES)).await?;
+        neighbours.retain(|folder| !root.starts_with(folder));
+        Ok(Some(Sandbox {
+            read_only,
+            network: self.config.network,
+            read: self.config.grants.read.clone(),
+            write: self.config.grants.write.clone(),
+            caches: self.home.caches(owner),
+            private: [self.home.path().to_owned()]
+                .into_iter()
+                .chain(self.config.file.clone())
+                .collect(),
+            neighbours,
+        }))
+    }
+
+    /// Names the setting that would allow it, if output reads like something that the sandbox denied.
+    pub(crate) fn denial_hint(&self, session: &Session, output: &str) -> Option<String> {
+        self.why_no_sandbox().map_or(Some(()), |_| None)?;
+        let output = output.to_lowercase();
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| output.contains(phrase));
+        let denied = says(&["permission denied", "operation not permitted", "eacces", "eperm"]);
+        let unresolved =
+            says(&["could not resolve", "name resolution", "getaddrinfo", "failed to connect"]);
+        let files = match self.approval_mode(session) {
+            ApprovalMode::ReadOnly => {
+                "The session's approval is read_only, so only $TMPDIR can be written."
+            }
+            _ => {
+                "Only the workspace and $TMPDIR can be written, and most of the home is closed. The \
+                 user can open a path with read or write under [grants] in the host's config.toml."
+            }
+        };
+        let network = "The network is off: the host's config.toml has network = false.";
+        let causes = [
+            denied.then_some(files),
+            (!self.config.network && (denied || unresolved)).then_some(network),
+        ];
+        let causes: Vec<_> = causes.into_iter().flatten().collect();
+        (!causes.is_empty())
+            .then(|| format!("The sandbox may have denied this. {}", causes.join(" ")))
+    }
+}

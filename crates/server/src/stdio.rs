@@ -1,0 +1,60 @@
+//! MCP's stdio transport. Unlike rmcp's, it answers a request that it cannot read under that
+//! request's id, so that the client does not wait for ever on, say, half an emoji.
+
+use futures::channel::mpsc::{self, Sender};
+use futures::stream::{self, BoxStream};
+use futures::{SinkExt, StreamExt};
+use rmcp::ErrorData;
+use rmcp::model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage};
+use serde::Deserialize;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::task::JoinHandle;
+
+/// Above any limit that a host can have, so that it is the host that refuses, in its own words.
+const LONGEST_LINE: u64 = 65 << 20;
+
+type Transport = (Sender<ServerJsonRpcMessage>, BoxStream<'static, ClientJsonRpcMessage>);
+
+/// The transport, and a task that ends when all that was sent on it has been written.
+pub(crate) fn transport() -> (Transport, JoinHandle<std::io::Result<()>>) {
+    let (input, mut output) = rmcp::transport::io::stdio_pipes();
+    let (sender, mut outgoing) = mpsc::channel::<ServerJsonRpcMessage>(16);
+    let written = tokio::spawn(async move {
+        while let Some(message) = outgoing.next().await {
+            let mut line = serde_json::to_vec(&message)?;
+            line.push(b'\n');
+            output.write_all(&line).await?;
+            output.flush().await?;
+        }
+        Ok(())
+    });
+    let incoming =
+        stream::unfold((BufReader::new(input), sender.clone()), |(mut input, mut errors)| async {
+            loop {
+                let mut line = Vec::new();
+                (&mut input)
+                    .take(LONGEST_LINE)
+                    .read_until(b'\n', &mut line)
+                    .await
+                    .ok()
+                    .filter(|read| *read > 0)?;
+                let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
+                match serde_json::from_slice(line) {
+                    Ok(message) => return Some((message, (input, errors))),
+                    Err(_) if line.is_empty() => {}
+                    Err(error) => errors.send(refusal(line, &error)).await.ok()?,
+                }
+            }
+        });
+    ((sender, incoming.boxed()), written)
+}
+
+fn refusal(line: &[u8], error: &serde_json::Error) -> ServerJsonRpcMessage {
+    #[derive(Deserialize)]
+    struct Identified {
+        id: RequestId,
+    }
+    let id = serde_json::from_slice(line).ok().map(|Identified { id }| id);
+    let message = format!("The message cannot be read: {error}. Nothing was done.");
+    ServerJsonRpcMessage::error(ErrorData::parse_error(message, None), id)
+}

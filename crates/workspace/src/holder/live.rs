@@ -1,0 +1,311 @@
+//! A running program: taking in its output, typing to it, and waiting on it.
+
+use std::cell::{Cell, RefCell};
+use std::os::fd::OwnedFd;
+use std::rc::Rc;
+use std::time::Duration;
+
+use rustix::io::Errno;
+use rustix::process::{Pid, Signal};
+use tokio::io::unix::AsyncFd;
+use tokio::sync::{Notify, oneshot, watch};
+use tokio::time::{sleep, timeout};
+
+use super::emulator::Emulator;
+use super::lines::Lines;
+use super::{Watcher, frame, spawn};
+use crate::error::IoContext;
+use crate::output::{HeadAndTail, last_lines};
+use crate::terminal::link::Launch;
+use crate::terminal::record::{About, Record};
+use crate::terminal::spool::Spool;
+use crate::{Ending, ErrorKind, Input, Look, Result, Sight, Size, Until};
+
+const DEFAULT_SIZE: (u16, u16) = (30, 100);
+/// How much is read before the other programs get their turn.
+const BATCH: usize = 64 << 10;
+/// As much as a pipe or PTY can hold when its program ends. A background process may write on.
+const LAST_OUTPUT: usize = 1 << 20;
+/// Typed bytes that the program has not read yet.
+const MOST_UNREAD: usize = 4 << 20;
+/// How long output may take to start, and how long a pause counts as its end.
+const FIRST_OUTPUT: Duration = Duration::from_secs(1);
+const PAUSE: Duration = Duration::from_millis(150);
+
+pub(super) struct Live {
+    pub record: Record,
+    pub about: About,
+    pub pid: Pid,
+    channel: AsyncFd<OwnedFd>,
+    state: RefCell<State>,
+    /// Counts the changes to the screen.
+    changes: watch::Sender<u64>,
+    typed: Notify,
+    /// Why it is being killed.
+    stopping: Cell<Option<Ending>>,
+}
+
+struct State {
+    view: View,
+    spool: Spool,
+    summary: HeadAndTail,
+    unread: Vec<u8>,
+    watchers: Vec<(Watcher, oneshot::Sender<()>)>,
+    ending: Option<Ending>,
+}
+
+/// What holds the output that the program can still change.
+enum View {
+    Screen(Box<Emulator>),
+    Lines(Lines),
+}
+
+impl Live {
+    pub fn start(launch: Launch, record: Record) -> Result<Rc<Self>> {
+        record.create(&launch.about).at("the command's folder")?;
+        let size = launch.size.map(|size| resized(size, DEFAULT_SIZE));
+        let (pid, channel) = spawn::spawn(&launch, &record, size)?;
+        let state = State {
+            view: size.map_or(View::Lines(Lines::default()), |size| {
+                View::Screen(Emulator::new(size).into())
+            }),
+            spool: Spool::new(record.folder.clone(), launch.limits.scrollback_bytes),
+            summary: HeadAndTail::new(launch.limits.result_bytes),
+            unread: Vec::new(),
+            watchers: Vec::new(),
+            ending: None,
+        };
+        let live = Rc::new(Self {
+            record,
+            about: launch.about,
+            pid,
+            channel,
+            state: RefCell::new(state),
+            changes: watch::Sender::new(1),
+            typed: Notify::new(),
+            stopping: Cell::new(None),
+        });
+        tokio::task::spawn_local(live.clone().pump());
+        if let Some(seconds) = launch.timeout_seconds {
+            let live = live.clone();
+            tokio::task::spawn_local(async move {
+                if timeout(Duration::from_secs_f64(seconds.min(1e9)), live.ended()).await.is_err() {
+                    live.stop(Ending::TimedOut);
+                }
+            });
+        }
+        Ok(live)
+    }
+
+    /// Moves bytes both ways. A pipe is emptied for as long as a background process writes to it;
+    /// a PTY is hung up when its program ends.
+    async fn pump(self: Rc<Self>) {
+        loop {
+            let has_input = !self.state.borrow().unread.is_empty();
+            tokio::select! {
+                Ok(mut ready) = self.channel.readable() => match self.read(BATCH) {
+                    Err(Errno::AGAIN) => ready.clear_ready(),
+                    Err(_) => return,
+                    Ok(()) => tokio::task::yield_now().await,
+                },
+                Ok(mut ready) = self.channel.writable(), if has_input => {
+                    let unread = &mut self.state.borrow_mut().unread;
+                    match rustix::io::write(&self.channel, unread) {
+                        Ok(written) => drop(unread.drain(..written)),
+                        Err(Errno::AGAIN) => ready.clear_ready(),
+                        Err(_) => unread.clear(),
+                    }
+                }
+                () = self.typed.notified() => {}
+            }
+            if self.about.interactive && self.has_ended() {
+                return;
+            }
+        }
+    }
+
+    /// Takes in up to `most` bytes. The error says why there were fewer.
+    fn read(&self, most: usize) -> rustix::io::Result<()> {
+        let mut bytes = Vec::with_capacity(most);
+        let mut outcome = Ok(());
+        while outcome.is_ok() && bytes.len() < most {
+            let read = rustix::io::read(&self.channel, rustix::buffer::spare_capacity(&mut bytes));
+            outcome = read.and_then(|count| if count == 0 { Err(Errno::PIPE) } else { Ok(()) });
+        }
+        if !bytes.is_empty() && !self.has_ended() {
+            self.update(|view, settled| match view {
+                View::Screen(emulator) => emulator.feed(&bytes, settled),
+                View::Lines(lines) => lines.feed(&bytes, settled),
+            });
+        }
+        outcome
+    }
+
+    /// Changes the view, keeps the text that this settles, and tells those who wait.
+    fn update(&self, change: impl FnOnce(&mut View, &mut Vec<u8>)) {
+        let (state, mut settled) = (&mut *self.state.borrow_mut(), Vec::new());
+        change(&mut state.view, &mut settled);
+        state.spool.push(&settled);
+        state.summary.push(&settled);
+        if let View::Screen(emulator) = &state.view {
+            let replies = emulator.take_replies();
+            if state.unread.len() < MOST_UNREAD {
+                state.unread.extend(replies);
+            }
+        }
+        state.watchers.retain(|(_, waiter)| !waiter.is_closed());
+        if !state.watchers.is_empty() {
+            let (settled, unsettled) = (String::from_utf8_lossy(&settled), state.view.text());
+            let matched =
+                state.watchers.extract_if(.., |(watcher, _)| watcher.sees(&settled, &unsettled));
+            matched.for_each(|(_, waiter)| _ = waiter.send(()));
+        }
+        self.changes.send_modify(|count| *count += 1);
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.state.borrow().ending.is_some()
+    }
+
+    pub async fn ended(&self) {
+        let _ = self.changes.subscribe().wait_for(|_| self.has_ended()).await;
+    }
+
+    pub fn stop(&self, why: Ending) {
+        self.stopping.set(Some(why));
+        self.record.kill_tree(Some(self.pid));
+    }
+
+    /// Records the end of the program.
+    pub fn finish(&self, ending: Ending) {
+        if self.has_ended() {
+            return;
+        }
+        let _ = self.read(LAST_OUTPUT);
+        self.state.borrow_mut().ending = Some(self.stopping.get().unwrap_or(ending));
+        let _ = self.record.finish(&self.sight());
+        self.changes.send_modify(|count| *count += 1);
+        self.typed.notify_one();
+    }
+
+    /// `interrupted` ends the wait early.
+    pub async fn look(&self, look: Look, interrupted: impl Future<Output = ()>) -> Result<Sight> {
+        self.resize(look.size);
+        let before =
+            if look.input.is_some() { self.state.borrow().view.text() } else { String::new() };
+        let (waiter, mut matched) = oneshot::channel();
+        if let Some(mut watcher) = Watcher::for_wait(&look.wait, &before)? {
+            if look.input.is_none() && watcher.sees(&self.sight().output, "") {
+                let _ = waiter.send(());
+            } else {
+                self.state.borrow_mut().watchers.push((watcher, waiter));
+            }
+        }
+        let mut changes = self.changes.subscribe();
+        look.input.map_or(Ok(()), |input| self.type_in(input))?;
+
+        let awaited = async {
+            match look.wait.until {
+                Until::Exit => std::future::pending().await,
+                Until::Match(_) => return (&mut matched).await.is_ok(),
+                Until::FrameAfter(shown) => drop(changes.wait_for(|count| *count != shown).await),
+                Until::Quiet => {
+                    let mut patience = FIRST_OUTPUT;
+                    while timeout(patience, changes.changed()).await.is_ok() {
+                        patience = PAUSE;
+                    }
+                }
+            }
+            false
+        };
+        let seconds = Duration::from_secs_f64(look.wait.seconds);
+        let matched = tokio::select! {
+            biased;
+            matched = awaited => matched,
+            () = self.ended() => false,
+            () = async { if !seconds.is_zero() { sleep(seconds).await } } => false,
+            () = interrupted => false,
+        };
+        let mut sight = Sight { matched, ..self.sight() };
+        if let Until::FrameAfter(_) = look.wait.until {
+            let number = *self.changes.borrow();
+            sight.frame = Some(match &self.state.borrow().view {
+                View::Screen(emulator) => frame::of_screen(emulator.term(), number),
+                View::Lines(_) => frame::of_text(&sight.screen, number),
+            });
+        }
+        Ok(sight)
+    }
+
+    fn resize(&self, size: Size) {
+        if size == Size::default() {
+            return;
+        }
+        self.update(|view, settled| {
+            if let View::Screen(emulator) = view {
+                let (rows, cols) = resized(size, emulator.size());
+                emulator.resize((rows, cols), settled);
+                let _ = spawn::resize(self.channel.get_ref(), rows, cols);
+            }
+        });
+    }
+
+    fn type_in(&self, input: Input) -> Result<()> {
+        let State { view, unread, .. } = &mut *self.state.borrow_mut();
+        match view {
+            View::Screen(_) if unread.len() + input.plain.len() > MOST_UNREAD => {
+                return Err(ErrorKind::TooLarge.because(format!(
+                    "At most {MOST_UNREAD} typed bytes can wait for the program. Put the text in a file."
+                )));
+            }
+            View::Screen(emulator) if emulator.has_application_keys() => {
+                unread.extend(input.application)
+            }
+            View::Screen(_) => unread.extend(input.plain),
+            View::Lines(_) if input.plain == [3] => {
+                _ = rustix::process::kill_process_group(self.pid, Signal::INT)
+            }
+            View::Lines(_) => {
+                return Err(ErrorKind::Invalid.because(
+                    "A command takes only the key C-c. Use terminal_open for a program that you type to.",
+                ));
+            }
+        }
+        self.typed.notify_one();
+        Ok(())
+    }
+
+    fn sight(&self) -> Sight {
+        let state = self.state.borrow();
+        let (unspooled, mut summary) = (state.view.text(), state.summary.clone());
+        summary.push(unspooled.as_bytes());
+        let (truncated, output) = (summary.is_truncated(), summary.into_text());
+        let screen = match &state.view {
+            View::Screen(emulator) => emulator.screen(),
+            View::Lines(_) => last_lines(&output).into(),
+        };
+        Sight {
+            ending: state.ending,
+            interactive: self.about.interactive,
+            screen,
+            output,
+            truncated,
+            spooled: state.spool.len,
+            unspooled,
+            ..Sight::default()
+        }
+    }
+}
+
+impl View {
+    fn text(&self) -> String {
+        match self {
+            Self::Screen(emulator) => emulator.text(),
+            Self::Lines(lines) => lines.text(),
+        }
+    }
+}
+
+fn resized(size: Size, (rows, cols): (u16, u16)) -> (u16, u16) {
+    (size.rows.unwrap_or(rows), size.cols.unwrap_or(cols))
+}

@@ -1,0 +1,99 @@
+//! Keeping hold of processes, and ending all that one has started.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
+use std::path::PathBuf;
+
+use rustix::process::{Pid, Signal, WaitOptions};
+
+/// This very program, also after its file has been replaced or removed.
+pub(crate) const OWN_PROGRAM: &str = "/proc/self/exe";
+
+/// A path to `name` in `folder` that fits a socket's address, however deep the folder is.
+pub(crate) fn short_path(folder: &File, name: &str) -> PathBuf {
+    format!("/proc/self/fd/{}/{name}", folder.as_raw_fd()).into()
+}
+
+/// Makes this process the parent of its descendants' orphans, so that no daemon gets away.
+pub(crate) fn adopt_orphans() -> io::Result<()> {
+    rustix::thread::set_name(c"wharf-holder")?;
+    Ok(rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?)
+}
+
+pub(crate) fn die_with_parent() -> io::Result<()> {
+    Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?)
+}
+
+/// Waits for the children that this process had before it replaced its program, so that they
+/// leave no zombies.
+pub fn reap_inherited() {
+    let own = rustix::process::getpid();
+    for process in processes().filter(|process| process.parent == Some(own)) {
+        std::thread::spawn(move || {
+            rustix::process::waitpid(Some(process.pid), WaitOptions::empty())
+        });
+    }
+}
+
+/// The processes that descend from `root`, are in its process session, or have `mark` in their
+/// environment, with all their descendants. The mark finds those that left as daemons do.
+pub(crate) struct Tree<'a> {
+    pub root: Option<Pid>,
+    pub mark: &'a str,
+}
+
+/// Kills all of `tree` but this process.
+pub(crate) fn kill_tree(tree: &Tree) {
+    // A process can fork between being found and being killed, so look until none is new.
+    let mut killed = HashSet::from([rustix::process::getpid()]);
+    loop {
+        let known = killed.len();
+        for pid in members(tree).into_iter().filter(|pid| killed.insert(*pid)) {
+            let _ = rustix::process::kill_process(pid, Signal::KILL);
+        }
+        if killed.len() == known {
+            return;
+        }
+    }
+}
+
+fn members(Tree { root, mark }: &Tree) -> Vec<Pid> {
+    let (mut found, mut children) = (Vec::from_iter(*root), HashMap::<_, Vec<_>>::new());
+    for Process { pid, parent, session } in processes() {
+        let marked =
+            || read(pid, "environ").split(|byte| *byte == 0).any(|pair| pair == mark.as_bytes());
+        if (root.is_some() && session == *root) || marked() {
+            found.push(pid);
+        }
+        children.entry(parent).or_default().push(pid);
+    }
+    let mut at = 0;
+    while let Some(pid) = found.get(at) {
+        found.extend(children.remove(&Some(*pid)).unwrap_or_default());
+        at += 1;
+    }
+    found
+}
+
+struct Process {
+    pid: Pid,
+    parent: Option<Pid>,
+    session: Option<Pid>,
+}
+
+fn processes() -> impl Iterator<Item = Process> {
+    let number = |text: &str| Pid::from_raw(text.parse::<u32>().ok()?.try_into().ok()?);
+    std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(move |entry| {
+        let pid = number(entry.file_name().to_str()?)?;
+        let stat = String::from_utf8_lossy(&read(pid, "stat")).into_owned();
+        // After the name, which may hold anything: state, parent, group, session.
+        let fields: Vec<_> = stat.rsplit(") ").next()?.split(' ').take(4).collect();
+        Some(Process { pid, parent: number(fields.get(1)?), session: number(fields.get(3)?) })
+    })
+}
+
+fn read(pid: Pid, file: &str) -> Vec<u8> {
+    std::fs::read(format!("/proc/{}/{file}", pid.as_raw_pid())).unwrap_or_default()
+}

@@ -1,0 +1,190 @@
+//! Commands and terminals, as the host asks for them. A command is a terminal with a pipe in place
+//! of a PTY. While either runs it belongs to the session's holder; then, to its folder on disk.
+
+pub(crate) mod client;
+mod keys;
+mod launch;
+pub(crate) mod link;
+pub(crate) mod record;
+pub(crate) mod spool;
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use self::keys::Input;
+use crate::Sandbox;
+
+/// `term_` and the number of the log entry that started it, so it can be found from the log alone.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(into = "String", try_from = "String")]
+#[schemars(description = "")]
+pub struct TerminalId(pub u64);
+
+impl fmt::Display for TerminalId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "term_{}", self.0)
+    }
+}
+
+impl From<TerminalId> for String {
+    fn from(id: TerminalId) -> Self {
+        id.to_string()
+    }
+}
+
+impl TryFrom<String> for TerminalId {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let number = text.trim().strip_prefix("term_").and_then(|number| number.parse().ok());
+        number.map(Self).ok_or("expected an id such as term_7")
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Start {
+    pub id: TerminalId,
+    /// The turn that asks, whose cancelling ends a command.
+    pub turn: Option<String>,
+    pub program: Program,
+    pub sandbox: Option<Sandbox>,
+    pub wait: Wait,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Program {
+    Shell {
+        command: String,
+        stdin: Option<String>,
+        timeout_seconds: Option<f64>,
+    },
+    Git {
+        args: Vec<String>,
+    },
+    /// On a PTY. With no command, an interactive shell.
+    Terminal {
+        command: Option<String>,
+        size: Size,
+    },
+}
+
+/// What is not given stays as it is, or takes its default.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Size {
+    /// Height in lines.
+    #[schemars(range(min = 2, max = 200))]
+    pub rows: Option<u16>,
+    /// Width in columns.
+    #[schemars(range(min = 2, max = 500))]
+    pub cols: Option<u16>,
+}
+
+/// Any wait also ends when the program does.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Wait {
+    pub until: Until,
+    pub seconds: f64,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub enum Until {
+    #[default]
+    Exit,
+    /// A regular expression matches. After input, only what has changed since counts.
+    Match(String),
+    /// Output has come and paused.
+    Quiet,
+    /// The screen is no longer that of this frame.
+    FrameAfter(u64),
+}
+
+/// Resizes, types, waits and looks, in that order.
+#[derive(Serialize, Deserialize)]
+pub struct Look {
+    pub id: TerminalId,
+    pub size: Size,
+    pub input: Option<Input>,
+    pub wait: Wait,
+    /// `start`, or a page's `next_cursor`.
+    pub cursor: Option<String>,
+}
+
+impl Look {
+    pub fn at(id: TerminalId, wait: Wait) -> Self {
+        Self { id, size: Size::default(), input: None, wait, cursor: None }
+    }
+}
+
+/// How a terminal stands. Holders and their files outlive upgrades, so fields are only ever added.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Sight {
+    pub ending: Option<Ending>,
+    /// Whether it has a PTY.
+    pub interactive: bool,
+    /// For a command, its last lines.
+    pub screen: String,
+    /// The head and tail of all output.
+    pub output: String,
+    pub truncated: bool,
+    pub matched: bool,
+    /// How much output has gone to the spool, and what has yet to.
+    pub spooled: u64,
+    pub unspooled: String,
+    /// After [`Until::FrameAfter`].
+    pub frame: Option<Frame>,
+    /// After a cursor.
+    pub page: Option<Page>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Ending {
+    /// 128 + N after signal N.
+    Exited(i32),
+    TimedOut,
+    Stopped,
+    /// Its holder died.
+    Lost,
+}
+
+/// The screen as a person's terminal can draw it.
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Frame {
+    pub number: u64,
+    /// With the escape sequences for their colours.
+    pub lines: Vec<String>,
+    /// The escape sequences that place the cursor and set the input modes.
+    pub state: String,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Page {
+    pub output: String,
+    pub next_cursor: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ListTerminals;
+
+#[derive(Serialize, Deserialize)]
+pub struct Listed {
+    pub id: TerminalId,
+    pub command: String,
+    pub interactive: bool,
+    pub ending: Option<Ending>,
+}
+
+/// Kills programs with all that they started.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum End {
+    /// And removes what it printed.
+    Terminal(TerminalId),
+    /// The running commands that this turn began.
+    CommandsOf(String),
+    /// Every process of the session, with its holder and temporary files.
+    All,
+}

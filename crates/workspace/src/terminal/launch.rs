@@ -1,0 +1,102 @@
+//! Turning a request to start a program into all that the holder needs: arguments, environment
+//! and sandbox rules.
+
+use std::collections::BTreeMap;
+
+use super::link::Launch;
+use super::record::About;
+use crate::error::IoContext;
+use crate::jail::Jail;
+use crate::sandbox::Policy;
+use crate::{Program, Result, Start, Workspace, clip};
+
+/// The host's variables that commands get, with those that start with `LC_`.
+const INHERITED: &[&str] = &[
+    "PATH",
+    "HOME",
+    "USER",
+    "LOGNAME",
+    "LANG",
+    "LANGUAGE",
+    "TZ",
+    "TMPDIR",
+    "XDG_CONFIG_HOME",
+    "CARGO_HOME",
+    "RUSTUP_HOME",
+    "JAVA_HOME",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "NODE_EXTRA_CA_CERTS",
+];
+
+/// Nobody is at the keyboard: no pager, no editor, no prompt.
+const UNATTENDED: &[(&str, &str)] = &[
+    ("TERM", "dumb"),
+    ("NO_COLOR", "1"),
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("GIT_EDITOR", "true"),
+    ("EDITOR", "false"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+];
+
+const INTERACTIVE: &[(&str, &str)] =
+    &[("TERM", "xterm-256color"), ("PS1", r"\W\$ "), ("HISTFILE", ""), ("LESSHISTFILE", "-")];
+
+/// How much of a command a list of terminals shows.
+const SHOWN_BYTES: usize = 200;
+
+pub(super) fn prepare(workspace: &Workspace, start: Start) -> Result<Launch> {
+    Jail::open(workspace)?;
+    let Start { id, turn, program, sandbox, wait } = start;
+    let words = |words: &[&str]| words.iter().map(|word| word.to_string()).collect::<Vec<_>>();
+    let (mut stdin, mut timeout_seconds, mut size) = (None, None, None);
+    let (arguments, script) = match program {
+        Program::Shell { command, stdin: text, timeout_seconds: seconds } => {
+            (stdin, timeout_seconds) = (text, seconds.filter(|seconds| *seconds > 0.0));
+            (words(&["bash"]), Some(command))
+        }
+        Program::Git { args } if args.first().is_some_and(|first| first == "git") => (args, None),
+        Program::Git { args } => ([words(&["git"]), args].concat(), None),
+        // The user's start-up files are not read: they often export secrets.
+        Program::Terminal { command, size: asked } => {
+            size = Some(asked);
+            (words(&["bash", "--norc"]), command)
+        }
+    };
+
+    let mut env = BTreeMap::from([("LANG".to_owned(), "C.UTF-8".to_owned())]);
+    let own = std::env::vars_os()
+        .filter_map(|(key, value)| Some((key.into_string().ok()?, value.into_string().ok()?)));
+    env.extend(own.filter(|(key, _)| {
+        INHERITED.contains(&&**key) || key.starts_with("LC_") || workspace.granted_env.contains(key)
+    }));
+    let usual = if size.is_some() { INTERACTIVE } else { UNATTENDED };
+    env.extend(usual.iter().map(|(key, value)| (key.to_string(), value.to_string())));
+    let pairs = workspace.env.iter().filter_map(|pair| pair.split_once('='));
+    let chosen: BTreeMap<_, _> =
+        pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).collect();
+
+    let search_path = chosen.get("PATH").or(env.get("PATH")).map_or("", String::as_str);
+    let policy = sandbox.map(|sandbox| Policy::new(workspace, &sandbox, search_path));
+    let policy = policy.transpose().at("the sandbox's folders")?;
+    let places = policy.iter().flat_map(|policy| &policy.env);
+    env.extend(places.map(|(key, path)| (key.to_string(), path.to_string_lossy().into_owned())));
+    env.extend(chosen);
+
+    let command = clip(script.as_ref().unwrap_or(&arguments.join(" ")), SHOWN_BYTES).into_owned();
+    Ok(Launch {
+        id,
+        about: About { command, interactive: size.is_some(), turn },
+        arguments,
+        script,
+        stdin,
+        env,
+        folder: workspace.root.clone(),
+        size,
+        timeout_seconds,
+        rules: policy.map(|policy| policy.rules),
+        limits: workspace.limits,
+        wait,
+    })
+}

@@ -1,0 +1,33 @@
+//! `wharf restart`: the host takes up a new binary and config, and its sessions go on.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use wharfd_host::{Config, Home};
+use wharfd_server::daemon::{self, Starter, State};
+use wharfd_server::{Remote, Target};
+
+pub async fn run(home: Home) -> Result<()> {
+    let running = match daemon::state(&home)? {
+        State::Ready(daemon) => Some(daemon),
+        State::Changing => bail!("the host is starting or stopping. Try again"),
+        State::Died(_) | State::Stopped => None,
+    };
+    // A mistake in the file is found while the old host still serves.
+    let file = running.as_ref().and_then(|daemon| daemon.config.clone());
+    let file = file.or_else(|| std::env::var_os("WHARF_CONFIG").map(PathBuf::from));
+    Config::load(&home, file.as_deref())?.check()?;
+
+    // The host keeps its flags and variables, unless it has no owner and this shell names a model.
+    let names_model = std::env::var_os("WHARF_MODEL").is_some();
+    match running {
+        Some(daemon) if daemon.started_by == Starter::Hand || !names_model => {
+            daemon::restart(&home).await?
+        }
+        Some(_) => drop(daemon::stop(&home).await?),
+        None => {}
+    }
+    let target = Target::Home { home, program: std::env::current_exe()? };
+    println!("The host is ready at {}", Remote::new(target)?.url().await?);
+    Ok(())
+}
