@@ -6,12 +6,14 @@ mod support;
 mod clients;
 mod conformance;
 mod llama;
+mod programs;
+mod toolchains;
 
 use std::path::PathBuf;
 
 use tokio::process::Command;
 
-use crate::support::soon;
+use crate::support::{Setup, soon};
 
 fn installed(name: &str) -> PathBuf {
     let rigs = std::env::var_os("WHARF_RIGS").expect("run these tests with tests/real/run");
@@ -28,6 +30,15 @@ fn program(name: &str) -> Command {
     let mut command = Command::new(installed(&format!("conda/bin/{name}")));
     command.kill_on_drop(true);
     command
+}
+
+/// A host whose commands find the installed programs, and this machine's toolchains and certificates.
+fn with_programs() -> Setup {
+    let path = format!("{}:{}", installed("conda/bin").display(), std::env::var("PATH").unwrap());
+    let passed =
+        ["CARGO_HOME", "RUSTUP_HOME", "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS"];
+    let passed = std::env::vars().filter(|(name, _)| passed.contains(&name.as_str()));
+    passed.fold(Setup::new().env("PATH", &path), |setup, (name, value)| setup.env(&name, &value))
 }
 
 /// What a program that must succeed printed.

@@ -12,7 +12,7 @@ use alacritty_terminal::term::{Config, Term, TermMode};
 use alacritty_terminal::vte::ansi::{NamedColor, Processor, Rgb, Timeout};
 
 /// The emulator's own scrollback, at 24 bytes a cell, only has to hold what one slice scrolls.
-const SLICE: usize = 900;
+const SLICE: usize = 100;
 const HISTORY: usize = 1000;
 
 pub(super) struct Emulator {
@@ -74,11 +74,15 @@ impl Emulator {
     pub fn new(size: (u16, u16)) -> Self {
         let (config, replies) =
             (Config { scrolling_history: HISTORY, ..Config::default() }, Replies::default());
-        Self {
-            term: Term::new(config, &Extent(size), replies.clone()),
-            parser: Processor::new(),
-            replies,
-        }
+        let mut term = Term::new(config, &Extent(size), replies.clone());
+        // Left to itself, the grid would take a thousand spare rows at its first scroll.
+        let grid = term.grid_mut();
+        grid.update_history(SLICE);
+        grid.initialize_all();
+        grid.truncate();
+        grid.clear_history();
+        grid.update_history(HISTORY);
+        Self { term, parser: Processor::new(), replies }
     }
 
     pub fn feed(&mut self, bytes: &[u8], settled: &mut Vec<u8>) {

@@ -1,6 +1,7 @@
 //! A running program: taking in its output, typing to it, and waiting on it.
 
 use std::cell::{Cell, RefCell};
+use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
 use std::rc::Rc;
 use std::time::Duration;
@@ -126,25 +127,37 @@ impl Live {
 
     /// Takes in up to `most` bytes. The error says why there were fewer.
     fn read(&self, most: usize) -> rustix::io::Result<()> {
-        let mut bytes = Vec::with_capacity(most);
-        let mut outcome = Ok(());
-        while outcome.is_ok() && bytes.len() < most {
-            let read = rustix::io::read(&self.channel, rustix::buffer::spare_capacity(&mut bytes));
-            outcome = read.and_then(|count| if count == 0 { Err(Errno::PIPE) } else { Ok(()) });
-        }
-        if !bytes.is_empty() && !self.has_ended() {
-            self.update(|view, settled| match view {
-                View::Screen(emulator) => emulator.feed(&bytes, settled),
-                View::Lines(lines) => lines.feed(&bytes, settled),
-            });
-        }
+        let mut buffer = [MaybeUninit::uninit(); BATCH];
+        let (mut outcome, mut total, has_ended) = (Ok(()), 0, self.has_ended());
+        self.update(|view, settled| {
+            // Each piece is parsed before the next is read, so that the kernel refills a PTY's
+            // small buffer meanwhile.
+            while outcome.is_ok() && total < most {
+                match rustix::io::read(&self.channel, &mut buffer) {
+                    Err(error) => outcome = Err(error),
+                    Ok(([], _)) => outcome = Err(Errno::PIPE),
+                    Ok((bytes, _)) => {
+                        total += bytes.len();
+                        match view {
+                            _ if has_ended => {}
+                            View::Screen(emulator) => emulator.feed(bytes, settled),
+                            View::Lines(lines) => lines.feed(bytes, settled),
+                        }
+                    }
+                }
+            }
+            total > 0
+        });
         outcome
     }
 
-    /// Changes the view, keeps the text that this settles, and tells those who wait.
-    fn update(&self, change: impl FnOnce(&mut View, &mut Vec<u8>)) {
+    /// If `change` says that it changed the view, keeps the text that this settled and tells those
+    /// who wait.
+    fn update(&self, change: impl FnOnce(&mut View, &mut Vec<u8>) -> bool) {
         let (state, mut settled) = (&mut *self.state.borrow_mut(), Vec::new());
-        change(&mut state.view, &mut settled);
+        if !change(&mut state.view, &mut settled) {
+            return;
+        }
         state.spool.push(&settled);
         state.summary.push(&settled);
         if let View::Screen(emulator) = &state.view {
@@ -247,6 +260,7 @@ impl Live {
                 emulator.resize((rows, cols), settled);
                 let _ = spawn::resize(self.channel.get_ref(), rows, cols);
             }
+            true
         });
     }
 

@@ -1,0 +1,75 @@
+//! Terminals and the sandbox. Needs `tmux`.
+
+use crate::support::*;
+use crate::{compare, time};
+
+pub async fn run() {
+    flood().await;
+    idle_memory().await;
+    sandbox_cost().await;
+}
+
+async fn flood() {
+    let host = Host::start().await;
+    let line = r"\033[32m%07d\033[0m compiling \033[1msome_crate\033[0m v1.2.3 (a/path/here)\n";
+    let fill =
+        format!(r#"awk 'BEGIN {{ for (n = 0; n < 1000000; n++) printf "{line}", n }}' > flood"#);
+    let session = host.open_on("flood", &fill).await;
+    let megabytes = session.root.join("flood").metadata().unwrap().len() as f64 / 1e6;
+    let wharf = async || {
+        let terminal = session.terminal("echo ready; read; cat flood", "ready").await;
+        let taken = time(async {
+            terminal.call("terminal_send", json!({"text": "\n", "wait_seconds": 0})).await;
+            terminal.ended().await
+        });
+        taken.await
+    };
+    let tmux = "tmux -f /dev/null -S socket new -d -x 100 -y 30 'cat flood; tmux wait -S done' \\; wait done";
+    let [wharf, tmux] =
+        compare(5, wharf, async || time(async { shell(&session.root, tmux) }).await).await;
+    println!(
+        "A flood of {megabytes:.0} MB: Wharf {:.1} MB/s, tmux {:.1} MB/s, {:.2} times",
+        megabytes / wharf,
+        megabytes / tmux,
+        tmux / wharf
+    );
+}
+
+async fn idle_memory() {
+    let host = Host::start().await;
+    let session = host.scratch().await;
+    let holder = async |field: &str| {
+        let pid = session.output("echo $PPID").await;
+        let line =
+            shell(&session.root, &format!("grep ^{field}: /proc/{}/smaps_rollup", pid.trim()));
+        line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
+    };
+    // It has scrolled, which is when the emulator takes most of its memory.
+    let open = || session.terminal("seq 5000; exec bash --norc", "[$#] $");
+    open().await;
+    let (own, resident) = (holder("Pss").await, holder("Rss").await);
+    for _ in 0..20 {
+        open().await;
+    }
+    let further = (holder("Pss").await - own) / 20.0;
+    println!(
+        "An idle terminal: the first {own:.1} MB with its holder ({resident:.1} MB with all shared pages), each further one {further:.1} MB"
+    );
+}
+
+async fn sandbox_cost() {
+    let hosts = [Host::start().await, Setup::new().config("sandbox = 'off'").start().await];
+    let (confined, free) = (hosts[0].scratch().await, hosts[1].scratch().await);
+    let [confined, free] = compare(
+        301,
+        async || time(confined.output("true")).await,
+        async || time(free.output("true")).await,
+    )
+    .await;
+    println!(
+        "run_command of `true`: {:.1} ms in the sandbox, {:.1} ms without, {:.1} ms more",
+        confined * 1e3,
+        free * 1e3,
+        (confined - free) * 1e3
+    );
+}
