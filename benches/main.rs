@@ -3,6 +3,7 @@
 #[path = "../tests/support/mod.rs"]
 mod support;
 
+mod checkpoints;
 mod terminals;
 
 use std::time::{Duration, Instant};
@@ -13,6 +14,9 @@ async fn main() {
     let runs = |name: &str| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name);
     if runs("terminals") {
         terminals::run().await;
+    }
+    if runs("checkpoints") {
+        checkpoints::run().await;
     }
 }
 

@@ -47,13 +47,13 @@ async fn idle_memory() {
     // It has scrolled, which is when the emulator takes most of its memory.
     let open = || session.terminal("seq 5000; exec bash --norc", "[$#] $");
     open().await;
-    let (own, resident) = (holder("Pss").await, holder("Rss").await);
+    let (own, resident) = (holder("Anonymous").await, holder("Rss").await);
     for _ in 0..20 {
         open().await;
     }
-    let further = (holder("Pss").await - own) / 20.0;
+    let further = (holder("Anonymous").await - own) / 20.0;
     println!(
-        "An idle terminal: the first {own:.1} MB with its holder ({resident:.1} MB with all shared pages), each further one {further:.1} MB"
+        "An idle terminal: the first {own:.1} MB with its holder ({resident:.1} MB with the pages of the binary and libraries, which all holders share), each further one {further:.1} MB"
     );
 }
 

@@ -146,6 +146,7 @@ async fn a_holder_that_died_is_reported_and_leaves_no_orphans() {
         "{}; (trap '' HUP; setsid sleep 999 &); seq 100; echo ready; sleep 999",
         Gate::ENTER
     );
+    session.output(&format!("{}; sleep 999 &", Gate::ENTER)).await;
     let terminal = session.terminal(&program, "ready").await;
     let holder = holder_pid(&session).await;
     shell(&session.root, &format!("kill -9 {holder}"));
@@ -156,7 +157,7 @@ async fn a_holder_that_died_is_reported_and_leaves_no_orphans() {
     let read = terminal.read().await;
     assert_eq!((&read["running"], read.get("exit_code")), (&json!(false), None));
     assert_has!(read["hint"], "died");
-    assert!(terminal.pages().await.starts_with("1\n2\n"));
+    assert_eq!(terminal.pages().await, shell(&session.root, "seq 100; echo ready"));
     gate.all_ended().await;
 }
 

@@ -31,7 +31,11 @@ async fn changes_are_logged_and_reads_are_not() {
     session.write("a", "1").await;
     session.call("read_file", json!({"path": "a"})).await;
     session.output("true").await;
-    let history = session.history().await;
+    let history = list(&session.history().await)
+        .iter()
+        .filter(|it| it["tool"].is_string())
+        .cloned()
+        .collect();
     assert_eq!(each(&history, "tool"), ["write_file", "write_file", "run_command", "run_command"]);
     let page = session.call("session_history", json!({"after": 1, "limit": 2})).await;
     assert_eq!((seqs(&page["entries"]), &page["next_after"]), (vec![2, 3], &json!(3)));
@@ -44,17 +48,17 @@ async fn a_torn_last_line_is_repaired_before_the_next_append() {
     session.write("a", "1").await;
     host.kill().await;
     let mut log = std::fs::OpenOptions::new().append(true).open(host.log_path(&session)).unwrap();
-    log.write_all(br#"{"seq":3,"at":"2026-01-01T"#).unwrap();
+    log.write_all(br#"{"seq":5,"at":"2026-01-01T"#).unwrap();
     host.revive().await;
     session.write("b", "2").await;
     host.crash().await;
     let page = session.call("session_history", json!({})).await;
-    assert_eq!((seqs(&page["entries"]), page.get("gaps")), (vec![1, 2, 3, 4], None));
+    assert_eq!((seqs(&page["entries"]), page.get("gaps")), (Vec::from_iter(1..=7), None));
 }
 
 #[tokio::test]
 async fn damage_in_the_middle_is_reported_and_the_rest_is_read() {
-    for damaged in 1..=6 {
+    for damaged in 1..=8 {
         let (mut host, model) = Host::with_model(Wire::Anthropic).await;
         let (session, other) = (host.scratch().await, host.scratch().await);
         session.prompt(&script(json!([[["write_file", {"path": "a", "content": ""}]]]))).await;
@@ -66,7 +70,7 @@ async fn damage_in_the_middle_is_reported_and_the_rest_is_read() {
 
         let page = session.call("session_history", json!({})).await;
         assert_eq!(page["gaps"], json!([{"after": damaged - 1, "damaged_bytes": 8}]));
-        assert_eq!(list(&page["entries"]).len(), 8);
+        assert_eq!(list(&page["entries"]).len(), 10);
         assert_eq!(session.prompt("third").await["stop_reason"], "end_turn");
         assert!(model.last().dialogue().contains(&"echo: second"));
         assert_eq!(other.prompt("fine").await["stop_reason"], "end_turn");
@@ -148,7 +152,7 @@ async fn the_mirror_follows_the_log_hides_from_git_and_is_never_read() {
     std::fs::write(session.root.join(&mirror), "forged\n").unwrap();
     host.crash().await;
     session.output("true").await;
-    assert_eq!(seqs(&session.history().await), [1, 2, 3, 4]);
+    assert_eq!(seqs(&session.history().await), [1, 2, 3, 4, 5]);
     assert_eq!(session.file(&mirror), std::fs::read_to_string(host.log_path(&session)).unwrap());
 }
 
@@ -168,4 +172,5 @@ async fn a_log_of_format_1_opens_whole_and_goes_on() {
     assert_eq!(list(&session.history().await), stored);
     assert_eq!(session.prompt("And now?").await["stop_reason"], "end_turn");
     assert_has!(model.last().dialogue()[0], "A summary.");
+    assert_eq!(model.last().dialogue()[1..], ["Done.", "And now?"]);
 }

@@ -267,3 +267,32 @@ fn with_no_sandbox_the_status_says_so_turns_ask_and_what_needs_one_is_refused() 
         }
     });
 }
+
+#[tokio::test]
+async fn a_command_cannot_widen_its_sandbox_through_what_the_policy_reads() {
+    let setup = Setup::new().config("[grants]\nwrite = ['~/work/data']");
+    let settings =
+        "printf '[include]\\npath = ~/work/included\\n' > .gitconfig; ln -s work/vimrc .vimrc";
+    setup.folder("user", &format!("{FILL_HOME}; mkdir -p work/data; touch work/vimrc; {settings}"));
+    let mut host = setup.start().await;
+    let session = host.open(json!({"cwd": host.setup.path("user/work")})).await;
+    session.output("printf '[include]\\npath = ~/notes\\n' > included; ln -sf ~/notes vimrc; rmdir data; ln -s ~ data").await;
+    denied(&session, "cat ~/notes").await;
+    host.kill().await;
+    assert_has!(host.setup.run(&["serve", "--port", "0"]).await.1, "data is a link");
+}
+
+#[tokio::test]
+async fn the_config_file_and_credentials_stay_closed_where_a_project_holds_them() {
+    let setup = Setup::new();
+    let config = setup.folder("project", "touch wharf.toml").join("wharf.toml");
+    setup.folder(
+        "user/dotfiles",
+        &format!("mkdir ssh vim; echo secret > ssh/id; ln -s dotfiles/ssh ../.ssh; {INIT_REPO}"),
+    );
+    let host = setup.flags(&["--config", config.to_str().unwrap()]).start().await;
+    host.fails("session_new", json!({"cwd": config.parent()}), "forbidden").await;
+    let session = host.open(json!({"cwd": host.setup.path("user/dotfiles/vim")})).await;
+    denied(&session, "cat ~/.ssh/id").await;
+    assert_has!(session.run("cat ~/.ssh/id | wc -c").await["hint"], "[grants]");
+}

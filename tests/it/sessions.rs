@@ -128,5 +128,5 @@ async fn idle_sessions_hold_no_files_and_none_is_dropped() {
     }
     assert!(open_files() < before + 10);
     first.write("file", "again").await;
-    assert_eq!(first.status().await["entry_count"], 4);
+    assert_eq!(first.status().await["entry_count"], 7);
 }

@@ -200,3 +200,44 @@ async fn a_turn_has_the_terminal_tools() {
     assert_has!(session.prompt(&script(calls)).await["final_text"], "\n42");
     assert_has!(model.last().results()[0], "not_found");
 }
+
+#[tokio::test]
+async fn text_that_a_program_clears_or_covers_stays_in_the_scrollback() {
+    let host = Host::start().await;
+    let program = r"echo one; printf '\e[H\e[2J\e[3Jtwo\n\ecthree\n\e[?1049h\e[Hfour'; read";
+    let terminal = host.scratch().await.terminal(program, "four").await;
+    assert_eq!(terminal.pages().await, "one\ntwo\nthree\nfour");
+}
+
+#[tokio::test]
+async fn a_program_can_close_its_terminal_and_open_it_again() {
+    let host = Host::start().await;
+    let program = "exec </dev/null >log 2>&1; sleep 0.2; echo Word: >/dev/tty; read -r </dev/tty; echo got $REPLY >/dev/tty";
+    host.scratch().await.terminal(program, "Word:").await.send("it\n", "got it").await;
+}
+
+#[tokio::test]
+async fn an_old_line_below_a_changed_one_is_no_answer() {
+    let host = Host::start().await;
+    let program = r"stty -echo; printf 'run 1\nDONE'; read; printf '\e[Hrun 2'; read";
+    let terminal = host.scratch().await.terminal(program, "DONE").await;
+    let shown = terminal
+        .call("terminal_send", json!({"text": "\n", "wait_for": "DONE", "wait_seconds": 1}))
+        .await;
+    assert_eq!(shown["matched"], false);
+}
+
+#[tokio::test]
+async fn the_terminals_that_are_kept_are_those_that_ended_last() {
+    let host = Host::start().await;
+    let session = host.scratch().await;
+    let server = session.terminal("echo ready; read", "ready").await;
+    for _ in 0..34 {
+        session.call("terminal_open", json!({"command": "true"})).await;
+    }
+    server.call("terminal_send", json!({"text": "\n"})).await;
+    server.ended().await;
+    session.output("true").await;
+    assert_eq!(list(&session.status().await["terminals"]).len(), 32);
+    server.shows("ready").await;
+}

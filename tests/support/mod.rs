@@ -7,6 +7,7 @@ mod gate;
 mod host;
 pub mod model;
 mod terminal;
+mod trees;
 
 use std::path::Path;
 use std::time::Duration;
@@ -18,6 +19,7 @@ pub use host::{Host, Setup, WHARF};
 pub use model::{Answer, Model, Wire, script};
 pub use serde_json::{Value, json};
 pub use terminal::{Terminal, exited};
+pub use trees::{git_tree, random_change, tree};
 
 /// Only turns a hang into a failure. No test depends on how long something takes.
 const PATIENCE: Duration = Duration::from_secs(120);

@@ -75,6 +75,9 @@ pub struct Limits {
     pub wait_seconds: u32,
     pub terminals: NonZeroUsize,
     pub scrollback_bytes: usize,
+    pub checkpoint_file_bytes: u64,
+    pub checkpoint_files: usize,
+    pub checkpoint_bytes: u64,
     pub drain_seconds: u32,
     pub heartbeat_seconds: NonZeroU32,
     pub transport_sessions: NonZeroUsize,
@@ -113,6 +116,9 @@ impl Default for Limits {
             wait_seconds: 3600,
             terminals: const { NonZeroUsize::new(64).unwrap() },
             scrollback_bytes: 16 << 20,
+            checkpoint_file_bytes: 16 << 20,
+            checkpoint_files: 250_000,
+            checkpoint_bytes: 4 << 30,
             drain_seconds: 10,
             heartbeat_seconds: const { NonZeroU32::new(10).unwrap() },
             transport_sessions: const { NonZeroUsize::new(1000).unwrap() },
@@ -171,6 +177,19 @@ impl Config {
             if !(1024..=64 << 20).contains(&bytes) {
                 return Err(ConfigError(format!("limits.{key} must be from 1024 to {}", 64 << 20)));
             }
+        }
+        for grant in self.grants.read.iter_mut().chain(&mut self.grants.write) {
+            // Links on the way to the user's home are the system's.
+            let user = dirs::home_dir().unwrap_or_default();
+            if let Some(link) =
+                grant.ancestors().find(|part| part.is_symlink() && !user.starts_with(part))
+            {
+                return Err(ConfigError(format!(
+                    "grants: {} is a link, which a command could have made. Name its target",
+                    link.display()
+                )));
+            }
+            *grant = grant.canonicalize().unwrap_or(grant.clone());
         }
         if let Some(name) = self.grants.env.iter().find(|name| name.starts_with("WHARF_")) {
             return Err(ConfigError(format!("grants.env: {name} is the host's own. Remove it")));

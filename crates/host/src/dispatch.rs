@@ -120,9 +120,10 @@ pub(crate) async fn dispatch(mut call: Call, name: &str, arguments: Object) -> R
         (None, Some(named)) => Some(host.session(&call.principal, &named).await?),
         (None, None) => None,
     };
-    if let Some(session) = &session
-        && (tool.scope == Scope::Workspace || tool.access == Access::Run)
-    {
+    // What a session holds can still be read, and its work stopped.
+    let reaches_files =
+        tool.scope == Scope::Workspace || matches!(tool.access, Access::Write | Access::Run);
+    if let Some(session) = session.as_ref().filter(|_| reaches_files) {
         check_roots(&host, session)?;
     }
     if let Some(session) = session.as_ref().filter(|_| tool.scope == Scope::Workspace) {
@@ -217,7 +218,7 @@ impl Call {
 }
 
 /// The roots may have changed since the session was opened.
-fn check_roots(host: &Host, session: &Session) -> Result<()> {
+pub(crate) fn check_roots(host: &Host, session: &Session) -> Result<()> {
     match (&session.header.workspace, &host.config.roots) {
         (Place::Folder { path }, roots) if !host.config.admits(path) => Err(Code::Forbidden
             .because(format!("The session's folder is outside the host's roots, {roots:?}."))),
@@ -225,7 +226,7 @@ fn check_roots(host: &Host, session: &Session) -> Result<()> {
     }
 }
 
-async fn reopen(call: &Call, session: &Arc<Session>) -> Result<()> {
+pub(crate) async fn reopen(call: &Call, session: &Arc<Session>) -> Result<()> {
     if !session.state.borrow().summary.closed {
         return Ok(());
     }

@@ -47,8 +47,27 @@ impl Home {
     pub(crate) fn workspace(&self, id: &SessionId, place: &Place) -> PathBuf {
         match place {
             Place::Folder { path } => path.clone(),
-            Place::Scratch => self.0.join("workspaces").join(id.as_str()),
+            Place::Scratch => self.managed(id),
+            Place::Clone { subfolder, .. } => {
+                self.managed(id).components().chain(subfolder.components()).collect()
+            }
         }
+    }
+
+    pub(crate) fn managed(&self, id: &SessionId) -> PathBuf {
+        self.0.join("workspaces").join(id.as_str())
+    }
+
+    pub(crate) fn checkpoints(&self, id: &SessionId) -> PathBuf {
+        self.0.join("checkpoints").join(id.as_str())
+    }
+
+    pub(crate) fn borrowed(&self, id: &SessionId) -> PathBuf {
+        self.0.join("borrowed").join(id.as_str())
+    }
+
+    pub(crate) fn unfinished(&self) -> PathBuf {
+        self.0.join("unfinished")
     }
 
     pub(crate) fn caches(&self, principal: &str) -> PathBuf {

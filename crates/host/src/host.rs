@@ -21,6 +21,8 @@ pub struct Host {
     pub(crate) client: wharfd_agent::Client,
     /// The turns and the calls with effects, which outlive the requests that began them.
     pub(crate) work: TaskTracker,
+    /// Held while a clone's changes are merged into its source, which others may share.
+    pub(crate) applying: tokio::sync::Mutex<()>,
     /// Set when draining begins: waits return, and turns pause at their next step.
     pub(crate) stopping: CancellationToken,
 }
@@ -46,17 +48,24 @@ impl Host {
             models,
             client: wharfd_agent::Client::default(),
             work: TaskTracker::new(),
+            applying: Default::default(),
             stopping: CancellationToken::new(),
         }))
     }
 
-    /// Carries on with the turns that were running when the last host stopped.
+    /// Carries on with the turns and restores that were running when the last host stopped.
     pub async fn resume_turns(self: &Arc<Self>) -> Result<()> {
         for id in self.with_store(Store::runnable).await? {
-            if let Err(error) = self.load(id.clone()).await {
-                tracing::warn!(session = %id, %error, "cannot resume a turn");
+            match self.load(id.clone()).await {
+                // No caller is to see a restore half done.
+                Ok(session) if session.summary().restoring.is_some() => {
+                    drop(session.chain.lock().await)
+                }
+                Ok(_) => {}
+                Err(error) => tracing::warn!(session = %id, %error, "cannot resume a session"),
             }
         }
+        self.clear_unfinished();
         Ok(())
     }
 

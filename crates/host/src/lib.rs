@@ -3,7 +3,9 @@
 //!
 //! Every face of Wharf reaches a session through [`Host::call`]. Nothing here knows a protocol.
 
+mod checkpoints;
 pub mod config;
+mod creation;
 mod dispatch;
 mod error;
 mod home;

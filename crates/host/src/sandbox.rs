@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use wharfd_store::ApprovalMode;
-use wharfd_workspace::{Abilities, PROJECT_PLACES, Sandbox, sandbox_abilities};
+use wharfd_store::{ApprovalMode, Store};
+use wharfd_workspace::{Abilities, Sandbox, sandbox_abilities};
 
 use crate::config::{ConfigError, SandboxMode};
 use crate::session::Session;
@@ -73,8 +73,15 @@ impl Host {
 
     /// The sandbox for a program of this session. It fails where there is none and must be one.
     pub(crate) async fn sandbox(self: &Arc<Self>, session: &Session) -> Result<Option<Sandbox>> {
-        let (owner, root) = (&session.header.owner, &session.workspace.root);
         let read_only = self.approval_mode(session) == ApprovalMode::ReadOnly;
+        self.sandbox_for(&session.header.owner, read_only).await
+    }
+
+    pub(crate) async fn sandbox_for(
+        self: &Arc<Self>,
+        owner: &str,
+        read_only: bool,
+    ) -> Result<Option<Sandbox>> {
         match self.why_no_sandbox() {
             None => {}
             Some(_) if !read_only && owner == Principal::owner().name() => return Ok(None),
@@ -84,8 +91,7 @@ impl Host {
                     .because(format!("Commands of {whose} need the sandbox, but {why}.")));
             }
         }
-        let mut neighbours = self.with_store(|store| store.folders_under(&PROJECT_PLACES)).await?;
-        neighbours.retain(|folder| !root.starts_with(folder));
+        let workspaces = self.with_store(Store::folders).await?;
         Ok(Some(Sandbox {
             read_only,
             network: self.config.network,
@@ -96,7 +102,7 @@ impl Host {
                 .into_iter()
                 .chain(self.config.file.clone())
                 .collect(),
-            neighbours,
+            workspaces,
         }))
     }
 
@@ -105,7 +111,13 @@ impl Host {
         self.why_no_sandbox().map_or(Some(()), |_| None)?;
         let output = output.to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| output.contains(phrase));
-        let denied = says(&["permission denied", "operation not permitted", "eacces", "eperm"]);
+        let denied = says(&[
+            "permission denied",
+            "operation not permitted",
+            "eacces",
+            "eperm",
+            "out of pty",
+        ]);
         let unresolved =
             says(&["could not resolve", "name resolution", "getaddrinfo", "failed to connect"]);
         let files = match self.approval_mode(session) {

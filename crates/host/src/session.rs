@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 use wharfd_store::{Draft, Header, Log, Reader, Summary, TurnId};
 use wharfd_workspace::{Mirror, Workspace};
 
+use crate::checkpoints::Chain;
 use crate::{Code, Error, Result};
 
 /// How much of a log is copied to its mirror at a time.
@@ -19,6 +20,7 @@ pub struct Session {
     pub(crate) state: watch::Sender<State>,
     /// The turn that a task is driving, and what stops it.
     pub(crate) driver: parking_lot::Mutex<Option<(TurnId, CancellationToken)>>,
+    pub(crate) chain: Arc<Mutex<Chain>>,
     log: Arc<Mutex<Log>>,
     /// With `mirror_log`, how much of the log the workspace's copy is thought to hold.
     mirrored: Option<Mutex<u64>>,
@@ -50,6 +52,7 @@ impl Session {
             workspace: Arc::new(workspace),
             state: watch::Sender::new(state),
             driver: parking_lot::Mutex::default(),
+            chain: Arc::default(),
             mirrored: mirror.then(|| Mutex::new(log.size())),
             log: Arc::new(Mutex::new(log)),
         }
@@ -57,6 +60,26 @@ impl Session {
 
     pub(crate) fn summary(&self) -> Arc<Summary> {
         self.state.borrow().summary.clone()
+    }
+
+    /// The summary as it was before the entry numbered `seq`. For any but the latest this reads
+    /// the log from its start.
+    pub(crate) async fn summary_before(&self, seq: u64) -> Result<Arc<Summary>> {
+        let now = self.summary();
+        if seq > now.last_seq {
+            return Ok(now);
+        }
+        let then = self.read(move |log| {
+            let mut summary = Summary::default();
+            for entry in log.entries() {
+                match entry? {
+                    entry if entry.seq >= seq => break,
+                    entry => summary.apply(&entry),
+                }
+            }
+            Ok(Arc::new(summary))
+        });
+        then.await
     }
 
     /// Runs `change` with the log to itself, so it can look at the state and append as one step.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use wharfd_store::{Log, SessionId};
+use wharfd_store::{Header, SessionId};
 use wharfd_workspace::Workspace;
 
 use crate::error::nearest;
@@ -61,6 +61,17 @@ fn name_key(session: &Session) -> (String, String) {
     (session.header.owner.clone(), session.header.name.to_string())
 }
 
+/// Finishes a restore that a crash cut short, ahead of any other change to the files.
+fn resume_restore(host: &Arc<Host>, session: &Arc<Session>) {
+    if session.summary().restoring.is_some()
+        && let Ok(chain) = session.chain.clone().try_lock_owned()
+    {
+        let (task_host, session) = (host.clone(), session.clone());
+        host.work
+            .spawn(async move { crate::tools::finish_restore(&task_host, &session, &chain).await });
+    }
+}
+
 impl Host {
     /// The principal's session with this id or name. Another's is as good as missing.
     pub(crate) async fn session(
@@ -100,7 +111,12 @@ impl Host {
             if let Some(session) = host.sessions.get(&id) {
                 return Ok(session);
             }
-            let session = Arc::new(host.assemble(store.log(&id)?, store.env(&id)?));
+            let session = {
+                let log = store.log(&id)?;
+                let workspace = host.workspace(log.header(), store.env(&id)?);
+                Arc::new(Session::new(log, workspace, host.config.mirror_log))
+            };
+            resume_restore(&host, &session);
             turn::resume(&host, &session);
             host.sessions.insert(session.clone());
             Ok(session)
@@ -108,23 +124,35 @@ impl Host {
         .await
     }
 
-    fn assemble(&self, log: Log, env: Vec<String>) -> Session {
-        let (id, limits) = (&log.header().session_id, &self.config.limits);
-        let workspace = Workspace {
-            root: self.home.workspace(id, &log.header().workspace),
+    pub(crate) fn workspace(&self, header: &Header, env: Vec<String>) -> Workspace {
+        let (id, limits) = (&header.session_id, &self.config.limits);
+        let (root, managed) = (self.home.workspace(id, &header.workspace), self.home.managed(id));
+        let is_part_of_clone = root != managed && root.starts_with(&managed);
+        let git = managed.join(".git");
+        Workspace {
+            root,
             session_id: id.to_string(),
             run_folder: self.home.run_folder(id),
+            checkpoints: self.home.checkpoints(id),
+            borrowed: self.home.borrowed(id),
+            readable: Vec::new(),
             env,
-            repository: log.header().repository.clone(),
+            repository: if is_part_of_clone {
+                Some((managed, git))
+            } else {
+                header.repository.clone()
+            },
             granted_env: self.config.grants.env.clone(),
             limits: wharfd_workspace::Limits {
                 result_bytes: limits.result_bytes,
                 scrollback_bytes: limits.scrollback_bytes as u64,
                 terminals: limits.terminals.get(),
+                checkpoint_file_bytes: limits.checkpoint_file_bytes,
+                checkpoint_files: limits.checkpoint_files,
+                checkpoint_bytes: limits.checkpoint_bytes,
             },
             starting: Arc::default(),
-        };
-        Session::new(log, workspace, self.config.mirror_log)
+        }
     }
 
     async fn no_such_session(

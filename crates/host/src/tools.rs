@@ -1,10 +1,13 @@
 //! Wharf's tools. Descriptions are written for a model, which pays for every word.
 
+mod clones;
 mod commands;
+mod diff;
 mod history;
 mod lifecycle;
 mod overview;
 mod report;
+mod restore;
 mod terminals;
 mod turns;
 mod workspace;
@@ -14,6 +17,7 @@ use wharfd_workspace::{
 };
 
 pub(crate) use self::commands::recover;
+pub(crate) use self::restore::finish as finish_restore;
 use self::workspace::operate;
 use crate::Access::{End, Manage, Read, Run, Write};
 use crate::Scope::{Session, Workspace};
@@ -27,7 +31,8 @@ and outlives this connection and restarts.
 3. Work in it yourself with the file tools, git, run_command and terminals, or hand the task to its agent with session_prompt.
 4. If stop_reason is running, the turn goes on: call session_wait, do not prompt again. If it is \
 needs_approval, ask the user, then call session_approve.
-Sessions run side by side: prompt several with wait_seconds 0, then session_wait_any. Errors say what to do next.";
+Sessions run side by side: prompt several with wait_seconds 0, then session_wait_any. \
+To try things on one repo, open each with isolate, compare with session_diff and keep the best with session_apply. Errors say what to do next.";
 
 #[rustfmt::skip]
 pub fn tools() -> Vec<Tool> {
@@ -53,6 +58,14 @@ pub fn tools() -> Vec<Tool> {
             "Allow or deny the call that a turn needs approval for, then wait as session_prompt does."),
         Tool::on(Session, "session_history", Read, history::history,
             "Read the session's log, oldest first: prompts, replies, tool calls and direct changes."),
+        Tool::on(Session, "session_diff", Read, diff::diff,
+            "Show what the session, or one turn, changed in its files, shell commands included."),
+        Tool::on(Session, "session_fork", Write, clones::fork,
+            "Open a new session with this one's conversation and a private copy of its files."),
+        Tool::on(Session, "session_rewind", Write, restore::rewind,
+            "Put the conversation, and the files that this session changed, back as before a turn."),
+        Tool::on(Session, "session_apply", Write, restore::apply,
+            "Merge an isolated or forked session's changes into its source folder, all or nothing."),
         Tool::on(Session, "session_close", End, lifecycle::close,
             "End a session's turn and processes and hide it from the list. It reopens when used, unless deleted."),
         Tool::on(Workspace, "read_file", Read, operate::<ReadFile>,

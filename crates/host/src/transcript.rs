@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 use tokio::sync::watch;
-use wharfd_store::{Entry, Event, StopReason};
+use wharfd_store::{Entry, Event, Purpose, Restoring, StopReason};
 use wharfd_workspace::clip;
 
 use crate::session::{Session, State};
@@ -123,6 +123,11 @@ fn section(entry: &Entry) -> Option<String> {
                 error.as_deref().unwrap_or_default()
             )
         }
+        Event::RestoreStarted(Restoring { purpose: Purpose::Rewind { to, .. }, .. }) => {
+            format!("*Rewound by {by} to before {to}.*")
+        }
+        Event::RestoreStarted(_) => format!("*Applied to the source folder by {by}.*"),
+        Event::RestoreFinished { error: Some(error) } => format!("*That failed:* {error}"),
         Event::Closed => format!("*Closed by {by}.*"),
         _ => return None,
     })

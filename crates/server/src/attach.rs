@@ -8,6 +8,7 @@ use rustix::termios::{self, OptionalActions, Termios};
 use serde_json::{Value, json};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 use wharfd_host::Code;
 
 use crate::Remote;
@@ -104,24 +105,26 @@ impl Viewer {
 
     /// Passes on keys and the window's size, until the person detaches.
     async fn type_in(&self) -> Result<()> {
-        let (mut keys, mut resized) = (keyboard(), signal(SignalKind::window_change())?);
-        loop {
-            let (arguments, detaches) = tokio::select! {
-                _ = resized.recv() => (window(), false),
-                typed = keys.recv() => {
-                    let typed = typed.unwrap_or(vec![DETACH]);
-                    let before = typed.split(|byte| *byte == DETACH).next().unwrap_or_default();
-                    (json!({"input": before}), before.len() < typed.len())
-                }
-            };
-            // If the host is away or the program has ended, `draw` says so.
-            if arguments["input"] != json!([]) {
+        let ((mut keys, detached), mut resized) =
+            (keyboard(), signal(SignalKind::window_change())?);
+        let pass_on = async {
+            loop {
+                let arguments = tokio::select! {
+                    _ = resized.recv() => window(),
+                    typed = keys.recv() => match typed {
+                        Some(typed) => json!({"input": typed}),
+                        None => return,
+                    },
+                };
+                // If the host is away or the program has ended, `draw` says so.
                 let _ = self.view(arguments).await;
             }
-            if detaches {
-                return Ok(());
-            }
+        };
+        tokio::select! {
+            () = pass_on => {}
+            () = async { detached.cancelled().await; tokio::time::sleep(RETRY).await } => {}
         }
+        Ok(())
     }
 }
 
@@ -152,15 +155,23 @@ fn window() -> Value {
     )
 }
 
-fn keyboard() -> mpsc::Receiver<Vec<u8>> {
-    let (sender, receiver) = mpsc::channel(16);
+/// What the person types, up to the detach key. That also sets the token, which a stalled host
+/// cannot hold up.
+fn keyboard() -> (mpsc::Receiver<Vec<u8>>, CancellationToken) {
+    let ((sender, receiver), detached) = (mpsc::channel(4096), CancellationToken::new());
+    let guard = detached.clone().drop_guard();
     std::thread::spawn(move || {
-        let mut bytes = [0; 8192];
-        while let Ok(count @ 1..) = io::stdin().read(&mut bytes)
-            && sender.blocking_send(bytes[..count].to_vec()).is_ok()
-        {}
+        let (_guard, mut bytes) = (guard, [0; 8192]);
+        while let Ok(count @ 1..) = io::stdin().read(&mut bytes) {
+            let typed = bytes[..count].split(|byte| *byte == DETACH).next().unwrap_or_default();
+            if (!typed.is_empty() && sender.blocking_send(typed.to_vec()).is_err())
+                || typed.len() < count
+            {
+                return;
+            }
+        }
     });
-    receiver
+    (receiver, detached)
 }
 
 /// Puts the person's terminal back as it was when dropped.

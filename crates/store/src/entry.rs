@@ -1,5 +1,7 @@
 //! The entries of a log. These types are the stored format: `docs/log-format.md` describes them.
 
+use std::collections::VecDeque;
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -99,8 +101,38 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         error: Option<String>,
     },
+    /// The workspace has changed from one tree to another, by this session's doing if `own`.
+    Checkpoint {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        from: Option<String>,
+        tree: String,
+        own: bool,
+    },
+    RestoreStarted(Restoring),
+    /// With an error, the files were put back and the restore has had no effect.
+    RestoreFinished {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        error: Option<String>,
+    },
     Closed,
     Reopened,
+}
+
+/// The intent to write files from checkpoints. `plan` names the list of them.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Restoring {
+    pub plan: String,
+    #[serde(flatten)]
+    pub purpose: Purpose,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "purpose", rename_all = "snake_case")]
+pub enum Purpose {
+    /// The conversation becomes the entries in these ranges, as it was before `to`.
+    Rewind { to: TurnId, context: Vec<(u64, u64)>, untold_calls: VecDeque<u64> },
+    /// The source folder gets the changes up to `tree`.
+    Apply { tree: String },
 }
 
 impl Event {

@@ -29,14 +29,44 @@ pub struct Header {
     pub approval: Option<ApprovalMode>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub idempotency: Option<Idempotency>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub forked_from: Option<Origin>,
 }
 
 /// Where a workspace is. A managed one has no path here, so the host's folder can be moved.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Place {
-    Folder { path: PathBuf },
+    Folder {
+        path: PathBuf,
+    },
     Scratch,
+    /// A managed copy of `source`. If that lay in a repository's work tree, all of the tree was
+    /// copied and the workspace is `subfolder` of it. `base` is the checkpoint that it began as.
+    Clone {
+        source: PathBuf,
+        subfolder: PathBuf,
+        base: String,
+    },
+}
+
+impl Place {
+    pub fn base(&self) -> Option<&str> {
+        if let Self::Clone { base, .. } = self { Some(base) } else { None }
+    }
+
+    pub fn set_base(&mut self, tree: String) {
+        if let Self::Clone { base, .. } = self {
+            *base = tree;
+        }
+    }
+}
+
+/// A fork's log begins with its parent's entries, up to the one numbered `through`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    pub session_id: SessionId,
+    pub through: u64,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]

@@ -185,11 +185,9 @@ impl Index {
         self.rows("SELECT id FROM sessions WHERE runnable", [], |row| from_text(row, 0))
     }
 
-    pub fn folders_under(&self, top: &str) -> Result<Vec<PathBuf>> {
-        // '0' follows '/'.
-        let sql = "SELECT DISTINCT place ->> 'path' AS path FROM sessions
-            WHERE path > ?1 || '/' AND path < ?1 || '0'";
-        self.rows(sql, [top], |row| row.get::<_, String>(0).map(PathBuf::from))
+    pub fn folders(&self) -> Result<Vec<PathBuf>> {
+        let sql = "SELECT DISTINCT place ->> 'path' AS path FROM sessions WHERE path > ''";
+        self.rows(sql, [], |row| row.get::<_, String>(0).map(PathBuf::from))
     }
 
     pub fn key_use(&self, id: &SessionId, key: &str) -> Result<Option<KeyUse>> {
@@ -295,7 +293,7 @@ fn record(
     db.prepare_cached(sql)?.execute(params![
         summary.updated_at.as_microsecond(),
         summary.closed,
-        summary.is_runnable(),
+        summary.is_runnable() || summary.restoring.is_some(),
         len as i64,
         json(summary),
         id.as_str(),

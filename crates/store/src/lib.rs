@@ -14,9 +14,10 @@ mod store;
 mod summary;
 
 pub use entry::{
-    Approval, Draft, Entry, Event, Idempotency, Image, StopReason, ToolOutcome, Usage,
+    Approval, Draft, Entry, Event, Idempotency, Image, Purpose, Restoring, StopReason, ToolOutcome,
+    Usage,
 };
-pub use header::{ApprovalMode, FORMAT_VERSION, Header, Place};
+pub use header::{ApprovalMode, FORMAT_VERSION, Header, Origin, Place};
 pub use ids::{ApprovalId, SessionId, SessionName, TurnId};
 pub use index::{ListPosition, Listed, Unreadable};
 pub use log::{KeyUse, Log};

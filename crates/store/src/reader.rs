@@ -77,6 +77,18 @@ impl Reader {
         Ok(bytes)
     }
 
+    /// A reader of the same log that ends with the entry numbered `last`.
+    pub fn through(&mut self, last: u64) -> io::Result<Self> {
+        self.seek(last + 1)?;
+        Self::new(self.file.get_ref().try_clone()?, self.first, self.position)
+    }
+
+    /// Copies all its entries as they are stored.
+    pub(crate) fn copy_to(&mut self, file: &mut File) -> io::Result<()> {
+        self.go_to(self.first)?;
+        io::copy(&mut self.file.by_ref().take(self.end - self.first), file).map(drop)
+    }
+
     fn go_to(&mut self, position: u64) -> io::Result<()> {
         self.position = self.file.seek(SeekFrom::Start(position))?;
         Ok(())

@@ -10,7 +10,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::index::Index;
-use crate::{Error, Header, ListPosition, Listed, Log, Result, SessionId, SessionName, Unreadable};
+use crate::{
+    Error, Header, ListPosition, Listed, Log, Reader, Result, SessionId, SessionName, Unreadable,
+};
 
 pub struct Store {
     folder: PathBuf,
@@ -40,27 +42,37 @@ impl Store {
     }
 
     /// Makes a session, durably. `env` is kept beside the log, because it may hold secrets.
-    pub fn create(&self, header: &Header, env: &[String]) -> Result<Log> {
+    pub fn create(
+        &self,
+        header: &Header,
+        env: &[String],
+        entries: Option<&mut Reader>,
+    ) -> Result<Log> {
         let claim = (header.owner.clone(), header.name.clone());
         if !self.reserved.lock().insert(claim.clone()) {
             return Err(Error::NameTaken);
         }
-        let created = self.create_reserved(header, env);
+        let created = self.create_reserved(header, env, entries);
         self.reserved.lock().remove(&claim);
         created
     }
 
-    fn create_reserved(&self, header: &Header, env: &[String]) -> Result<Log> {
+    fn create_reserved(
+        &self,
+        header: &Header,
+        env: &[String],
+        entries: Option<&mut Reader>,
+    ) -> Result<Log> {
         let id = &header.session_id;
         if self.by_name(&header.owner, header.name.as_str())?.is_some() {
             return Err(Error::NameTaken);
         }
         let write = || {
             if !env.is_empty() {
-                write_json_line(&self.path(id, "env"), &env)?;
+                write_json_line(&self.path(id, "env"), &env, None)?;
             }
             // Renamed into place, so that no crash leaves a log without its header.
-            write_json_line(&self.path(id, "new"), header)?;
+            write_json_line(&self.path(id, "new"), header, entries)?;
             fs::rename(self.path(id, "new"), self.path(id, "jsonl"))?;
             File::open(&self.folder)?.sync_all()?;
             self.log(id)
@@ -71,6 +83,10 @@ impl Store {
     /// Opens a session's log. The caller keeps at most one `Log` for each session.
     pub fn log(&self, id: &SessionId) -> Result<Log> {
         self.repairing(|| self.open_log(id))
+    }
+
+    pub fn has(&self, id: &SessionId) -> bool {
+        !matches!(self.path(id, "jsonl").try_exists(), Ok(false))
     }
 
     pub fn env(&self, id: &SessionId) -> Result<Vec<String>> {
@@ -99,15 +115,14 @@ impl Store {
         self.repairing(|| self.index.by_key(owner, key))
     }
 
-    /// The sessions whose turns can go on.
+    /// The sessions with a turn or a restore to go on with.
     pub fn runnable(&self) -> Result<Vec<SessionId>> {
         self.repairing(|| self.index.runnable())
     }
 
-    /// The callers' folders below any of `tops` that are workspaces.
-    pub fn folders_under(&self, tops: &[&str]) -> Result<Vec<PathBuf>> {
-        let each = tops.iter().map(|top| self.repairing(|| self.index.folders_under(top)));
-        Ok(each.collect::<Result<Vec<_>>>()?.concat())
+    /// The callers' folders that are workspaces.
+    pub fn folders(&self) -> Result<Vec<PathBuf>> {
+        self.repairing(|| self.index.folders())
     }
 
     pub fn list(
@@ -178,11 +193,16 @@ impl Store {
     }
 }
 
-fn write_json_line(path: &Path, value: &impl serde::Serialize) -> io::Result<()> {
+fn write_json_line(
+    path: &Path,
+    value: &impl serde::Serialize,
+    more: Option<&mut Reader>,
+) -> io::Result<()> {
     let mut line = serde_json::to_vec(value)?;
     line.push(b'\n');
     let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(path)?;
     file.write_all(&line)?;
+    more.map_or(Ok(()), |lines| lines.copy_to(&mut file))?;
     file.sync_data()
 }
 

@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Approval, Entry, Event, StopReason, TurnId, Usage};
+use crate::{Approval, Entry, Event, Purpose, Restoring, StopReason, TurnId, Usage};
 
 /// How many of the latest direct calls the agent is told about one by one.
 const CHANGES_KEPT: usize = 100;
@@ -30,6 +30,14 @@ pub struct Summary {
     pub untold_calls: VecDeque<u64>,
     /// How many more there are before those.
     pub untold_earlier: u64,
+    /// Set by a rewind: the next entry of a turn starts a new span, however near the last one is.
+    pub context_is_cut: bool,
+    /// The latest checkpoint.
+    pub tree: Option<String>,
+    /// The checkpoint that was last applied to a clone's source.
+    pub applied: Option<String>,
+    /// A restore that has begun and not finished.
+    pub restoring: Option<Restoring>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -109,7 +117,13 @@ impl Turn {
             Event::TurnEnded { stop_reason, .. } => {
                 self.state = TurnState::Ended { stop_reason: *stop_reason, seq: entry.seq };
             }
-            Event::TurnStarted { .. } | Event::Notice { .. } | Event::Closed | Event::Reopened => {}
+            Event::TurnStarted { .. } | Event::Notice { .. } => {}
+            // These belong to no turn.
+            Event::Checkpoint { .. }
+            | Event::RestoreStarted(_)
+            | Event::RestoreFinished { .. }
+            | Event::Closed
+            | Event::Reopened => {}
         }
     }
 
@@ -143,7 +157,7 @@ impl Summary {
         self.open_turn().is_some() && self.pending_approval().is_none()
     }
 
-    pub(crate) fn apply(&mut self, entry: &Entry) {
+    pub fn apply(&mut self, entry: &Entry) {
         self.last_seq = entry.seq;
         self.updated_at = entry.at;
         match &entry.event {
@@ -171,6 +185,20 @@ impl Summary {
             Event::ToolFinished { started: Some(started), outcome, .. } if outcome.is_error => {
                 self.untold_calls.retain(|seq| seq != started);
             }
+            Event::Checkpoint { tree, .. } => self.tree = Some(tree.clone()),
+            Event::RestoreStarted(restoring) => self.restoring = Some(restoring.clone()),
+            Event::RestoreFinished { error } => {
+                match self.restoring.take().filter(|_| error.is_none()).map(|it| it.purpose) {
+                    Some(Purpose::Rewind { context, untold_calls, .. }) => {
+                        self.context =
+                            context.into_iter().map(|(first, last)| first..=last).collect();
+                        (self.untold_calls, self.untold_earlier, self.context_is_cut) =
+                            (untold_calls, 0, true);
+                    }
+                    Some(Purpose::Apply { tree }) => self.applied = Some(tree),
+                    None => {}
+                }
+            }
             Event::Notice { through, .. } => {
                 self.untold_calls.retain(|seq| seq > through);
                 self.untold_earlier = 0;
@@ -181,7 +209,8 @@ impl Summary {
             // Any entry of a turn begins it, in case its first one is damaged.
             self.turn.take_if(|turn| turn.id != id);
             self.turn.get_or_insert_with(|| Turn::new(id, entry.at)).apply(entry);
-            match self.context.last_mut() {
+            let is_cut = std::mem::take(&mut self.context_is_cut);
+            match self.context.last_mut().filter(|_| !is_cut) {
                 Some(span) if entry.seq <= span.end() + SPAN_GAP => {
                     *span = *span.start()..=entry.seq
                 }

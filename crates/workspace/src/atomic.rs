@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
 use std::path::Path;
 
-use cap_std::fs::{Dir, MetadataExt};
+use cap_std::fs::{Dir, MetadataExt, Permissions, PermissionsExt};
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::error::IoContext;
@@ -26,28 +26,34 @@ pub(crate) fn replace(
     shown: &WorkspacePath,
     bytes: &[u8],
 ) -> Result<()> {
-    let existing = jail.dir.metadata(or_dot(resolved)).ok();
-    if let Some(metadata) = &existing {
-        require_regular(metadata, shown)?;
+    if let Ok(metadata) = jail.dir.metadata(or_dot(resolved)) {
+        require_regular(&metadata, shown)?;
     }
-    let write = || {
-        let folder = make_parent(jail, resolved)?;
-        let mut file = cap_tempfile::TempFile::new(&folder)?;
-        if let Some(metadata) = existing {
-            // Only root may give a file away; for anyone else the owner is right already or lost.
-            let _ = std::os::unix::fs::fchown(
-                file.as_file(),
-                Some(metadata.uid()),
-                Some(metadata.gid()),
-            );
-            file.as_file().set_permissions(metadata.permissions())?;
-        }
-        file.write_all(bytes)?;
-        file.as_file().sync_all()?;
-        file.replace(resolved.file_name().unwrap_or_default())?;
-        sync_parent(jail, resolved)
-    };
-    write().at(shown)
+    write(jail, resolved, bytes, None).at(shown)
+}
+
+/// Like `replace`, but with these permission bits if they are given, and in place of a link too.
+pub(crate) fn write(
+    jail: &Jail,
+    resolved: &Path,
+    bytes: &[u8],
+    mode: Option<u32>,
+) -> io::Result<()> {
+    let existing = jail.dir.symlink_metadata(resolved).ok().filter(|it| it.is_file());
+    let folder = make_parent(jail, resolved)?;
+    let mut file = cap_tempfile::TempFile::new(&folder)?;
+    if let Some(metadata) = &existing {
+        // Only root may give a file away; for anyone else the owner is right already or lost.
+        let _ =
+            std::os::unix::fs::fchown(file.as_file(), Some(metadata.uid()), Some(metadata.gid()));
+    }
+    if let Some(mode) = mode.or(existing.map(|metadata| metadata.mode())) {
+        file.as_file().set_permissions(Permissions::from_mode(mode))?;
+    }
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    file.replace(resolved.file_name().unwrap_or_default())?;
+    sync_parent(jail, resolved)
 }
 
 pub(crate) fn make_parent(jail: &Jail, resolved: &Path) -> io::Result<Dir> {

@@ -71,7 +71,10 @@ async fn serve(folder: &Path) -> io::Result<()> {
     let mut random = [0; 16];
     getrandom::fill(&mut random).map_err(io::Error::other)?;
     let key = format!("{:032x}", u128::from_ne_bytes(random));
-    let _ = fs::remove_file(folder.join(SOCKET));
+    // A holder that ends in good order takes its socket with it.
+    if fs::remove_file(folder.join(SOCKET)).is_ok() {
+        kill_all(folder);
+    }
     fs::write(folder.join(KEY), &key)?;
     let listener = UnixListener::bind(linux::short_path(&opened, SOCKET))?;
     let _ = writeln!(io::stdout());
@@ -96,9 +99,15 @@ async fn serve(folder: &Path) -> io::Result<()> {
             }
         }
     }
-    holder.kill_all();
+    kill_all(folder);
+    let _ = fs::remove_file(linux::short_path(&opened, SOCKET));
     holder.terminals.take().values().for_each(|live| live.finish(Ending::Stopped));
     Ok(())
+}
+
+fn kill_all(folder: &Path) {
+    let mark = format!("{SESSION_MARK}={}", folder.file_name().unwrap_or_default().display());
+    linux::kill_tree(&linux::Tree { root: Some(rustix::process::getpid()), mark: &mark });
 }
 
 impl Holder {
@@ -172,7 +181,7 @@ impl Holder {
         });
         doomed.iter().for_each(|live| live.stop(Ending::Stopped));
         if let End::All = end {
-            self.kill_all();
+            kill_all(&self.folder);
         }
         let _ = timeout(DYING, async {
             for live in doomed {
@@ -183,12 +192,6 @@ impl Holder {
         // Those who waited on them are answered first.
         tokio::task::yield_now().await;
         Answer::Ended
-    }
-
-    fn kill_all(&self) {
-        let mark =
-            format!("{SESSION_MARK}={}", self.folder.file_name().unwrap_or_default().display());
-        linux::kill_tree(&linux::Tree { root: Some(rustix::process::getpid()), mark: &mark });
     }
 
     /// Collects the children that have ended, and says whether any is left.
@@ -202,6 +205,7 @@ impl Holder {
                 let code =
                     status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal));
                 live.finish(Ending::Exited(code.unwrap_or(-1)));
+                self.terminals.borrow_mut().remove(&live.record.id);
             }
         }
     }

@@ -33,6 +33,7 @@ impl fmt::Display for WorkspacePath {
 }
 
 pub(crate) struct Jail<'a> {
+    pub workspace: &'a Workspace,
     pub dir: Dir,
     pub root: &'a Path,
     /// The top of a work tree that the workspace lies in.
@@ -44,19 +45,28 @@ pub(crate) struct Jail<'a> {
 
 impl<'a> Jail<'a> {
     pub fn open(workspace: &'a Workspace) -> Result<Self> {
-        let root = &workspace.root;
-        if root.canonicalize().ok().as_ref() != Some(root) {
+        let tree = workspace.repository.as_ref().map_or(&workspace.root, |(tree, _)| tree);
+        Ok(Self { tree, ..Self::at(workspace, &workspace.root)? })
+    }
+
+    /// A jail on another folder, such as a clone's source.
+    pub fn elsewhere<'b>(&'b self, root: &'b Path) -> Result<Jail<'b>> {
+        Jail::at(self.workspace, root)
+    }
+
+    pub fn at(workspace: &'a Workspace, root: &'a Path) -> Result<Self> {
+        if root.canonicalize().ok().as_deref() != Some(root) {
             return Err(ErrorKind::NotFound.because(format!(
-                "The workspace {} has been moved or removed. Put it back, or open a new session.",
+                "The folder {} has been moved or removed. Put it back, or open a new session.",
                 root.display()
             )));
         }
         let dir = Dir::open_ambient_dir(root, cap_std::ambient_authority()).at(root.display())?;
-        let tree = workspace.repository.as_ref().map_or(root, |(tree, _)| tree);
         Ok(Self {
+            workspace,
             dir,
             root,
-            tree,
+            tree: root,
             result_bytes: workspace.limits.result_bytes,
             abandoned: CancellationToken::new(),
         })

@@ -8,10 +8,12 @@
 compile_error!("Wharf runs on Linux. The calls to port are in linux.rs.");
 
 mod atomic;
+mod checkpoint;
 mod edit;
 mod error;
 mod files;
 mod holder;
+mod ignores;
 mod jail;
 #[cfg(target_os = "linux")]
 mod linux;
@@ -25,6 +27,10 @@ mod search;
 mod terminal;
 mod walk;
 
+pub use checkpoint::{
+    ChangedFile, Checkpoint, CloneFrom, Diff, DiffPage, FileStatus, MakePlan, ObjectName, Planned,
+    Restore, ShareCheckpoints, Span,
+};
 pub use edit::{EditFile, Edited};
 pub use error::{Error, ErrorKind, Result};
 pub use files::{DeleteFile, Deleted, MoveFile, Moved, WriteFile, Written, remove_tree};
@@ -35,7 +41,7 @@ pub use list::{FileList, ListFiles};
 pub use mirror::Mirror;
 pub use output::clip;
 pub use read::{FileContent, ReadFile};
-pub use sandbox::{Abilities, PROJECT_PLACES, Sandbox, find_repository, sandbox_abilities};
+pub use sandbox::{Abilities, Sandbox, find_repository, sandbox_abilities};
 pub use seam::{Limits, Operation, Reply, Request, Workspace};
 pub use search::{Match, Matches, SearchFiles};
 pub use terminal::{

@@ -29,19 +29,16 @@ pub fn sandbox_abilities() -> Option<Abilities> {
 pub struct Sandbox {
     pub read_only: bool,
     pub network: bool,
-    /// More that may be read, and that may be written.
+    /// More that may be read, and that may be written. A path with a link in it grants nothing.
     pub read: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
     /// The folder for its principal's package caches.
     pub caches: PathBuf,
     /// The host's own files, which no grant opens.
     pub private: Vec<PathBuf>,
-    /// Other sessions' workspaces that lie in [`PROJECT_PLACES`].
-    pub neighbours: Vec<PathBuf>,
+    /// The folders that any session has as its workspace.
+    pub workspaces: Vec<PathBuf>,
 }
-
-/// The readable parts of the system where people also keep projects.
-pub const PROJECT_PLACES: [&str; 3] = ["/opt", "/usr/src", "/usr/local/src"];
 
 /// A sandbox worked out in full: only what is listed is allowed.
 #[derive(Debug, Clone, Serialize, Deserialize)]

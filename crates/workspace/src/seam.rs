@@ -20,6 +20,12 @@ pub struct Workspace {
     pub session_id: String,
     /// A private folder for what commands need beside the workspace.
     pub run_folder: PathBuf,
+    /// Its repository of checkpoints.
+    pub checkpoints: PathBuf,
+    /// For a clone, the objects that it has from its source.
+    pub borrowed: PathBuf,
+    /// More that its programs may read.
+    pub readable: Vec<PathBuf>,
     /// `KEY=value` pairs for commands.
     pub env: Vec<String>,
     /// The host's variables that commands get beyond the usual ones.
@@ -30,7 +36,8 @@ pub struct Workspace {
     pub starting: Arc<tokio::sync::Mutex<()>>,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Limits {
     /// About how much text one reply may hold.
     pub result_bytes: usize,
@@ -38,6 +45,10 @@ pub struct Limits {
     pub scrollback_bytes: u64,
     /// How many commands and terminals may run at once.
     pub terminals: usize,
+    /// The largest file that a checkpoint holds, how many it holds, and the size of them all.
+    pub checkpoint_file_bytes: u64,
+    pub checkpoint_files: usize,
+    pub checkpoint_bytes: u64,
 }
 
 /// A request that is known to get one kind of reply.
@@ -84,6 +95,12 @@ operations! {
     Look => Sight,
     ListTerminals => Vec<Listed>,
     End => (),
+    Checkpoint => ObjectName,
+    Diff => DiffPage,
+    MakePlan => Planned,
+    Restore => (),
+    CloneFrom => (),
+    ShareCheckpoints => (),
 }
 
 impl Workspace {
@@ -116,6 +133,16 @@ impl Workspace {
             Request::Start(start) => Reply::Start(client::start(self, start, interrupt).await?),
             Request::Look(look) => Reply::Look(client::look(self, look, interrupt).await?),
             Request::ListTerminals(_) => Reply::ListTerminals(client::list(self).await?),
+            Request::Checkpoint(scope) => {
+                Reply::Checkpoint(self.jailed(scope, checkpoint::checkpoint).await?)
+            }
+            Request::Diff(diff) => Reply::Diff(self.jailed(diff, checkpoint::diff).await?),
+            Request::MakePlan(plan) => Reply::MakePlan(self.jailed(plan, checkpoint::plan).await?),
+            Request::Restore(plan) => Reply::Restore(self.jailed(plan, checkpoint::restore).await?),
+            Request::CloneFrom(source) => Reply::CloneFrom(checkpoint::clone(self, source).await?),
+            Request::ShareCheckpoints(from) => {
+                Reply::ShareCheckpoints(self.jailed(from, checkpoint::share_checkpoints).await?)
+            }
             Request::End(end) => Reply::End(client::end(self, end).await?),
         })
     }

@@ -175,6 +175,7 @@ pub struct Listed {
     pub id: TerminalId,
     pub command: String,
     pub interactive: bool,
+    pub sandboxed: bool,
     pub ending: Option<Ending>,
 }
 

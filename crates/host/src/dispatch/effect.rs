@@ -6,6 +6,7 @@ use serde_json::Value;
 use wharfd_store::{Approval, ApprovalId, ApprovalMode, Event, KeyUse, ToolOutcome};
 use wharfd_workspace::clip;
 
+use crate::checkpoints::Window;
 use crate::session::Session;
 use crate::tools::recover;
 use crate::{Access, Call, Code, Error, Object, Output, Result, Tool, turn};
@@ -18,6 +19,7 @@ pub(super) async fn run_once<F: Future<Output = Result<Output>>>(
     run: impl FnOnce(Call) -> F,
 ) -> Result<Output> {
     permit(&call, session, tool, &arguments).await?;
+    let window = Window::open(session, tool, &arguments).await;
     let budget = call.host.config.limits.result_bytes;
     arguments.values_mut().for_each(|value| _ = clip_strings(value, budget));
     if let Some(value) = tool.unlogged.and_then(|name| arguments.get_mut(name)) {
@@ -47,6 +49,7 @@ pub(super) async fn run_once<F: Future<Output = Result<Output>>>(
         let started = turn::record(&call.host, session, intent).await?;
         let result = run(Call { intent: Some(started), ..call.clone() }).await;
         if !result.as_ref().is_err_and(Error::is_handed_over) {
+            window.close(&call, session, &result).await;
             turn::record(&call.host, session, finished(started, &result)).await?;
         }
         return result;
@@ -63,9 +66,13 @@ pub(super) async fn run_once<F: Future<Output = Result<Output>>>(
     });
     let started = match begun.await? {
         Ok(started) => started,
-        Err(first) => return repeat(&call, session, first).await,
+        Err(first) => {
+            drop(window);
+            return repeat(&call, session, first).await;
+        }
     };
     let result = run(Call { intent: Some(started), ..call.clone() }).await;
+    window.close(&call, session, &result).await;
     let logged = session.append(finished(started, &result)).await;
     session.state.send_modify(|state| _ = state.in_flight.remove(&started));
     match logged {

@@ -171,7 +171,16 @@ async fn attend(
         _ => {}
     }
     let Sight { ending, output, truncated, .. } = sight;
-    let hint = hint(call, session, ending, &output).filter(|_| exit_code(ending) != Some(0));
+    // A command that succeeded may only have printed such words, unless they end a line as an error does.
+    let is_error = |line: &&str| {
+        line.ends_with(": Permission denied") || line.ends_with(": Operation not permitted")
+    };
+    let suspect = if exit_code(ending) == Some(0) {
+        output.lines().find(is_error).unwrap_or_default()
+    } else {
+        &output
+    };
+    let hint = hint(call, session, ending, suspect);
     Ok(Ran {
         exit_code: exit_code(ending),
         timed_out: ending == Some(Ending::TimedOut),

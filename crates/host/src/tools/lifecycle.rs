@@ -1,6 +1,5 @@
 //! Opening, closing and deleting sessions.
 
-use std::fs;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -8,9 +7,11 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wharfd_store::{ApprovalMode, Event, FORMAT_VERSION, Header, Place, SessionId, SessionName};
-use wharfd_workspace::{End, find_repository, remove_tree};
+use wharfd_workspace::{End, find_repository};
 
+use super::clones::isolate;
 use super::turns::stop_turn;
+use crate::creation::Creation;
 use crate::session::Session;
 use crate::{Call, Code, Host, Result, ToolOutput};
 
@@ -23,6 +24,8 @@ pub(super) struct New {
     cwd: Option<PathBuf>,
     /// Instead of cwd: a managed empty folder.
     scratch: Option<bool>,
+    /// With cwd: work in a private clone of it, until session_apply.
+    isolate: Option<bool>,
     /// A unique name to call it by. Default: a generated one.
     name: Option<SessionName>,
     /// A model named in the host's config.
@@ -71,59 +74,48 @@ pub(super) async fn new(call: Call, request: New) -> Result<Opened> {
     let env = request.env.unwrap_or_default();
     check_env(&env)?;
     check_model(host, request.model.as_deref())?;
-    let (creator, idempotency) = (host.clone(), call.idempotency.clone());
-    let created = tokio::task::spawn_blocking(move || {
-        let workspace = place(&creator, request.cwd, request.scratch)?;
-        let repository =
-            if let Place::Folder { path } = &workspace { find_repository(path) } else { None };
-        // A root is a limit on what sessions reach, also through their repositories.
-        let admits = |(tree, git): &(PathBuf, PathBuf)| {
-            creator.config.admits(tree) && creator.config.admits(git)
-        };
-        let header = Header {
-            wharf_log: FORMAT_VERSION,
-            session_id: SessionId::generate(),
-            name: request.name.clone().unwrap_or_else(|| SessionName::generate(0)),
-            owner,
-            created_at: wharfd_store::now(),
-            workspace,
-            repository: repository.filter(admits),
-            model: request.model,
-            system: request.system,
-            approval: request.approval,
-            idempotency,
-        };
-        create(&creator, header, request.name.is_some(), &env)
+    let (isolates, finder) = (request.isolate == Some(true), host.clone());
+    let found = tokio::task::spawn_blocking(move || {
+        let workspace = place(&finder, request.cwd, request.scratch)?;
+        Ok::<_, crate::Error>((repository(&finder, &workspace), workspace))
     });
-    let session = host.load(created.await??).await?;
-    session.mirror().await;
-    Ok(Opened::of(&session))
+    let (repository, workspace) = found.await??;
+    if isolates && workspace == Place::Scratch {
+        return Err(Code::InvalidArgument
+            .because("isolate needs cwd. A scratch workspace is private already."));
+    }
+    let header = Header {
+        wharf_log: FORMAT_VERSION,
+        session_id: SessionId::generate(),
+        name: SessionName::generate(0),
+        owner,
+        created_at: wharfd_store::now(),
+        workspace,
+        repository,
+        model: request.model,
+        system: request.system,
+        approval: request.approval,
+        idempotency: call.idempotency.clone(),
+        forked_from: None,
+    };
+    let creation = Creation::new(host, header, request.name, env).await?;
+    let made = creation.complete(async |creation| match creation.header.workspace {
+        Place::Scratch => creation.begin().await.map(drop),
+        _ if isolates => isolate(&call, creation).await,
+        _ => Ok(()),
+    });
+    Ok(Opened::of(&*made.await?))
 }
 
-fn create(host: &Host, mut header: Header, named: bool, env: &[String]) -> Result<SessionId> {
-    let scratch = (header.workspace == Place::Scratch)
-        .then(|| host.home.workspace(&header.session_id, &Place::Scratch));
-    if let Some(folder) = &scratch {
-        fs::create_dir_all(folder)?;
-        fs::File::open(folder.with_file_name(""))?.sync_all()?;
-    }
-    let mut attempt = 0;
-    let error = loop {
-        match host.store.create(&header, env) {
-            Ok(_) => return Ok(header.session_id),
-            Err(wharfd_store::Error::NameTaken) if named => {
-                break Code::NameTaken.because(format!(
-                    "A session is already named {:?}. Pass that as session_id to use it, or choose another name.",
-                    header.name.as_str()
-                ));
-            }
-            Err(wharfd_store::Error::NameTaken) => attempt += 1,
-            Err(error) => break error.into(),
-        }
-        header.name = SessionName::generate(attempt);
+/// A session reaches nothing through its repository that it could not be opened on.
+fn repository(host: &Host, place: &Place) -> Option<(PathBuf, PathBuf)> {
+    let Place::Folder { path } = place else { return None };
+    let admits = |folder: &PathBuf| {
+        host.config.admits(folder)
+            && !host.home.path().starts_with(folder)
+            && !folder.starts_with(host.home.path())
     };
-    let _ = scratch.map(fs::remove_dir);
-    Err(error)
+    find_repository(path).filter(|(tree, git)| admits(tree) && admits(git))
 }
 
 fn place(host: &Host, cwd: Option<PathBuf>, scratch: Option<bool>) -> Result<Place> {
@@ -159,6 +151,16 @@ fn place(host: &Host, cwd: Option<PathBuf>, scratch: Option<bool>) -> Result<Pla
             Code::Forbidden,
             &format!("holds, or lies in, Wharf's own folder {home:?}. Choose a project's folder"),
         ),
+        Ok(path)
+            if host
+                .config
+                .file
+                .iter()
+                .flat_map(|file| file.canonicalize())
+                .any(|file| file.starts_with(&path)) =>
+        {
+            refuse(Code::Forbidden, "holds the host's config file. Move that elsewhere")
+        }
         Ok(path) => Ok(Place::Folder { path }),
     }
 }
@@ -216,10 +218,11 @@ pub(super) async fn close(call: Call, session: Arc<Session>, request: Close) -> 
     })
     .await;
 
+    let _no_checkpoint_meanwhile = session.chain.lock().await;
     let (host, doomed, closed) = (call.host.clone(), session.clone(), call.draft(Event::Closed));
     let finish = session.change(move |log| {
         if deleted {
-            return delete(&host, &doomed);
+            return host.delete(&doomed);
         }
         if log.summary().open_turn().is_some() {
             return Err(
@@ -233,15 +236,4 @@ pub(super) async fn close(call: Call, session: Arc<Session>, request: Close) -> 
     });
     finish.await?;
     Ok(Closed { session_id: session.header.session_id.clone(), closed: true, deleted })
-}
-
-/// The log goes last: until then the session is listed, and a delete that failed can be repeated.
-fn delete(host: &Host, session: &Session) -> Result<()> {
-    if session.header.workspace == Place::Scratch {
-        remove_tree(&session.workspace.root)?;
-    }
-    host.store.delete(&session.header.session_id)?;
-    host.sessions.forget(session);
-    session.state.send_modify(|state| state.deleted = true);
-    Ok(())
 }

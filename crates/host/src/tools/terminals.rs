@@ -5,7 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wharfd_workspace::{
-    End, Ending, Frame, Input, Listed, Look, Program, Sight, Size, TerminalId, Until, Wait,
+    End, Ending, Frame, Input, Listed, Look, Program, Sight, Size, TerminalId, Until, Wait, clip,
 };
 
 use super::commands::{exit_code, hint, standing, start};
@@ -68,7 +68,7 @@ fn shown(
         matched: matches!(wait.until, Until::Match(_)).then_some(matched),
         hint: hint(call, session, ending, &screen),
         next_cursor: next_cursor.flatten(),
-        screen,
+        screen: clip(&screen, call.host.config.limits.result_bytes).into_owned(),
         output,
         ending,
     }
@@ -184,6 +184,8 @@ pub(super) struct Row {
     command: String,
     /// False for a command of run_command.
     interactive: bool,
+    /// A program keeps the sandbox that it was started with.
+    sandboxed: bool,
     running: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     exit_code: Option<i32>,
@@ -193,9 +195,17 @@ pub(super) struct Row {
 }
 
 impl From<Listed> for Row {
-    fn from(Listed { id, command, interactive, ending }: Listed) -> Self {
+    fn from(Listed { id, command, interactive, sandboxed, ending }: Listed) -> Self {
         let (running, lost) = (ending.is_none(), ending == Some(Ending::Lost));
-        Self { terminal_id: id, command, interactive, running, exit_code: exit_code(ending), lost }
+        Self {
+            terminal_id: id,
+            command,
+            interactive,
+            sandboxed,
+            running,
+            exit_code: exit_code(ending),
+            lost,
+        }
     }
 }
 

@@ -51,6 +51,9 @@ pub(super) async fn prompt(
                 ),
             }));
         }
+        if log.summary().restoring.is_some() {
+            return Err(super::restore::busy());
+        }
         caller.host.models.get(log.header().model.as_deref())?;
         let id = TurnId(log.summary().last_seq + 1);
         log.append(of_turn(&caller, id, Event::TurnStarted { text, idempotency }))?;

@@ -55,7 +55,14 @@ impl Driver {
     pub async fn run(mut self, resumed: bool) -> Result<()> {
         if resumed {
             let crashed = self.turn().is_some_and(|turn| turn.state != TurnState::Paused);
+            // What has changed since a tool began is taken to be its doing.
+            if self.turn().is_some_and(|turn| turn.tool.is_some()) {
+                self.session.chain.lock().await.restless_turn = Some(self.id);
+            }
             self.record(Event::TurnResumed { crashed }).await?;
+        } else if self.turn().is_some_and(|turn| turn.steps == 0) {
+            // The first checkpoint of a large workspace takes a while.
+            self.cancel.run_until_cancelled(self.session.checkpoint_between_calls()).await;
         }
         let limits = &self.host.clone().config.limits;
         loop {
@@ -143,6 +150,9 @@ impl Driver {
 
     /// Ends the turn, unless the model is done and text has been steered in that it has not seen.
     async fn end(&self, stop_reason: StopReason, error: Option<String>) -> Result<()> {
+        if self.session.tree().is_some() {
+            self.session.checkpoint_between_calls().await;
+        }
         let (id, seen) = (self.id, self.conversation.seen());
         // What the model said on the way is no answer, but it is the best account of a turn cut short.
         let is_last_word = |text: &String| stop_reason == StopReason::EndTurn || !text.is_empty();

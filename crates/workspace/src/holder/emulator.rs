@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use alacritty_terminal::event::{Event, EventListener};
@@ -10,12 +11,21 @@ use alacritty_terminal::index::Line;
 use alacritty_terminal::term::cell::{Cell, Flags};
 use alacritty_terminal::term::{Config, Term, TermMode};
 use alacritty_terminal::vte::ansi::{NamedColor, Processor, Rgb, Timeout};
+use regex::bytes::Regex;
 
 /// The emulator's own scrollback, at 24 bytes a cell, only has to hold what one slice scrolls.
 const SLICE: usize = 100;
 const HISTORY: usize = 1000;
 
+/// What puts text out of reach: a reset, erasing the scrollback, and the alternate screen.
+static ERASING: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\x1bc|\x1b\[3J|\x1b\[\?1049h").expect("it is valid"));
+/// Real text stacks only a few marks on a character.
+const MOST_MARKS: usize = 8;
+
 pub(super) struct Emulator {
+    /// The main screen's text, while the alternate one covers it.
+    hidden: String,
     term: Term<Replies>,
     parser: Processor<Unbuffered>,
     replies: Replies,
@@ -82,10 +92,26 @@ impl Emulator {
         grid.truncate();
         grid.clear_history();
         grid.update_history(HISTORY);
-        Self { term, parser: Processor::new(), replies }
+        Self { hidden: String::new(), term, parser: Processor::new(), replies }
     }
 
-    pub fn feed(&mut self, bytes: &[u8], settled: &mut Vec<u8>) {
+    pub fn feed(&mut self, mut bytes: &[u8], settled: &mut Vec<u8>) {
+        while let Some(found) = ERASING.find(bytes) {
+            self.parse(&bytes[..found.start()], settled);
+            match found.as_bytes() {
+                b"\x1bc" => self.parse(b"\x1b[2J", settled),
+                [.., b'h'] if !self.term.mode().contains(TermMode::ALT_SCREEN) => {
+                    self.hidden = self.text()
+                }
+                _ => {}
+            }
+            self.parse(found.as_bytes(), settled);
+            bytes = &bytes[found.end()..];
+        }
+        self.parse(bytes, settled);
+    }
+
+    fn parse(&mut self, bytes: &[u8], settled: &mut Vec<u8>) {
         for slice in bytes.chunks(SLICE) {
             self.parser.advance(&mut self.term, slice);
             self.take_history(settled);
@@ -134,6 +160,9 @@ impl Emulator {
     /// The screen as it reads: wrapped rows are one line, and a prompt keeps its last space.
     pub fn text(&self) -> String {
         let (grid, mut text) = (self.term.grid(), Vec::new());
+        if self.term.mode().contains(TermMode::ALT_SCREEN) && !self.hidden.is_empty() {
+            text.extend(self.hidden.trim_end().bytes().chain(*b"\n"));
+        }
         let (cursor, mut end) = (grid.cursor.point, 0);
         for line in (0..grid.screen_lines() as i32).map(Line) {
             let start = text.len();
@@ -175,7 +204,7 @@ pub(super) fn write_cells(cells: &[Cell], text: &mut Vec<u8>) {
     for cell in cells {
         if !cell.flags.intersects(Flags::WIDE_CHAR_SPACER | Flags::LEADING_WIDE_CHAR_SPACER) {
             write(cell.c);
-            cell.zerowidth().into_iter().flatten().copied().for_each(&mut write);
+            cell.zerowidth().into_iter().flatten().take(MOST_MARKS).copied().for_each(&mut write);
         }
     }
 }

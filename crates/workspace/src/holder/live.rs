@@ -38,6 +38,8 @@ pub(super) struct Live {
     pub about: About,
     pub pid: Pid,
     channel: AsyncFd<OwnedFd>,
+    /// The program's side of a PTY. Held open, since the program may close it and open it again.
+    _theirs: Option<OwnedFd>,
     state: RefCell<State>,
     /// Counts the changes to the screen.
     changes: watch::Sender<u64>,
@@ -65,7 +67,7 @@ impl Live {
     pub fn start(launch: Launch, record: Record) -> Result<Rc<Self>> {
         record.create(&launch.about).at("the command's folder")?;
         let size = launch.size.map(|size| resized(size, DEFAULT_SIZE));
-        let (pid, channel) = spawn::spawn(&launch, &record, size)?;
+        let (pid, channel, _theirs) = spawn::spawn(&launch, &record, size)?;
         let state = State {
             view: size.map_or(View::Lines(Lines::default()), |size| {
                 View::Screen(Emulator::new(size).into())
@@ -81,12 +83,14 @@ impl Live {
             about: launch.about,
             pid,
             channel,
+            _theirs,
             state: RefCell::new(state),
             changes: watch::Sender::new(1),
             typed: Notify::new(),
             stopping: Cell::new(None),
         });
         tokio::task::spawn_local(live.clone().pump());
+        tokio::task::spawn_local(live.clone().save_in_pauses());
         if let Some(seconds) = launch.timeout_seconds {
             let live = live.clone();
             tokio::task::spawn_local(async move {
@@ -122,6 +126,18 @@ impl Live {
             if self.about.interactive && self.has_ended() {
                 return;
             }
+        }
+    }
+
+    async fn save_in_pauses(self: Rc<Self>) {
+        let mut changes = self.changes.subscribe();
+        while !self.has_ended() {
+            let text = self.state.borrow().view.text();
+            if !text.is_empty() {
+                self.record.save_unspooled(self.state.borrow().spool.len, &text);
+            }
+            let _ = changes.changed().await;
+            while !self.has_ended() && timeout(PAUSE / 2, changes.changed()).await.is_ok() {}
         }
     }
 

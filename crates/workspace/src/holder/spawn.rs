@@ -22,13 +22,13 @@ use crate::terminal::link::Launch;
 use crate::terminal::record::{Record, SESSION_MARK, TERMINAL_MARK};
 use crate::{ErrorKind, Result};
 
-/// Returns the process, and our end of its pipe or PTY.
+/// Returns the process, our end of its pipe or PTY, and for a PTY, its own end too.
 #[allow(unsafe_code)]
 pub(super) fn spawn(
     launch: &Launch,
     record: &Record,
     pty: Option<(u16, u16)>,
-) -> Result<(Pid, AsyncFd<OwnedFd>)> {
+) -> Result<(Pid, AsyncFd<OwnedFd>, Option<OwnedFd>)> {
     let program = &launch.arguments[0];
     let (mut command, mut rules) = (Command::new(program), launch.rules.clone());
     let mut grant =
@@ -55,6 +55,7 @@ pub(super) fn spawn(
     rustix::io::ioctl_fionbio(&ours, true).map_err(io::Error::from).at(program)?;
     // SAFETY: an `OwnedFd` stays open, and the same, for as long as it is owned.
     let ours = unsafe { AsyncFd::register(ours) }.map_err(io::Error::from).at(program)?;
+    let held = pty.map(|_| theirs.try_clone()).transpose().at(program)?;
     command.stdout(theirs.try_clone().at(program)?).stderr(theirs);
     command.current_dir(&launch.folder).env_clear().envs(&launch.env);
     command.envs(std::env::var_os(SESSION_MARK).map(|session| (SESSION_MARK, session)));
@@ -72,7 +73,7 @@ pub(super) fn spawn(
     // SAFETY: the holder has one thread, so no lock can be held in the child by one that is gone.
     unsafe { command.pre_exec(prepare) };
     match command.spawn() {
-        Ok(child) => Ok((Pid::from_child(&child), ours)),
+        Ok(child) => Ok((Pid::from_child(&child), ours, held)),
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             Err(ErrorKind::Unavailable.because(format!("{program} is not on the session's PATH. Install it, or give the session's env a whole PATH: $PATH is not expanded there.")))
         }

@@ -27,9 +27,16 @@ impl Watcher {
     /// `settled` has left the screen since the last call, and `unsettled` is on it now.
     pub fn sees(&mut self, settled: &str, unsettled: &str) -> bool {
         self.settled += settled;
-        let text = self.settled.clone() + unsettled;
+        let whole = self.settled.clone() + unsettled;
         let same =
-            text.bytes().zip(self.before.bytes()).take_while(|(now, then)| now == then).count();
+            whole.bytes().zip(self.before.bytes()).take_while(|(now, then)| now == then).count();
+        // Below a line that has changed, such as a clock, others may not have.
+        let (mut text, mut before) = (String::new(), self.before.lines());
+        for line in whole.split_inclusive('\n') {
+            if before.next() != Some(line.trim_end_matches('\n')) || text.len() < same {
+                text += line;
+            }
+        }
         if self.settled.len() > self.before.len() + OVERLAP {
             let cut = self.settled.floor_char_boundary(self.settled.len() - OVERLAP);
             let line_start =

@@ -12,7 +12,7 @@ use landlock::{
     ABI, Access, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath, PathFd, Ruleset,
     RulesetAttr, RulesetCreated, RulesetCreatedAttr, RulesetError, RulesetStatus, Scope,
 };
-use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags};
+use rustix::fs::{FileType, OFlags};
 use rustix::thread::CapabilitySet;
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
@@ -93,9 +93,7 @@ fn ruleset(rules: &Rules) -> Result<RulesetCreated, RulesetError> {
     let mut ruleset = Ruleset::default().handle_access(AccessFs::from_all(NEWEST))?.create()?;
     for (path, grant) in &rules.paths {
         // A link in the path may be one that a command planted. What is missing needs no rule.
-        let flags = OFlags::PATH | OFlags::CLOEXEC;
-        let opened =
-            rustix::fs::openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS);
+        let opened = super::open_without_links(path, OFlags::PATH);
         let Ok((stat, file)) = opened.and_then(|file| Ok((rustix::fs::fstat(&file)?, file))) else {
             continue;
         };

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use super::{Grant, Rules, Sandbox};
 use crate::Workspace;
@@ -28,6 +28,10 @@ const SYSTEM: &[&str] = &[
     "/etc/resolv.conf",
     "/run/systemd/resolve",
 ];
+
+/// The readable parts of the system where people also keep projects.
+const PROJECT_PLACES: [&str; 3] = ["/opt", "/usr/src", "/usr/local/src"];
+const MOST_LINKS: u32 = 8;
 
 const DEVICES: &[&str] =
     &["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
@@ -141,18 +145,29 @@ impl Policy {
         let private: Vec<_> = sandbox.private.iter().filter_map(real).collect();
         // A credential that this user cannot read anyway needs no exception, which costs rules.
         let credentials = CREDENTIALS.iter().filter_map(|path| real(home.join(path)));
-        let mut closed: Vec<_> = credentials.filter(is_readable).collect();
-        closed.extend(private.iter().chain(&sandbox.neighbours).cloned());
+        let secrets: Vec<_> = credentials.filter(is_readable).chain(private.clone()).collect();
+        let is_neighbour = |folder: &&PathBuf| {
+            PROJECT_PLACES
+                .iter()
+                .any(|place| folder.starts_with(place) && *folder != Path::new(place))
+                && !workspace.root.starts_with(folder)
+        };
+        let closed: Vec<_> =
+            secrets.iter().chain(sandbox.workspaces.iter().filter(is_neighbour)).cloned().collect();
+        let trusted = |path: PathBuf| trusted(&path, &sandbox.workspaces, MOST_LINKS);
 
         let mut paths = vec![("/etc".into(), Grant::List)];
         let fixed = SYSTEM.iter().chain(TOOLCHAINS).map(|path| home.join(path));
         let moved = MOVED_TOOLCHAINS
             .iter()
             .filter_map(|(name, part)| Some(Path::new(&std::env::var_os(name)?).join(part)));
-        let mut readable: Vec<_> =
-            fixed.chain(moved).chain(git_settings(&home)).filter_map(real).collect();
+        let mut readable: Vec<_> = fixed
+            .chain(moved)
+            .chain(git_settings(&home, &sandbox.workspaces))
+            .filter_map(trusted)
+            .collect();
         // Not resolved: these may lie in a workspace, where a command can put a link.
-        readable.extend(programs(search_path, &home));
+        readable.extend(programs(search_path, &home, &sandbox.workspaces));
         readable.sort();
         readable.dedup_by(|inner, outer| inner.starts_with(outer));
         for path in readable.into_iter().filter(|path| !home.starts_with(path)) {
@@ -161,15 +176,24 @@ impl Policy {
 
         let change = if sandbox.read_only { Grant::Read } else { Grant::Write };
         for (granted, grant) in [(&sandbox.read, Grant::Read), (&sandbox.write, change)] {
-            for path in granted.iter().filter_map(real) {
-                open_around(path, grant, &private, &mut paths);
+            for path in granted {
+                open_around(path.clone(), grant, &private, &mut paths);
             }
         }
         if let Some((tree, git)) = workspace.repository.clone() {
-            open_around(tree, Grant::Read, &private, &mut paths);
-            open_around(git, change, &private, &mut paths);
+            // A clone lies among the host's own files.
+            let secrets: Vec<_> = secrets.into_iter().filter(|it| !tree.starts_with(it)).collect();
+            open_around(tree, Grant::Read, &secrets, &mut paths);
+            open_around(git, change, &secrets, &mut paths);
         }
         paths.push((workspace.root.clone(), change));
+        paths.extend(
+            workspace
+                .readable
+                .iter()
+                .chain([&workspace.borrowed])
+                .map(|path| (path.clone(), Grant::Read)),
+        );
         paths.extend(DEVICES.iter().map(|device| (device.into(), Grant::Write)));
 
         let temporary = workspace.run_folder.join("tmp");
@@ -199,6 +223,28 @@ fn real(path: impl AsRef<Path>) -> Option<PathBuf> {
     path.as_ref().exists().then(|| path.as_ref().canonicalize().ok())?
 }
 
+/// Like `real`, but `None` if it takes a link that lies in a workspace, as a command may have put it there.
+fn trusted(path: &Path, workspaces: &[PathBuf], links_left: u32) -> Option<PathBuf> {
+    let mut reached = PathBuf::new();
+    for part in Some(path).filter(|path| path.exists())?.components() {
+        if part == Component::ParentDir {
+            reached.pop();
+            continue;
+        }
+        reached.push(part);
+        if let Ok(target) = reached.read_link() {
+            let links_left =
+                links_left.checked_sub(1).filter(|_| !lies_in(&reached, workspaces))?;
+            reached = trusted(&reached.with_file_name("").join(target), workspaces, links_left)?;
+        }
+    }
+    Some(reached)
+}
+
+fn lies_in(path: &Path, folders: &[PathBuf]) -> bool {
+    folders.iter().any(|folder| path.starts_with(folder))
+}
+
 fn is_readable(path: &PathBuf) -> bool {
     rustix::fs::access(path, rustix::fs::Access::READ_OK).is_ok()
 }
@@ -220,12 +266,17 @@ fn open_around(path: PathBuf, grant: Grant, closed: &[PathBuf], paths: &mut Vec<
     }
 }
 
-fn programs(search_path: &str, home: &Path) -> Vec<PathBuf> {
+fn programs(search_path: &str, home: &Path, workspaces: &[PathBuf]) -> Vec<PathBuf> {
     let is_plain = |path: &PathBuf| path.is_absolute() && !path.iter().any(|part| part == "..");
     let mut found = Vec::new();
     for folder in std::env::split_paths(search_path).filter(is_plain) {
-        // Beside these two lie the user's own data and projects.
-        let is_general = |prefix: &&Path| *prefix == home || *prefix == home.join(".local");
+        // Beside these lie the user's own data and projects.
+        let is_general = |prefix: &&Path| {
+            *prefix == home
+                || *prefix == home.join(".local")
+                || prefix.join(".git").exists()
+                || workspaces.iter().any(|it| it == prefix)
+        };
         if let Some(prefix) =
             folder.parent().filter(|it| folder.ends_with("bin") && !is_general(it))
         {
@@ -237,7 +288,8 @@ fn programs(search_path: &str, home: &Path) -> Vec<PathBuf> {
 }
 
 /// The user's git settings, and the files that they name: identities are often included ones.
-fn git_settings(home: &Path) -> Vec<PathBuf> {
+/// A file in a workspace may be read, but what it names counts for nothing.
+fn git_settings(home: &Path, workspaces: &[PathBuf]) -> Vec<PathBuf> {
     const MOST: usize = 32;
     let folder = std::env::var_os("XDG_CONFIG_HOME").map_or(home.join(".config"), PathBuf::from);
     let mut files =
@@ -245,7 +297,9 @@ fn git_settings(home: &Path) -> Vec<PathBuf> {
     files.push(home.join(".gitconfig"));
     let mut at = 0;
     while let Some(file) = files.get(at).filter(|_| at < MOST).cloned() {
-        let text = file.is_file().then(|| fs::read_to_string(&file).ok()).flatten();
+        let own = trusted(&file, workspaces, MOST_LINKS)
+            .filter(|it| it.is_file() && !lies_in(it, workspaces));
+        let text = own.and_then(|own| fs::read_to_string(own).ok());
         for (key, value) in
             text.iter().flat_map(|text| text.lines()).filter_map(|line| line.split_once('='))
         {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
-use super::link::{Answer, Link, Request};
+use super::link::{Answer, Link, Request, SOCKET};
 use super::record::{Record, SESSION_MARK};
 use super::{launch, spool};
 use crate::holder::Watcher;
@@ -78,6 +78,7 @@ pub(crate) async fn list(workspace: &Arc<Workspace>) -> Result<Vec<Listed>> {
                 id: record.id,
                 command: about.command,
                 interactive: about.interactive,
+                sandboxed: about.sandboxed,
                 ending,
             })
         });
@@ -116,7 +117,14 @@ async fn ask(
     wait_seconds: f64,
     interrupt: &CancellationToken,
 ) -> Result<Option<Answer>> {
-    let Some(link) = Link::open(&workspace.run_folder).await? else { return Ok(None) };
+    let link = match Link::open(&workspace.run_folder).await? {
+        Some(link) => link,
+        // The holder died. A new one ends what it left behind.
+        None if workspace.run_folder.join(SOCKET).exists() => {
+            Link::open_or_start(workspace).await?
+        }
+        None => return Ok(None),
+    };
     link.ask(&request, wait_seconds, interrupt).await
 }
 
@@ -145,10 +153,20 @@ fn settle(record: &Record, budget: usize) -> Option<Sight> {
         position =
             page.next_cursor.and_then(|it| spool::parse_cursor(&it).ok()).filter(|next| *next > at);
     }
+    let unspooled = record.unspooled(spooled);
+    output.push(unspooled.as_bytes());
     let (truncated, output) = (output.is_truncated(), output.into_text());
     let (ending, screen) = (Some(Ending::Lost), last_lines(&output).into());
-    let sight =
-        Sight { ending, interactive, screen, output, truncated, spooled, ..Sight::default() };
+    let sight = Sight {
+        ending,
+        interactive,
+        screen,
+        output,
+        truncated,
+        spooled,
+        unspooled,
+        ..Sight::default()
+    };
     let _ = record.finish(&sight);
     Some(sight)
 }

@@ -87,7 +87,7 @@ pub(super) fn prepare(workspace: &Workspace, start: Start) -> Result<Launch> {
     let command = clip(script.as_ref().unwrap_or(&arguments.join(" ")), SHOWN_BYTES).into_owned();
     Ok(Launch {
         id,
-        about: About { command, interactive: size.is_some(), turn },
+        about: About { command, interactive: size.is_some(), sandboxed: policy.is_some(), turn },
         arguments,
         script,
         stdin,

@@ -22,6 +22,7 @@ const KEPT_COLLECTED: usize = 8;
 pub(crate) struct About {
     pub command: String,
     pub interactive: bool,
+    pub sandboxed: bool,
     pub turn: Option<String>,
 }
 
@@ -75,6 +76,17 @@ impl Record {
         self.read("ending.json")
     }
 
+    /// Keeps what is not in the spool yet, in case the holder dies.
+    pub fn save_unspooled(&self, spooled: u64, text: &str) {
+        let _ = self.write("unspooled.json", &(spooled, text));
+    }
+
+    /// What was saved to follow a spool of this length.
+    pub fn unspooled(&self, spooled: u64) -> String {
+        let saved = self.read::<(u64, String)>("unspooled.json");
+        saved.filter(|(then, _)| *then == spooled).map(|(_, text)| text).unwrap_or_default()
+    }
+
     /// Notes that a command's whole result went to its caller, who has no need of its id.
     pub fn collect(&self) {
         let _ = fs::File::create(self.folder.join("collected"));
@@ -88,9 +100,12 @@ impl Record {
         let _ = fs::remove_dir_all(&self.folder);
     }
 
-    /// Removes the oldest of `ended`, beyond what is kept.
+    /// Removes those of `ended` that ended longest ago, beyond what is kept.
     pub fn prune(ended: impl Iterator<Item = Self>) {
-        let (collected, others): (Vec<_>, Vec<_>) = ended.partition(Self::is_collected);
+        let (collected, mut others): (Vec<_>, Vec<_>) = ended.partition(Self::is_collected);
+        others.sort_by_cached_key(|it| {
+            it.folder.metadata().and_then(|folder| folder.modified()).ok()
+        });
         let old = collected.iter().rev().skip(KEPT_COLLECTED).chain(others.iter().rev().skip(KEPT));
         old.for_each(Self::remove);
     }

@@ -1,0 +1,133 @@
+//! When a workspace is checkpointed, and whose each change is.
+//!
+//! A session's checkpoints form one chain. One is taken before and after each call with an effect,
+//! so what changed during such a call is the session's own, and all else is someone else's.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use tokio::sync::OwnedMutexGuard;
+use tokio_util::sync::CancellationToken;
+use wharfd_store::{Draft, Event, TurnId};
+use wharfd_workspace::{Checkpoint, ObjectName, Span, WorkspacePath};
+
+use crate::session::Session;
+use crate::{Access, Call, Object, Output, Result, Tool};
+
+/// Held while a checkpoint is taken, a file tool runs or files are restored.
+#[derive(Default)]
+pub(crate) struct Chain {
+    /// Has one more owner for each call that is running a program.
+    programs: Arc<()>,
+    /// A turn that has left a program running, which may change files at any moment in it.
+    pub restless_turn: Option<TurnId>,
+}
+
+impl Session {
+    /// The latest checkpoint.
+    pub(crate) fn tree(&self) -> Option<ObjectName> {
+        self.summary().tree.clone().or_else(|| self.header.workspace.base().map(str::to_owned))
+    }
+
+    /// Takes a checkpoint, and logs it if anything has changed.
+    pub(crate) async fn checkpoint(
+        self: &Arc<Self>,
+        chain: &Chain,
+        scope: Checkpoint,
+        own: bool,
+    ) -> Result<ObjectName> {
+        if self.state.borrow().deleted {
+            return Err(wharfd_store::Error::Gone.into());
+        }
+        let is_restless =
+            self.summary().open_turn().is_some_and(|turn| chain.restless_turn == Some(turn.id));
+        let own = own || is_restless || Arc::strong_count(&chain.programs) > 1;
+        let (from, tree) =
+            (self.tree(), self.workspace.call(scope, &CancellationToken::new()).await?);
+        if from.as_ref() != Some(&tree) {
+            let event = Event::Checkpoint { own: own && from.is_some(), from, tree: tree.clone() };
+            self.append(Draft { turn_id: None, by: None, event }).await?;
+        }
+        Ok(tree)
+    }
+
+    /// For the checkpoints that go with other work. That work is not stopped for want of one.
+    async fn try_checkpoint(self: &Arc<Self>, chain: &Chain, scope: Checkpoint, own: bool) -> bool {
+        let taken = self.checkpoint(chain, scope, own).await;
+        taken
+            .inspect_err(
+                |error| tracing::warn!(session = %self.header.session_id, %error, "no checkpoint"),
+            )
+            .is_ok()
+    }
+
+    pub(crate) async fn checkpoint_between_calls(self: &Arc<Self>) {
+        self.try_checkpoint(&*self.chain.lock().await, Checkpoint::Whole, false).await;
+    }
+
+    /// The session's own changes among the entries from `first` to `last`.
+    pub(crate) async fn own_spans(&self, first: u64, last: u64) -> Result<Vec<Span>> {
+        let spans = self.read(move |log| {
+            let mut spans = Vec::new();
+            log.seek(first)?;
+            for entry in log.entries() {
+                match entry? {
+                    entry if entry.seq > last => break,
+                    wharfd_store::Entry {
+                        event: Event::Checkpoint { from: Some(from), tree, own: true },
+                        ..
+                    } => spans.push((from, tree)),
+                    _ => {}
+                }
+            }
+            Ok(spans)
+        });
+        spans.await
+    }
+}
+
+/// The time in which one call may change the workspace.
+pub(crate) enum Window {
+    /// A file tool names its paths, and is quick enough to have the chain to itself.
+    Paths(OwnedMutexGuard<Chain>, Vec<WorkspacePath>),
+    Program {
+        _running: Arc<()>,
+    },
+    /// With no checkpoint before it, what it changed cannot be told from what others did.
+    Blind,
+}
+
+impl Window {
+    pub async fn open(session: &Arc<Session>, tool: &Tool, arguments: &Object) -> Self {
+        let chain = session.chain.clone().lock_owned().await;
+        let paths = ["path", "from", "to"].iter().filter_map(|name| arguments.get(*name)?.as_str());
+        let paths: Vec<_> = paths.map(|path| WorkspacePath(path.into())).collect();
+        let names_paths = tool.access == Access::Write;
+        let scope = if names_paths { Checkpoint::Paths(paths.clone()) } else { Checkpoint::Whole };
+        match session.try_checkpoint(&chain, scope, false).await {
+            false => Self::Blind,
+            true if names_paths => Self::Paths(chain, paths),
+            true => Self::Program { _running: chain.programs.clone() },
+        }
+    }
+
+    pub async fn close(self, call: &Call, session: &Arc<Session>, result: &Result<Output>) {
+        match self {
+            Self::Paths(chain, paths) => {
+                session.try_checkpoint(&chain, Checkpoint::Paths(paths), true).await;
+            }
+            Self::Program { _running } => {
+                let mut chain = session.chain.lock().await;
+                session.try_checkpoint(&chain, Checkpoint::Whole, true).await;
+                let runs_on = result
+                    .as_ref()
+                    .is_ok_and(|output| output.structured["running"] == Value::Bool(true));
+                if let Some(turn) = call.turn.as_ref().filter(|_| runs_on) {
+                    chain.restless_turn = Some(turn.turn_id);
+                }
+                drop(_running);
+            }
+            Self::Blind => {}
+        }
+    }
+}

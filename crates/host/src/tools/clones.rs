@@ -1,0 +1,114 @@
+//! Sessions whose workspace is a private clone: isolated ones, and forks.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use wharfd_store::{FORMAT_VERSION, Header, Origin, Place, SessionId, SessionName, TurnId};
+use wharfd_workspace::{
+    Checkpoint, CloneFrom, MakePlan, ObjectName, Restore, ShareCheckpoints, Workspace,
+};
+
+use super::diff::end_of;
+use super::lifecycle::Opened;
+use super::restore::busy;
+use crate::creation::Creation;
+use crate::dispatch::reopen;
+use crate::session::Session;
+use crate::{Call, Result};
+
+/// Turns a session that is to be on a folder into one on a clone of that folder.
+pub(super) async fn isolate(call: &Call, creation: &mut Creation) -> Result<()> {
+    let source = call.host.workspace(&creation.header, Vec::new());
+    let tree = fill(call, creation, &source, source.root.clone(), None).await?;
+    creation.header.workspace.set_base(tree);
+    Ok(())
+}
+
+/// Gives the new session a copy of `from`, and returns its first checkpoint.
+async fn fill(
+    call: &Call,
+    creation: &mut Creation,
+    from: &Workspace,
+    source: PathBuf,
+    checkpoints: Option<ShareCheckpoints>,
+) -> Result<ObjectName> {
+    let own_repository = || {
+        let git = from.root.join(".git");
+        git.symlink_metadata()
+            .is_ok_and(|it| it.is_dir() && git.join("HEAD").is_file())
+            .then(|| (from.root.clone(), git))
+    };
+    let (tree, git) = from.repository.clone().or_else(own_repository).unzip();
+    let tree = tree.unwrap_or_else(|| from.root.clone());
+    let subfolder = from.root.strip_prefix(&tree).unwrap_or(Path::new("")).to_owned();
+    let header = &mut creation.header;
+    (header.workspace, header.repository) =
+        (Place::Clone { source, subfolder, base: String::new() }, None);
+
+    let branch = format!(
+        "wharf/{}",
+        header.name.as_str().replace(|c: char| !c.is_alphanumeric() && c != '_', "-")
+    );
+    let sandbox = call.host.sandbox_for(&header.owner, false).await?;
+    let workspace = creation.begin().await?;
+    let clone = CloneFrom { tree, git, borrowed: Some(from.borrowed.clone()), branch, sandbox };
+    workspace.call(clone, &call.cancel).await?;
+    if let Some(shared) = checkpoints {
+        workspace.call(shared, &call.cancel).await?;
+    }
+    Ok(workspace.call(Checkpoint::Everything, &call.cancel).await?)
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Fork {
+    /// As after this turn. Default: as it is now.
+    turn_id: Option<TurnId>,
+    /// A unique name for the new session.
+    name: Option<SessionName>,
+}
+
+pub(super) async fn fork(call: Call, parent: Arc<Session>, request: Fork) -> Result<Opened> {
+    let through = match request.turn_id {
+        Some(turn) => end_of(&parent, turn).await?.ok_or_else(busy)?,
+        None => {
+            let chain = parent.chain.lock().await;
+            parent.checkpoint(&chain, Checkpoint::Whole, false).await?;
+            let now = parent.summary();
+            now.open_turn().map_or(Ok(now.last_seq), |_| Err(busy()))?
+        }
+    };
+    let header = Header {
+        wharf_log: FORMAT_VERSION,
+        session_id: SessionId::generate(),
+        created_at: wharfd_store::now(),
+        idempotency: None,
+        forked_from: Some(Origin { session_id: parent.header.session_id.clone(), through }),
+        ..Header::clone(&parent.header)
+    };
+    let mut creation =
+        Creation::new(&call.host, header, request.name, parent.workspace.env.clone()).await?;
+    creation.entries = Some(parent.read(move |log| log.through(through)).await?);
+    let made = creation.complete(async |creation| {
+        let (source, inherited) = match &parent.header.workspace {
+            Place::Clone { source, base, .. } => (source.clone(), Some(base.clone())),
+            Place::Folder { .. } | Place::Scratch => (parent.workspace.root.clone(), None),
+        };
+        let then = parent.summary_before(through + 1).await?.tree.clone().or(inherited.clone());
+        let shared = ShareCheckpoints { from: parent.workspace.checkpoints.clone() };
+        let mut tree = fill(&call, creation, &parent.workspace, source, Some(shared)).await?;
+        // The copy is of the files as they are now.
+        if let Some(then) = then.filter(|then| *then != tree) {
+            let workspace = creation.workspace();
+            let plan = workspace.call(MakePlan::Undo(vec![(then, tree)]), &call.cancel).await?.plan;
+            workspace.call(Restore { plan, folder: None }, &call.cancel).await?;
+            tree = workspace.call(Checkpoint::Everything, &call.cancel).await?;
+        }
+        creation.header.workspace.set_base(inherited.unwrap_or(tree));
+        Ok(())
+    });
+    let session = made.await?;
+    reopen(&call, &session).await?;
+    Ok(Opened::of(&session))
+}

@@ -1,0 +1,118 @@
+//! `session_diff`: what a turn, or the whole session, has changed.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use wharfd_store::{Event, TurnId};
+use wharfd_workspace::{ChangedFile, Checkpoint, Diff, Span, WorkspacePath};
+
+use super::workspace::{more, with_notes};
+use crate::dispatch::check_roots;
+use crate::session::Session;
+use crate::{Call, Code, Result, ToolOutput};
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Request {
+    /// Default: the whole session.
+    turn_id: Option<TurnId>,
+    /// Only this file or folder.
+    path: Option<WorkspacePath>,
+    /// A next_cursor, to read on.
+    cursor: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Changed {
+    /// Those whose part of the patch starts on this page.
+    files: Vec<ChangedFile>,
+    total_files: usize,
+    /// The pages, joined, are a patch that git apply takes.
+    patch: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_cursor: Option<String>,
+    /// Changed paths that checkpoints do not hold.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    left_out: Vec<String>,
+}
+
+impl ToolOutput for Changed {
+    fn text(&self) -> Option<String> {
+        let count = format!("Files changed: {}", self.total_files);
+        with_notes(&self.patch, [Some(count), left_out(&self.left_out), more(&self.next_cursor)])
+    }
+}
+
+fn left_out(paths: &[String]) -> Option<String> {
+    (!paths.is_empty()).then(|| {
+        format!("Left out as too large, unreadable or newly ignored: {}", paths.join(", "))
+    })
+}
+
+/// A cursor holds the last entry that the first page saw, so later changes shift nothing.
+pub(super) async fn diff(call: Call, session: Arc<Session>, request: Request) -> Result<Changed> {
+    check_roots(&call.host, &session)?;
+    let (last, position) = match &request.cursor {
+        Some(cursor) => parse_cursor(cursor).ok_or_else(|| {
+            Code::InvalidArgument.because("cursor is not a next_cursor of session_diff.")
+        })?,
+        None => {
+            let now = session.clone();
+            // In a task, so that a caller who leaves does not cut it off halfway.
+            let taken = call.host.work.spawn(async move {
+                now.checkpoint(&*now.chain.lock().await, Checkpoint::Whole, false).await
+            });
+            taken.await??;
+            (session.summary().last_seq, (0, 0))
+        }
+    };
+    let spans = spans(&session, request.turn_id, last).await?;
+    let page = call.operate(&session, Diff { spans, path: request.path, position }).await?;
+    Ok(Changed {
+        next_cursor: page.next.map(|(file, byte)| format!("d{last}.{file}.{byte}")),
+        files: page.files,
+        total_files: page.total_files,
+        patch: page.patch,
+        left_out: page.left_out,
+    })
+}
+
+fn parse_cursor(cursor: &str) -> Option<(u64, (usize, usize))> {
+    let (last, position) = cursor.strip_prefix('d')?.split_once('.')?;
+    let (file, byte) = position.split_once('.')?;
+    Some((last.parse().ok()?, (file.parse().ok()?, byte.parse().ok()?)))
+}
+
+async fn spans(session: &Session, turn: Option<TurnId>, last: u64) -> Result<Vec<Span>> {
+    match (turn, session.header.workspace.base()) {
+        (Some(turn), _) => {
+            session.own_spans(turn.0, end_of(session, turn).await?.unwrap_or(last).min(last)).await
+        }
+        (None, None) => session.own_spans(1, last).await,
+        // All that a clone holds is the session's, as it is for session_apply.
+        (None, Some(base)) => {
+            let tree = session.summary_before(last + 1).await?.tree.clone();
+            Ok(Vec::from_iter(tree.map(|tree| (base.to_owned(), tree))))
+        }
+    }
+}
+
+/// The number of the entry that ended a turn, or `None` if it is still open.
+pub(super) async fn end_of(session: &Session, turn: TurnId) -> Result<Option<u64>> {
+    let found = session.read(move |log| {
+        if log.entry(turn.0)?.is_none_or(|first| first.turn_id != Some(turn)) {
+            return Ok(None);
+        }
+        for entry in log.entries() {
+            if let wharfd_store::Entry { seq, event: Event::TurnEnded { .. }, .. } = entry? {
+                return Ok(Some(Some(seq)));
+            }
+        }
+        Ok(Some(None))
+    });
+    found.await?.ok_or_else(|| no_such_turn(turn))
+}
+
+pub(super) fn no_such_turn(turn: TurnId) -> crate::Error {
+    Code::NotFound.because(format!("This session has no {turn}. session_history shows its turns."))
+}

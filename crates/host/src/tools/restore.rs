@@ -1,0 +1,160 @@
+//! `session_rewind` and `session_apply`. Each makes a plan, logs it and carries it out, so one that
+//! a crash cuts short is finished by the next host.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
+use wharfd_store::{ApprovalMode, Draft, Event, Place, Purpose, Restoring, TurnId};
+use wharfd_workspace::{ChangedFile, Checkpoint, MakePlan, Planned, Restore};
+
+use super::diff::no_such_turn;
+use super::overview::Nothing;
+use crate::checkpoints::Chain;
+use crate::session::Session;
+use crate::{Call, Code, Host, Result, ToolOutput, turn};
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Rewind {
+    /// The first turn to take back, or an undo_turn_id.
+    turn_id: TurnId,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Restored {
+    /// What was done to each, up to 200.
+    files: Vec<ChangedFile>,
+    total_files: usize,
+    /// Changed paths that checkpoints do not hold. They were left as they are.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    left_out: Vec<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Rewound {
+    /// Rewinding to this undoes the rewind.
+    undo_turn_id: TurnId,
+    #[serde(flatten)]
+    restored: Restored,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Applied {
+    source: PathBuf,
+    #[serde(flatten)]
+    restored: Restored,
+}
+
+impl ToolOutput for Rewound {}
+impl ToolOutput for Applied {}
+
+pub(super) async fn rewind(
+    call: Call,
+    session: Arc<Session>,
+    Rewind { turn_id }: Rewind,
+) -> Result<Rewound> {
+    let chain = session.chain.lock().await;
+    check_free(&call, &session)?;
+    match session.read(move |log| log.entry(turn_id.0)).await?.map(|entry| entry.event) {
+        Some(
+            Event::TurnStarted { .. }
+            | Event::RestoreStarted(Restoring { purpose: Purpose::Rewind { .. }, .. }),
+        ) => {}
+        _ => return Err(no_such_turn(turn_id)),
+    }
+    session.checkpoint(&chain, Checkpoint::Whole, false).await?;
+    let planned = call
+        .operate(&session, MakePlan::Undo(session.own_spans(turn_id.0, u64::MAX).await?))
+        .await?;
+    let then = session.summary_before(turn_id.0).await?;
+    let context = then.context.iter().map(|span| (*span.start(), *span.end())).collect();
+    let purpose = Purpose::Rewind { to: turn_id, context, untold_calls: then.untold_calls.clone() };
+    let (seq, restored) = carry_out(&call, &session, &chain, planned, purpose).await?;
+    Ok(Rewound { undo_turn_id: TurnId(seq), restored })
+}
+
+pub(super) async fn apply(call: Call, session: Arc<Session>, _: Nothing) -> Result<Applied> {
+    let Place::Clone { source, base, .. } = &session.header.workspace else {
+        return Err(Code::InvalidArgument.because(
+            "This session works in its own folder, so its changes are there already. Only a session \
+             made with isolate or session_fork has a source to apply to.",
+        ));
+    };
+    if !call.host.config.admits(source) && !source.starts_with(call.host.home.path()) {
+        return Err(
+            Code::Forbidden.because(format!("The source {source:?} is outside the host's roots."))
+        );
+    }
+    let chain = session.chain.lock().await;
+    check_free(&call, &session)?;
+    let tree = session.checkpoint(&chain, Checkpoint::Whole, false).await?;
+    let span = (session.summary().applied.clone().unwrap_or(base.clone()), tree.clone());
+    let _one_at_a_time = call.host.applying.lock().await;
+    let planned = call.operate(&session, MakePlan::Merge { span, into: source.clone() }).await?;
+    let (_, restored) =
+        carry_out(&call, &session, &chain, planned, Purpose::Apply { tree }).await?;
+    Ok(Applied { source: source.clone(), restored })
+}
+
+fn check_free(call: &Call, session: &Session) -> Result<()> {
+    if call.host.approval_mode(session) == ApprovalMode::ReadOnly {
+        return Err(Code::Forbidden.because("This session is read_only, so it changes no files."));
+    }
+    let state = session.state.borrow();
+    if state.summary.open_turn().is_some() || !state.in_flight.is_empty() {
+        return Err(busy());
+    }
+    Ok(())
+}
+
+pub(super) fn busy() -> crate::Error {
+    Code::SessionBusy
+        .because("A turn or a call is running in this session. Wait for it, or cancel it.")
+}
+
+async fn carry_out(
+    call: &Call,
+    session: &Arc<Session>,
+    chain: &Chain,
+    planned: Planned,
+    purpose: Purpose,
+) -> Result<(u64, Restored)> {
+    let Planned { plan, files, total_files, left_out } = planned;
+    let intent = call.draft(Event::RestoreStarted(Restoring { plan, purpose }));
+    let started = session.change(|log| match log.summary().open_turn() {
+        Some(_) => Err(busy()),
+        None => Ok(log.append(intent)?),
+    });
+    let seq = started.await?;
+    finish(&call.host, session, chain).await?;
+    Ok((seq, Restored { files, total_files, left_out }))
+}
+
+/// Carries out the restore that the log has begun, if there is one, and logs how that went.
+pub(crate) async fn finish(host: &Host, session: &Arc<Session>, chain: &Chain) -> Result<()> {
+    let Some(Restoring { plan, purpose }) = session.summary().restoring.clone() else {
+        return Ok(());
+    };
+    let folder = match (&purpose, &session.header.workspace) {
+        (Purpose::Apply { .. }, Place::Clone { source, .. }) => Some(source.clone()),
+        _ => None,
+    };
+    let is_here = folder.is_none();
+    let mut done = session
+        .workspace
+        .call(Restore { plan: plan.clone(), folder }, &CancellationToken::new())
+        .await
+        .map_err(crate::Error::from);
+    if is_here && let Err(error) = session.checkpoint(chain, Checkpoint::Plan(plan), true).await {
+        tracing::warn!(session = %session.header.session_id, %error, "no checkpoint after a rewind");
+    }
+    let event =
+        Event::RestoreFinished { error: done.as_ref().err().map(|error| error.message.clone()) };
+    if let Err(error) = turn::record(host, session, Draft { turn_id: None, by: None, event }).await
+    {
+        done = Err(error);
+    }
+    done
+}

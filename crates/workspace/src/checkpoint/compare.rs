@@ -1,0 +1,126 @@
+//! What changed between checkpoints, path by path.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::objects::{Id, Objects};
+use super::tree::{self, Entry};
+use super::{ChangedFile, FileStatus, Span};
+
+/// How many paths a result names.
+pub(super) const MOST_NAMED: usize = 200;
+
+/// A folder's own change is only its coming, going or mode.
+#[derive(Clone, Copy)]
+pub(super) struct Change {
+    pub before: Option<Entry>,
+    pub after: Option<Entry>,
+    /// It also changed between the spans.
+    pub interleaved: bool,
+}
+
+pub(super) struct Changes {
+    /// A folder comes before what is in it.
+    pub paths: BTreeMap<PathBuf, Change>,
+    pub left_out: Vec<String>,
+}
+
+/// The net effect of the spans, in order.
+pub(super) fn compare(objects: &Objects, spans: &[Span]) -> io::Result<Changes> {
+    let mut paths = BTreeMap::<PathBuf, Change>::new();
+    for (from, to) in spans {
+        walk(
+            objects,
+            Path::new(""),
+            [Some(Id::parse(from)?), Some(Id::parse(to)?)],
+            &mut |path, before, after| {
+                // It was there all along, and only the rules that hid it have changed.
+                if before == Some(Entry::IGNORED) && after.is_some() {
+                    return;
+                }
+                let change = paths.entry(path.into()).or_insert(Change {
+                    before,
+                    after: before,
+                    interleaved: false,
+                });
+                (change.interleaved, change.after) =
+                    (change.interleaved || change.after != before, after);
+                if change.before == after {
+                    paths.remove(path);
+                }
+            },
+        )?;
+    }
+    let (mut left_out, mut hidden) = (Vec::new(), None::<PathBuf>);
+    paths.retain(|path, Change { before, after, .. }| {
+        if hidden.as_ref().is_some_and(|folder| path.starts_with(folder)) {
+            return false;
+        }
+        let sides = [*before, *after].into_iter().flatten();
+        if !sides.clone().any(Entry::is_placeholder) {
+            return true;
+        }
+        hidden = Some(path.clone());
+        if left_out.len() < MOST_NAMED && sides.clone().any(|side| side != Entry::IGNORED) {
+            left_out.push(path.display().to_string());
+        }
+        false
+    });
+    Ok(Changes { paths, left_out })
+}
+
+fn walk(
+    objects: &Objects,
+    folder: &Path,
+    trees: [Option<Id>; 2],
+    found: &mut impl FnMut(&Path, Option<Entry>, Option<Entry>),
+) -> io::Result<()> {
+    if trees[0] == trees[1] {
+        return Ok(());
+    }
+    let mut names = BTreeMap::<_, [Option<Entry>; 2]>::new();
+    for (side, id) in trees.into_iter().enumerate() {
+        for (name, entry) in id.map(|id| tree::read(objects, id)).transpose()?.unwrap_or_default() {
+            names.entry(name).or_default()[side] = Some(entry);
+        }
+    }
+    for (name, sides) in names.into_iter().filter(|(_, [before, after])| before != after) {
+        let path = folder.join(OsStr::from_bytes(&name));
+        let [before, after] = sides.map(|side| side.map(Entry::shallow));
+        if before != after {
+            found(&path, before, after);
+        }
+        if !sides.into_iter().flatten().any(Entry::is_placeholder) {
+            walk(
+                objects,
+                &path,
+                sides.map(|side| side.filter(|it| it.is_folder()).map(|it| it.id)),
+                found,
+            )?;
+        }
+    }
+    Ok(())
+}
+
+/// An entry, unless it is a folder.
+pub(super) fn leaf(entry: Option<Entry>) -> Option<Entry> {
+    entry.filter(|entry| !entry.is_folder())
+}
+
+/// `None` if only a folder changed.
+pub(super) fn describe(
+    path: &Path,
+    before: Option<Entry>,
+    after: Option<Entry>,
+) -> Option<ChangedFile> {
+    let status = match (leaf(before), leaf(after)) {
+        (None, None) => return None,
+        (None, _) => FileStatus::Added,
+        (_, None) => FileStatus::Deleted,
+        _ => FileStatus::Modified,
+    };
+    Some(ChangedFile { path: path.display().to_string(), status })
+}

@@ -1,0 +1,168 @@
+//! Git's pack files and their indexes, both in version 2, with no deltas.
+
+use std::fs::{self, File};
+use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use flate2::bufread::ZlibDecoder;
+use flate2::{Compress, Compression, Crc, FlushCompress};
+use sha1::{Digest, Sha1};
+use tempfile::NamedTempFile;
+
+use super::objects::{Id, Kind, write_durably};
+
+const INDEX_MAGIC: &[u8] = b"\xfftOc\0\0\0\x02";
+/// After the magic and 256 running counts, by first byte.
+const IDS_START: usize = 8 + 256 * 4;
+/// Set in an offset that is the number of an eight-byte one.
+const LARGE: u32 = 1 << 31;
+
+pub(super) struct Pack {
+    path: PathBuf,
+    index: Vec<u8>,
+    count: usize,
+}
+
+impl Pack {
+    pub fn all(folder: &Path) -> io::Result<Vec<Self>> {
+        let paths = fs::read_dir(folder)?.flatten().map(|entry| entry.path());
+        paths
+            .filter(|path| path.extension().is_some_and(|it| it == "idx"))
+            .map(Self::open)
+            .collect()
+    }
+
+    fn open(index_path: PathBuf) -> io::Result<Self> {
+        let index = fs::read(&index_path)?;
+        let count = number::<4>(&index, IDS_START - 4).map(|count| count as usize);
+        let count = count.filter(|count| {
+            index.starts_with(INDEX_MAGIC) && index.len() >= IDS_START + count * 28
+        });
+        Ok(Self {
+            path: index_path.with_extension("pack"),
+            count: count.ok_or_else(damaged)?,
+            index,
+        })
+    }
+
+    fn position(&self, id: Id) -> Option<usize> {
+        self.index[IDS_START..].as_chunks().0[..self.count].binary_search(&id.0).ok()
+    }
+
+    pub fn has(&self, id: Id) -> bool {
+        self.position(id).is_some()
+    }
+
+    fn offset(&self, id: Id) -> Option<u64> {
+        let offsets = IDS_START + self.count * 24;
+        match number::<4>(&self.index, offsets + self.position(id)? * 4)? as u32 {
+            small if small < LARGE => Some(small.into()),
+            large => {
+                number::<8>(&self.index, offsets + self.count * 4 + (large - LARGE) as usize * 8)
+            }
+        }
+    }
+
+    pub fn get(&self, id: Id) -> io::Result<Vec<u8>> {
+        let mut file = BufReader::new(File::open(&self.path)?);
+        file.seek(SeekFrom::Start(self.offset(id).ok_or_else(damaged)?))?;
+        // The kind and size, which the caller knows and the stream implies.
+        let mut byte = [0x80];
+        while byte[0] & 0x80 != 0 {
+            file.read_exact(&mut byte)?;
+        }
+        let mut bytes = Vec::new();
+        ZlibDecoder::new(file).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+}
+
+fn number<const BYTES: usize>(index: &[u8], at: usize) -> Option<u64> {
+    Some(index.get(at..at + BYTES)?.iter().fold(0, |number, byte| number << 8 | u64::from(*byte)))
+}
+
+fn damaged() -> io::Error {
+    io::Error::other("a pack's index is damaged")
+}
+
+pub(super) struct PackWriter {
+    file: BufWriter<NamedTempFile>,
+    len: u64,
+    /// Each object's id, checksum and offset.
+    entries: Vec<(Id, u32, u64)>,
+    compress: Compress,
+}
+
+impl PackWriter {
+    pub fn new(folder: &Path) -> io::Result<Self> {
+        let mut file =
+            BufWriter::with_capacity(1 << 18, NamedTempFile::with_prefix_in("tmp_", folder)?);
+        // The count is filled in at the end.
+        file.write_all(b"PACK\0\0\0\x02\0\0\0\0")?;
+        Ok(Self {
+            file,
+            len: 12,
+            entries: Vec::new(),
+            compress: Compress::new(Compression::fast(), true),
+        })
+    }
+
+    pub fn add(&mut self, id: Id, kind: Kind, bytes: &[u8]) -> io::Result<()> {
+        // Room for what does not compress, at nine bits a byte.
+        let mut entry = Vec::with_capacity(bytes.len() + bytes.len() / 4 + 256);
+        let (mut byte, mut size) =
+            ((kind as u8) << 4 | (bytes.len() & 0xf) as u8, bytes.len() >> 4);
+        while size > 0 {
+            entry.push(byte | 0x80);
+            (byte, size) = ((size & 0x7f) as u8, size >> 7);
+        }
+        entry.push(byte);
+        self.compress.reset();
+        if self.compress.compress_vec(bytes, &mut entry, FlushCompress::Finish)?
+            != flate2::Status::StreamEnd
+        {
+            return Err(io::Error::other("an object did not fit its buffer"));
+        }
+        let mut checksum = Crc::new();
+        checksum.update(&entry);
+        self.entries.push((id, checksum.sum(), self.len));
+        self.len += entry.len() as u64;
+        self.file.write_all(&entry)
+    }
+
+    pub fn finish(mut self) -> io::Result<Pack> {
+        let mut file = self.file.into_inner()?;
+        file.as_file().write_all_at(&(self.entries.len() as u32).to_be_bytes(), 8)?;
+        let (mut hash, mut block) = (Sha1::new(), vec![0; 1 << 18]);
+        file.rewind()?;
+        while let count @ 1.. = file.read(&mut block)? {
+            hash.update(&block[..count]);
+        }
+        let trailer = hash.finalize();
+        file.write_all(&trailer)?;
+        file.as_file().sync_data()?;
+        let path = file.path().with_file_name(format!("pack-{}.pack", hex::encode(trailer)));
+        file.persist(&path)?;
+
+        self.entries.sort_unstable();
+        let (mut index, mut large) = (INDEX_MAGIC.to_vec(), Vec::new());
+        let count = |first: u8| self.entries.partition_point(|(id, ..)| id.0[0] <= first) as u32;
+        index.extend((0..=255).flat_map(|first| count(first).to_be_bytes()));
+        index.extend(self.entries.iter().flat_map(|(id, ..)| id.0));
+        index.extend(self.entries.iter().flat_map(|(_, checksum, _)| checksum.to_be_bytes()));
+        for (.., offset) in &self.entries {
+            let small =
+                u32::try_from(*offset).ok().filter(|small| *small < LARGE).unwrap_or_else(|| {
+                    large.push(offset.to_be_bytes());
+                    LARGE + large.len() as u32 - 1
+                });
+            index.extend(small.to_be_bytes());
+        }
+        index.extend(large.concat());
+        index.extend(trailer);
+        index.extend(Sha1::digest(&index));
+        write_durably(&path.with_extension("idx"), &index)?;
+        Ok(Pack { path, index, count: self.entries.len() })
+    }
+}

@@ -1,0 +1,102 @@
+//! Git's trees, holding a little more than git's own do: all permission bits, empty folders, and a
+//! placeholder where something was left out.
+
+use std::io;
+
+use serde::{Deserialize, Serialize};
+
+use super::objects::{Id, Objects};
+
+const TYPE: u32 = 0o170_000;
+const FOLDER: u32 = 0o040_000;
+const FILE: u32 = 0o100_000;
+const LINK: u32 = 0o120_000;
+/// Git's mode for a submodule, whose object it does not look for.
+const PLACEHOLDER: u32 = 0o160_000;
+/// Git gives a folder no bits, so these are stored as none.
+const USUAL_FOLDER: u32 = FOLDER | 0o755;
+
+/// What is at a path.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Entry {
+    pub mode: u32,
+    pub id: Id,
+}
+
+impl Entry {
+    /// Something that `.gitignore` hides. If the rules change it is then not taken for new or gone.
+    pub const IGNORED: Self = Self { mode: PLACEHOLDER, id: Id([0xff; 20]) };
+
+    /// Something too large or unreadable. `id` only shows when it has changed.
+    pub fn left_out(id: Id) -> Self {
+        Self { mode: PLACEHOLDER, id }
+    }
+
+    /// From the mode that the system gives a file, folder or link.
+    pub fn new(mode: u32, id: Id) -> Self {
+        Self { mode: if mode & TYPE == LINK { LINK } else { mode & (TYPE | 0o777) }, id }
+    }
+
+    pub fn is_folder(self) -> bool {
+        self.mode & TYPE == FOLDER
+    }
+
+    pub fn is_file(self) -> bool {
+        self.mode & TYPE == FILE
+    }
+
+    pub fn is_link(self) -> bool {
+        self.mode == LINK
+    }
+
+    pub fn is_placeholder(self) -> bool {
+        self.mode == PLACEHOLDER
+    }
+
+    /// The mode as a patch gives it.
+    pub fn git_mode(self) -> u32 {
+        match self.mode {
+            LINK => LINK,
+            mode if mode & 0o100 != 0 => FILE | 0o755,
+            _ => FILE | 0o644,
+        }
+    }
+
+    /// A folder apart from what is in it.
+    pub fn shallow(self) -> Self {
+        if self.is_folder() { Self { id: Id::default(), ..self } } else { self }
+    }
+}
+
+pub(super) fn encode<'a>(entries: impl Iterator<Item = (&'a [u8], Entry)>) -> Vec<u8> {
+    let mut entries: Vec<_> = entries.collect();
+    // Git sorts a folder as if its name ended in a slash.
+    let key =
+        |(name, entry): &(&'a [u8], Entry)| name.iter().chain(entry.is_folder().then_some(&b'/'));
+    entries.sort_by(|a, b| key(a).cmp(key(b)));
+    let mut bytes = Vec::new();
+    for (name, Entry { mode, id }) in entries {
+        bytes.extend(format!("{:o} ", if mode == USUAL_FOLDER { FOLDER } else { mode }).bytes());
+        bytes.extend([name, &[0], &id.0].into_iter().flatten());
+    }
+    bytes
+}
+
+pub(super) fn read(objects: &Objects, id: Id) -> io::Result<Vec<(Vec<u8>, Entry)>> {
+    let (bytes, mut entries) = (objects.get(id)?, Vec::new());
+    let mut rest = bytes.as_slice();
+    while !rest.is_empty() {
+        let (name, entry);
+        (name, entry, rest) = parse(rest).ok_or_else(|| io::Error::other("a tree is damaged"))?;
+        entries.push((name.to_vec(), entry));
+    }
+    Ok(entries)
+}
+
+fn parse(bytes: &[u8]) -> Option<(&[u8], Entry, &[u8])> {
+    let (space, end) = (memchr::memchr(b' ', bytes)?, memchr::memchr(0, bytes)?);
+    let mode = u32::from_str_radix(str::from_utf8(&bytes[..space]).ok()?, 8).ok()?;
+    let (id, rest) = bytes[end + 1..].split_first_chunk()?;
+    let entry = Entry { mode: if mode == FOLDER { USUAL_FOLDER } else { mode }, id: Id(*id) };
+    Some((bytes.get(space + 1..end)?, entry, rest))
+}
