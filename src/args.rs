@@ -3,23 +3,53 @@
 use std::net::IpAddr;
 use std::path::PathBuf;
 
-use anyhow::Result;
-use clap::{Args, Parser, Subcommand};
-use url::Url;
-use wharfd_host::Home;
-use wharfd_host::config::McpMode;
-use wharfd_server::Target;
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use wharfd_cli::{Connect, Engine, SessionCommand, WhichHost};
+use wharfd_host::config::{McpMode, Transport, setting};
 
 /// A session host for AI agents: one MCP connection, any number of durable sessions.
 #[derive(Parser)]
 #[command(name = "wharf", version)]
-pub struct Cli {
+struct Cli {
     #[command(subcommand)]
-    pub command: Command,
+    command: Command,
+}
+
+/// What every command that calls a host takes.
+#[derive(Args)]
+pub struct Caller {
+    /// Print the result as JSON.
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub host: WhichHost,
+}
+
+pub fn definition() -> clap::Command {
+    Cli::command().mut_subcommands(|command| {
+        match SessionCommand::has_subcommand(command.get_name()) || command.get_name() == "doctor" {
+            true => {
+                let about = command.get_about().cloned().unwrap_or_default();
+                Caller::augment_args(command.next_help_heading("Host and output")).about(about)
+            }
+            false => command,
+        }
+    })
+}
+
+/// The command, and its `Caller` if it has one.
+pub fn parse() -> (Command, Option<Caller>) {
+    let matches = definition().get_matches();
+    let command = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command;
+    let own =
+        matches.subcommand().filter(|_| matches!(command, Command::Session(_) | Command::Doctor));
+    (command, own.and_then(|(_, own)| Caller::from_arg_matches(own).ok()))
 }
 
 #[derive(Subcommand)]
 pub enum Command {
+    #[command(flatten)]
+    Session(SessionCommand),
     /// Run the host. It needs no configuration.
     Serve(Serve),
     /// Speak MCP on stdio, starting a host if none runs.
@@ -30,15 +60,19 @@ pub enum Command {
         #[command(flatten)]
         host: WhichHost,
     },
-    /// Watch and type in a session's terminal. Ctrl-] detaches.
-    Attach {
-        /// The session's name or id.
-        session: String,
-        /// Default: its newest running terminal, or a new shell.
-        terminal: Option<String>,
+    /// Speak the Agent Client Protocol on stdio, for an editor.
+    Acp {
+        #[command(flatten)]
+        engine: Engine,
         #[command(flatten)]
         host: WhichHost,
     },
+    /// Print the set-up for an MCP client or an editor.
+    Connect(Connect),
+    /// Check the host, config, model, git and sandbox, and say how to fix each.
+    Doctor,
+    /// Print completions for a shell.
+    Completions { shell: clap_complete::Shell },
     /// Restart the host with its current binary and config. Turns and terminals go on.
     Restart,
     /// Stop the host. Terminals run on, and turns go on when a host starts again.
@@ -59,8 +93,11 @@ pub struct Serve {
     /// Open sessions only under this folder. May be repeated.
     #[arg(long = "root", value_name = "DIR")]
     pub roots: Vec<PathBuf>,
+    /// The faces to serve [default: all]
+    #[arg(long, env = "WHARF_TRANSPORT", value_name = "all|mcp|rest", value_parser = setting::<Transport>)]
+    pub transport: Option<Transport>,
     /// Whether clients of revisions before 2026 get a transport session [default: stateless]
-    #[arg(long, env = "WHARF_MCP_MODE", value_name = "stateless|stateful")]
+    #[arg(long, env = "WHARF_MCP_MODE", value_name = "stateless|stateful", value_parser = setting::<McpMode>)]
     pub mcp_mode: Option<McpMode>,
     /// The config file [default: config.toml in WHARF_HOME]
     #[arg(long, env = "WHARF_CONFIG", value_name = "FILE")]
@@ -70,36 +107,7 @@ pub struct Serve {
     pub detached: bool,
 }
 
-#[derive(Args)]
-#[group(multiple = false)]
-pub struct WhichHost {
-    /// Use the host on this local port, and never start one.
-    #[arg(long, value_name = "N")]
-    port: Option<u16>,
-    /// Use the host at this URL, with the token in WHARF_TOKEN.
-    #[arg(long, value_parser = http_url)]
-    url: Option<Url>,
-}
-
-impl WhichHost {
-    pub fn target(self) -> Result<Target> {
-        Ok(match (self.url, self.port) {
-            (Some(url), _) => Target::Url(url),
-            (None, Some(port)) => Target::Port { home: Home::from_env()?, port },
-            // The path is taken now: after an upgrade, this process's own file has no name.
-            (None, None) => {
-                Target::Home { home: Home::from_env()?, program: std::env::current_exe()? }
-            }
-        })
-    }
-}
-
 fn address(text: &str) -> Result<IpAddr, &'static str> {
     let text = if text == "localhost" { "127.0.0.1" } else { text };
     text.parse().map_err(|_| "give an IP address such as 127.0.0.1; the port goes in --port")
-}
-
-fn http_url(text: &str) -> Result<Url, &'static str> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or("give a URL such as https://wharf.example.com")
 }

@@ -4,65 +4,89 @@ mod args;
 mod restart;
 mod serve;
 
+use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 
-use anyhow::Result;
-use clap::Parser;
+use anyhow::{Context, Result, bail};
 use tracing_subscriber::EnvFilter;
+use wharfd_cli::Exit;
 use wharfd_host::Home;
-use wharfd_server::{Remote, daemon};
+use wharfd_server::daemon;
 
-use crate::args::Command;
+use crate::args::{Caller, Command};
 
 fn main() -> ExitCode {
-    match run(args::Cli::parse().command) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("wharf: {error:#}");
-            ExitCode::FAILURE
-        }
-    }
+    let (command, caller) = args::parse();
+    let json = caller.as_ref().is_some_and(|caller| caller.json);
+    start(command, caller).unwrap_or_else(|error| Exit::report(&error, json)).into()
 }
 
-fn run(command: Command) -> Result<()> {
-    if let Command::Hold { folder } = &command {
-        return Ok(wharfd_workspace::hold(folder)?);
-    }
-    // rmcp logs several lines for each request, and whole messages at its finer levels.
-    let filter = EnvFilter::try_from_env("WHARF_LOG").unwrap_or_else(|_| EnvFilter::new("info"));
-    tracing_subscriber::fmt()
-        .with_env_filter(filter.add_directive("rmcp=off".parse()?))
-        .with_ansi(std::io::IsTerminal::is_terminal(&std::io::stderr()))
-        .with_writer(std::io::stderr)
-        .log_internal_errors(false)
-        .init();
-    let mut runtime = match command {
+fn start(command: Command, caller: Option<Caller>) -> Result<Exit> {
+    let mut runtime = match &command {
+        Command::Hold { folder } => return Ok(wharfd_workspace::hold(folder).map(|()| Exit::Done)?),
         Command::Serve(_) => tokio::runtime::Builder::new_multi_thread(),
         _ => tokio::runtime::Builder::new_current_thread(),
     };
+    start_logging()?;
     let runtime = runtime.enable_all().build()?;
-    let done = runtime.block_on(async {
-        match command {
-            Command::Serve(flags) => serve::run(flags).await,
-            Command::Mcp { session, host } => {
-                wharfd_server::bridge(Remote::new(host.target()?)?, session).await
-            }
-            Command::Attach { session, terminal, host } => {
-                wharfd_server::attach(Remote::new(host.target()?)?, session, terminal).await
-            }
-            Command::Restart => restart::run(Home::from_env()?).await,
-            Command::Hold { .. } => unreachable!("it runs without this runtime"),
-            Command::Stop => {
-                let stopped = daemon::stop(&Home::from_env()?).await?;
-                println!(
-                    "{}",
-                    if stopped { "The host has stopped." } else { "No host is running." }
-                );
-                Ok(())
-            }
-        }
-    });
+    let done = runtime.block_on(run(command, caller));
     // A read of stdin cannot be cancelled, and would hold up an ordinary shutdown.
     runtime.shutdown_background();
     done
+}
+
+async fn run(command: Command, caller: Option<Caller>) -> Result<Exit> {
+    let caller = || {
+        let Caller { json, host } = caller.context("this command calls no host")?;
+        anyhow::Ok((host.remote()?, json))
+    };
+    match command {
+        Command::Session(command) => {
+            let (remote, json) = caller()?;
+            return wharfd_cli::run(command, remote, json).await;
+        }
+        Command::Doctor => {
+            let (remote, json) = caller()?;
+            return wharfd_cli::doctor(remote, json).await;
+        }
+        Command::Connect(connect) => return wharfd_cli::connect(connect),
+        Command::Serve(flags) => serve::run(flags).await?,
+        Command::Mcp { session, host } => wharfd_server::bridge(host.remote()?, session).await?,
+        Command::Acp { engine, host } => {
+            wharfd_server::acp(host.remote()?, wharfd_server::object(serde_json::json!(engine)))
+                .await?
+        }
+        Command::Restart => restart::run(Home::from_env()?).await?,
+        Command::Stop => match daemon::stop(&Home::from_env()?).await? {
+            true => println!("The host has stopped."),
+            false => println!("No host is running."),
+        },
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut args::definition(), "wharf", &mut script);
+            std::io::stdout().write_all(&script)?;
+        }
+        Command::Hold { .. } => unreachable!("it runs without this runtime"),
+    }
+    Ok(Exit::Done)
+}
+
+fn start_logging() -> Result<()> {
+    let filter = EnvFilter::try_from_env("WHARF_LOG").unwrap_or_else(|_| EnvFilter::new("info"));
+    // These log several lines for each request, and whole messages at their finer levels.
+    let filter = filter
+        .add_directive("rmcp=off".parse()?)
+        .add_directive("agent_client_protocol=off".parse()?);
+    let logger = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .log_internal_errors(false);
+    match std::env::var("WHARF_LOG_FORMAT").unwrap_or_default().as_str() {
+        "json" => logger.json().flatten_event(true).with_current_span(false).init(),
+        "" | "text" => logger
+            .with_ansi(std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none())
+            .init(),
+        other => bail!("WHARF_LOG_FORMAT is {other:?}: set it to text or json"),
+    }
+    Ok(())
 }

@@ -28,6 +28,6 @@ pub async fn run(home: Home) -> Result<()> {
         None => {}
     }
     let target = Target::Home { home, program: std::env::current_exe()? };
-    println!("The host is ready at {}", Remote::new(target)?.url().await?);
+    println!("The host is ready at {}/mcp", Remote::new(target)?.url().await?);
     Ok(())
 }

@@ -5,6 +5,8 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use wharfd_cli::quoted;
+use wharfd_host::config::Transport;
 use wharfd_host::{Config, Home, Table};
 use wharfd_server::daemon::Starter;
 use wharfd_server::{Next, Serving};
@@ -23,6 +25,7 @@ pub async fn run(flags: Serve) -> Result<()> {
     let mut config = Config::load(&home, flags.config.as_deref())?;
     config.bind = flags.bind.unwrap_or(config.bind);
     config.port = flags.port.unwrap_or(config.port);
+    config.transport = flags.transport.unwrap_or(config.transport);
     config.mcp_mode = flags.mcp_mode.unwrap_or(config.mcp_mode);
     if !flags.roots.is_empty() {
         config.roots = flags.roots;
@@ -31,7 +34,7 @@ pub async fn run(flags: Serve) -> Result<()> {
     let table = Table::new(wharfd_host::tools());
     let serving = wharfd_server::serve(home.clone(), config, table, started_by).await?;
     // Nobody need be reading.
-    let _ = std::io::stdout().write_all(greeting(&home, &serving)?.as_bytes());
+    let _ = std::io::stdout().write_all(greeting(&home, &serving).as_bytes());
     if serving.run().await == Next::Exit {
         return Ok(());
     }
@@ -39,27 +42,27 @@ pub async fn run(flags: Serve) -> Result<()> {
     Err(error).with_context(|| format!("cannot run {} again", program.display()))
 }
 
-fn greeting(home: &Home, Serving { daemon, host, .. }: &Serving) -> Result<String> {
+fn greeting(home: &Home, Serving { daemon, host, .. }: &Serving) -> String {
     let model = host.default_model();
     let model =
         model.as_deref().unwrap_or("none; set WHARF_MODEL and WHARF_API_KEY for session_prompt");
     let token = match std::env::var_os("WHARF_TOKEN") {
         Some(token) if !token.is_empty() => "$WHARF_TOKEN".into(),
-        _ => format!("$(cat {})", quoted(&home.join("token"))),
+        _ => format!("$(cat {})", quoted(&home.join("token").to_string_lossy())),
     };
-    Ok(format!(
-        "Wharf {version} is ready at {url}/mcp\n  Home:    {home}\n  Model:   {model}\n  Sandbox: {sandbox}\n\n\
-         Connect an MCP client by stdio or HTTP. For Claude Code:\n  \
-         claude mcp add wharf -- {program} mcp\n  \
-         claude mcp add --transport http wharf {url}/mcp --header \"Authorization: Bearer {token}\"\n",
-        sandbox = host.why_no_sandbox().map_or("on".into(), |why| format!("OFF, because {why}")),
-        version = daemon.version,
-        url = daemon.url,
-        home = home.path().display(),
-        program = quoted(&std::env::current_exe()?),
-    ))
-}
-
-fn quoted(path: &std::path::Path) -> String {
-    shlex::try_quote(&path.to_string_lossy()).unwrap_or_default().into_owned()
+    let (url, header) = (&daemon.url, format!("--header \"Authorization: Bearer {token}\""));
+    let (path, advice) = match host.config.transport {
+        Transport::Rest => ("api", format!("Try it:\n  curl {url}/api/sessions {header}")),
+        Transport::All | Transport::Mcp => (
+            "mcp",
+            format!(
+                "`wharf connect CLIENT` prints a client's set-up. For Claude Code over HTTP:\n  claude mcp add --transport http wharf {url}/mcp {header}"
+            ),
+        ),
+    };
+    let sandbox = host.why_no_sandbox().map_or("on".into(), |why| format!("OFF, because {why}"));
+    let (version, home) = (&daemon.version, home.path().display());
+    format!(
+        "Wharf {version} is ready at {url}/{path}\n  Home:    {home}\n  Model:   {model}\n  Sandbox: {sandbox}\n\n{advice}\n"
+    )
 }

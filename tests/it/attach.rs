@@ -1,23 +1,11 @@
-//! The person's terminal is itself one of Wharf's, on a second host with no sandbox.
-
 use crate::support::*;
-
-async fn person(host: &Host, arguments: &str) -> (Host, Terminal) {
-    let desk = Setup::new().config("sandbox = 'off'").start().await;
-    let attach = format!("WHARF_HOME={:?} {WHARF:?} attach {arguments}", host.setup.home());
-    let open =
-        json!({"command": format!("echo $$ > pid; exec env {attach}"), "rows": 12, "cols": 50});
-    let session = desk.scratch().await;
-    let terminal = session.terminal_of(&session.call("terminal_open", open).await);
-    (desk, terminal)
-}
 
 #[tokio::test]
 async fn a_person_shares_a_terminal_across_a_restart_and_detaches() {
     let mut host = Host::start().await;
     let shared = host.open_on("repo", "").await.terminal("", r"[$#] $").await;
     shared.send("echo from the $((1 + 1))nd agent\n", "2nd agent").await;
-    let (_desk, person) = person(&host, "repo").await;
+    let (_desk, person) = person(&host, "attach repo").await;
     person.shows("2nd agent").await;
     person.send("stty size\n", "12 50").await;
     shared.shows("12 50").await;
@@ -51,7 +39,7 @@ async fn a_viewer_that_has_stopped_reading_stalls_nothing() {
         .await
         .terminal("echo ready; read; seq 200000; read", "ready")
         .await;
-    let (_desk, person) = person(&host, &format!("repo {}", shared.id)).await;
+    let (_desk, person) = person(&host, &format!("attach repo {}", shared.id)).await;
     person.shows("ready").await;
     shell(&person.session.root, "kill -STOP $(cat pid)");
     shared.send("\n", "^200000$").await;
@@ -64,9 +52,9 @@ async fn a_viewer_that_has_stopped_reading_stalls_nothing() {
 async fn attach_opens_a_shell_if_there_is_none_and_names_what_it_cannot_find() {
     let host = Host::start().await;
     host.open_on("repo", "").await;
-    let (_desk, lost) = person(&host, "repo term_9").await;
+    let (_desk, lost) = person(&host, "attach repo term_9").await;
     assert_has!(lost.ended().await["screen"], "no terminal term_9");
-    let (_desk, person) = person(&host, "repo").await;
+    let (_desk, person) = person(&host, "attach repo").await;
     person.shows(r"repo[$#] $").await;
     assert_has!(host.setup.run(&["attach", "repo"]).await.1, "needs a terminal");
 }

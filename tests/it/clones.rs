@@ -195,3 +195,20 @@ async fn a_clone_that_fails_or_is_cut_short_leaves_nothing() {
     host.revive().await;
     assert_eq!(managed(), "");
 }
+
+#[tokio::test]
+async fn an_ignored_file_is_reported_by_apply_and_arrives_once_it_is_not_ignored() {
+    let host = Host::start().await;
+    let repo = host.setup.folder("repo", &format!("echo lib > .gitignore; {INIT_REPO}"));
+    let session = host.isolate(&repo).await;
+    session.output("mkdir lib; echo new > lib/a").await;
+    assert_eq!(session.call("session_apply", json!({})).await["left_out"], json!(["lib"]));
+    session.output(": > .gitignore").await;
+    session.call("session_apply", json!({})).await;
+    assert_eq!(shell(&repo, "cat lib/a"), "new\n");
+    let shared = host.setup.folder("shared", "git clone -q --shared ../repo .");
+    let refused = host
+        .fails("session_new", json!({"cwd": shared, "isolate": true}), "invalid_argument")
+        .await;
+    assert_has!(refused, "git repack");
+}

@@ -3,14 +3,25 @@ use wharfd_host::{Table, reference, tools};
 const MARK: &str =
     "<!-- The rest is written from the tool table: UPDATE_DOCS=1 cargo test docs -->\n\n";
 
+fn check(name: &str, current: impl FnOnce(&str) -> String) {
+    let path = format!("{}/docs/{name}", env!("CARGO_MANIFEST_DIR"));
+    let page = std::fs::read_to_string(&path).unwrap();
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        return std::fs::write(path, current(&page)).unwrap();
+    }
+    assert!(page == current(&page), "docs/{name} is stale: run UPDATE_DOCS=1 cargo test docs");
+}
+
 #[test]
 fn the_tool_reference_is_current() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/tools.md");
-    let page = std::fs::read_to_string(path).unwrap();
-    let (introduction, _) = page.split_once(MARK).unwrap();
-    let current = format!("{introduction}{MARK}{}", reference(&Table::new(tools())));
-    if std::env::var_os("UPDATE_DOCS").is_some() {
-        return std::fs::write(path, current).unwrap();
-    }
-    assert!(page == current, "docs/tools.md is stale: run UPDATE_DOCS=1 cargo test docs");
+    check("tools.md", |page| {
+        format!("{}{MARK}{}", page.split_once(MARK).unwrap().0, reference(&Table::new(tools())))
+    });
+}
+
+#[test]
+fn the_openapi_document_is_current() {
+    // One line for each path keeps it short, and its diffs readable.
+    let document = wharfd_server::openapi(&Table::new(tools())).to_string();
+    check("openapi.json", |_| document.replace("\"/api/", "\n\"/api/") + "\n");
 }

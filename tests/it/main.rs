@@ -3,10 +3,12 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod acp;
 mod approvals;
 mod arguments;
 mod attach;
 mod bridge;
+mod cli;
 mod clones;
 mod commands;
 mod compaction;
@@ -18,8 +20,11 @@ mod holders;
 mod http;
 mod log;
 mod notifications;
+mod observability;
+mod peers;
 mod providers;
 mod recovery;
+mod rest;
 mod rewind;
 mod sandbox;
 mod sessions;

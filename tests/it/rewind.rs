@@ -181,3 +181,24 @@ async fn a_rewind_or_an_apply_that_a_crash_cuts_short_is_finished() {
         assert_eq!(model.last().dialogue() == ["next"], tool == "session_rewind");
     }
 }
+
+#[tokio::test]
+async fn a_conflict_ends_once_the_other_change_is_taken_back() {
+    let (host, _model) = Host::with_model(Wire::Chat).await;
+    let session = host.open_on("repo", "echo old > a").await;
+    let first = session.turn_running("echo one >> a").await;
+    shell(&session.root, "echo person >> a");
+    let second = session.turn_running("echo two >> a").await;
+    session.call("session_rewind", second).await;
+    shell(&session.root, "sed -i /person/d a");
+    session.call("session_rewind", first).await;
+    assert_eq!(session.file("a"), "old\n");
+}
+
+#[tokio::test]
+async fn a_move_from_an_ignored_name_is_reported() {
+    let (host, _model) = Host::with_model(Wire::Chat).await;
+    let session = host.open_on("repo", "echo .env > .gitignore; echo secret > .env").await;
+    let turn = session.turn_running("mv .env settings").await;
+    assert_eq!(session.call("session_rewind", turn).await["left_out"], json!([".env"]));
+}

@@ -1,11 +1,7 @@
 //! A real llama.cpp server with a tiny model. It proves the wire formats and the loop, not skill.
 
-use std::process::Stdio;
-
-use tokio::io::{AsyncBufReadExt, BufReader};
-
 use crate::support::*;
-use crate::{component, installed, program};
+use crate::{component, installed, program, serve};
 
 #[tokio::test]
 async fn a_turn_with_a_tool_call_works_on_all_three_apis() {
@@ -13,15 +9,8 @@ async fn a_turn_with_a_tool_call_works_on_all_three_apis() {
     server.arg("-m").arg(installed("smol.gguf"));
     server.arg("--chat-template-file").arg(component("tool-calls.jinja"));
     server.args("--host 127.0.0.1 --port 0 --offline --no-ui -c 4096 -np 1 --temp 0".split(' '));
-    let mut server = server.stderr(Stdio::piped()).spawn().unwrap();
-    let mut log = BufReader::new(server.stderr.take().unwrap()).lines();
-    let url = loop {
-        let line = soon("llama-server", log.next_line()).await.unwrap().expect("it has exited");
-        if let Some((_, url)) = line.split_once("listening on ") {
-            break url.split_whitespace().next().unwrap().to_owned();
-        }
-    };
-    tokio::spawn(async move { while let Ok(Some(_)) = log.next_line().await {} });
+    let (_server, line) = serve(&mut server, "listening on ").await;
+    let url = line.split_whitespace().find(|word| word.starts_with("http://")).unwrap();
 
     for wire in Wire::ALL {
         let setup = Setup::new().env("WHARF_PROVIDER", wire.provider()).env("WHARF_MODEL", "smol");

@@ -3,15 +3,20 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod agents;
 mod clients;
 mod conformance;
 mod llama;
 mod programs;
+mod proxy;
+mod schema;
 mod toolchains;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
 
-use tokio::process::Command;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::{Child, Command};
 
 use crate::support::{Setup, soon};
 
@@ -47,4 +52,36 @@ async fn output(command: &mut Command) -> String {
     let printed = String::from_utf8_lossy(&output.stdout).into_owned();
     assert!(output.status.success(), "{printed}{}", String::from_utf8_lossy(&output.stderr));
     printed
+}
+
+/// Starts a server, and returns it with the line of its stderr that says it is ready.
+async fn serve(command: &mut Command, ready: &str) -> (Child, String) {
+    let mut server = command.stderr(Stdio::piped()).spawn().unwrap();
+    let (mut lines, mut said) =
+        (BufReader::new(server.stderr.take().unwrap()).lines(), String::new());
+    while let Some(line) = soon(ready, lines.next_line()).await.unwrap() {
+        if line.contains(ready) {
+            tokio::spawn(async move { while let Ok(Some(_)) = lines.next_line().await {} });
+            return (server, line);
+        }
+        said += &(line + "\n");
+    }
+    panic!("{command:?} has exited: {said}")
+}
+
+/// One process, with this inside its `http` block.
+async fn nginx(folder: &Path, http: &str) -> Child {
+    let scratch = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
+        .map(|kind| format!("{kind}_temp_path {kind};"))
+        .concat();
+    let settings = format!(
+        "daemon off; master_process off; pid pid; error_log stderr notice; events {{}} http {{ access_log off; {scratch} {http} }}"
+    );
+    std::fs::write(folder.join("nginx.conf"), settings).unwrap();
+    serve(
+        program("nginx").args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(folder),
+        "event method",
+    )
+    .await
+    .0
 }

@@ -1,4 +1,4 @@
-//! A client of `wharf mcp`, on its stdio.
+//! A client of `wharf mcp` or `wharf acp`, on its stdio.
 
 use std::process::{ExitStatus, Stdio};
 
@@ -19,13 +19,18 @@ impl Bridge {
         Self::offering(setup, flags, json!({})).await
     }
 
-    pub async fn offering(setup: &Setup, flags: &[&str], capabilities: Value) -> Self {
-        let mut command = setup.command(&["mcp"]);
+    /// One that has not shaken hands.
+    pub fn spawn(setup: &Setup, face: &str, flags: &[&str]) -> Self {
+        let mut command = setup.command(&[face]);
         let command = command.args(flags).stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut child = command.spawn().unwrap();
         let input = Mutex::new(child.stdin.take().unwrap());
         let output = Mutex::new(BufReader::new(child.stdout.take().unwrap()).lines());
-        let bridge = Self { child, input, output };
+        Self { child, input, output }
+    }
+
+    pub async fn offering(setup: &Setup, flags: &[&str], capabilities: Value) -> Self {
+        let bridge = Self::spawn(setup, "mcp", flags);
         let params = json!({
             "protocolVersion": LEGACY, "capabilities": capabilities,
             "clientInfo": {"name": "test", "version": "1"},

@@ -52,8 +52,12 @@ pub struct Client {
 
 impl Client {
     pub fn new(url: &str, token: &str) -> Self {
+        Self::over(reqwest::Client::builder().no_proxy().tls_certs_only([]), url, token)
+    }
+
+    pub fn over(http: reqwest::ClientBuilder, url: &str, token: &str) -> Self {
         Self {
-            http: reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap(),
+            http: http.build().unwrap(),
             url: Arc::new(Mutex::new(url.into())),
             token: token.into(),
             revision: MODERN,
@@ -99,6 +103,19 @@ impl Client {
         let request = request.header("accept", "application/json, text/event-stream");
         let request = request.header("mcp-protocol-version", self.revision);
         self.transport_session.iter().fold(request, |it, id| it.header("mcp-session-id", id))
+    }
+
+    pub fn authorised(&self, method: Method, path: &str) -> RequestBuilder {
+        self.bare(method, path).bearer_auth(&self.token)
+    }
+
+    /// The status and body of a REST call such as `GET /api/sessions`. A null body is left out.
+    pub async fn rest(&self, route: &str, body: Value) -> (u16, Value) {
+        let (method, path) = route.split_once(' ').unwrap();
+        let request = self.authorised(method.parse().unwrap(), path);
+        let request = if body.is_null() { request } else { request.json(&body) };
+        let response = soon(route, request.send()).await.unwrap();
+        (response.status().as_u16(), response.json().await.unwrap())
     }
 
     pub fn prepare(&self, method: &str, mut params: Value) -> RequestBuilder {
@@ -219,6 +236,20 @@ impl Session {
             after = page["next_after"].take();
         }
         entries.into()
+    }
+
+    /// Its event stream, as the kind, id and data of each event.
+    pub async fn events(&self, last_id: &str) -> BoxStream<'static, (String, String, Value)> {
+        let request =
+            self.client.authorised(Method::GET, &format!("/api/sessions/{}/events", self.id));
+        let response = request.header("last-event-id", last_id).send().await.unwrap();
+        assert_eq!(response.status(), 200);
+        let events =
+            SseStream::from_bytes_stream(response.bytes_stream()).filter_map(|event| async {
+                let event = event.ok()?;
+                Some((event.event?, event.id.unwrap_or_default(), event.data?.parse().ok()?))
+            });
+        events.boxed()
     }
 
     pub fn transcript_uri(&self) -> String {

@@ -5,7 +5,7 @@ use std::process::{ExitStatus, Stdio};
 
 use rustix::process::{Pid, Resource, Rlimit, Signal};
 use tempfile::TempDir;
-use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, Command};
 
 use super::*;
@@ -123,6 +123,29 @@ impl Setup {
             output.status.success(),
             String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
         )
+    }
+
+    /// Runs `wharf` with this on its stdin, and returns its exit code, stdout and stderr.
+    pub async fn cli(&self, arguments: &[&str], stdin: &[u8]) -> (i32, String, String) {
+        let mut command = self.command(arguments);
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let _ = child.stdin.take().unwrap().write_all(stdin).await;
+        let output = soon("wharf to exit", child.wait_with_output()).await.unwrap();
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
+        (output.status.code().unwrap(), stdout, stderr)
+    }
+
+    /// The stdout of a command that must succeed.
+    pub async fn stdout(&self, arguments: &[&str]) -> String {
+        let (code, stdout, stderr) = self.cli(arguments, b"").await;
+        assert_eq!(code, 0, "{arguments:?}: {stdout}{stderr}");
+        stdout
     }
 
     pub async fn start(self) -> Host {

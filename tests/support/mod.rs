@@ -18,7 +18,7 @@ pub use gate::Gate;
 pub use host::{Host, Setup, WHARF};
 pub use model::{Answer, Model, Wire, script};
 pub use serde_json::{Value, json};
-pub use terminal::{Terminal, exited};
+pub use terminal::{Terminal, exited, person};
 pub use trees::{git_tree, random_change, tree};
 
 /// Only turns a hang into a failure. No test depends on how long something takes.
@@ -27,6 +27,11 @@ const PATIENCE: Duration = Duration::from_secs(120);
 pub async fn soon<T>(what: &str, event: impl Future<Output = T>) -> T {
     let happened = tokio::time::timeout(PATIENCE, event).await;
     happened.unwrap_or_else(|_| panic!("gave up waiting for {what}"))
+}
+
+/// For a server that cannot pick a port itself.
+pub fn free_address() -> std::net::SocketAddr {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap()
 }
 
 pub fn text(value: &Value) -> &str {

@@ -14,6 +14,7 @@ use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::serve::ListenerExt;
+use futures::StreamExt;
 use tokio::sync::{oneshot, watch};
 
 pub use self::requests::{Request, Said};
@@ -50,6 +51,8 @@ pub enum Answer {
         message: &'static str,
         retry_after: Option<&'static str>,
     },
+    /// A stream that goes on as the test sends its pieces.
+    Live(futures::channel::mpsc::UnboundedReceiver<Vec<u8>>),
     /// Whatever the test sends later.
     Held(oneshot::Receiver<Answer>),
     /// What the script in the prompt calls for.
@@ -115,6 +118,18 @@ impl Model {
         sender
     }
 
+    /// Queues a chat reply that is written as the test goes. `None` ends it.
+    pub fn speak(&self) -> impl Fn(Option<&str>) + use<> {
+        let (sender, receiver) = futures::channel::mpsc::unbounded();
+        self.queue([Answer::Live(receiver)]);
+        move |piece| {
+            let choice = json!({"delta": {"content": piece}, "finish_reason": piece.is_none().then_some("stop")});
+            let end = if piece.is_none() { "data: [DONE]\n\n" } else { "" };
+            let _ = sender
+                .unbounded_send(format!("data: {}\n\n{end}", json!({"choices": [choice]})).into());
+        }
+    }
+
     pub fn limit_context(&self, bytes: usize) {
         *self.shared.window_bytes.lock().unwrap() = bytes;
     }
@@ -175,13 +190,14 @@ async fn answer(
             Answer::Held(later) => later.await.unwrap_or(Answer::Scripted),
             Answer::Scripted => Answer::Reply(follow_script(&request)),
             Answer::Reply(reply) => Answer::Raw(reply.events(shared.wire, body.len() / 4)),
-            Answer::Raw(pieces) => break pieces,
+            Answer::Raw(pieces) => break futures::stream::iter(pieces).boxed(),
+            Answer::Live(pieces) => break pieces.boxed(),
             Answer::Error { status, message, retry_after } => {
                 return error(status, message, retry_after);
             }
         }
     };
-    let pieces = futures::StreamExt::then(futures::stream::iter(pieces), |piece| async {
+    let pieces = pieces.then(|piece| async {
         tokio::task::yield_now().await;
         Ok::<_, std::io::Error>(piece)
     });

@@ -83,3 +83,14 @@ pub async fn exited(pid: &str) {
     });
     assert_eq!(ended.await.unwrap(), Ok(1), "process {pid} lives on");
 }
+
+/// Runs `wharf` as a person would. Their terminal is one of Wharf's, on a second host with no sandbox.
+pub async fn person(host: &Host, arguments: &str) -> (Host, Terminal) {
+    let desk = Setup::new().config("sandbox = 'off'").start().await;
+    let command = format!("WHARF_HOME={:?} {WHARF:?} {arguments}", host.setup.home());
+    let open =
+        json!({"command": format!("echo $$ > pid; exec env {command}"), "rows": 12, "cols": 50});
+    let session = desk.scratch().await;
+    let terminal = session.terminal_of(&session.call("terminal_open", open).await);
+    (desk, terminal)
+}

@@ -11,8 +11,10 @@ use reqwest::header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER};
 use sse_stream::SseStream;
 use wharfd_store::{Finish, Part, Reply};
 
+use crate::request::Message;
 use crate::wire::{self, Flow};
 use crate::{Failure, Model, ModelError, Request};
+use crate::{Secret, redact};
 
 const CONNECT_TIME: Duration = Duration::from_secs(15);
 /// A whole reply may take this many times as long as a silence, since pings alone can go on for ever.
@@ -24,6 +26,14 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(900);
 /// Framing makes a stream some fifty times the size of its text.
 const LONGEST_STREAM: usize = 128 << 20;
 const LONGEST_ERROR: usize = 64 << 10;
+
+pub enum News {
+    /// A request is being sent. Text that came before it is void.
+    Attempt,
+    Text(String),
+    /// What is being waited for.
+    Delay(String),
+}
 
 #[derive(Default)]
 pub struct Client {
@@ -42,12 +52,12 @@ pub fn http_client(tls: bool) -> reqwest::ClientBuilder {
 }
 
 impl Client {
-    /// Asks each of `models` in turn until one gives a whole reply. `report` hears of each retry.
+    /// Asks each of `models` in turn until one gives a whole reply. `report` hears how it goes.
     pub async fn complete(
         &self,
         models: &[Arc<Model>],
         request: &Request<'_>,
-        report: &(dyn Fn(String) + Sync),
+        report: &(dyn Fn(News) + Sync),
     ) -> Result<Reply, ModelError> {
         let mut failures = Vec::new();
         for model in models {
@@ -65,21 +75,33 @@ impl Client {
         Err(ModelError { failure: Failure::Permanent, message: failures.join("; then ") })
     }
 
+    /// Sends one small request, with no retry.
+    pub async fn check(&self, model: &Model) -> Result<(), ModelError> {
+        let messages = vec![Message::User("Reply with the word ok.".into())];
+        let request = Request { system: "This is a connection test.", tools: &[], messages };
+        self.attempt(model, &request, &drop)
+            .await
+            .map(drop)
+            .map_err(|error| without_key(error, model))
+    }
+
     async fn with_retries(
         &self,
         model: &Model,
         request: &Request<'_>,
-        report: &(dyn Fn(String) + Sync),
+        report: &(dyn Fn(News) + Sync),
     ) -> Result<Reply, ModelError> {
         let (mut retries, mut without_images) = (0, None);
         loop {
             let sent = without_images.as_ref().unwrap_or(request);
             let seals = !model.has_no_reasoning.load(Ordering::Relaxed);
-            let attempt =
-                tokio::time::timeout(model.timeout * WHOLE_REPLY, self.attempt(model, sent));
+            let attempt = tokio::time::timeout(
+                model.timeout * WHOLE_REPLY,
+                self.attempt(model, sent, report),
+            );
             let mut error = match attempt.await {
                 Ok(Ok(reply)) => return Ok(reply),
-                Ok(Err(error)) => error,
+                Ok(Err(error)) => without_key(error, model),
                 Err(_) => ModelError::passing("the provider's reply does not end"),
             };
             if seals && error.message.to_lowercase().contains("encrypted content is not supported")
@@ -92,10 +114,7 @@ impl Client {
                 without_images = Some(request.without_images());
                 continue;
             }
-            // Some providers quote a key that they refuse. A short one is a placeholder.
-            if let Some(key) = model.api_key.as_ref().filter(|key| key.expose().len() >= 8) {
-                error.message = error.message.replace(key.expose(), "[key]");
-            }
+
             let Failure::Passing { retry_after } = error.failure else { return Err(error) };
             let back_off = (FIRST_BACK_OFF * 2u32.pow(retries.min(16))).min(LONGEST_BACK_OFF);
             let wait = retry_after.unwrap_or_else(|| back_off.mul_f64(1.0 - fastrand::f64() / 4.0));
@@ -108,12 +127,18 @@ impl Client {
             }
             retries += 1;
             tracing::warn!(model = model.id, %error, retries, "retrying a model request");
-            report(format!("retry {retries} of {} after: {error}", model.retries));
+            report(News::Delay(format!("retry {retries} of {} after: {error}", model.retries)));
             tokio::time::sleep(wait).await;
         }
     }
 
-    async fn attempt(&self, model: &Model, request: &Request<'_>) -> Result<Reply, ModelError> {
+    async fn attempt(
+        &self,
+        model: &Model,
+        request: &Request<'_>,
+        report: &(dyn Fn(News) + Sync),
+    ) -> Result<Reply, ModelError> {
+        report(News::Attempt);
         let silent = |_| silence(model.timeout);
         let (sending, mut decoder) = wire::prepare(self.http(model)?, model, request);
         let sent = tokio::time::timeout(model.timeout, sending.send()).await.map_err(silent)?;
@@ -131,9 +156,15 @@ impl Client {
 
         let mut events = SseStream::from_bytes_stream(chunks(response, model.timeout));
         while let Some(event) = events.next().await {
-            let Some(data) = event.map_err(stream_error)?.data else { continue };
-            if !data.trim().is_empty() && decoder.event(data.trim())? == Flow::Done {
-                break;
+            let Some(data) =
+                event.map_err(stream_error)?.data.filter(|data| !data.trim().is_empty())
+            else {
+                continue;
+            };
+            match decoder.event(data.trim())? {
+                Flow::Said(text) if !text.is_empty() => report(News::Text(text)),
+                Flow::Done => break,
+                _ => {}
             }
         }
         Ok(tidy(decoder.reply()?, model))
@@ -172,6 +203,11 @@ fn chunks(
             }
         });
     chunks.boxed()
+}
+
+/// Some providers quote a key that they refuse.
+fn without_key(error: ModelError, model: &Model) -> ModelError {
+    ModelError { message: redact(error.message, model.api_key.iter().map(Secret::expose)), ..error }
 }
 
 fn silence(timeout: Duration) -> ModelError {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use wharfd_store::{Event, Part, TurnId};
 
+use crate::News;
 use crate::conversation::{Item, Said};
 use crate::request::Message;
 use crate::{Client, Conversation, Failure, Model, ModelError, Request};
@@ -84,7 +85,7 @@ impl Compaction<'_> {
         self,
         client: &Client,
         models: &[Arc<Model>],
-        report: &(dyn Fn(String) + Sync),
+        report: &(dyn Fn(News) + Sync),
     ) -> Result<Event, ModelError> {
         let Self { conversation, turn, cut, window } = self;
         let (older, kept) = conversation.items.split_at(cut);

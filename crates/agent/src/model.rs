@@ -80,3 +80,9 @@ impl fmt::Debug for Secret {
         f.write_str("[secret]")
     }
 }
+
+/// `text` without these secrets. A short one is a placeholder, or no secret.
+pub fn redact<'a>(text: String, secrets: impl IntoIterator<Item = &'a str>) -> String {
+    let secrets = secrets.into_iter().filter(|secret| secret.len() >= 8);
+    secrets.fold(text, |text, secret| text.replace(secret, "[key]"))
+}

@@ -15,9 +15,16 @@ pub struct Request<'a> {
 
 #[derive(Debug, Clone)]
 pub struct ToolSpec {
-    pub name: &'static str,
-    pub description: &'static str,
+    pub name: Arc<str>,
+    pub description: Arc<str>,
     pub schema: Arc<Map<String, Value>>,
+}
+
+impl ToolSpec {
+    /// Its size, which counts against the model's context.
+    pub fn bytes(&self) -> usize {
+        self.description.len() + serde_json::json!(self.schema).to_string().len()
+    }
 }
 
 #[derive(Clone)]

@@ -20,6 +20,8 @@ pub(crate) trait Decoder: Send {
 #[derive(PartialEq, Eq)]
 pub(crate) enum Flow {
     More,
+    /// A piece of the reply's text has come.
+    Said(String),
     Done,
 }
 

@@ -12,7 +12,7 @@ use wharfd_store::{Draft, Event, TurnId};
 use wharfd_workspace::{Checkpoint, ObjectName, Span, WorkspacePath};
 
 use crate::session::Session;
-use crate::{Access, Call, Object, Output, Result, Tool};
+use crate::{Access, Call, Object, Output, Result};
 
 /// Held while a checkpoint is taken, a file tool runs or files are restored.
 #[derive(Default)]
@@ -56,7 +56,7 @@ impl Session {
         let taken = self.checkpoint(chain, scope, own).await;
         taken
             .inspect_err(
-                |error| tracing::warn!(session = %self.header.session_id, %error, "no checkpoint"),
+                |error| tracing::warn!(session_id = %self.header.session_id, %error, "no checkpoint"),
             )
             .is_ok()
     }
@@ -98,11 +98,11 @@ pub(crate) enum Window {
 }
 
 impl Window {
-    pub async fn open(session: &Arc<Session>, tool: &Tool, arguments: &Object) -> Self {
+    pub async fn open(session: &Arc<Session>, access: Access, arguments: &Object) -> Self {
         let chain = session.chain.clone().lock_owned().await;
         let paths = ["path", "from", "to"].iter().filter_map(|name| arguments.get(*name)?.as_str());
         let paths: Vec<_> = paths.map(|path| WorkspacePath(path.into())).collect();
-        let names_paths = tool.access == Access::Write;
+        let names_paths = access == Access::Write;
         let scope = if names_paths { Checkpoint::Paths(paths.clone()) } else { Checkpoint::Whole };
         match session.try_checkpoint(&chain, scope, false).await {
             false => Self::Blind,

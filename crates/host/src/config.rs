@@ -1,6 +1,7 @@
 //! The host's settings. The file's shape is the settings' shape; `docs/configuration.md` lists them.
 
 mod models;
+mod peers;
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr};
@@ -11,6 +12,7 @@ use serde::Deserialize;
 use wharfd_store::ApprovalMode;
 
 pub(crate) use self::models::Models;
+pub(crate) use self::peers::PeerTable;
 use crate::Home;
 
 /// The message names the cause and the fix.
@@ -24,6 +26,7 @@ pub struct Config {
     pub bind: IpAddr,
     pub port: u16,
     pub roots: Vec<PathBuf>,
+    pub transport: Transport,
     pub mcp_mode: McpMode,
     pub allowed_hosts: Vec<String>,
     pub allowed_origins: Vec<String>,
@@ -34,6 +37,8 @@ pub struct Config {
     pub grants: Grants,
     pub default_model: Option<String>,
     pub(crate) models: BTreeMap<String, models::ModelTable>,
+    pub(crate) agents: BTreeMap<String, PeerTable>,
+    pub(crate) mcp_servers: BTreeMap<String, PeerTable>,
     pub limits: Limits,
     /// The file that was named in place of the home's.
     #[serde(skip)]
@@ -65,6 +70,15 @@ pub enum McpMode {
     Stateful,
 }
 
+/// The faces that a host serves.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Transport {
+    All,
+    Mcp,
+    Rest,
+}
+
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
@@ -78,6 +92,7 @@ pub struct Limits {
     pub checkpoint_file_bytes: u64,
     pub checkpoint_files: usize,
     pub checkpoint_bytes: u64,
+    pub agent_idle_seconds: u32,
     pub drain_seconds: u32,
     pub heartbeat_seconds: NonZeroU32,
     pub transport_sessions: NonZeroUsize,
@@ -100,6 +115,9 @@ impl Default for Config {
             grants: Grants::default(),
             default_model: None,
             models: BTreeMap::new(),
+            agents: BTreeMap::new(),
+            mcp_servers: BTreeMap::new(),
+            transport: Transport::All,
             limits: Limits::default(),
             file: None,
         }
@@ -119,6 +137,7 @@ impl Default for Limits {
             checkpoint_file_bytes: 16 << 20,
             checkpoint_files: 250_000,
             checkpoint_bytes: 4 << 30,
+            agent_idle_seconds: 300,
             drain_seconds: 10,
             heartbeat_seconds: const { NonZeroU32::new(10).unwrap() },
             transport_sessions: const { NonZeroUsize::new(1000).unwrap() },
@@ -146,8 +165,12 @@ impl Config {
             ConfigError(format!("{}, line {line}: {}", path.display(), error.message().trim()))
         })?;
         let path = std::path::absolute(&path).unwrap_or(path);
-        let Self { roots, grants, .. } = &mut config;
-        for named in roots.iter_mut().chain(&mut grants.read).chain(&mut grants.write) {
+        let Self { roots, grants, agents, mcp_servers, .. } = &mut config;
+        let of_peers =
+            agents.values_mut().chain(mcp_servers.values_mut()).flat_map(PeerTable::paths);
+        for named in
+            roots.iter_mut().chain(&mut grants.read).chain(&mut grants.write).chain(of_peers)
+        {
             *named = path.with_file_name("").join(Home::expand(named));
         }
         config.file = file.map(|_| path);
@@ -156,6 +179,19 @@ impl Config {
 
     pub(crate) fn admits(&self, folder: &Path) -> bool {
         self.roots.is_empty() || self.roots.iter().any(|root| folder.starts_with(root))
+    }
+
+    /// Takes the variables that agents and MCP servers are granted from this process.
+    pub(crate) fn resolve_peers(&mut self) -> Result<(), ConfigError> {
+        for (kind, tables) in [("agents", &mut self.agents), ("mcp_servers", &mut self.mcp_servers)]
+        {
+            for (name, table) in tables {
+                table
+                    .resolve(kind == "agents")
+                    .map_err(|why| ConfigError(format!("[{kind}.{name}]: {why}")))?;
+            }
+        }
+        Ok(())
     }
 
     /// Checks what the file's types cannot, once flags and the environment have had their say.
@@ -178,7 +214,9 @@ impl Config {
                 return Err(ConfigError(format!("limits.{key} must be from 1024 to {}", 64 << 20)));
             }
         }
-        for grant in self.grants.read.iter_mut().chain(&mut self.grants.write) {
+        let peers = self.agents.values_mut().chain(self.mcp_servers.values_mut());
+        let of_peers = peers.flat_map(|peer| peer.read.iter_mut().chain(&mut peer.write));
+        for grant in self.grants.read.iter_mut().chain(&mut self.grants.write).chain(of_peers) {
             // Links on the way to the user's home are the system's.
             let user = dirs::home_dir().unwrap_or_default();
             if let Some(link) =
@@ -198,10 +236,7 @@ impl Config {
     }
 }
 
-impl std::str::FromStr for McpMode {
-    type Err = serde::de::value::Error;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        Self::deserialize(serde::de::value::StrDeserializer::new(text))
-    }
+/// Reads a setting from a flag or a variable, as the file would give it.
+pub fn setting<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, serde::de::value::Error> {
+    T::deserialize(serde::de::value::StrDeserializer::new(text))
 }

@@ -7,7 +7,7 @@ use std::io;
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
-use wharfd_store::{Header, Reader, SessionId, SessionName};
+use wharfd_store::{Header, Reader, Secrets, SessionId, SessionName};
 use wharfd_workspace::{End, Workspace, remove_tree};
 
 use crate::session::Session;
@@ -19,7 +19,7 @@ pub(crate) struct Creation {
     /// The entries that a fork begins with.
     pub entries: Option<Reader>,
     named: bool,
-    env: Vec<String>,
+    secrets: Secrets,
 }
 
 impl Creation {
@@ -39,11 +39,17 @@ impl Creation {
         }
         let named = name.is_some();
         header.name = name.unwrap_or_else(|| SessionName::generate(0));
-        Ok(Self { host: host.clone(), header, entries: None, named, env })
+        Ok(Self {
+            host: host.clone(),
+            header,
+            entries: None,
+            named,
+            secrets: Secrets { env, ..Secrets::default() },
+        })
     }
 
     pub fn workspace(&self) -> Arc<Workspace> {
-        Arc::new(self.host.workspace(&self.header, self.env.clone()))
+        Arc::new(self.host.workspace(&self.header, self.secrets.env.clone()))
     }
 
     /// Makes the managed folder, with a note by which it is found if the host dies before the log
@@ -83,7 +89,7 @@ impl Creation {
 
     fn write_log(&mut self) -> Result<()> {
         for attempt in 1.. {
-            match self.host.store.create(&self.header, &self.env, self.entries.as_mut()) {
+            match self.host.store.create(&self.header, &self.secrets, self.entries.as_mut()) {
                 Ok(_) => break,
                 Err(wharfd_store::Error::NameTaken) if self.named => {
                     return Err(name_taken(&self.header.name));
@@ -112,9 +118,15 @@ fn settle(home: &Home, id: &SessionId, has_log: bool) {
 }
 
 fn remove_folders(home: &Home, id: &SessionId) -> io::Result<()> {
-    [home.managed(id), home.checkpoints(id), home.borrowed(id), home.run_folder(id)]
-        .iter()
-        .try_for_each(|it| remove_tree(it))
+    [
+        home.managed(id),
+        home.checkpoints(id),
+        home.borrowed(id),
+        home.agent_home(id),
+        home.run_folder(id),
+    ]
+    .iter()
+    .try_for_each(|it| remove_tree(it))
 }
 
 impl Host {
@@ -132,6 +144,7 @@ impl Host {
         remove_folders(&self.home, &session.header.session_id)?;
         self.store.delete(&session.header.session_id)?;
         self.sessions.forget(session);
+        self.metrics.sessions_loaded.dec();
         session.state.send_modify(|state| state.deleted = true);
         Ok(())
     }

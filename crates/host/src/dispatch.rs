@@ -4,17 +4,21 @@ mod effect;
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+use wharfd_agent::ServerTool;
 use wharfd_store::{Draft, Event, Idempotency, Place, TurnId};
 use wharfd_workspace::Operation;
 
+use self::effect::Effect;
 pub(crate) use self::effect::{clip_strings, outcome};
+use crate::peers::Server;
 use crate::session::Session;
 use crate::table::{IDEMPOTENCY_KEY, SESSION_ID, read_arguments};
 use crate::{Access, Code, Error, Host, Object, Output, Result, Scope, Tool};
@@ -92,13 +96,29 @@ impl Host {
         };
         let _abandon = call.abandoned.clone().drop_guard();
         let Tool { name, access, .. } = *self.table.find(tool, |_| true)?;
-        if access == Access::Read {
-            return dispatch(call, name, arguments).await;
-        }
-        if self.stopping.is_cancelled() {
-            return Err(Error::stopping());
-        }
-        self.work.spawn(dispatch(call, name, arguments)).await?
+        let (began, span) = (
+            Instant::now(),
+            tracing::info_span!(
+                "call",
+                tool = name,
+                principal = principal.name(),
+                session_id = tracing::field::Empty
+            ),
+        );
+        let dispatched = dispatch(call, name, arguments).instrument(span.clone());
+        let result = match access {
+            Access::Read => dispatched.await,
+            _ if self.stopping.is_cancelled() => Err(Error::stopping()),
+            _ => self.work.spawn(dispatched).await?,
+        };
+        let (took, failure) = (began.elapsed(), result.as_ref().err().map(|error| error.code));
+        self.metrics.count_call(name, took, failure);
+        let (outcome, ms) = (|| failure.map_or("ok".into(), crate::word), took.as_millis() as u64);
+        span.in_scope(|| match access {
+            Access::Read if failure.is_none() => tracing::debug!(outcome = outcome(), ms, "call"),
+            _ => tracing::info!(outcome = outcome(), ms, "call"),
+        });
+        result
     }
 }
 
@@ -120,6 +140,9 @@ pub(crate) async fn dispatch(mut call: Call, name: &str, arguments: Object) -> R
         (None, Some(named)) => Some(host.session(&call.principal, &named).await?),
         (None, None) => None,
     };
+    if let Some(session) = session.as_ref().filter(|_| !by_turn) {
+        tracing::Span::current().record("session_id", session.header.session_id.as_str());
+    }
     // What a session holds can still be read, and its work stopped.
     let reaches_files =
         tool.scope == Scope::Workspace || matches!(tool.access, Access::Write | Access::Run);
@@ -136,14 +159,39 @@ pub(crate) async fn dispatch(mut call: Call, name: &str, arguments: Object) -> R
     };
     match (&session, logged) {
         (Some(session), Some(arguments)) => {
-            effect::run_once(call, session, tool, arguments, run).await
+            let effect = Effect { name: tool.name, access: tool.access, unlogged: tool.unlogged };
+            effect::run_once(call, session, effect, arguments, run).await
         }
-        _ => {
-            let cancel = call.cancel.clone();
-            let stopped = || Err(Code::Unavailable.because("The turn was cancelled."));
-            cancel.run_until_cancelled(run(call)).await.unwrap_or_else(stopped)
-        }
+        _ => until_cancelled(&call.cancel.clone(), run(call)).await,
     }
+}
+
+/// A turn's call of another MCP server's tool, which may do anything.
+pub(crate) async fn dispatch_to_server(
+    call: Call,
+    session: &Arc<Session>,
+    server: &Server,
+    tool: &ServerTool,
+    arguments: Object,
+) -> Result<Output> {
+    let effect = Effect { name: &tool.spec.name, access: Access::Run, unlogged: None };
+    let logged = arguments.clone();
+    let run = |call: Call| async move {
+        until_cancelled(
+            &call.cancel,
+            server.call(tool, arguments, call.host.config.limits.result_bytes),
+        )
+        .await
+    };
+    effect::run_once(call, session, effect, logged, run).await
+}
+
+async fn until_cancelled(
+    cancel: &CancellationToken,
+    work: impl Future<Output = Result<Output>>,
+) -> Result<Output> {
+    let stopped = || Err(Code::Unavailable.because("The turn was cancelled."));
+    cancel.run_until_cancelled(work).await.unwrap_or_else(stopped)
 }
 
 impl Call {
@@ -257,8 +305,5 @@ fn idempotency(key: String, tool: &Tool, arguments: &Object) -> Result<Idempoten
     }
     asked.sort_keys();
     let hash = Sha256::digest(format!("{} {}", tool.name, Value::Object(asked)));
-    Ok(Idempotency {
-        key,
-        fingerprint: hash[..16].iter().map(|byte| format!("{byte:02x}")).collect(),
-    })
+    Ok(Idempotency { key, fingerprint: hex::encode(&hash[..16]) })
 }

@@ -66,6 +66,10 @@ impl Home {
         self.0.join("borrowed").join(id.as_str())
     }
 
+    pub(crate) fn agent_home(&self, id: &SessionId) -> PathBuf {
+        self.0.join("agents").join(id.as_str())
+    }
+
     pub(crate) fn unfinished(&self) -> PathBuf {
         self.0.join("unfinished")
     }

@@ -9,11 +9,12 @@ use wharfd_store::Store;
 
 use crate::config::{ConfigError, Models};
 use crate::sessions::Sessions;
-use crate::{Config, Home, Result, Table};
+use crate::{Config, Home, Metrics, Result, Table};
 
 pub struct Host {
     pub config: Config,
     pub table: Table,
+    pub metrics: Metrics,
     pub(crate) home: Home,
     pub(crate) store: Store,
     pub(crate) sessions: Sessions,
@@ -35,6 +36,7 @@ impl Host {
         table: Table,
     ) -> std::result::Result<Arc<Self>, ConfigError> {
         config.check()?;
+        config.resolve_peers()?;
         let models = Models::resolve(&config)?;
         let store = Store::open(home.path()).map_err(|error| {
             ConfigError(format!("cannot open the sessions in {}: {error}", home.path().display()))
@@ -42,6 +44,7 @@ impl Host {
         Ok(Arc::new(Self {
             config,
             table,
+            metrics: Metrics::default(),
             home,
             store,
             sessions: Sessions::default(),
@@ -62,7 +65,7 @@ impl Host {
                     drop(session.chain.lock().await)
                 }
                 Ok(_) => {}
-                Err(error) => tracing::warn!(session = %id, %error, "cannot resume a session"),
+                Err(error) => tracing::warn!(session_id = %id, %error, "cannot resume a session"),
             }
         }
         self.clear_unfinished();

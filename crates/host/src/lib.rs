@@ -6,10 +6,13 @@
 mod checkpoints;
 pub mod config;
 mod creation;
+mod diagnosis;
 mod dispatch;
 mod error;
 mod home;
 mod host;
+mod metrics;
+mod peers;
 mod sandbox;
 mod session;
 mod sessions;
@@ -19,13 +22,15 @@ mod transcript;
 mod turn;
 
 pub use config::Config;
+pub use diagnosis::{Finding, diagnose_alone, model_variables};
 pub use dispatch::{Call, Principal, Progress};
 pub use error::{Code, Error, Result};
 pub use home::Home;
 pub use host::Host;
+pub use metrics::{Metrics, word};
 pub use table::{Access, Output, Scope, Table, Tool, ToolOutput, reference};
 pub use tools::{INSTRUCTIONS, tools};
-pub use transcript::Changes;
+pub use transcript::{Changes, remark};
 pub use wharfd_store::Image;
 
 /// A JSON object, such as a tool's arguments.

@@ -28,7 +28,7 @@ pub(crate) struct Enforcement {
 }
 
 /// What will confine commands, or why nothing will.
-fn abilities(config: &Config) -> std::result::Result<Abilities, &'static str> {
+pub(crate) fn abilities(config: &Config) -> std::result::Result<Abilities, &'static str> {
     match config.sandbox {
         SandboxMode::Off => Err("the config has sandbox = \"off\""),
         SandboxMode::Auto | SandboxMode::Required => sandbox_abilities().ok_or(NO_KERNEL),

@@ -9,6 +9,7 @@ use wharfd_store::{Draft, Header, Log, Reader, Summary, TurnId};
 use wharfd_workspace::{Mirror, Workspace};
 
 use crate::checkpoints::Chain;
+use crate::peers::Peers;
 use crate::{Code, Error, Result};
 
 /// How much of a log is copied to its mirror at a time.
@@ -21,6 +22,7 @@ pub struct Session {
     /// The turn that a task is driving, and what stops it.
     pub(crate) driver: parking_lot::Mutex<Option<(TurnId, CancellationToken)>>,
     pub(crate) chain: Arc<Mutex<Chain>>,
+    pub(crate) peers: Peers,
     log: Arc<Mutex<Log>>,
     /// With `mirror_log`, how much of the log the workspace's copy is thought to hold.
     mirrored: Option<Mutex<u64>>,
@@ -30,11 +32,20 @@ pub(crate) struct State {
     pub summary: Arc<Summary>,
     /// What the turn is doing that its log does not show, such as waiting to retry.
     pub note: Option<String>,
+    /// The text so far of the reply that is being written.
+    pub speech: Speech,
     /// Why the turn cannot go on just now.
     pub stalled: Option<Error>,
     /// The `tool_started` entries of the direct calls that are running.
     pub in_flight: BTreeSet<u64>,
     pub deleted: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Speech {
+    /// Tells it from an earlier attempt's.
+    pub draft: u32,
+    pub text: String,
 }
 
 impl Session {
@@ -43,6 +54,7 @@ impl Session {
         let state = State {
             summary,
             note: None,
+            speech: Speech::default(),
             stalled: None,
             in_flight: BTreeSet::new(),
             deleted: false,
@@ -53,6 +65,7 @@ impl Session {
             state: watch::Sender::new(state),
             driver: parking_lot::Mutex::default(),
             chain: Arc::default(),
+            peers: Peers::default(),
             mirrored: mirror.then(|| Mutex::new(log.size())),
             log: Arc::new(Mutex::new(log)),
         }
@@ -60,6 +73,15 @@ impl Session {
 
     pub(crate) fn summary(&self) -> Arc<Summary> {
         self.state.borrow().summary.clone()
+    }
+
+    pub(crate) fn say(&self, piece: &str) {
+        self.state.send_modify(|State { speech, .. }| {
+            if speech.text.is_empty() {
+                speech.draft = fastrand::u32(1..);
+            }
+            speech.text += piece;
+        });
     }
 
     /// The summary as it was before the entry numbered `seq`. For any but the latest this reads
@@ -93,6 +115,12 @@ impl Session {
             session.state.send_if_modified(|state| {
                 let appended = state.summary.last_seq != log.summary().last_seq;
                 if appended {
+                    let step =
+                        |summary: &Summary| summary.open_turn().map(|turn| (turn.id, turn.steps));
+                    // In the same move, so that no follower sees a text both live and in the log.
+                    if step(&state.summary) != step(log.summary()) {
+                        state.speech = Speech::default();
+                    }
                     (state.summary, state.note) = (log.summary().clone(), None);
                     state.stalled.take_if(|error| error.code == Code::StorageFailed);
                 }
@@ -143,7 +171,7 @@ impl Session {
             Ok::<_, Error>(())
         };
         if let Err(error) = copy.await {
-            tracing::warn!(session = %self.header.session_id, %error, "cannot mirror the log");
+            tracing::warn!(session_id = %self.header.session_id, %error, "cannot mirror the log");
         }
     }
 }

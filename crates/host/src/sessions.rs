@@ -39,7 +39,8 @@ impl Sessions {
         self.loaded.lock().by_id.get(id).cloned()
     }
 
-    fn insert(&self, session: Arc<Session>) {
+    /// Returns how many there then are.
+    fn insert(&self, session: Arc<Session>) -> usize {
         let Loaded { by_id, by_name, in_use } = &mut *self.loaded.lock();
         if by_id.len() >= *in_use + KEPT {
             by_id.retain(|_, session| Arc::strong_count(session) > 1);
@@ -48,6 +49,7 @@ impl Sessions {
         }
         by_name.insert(name_key(&session), session.header.session_id.clone());
         by_id.insert(session.header.session_id.clone(), session);
+        by_id.len()
     }
 
     pub fn forget(&self, session: &Session) {
@@ -113,12 +115,12 @@ impl Host {
             }
             let session = {
                 let log = store.log(&id)?;
-                let workspace = host.workspace(log.header(), store.env(&id)?);
+                let workspace = host.workspace(log.header(), store.secrets(&id)?.env);
                 Arc::new(Session::new(log, workspace, host.config.mirror_log))
             };
             resume_restore(&host, &session);
             turn::resume(&host, &session);
-            host.sessions.insert(session.clone());
+            host.metrics.sessions_loaded.set(host.sessions.insert(session.clone()) as i64);
             Ok(session)
         })
         .await
@@ -135,6 +137,7 @@ impl Host {
             run_folder: self.home.run_folder(id),
             checkpoints: self.home.checkpoints(id),
             borrowed: self.home.borrowed(id),
+            agent_home: self.home.agent_home(id),
             readable: Vec::new(),
             env,
             repository: if is_part_of_clone {

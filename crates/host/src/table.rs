@@ -221,18 +221,21 @@ impl Table {
         let open = tools.iter().filter(|tool| tool.scope == Scope::Workspace);
         let for_turns: Vec<_> = open
             .map(|tool| ToolSpec {
-                name: tool.name,
-                description: tool.description,
+                name: tool.name.into(),
+                description: tool.description.into(),
                 schema: tool.own_schema.clone(),
             })
             .collect();
-        let size = |tool: &ToolSpec| tool.description.len() + json!(tool.schema).to_string().len();
-        Self { for_turns_bytes: for_turns.iter().map(size).sum(), for_turns, tools }
+        Self { for_turns_bytes: for_turns.iter().map(ToolSpec::bytes).sum(), for_turns, tools }
     }
 
     /// The tools that callers are told of.
     pub fn tools(&self) -> impl Iterator<Item = &Tool> {
         self.tools.iter().filter(|tool| tool.listed)
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Tool> {
+        self.tools.iter().find(|tool| tool.name == name)
     }
 
     /// Finds the first tool that clients or providers would refuse, and says why.

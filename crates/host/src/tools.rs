@@ -3,6 +3,7 @@
 mod clones;
 mod commands;
 mod diff;
+mod editor;
 mod history;
 mod lifecycle;
 mod overview;
@@ -96,5 +97,11 @@ pub fn tools() -> Vec<Tool> {
             "End a terminal or a command with all it started, and drop its output."),
         Tool::on(Session, "terminal_view", Run, terminals::view,
             "Show a terminal to a person, and pass on their keys.").unlisted(),
+        Tool::on(Session, "session_follow", Read, history::follow,
+            "Wait for new entries and live text.").unlisted(),
+        Tool::on(Session, "session_set_servers", Run, editor::set_servers,
+            "Give the session's agent an editor's MCP servers.").unlisted(),
+        Tool::host("host_diagnose", Read, crate::diagnosis::diagnose,
+            "Check the host's model, git and sandbox.").unlisted(),
     ]
 }

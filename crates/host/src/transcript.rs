@@ -3,7 +3,6 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use serde_json::json;
 use tokio::sync::watch;
 use wharfd_store::{Entry, Event, Purpose, Restoring, StopReason};
 use wharfd_workspace::clip;
@@ -111,24 +110,33 @@ fn section(entry: &Entry) -> Option<String> {
         Event::ApprovalRequested { approval, .. } => {
             format!("*{} needs {}.*", approval.tool, approval.approval_id)
         }
+        _ => format!("*{}*", remark(entry)?.trim_end()),
+    })
+}
+
+/// A sentence for people, on an entry that is no part of what was said and done.
+pub fn remark(entry: &Entry) -> Option<String> {
+    let by = entry.by.as_deref().unwrap_or_default();
+    Some(match &entry.event {
         Event::ApprovalDecided { allow, .. } => {
-            format!("*{} by {by}.*", if *allow { "Allowed" } else { "Denied" })
+            format!("{} by {by}.", if *allow { "Allowed" } else { "Denied" })
         }
-        Event::Compacted { .. } => "*The conversation was compacted.*".into(),
-        Event::TurnResumed { .. } => "*The turn was resumed after a restart.*".into(),
+        Event::Notice { text, through: 0 } => text.clone(),
+        Event::Compacted { .. } => "The conversation was compacted.".into(),
+        Event::TurnResumed { .. } => "The turn was resumed after a restart.".into(),
         Event::TurnEnded { stop_reason, error, .. } if *stop_reason != StopReason::EndTurn => {
             format!(
-                "*The turn ended as {}.* {}",
-                json!(stop_reason),
+                "The turn ended as {}. {}",
+                crate::word(stop_reason),
                 error.as_deref().unwrap_or_default()
             )
         }
         Event::RestoreStarted(Restoring { purpose: Purpose::Rewind { to, .. }, .. }) => {
-            format!("*Rewound by {by} to before {to}.*")
+            format!("Rewound by {by} to before {to}.")
         }
-        Event::RestoreStarted(_) => format!("*Applied to the source folder by {by}.*"),
-        Event::RestoreFinished { error: Some(error) } => format!("*That failed:* {error}"),
-        Event::Closed => format!("*Closed by {by}.*"),
+        Event::RestoreStarted(_) => format!("Applied to the source folder by {by}."),
+        Event::RestoreFinished { error: Some(error) } => format!("That failed: {error}"),
+        Event::Closed => format!("Closed by {by}."),
         _ => return None,
     })
 }

@@ -3,6 +3,7 @@
 
 mod briefing;
 mod driver;
+mod outside;
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -11,9 +12,11 @@ use std::time::Duration;
 use futures::FutureExt;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
-use wharfd_store::{Draft, Event, StopReason, Summary, TurnState};
+use wharfd_store::{Draft, Event, StopReason, Summary, TurnId, TurnState};
 
 use self::driver::Driver;
+use self::outside::OutsideTurn;
+use crate::peers::Peers;
 use crate::session::Session;
 use crate::{Code, Error, Host, Result};
 
@@ -37,34 +40,50 @@ fn spawn(host: &Arc<Host>, session: &Arc<Session>, resumed: bool) {
     if slot.is_some() || !summary.is_runnable() || host.stopping.is_cancelled() {
         return;
     }
-    // A host that lacks the turn's model leaves it for one that has it.
+    // A host that lacks the turn's engine leaves it for one that has it.
     let is_cancelled = summary.open_turn().is_some_and(|turn| turn.state == TurnState::Cancelling);
-    let stalled = host.models.get(session.header.model.as_deref()).err().filter(|_| !is_cancelled);
+    let stalled = host.check_engine(&session.header).err().filter(|_| !is_cancelled);
     session.state.send_modify(|state| state.stalled.clone_from(&stalled));
     if stalled.is_some() {
         return;
     }
     let cancel = CancellationToken::new();
     *slot = Some((turn_id, cancel.clone()));
-    let span = tracing::info_span!("turn", session = %session.header.session_id, turn = %turn_id);
+    let span = tracing::info_span!(parent: None, "turn", session_id = %session.header.session_id, %turn_id);
     let (task_host, session) = (host.clone(), session.clone());
     let task = async move {
         let host = task_host;
-        let driving = Driver::new(host.clone(), session.clone(), turn_id, cancel).run(resumed);
+        host.metrics.turns_running.inc();
+        session.peers.hold();
+        let driving = async {
+            match &session.header.agent {
+                None => {
+                    Driver::new(host.clone(), session.clone(), turn_id, cancel).run(resumed).await
+                }
+                Some(name) => {
+                    let (host, session, cancel, (calls, final_text)) =
+                        (&host, &session, &cancel, Default::default());
+                    OutsideTurn { host, session, id: turn_id, name, cancel, calls, final_text }
+                        .run()
+                        .await
+                }
+            }
+        };
         let driven = AssertUnwindSafe(driving).catch_unwind().await;
         let ended = match driven.unwrap_or_else(|_| Err(Error::panicked())) {
             Err(error) if !host.stopping.is_cancelled() => {
-                let end = move |summary: &Summary| {
-                    let usage = summary.open_turn().filter(|turn| turn.id == turn_id)?.usage;
-                    let (stop_reason, error) = (StopReason::Error, Some(error.message.clone()));
-                    let event =
-                        Event::TurnEnded { stop_reason, final_text: String::new(), usage, error };
-                    Some(Draft { turn_id: Some(turn_id), by: None, event })
+                let ending = Ending {
+                    stop_reason: StopReason::Error,
+                    error: Some(error.message),
+                    final_text: String::new(),
+                    seen: 0,
                 };
-                record_with(&host, &session, end).await.map(drop)
+                end(&host, &session, turn_id, ending).await
             }
             driven => driven,
         };
+        Peers::release(&host, &session);
+        host.metrics.turns_running.dec();
         *session.driver.lock() = None;
         // A prompt or an approval that came just now found this task still in place.
         if ended.is_ok() {
@@ -72,6 +91,44 @@ fn spawn(host: &Arc<Host>, session: &Arc<Session>, resumed: bool) {
         }
     };
     host.work.spawn(task.instrument(span));
+}
+
+struct Ending {
+    stop_reason: StopReason,
+    error: Option<String>,
+    final_text: String,
+    /// The last entry that the agent has read.
+    seen: u64,
+}
+
+/// Ends the turn, unless the agent is done and text has been steered in that it has not seen.
+async fn end(host: &Host, session: &Arc<Session>, id: TurnId, ending: Ending) -> Result<()> {
+    if session.tree().is_some() {
+        session.checkpoint_between_calls().await;
+    }
+    let Ending { stop_reason, error, final_text, seen } = ending;
+    let usage = session.summary().open_turn().map(|turn| turn.usage).unwrap_or_default();
+    let ended = record_with(host, session, move |summary| {
+        summary.open_turn().filter(|turn| {
+            turn.id == id && (stop_reason != StopReason::EndTurn || turn.last_steer <= seen)
+        })?;
+        let event = Event::TurnEnded {
+            stop_reason,
+            final_text: final_text.clone(),
+            usage,
+            error: error.clone(),
+        };
+        Some(Draft { turn_id: Some(id), by: None, event })
+    });
+    if ended.await?.is_some() {
+        host.metrics.count_turn(stop_reason, usage);
+        tracing::info!(
+            stop_reason = crate::word(stop_reason),
+            tokens = usage.total(),
+            "turn ended"
+        );
+    }
+    Ok(())
 }
 
 pub(crate) async fn record(host: &Host, session: &Arc<Session>, draft: Draft) -> Result<u64> {

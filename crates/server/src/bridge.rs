@@ -11,9 +11,8 @@ use rmcp::service::ServerInitializeError;
 use serde_json::{Value, json};
 use wharfd_host::{Code, Object, Output, Principal, Progress, Result};
 
-use crate::Remote;
 use crate::mcp::{Backend, Handler, Mode, object, transcript_uri};
-use crate::remote::Absent;
+use crate::{Absent, Remote};
 
 const LAST_REPLIES: Duration = Duration::from_secs(1);
 /// The host sends its own. These cover the time in which one starts.

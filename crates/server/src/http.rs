@@ -1,43 +1,145 @@
-//! The host's routes.
+//! The host's routes, and what they share: a request's id, its body, and the form of a failure.
 
 mod endpoint;
+mod events;
 mod guard;
 mod reply;
+mod rest;
 mod transport_sessions;
 
 use std::sync::Arc;
 
-use axum::http::StatusCode;
-use axum::middleware::from_fn_with_state;
+use axum::body::{Body, Bytes};
+use axum::extract::Request;
+use axum::extract::rejection::{PathRejection, QueryRejection};
+use axum::http::header::CONTENT_TYPE;
+use axum::http::{HeaderValue, StatusCode};
+use axum::middleware::{Next, from_fn, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get};
 use axum::{Json, Router};
-use wharfd_host::{Code, Error, Host};
+use futures::StreamExt;
+use tracing::Instrument;
+use wharfd_host::config::Transport;
+use wharfd_host::{Code, Error, Host, Result};
 
 use self::endpoint::Endpoint;
 pub(crate) use self::endpoint::JsonOnly;
 pub(crate) use self::guard::Guard;
+pub(crate) use self::rest::{Route, routes, success};
 use crate::Factory;
 
+const REQUEST_ID: &str = "x-request-id";
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+/// A body past the limit is read this far, because a client that is cut off while it sends sees a
+/// reset and not the error.
+const MOST_DISCARDED: usize = 128 << 20;
+
 pub(crate) fn router(host: Arc<Host>, factory: Factory, guard: Guard) -> Router {
-    let (guard, endpoint) = (Arc::new(guard), Arc::new(Endpoint::new(&host.config, factory)));
+    let (guard, transport, counted) = (Arc::new(guard), host.config.transport, host.clone());
+    let mut router = Router::new().route(
+        "/metrics",
+        get(async move || ([(CONTENT_TYPE, OPEN_METRICS)], counted.metrics.text())),
+    );
+    if transport != Transport::Rest {
+        let endpoint =
+            any(endpoint::handle).with_state(Arc::new(Endpoint::new(&host.config, factory)));
+        router = router.route("/mcp", endpoint.clone()).route("/mcp/", endpoint);
+    }
+    if transport != Transport::Mcp {
+        router = router.merge(rest::router(host.clone()));
+    }
+    let missing = match transport {
+        Transport::All => "No such route. MCP is at /mcp, and /api/openapi.json lists the rest.",
+        Transport::Mcp => "No such route. This host has --transport mcp, and serves it at /mcp.",
+        Transport::Rest => {
+            "No such route. This host has --transport rest: /api/openapi.json lists its routes."
+        }
+    };
     let ready = async move || match host.is_stopping() {
         true => failure(&Code::Unavailable.because("The host is shutting down.")),
         false => "ready\n".into_response(),
     };
-    Router::new()
-        .route("/mcp", any(endpoint::handle))
-        .route("/mcp/", any(endpoint::handle))
+    router
         .route_layer(from_fn_with_state(guard.clone(), guard::authenticate))
-        .fallback(async || failure(&Code::NotFound.because("No such route. MCP is at /mcp.")))
+        .fallback(async move || failure(&Code::NotFound.because(missing)))
         .layer(from_fn_with_state(guard, guard::check_names))
+        .layer(from_fn(identify))
         // Probes come under whatever name the orchestrator knows, and learn nothing.
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))
-        .with_state(endpoint)
+}
+
+/// Gives the request an id, a proxy's if it has one, for the reply and every line that is logged.
+async fn identify(mut request: Request, next: Next) -> Response {
+    let is_plain = |id: &&HeaderValue| {
+        id.len() <= 128
+            && id
+                .as_bytes()
+                .iter()
+                .all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(byte))
+    };
+    let id = request
+        .headers()
+        .get(REQUEST_ID)
+        .filter(is_plain)
+        .cloned()
+        .unwrap_or_else(|| fastrand::u64(..).into());
+    let span = tracing::info_span!("request", request_id = id.to_str().unwrap_or_default());
+    // rmcp runs its handler in another task.
+    request.extensions_mut().insert(span.clone());
+    let mut response = next.run(request).instrument(span).await;
+    response.headers_mut().insert(REQUEST_ID, id);
+    response
 }
 
 fn failure(error: &Error) -> Response {
     let status = StatusCode::from_u16(error.code.status()).unwrap_or_default();
     (status, Json(error.body())).into_response()
+}
+
+/// An error that a route can return with `?`.
+struct Failure(Error);
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        failure(&self.0)
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self(error)
+    }
+}
+
+impl From<PathRejection> for Failure {
+    fn from(rejection: PathRejection) -> Self {
+        Self(Code::InvalidArgument.because(rejection.body_text()))
+    }
+}
+
+impl From<QueryRejection> for Failure {
+    fn from(rejection: QueryRejection) -> Self {
+        Self(Code::InvalidArgument.because(rejection.body_text()))
+    }
+}
+
+async fn read_body(body: Body, most: usize) -> Result<Bytes> {
+    let (mut chunks, mut bytes, mut total) = (body.into_data_stream(), Vec::new(), 0);
+    while total <= MOST_DISCARDED
+        && let Some(chunk) = chunks.next().await
+    {
+        let chunk = chunk.map_err(|_| Code::InvalidArgument.because("The request was cut."))?;
+        total += chunk.len();
+        if total <= most {
+            bytes.extend_from_slice(&chunk);
+        }
+    }
+    if total > most {
+        return Err(Code::TooLarge.because(format!(
+            "A request has at most {most} bytes (limits.request_bytes). Send less at a time."
+        )));
+    }
+    Ok(bytes.into())
 }

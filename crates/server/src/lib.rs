@@ -1,22 +1,26 @@
 //! Wharf's faces. Internal to Wharf: this API is not offered to other programs.
 //!
 //! [`serve`] runs a host behind HTTP. [`Remote`] reaches one from another process, and [`bridge`]
-//! offers that on stdio. Protocol types go no further in than this crate.
+//! and [`acp`] offer that on stdio. Protocol types go no further in than this crate.
 
-mod attach;
+mod acp;
 mod bridge;
 pub mod daemon;
+mod follow;
 mod http;
 mod mcp;
+mod openapi;
 mod remote;
 mod serve;
 mod stdio;
 mod token;
 
-pub use attach::attach;
+pub use acp::acp;
 pub use bridge::bridge;
-pub use mcp::Factory;
-pub use remote::{Remote, Target};
+pub use follow::{Beat, Follower, entry_of, headline};
+pub use mcp::{Factory, object};
+pub use openapi::openapi;
+pub use remote::{Absent, Remote, Target};
 pub use serve::{Next, Serving, serve};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");

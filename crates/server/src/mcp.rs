@@ -60,6 +60,7 @@ fn protocol_error(error: Error) -> ErrorData {
     }
 }
 
-pub(crate) fn object(value: Value) -> Object {
+/// The fields of a JSON object.
+pub fn object(value: Value) -> Object {
     if let Value::Object(object) = value { object } else { Object::new() }
 }

@@ -9,18 +9,19 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
+use reqwest::{RequestBuilder, Response, StatusCode};
 use serde_json::{Value, json};
 use sse_stream::SseStream;
 use wharfd_host::{Code, Error, Home, Image, Object, Output, Progress, Result};
 
-pub(crate) use self::locate::Absent;
-pub use self::locate::Target;
+pub use self::locate::{Absent, Target};
 use crate::VERSION;
 
 const REVISION: &str = "2026-07-28";
 /// A host that refuses the connection has not had the call, and may just have been replaced.
 const CONNECT_ATTEMPTS: u32 = 3;
 
+#[derive(Clone)]
 pub struct Remote {
     target: Target,
     http: reqwest::Client,
@@ -36,12 +37,21 @@ impl Remote {
         Ok(Self { target, http: http.build()?, absent: Absent::Start })
     }
 
-    /// From now on a call fails if no host runs.
-    pub(crate) fn never_start(&mut self) {
-        self.absent = Absent::Fail;
+    /// The same client, with another way to meet a host that is not running.
+    pub fn when_absent(&self, absent: Absent) -> Self {
+        Self { absent, ..self.clone() }
     }
 
-    /// The host's MCP endpoint.
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
+    /// A tool's structured result.
+    pub async fn ask(&self, tool: &str, arguments: Value) -> Result<Value> {
+        Ok(self.call(tool, crate::object(arguments), None).await?.structured)
+    }
+
+    /// The host's URL, without a path.
     pub async fn url(&self) -> anyhow::Result<String> {
         Ok(self.target.locate(self.absent).await?.0)
     }
@@ -56,7 +66,13 @@ impl Remote {
             add_surroundings(&mut arguments);
         }
         let params = json!({"name": tool, "arguments": arguments});
-        let mut result = self.request("tools/call", params, progress).await?;
+        let mut result = match self.request("tools/call", params, progress).await {
+            // A tool's own failure is a result, so this is a host that serves no MCP.
+            Err(error) if error.code == Code::NotFound => {
+                return self.call_by_rest(tool, &arguments).await;
+            }
+            result => result?,
+        };
         let text = result["content"][0]["text"].as_str().unwrap_or_default().to_owned();
         if result["isError"] == true {
             return Err(reported(&text));
@@ -65,6 +81,18 @@ impl Remote {
         let image = image["mimeType"].as_str().zip(image["data"].as_str());
         let image = image.map(|(kind, data)| Image { mime_type: kind.into(), base64: data.into() });
         Ok(Output { structured: result["structuredContent"].take(), text, image })
+    }
+
+    async fn call_by_rest(&self, tool: &str, arguments: &Object) -> Result<Output> {
+        let name = String::from_iter(url::form_urlencoded::byte_serialize(tool.as_bytes()));
+        let structured = self.post_json(&format!("/api/tools/{name}"), arguments).await?;
+        Ok(Output { text: structured.to_string(), structured, image: None })
+    }
+
+    pub async fn post_json(&self, path: &str, body: &Object) -> Result<Value> {
+        let response = self.post(path, self.absent, |request| request.json(body)).await?;
+        let (status, text) = (response.status(), response.text().await.map_err(|_| lost())?);
+        text.parse().ok().filter(|_| status.is_success()).ok_or_else(|| refusal(status, &text))
     }
 
     pub(crate) async fn request(
@@ -115,21 +143,33 @@ impl Remote {
         let name = params["name"].as_str().or(params["uri"].as_str()).map(header_text);
         let body = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
 
-        let mut attempts = 0;
-        let response = loop {
-            let found = self.target.locate(absent).await;
-            let (url, token) =
-                found.map_err(|error| Code::Unavailable.because(format!("{error:#}")))?;
-            let mut request = (self.http.post(&url).bearer_auth(token.expose()))
+        let sent = self.post("/mcp", absent, |request| {
+            let request = request
                 .header(ACCEPT, "application/json, text/event-stream")
                 .header("mcp-protocol-version", REVISION)
                 .header("mcp-method", method);
-            if let Some(name) = &name {
-                request = request.header("mcp-name", name);
-            }
+            name.iter().fold(request, |request, name| request.header("mcp-name", name)).json(&body)
+        });
+        messages(sent.await?).await
+    }
+
+    async fn post(
+        &self,
+        path: &str,
+        absent: Absent,
+        fill: impl Fn(RequestBuilder) -> RequestBuilder,
+    ) -> Result<Response> {
+        let mut attempts = 0;
+        loop {
+            let found = self.target.locate(absent).await;
+            let (url, token) =
+                found.map_err(|error| Code::Unavailable.because(format!("{error:#}")))?;
             attempts += 1;
-            match request.json(&body).send().await {
-                Ok(response) => break response,
+            match fill(self.http.post(format!("{url}{path}")).bearer_auth(token.expose()))
+                .send()
+                .await
+            {
+                Ok(response) => return Ok(response),
                 Err(error) if !error.is_connect() => return Err(lost()),
                 Err(_) if attempts < CONNECT_ATTEMPTS => {
                     tokio::time::sleep(crate::daemon::POLL).await
@@ -141,12 +181,11 @@ impl Remote {
                     )));
                 }
             }
-        };
-        messages(response).await
+        }
     }
 }
 
-async fn messages(response: reqwest::Response) -> Result<BoxStream<'static, Value>> {
+async fn messages(response: Response) -> Result<BoxStream<'static, Value>> {
     let (status, kind) = (response.status(), response.headers().get(CONTENT_TYPE));
     if kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream")) {
         let events = SseStream::from_bytes_stream(response.bytes_stream());
@@ -156,10 +195,14 @@ async fn messages(response: reqwest::Response) -> Result<BoxStream<'static, Valu
     let text = response.text().await.map_err(|_| lost())?;
     match text.parse::<Value>() {
         Ok(message) if message.get("jsonrpc").is_some() => Ok(stream::iter([message]).boxed()),
-        _ => Err(Error::from_body(&text).unwrap_or_else(|| {
-            Code::Unavailable.because(format!("The answer ({status}) is not Wharf's: {text:.300}"))
-        })),
+        _ => Err(refusal(status, &text)),
     }
+}
+
+fn refusal(status: StatusCode, text: &str) -> Error {
+    Error::from_body(text).unwrap_or_else(|| {
+        Code::Unavailable.because(format!("The answer ({status}) is not Wharf's: {text:.300}"))
+    })
 }
 
 /// A later host may know codes that this build does not.

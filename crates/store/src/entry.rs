@@ -88,6 +88,10 @@ pub enum Event {
         keep_from: u64,
         usage: Usage,
     },
+    /// The intent to send the turn's prompt to an outside agent, in this session of the agent's own.
+    AgentPrompted {
+        agent_session: String,
+    },
     CancelRequested,
     /// The host stopped in good order, so the next start is not counted as a crash.
     TurnPaused,

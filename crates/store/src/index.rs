@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use crate::{Error, Header, Idempotency, KeyUse, Place, Result, SessionId, SessionName, Summary};
 
 /// Raise it when the tables or `Summary` change: an index of another version is rebuilt.
-const VERSION: i64 = 1;
+const VERSION: i64 = 2;
 
 const TABLES: &str = "
     CREATE TABLE sessions (

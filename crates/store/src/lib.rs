@@ -10,6 +10,7 @@ mod index;
 mod log;
 mod reader;
 mod reply;
+mod secrets;
 mod store;
 mod summary;
 
@@ -23,6 +24,7 @@ pub use index::{ListPosition, Listed, Unreadable};
 pub use log::{KeyUse, Log};
 pub use reader::{Line, Reader};
 pub use reply::{Finish, Part, Reply, ToolCall};
+pub use secrets::{Secrets, ServerAddress};
 pub use store::Store;
 pub use summary::{Summary, Turn, TurnState};
 

@@ -127,7 +127,7 @@ impl Log {
         let id = &self.header.session_id;
         match self.index.update(id, &self.summary, self.len, &self.unindexed) {
             Ok(()) => self.unindexed.clear(),
-            Err(error) => tracing::warn!(session = %id, %error, "the index is behind the log"),
+            Err(error) => tracing::warn!(session_id = %id, %error, "the index is behind the log"),
         }
     }
 }

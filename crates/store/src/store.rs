@@ -11,7 +11,8 @@ use parking_lot::Mutex;
 
 use crate::index::Index;
 use crate::{
-    Error, Header, ListPosition, Listed, Log, Reader, Result, SessionId, SessionName, Unreadable,
+    Error, Header, ListPosition, Listed, Log, Reader, Result, Secrets, SessionId, SessionName,
+    Unreadable,
 };
 
 pub struct Store {
@@ -41,18 +42,18 @@ impl Store {
         self.index.seal(&self.stamp()?)
     }
 
-    /// Makes a session, durably. `env` is kept beside the log, because it may hold secrets.
+    /// Makes a session, durably.
     pub fn create(
         &self,
         header: &Header,
-        env: &[String],
+        secrets: &Secrets,
         entries: Option<&mut Reader>,
     ) -> Result<Log> {
         let claim = (header.owner.clone(), header.name.clone());
         if !self.reserved.lock().insert(claim.clone()) {
             return Err(Error::NameTaken);
         }
-        let created = self.create_reserved(header, env, entries);
+        let created = self.create_reserved(header, secrets, entries);
         self.reserved.lock().remove(&claim);
         created
     }
@@ -60,7 +61,7 @@ impl Store {
     fn create_reserved(
         &self,
         header: &Header,
-        env: &[String],
+        secrets: &Secrets,
         entries: Option<&mut Reader>,
     ) -> Result<Log> {
         let id = &header.session_id;
@@ -68,8 +69,8 @@ impl Store {
             return Err(Error::NameTaken);
         }
         let write = || {
-            if !env.is_empty() {
-                write_json_line(&self.path(id, "env"), &env, None)?;
+            if *secrets != Secrets::default() {
+                write_json_line(&self.path(id, "secrets"), secrets, None)?;
             }
             // Renamed into place, so that no crash leaves a log without its header.
             write_json_line(&self.path(id, "new"), header, entries)?;
@@ -89,17 +90,24 @@ impl Store {
         !matches!(self.path(id, "jsonl").try_exists(), Ok(false))
     }
 
-    pub fn env(&self, id: &SessionId) -> Result<Vec<String>> {
-        match fs::read(self.path(id, "env")) {
+    pub fn secrets(&self, id: &SessionId) -> Result<Secrets> {
+        match fs::read(self.path(id, "secrets")) {
             Ok(bytes) => serde_json::from_slice(&bytes)
-                .map_err(|_| Error::Unreadable(format!("{id}.env is damaged"))),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+                .map_err(|_| Error::Unreadable(format!("{id}.secrets is damaged"))),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Secrets::default()),
             Err(error) => Err(error.into()),
         }
     }
 
+    pub fn set_secrets(&self, id: &SessionId, secrets: &Secrets) -> Result<()> {
+        remove_if_present(&self.path(id, "new"))?;
+        write_json_line(&self.path(id, "new"), secrets, None)?;
+        fs::rename(self.path(id, "new"), self.path(id, "secrets"))?;
+        Ok(File::open(&self.folder)?.sync_all()?)
+    }
+
     pub fn delete(&self, id: &SessionId) -> Result<()> {
-        for extension in ["jsonl", "env", "new"] {
+        for extension in ["jsonl", "secrets", "new"] {
             remove_if_present(&self.path(id, extension))?;
         }
         File::open(&self.folder)?.sync_all()?;

@@ -38,6 +38,8 @@ pub struct Summary {
     pub applied: Option<String>,
     /// A restore that has begun and not finished.
     pub restoring: Option<Restoring>,
+    /// What an outside agent calls this session.
+    pub agent_session: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -54,6 +56,8 @@ pub struct Turn {
     pub tool: Option<String>,
     /// Why a fallback model has answered in it.
     pub fell_back: Option<String>,
+    /// Whether an outside agent has been given its prompt.
+    pub is_outside: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -90,6 +94,7 @@ impl Turn {
             last_steer: 0,
             tool: None,
             fell_back: None,
+            is_outside: false,
         }
     }
 
@@ -108,6 +113,7 @@ impl Turn {
                 self.enter(TurnState::NeedsApproval(approval.clone()));
             }
             Event::ApprovalDecided { .. } => self.enter(TurnState::Running),
+            Event::AgentPrompted { .. } => self.is_outside = true,
             Event::TurnPaused => self.enter(TurnState::Paused),
             Event::TurnResumed { crashed } => {
                 self.crashes += u32::from(*crashed);
@@ -152,9 +158,9 @@ impl Summary {
         }
     }
 
-    /// Whether a turn has work to do that waits on nobody.
+    /// Whether a turn needs a task: it waits on nobody, or an outside agent waits with it.
     pub fn is_runnable(&self) -> bool {
-        self.open_turn().is_some() && self.pending_approval().is_none()
+        self.open_turn().is_some_and(|turn| turn.is_outside || self.pending_approval().is_none())
     }
 
     pub fn apply(&mut self, entry: &Entry) {
@@ -185,6 +191,9 @@ impl Summary {
             Event::ToolFinished { started: Some(started), outcome, .. } if outcome.is_error => {
                 self.untold_calls.retain(|seq| seq != started);
             }
+            Event::AgentPrompted { agent_session } => {
+                self.agent_session = Some(agent_session.clone())
+            }
             Event::Checkpoint { tree, .. } => self.tree = Some(tree.clone()),
             Event::RestoreStarted(restoring) => self.restoring = Some(restoring.clone()),
             Event::RestoreFinished { error } => {
@@ -199,7 +208,7 @@ impl Summary {
                     None => {}
                 }
             }
-            Event::Notice { through, .. } => {
+            Event::Notice { through: through @ 1.., .. } => {
                 self.untold_calls.retain(|seq| seq > through);
                 self.untold_earlier = 0;
             }

@@ -15,6 +15,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -22,7 +23,8 @@ use std::time::Duration;
 
 use rustix::process::{Signal, WaitOptions};
 use subtle::ConstantTimeEq;
-use tokio::net::UnixListener;
+use tokio::io::{copy, split};
+use tokio::net::{UnixListener, UnixStream};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::{LocalSet, spawn_local};
 use tokio::time::{sleep, timeout};
@@ -119,6 +121,7 @@ impl Holder {
         }
         let answer = match link.receive().await? {
             Request::Start(launch) => self.start(*launch, &mut link).await,
+            Request::Connect(launch) => return self.connect(*launch, link).await,
             Request::Look(look) => self.look(look, &mut link).await,
             Request::Running => {
                 Ok(Answer::Running(self.running().iter().map(|live| live.record.id).collect()))
@@ -134,7 +137,7 @@ impl Holder {
         terminals.values().cloned().collect()
     }
 
-    async fn start(&self, launch: Launch, link: &mut Link) -> Result<Answer> {
+    fn launch(&self, launch: Launch, talk: Option<OwnedFd>) -> Result<Rc<Live>> {
         let (running, most) = (self.running(), launch.limits.terminals);
         if running.len() >= most {
             let ids: Vec<_> = running.iter().map(|live| live.record.id.to_string()).collect();
@@ -149,16 +152,46 @@ impl Holder {
             linux::scope_signals().at("the sandbox")?;
             self.scoped.set(true);
         }
-        let (record, look) =
-            (Record::new(&self.folder, launch.id), Look::at(launch.id, launch.wait.clone()));
-        let live = Live::start(launch, record.clone()).inspect_err(|_| record.remove())?;
+        let record = Record::new(&self.folder, launch.id);
+        let live = Live::start(launch, record.clone(), talk).inspect_err(|_| record.remove())?;
         self.terminals.borrow_mut().insert(record.id, live.clone());
         let records = Record::all(&self.folder).into_iter();
         Record::prune(records.filter(|record| !self.terminals.borrow().contains_key(&record.id)));
 
+        Ok(live)
+    }
+
+    async fn connect(&self, launch: Launch, mut link: Link) -> io::Result<()> {
+        let (ours, theirs) = UnixStream::pair()?;
+        let theirs = theirs.into_std()?;
+        theirs.set_nonblocking(false)?;
+        let live = match self.launch(launch, Some(theirs.into())) {
+            Ok(live) => live,
+            Err(error) => return link.send(&Err::<Answer, _>(error)).await,
+        };
+        live.record.collect();
+        if link.send(&Result::Ok(Answer::Connected)).await.is_ok() {
+            let ((mut from_host, mut to_host), (mut output, mut input)) =
+                (split(&mut link.0), split(ours));
+            tokio::select! {
+                _ = copy(&mut from_host, &mut input) => {}
+                _ = copy(&mut output, &mut to_host) => drop(timeout(DYING, live.ended()).await),
+            }
+        }
+        if live.has_ended() {
+            live.record.kill_tree(None)
+        } else {
+            live.stop(Ending::Stopped)
+        }
+        Ok(())
+    }
+
+    async fn start(&self, launch: Launch, link: &mut Link) -> Result<Answer> {
+        let look = Look::at(launch.id, launch.wait.clone());
+        let live = self.launch(launch, None)?;
         let sight = live.look(look, link.stirs()).await?;
         if sight.ending.is_some() && !sight.interactive && !sight.truncated {
-            record.collect();
+            live.record.collect();
         }
         Ok(Answer::Sight(sight.into()))
     }

@@ -42,9 +42,9 @@ pub use mirror::Mirror;
 pub use output::clip;
 pub use read::{FileContent, ReadFile};
 pub use sandbox::{Abilities, Sandbox, find_repository, sandbox_abilities};
-pub use seam::{Limits, Operation, Reply, Request, Workspace};
+pub use seam::{Limits, Operation, Reply, Request, Stream, Workspace};
 pub use search::{Match, Matches, SearchFiles};
 pub use terminal::{
-    End, Ending, Frame, Input, ListTerminals, Listed, Look, Page, Program, Sight, Size, Start,
-    TerminalId, Until, Wait,
+    End, Ending, Frame, Input, ListTerminals, Listed, Look, Page, Peer, Program, Sight, Size,
+    Start, TerminalId, Until, Wait,
 };

@@ -24,6 +24,8 @@ pub struct Workspace {
     pub checkpoints: PathBuf,
     /// For a clone, the objects that it has from its source.
     pub borrowed: PathBuf,
+    /// Where an outside agent keeps its state.
+    pub agent_home: PathBuf,
     /// More that its programs may read.
     pub readable: Vec<PathBuf>,
     /// `KEY=value` pairs for commands.
@@ -50,6 +52,9 @@ pub struct Limits {
     pub checkpoint_files: usize,
     pub checkpoint_bytes: u64,
 }
+
+/// A program's stdin and stdout.
+pub type Stream = tokio::io::BufReader<tokio::net::UnixStream>;
 
 /// A request that is known to get one kind of reply.
 pub trait Operation: Into<Request> {
@@ -112,6 +117,11 @@ impl Workspace {
     ) -> Result<O::Output> {
         O::output(self.serve(operation.into(), interrupt).await?)
             .ok_or_else(|| ErrorKind::Internal.because("the reply is to another request"))
+    }
+
+    /// Starts a program and returns its stdin and stdout. Dropping them ends the program.
+    pub async fn connect(self: &Arc<Self>, start: Start) -> Result<Stream> {
+        client::connect(self, start).await
     }
 
     async fn serve(

@@ -8,7 +8,9 @@ pub(crate) mod link;
 pub(crate) mod record;
 pub(crate) mod spool;
 
+use std::collections::BTreeMap;
 use std::fmt;
+use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -70,6 +72,16 @@ pub enum Program {
         command: Option<String>,
         size: Size,
     },
+    /// One that the host talks to, by [`crate::Workspace::connect`]. Its output is its stderr.
+    Peer(Peer),
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Peer {
+    pub arguments: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    /// If set, its `HOME` is the session's agent folder, with these files put in it.
+    pub home: Option<Vec<(PathBuf, Vec<u8>)>>,
 }
 
 /// What is not given stays as it is, or takes its default.

@@ -58,9 +58,9 @@ impl Request {
         };
         require(path == expected && keyed, "wrong path or headers")?;
         require(body["stream"] == true && body["model"].is_string(), "no model, or no stream")?;
-        require(body["tools"] != json!([]), "tools may not be empty")?;
+        require(wire == Wire::Responses || body["tools"] != json!([]), "tools may not be empty")?;
         let tools = items(&body["tools"]).iter().map(|tool| tool.get("function").unwrap_or(tool));
-        let tools = tools.map(|tool| text(&tool["name"]).to_owned()).collect();
+        let tools = tools.filter_map(|tool| Some(tool["name"].as_str()?.to_owned())).collect();
         let (system, said) = match wire {
             Wire::Chat => chat(&body)?,
             Wire::Responses => responses(&body)?,
@@ -160,6 +160,7 @@ fn responses(body: &Value) -> Checked<(String, Vec<Said>)> {
     for (at, item) in input.iter().enumerate() {
         match text(&item["type"]) {
             "message" if item["role"] == "user" => said.push(Said::User(content(&item["content"]))),
+            "message" if item["role"] == "developer" => {}
             "message" => add_to_reply(&mut said, &content(&item["content"]), None),
             "function_call" => {
                 check_arguments(&item["arguments"])?;

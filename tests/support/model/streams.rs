@@ -90,9 +90,13 @@ impl Reply {
             output.push(json!({"type": "message", "role": "assistant", "content": content}));
         }
         output.extend(self.calls.iter().map(|(name, arguments)| {
-            json!({"type": "function_call", "call_id": call_id(), "name": name, "arguments": arguments})
+            // Codex keeps each MCP server's tools in a namespace.
+let (namespace, name) = name.split_once('/').map_or((None, &**name), |(it, name)| (Some(it), name));
+json!({"type": "function_call", "call_id": call_id(), "namespace": namespace, "name": name, "arguments": arguments})
         }));
         let mut events = vec![json!({"type": "response.created", "response": {"error": null}})];
+        let message = output.iter().find(|item| item["type"] == "message");
+        events.extend(message.map(|_| json!({"type": "response.output_item.added", "item": {"type": "message", "role": "assistant", "content": []}})));
         events.extend(
             halves(&self.text)
                 .map(|half| json!({"type": "response.output_text.delta", "delta": half})),
@@ -101,11 +105,12 @@ impl Reply {
             output.iter().map(|item| json!({"type": "response.output_item.done", "item": item})),
         );
         let reason = self.ending(["", "", "max_output_tokens", "content_filter"]);
+        let usage = json!({"input_tokens": input_tokens, "output_tokens": OUTPUT_TOKENS, "total_tokens": input_tokens as u64 + OUTPUT_TOKENS});
         let status = if reason.is_empty() { "completed" } else { "incomplete" };
         events.push(json!({"type": format!("response.{status}"), "response": {
-            "status": status, "output": output,
+            "id": "resp_1", "status": status, "output": output,
             "incomplete_details": (!reason.is_empty()).then(|| json!({"reason": reason})),
-            "usage": {"input_tokens": input_tokens, "output_tokens": OUTPUT_TOKENS},
+            "usage": usage,
         }}));
         events
     }

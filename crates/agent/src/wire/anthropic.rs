@@ -110,6 +110,7 @@ impl Decoder for Stream {
                         append(block, field, piece);
                     }
                 }
+                return Ok(Flow::Said(text(&delta["text"]).into()));
             }
             "message_delta" => match text(&delta["stop_reason"]) {
                 "max_tokens" => self.finish = Finish::MaxTokens,

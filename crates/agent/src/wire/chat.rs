@@ -122,7 +122,7 @@ impl Decoder for Stream {
             // Whether there are calls to run is not read from here: many servers say "stop".
             _ => self.finish = Some(Finish::Complete),
         }
-        Ok(Flow::More)
+        Ok(Flow::Said(text(&delta["content"]).into()))
     }
 
     fn reply(self: Box<Self>) -> Result<Reply, ModelError> {

@@ -90,6 +90,7 @@ impl Decoder for Stream {
     fn event(&mut self, data: &str) -> Result<Flow, ModelError> {
         let mut event = parse_event(data)?;
         match text(&event["type"]) {
+            "response.output_text.delta" => return Ok(Flow::Said(text(&event["delta"]).into())),
             "response.output_item.done" => self.done.push(event["item"].take()),
             "response.completed" | "response.incomplete" => {
                 self.response = Some(event["response"].take());

@@ -106,10 +106,10 @@ impl ModelTable {
     /// The environment beats the file, for the default model.
     fn take_environment(&mut self) -> Result<(), ConfigError> {
         if let Some(name) = variable("WHARF_PROVIDER") {
-            let parsed = Provider::deserialize(serde::de::value::StrDeserializer::new(&name));
-            let wrong =
-                |error: serde::de::value::Error| ConfigError(format!("WHARF_PROVIDER: {error}"));
-            self.provider = Some(parsed.map_err(wrong)?);
+            self.provider = Some(
+                super::setting(&name)
+                    .map_err(|error| ConfigError(format!("WHARF_PROVIDER: {error}")))?,
+            );
         }
         let base_url = variable("WHARF_BASE_URL");
         let only_anthropic = variable("ANTHROPIC_API_KEY").is_some()

@@ -9,17 +9,25 @@ use wharfd_workspace::clip;
 use crate::checkpoints::Window;
 use crate::session::Session;
 use crate::tools::recover;
-use crate::{Access, Call, Code, Error, Object, Output, Result, Tool, turn};
+use crate::{Access, Call, Code, Error, Object, Output, Result, turn};
+
+#[derive(Clone, Copy)]
+pub(super) struct Effect<'a> {
+    pub name: &'a str,
+    pub access: Access,
+    /// An argument that may be a secret.
+    pub unlogged: Option<&'a str>,
+}
 
 pub(super) async fn run_once<F: Future<Output = Result<Output>>>(
     call: Call,
     session: &Arc<Session>,
-    tool: &Tool,
+    tool: Effect<'_>,
     mut arguments: Object,
     run: impl FnOnce(Call) -> F,
 ) -> Result<Output> {
     permit(&call, session, tool, &arguments).await?;
-    let window = Window::open(session, tool, &arguments).await;
+    let window = Window::open(session, tool.access, &arguments).await;
     let budget = call.host.config.limits.result_bytes;
     arguments.values_mut().for_each(|value| _ = clip_strings(value, budget));
     if let Some(value) = tool.unlogged.and_then(|name| arguments.get_mut(name)) {
@@ -87,7 +95,7 @@ pub(super) async fn run_once<F: Future<Output = Result<Output>>>(
 async fn permit(
     call: &Call,
     session: &Arc<Session>,
-    tool: &Tool,
+    tool: Effect<'_>,
     arguments: &Object,
 ) -> Result<()> {
     match (call.host.approval_mode(session), &call.turn) {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use wharfd_store::{FORMAT_VERSION, Header, Origin, Place, SessionId, SessionName, TurnId};
 use wharfd_workspace::{
     Checkpoint, CloneFrom, MakePlan, ObjectName, Restore, ShareCheckpoints, Workspace,
@@ -16,7 +16,7 @@ use super::restore::busy;
 use crate::creation::Creation;
 use crate::dispatch::reopen;
 use crate::session::Session;
-use crate::{Call, Result};
+use crate::{Call, Result, ToolOutput};
 
 /// Turns a session that is to be on a folder into one on a clone of that folder.
 pub(super) async fn isolate(call: &Call, creation: &mut Creation) -> Result<()> {
@@ -69,7 +69,22 @@ pub(super) struct Fork {
     name: Option<SessionName>,
 }
 
-pub(super) async fn fork(call: Call, parent: Arc<Session>, request: Fork) -> Result<Opened> {
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Forked {
+    #[serde(flatten)]
+    session: Opened,
+    /// Changed paths that checkpoints do not hold, so they are not as after the turn.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    left_out: Vec<String>,
+}
+
+impl ToolOutput for Forked {}
+
+pub(super) async fn fork(call: Call, parent: Arc<Session>, request: Fork) -> Result<Forked> {
+    super::turns::needs_own_agent(
+        &parent,
+        "copy its conversation. Open a new session with isolate",
+    )?;
     let through = match request.turn_id {
         Some(turn) => end_of(&parent, turn).await?.ok_or_else(busy)?,
         None => {
@@ -90,6 +105,7 @@ pub(super) async fn fork(call: Call, parent: Arc<Session>, request: Fork) -> Res
     let mut creation =
         Creation::new(&call.host, header, request.name, parent.workspace.env.clone()).await?;
     creation.entries = Some(parent.read(move |log| log.through(through)).await?);
+    let mut left_out = Vec::new();
     let made = creation.complete(async |creation| {
         let (source, inherited) = match &parent.header.workspace {
             Place::Clone { source, base, .. } => (source.clone(), Some(base.clone())),
@@ -101,8 +117,9 @@ pub(super) async fn fork(call: Call, parent: Arc<Session>, request: Fork) -> Res
         // The copy is of the files as they are now.
         if let Some(then) = then.filter(|then| *then != tree) {
             let workspace = creation.workspace();
-            let plan = workspace.call(MakePlan::Undo(vec![(then, tree)]), &call.cancel).await?.plan;
-            workspace.call(Restore { plan, folder: None }, &call.cancel).await?;
+            let planned = workspace.call(MakePlan::Undo(vec![(then, tree)]), &call.cancel).await?;
+            workspace.call(Restore { plan: planned.plan, folder: None }, &call.cancel).await?;
+            left_out = planned.left_out;
             tree = workspace.call(Checkpoint::Everything, &call.cancel).await?;
         }
         creation.header.workspace.set_base(inherited.unwrap_or(tree));
@@ -110,5 +127,5 @@ pub(super) async fn fork(call: Call, parent: Arc<Session>, request: Fork) -> Res
     });
     let session = made.await?;
     reopen(&call, &session).await?;
-    Ok(Opened::of(&session))
+    Ok(Forked { session: Opened::of(&session), left_out })
 }

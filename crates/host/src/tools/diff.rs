@@ -44,9 +44,8 @@ impl ToolOutput for Changed {
 }
 
 fn left_out(paths: &[String]) -> Option<String> {
-    (!paths.is_empty()).then(|| {
-        format!("Left out as too large, unreadable or newly ignored: {}", paths.join(", "))
-    })
+    (!paths.is_empty())
+        .then(|| format!("Left out as ignored, too large or unreadable: {}", paths.join(", ")))
 }
 
 /// A cursor holds the last entry that the first page saw, so later changes shift nothing.

@@ -1,15 +1,15 @@
-//! Reading a session's log a page at a time.
+//! Reading a session's log a page at a time, and following it as it grows.
 
 use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use wharfd_store::{Line, Reader};
+use wharfd_store::{Line, Reader, TurnId};
 
 use crate::dispatch::clip_strings;
-use crate::session::Session;
-use crate::{Call, Object, Result, ToolOutput};
+use crate::session::{Session, Speech, State};
+use crate::{Call, Code, Object, Result, ToolOutput};
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct History {
@@ -45,15 +45,108 @@ pub(super) async fn history(
     session: Arc<Session>,
     request: History,
 ) -> Result<Entries> {
-    let budget = call.host.config.limits.result_bytes;
-    session
-        .read(move |log| {
-            page(log, request.after.unwrap_or(0), request.limit.unwrap_or(100), budget)
-        })
-        .await
+    let (budget, limit) = (call.host.config.limits.result_bytes, request.limit.unwrap_or(100));
+    session.read(move |log| page(log, request.after.unwrap_or(0), limit, budget, limit > 1)).await
 }
 
-fn page(log: &mut Reader, mut after: u64, limit: usize, budget: usize) -> std::io::Result<Entries> {
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Follow {
+    /// The last cursor, or the seq of an entry. Default: the log's start.
+    cursor: Option<String>,
+    /// How long to wait for news. Default 45.
+    #[schemars(range(min = 0))]
+    wait_seconds: Option<f64>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Followed {
+    entries: Vec<Object>,
+    /// It comes after the entries.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    text: Option<LiveText>,
+    cursor: String,
+}
+
+impl ToolOutput for Followed {
+    fn text(&self) -> Option<String> {
+        Some("News of a session, for a client that follows it.".into())
+    }
+}
+
+/// More of the reply that is being written.
+#[derive(Serialize, JsonSchema)]
+struct LiveText {
+    turn_id: TurnId,
+    /// Whether it begins a reply, in place of any text since the last reply entry.
+    first: bool,
+    text: String,
+}
+
+/// A cursor is an entry's number, then which live text has been heard after it, and how much.
+pub(super) async fn follow(call: Call, session: Arc<Session>, request: Follow) -> Result<Followed> {
+    let cursor = request.cursor.unwrap_or("0".into());
+    let (after, draft, heard) = match cursor
+        .trim()
+        .split('.')
+        .map(str::parse)
+        .collect::<std::result::Result<Vec<u64>, _>>()
+        .as_deref()
+    {
+        Ok(&[after]) => (after, 0, 0),
+        Ok(&[after, draft, heard]) => (after, draft, heard as usize),
+        _ => {
+            return Err(Code::InvalidArgument
+                .because(format!("{cursor:?} is not an event's id or an entry's seq.")));
+        }
+    };
+    let heard_of = |speech: &Speech| if u64::from(speech.draft) == draft { heard } else { 0 };
+    let mut state = session.state.subscribe();
+    let news = async {
+        let _ = state
+            .wait_for(|it| {
+                it.deleted
+                    || it.summary.last_seq > after
+                    || it.speech.text.len() > heard_of(&it.speech)
+            })
+            .await;
+    };
+    call.wait_for(request.wait_seconds, news).await;
+    let (last, text, position) = {
+        let State { summary, speech, .. } = &*session.state.borrow();
+        let from = heard_of(speech);
+        let more = summary.open_turn().zip(speech.text.get(from..).filter(|more| !more.is_empty()));
+        let text = more.map(|(turn, more)| LiveText {
+            turn_id: turn.id,
+            first: from == 0,
+            text: more.into(),
+        });
+        (summary.last_seq, text, format!("{}.{}", speech.draft, speech.text.len()))
+    };
+    let budget = call.host.config.limits.result_bytes;
+    let page = session
+        .read(move |log| page(&mut log.through(last)?, after, usize::MAX, budget, false))
+        .await?;
+    Ok(match page.next_after {
+        Some(after) => Followed {
+            entries: page.entries,
+            text: None,
+            cursor: format!("{after}.{draft}.{heard}"),
+        },
+        None => Followed {
+            entries: page.entries,
+            text,
+            cursor: format!("{}.{position}", last.max(after)),
+        },
+    })
+}
+
+fn page(
+    log: &mut Reader,
+    mut after: u64,
+    limit: usize,
+    budget: usize,
+    clips: bool,
+) -> std::io::Result<Entries> {
     let (mut page, mut bytes) = (Entries::default(), 0);
     log.seek(after.saturating_add(1))?;
     for line in log {
@@ -65,7 +158,7 @@ fn page(log: &mut Reader, mut after: u64, limit: usize, budget: usize) -> std::i
             }
         };
         let mut json = serde_json::to_value(&entry)?;
-        if limit > 1 && json.to_string().len() > budget && clip_strings(&mut json, budget / 4) {
+        if clips && json.to_string().len() > budget && clip_strings(&mut json, budget / 4) {
             json["clipped"] = true.into();
         }
         bytes += json.to_string().len();

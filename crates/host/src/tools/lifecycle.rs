@@ -30,6 +30,8 @@ pub(super) struct New {
     name: Option<SessionName>,
     /// A model named in the host's config.
     model: Option<String>,
+    /// Instead of model: an outside agent named in the host's config.
+    agent: Option<String>,
     /// Standing instructions for its agent.
     system: Option<String>,
     /// auto: the agent acts freely. ask: its writes and commands need session_approve. read_only: no changes.
@@ -73,7 +75,16 @@ pub(super) async fn new(call: Call, request: New) -> Result<Opened> {
 
     let env = request.env.unwrap_or_default();
     check_env(&env)?;
-    check_model(host, request.model.as_deref())?;
+    if request.model.is_some() && request.agent.is_some() {
+        return Err(Code::InvalidArgument
+            .because("Pass model or agent: an outside agent has its own model."));
+    }
+    check_named("model", request.model.as_deref(), host.models.names().collect())?;
+    check_named(
+        "agent",
+        request.agent.as_deref(),
+        host.config.agents.keys().map(String::as_str).collect(),
+    )?;
     let (isolates, finder) = (request.isolate == Some(true), host.clone());
     let found = tokio::task::spawn_blocking(move || {
         let workspace = place(&finder, request.cwd, request.scratch)?;
@@ -93,6 +104,7 @@ pub(super) async fn new(call: Call, request: New) -> Result<Opened> {
         workspace,
         repository,
         model: request.model,
+        agent: request.agent,
         system: request.system,
         approval: request.approval,
         idempotency: call.idempotency.clone(),
@@ -177,16 +189,15 @@ fn check_env(env: &[String]) -> Result<()> {
     }
 }
 
-fn check_model(host: &Host, name: Option<&str>) -> Result<()> {
-    let Some(name) = name.filter(|_| host.models.get(name).is_err()) else { return Ok(()) };
-    let names = host.models.names().collect::<Vec<_>>();
+fn check_named(kind: &str, name: Option<&str>, names: Vec<&str>) -> Result<()> {
+    let Some(name) = name.filter(|name| !names.contains(name)) else { return Ok(()) };
     let advice = if names.is_empty() {
-        "It names none: leave model out".into()
+        format!("It names none: leave {kind} out")
     } else {
         format!("It names: {}", names.join(", "))
     };
     Err(Code::InvalidArgument
-        .because(format!("The host's config has no model {name:?}. {advice}.")))
+        .because(format!("The host's config has no {kind} {name:?}. {advice}.")))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -211,6 +222,7 @@ pub(super) async fn close(call: Call, session: Arc<Session>, request: Close) -> 
         .await
         .map(drop)
         .or_else(|error| if deleted { Ok(()) } else { Err(error) })?;
+    session.peers.stop();
     call.operate(&session, End::All).await?;
     let mut state = session.state.subscribe();
     call.wait_for(Some(5.0), async {

@@ -121,6 +121,8 @@ pub(super) struct Status {
     approval: ApprovalMode,
     #[serde(skip_serializing_if = "Option::is_none")]
     model: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    agent: Option<String>,
     usage: Usage,
     /// With a long final_text cut; session_wait has it whole.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -147,7 +149,11 @@ pub(super) async fn status(call: Call, session: Arc<Session>, _: Nothing) -> Res
         busy: summary.open_turn().is_some(),
         closed: summary.closed,
         approval: call.host.approval_mode(&session),
-        model: models.ok().map(|models| models[0].id.clone()),
+        model: models
+            .ok()
+            .filter(|_| session.header.agent.is_none())
+            .map(|models| models[0].id.clone()),
+        agent: session.header.agent.clone(),
         usage: summary.usage,
         last_turn,
         pending_approval: summary.pending_approval().cloned(),

@@ -92,6 +92,7 @@ fn activity(state: &State) -> String {
     match (&state.note, &turn.tool) {
         (Some(note), _) => note.clone(),
         (None, Some(tool)) => format!("step {}: {tool}", turn.steps),
+        (None, None) if turn.is_outside => "the agent is working".into(),
         (None, None) => format!("step {}: asking the model", turn.steps + 1),
     }
 }

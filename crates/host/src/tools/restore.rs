@@ -55,6 +55,10 @@ pub(super) async fn rewind(
     session: Arc<Session>,
     Rewind { turn_id }: Rewind,
 ) -> Result<Rewound> {
+    super::turns::needs_own_agent(
+        &session,
+        "rewind its conversation. To undo the files, reverse the patch of session_diff",
+    )?;
     let chain = session.chain.lock().await;
     check_free(&call, &session)?;
     match session.read(move |log| log.entry(turn_id.0)).await?.map(|entry| entry.event) {
@@ -148,7 +152,7 @@ pub(crate) async fn finish(host: &Host, session: &Arc<Session>, chain: &Chain) -
         .await
         .map_err(crate::Error::from);
     if is_here && let Err(error) = session.checkpoint(chain, Checkpoint::Plan(plan), true).await {
-        tracing::warn!(session = %session.header.session_id, %error, "no checkpoint after a rewind");
+        tracing::warn!(session_id = %session.header.session_id, %error, "no checkpoint after a rewind");
     }
     let event =
         Event::RestoreFinished { error: done.as_ref().err().map(|error| error.message.clone()) };

@@ -54,7 +54,7 @@ pub(super) async fn prompt(
         if log.summary().restoring.is_some() {
             return Err(super::restore::busy());
         }
-        caller.host.models.get(log.header().model.as_deref())?;
+        caller.host.check_engine(log.header())?;
         let id = TurnId(log.summary().last_seq + 1);
         log.append(of_turn(&caller, id, Event::TurnStarted { text, idempotency }))?;
         Ok(id)
@@ -144,6 +144,7 @@ pub(super) struct Steered {
 impl ToolOutput for Steered {}
 
 pub(super) async fn steer(call: Call, session: Arc<Session>, request: Steer) -> Result<Steered> {
+    needs_own_agent(&session, "be steered. Wait for the turn, or cancel it, and prompt again")?;
     let text = said(request.text)?;
     let steered = session.change(move |log| {
         let open = log.summary().open_turn().filter(|turn| turn.state != TurnState::Cancelling);
@@ -268,4 +269,12 @@ fn latest_turn(session: &Session) -> Result<TurnId> {
             session.header.name.as_str()
         ))
     })
+}
+
+/// An outside agent keeps its conversation to itself.
+pub(super) fn needs_own_agent(session: &Session, cannot: &str) -> Result<()> {
+    let Some(name) = &session.header.agent else { return Ok(()) };
+    Err(Code::InvalidArgument.because(format!(
+        "This session's engine is the outside agent {name:?}, which cannot {cannot}."
+    )))
 }

@@ -3,12 +3,15 @@
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
-use wharfd_agent::{CallState, Conversation, Failure, Keep, Model, ModelError, Next};
+use wharfd_agent::{
+    CallState, Conversation, Failure, Keep, Model, ModelError, News, Next, ServerTool, ToolSpec,
+};
 use wharfd_store::{Draft, Event, Finish, StopReason, ToolCall, Turn, TurnId, TurnState};
 use wharfd_workspace::End;
 
-use super::{briefing, record, record_with};
-use crate::dispatch::{TurnCall, dispatch, outcome};
+use super::{Ending, briefing, record};
+use crate::dispatch::{TurnCall, dispatch, dispatch_to_server, outcome};
+use crate::peers::Server;
 use crate::session::Session;
 use crate::tools::recover;
 use crate::{Call, Code, Host, Principal, Result};
@@ -24,6 +27,8 @@ pub(super) struct Driver {
     conversation: Conversation,
     /// Made once, so that the provider's cache of it holds for the whole turn.
     system: Option<String>,
+    /// The MCP servers whose tools the model has beside Wharf's, once they are needed.
+    servers: Option<Vec<Arc<Server>>>,
     /// How often the context has been compacted since the model last replied.
     compactions: u32,
     /// How many models have failed in this turn. They are not tried again in it.
@@ -47,6 +52,7 @@ impl Driver {
             conversation: Conversation::new(window),
             failed_models: 0,
             system: None,
+            servers: None,
             compactions: 0,
         }
     }
@@ -73,6 +79,10 @@ impl Driver {
                 let commands = End::CommandsOf(self.id.to_string());
                 let _ = self.session.workspace.call(commands, &CancellationToken::new()).await;
                 self.end(StopReason::Cancelled, None).await?;
+                continue;
+            }
+            if self.servers.is_none() && !stopping {
+                self.connect_servers().await?;
                 continue;
             }
             match self.conversation.next(self.id) {
@@ -105,6 +115,30 @@ impl Driver {
 
     fn turn(&self) -> Option<Turn> {
         self.session.summary().open_turn().filter(|turn| turn.id == self.id).cloned()
+    }
+
+    async fn connect_servers(&mut self) -> Result<()> {
+        let (servers, failures) = tokio::select! {
+            connected = self.host.tool_servers(&self.session) => connected?,
+            () = self.cancel.cancelled() => return Ok(()),
+            () = self.host.stopping.cancelled() => return Ok(()),
+        };
+        self.servers = Some(servers);
+        if !failures.is_empty() && self.turn().is_some_and(|turn| turn.steps == 0) {
+            tracing::warn!(?failures, "a turn lacks tools");
+            self.record(Event::Notice { text: format!("[{}]", failures.join("\n")), through: 0 })
+                .await?;
+        }
+        Ok(())
+    }
+
+    fn server_tools(&self) -> impl Iterator<Item = (&Arc<Server>, &ServerTool)> {
+        let all = self
+            .servers
+            .iter()
+            .flatten()
+            .flat_map(|server| server.connection.tools.iter().map(move |tool| (server, tool)));
+        all.filter(|(_, tool)| self.host.offers(&self.session, tool))
     }
 
     fn is_behind(&self) -> bool {
@@ -148,28 +182,12 @@ impl Driver {
             .map(drop)
     }
 
-    /// Ends the turn, unless the model is done and text has been steered in that it has not seen.
     async fn end(&self, stop_reason: StopReason, error: Option<String>) -> Result<()> {
-        if self.session.tree().is_some() {
-            self.session.checkpoint_between_calls().await;
-        }
-        let (id, seen) = (self.id, self.conversation.seen());
         // What the model said on the way is no answer, but it is the best account of a turn cut short.
         let is_last_word = |text: &String| stop_reason == StopReason::EndTurn || !text.is_empty();
-        let final_text = self.conversation.said(id).find(is_last_word).unwrap_or_default();
-        let ended = record_with(&self.host, &self.session, move |summary| {
-            let turn = summary
-                .open_turn()
-                .filter(|turn| stop_reason != StopReason::EndTurn || turn.last_steer <= seen)?;
-            let event = Event::TurnEnded {
-                stop_reason,
-                final_text: final_text.clone(),
-                usage: turn.usage,
-                error: error.clone(),
-            };
-            Some(Draft { turn_id: Some(id), by: None, event })
-        });
-        ended.await.map(drop)
+        let final_text = self.conversation.said(self.id).find(is_last_word).unwrap_or_default();
+        let ending = Ending { stop_reason, error, final_text, seen: self.conversation.seen() };
+        super::end(&self.host, &self.session, self.id, ending).await
     }
 
     async fn call_tool(&mut self, call: ToolCall, state: CallState) -> Result<()> {
@@ -211,7 +229,16 @@ impl Driver {
                 "The arguments are not a JSON object ({error}). Send the call again."
             ))
         })?;
-        dispatch(self.context(call, approved), &call.name, arguments).await
+        let (context, found) = (
+            self.context(call, approved),
+            self.server_tools().find(|(_, tool)| *tool.spec.name == call.name),
+        );
+        match found {
+            Some((server, tool)) => {
+                dispatch_to_server(context, &self.session, server, tool, arguments).await
+            }
+            None => dispatch(context, &call.name, arguments).await,
+        }
     }
 
     fn context(&self, call: &ToolCall, approved: bool) -> Call {
@@ -275,9 +302,22 @@ impl Driver {
         system: &str,
     ) -> std::result::Result<Event, ModelError> {
         let Self { host, conversation, .. } = self;
-        let report = |doing: String| self.note(1, &doing);
+        let report = |news| match news {
+            News::Attempt => {
+                _ = self.session.state.send_if_modified(|state| {
+                    state.speech.text.clear();
+                    false
+                })
+            }
+            News::Text(text) => self.session.say(&text),
+            News::Delay(doing) => self.note(1, &doing),
+        };
+        let others: Vec<_> = self.server_tools().map(|(_, tool)| tool.spec.clone()).collect();
+        let tool_bytes =
+            host.table.for_turns_bytes + others.iter().map(ToolSpec::bytes).sum::<usize>();
+        let tools = [&host.table.for_turns[..], &others].concat();
         let window = models[0].context_window;
-        let tokens = conversation.tokens(system.len() + host.table.for_turns_bytes);
+        let tokens = conversation.tokens(system.len() + tool_bytes);
         let for_reply = models[0].max_output_tokens.unwrap_or(0).clamp(window / 5, window / 2);
 
         let mut compaction = (tokens > window - for_reply && self.compactions == 0)
@@ -287,7 +327,7 @@ impl Driver {
             if let Some(compaction) = compaction {
                 break compaction;
             }
-            let request = conversation.request(system, &host.table.for_turns);
+            let request = conversation.request(system, &tools);
             match host.client.complete(models, &request, &report).await {
                 Ok(mut reply) => {
                     conversation.name_calls(&mut reply);
@@ -302,7 +342,12 @@ impl Driver {
                 Err(error) => return Err(error),
             }
         };
-        report("compacting the conversation".into());
+        self.note(1, "compacting the conversation");
+        let report = |news| {
+            if !matches!(news, News::Text(_)) {
+                report(news)
+            }
+        };
         compaction.run(&host.client, models, &report).await
     }
 }

@@ -10,22 +10,18 @@ use axum::http::request::Parts;
 use axum::http::{HeaderValue, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
-use futures::StreamExt;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::value::RawValue;
 use wharfd_host::config::McpMode;
-use wharfd_host::{Code, Config, Principal, Result};
+use wharfd_host::{Code, Config, Principal};
 
 use super::transport_sessions::TransportSessions;
-use super::{failure, reply};
+use super::{failure, read_body, reply};
 use crate::Factory;
 use crate::mcp::{Handler, Local, Mode};
 
 const TRANSPORT_SESSION: &str = "mcp-session-id";
 const LARGEST_BATCH: usize = 100;
-/// A body past the limit is read this far, because a client that is cut off while it sends sees a
-/// reset and not the error.
-const MOST_DISCARDED: usize = 128 << 20;
 
 /// Marks a request whose client reads no stream, and so cannot be asked anything on one.
 #[derive(Clone)]
@@ -127,23 +123,4 @@ pub(super) async fn handle(
         parts.extensions.insert(JsonOnly);
         reply::as_json(endpoint.forward(parts, body).await).await
     }
-}
-
-async fn read_body(body: Body, most: usize) -> Result<Bytes> {
-    let (mut chunks, mut bytes, mut total) = (body.into_data_stream(), Vec::new(), 0);
-    while total <= MOST_DISCARDED
-        && let Some(chunk) = chunks.next().await
-    {
-        let chunk = chunk.map_err(|_| Code::InvalidArgument.because("The request was cut."))?;
-        total += chunk.len();
-        if total <= most {
-            bytes.extend_from_slice(&chunk);
-        }
-    }
-    if total > most {
-        return Err(Code::TooLarge.because(format!(
-            "A request has at most {most} bytes (limits.request_bytes). Send less at a time."
-        )));
-    }
-    Ok(bytes.into())
 }

@@ -7,6 +7,7 @@ use rmcp::model::*;
 use rmcp::service::{RequestContext, SubscriptionContext};
 use rmcp::{RoleServer, ServerHandler};
 use serde_json::Value;
+use tracing::{Instrument, Span};
 use wharfd_host::{INSTRUCTIONS, Output, Principal, Progress};
 
 use super::resources::{self, Subscriptions};
@@ -100,7 +101,11 @@ impl<B: Backend> ServerHandler for Handler<B> {
         request: CallToolRequestParams,
         context: Context,
     ) -> Result<CallToolResponse> {
-        calls::serve(self.caller(&context)?, request).await
+        let span =
+            context.extensions.get::<Parts>().and_then(|parts| parts.extensions.get().cloned());
+        calls::serve(self.caller(&context)?, request)
+            .instrument(span.unwrap_or_else(Span::none))
+            .await
     }
 
     async fn get_task(&self, request: GetTaskParams, context: Context) -> Result<GetTaskResult> {

@@ -19,6 +19,7 @@ const PATIENCE: Duration = Duration::from_secs(40);
 /// A longer `host.log` is set aside when a host starts.
 const LONGEST_LOG: u64 = 8 << 20;
 
+#[derive(Clone)]
 pub enum Target {
     /// The host of this home. `program` is what starts one.
     Home {
@@ -35,13 +36,15 @@ pub enum Target {
 
 /// What to do when no host runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Absent {
+pub enum Absent {
     Start,
+    /// Start one only in place of one that died.
+    Revive,
     Fail,
 }
 
 impl Target {
-    /// The URL of its MCP endpoint, and the token for it. The home's token goes only to the process
+    /// Its URL, and the token for it. The home's token goes only to the process
     /// that holds the home's lock: anything else could be listening on a port that a host once had.
     pub(crate) async fn locate(&self, absent: Absent) -> Result<(String, Secret)> {
         let (base, token) = match self {
@@ -68,7 +71,7 @@ impl Target {
                 (url.as_str().trim_end_matches('/').trim_end_matches("/mcp").to_owned(), token)
             }
         };
-        Ok((base + "/mcp", token))
+        Ok((base, token))
     }
 }
 
@@ -84,7 +87,10 @@ async fn find(home: &Home, program: &PathBuf, absent: Absent) -> Result<Daemon> 
                  serve`, or run `wharf stop` to let clients start one.",
                 daemon.url
             ),
-            _ if absent == Absent::Fail => {
+            state
+                if absent == Absent::Fail
+                    || (absent == Absent::Revive && matches!(state, State::Stopped)) =>
+            {
                 bail!("No host is running. Start one with `wharf serve`.")
             }
             // Looked at again with the lock held, since its last holder may have started a host.

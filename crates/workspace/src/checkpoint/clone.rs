@@ -43,6 +43,13 @@ git ls-files -z --cached --ignored --exclude-standard | xargs -0r cp -Pp --paren
 pub(crate) async fn clone(workspace: &Arc<Workspace>, request: CloneFrom) -> Result<()> {
     let top = workspace.repository.as_ref().map_or(&workspace.root, |(tree, _)| tree).clone();
     if let Some(git) = &request.git {
+        let is_ours = request.borrowed.as_ref().is_some_and(|it| it.exists());
+        if git.join("objects/info/alternates").exists() && !is_ours {
+            return Err(ErrorKind::Invalid.because(
+                "The repository borrows objects from another, as after git clone --shared. Run \
+                 `git repack -a -d` in it, then remove its objects/info/alternates.",
+            ));
+        }
         clone_repository(workspace, &top, git, &request).await?;
     }
     let own = workspace.clone();

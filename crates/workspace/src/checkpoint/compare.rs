@@ -18,8 +18,8 @@ pub(super) const MOST_NAMED: usize = 200;
 pub(super) struct Change {
     pub before: Option<Entry>,
     pub after: Option<Entry>,
-    /// It also changed between the spans.
-    pub interleaved: bool,
+    /// If it also changed between the spans, what it was just before it first did.
+    pub interleaved: Option<Option<Entry>>,
 }
 
 pub(super) struct Changes {
@@ -28,26 +28,39 @@ pub(super) struct Changes {
     pub left_out: Vec<String>,
 }
 
+/// How to take a path that `.gitignore` has stopped hiding.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Revealed {
+    WasThere,
+    /// For a clone's source, which has none of the clone's ignored files.
+    IsNew,
+}
+
 /// The net effect of the spans, in order.
-pub(super) fn compare(objects: &Objects, spans: &[Span]) -> io::Result<Changes> {
+pub(super) fn compare(
+    objects: &Objects,
+    spans: &[Span],
+    revealed: Revealed,
+) -> io::Result<Changes> {
     let mut paths = BTreeMap::<PathBuf, Change>::new();
     for (from, to) in spans {
         walk(
             objects,
             Path::new(""),
             [Some(Id::parse(from)?), Some(Id::parse(to)?)],
+            revealed,
             &mut |path, before, after| {
-                // It was there all along, and only the rules that hid it have changed.
                 if before == Some(Entry::IGNORED) && after.is_some() {
                     return;
                 }
                 let change = paths.entry(path.into()).or_insert(Change {
                     before,
                     after: before,
-                    interleaved: false,
+                    interleaved: None,
                 });
-                (change.interleaved, change.after) =
-                    (change.interleaved || change.after != before, after);
+                change.interleaved =
+                    change.interleaved.or((change.after != before).then_some(change.after));
+                change.after = after;
                 if change.before == after {
                     paths.remove(path);
                 }
@@ -59,12 +72,11 @@ pub(super) fn compare(objects: &Objects, spans: &[Span]) -> io::Result<Changes> 
         if hidden.as_ref().is_some_and(|folder| path.starts_with(folder)) {
             return false;
         }
-        let sides = [*before, *after].into_iter().flatten();
-        if !sides.clone().any(Entry::is_placeholder) {
+        if ![*before, *after].into_iter().flatten().any(Entry::is_placeholder) {
             return true;
         }
         hidden = Some(path.clone());
-        if left_out.len() < MOST_NAMED && sides.clone().any(|side| side != Entry::IGNORED) {
+        if left_out.len() < MOST_NAMED {
             left_out.push(path.display().to_string());
         }
         false
@@ -76,6 +88,7 @@ fn walk(
     objects: &Objects,
     folder: &Path,
     trees: [Option<Id>; 2],
+    revealed: Revealed,
     found: &mut impl FnMut(&Path, Option<Entry>, Option<Entry>),
 ) -> io::Result<()> {
     if trees[0] == trees[1] {
@@ -87,8 +100,11 @@ fn walk(
             names.entry(name).or_default()[side] = Some(entry);
         }
     }
-    for (name, sides) in names.into_iter().filter(|(_, [before, after])| before != after) {
+    for (name, mut sides) in names.into_iter().filter(|(_, [before, after])| before != after) {
         let path = folder.join(OsStr::from_bytes(&name));
+        if revealed == Revealed::IsNew {
+            sides[0].take_if(|before| *before == Entry::IGNORED);
+        }
         let [before, after] = sides.map(|side| side.map(Entry::shallow));
         if before != after {
             found(&path, before, after);
@@ -98,6 +114,7 @@ fn walk(
                 objects,
                 &path,
                 sides.map(|side| side.filter(|it| it.is_folder()).map(|it| it.id)),
+                revealed,
                 found,
             )?;
         }

@@ -9,7 +9,7 @@ use flate2::Compression;
 use flate2::write::ZlibEncoder;
 use similar::{Algorithm, ChangeTag};
 
-use super::compare::{compare, describe, leaf};
+use super::compare::{Revealed, compare, describe, leaf};
 use super::objects::{Id, Objects};
 use super::tree::Entry;
 use super::{Diff, DiffPage};
@@ -30,7 +30,7 @@ pub(crate) fn diff(jail: &Jail, request: Diff) -> Result<DiffPage> {
 
 fn page(jail: &Jail, under: &Path, request: &Diff) -> io::Result<DiffPage> {
     let objects = Objects::open(&jail.workspace.checkpoints)?;
-    let mut changes = compare(&objects, &request.spans)?;
+    let mut changes = compare(&objects, &request.spans, Revealed::WasThere)?;
     changes.left_out.retain(|path| Path::new(path).starts_with(under));
     let in_git =
         |entry: Option<Entry>| leaf(entry).map(|entry| Entry { mode: entry.git_mode(), ..entry });

@@ -14,7 +14,7 @@ use cap_std::fs::{Dir, Permissions, PermissionsExt};
 use rustix::fs::{AtFlags, FileType};
 use serde::{Deserialize, Serialize};
 
-use super::compare::{Change, MOST_NAMED, compare, describe, leaf};
+use super::compare::{Change, MOST_NAMED, Revealed, compare, describe, leaf};
 use super::merge::merge;
 use super::objects::{Id, Kind, Objects};
 use super::scan::content;
@@ -62,7 +62,8 @@ pub(crate) fn plan(jail: &Jail, request: MakePlan) -> Result<Planned> {
     };
     let other = into.as_deref().map(|folder| jail.elsewhere(folder)).transpose()?;
     let mut objects = Objects::open(&jail.workspace.checkpoints).at("the checkpoints")?;
-    let changes = compare(&objects, &spans).at("the checkpoints")?;
+    let revealed = if into.is_some() { Revealed::IsNew } else { Revealed::WasThere };
+    let changes = compare(&objects, &spans, revealed).at("the checkpoints")?;
     let target = other.as_ref().unwrap_or(jail);
 
     let (mut steps, mut conflicts, mut replaced) = (Vec::new(), Vec::new(), HashSet::new());
@@ -89,7 +90,7 @@ pub(crate) fn plan(jail: &Jail, request: MakePlan) -> Result<Planned> {
             ),
             None => format!(
                 "Nothing was changed. Someone else has changed {count} of the paths since this \
-                 session did: {named}. Put them back, or use session_fork."
+                 session did: {named}. Rewind less far, or use session_fork."
             ),
         }));
     }
@@ -131,7 +132,7 @@ fn step(
         _ if from == wanted => wanted,
         // A folder that someone has removed is not brought back for its mode.
         (Some(_), Some(_), None) if only_folders => None,
-        _ if only_folders || (from == expected && !change.interleaved) => wanted,
+        _ if only_folders || from == change.interleaved.unwrap_or(expected) => wanted,
         (Some(base), Some(ours), Some(theirs)) if merges => {
             match merge(objects, base, ours, theirs, &bytes)? {
                 None => return Ok(None),

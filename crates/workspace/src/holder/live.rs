@@ -64,10 +64,10 @@ enum View {
 }
 
 impl Live {
-    pub fn start(launch: Launch, record: Record) -> Result<Rc<Self>> {
+    pub fn start(launch: Launch, record: Record, talk: Option<OwnedFd>) -> Result<Rc<Self>> {
         record.create(&launch.about).at("the command's folder")?;
         let size = launch.size.map(|size| resized(size, DEFAULT_SIZE));
-        let (pid, channel, _theirs) = spawn::spawn(&launch, &record, size)?;
+        let (pid, channel, _theirs) = spawn::spawn(&launch, &record, size, talk)?;
         let state = State {
             view: size.map_or(View::Lines(Lines::default()), |size| {
                 View::Screen(Emulator::new(size).into())

@@ -28,6 +28,7 @@ pub(super) fn spawn(
     launch: &Launch,
     record: &Record,
     pty: Option<(u16, u16)>,
+    talk: Option<OwnedFd>,
 ) -> Result<(Pid, AsyncFd<OwnedFd>, Option<OwnedFd>)> {
     let program = &launch.arguments[0];
     let (mut command, mut rules) = (Command::new(program), launch.rules.clone());
@@ -57,6 +58,9 @@ pub(super) fn spawn(
     let ours = unsafe { AsyncFd::register(ours) }.map_err(io::Error::from).at(program)?;
     let held = pty.map(|_| theirs.try_clone()).transpose().at(program)?;
     command.stdout(theirs.try_clone().at(program)?).stderr(theirs);
+    if let Some(talk) = talk {
+        command.stdin(talk.try_clone().at(program)?).stdout(talk);
+    }
     command.current_dir(&launch.folder).env_clear().envs(&launch.env);
     command.envs(std::env::var_os(SESSION_MARK).map(|session| (SESSION_MARK, session)));
     command.env(TERMINAL_MARK, record.mark());

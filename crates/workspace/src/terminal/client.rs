@@ -7,6 +7,7 @@ use tokio_util::sync::CancellationToken;
 use super::link::{Answer, Link, Request, SOCKET};
 use super::record::{Record, SESSION_MARK};
 use super::{launch, spool};
+use crate::Stream;
 use crate::holder::Watcher;
 use crate::output::{HeadAndTail, last_lines};
 use crate::seam::blocking;
@@ -22,6 +23,16 @@ pub(crate) async fn start(
     match Link::open_or_start(workspace).await?.ask(&request, seconds, interrupt).await? {
         Some(Answer::Sight(sight)) => Ok(*sight),
         _ => ended(workspace, id).await,
+    }
+}
+
+pub(crate) async fn connect(workspace: &Arc<Workspace>, start: Start) -> Result<Stream> {
+    let own = workspace.clone();
+    let request = Request::Connect(blocking(move || launch::prepare(&own, start)).await?.into());
+    let mut link = Link::open_or_start(workspace).await?;
+    match link.ask(&request, 0.0, &CancellationToken::new()).await? {
+        Some(Answer::Connected) => Ok(link.0),
+        _ => Err(ErrorKind::Unavailable.because("The session's holder died.")),
     }
 }
 
@@ -117,7 +128,7 @@ async fn ask(
     wait_seconds: f64,
     interrupt: &CancellationToken,
 ) -> Result<Option<Answer>> {
-    let link = match Link::open(&workspace.run_folder).await? {
+    let mut link = match Link::open(&workspace.run_folder).await? {
         Some(link) => link,
         // The holder died. A new one ends what it left behind.
         None if workspace.run_folder.join(SOCKET).exists() => {

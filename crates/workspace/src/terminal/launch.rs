@@ -2,6 +2,12 @@
 //! and sandbox rules.
 
 use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::Peer;
+use crate::sandbox::Grant;
+use cap_std::fs::Dir;
 
 use super::link::Launch;
 use super::record::About;
@@ -51,7 +57,12 @@ pub(super) fn prepare(workspace: &Workspace, start: Start) -> Result<Launch> {
     let Start { id, turn, program, sandbox, wait } = start;
     let words = |words: &[&str]| words.iter().map(|word| word.to_string()).collect::<Vec<_>>();
     let (mut stdin, mut timeout_seconds, mut size) = (None, None, None);
+    let mut peer = Peer::default();
     let (arguments, script) = match program {
+        Program::Peer(given) => {
+            peer = given;
+            (peer.arguments.clone(), None)
+        }
         Program::Shell { command, stdin: text, timeout_seconds: seconds } => {
             (stdin, timeout_seconds) = (text, seconds.filter(|seconds| *seconds > 0.0));
             (words(&["bash"]), Some(command))
@@ -79,10 +90,17 @@ pub(super) fn prepare(workspace: &Workspace, start: Start) -> Result<Launch> {
 
     let search_path = chosen.get("PATH").or(env.get("PATH")).map_or("", String::as_str);
     let policy = sandbox.map(|sandbox| Policy::new(workspace, &sandbox, search_path));
-    let policy = policy.transpose().at("the sandbox's folders")?;
+    let mut policy = policy.transpose().at("the sandbox's folders")?;
     let places = policy.iter().flat_map(|policy| &policy.env);
     env.extend(places.map(|(key, path)| (key.to_string(), path.to_string_lossy().into_owned())));
     env.extend(chosen);
+    if let Some(files) = peer.home {
+        move_home(&workspace.agent_home, files, &mut env).at("the agent's folder")?;
+        policy
+            .iter_mut()
+            .for_each(|it| it.rules.paths.push((workspace.agent_home.clone(), Grant::Write)));
+    }
+    env.extend(peer.env);
 
     let command = clip(script.as_ref().unwrap_or(&arguments.join(" ")), SHOWN_BYTES).into_owned();
     Ok(Launch {
@@ -99,4 +117,31 @@ pub(super) fn prepare(workspace: &Workspace, start: Start) -> Result<Launch> {
         limits: workspace.limits,
         wait,
     })
+}
+
+/// Gives a program a home of its own. Git and rustup go on using the user's.
+fn move_home(
+    home: &Path,
+    files: Vec<(PathBuf, Vec<u8>)>,
+    env: &mut BTreeMap<String, String>,
+) -> io::Result<()> {
+    std::fs::create_dir_all(home)?;
+    // The program has had its way with this folder, links and all.
+    let folder = Dir::open_ambient_dir(home, cap_std::ambient_authority())?;
+    for (path, content) in files {
+        folder.create_dir_all(path.parent().unwrap_or(&path))?;
+        let _ = folder.remove_file(&path);
+        folder.write(path, content)?;
+    }
+    let user =
+        PathBuf::from(env.insert("HOME".into(), home.display().to_string()).unwrap_or_default());
+    env.remove("XDG_CONFIG_HOME");
+    for (name, path) in
+        [("GIT_CONFIG_GLOBAL", user.join(".gitconfig")), ("RUSTUP_HOME", user.join(".rustup"))]
+    {
+        if path.exists() {
+            env.entry(name.into()).or_insert(path.display().to_string());
+        }
+    }
+    Ok(())
 }

@@ -44,6 +44,8 @@ pub(crate) struct Greeting {
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Request {
     Start(Box<Launch>),
+    /// After the answer, the link is the program's stdin and stdout, and closing it ends the program.
+    Connect(Box<Launch>),
     Look(Look),
     Running,
     End(End),
@@ -56,6 +58,7 @@ pub(crate) enum Answer {
     NotHere,
     Running(Vec<TerminalId>),
     Ended,
+    Connected,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -76,7 +79,7 @@ pub(crate) struct Launch {
     pub wait: Wait,
 }
 
-pub(crate) struct Link(BufReader<UnixStream>);
+pub(crate) struct Link(pub BufReader<UnixStream>);
 
 impl Link {
     pub fn new(stream: UnixStream) -> Self {
@@ -142,7 +145,7 @@ impl Link {
 
     /// `None` if the holder died. `interrupt` ends a wait, and the answer then comes at once.
     pub async fn ask(
-        mut self,
+        &mut self,
         request: &Request,
         wait_seconds: f64,
         interrupt: &CancellationToken,

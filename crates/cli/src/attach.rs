@@ -10,9 +10,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use wharfd_host::Code;
-
-use crate::Remote;
-use crate::mcp::object;
+use wharfd_server::{Absent, Remote};
 
 /// Ctrl-].
 const DETACH: u8 = 0x1d;
@@ -32,7 +30,7 @@ pub async fn attach(remote: Remote, session: String, terminal: Option<String>) -
         None => viewer.choose().await?,
     };
     viewer.view(window()).await?;
-    viewer.remote.never_start();
+    viewer.remote = viewer.remote.when_absent(Absent::Fail);
     println!("[Attached to {}. Ctrl-] detaches.]", viewer.terminal);
 
     let (mut terminated, mut hung_up) =
@@ -58,7 +56,7 @@ struct Viewer {
 impl Viewer {
     async fn call(&self, tool: &str, mut arguments: Value) -> wharfd_host::Result<Value> {
         arguments["session_id"] = self.session.as_str().into();
-        Ok(self.remote.call(tool, object(arguments), None).await?.structured)
+        self.remote.ask(tool, arguments).await
     }
 
     async fn view(&self, mut arguments: Value) -> wharfd_host::Result<Value> {

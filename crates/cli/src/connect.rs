@@ -1,0 +1,130 @@
+//! `wharf connect`: the set-up for a client. What to run or paste goes to stdout, and where, to stderr.
+
+use anyhow::{Result, bail};
+use clap::{Args, ValueEnum};
+use serde_json::{Value, json};
+use wharfd_host::{Config, Home};
+use wharfd_server::daemon::{self, Starter, State};
+
+use crate::print::{self, DIM, paint};
+use crate::{Exit, WhichHost};
+
+#[derive(Args)]
+pub struct Connect {
+    client: Client,
+    /// Connect over HTTP, to a host that `wharf serve` runs, and not by stdio.
+    #[arg(long)]
+    http: bool,
+    #[command(flatten)]
+    host: WhichHost,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Client {
+    #[value(alias = "claude")]
+    ClaudeCode,
+    ClaudeDesktop,
+    Codex,
+    Cursor,
+    #[value(alias = "vs-code", alias = "code")]
+    Vscode,
+    Opencode,
+    Zed,
+}
+
+pub fn connect(Connect { client, http, host }: Connect) -> Result<Exit> {
+    let place = match client {
+        Client::ClaudeCode | Client::Codex => "Run this:",
+        Client::ClaudeDesktop => {
+            "Add this to claude_desktop_config.json (Settings, Developer, Edit Config):"
+        }
+        Client::Cursor => "Add this to ~/.cursor/mcp.json:",
+        Client::Vscode => {
+            "Add this to .vscode/mcp.json, or to the file that \"MCP: Open User Configuration\" opens:"
+        }
+        Client::Opencode => "Add this to ~/.config/opencode/opencode.json:",
+        Client::Zed => "Add this to ~/.config/zed/settings.json:",
+    };
+    let setup = if http { over_http(client, &host)? } else { over_stdio(client, &host)? };
+    if host.url.is_some() {
+        print::aside(&paint(DIM, "The client needs your token in WHARF_TOKEN."));
+    } else if http {
+        let file = quoted(&Home::from_env()?.join("token").to_string_lossy());
+        print::aside(&paint(
+            DIM,
+            &format!(
+                "Run `wharf serve`, and give the client its token: export WHARF_TOKEN=$(cat {file})"
+            ),
+        ));
+    }
+    print::aside(&paint(DIM, place));
+    print::out(&setup.as_str().map_or_else(|| format!("{setup:#}"), str::to_owned))?;
+    Ok(Exit::Done)
+}
+
+fn over_stdio(client: Client, host: &WhichHost) -> Result<Value> {
+    let program = std::env::current_exe()?.to_string_lossy().into_owned();
+    let flags = host.url.iter().flat_map(|url| ["--url".into(), url.to_string()]);
+    let flags: Vec<String> = flags
+        .chain(host.port.iter().flat_map(|port| ["--port".into(), port.to_string()]))
+        .collect();
+    let args = |command: &str| [vec![command.to_owned()], flags.clone()].concat();
+    // Clients pass on few of their variables, so a home that one of them chose is spelt out.
+    let is_moved =
+        ["WHARF_HOME", "XDG_STATE_HOME"].iter().any(|name| std::env::var_os(name).is_some());
+    let home = is_moved
+        .then(Home::from_env)
+        .transpose()?
+        .map(|home| home.path().to_string_lossy().into_owned());
+    let env = home.as_ref().map_or(json!({}), |home| json!({"WHARF_HOME": home}));
+    let env_flag = home
+        .map(|home| format!(" --env {}", quoted(&format!("WHARF_HOME={home}"))))
+        .unwrap_or_default();
+    let command = [vec![program.clone()], args("mcp")].concat();
+    let line = command.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ");
+    let server = json!({"command": program, "args": args("mcp"), "env": env});
+    Ok(match client {
+        Client::ClaudeCode => {
+            format!("claude mcp add --scope user wharf{env_flag} -- {line}").into()
+        }
+        Client::Codex => format!("codex mcp add wharf{env_flag} -- {line}").into(),
+        Client::ClaudeDesktop | Client::Cursor => json!({"mcpServers": {"wharf": server}}),
+        Client::Vscode => {
+            json!({"servers": {"wharf": {"type": "stdio", "command": program, "args": args("mcp"), "env": env}}})
+        }
+        Client::Opencode => {
+            json!({"mcp": {"wharf": {"type": "local", "command": command, "environment": env}}})
+        }
+        Client::Zed => json!({
+            "context_servers": {"wharf": server},
+            "agent_servers": {"Wharf": {"type": "custom", "command": program, "args": args("acp"), "env": env}},
+        }),
+    })
+}
+
+fn over_http(client: Client, host: &WhichHost) -> Result<Value> {
+    let base = match (&host.url, host.port, Home::from_env()?) {
+        (Some(url), ..) => url.as_str().trim_end_matches('/').trim_end_matches("/mcp").into(),
+        (None, Some(port), _) => format!("http://127.0.0.1:{port}"),
+        (None, None, home) => match daemon::state(&home)? {
+            // One that a client started has another port each time.
+            State::Ready(daemon) if daemon.started_by == Starter::Hand => daemon.url,
+            _ => format!("http://127.0.0.1:{}", Config::load(&home, None)?.port),
+        },
+    };
+    let (url, header) =
+        (base + "/mcp", |token: &str| json!({"Authorization": format!("Bearer {token}")}));
+    Ok(match client {
+        Client::ClaudeCode => format!("claude mcp add --scope user --transport http wharf {} --header \"Authorization: Bearer $WHARF_TOKEN\"", quoted(&url)).into(),
+        Client::Codex => format!("codex mcp add wharf --url {} --bearer-token-env-var WHARF_TOKEN", quoted(&url)).into(),
+        Client::Cursor => json!({"mcpServers": {"wharf": {"url": url, "headers": header("${env:WHARF_TOKEN}")}}}),
+        Client::Vscode => json!({"servers": {"wharf": {"type": "http", "url": url, "headers": header("${env:WHARF_TOKEN}")}}}),
+        Client::Opencode => json!({"mcp": {"wharf": {"type": "remote", "url": url, "oauth": false, "headers": header("{env:WHARF_TOKEN}")}}}),
+        Client::ClaudeDesktop | Client::Zed => bail!("this client's settings cannot name a token's variable. Leave out --http; --url works by stdio too"),
+    })
+}
+
+/// One word for a shell.
+pub fn quoted(word: &str) -> String {
+    shlex::try_quote(word).unwrap_or_default().into_owned()
+}

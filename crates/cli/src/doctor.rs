@@ -1,0 +1,97 @@
+//! `wharf doctor`: what is wrong with the host, its config, model, git or sandbox, and the fix.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::json;
+use wharfd_host::{Config, Finding, Home, diagnose_alone, model_variables};
+use wharfd_server::daemon::{self, Starter, State};
+use wharfd_server::{Absent, Remote, Target};
+
+use crate::Exit;
+use crate::print::{self, DIM, GREEN, RED, YELLOW, paint, plain};
+
+pub async fn doctor(remote: Remote, json: bool) -> Result<Exit> {
+    let remote = remote.when_absent(Absent::Fail);
+    let findings = match remote.target() {
+        Target::Home { home, .. } => examine(home, &remote).await?,
+        _ => ask_host(&remote, false).await?,
+    };
+    if json {
+        print::json(&json!({"findings": findings}))?;
+    } else {
+        print::table(findings.iter().flat_map(|Finding { check, found, fix, failed }| {
+            let (style, mark) = if *failed {
+                (RED, "FAIL")
+            } else if fix.is_some() {
+                (YELLOW, "note")
+            } else {
+                (GREEN, "ok")
+            };
+            let advice = fix.as_ref().map(|fix| [String::new(), String::new(), paint(DIM, fix)]);
+            [[paint(style, mark), check.clone(), plain(found)]].into_iter().chain(advice)
+        }))?;
+    }
+    Ok(if findings.iter().any(|finding| finding.failed) { Exit::Failed } else { Exit::Done })
+}
+
+async fn examine(home: &Home, remote: &Remote) -> Result<Vec<Finding>> {
+    let state = daemon::state(home)?;
+    let in_use = if let State::Ready(daemon) = &state { daemon.config.clone() } else { None };
+    let file = in_use.or_else(|| std::env::var_os("WHARF_CONFIG").map(PathBuf::from));
+    let config =
+        Config::load(home, file.as_deref()).and_then(|mut config| config.check().map(|()| config));
+    let file = file.unwrap_or(home.join("config.toml"));
+    let mut findings = vec![match &config {
+        Ok(_) if file.exists() => Finding::fine("config", file.to_string_lossy()),
+        Ok(_) => Finding::fine("config", format!("none is needed; it would be {}", file.display())),
+        Err(error) => {
+            Finding::failure("config", error.to_string(), "Correct it, then run `wharf restart`.")
+        }
+    }];
+    findings.push(match state {
+        State::Ready(daemon) => {
+            findings.extend(ask_host(remote, true).await?);
+            let is_old = daemon.version != env!("CARGO_PKG_VERSION");
+            findings.extend(is_old.then(|| {
+                Finding::warning(
+                    "version",
+                    format!("the host runs {}", daemon.version),
+                    "Run `wharf restart`.",
+                )
+            }));
+            return Ok(findings);
+        }
+        State::Changing => {
+            Finding::warning("host", "starting or stopping", "Try again in a moment.")
+        }
+        State::Died(daemon) if daemon.started_by == Starter::Hand => Finding::failure(
+            "host",
+            "it was started by hand, and has died or left turns to finish",
+            "Run `wharf serve` again, or `wharf stop` to let clients start one.",
+        ),
+        State::Died(_) | State::Stopped => {
+            Finding::fine("host", "not running; one starts when it is needed")
+        }
+    });
+    if let Ok(mut config) = config {
+        findings.extend(diagnose_alone(&mut config).await);
+    }
+    Ok(findings)
+}
+
+async fn ask_host(remote: &Remote, is_local: bool) -> Result<Vec<Finding>> {
+    let variables = if is_local { model_variables() } else { Default::default() };
+    Ok(match remote.ask("host_diagnose", json!({"variables": variables})).await {
+        Ok(mut result) => {
+            let mut findings: Vec<_> = serde_json::from_value(result["findings"].take())?;
+            findings.insert(0, Finding::fine("host", format!("ready at {}", remote.url().await?)));
+            findings
+        }
+        Err(error) => vec![Finding::failure(
+            "host",
+            error.message,
+            "Check that it runs, its address, and WHARF_TOKEN.",
+        )],
+    })
+}

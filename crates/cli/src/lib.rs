@@ -1,0 +1,19 @@
+//! The commands for people. Internal to Wharf: this API is not offered to other programs.
+//!
+//! Each is a client of the host, and calls the same tools as any other.
+
+mod args;
+mod attach;
+mod connect;
+mod doctor;
+mod exit;
+mod narrator;
+mod print;
+mod sessions;
+mod turns;
+
+pub use args::{Engine, SessionCommand, WhichHost};
+pub use connect::{Connect, connect, quoted};
+pub use doctor::doctor;
+pub use exit::Exit;
+pub use sessions::run;

@@ -1,0 +1,130 @@
+//! The checks behind `wharf doctor`. They run in the host, since its settings are what count.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::config::Models;
+use crate::{Call, Config, Result, ToolOutput};
+
+const MODEL_PATIENCE: std::time::Duration = std::time::Duration::from_secs(30);
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Finding {
+    pub check: String,
+    pub found: String,
+    /// Set if something is wrong or lacking.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fix: Option<String>,
+    /// Whether it keeps something from working that was asked for.
+    pub failed: bool,
+}
+
+impl Finding {
+    pub fn fine(check: &str, found: impl Into<String>) -> Self {
+        Self { check: check.into(), found: found.into(), fix: None, failed: false }
+    }
+
+    pub fn warning(check: &str, found: impl Into<String>, fix: &str) -> Self {
+        Self { fix: Some(fix.into()), ..Self::fine(check, found) }
+    }
+
+    pub fn failure(check: &str, found: impl Into<String>, fix: &str) -> Self {
+        Self { failed: true, ..Self::warning(check, found, fix) }
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Request {
+    /// The caller's model settings, each with a hash of its value.
+    variables: BTreeMap<String, String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Findings {
+    findings: Vec<Finding>,
+}
+
+impl ToolOutput for Findings {}
+
+/// The model settings in this process's environment, each with a hash of its value.
+pub fn model_variables() -> BTreeMap<String, String> {
+    let names = ["WHARF", "OPENAI", "ANTHROPIC"].into_iter().flat_map(|prefix| {
+        ["PROVIDER", "MODEL", "BASE_URL", "API_KEY"].map(|suffix| format!("{prefix}_{suffix}"))
+    });
+    let set = names
+        .filter_map(|name| Some((std::env::var(&name).ok().filter(|it| !it.is_empty())?, name)));
+    set.map(|(value, name)| (name, hex::encode(Sha256::digest(value)))).collect()
+}
+
+pub(crate) async fn diagnose(call: Call, request: Request) -> Result<Findings> {
+    let mut findings = checks(&call.host.config, &call.host.models).await;
+    let own = model_variables();
+    let differing = request.variables.iter().filter(|(name, hash)| own.get(*name) != Some(hash));
+    let differing: Vec<_> = differing.map(|(name, _)| name.as_str()).collect();
+    if !differing.is_empty() {
+        findings.push(Finding::failure(
+            "shell",
+            format!("the host does not have this shell's {}", differing.join(", ")),
+            "Run `wharf stop` and start the host from this shell, or put the model in config.toml and run `wharf restart`.",
+        ));
+    }
+    Ok(Findings { findings })
+}
+
+/// What a host that this process started would find.
+pub async fn diagnose_alone(config: &mut Config) -> Vec<Finding> {
+    match config.resolve_peers().and_then(|()| Models::resolve(config)) {
+        Ok(models) => checks(config, &models).await,
+        Err(error) => vec![Finding::failure("config", error.to_string(), "Correct the setting.")],
+    }
+}
+
+async fn checks(config: &Config, models: &Models) -> Vec<Finding> {
+    let model = match models.get(None) {
+        Err(error) => {
+            Finding::warning("model", "none, so the built-in agent cannot run", &error.message)
+        }
+        Ok(models) => {
+            let (client, name) = (
+                wharfd_agent::Client::default(),
+                format!("{} ({})", models[0].id, models[0].provider.name()),
+            );
+            let answered = tokio::time::timeout(MODEL_PATIENCE, client.check(&models[0])).await;
+            match answered
+                .map_or(Err("it does not answer".into()), |it| it.map_err(|error| error.message))
+            {
+                Ok(()) => Finding::fine("model", format!("{name} answers")),
+                Err(why) => Finding::failure(
+                    "model",
+                    format!("{name}: {why}"),
+                    "Correct the model's name, URL or key, then run `wharf restart`.",
+                ),
+            }
+        }
+    };
+    let git = match tokio::process::Command::new("git").arg("--version").output().await {
+        Ok(output) => Finding::fine("git", String::from_utf8_lossy(&output.stdout).trim()),
+        Err(error) => Finding::failure(
+            "git",
+            format!("it cannot be run: {error}"),
+            "Install git, on the host's PATH.",
+        ),
+    };
+    let sandbox = match crate::sandbox::abilities(config) {
+        Ok(can) if can.signals && can.sockets => Finding::fine("sandbox", "on"),
+        Ok(_) => Finding::warning(
+            "sandbox",
+            "on, but programs can reach local sockets",
+            "Linux 7.1 confines those too.",
+        ),
+        Err(why) => Finding::warning(
+            "sandbox",
+            format!("off, because {why}"),
+            "Use Linux 6.2 or later with Landlock, and sandbox = \"auto\".",
+        ),
+    };
+    vec![model, git, sandbox]
+}

@@ -1,0 +1,54 @@
+//! The unlisted tool by which `wharf acp` passes on an editor's MCP servers.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use wharfd_store::{Secrets, ServerAddress};
+
+use crate::session::Session;
+use crate::{Call, Code, Principal, Result, ToolOutput};
+
+const MOST_SERVERS: usize = 32;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Servers {
+    /// By name. They replace those that were passed before.
+    servers: BTreeMap<String, ServerAddress>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Taken {
+    changed: bool,
+}
+
+impl ToolOutput for Taken {}
+
+pub(super) async fn set_servers(
+    call: Call,
+    session: Arc<Session>,
+    Servers { servers }: Servers,
+) -> Result<Taken> {
+    if servers.len() > MOST_SERVERS
+        || servers.values().any(|it| it.command.is_some() == it.url.is_some())
+    {
+        return Err(Code::InvalidArgument.because(format!(
+            "Pass up to {MOST_SERVERS} servers, each with either a command or a url."
+        )));
+    }
+    let before = call.host.secrets(&session).await?;
+    let changed = before.mcp_servers != servers;
+    if changed {
+        // The host makes that connection itself, where no sandbox bounds it.
+        let may_connect = call.principal == Principal::owner() && call.host.config.network;
+        if !may_connect && servers.values().any(|server| server.url.is_some()) {
+            return Err(Code::Forbidden.because("An MCP server with a url needs an admin, and the network on. Put it in the host's config, or use one on stdio."));
+        }
+        let (id, secrets) =
+            (session.header.session_id.clone(), Secrets { mcp_servers: servers, ..before });
+        call.host.with_store(move |store| store.set_secrets(&id, &secrets)).await?;
+        session.peers.stop();
+    }
+    Ok(Taken { changed })
+}

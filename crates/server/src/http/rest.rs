@@ -1,0 +1,128 @@
+//! `/api`: each route is a tool, with the tool's own arguments, result and status.
+
+use std::sync::Arc;
+
+use axum::extract::rejection::{PathRejection, QueryRejection};
+use axum::extract::{Path, Query, Request, State};
+use axum::http::{Method, StatusCode};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{any, get};
+use axum::{Extension, Json, Router};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use wharfd_host::{Access, Code, Host, Object, Output, Principal, Result, Scope, Table, Tool};
+
+use super::{Failure, events, read_body};
+
+/// How a tool is reached. In `path`, `{id}` is its `session_id`.
+pub(crate) struct Route<'a> {
+    pub method: Method,
+    pub path: String,
+    pub tool: &'a Tool,
+}
+
+/// The routes that are documented. Any tool also answers at `/api/tools/{tool}`, and any that
+/// takes a session at `/api/sessions/{id}/tools/{tool}`.
+pub(crate) fn routes(table: &Table) -> impl Iterator<Item = Route<'_>> {
+    table.tools().map(|tool| {
+        let verb = if tool.access == Access::Read { Method::GET } else { Method::POST };
+        let (method, path) = match (tool.name, tool.scope, tool.name.strip_prefix("session_")) {
+            ("session_new" | "session_list", ..) => (verb, "/api/sessions".into()),
+            ("session_status", ..) => (verb, "/api/sessions/{id}".into()),
+            ("session_close", ..) => (Method::DELETE, "/api/sessions/{id}".into()),
+            (name, Scope::Host, _) => (Method::POST, format!("/api/tools/{name}")),
+            (_, _, Some(action)) => (verb, format!("/api/sessions/{{id}}/{action}")),
+            (name, ..) => (Method::POST, format!("/api/sessions/{{id}}/tools/{name}")),
+        };
+        Route { method, path, tool }
+    })
+}
+
+pub(crate) fn success(tool: &str) -> StatusCode {
+    if matches!(tool, "session_new" | "session_fork") {
+        StatusCode::CREATED
+    } else {
+        StatusCode::OK
+    }
+}
+
+pub(super) fn router(host: Arc<Host>) -> Router {
+    let document = Json(Arc::new(crate::openapi(&host.table)));
+    Router::new()
+        .route("/api/openapi.json", get(async move || document))
+        .route("/api/sessions", any(call))
+        .route("/api/sessions/{id}", any(call))
+        .route("/api/sessions/{id}/events", get(events::stream))
+        .route("/api/sessions/{id}/{action}", any(call))
+        .route("/api/sessions/{id}/tools/{tool}", any(call))
+        .route("/api/tools/{tool}", any(call))
+        .with_state(host)
+}
+
+#[derive(Deserialize)]
+struct Named {
+    id: Option<String>,
+    action: Option<String>,
+    tool: Option<String>,
+}
+
+impl Named {
+    /// Only a tool that reads answers to GET, which browsers and proxies send freely.
+    fn tool(&self, method: &Method, table: &Table) -> Option<String> {
+        let named = self.tool.clone().or(self.action.as_ref().map(|it| format!("session_{it}")));
+        let name = match (named, &self.id, method) {
+            (Some(name), _, &Method::GET | &Method::POST) => name,
+            (None, None, &Method::GET) => "session_list".into(),
+            (None, None, &Method::POST) => "session_new".into(),
+            (None, Some(_), &Method::GET) => "session_status".into(),
+            (None, Some(_), &Method::DELETE) => "session_close".into(),
+            _ => return None,
+        };
+        let changes = table.get(&name).is_some_and(|tool| tool.access != Access::Read);
+        (method != Method::GET || !changes).then_some(name)
+    }
+}
+
+async fn call(
+    State(host): State<Arc<Host>>,
+    Extension(principal): Extension<Principal>,
+    named: std::result::Result<Path<Named>, PathRejection>,
+    query: std::result::Result<Query<Vec<(String, String)>>, QueryRejection>,
+    request: Request,
+) -> std::result::Result<Response, Failure> {
+    let (Path(named), Query(query)) = (named?, query?);
+    let Some(tool) = named.tool(request.method(), &host.table) else {
+        let allowed = [Method::GET, Method::POST, Method::DELETE]
+            .into_iter()
+            .filter(|it| named.tool(it, &host.table).is_some());
+        let allowed = allowed.map(|it| it.to_string()).collect::<Vec<_>>().join(", ");
+        let body = json!({"error": {"code": Code::InvalidArgument, "status": 405, "message": format!("This route takes {allowed}.")}});
+        return Ok(
+            (StatusCode::METHOD_NOT_ALLOWED, [("allow", allowed)], Json(body)).into_response()
+        );
+    };
+    let mut arguments: Object =
+        query.into_iter().map(|(name, value)| (name, value.into())).collect();
+    arguments
+        .extend(object(&read_body(request.into_body(), host.config.limits.request_bytes).await?)?);
+    arguments.extend(named.id.map(|id| ("session_id".into(), id.into())));
+    let Output { mut structured, image, .. } =
+        host.call(&principal, &tool, arguments, None).await?;
+    if let Some(image) = image {
+        structured["base64"] = image.base64.into();
+    }
+    Ok((success(&tool), Json(structured)).into_response())
+}
+
+/// Whatever its `Content-Type`, since `curl -d` names a form.
+fn object(body: &[u8]) -> Result<Object> {
+    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii();
+    let refuse =
+        |why: &str| Code::InvalidArgument.because(format!("The body is not a JSON object: {why}."));
+    match serde_json::from_slice(body) {
+        _ if body.is_empty() => Ok(Object::new()),
+        Ok(Value::Object(arguments)) => Ok(arguments),
+        Ok(_) => Err(refuse("it must hold the arguments by name")),
+        Err(error) => Err(refuse(&error.to_string())),
+    }
+}

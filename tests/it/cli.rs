@@ -1,0 +1,151 @@
+use std::process::Stdio;
+
+use tokio::io::{AsyncBufReadExt, BufReader};
+
+use crate::support::*;
+
+fn writing(path: &str) -> String {
+    script(json!([[["write_file", {"path": path, "content": "new\r\n"}]]]))
+}
+
+#[tokio::test]
+async fn the_commands_do_the_common_job() {
+    let model = Model::start(Wire::Chat).await;
+    let setup = Setup::new().model(&model);
+    let repo = setup.folder("repo", INIT_REPO);
+    assert_eq!(setup.stdout(&["new", "repo", "--isolate", "-n", "try"]).await, "try\n");
+    let (code, said, activity) =
+        setup.cli(&["prompt", "try"], format!("\u{feff}{}", writing("a")).as_bytes()).await;
+    assert_eq!((code, &*said), (0, "done: {\"bytes\":5}\n"));
+    assert_has!(activity, "● write_file a\n");
+
+    assert_has!(setup.stdout(&["diff", "try"]).await, "+new\r\n");
+    assert_eq!(setup.stdout(&["fork", "try", "--name", "the second"]).await, "the second\n");
+    assert_has!(setup.stdout(&["log", "try"]).await, "turn_1 by owner\n");
+    assert_has!(setup.stdout(&["rewind", "try", "turn_1"]).await, "deleted  a\n");
+    assert_has!(setup.stdout(&["apply", "the second"]).await, "added  a\n");
+    assert!(repo.join("a").exists());
+
+    let table = setup.stdout(&["ls"]).await;
+    assert!(
+        table.starts_with("NAME        STATE  ACTIVE") && table.contains("\ntry         idle   "),
+        "{table}"
+    );
+    assert_has!(setup.stdout(&["status", "try"]).await, "turn_1  end_turn");
+    setup.stdout(&["close", "try", "--delete"]).await;
+    assert_eq!(
+        each(
+            &setup.stdout(&["ls", "--all", "--json"]).await.parse::<Value>().unwrap()["sessions"],
+            "name"
+        ),
+        ["the second"]
+    );
+}
+
+#[tokio::test]
+async fn exit_codes_say_how_it_went() {
+    let (host, model) = Host::with_model(Wire::Chat).await;
+    let session = host.open(json!({"scratch": true, "name": "s", "approval": "ask"})).await;
+    let code = async |arguments: &[&str]| host.setup.cli(arguments, b"").await.0;
+    assert_eq!(code(&["prompt", "s"]).await, 2);
+    assert_eq!(code(&["prompt", "s", &writing("a")]).await, 3);
+    assert_eq!(code(&["prompt", "s", "more"]).await, 5);
+    assert_eq!(code(&["wait", "s"]).await, 3);
+    assert_eq!(code(&["approve", "s"]).await, 0);
+    assert_eq!(session.file("a"), "new\r\n");
+    assert_eq!(code(&["wait", "s"]).await, 0);
+    model.queue([Answer::error(401, "bad key")]);
+    let (code, report, _) = host.setup.cli(&["prompt", "s", "hi", "--json"], b"").await;
+    assert_eq!((code, &report.parse::<Value>().unwrap()["stop_reason"]), (6, &json!("error")));
+    let (code, failure, advice) = host.setup.cli(&["status", "t", "--json"], b"").await;
+    assert_eq!(
+        (code, &failure.parse::<Value>().unwrap()["error"]["code"]),
+        (4, &json!("session_not_found"))
+    );
+    assert_has!(advice, "`wharf ls`");
+    let stranger = Setup::new().env("WHARF_TOKEN", "wrong").env("WHARF_URL", &host.client.url());
+    assert_eq!(stranger.cli(&["ls"], b"").await.0, 8);
+    assert_eq!(Setup::new().cli(&["ls", "--port", "1"], b"").await.0, 7);
+}
+
+#[tokio::test]
+async fn a_person_chats_sees_text_as_it_comes_approves_and_cancels() {
+    let (mut host, model) = Host::with_model(Wire::Chat).await;
+    let session = host.open(json!({"scratch": true, "name": "s", "approval": "ask"})).await;
+    let (_desk, person) = person(&host, "chat s").await;
+    person.shows("^>").await;
+    person.send(&format!("{}\n", writing("a")), "Allow it").await;
+    person.send("y\n", "done: ").await;
+    assert_eq!(session.file("a"), "new\r\n");
+
+    let say = model.speak();
+    say(Some("half \x1b]0;title\x07a"));
+    person.send("talk\n", "half .\\]0;title.a").await;
+    let _held = model.hold();
+    host.kill().await;
+    person.shows("The host is away").await;
+    host.revive().await;
+    person.shows("resumed").await;
+    person.send("\x03", "ended as cancelled").await;
+    assert_eq!(session.wait().await["stop_reason"], "cancelled");
+    person.call("terminal_send", json!({"keys": ["C-d"]})).await;
+    assert_eq!(person.ended().await["exit_code"], 0);
+}
+
+#[tokio::test]
+async fn log_follows_and_a_long_diff_is_one_patch() {
+    let host = Setup::new().config("limits.result_bytes = 1024").start().await;
+    let session = host.open_on("repo", "").await;
+    let mut log = host
+        .setup
+        .command(&["log", "repo", "--follow", "--json"])
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut lines = BufReader::new(log.stdout.take().unwrap()).lines();
+    session.output("seq 2000 > a; seq 9 > b").await;
+    for entry in list(&session.history().await) {
+        assert_eq!(soon("an entry", lines.next_line()).await.unwrap().unwrap(), entry.to_string());
+    }
+    assert_eq!(host.setup.stdout(&["diff", "repo"]).await, session.patch(json!({})).await);
+    for (variable, is_coloured) in [("TERM", true), ("NO_COLOR", false)] {
+        let mut diff = host.setup.command(&["diff", "repo", "b"]);
+        let output = diff.env("CLICOLOR_FORCE", "1").env(variable, "1").output().await.unwrap();
+        assert_eq!(String::from_utf8(output.stdout).unwrap().contains("\x1b[32m+9"), is_coloured);
+    }
+}
+
+#[tokio::test]
+async fn doctor_names_each_fault_and_its_fix() {
+    let model = Model::start(Wire::Chat).await;
+    let mut host = Host::start().await;
+    assert_has!(host.setup.stdout(&["doctor"]).await, "WHARF_MODEL");
+    host.setup = host.setup.model(&model);
+    let (code, report, _) = host.setup.cli(&["doctor"], b"").await;
+    assert!(code == 1 && !report.contains(model::KEY));
+    assert_has!(report, "does not have this shell's WHARF_API_KEY");
+    host.crash().await;
+    assert_has!(host.setup.stdout(&["doctor"]).await, "scripted (openai) answers");
+    host.kill().await;
+    assert_has!(host.setup.cli(&["doctor"], b"").await.1, "wharf serve");
+    assert_has!(Setup::new().config("\nprot = 1").cli(&["doctor"], b"").await.1, "line 2");
+    assert_has!(Setup::new().env("PATH", "/nowhere").cli(&["doctor"], b"").await.1, "Install git");
+}
+
+#[tokio::test]
+async fn connect_and_completions_print_what_can_be_used_as_it_is() {
+    let setup = Setup::new();
+    for client in ["claude-desktop", "cursor", "vscode", "opencode", "zed"] {
+        let settings: Value = setup.stdout(&["connect", client]).await.parse().unwrap();
+        assert_has!(settings, WHARF);
+        assert_has!(settings, setup.home().to_str().unwrap());
+    }
+    assert_has!(
+        setup.stdout(&["connect", "claude-code", "--http"]).await,
+        "http://127.0.0.1:7420/mcp"
+    );
+    std::fs::write(setup.path("completions"), setup.stdout(&["completions", "bash"]).await)
+        .unwrap();
+    let complete = ". ./completions; COMP_WORDS=(wharf rew); COMP_CWORD=1; _wharf wharf rew wharf; echo $COMPREPLY";
+    assert_eq!(shell(&setup.path(""), complete), "rewind\n");
+}

@@ -1,0 +1,130 @@
+//! Outside agents and MCP servers. Here each is `wharf` itself, in front of a second host.
+
+use crate::support::*;
+
+fn table(heading: &str, face: &str, other: &Host) -> String {
+    let (url, token) = (other.client.url(), other.setup.token());
+    format!(
+        "[{heading}]\ncommand = {WHARF:?}\nargs = [{face:?}, '--url', {url:?}]\nenv.WHARF_TOKEN = {token:?}\n"
+    )
+}
+
+async fn with_agent(limits: &str) -> (Host, Host, Model) {
+    let model = Model::start(Wire::Chat).await;
+    let other = Setup::new().model(&model).config("approval = 'ask'").start().await;
+    (
+        Setup::new()
+            .config(&format!("{limits}\n{}", table("agents.guest", "acp", &other)))
+            .start()
+            .await,
+        other,
+        model,
+    )
+}
+
+fn writing() -> String {
+    script(json!([[["write_file", {"path": "a", "content": "new\n"}]]]))
+}
+
+#[tokio::test]
+async fn an_outside_agent_asks_edits_and_remembers_across_a_crash() {
+    let (mut host, _other, model) = with_agent("").await;
+    let repo = host.setup.folder("repo", INIT_REPO);
+    let session =
+        host.open(json!({"cwd": repo, "isolate": true, "agent": "guest", "approval": "ask"})).await;
+    let approval = session.prompt(&writing()).await["approval"].take();
+    assert_eq!((&approval["tool"], &approval["arguments"]["path"]), (&json!("edit"), &json!("a")));
+    let turn = session
+        .call("session_approve", json!({"approval_id": approval["approval_id"], "allow": true}))
+        .await;
+    assert_eq!(turn["final_text"], "done: {\"bytes\":4}");
+    assert_has!(session.patch(json!({"turn_id": turn["turn_id"]})).await, "+new\n");
+
+    host.crash().await;
+    assert_eq!(session.prompt("again").await["final_text"], "echo: again");
+    assert_eq!(model.last().dialogue()[0], writing());
+    for (tool, arguments) in [
+        ("session_rewind", json!({"turn_id": turn["turn_id"]})),
+        ("session_fork", json!({})),
+        ("session_steer", json!({"text": "x"})),
+    ] {
+        assert_has!(session.fails(tool, arguments, "invalid_argument").await, "outside agent");
+    }
+    session.call("session_apply", json!({})).await;
+    assert_eq!(shell(&repo, "cat a"), "new\n");
+}
+
+#[tokio::test]
+async fn an_outside_turn_is_cancelled_and_never_sent_twice() {
+    let (mut host, _other, model) = with_agent("limits.agent_idle_seconds = 0").await;
+    let (session, mut held) =
+        (host.open(json!({"scratch": true, "agent": "guest"})).await, model.hold());
+    session.begin("one").await;
+    model.request(1).await;
+    session.call("session_cancel", json!({})).await;
+    soon("the request to end", held.closed()).await;
+    assert_eq!(session.wait().await["stop_reason"], "cancelled");
+
+    // With `auto`, what it asks is allowed. Once idle it is stopped.
+    assert_eq!(session.prompt(&writing()).await["stop_reason"], "end_turn");
+    for program in list(&session.status().await["terminals"]) {
+        session.terminal_of(program).ended().await;
+    }
+
+    let _held = model.hold();
+    session.begin("three").await;
+    model.request(4).await;
+    host.crash().await;
+    assert_eq!(session.wait().await["stop_reason"], "interrupted");
+    assert_eq!(model.requests().len(), 4);
+}
+
+#[tokio::test]
+async fn an_agent_is_sandboxed_with_its_own_home_and_only_its_grants() {
+    let look = "echo $HOME $GIVEN ${HIDDEN:-unset} $(cat ~/.auth) >&2; cat ../../token >&2";
+    let config = format!(
+        "[agents.a]\ncommand = 'sh'\nargs = ['-c', {look:?}]\npass_env = ['GIVEN']\nfiles.'.auth' = '~/auth'"
+    );
+    let setup = Setup::new().config(&config).env("GIVEN", "yes").env("HIDDEN", "leaked");
+    setup.folder("user", "echo copied > auth");
+    let host = setup.start().await;
+    assert_has!(
+        host.fails("session_new", json!({"scratch": true, "agent": "b"}), "invalid_argument").await,
+        "It names: a"
+    );
+    let session = host.open(json!({"scratch": true, "agent": "a"})).await;
+    let error = session.prompt("hi").await["error"].take();
+    assert_has!(error, format!("agents/{} yes unset copied", session.id));
+    assert_has!(error, "Permission denied");
+}
+
+#[tokio::test]
+async fn the_agent_calls_configured_servers_after_approval_and_hears_of_one_that_is_down() {
+    let (model, other) = (Model::start(Wire::Chat).await, Host::start().await);
+    let url = other.client.url();
+    let config = format!(
+        "[mcp_servers.web]\nurl = '{url}/mcp'\nbearer_token_env = 'OTHER'\n[mcp_servers.down]\ncommand = 'false'\n{}",
+        table("mcp_servers.local", "mcp", &other)
+    );
+    let host =
+        Setup::new().model(&model).config(&config).env("OTHER", &other.setup.token()).start().await;
+    let session = host.open(json!({"scratch": true, "approval": "ask"})).await;
+    for server in ["web", "local"] {
+        let tool = format!("mcp__{server}__session_new");
+        let approval = session
+            .prompt(&script(json!([[[tool, {"scratch": true, "name": server}]]])))
+            .await["approval"]
+            .take();
+        assert_eq!(approval["tool"], tool);
+        other.fails("session_status", json!({"session_id": server}), "session_not_found").await;
+        session
+            .call("session_approve", json!({"approval_id": approval["approval_id"], "allow": true}))
+            .await;
+        other.call("session_status", json!({"session_id": server})).await;
+    }
+    assert_has!(model.last().dialogue(), "is not available");
+
+    host.open(json!({"scratch": true, "approval": "read_only"})).await.prompt("hi").await;
+    let offered = |tool: &str| model.last().tools.iter().any(|it| it == tool);
+    assert!(offered("mcp__web__session_list") && !offered("mcp__web__session_new"));
+}
