@@ -227,10 +227,7 @@ async fn acpx_drives_wharf_with_an_approval_and_a_resume() {
         let mut acpx = as_user(&host.setup, agent("acpx"));
         acpx.env("WHARF_HOME", host.setup.home()).args([
             "--agent",
-            &format!("{WHARF} acp --approval ask"),
-            "--approve-all",
-            "--ttl",
-            "0.01",
+            &format!("sh -c 'echo $PPID > ../owner; exec {WHARF} acp --approval ask'"), "--approve-all", "--ttl", "2",
         ]);
         output(acpx.args(arguments)).await
     };
@@ -239,7 +236,9 @@ async fn acpx_drives_wharf_with_an_approval_and_a_resume() {
     assert_has!(acpx(&host, &["prompt", &writing]).await, "done: ");
     assert_eq!(shell(&host.setup.path("desk"), "cat made"), "new");
     assert_has!(shell(&host.setup.home(), "cat sessions/*.jsonl"), "approval_decided");
-    host.crash().await;
-    assert_has!(acpx(&host, &["--format", "json", "prompt", "again"]).await, "session/resume");
+    // acpx keeps the agent for a while, and reconnects once that has gone.
+exited(&shell(&host.setup.path(""), "cat owner")).await;
+host.crash().await;
+assert_has!(acpx(&host, &["--format", "json", "prompt", "again"]).await, "session/resume");
     assert_eq!(model.last().dialogue()[0], writing);
 }

@@ -74,8 +74,10 @@ async fn nginx(folder: &Path, http: &str) -> Child {
     let scratch = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
         .map(|kind| format!("{kind}_temp_path {kind};"))
         .concat();
+    // As root it looks up the user for its workers, which not every system has.
+    let user = if rustix::process::geteuid().is_root() { "user root root;" } else { "" };
     let settings = format!(
-        "daemon off; master_process off; pid pid; error_log stderr notice; events {{}} http {{ access_log off; {scratch} {http} }}"
+        "{user} daemon off; master_process off; pid pid; error_log stderr notice; events {{}} http {{ access_log off; {scratch} {http} }}"
     );
     std::fs::write(folder.join("nginx.conf"), settings).unwrap();
     serve(
