@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
-use wharfd_cli::{Connect, Engine, SessionCommand, WhichHost};
+use wharfd_cli::{Connect, Engine, SessionCommand, TokenCommand, WhichHost};
 use wharfd_host::config::{McpMode, Transport, setting};
 
 /// A session host for AI agents: one MCP connection, any number of durable sessions.
@@ -27,7 +27,9 @@ pub struct Caller {
 
 pub fn definition() -> clap::Command {
     Cli::command().mut_subcommands(|command| {
-        match SessionCommand::has_subcommand(command.get_name()) || command.get_name() == "doctor" {
+        match SessionCommand::has_subcommand(command.get_name())
+            || matches!(command.get_name(), "doctor" | "open")
+        {
             true => {
                 let about = command.get_about().cloned().unwrap_or_default();
                 Caller::augment_args(command.next_help_heading("Host and output")).about(about)
@@ -41,8 +43,9 @@ pub fn definition() -> clap::Command {
 pub fn parse() -> (Command, Option<Caller>) {
     let matches = definition().get_matches();
     let command = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command;
-    let own =
-        matches.subcommand().filter(|_| matches!(command, Command::Session(_) | Command::Doctor));
+    let own = matches
+        .subcommand()
+        .filter(|_| matches!(command, Command::Session(_) | Command::Doctor | Command::Open));
     (command, own.and_then(|(_, own)| Caller::from_arg_matches(own).ok()))
 }
 
@@ -69,6 +72,11 @@ pub enum Command {
     },
     /// Print the set-up for an MCP client or an editor.
     Connect(Connect),
+    /// Open the dashboard, signed in.
+    Open,
+    /// Make, list and revoke tokens for other principals.
+    #[command(subcommand)]
+    Token(TokenCommand),
     /// Check the host, config, model, git and sandbox, and say how to fix each.
     Doctor,
     /// Print completions for a shell.

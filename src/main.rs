@@ -49,6 +49,11 @@ async fn run(command: Command, caller: Option<Caller>) -> Result<Exit> {
             let (remote, json) = caller()?;
             return wharfd_cli::doctor(remote, json).await;
         }
+        Command::Open => {
+            let (remote, json) = caller()?;
+            return wharfd_cli::open(remote, json).await;
+        }
+        Command::Token(command) => return wharfd_cli::token(command),
         Command::Connect(connect) => return wharfd_cli::connect(connect),
         Command::Serve(flags) => serve::run(flags).await?,
         Command::Mcp { session, host } => wharfd_server::bridge(host.remote()?, session).await?,

@@ -1,9 +1,8 @@
 //! `wharf restart`: the host takes up a new binary and config, and its sessions go on.
 
-use std::path::PathBuf;
-
 use anyhow::{Result, bail};
-use wharfd_host::{Config, Home};
+use wharfd_host::config::Roles;
+use wharfd_host::{Config, Home, Table};
 use wharfd_server::daemon::{self, Starter, State};
 use wharfd_server::{Remote, Target};
 
@@ -14,9 +13,11 @@ pub async fn run(home: Home) -> Result<()> {
         State::Died(_) | State::Stopped => None,
     };
     // A mistake in the file is found while the old host still serves.
-    let file = running.as_ref().and_then(|daemon| daemon.config.clone());
-    let file = file.or_else(|| std::env::var_os("WHARF_CONFIG").map(PathBuf::from));
-    Config::load(&home, file.as_deref())?.check()?;
+    let mut config = Config::load(&home, daemon::config_file(&home)?.as_deref())?;
+    config.check()?;
+    Roles::resolve(&config)?
+        .check(&Table::new(wharfd_host::tools()))
+        .map_err(anyhow::Error::msg)?;
 
     // The host keeps its flags and variables, unless it has no owner and this shell names a model.
     let names_model = std::env::var_os("WHARF_MODEL").is_some();

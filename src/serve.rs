@@ -56,7 +56,7 @@ fn greeting(home: &Home, Serving { daemon, host, .. }: &Serving) -> String {
         Transport::All | Transport::Mcp => (
             "mcp",
             format!(
-                "`wharf connect CLIENT` prints a client's set-up. For Claude Code over HTTP:\n  claude mcp add --transport http wharf {url}/mcp {header}"
+                "`wharf open` shows the dashboard, and `wharf connect CLIENT` prints a client's set-up. For Claude Code over HTTP:\n  claude mcp add --transport http wharf {url}/mcp {header}"
             ),
         ),
     };

@@ -227,7 +227,10 @@ async fn acpx_drives_wharf_with_an_approval_and_a_resume() {
         let mut acpx = as_user(&host.setup, agent("acpx"));
         acpx.env("WHARF_HOME", host.setup.home()).args([
             "--agent",
-            &format!("sh -c 'echo $PPID > ../owner; exec {WHARF} acp --approval ask'"), "--approve-all", "--ttl", "2",
+            &format!("sh -c 'echo $PPID > ../owner; exec {WHARF} acp --approval ask'"),
+            "--approve-all",
+            "--ttl",
+            "2",
         ]);
         output(acpx.args(arguments)).await
     };
@@ -237,8 +240,8 @@ async fn acpx_drives_wharf_with_an_approval_and_a_resume() {
     assert_eq!(shell(&host.setup.path("desk"), "cat made"), "new");
     assert_has!(shell(&host.setup.home(), "cat sessions/*.jsonl"), "approval_decided");
     // acpx keeps the agent for a while, and reconnects once that has gone.
-exited(&shell(&host.setup.path(""), "cat owner")).await;
-host.crash().await;
-assert_has!(acpx(&host, &["--format", "json", "prompt", "again"]).await, "session/resume");
+    exited(&shell(&host.setup.path(""), "cat owner")).await;
+    host.crash().await;
+    assert_has!(acpx(&host, &["--format", "json", "prompt", "again"]).await, "session/resume");
     assert_eq!(model.last().dialogue()[0], writing);
 }

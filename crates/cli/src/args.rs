@@ -41,6 +41,8 @@ pub enum SessionCommand {
         /// The most to list.
         #[arg(short = 'n', long, default_value_t = 100, value_name = "N")]
         limit: usize,
+        /// Only those with this in their name, owner or folder.
+        search: Option<String>,
     },
     /// Show a session's state.
     Status(Named),
@@ -131,6 +133,18 @@ pub enum SessionCommand {
     },
     /// Merge an isolated or forked session's changes into its source folder.
     Apply(Named),
+    /// Let another principal read a session, or work in it.
+    Share {
+        #[command(flatten)]
+        #[serde(flatten)]
+        session: Named,
+        /// Their name, or * for everyone.
+        #[arg(value_name = "PRINCIPAL")]
+        with: String,
+        /// What they may do; none takes it back.
+        #[arg(value_parser = ["read", "write", "none"], default_value = "read")]
+        access: String,
+    },
     /// End a session's turn and processes, and hide it from the list.
     Close {
         #[command(flatten)]

@@ -29,7 +29,9 @@ pub async fn attach(remote: Remote, session: String, terminal: Option<String>) -
         Some(terminal) => terminal,
         None => viewer.choose().await?,
     };
-    viewer.view(window()).await?;
+    viewer.view(json!({})).await?;
+    // One who may only read sees it at the size that it has.
+    let _ = viewer.send(window()).await;
     viewer.remote = viewer.remote.when_absent(Absent::Fail);
     println!("[Attached to {}. Ctrl-] detaches.]", viewer.terminal);
 
@@ -62,6 +64,11 @@ impl Viewer {
     async fn view(&self, mut arguments: Value) -> wharfd_host::Result<Value> {
         arguments["terminal_id"] = self.terminal.as_str().into();
         self.call("terminal_view", arguments).await
+    }
+
+    async fn send(&self, mut arguments: Value) -> wharfd_host::Result<Value> {
+        arguments["terminal_id"] = self.terminal.as_str().into();
+        self.call("terminal_type", arguments).await
     }
 
     async fn choose(&self) -> Result<String> {
@@ -115,7 +122,7 @@ impl Viewer {
                     },
                 };
                 // If the host is away or the program has ended, `draw` says so.
-                let _ = self.view(arguments).await;
+                let _ = self.send(arguments).await;
             }
         };
         tokio::select! {

@@ -1,7 +1,5 @@
 //! `wharf doctor`: what is wrong with the host, its config, model, git or sandbox, and the fix.
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 use serde_json::json;
 use wharfd_host::{Config, Finding, Home, diagnose_alone, model_variables};
@@ -37,8 +35,7 @@ pub async fn doctor(remote: Remote, json: bool) -> Result<Exit> {
 
 async fn examine(home: &Home, remote: &Remote) -> Result<Vec<Finding>> {
     let state = daemon::state(home)?;
-    let in_use = if let State::Ready(daemon) = &state { daemon.config.clone() } else { None };
-    let file = in_use.or_else(|| std::env::var_os("WHARF_CONFIG").map(PathBuf::from));
+    let file = daemon::config_file(home)?;
     let config =
         Config::load(home, file.as_deref()).and_then(|mut config| config.check().map(|()| config));
     let file = file.unwrap_or(home.join("config.toml"));
@@ -87,6 +84,9 @@ async fn ask_host(remote: &Remote, is_local: bool) -> Result<Vec<Finding>> {
             let mut findings: Vec<_> = serde_json::from_value(result["findings"].take())?;
             findings.insert(0, Finding::fine("host", format!("ready at {}", remote.url().await?)));
             findings
+        }
+        Err(error) if error.code == wharfd_host::Code::Forbidden => {
+            vec![Finding::fine("host", "it takes your token; only an admin can check the rest")]
         }
         Err(error) => vec![Finding::failure(
             "host",

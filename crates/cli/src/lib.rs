@@ -8,12 +8,16 @@ mod connect;
 mod doctor;
 mod exit;
 mod narrator;
+mod open;
 mod print;
 mod sessions;
+mod tokens;
 mod turns;
 
 pub use args::{Engine, SessionCommand, WhichHost};
 pub use connect::{Connect, connect, quoted};
 pub use doctor::doctor;
 pub use exit::Exit;
+pub use open::open;
 pub use sessions::run;
+pub use tokens::{TokenCommand, token};

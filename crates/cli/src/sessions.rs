@@ -67,6 +67,9 @@ pub async fn run(command: SessionCommand, remote: Remote, json: bool) -> Result<
         Apply(_) => {
             ("session_apply", |it| restored(it, format!("Applied to {}.", text(&it["source"]))))
         }
+        Share { .. } => ("session_share", |it| {
+            print::out(&format!("Shared with: {}", shares(it).unwrap_or("nobody".into())))
+        }),
         Close { .. } => ("session_close", |it| {
             print::out(if it["deleted"] == true {
                 "Deleted."
@@ -154,10 +157,24 @@ fn state(session: &Value) -> String {
     }
 }
 
+fn shares(session: &Value) -> Option<String> {
+    let shares = items(&session["shares"])
+        .map(|it| format!("{} ({})", text(&it["with"]), text(&it["access"])));
+    shares.reduce(|all, next| format!("{all}, {next}"))
+}
+
 fn list(page: &Value) -> io::Result<()> {
-    let rows = items(&page["sessions"]).map(|it| {
-        [text(&it["name"]), state(it), print::ago(&it["updated_at"]), text(&it["workspace"])]
-    });
+    let first = &page["sessions"][0]["owner"];
+    let is_team = items(&page["sessions"]).any(|it| it["owner"] != *first);
+    let name = |it: &Value| {
+        if is_team {
+            format!("{}/{}", text(&it["owner"]), text(&it["name"]))
+        } else {
+            text(&it["name"])
+        }
+    };
+    let rows = items(&page["sessions"])
+        .map(|it| [name(it), state(it), print::ago(&it["updated_at"]), text(&it["workspace"])]);
     match items(&page["sessions"]).next() {
         None => print::aside("No sessions. `wharf new` opens one on this folder."),
         Some(_) => print::table(
@@ -194,6 +211,8 @@ fn status(it: &Value) -> io::Result<()> {
     let mut rows = vec![
         ("Session", joined(&[&it["name"], &it["session_id"]])),
         ("State", state(it)),
+        ("Owner", text(&it["owner"])),
+        ("Shared with", shares(it).unwrap_or_default()),
         ("Workspace", text(&it["workspace"])),
         ("Model", text(&it["model"])),
         ("Agent", text(&it["agent"])),

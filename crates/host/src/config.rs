@@ -1,7 +1,9 @@
 //! The host's settings. The file's shape is the settings' shape; `docs/configuration.md` lists them.
 
 mod models;
+mod oidc;
 mod peers;
+mod roles;
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr};
@@ -12,7 +14,9 @@ use serde::Deserialize;
 use wharfd_store::ApprovalMode;
 
 pub(crate) use self::models::Models;
+pub use self::oidc::OidcTable;
 pub(crate) use self::peers::PeerTable;
+pub use self::roles::{Quotas, Rank, Role, Roles};
 use crate::Home;
 
 /// The message names the cause and the fix.
@@ -28,6 +32,7 @@ pub struct Config {
     pub roots: Vec<PathBuf>,
     pub transport: Transport,
     pub mcp_mode: McpMode,
+    pub public_url: Option<url::Url>,
     pub allowed_hosts: Vec<String>,
     pub allowed_origins: Vec<String>,
     pub mirror_log: bool,
@@ -39,6 +44,8 @@ pub struct Config {
     pub(crate) models: BTreeMap<String, models::ModelTable>,
     pub(crate) agents: BTreeMap<String, PeerTable>,
     pub(crate) mcp_servers: BTreeMap<String, PeerTable>,
+    pub(crate) roles: BTreeMap<String, roles::RoleTable>,
+    pub oidc: Option<OidcTable>,
     pub limits: Limits,
     /// The file that was named in place of the home's.
     #[serde(skip)]
@@ -118,6 +125,9 @@ impl Default for Config {
             agents: BTreeMap::new(),
             mcp_servers: BTreeMap::new(),
             transport: Transport::All,
+            public_url: None,
+            roles: BTreeMap::new(),
+            oidc: None,
             limits: Limits::default(),
             file: None,
         }
@@ -165,11 +175,16 @@ impl Config {
             ConfigError(format!("{}, line {line}: {}", path.display(), error.message().trim()))
         })?;
         let path = std::path::absolute(&path).unwrap_or(path);
-        let Self { roots, grants, agents, mcp_servers, .. } = &mut config;
+        let Self { roots, grants, agents, mcp_servers, roles, .. } = &mut config;
+        let of_roles = roles.values_mut().flat_map(|role| &mut role.roots);
         let of_peers =
             agents.values_mut().chain(mcp_servers.values_mut()).flat_map(PeerTable::paths);
-        for named in
-            roots.iter_mut().chain(&mut grants.read).chain(&mut grants.write).chain(of_peers)
+        for named in roots
+            .iter_mut()
+            .chain(&mut grants.read)
+            .chain(&mut grants.write)
+            .chain(of_peers)
+            .chain(of_roles)
         {
             *named = path.with_file_name("").join(Home::expand(named));
         }

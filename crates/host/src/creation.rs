@@ -10,11 +10,12 @@ use tokio_util::sync::CancellationToken;
 use wharfd_store::{Header, Reader, Secrets, SessionId, SessionName};
 use wharfd_workspace::{End, Workspace, remove_tree};
 
+use crate::quotas::Quota;
 use crate::session::Session;
-use crate::{Code, Error, Home, Host, Result};
+use crate::{Call, Code, Error, Home, Host, Result};
 
 pub(crate) struct Creation {
-    host: Arc<Host>,
+    call: Call,
     pub header: Header,
     /// The entries that a fork begins with.
     pub entries: Option<Reader>,
@@ -24,15 +25,20 @@ pub(crate) struct Creation {
 
 impl Creation {
     pub async fn new(
-        host: &Arc<Host>,
+        call: &Call,
         mut header: Header,
         name: Option<SessionName>,
         env: Vec<String>,
     ) -> Result<Self> {
-        // Asked again when the log is made. This spares a clone that would be thrown away.
+        // Both are asked again when the log is made. This spares a clone that would be thrown away.
+        call.admit(&header, Quota::OpenSessions).await?;
         if let Some(name) = name.clone() {
             let (owner, wanted) = (header.owner.clone(), name.clone());
-            if host.with_store(move |store| store.by_name(&owner, wanted.as_str())).await?.is_some()
+            if call
+                .host
+                .with_store(move |store| store.by_name(&owner, wanted.as_str()))
+                .await?
+                .is_some()
             {
                 return Err(name_taken(&name));
             }
@@ -40,7 +46,7 @@ impl Creation {
         let named = name.is_some();
         header.name = name.unwrap_or_else(|| SessionName::generate(0));
         Ok(Self {
-            host: host.clone(),
+            call: call.clone(),
             header,
             entries: None,
             named,
@@ -49,13 +55,13 @@ impl Creation {
     }
 
     pub fn workspace(&self) -> Arc<Workspace> {
-        Arc::new(self.host.workspace(&self.header, self.secrets.env.clone()))
+        Arc::new(self.call.host.workspace(&self.header, self.secrets.env.clone()))
     }
 
     /// Makes the managed folder, with a note by which it is found if the host dies before the log
     /// is made.
     pub async fn begin(&self) -> Result<Arc<Workspace>> {
-        let (home, id) = (self.host.home.clone(), self.header.session_id.clone());
+        let (home, id) = (self.call.host.home.clone(), self.header.session_id.clone());
         let made = tokio::task::spawn_blocking(move || {
             fs::create_dir_all(home.unfinished())?;
             fs::write(home.unfinished().join(id.as_str()), "")?;
@@ -71,14 +77,17 @@ impl Creation {
         mut self,
         prepare: impl AsyncFnOnce(&mut Self) -> Result<()>,
     ) -> Result<Arc<Session>> {
-        let prepared = prepare(&mut self).await;
-        let (host, id) = (self.host.clone(), self.header.session_id.clone());
+        let prepared = match prepare(&mut self).await {
+            Ok(()) => self.call.admit(&self.header, Quota::OpenSessions).await,
+            Err(error) => Err(error),
+        };
+        let (host, id) = (self.call.host.clone(), self.header.session_id.clone());
         if prepared.is_err() {
             let _ = self.workspace().call(End::All, &CancellationToken::new()).await;
         }
         let made = tokio::task::spawn_blocking(move || {
-            let made = prepared.and_then(|()| self.write_log());
-            settle(&self.host.home, &self.header.session_id, made.is_ok());
+            let made = prepared.and_then(|_seat| self.write_log());
+            settle(&self.call.host.home, &self.header.session_id, made.is_ok());
             made
         });
         made.await??;
@@ -89,7 +98,7 @@ impl Creation {
 
     fn write_log(&mut self) -> Result<()> {
         for attempt in 1.. {
-            match self.host.store.create(&self.header, &self.secrets, self.entries.as_mut()) {
+            match self.call.host.store.create(&self.header, &self.secrets, self.entries.as_mut()) {
                 Ok(_) => break,
                 Err(wharfd_store::Error::NameTaken) if self.named => {
                     return Err(name_taken(&self.header.name));

@@ -13,38 +13,20 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 use wharfd_agent::ServerTool;
-use wharfd_store::{Draft, Event, Idempotency, Place, TurnId};
+use wharfd_store::{Draft, Event, Idempotency, TurnId};
 use wharfd_workspace::Operation;
 
 use self::effect::Effect;
 pub(crate) use self::effect::{clip_strings, outcome};
 use crate::peers::Server;
+use crate::quotas::Quota;
 use crate::session::Session;
 use crate::table::{IDEMPOTENCY_KEY, SESSION_ID, read_arguments};
-use crate::{Access, Code, Error, Host, Object, Output, Result, Scope, Tool};
+use crate::{Access, Code, Error, Host, Object, Output, Principal, Reach, Result, Scope, Tool};
 
 /// Most clients give up on a call after 60 s.
 const DEFAULT_WAIT_SECONDS: f64 = 45.0;
 const LONGEST_KEY: usize = 256;
-
-/// Who is calling.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Principal(Arc<str>);
-
-impl Principal {
-    /// The holder of the host's token.
-    pub fn owner() -> Self {
-        Self::named("owner")
-    }
-
-    pub fn named(name: &str) -> Self {
-        Self(name.into())
-    }
-
-    pub fn name(&self) -> &str {
-        &self.0
-    }
-}
 
 /// Where a call that waits says what it is waiting on.
 pub type Progress = watch::Sender<String>;
@@ -127,6 +109,7 @@ pub(crate) async fn dispatch(mut call: Call, name: &str, arguments: Object) -> R
     let by_turn = call.turn.is_some();
     let tool = host.table.find(name, |tool| !by_turn || tool.scope == Scope::Workspace)?;
 
+    call.principal.check_tool(tool)?;
     let schema = if by_turn { &tool.own_schema } else { &tool.input_schema };
     let mut arguments = read_arguments(tool.name, schema, arguments)?;
     let named = take_text(&mut arguments, SESSION_ID);
@@ -142,17 +125,23 @@ pub(crate) async fn dispatch(mut call: Call, name: &str, arguments: Object) -> R
     };
     if let Some(session) = session.as_ref().filter(|_| !by_turn) {
         tracing::Span::current().record("session_id", session.header.session_id.as_str());
-    }
-    // What a session holds can still be read, and its work stopped.
-    let reaches_files =
-        tool.scope == Scope::Workspace || matches!(tool.access, Access::Write | Access::Run);
-    if let Some(session) = session.as_ref().filter(|_| reaches_files) {
-        check_roots(&host, session)?;
+        host.check_reach(&call.principal, session, tool.needs)?;
+        // What a session holds can still be read, and its work stopped.
+        if tool.scope == Scope::Workspace || matches!(tool.access, Access::Write | Access::Run) {
+            host.check_roots(&call.principal, session)?;
+        }
     }
     if let Some(session) = session.as_ref().filter(|_| tool.scope == Scope::Workspace) {
-        reopen(&call, session).await?;
+        if by_turn {
+            host.check_roots(&Principal::owner(), session)?;
+        }
+        // A guest who only reads leaves it closed.
+        if tool.has_effect() || call.principal.name() == session.header.owner {
+            reopen(&call, session).await?;
+        }
     }
 
+    let principal = call.principal.clone();
     let run = |call| async {
         let running = AssertUnwindSafe(async { prepared(call, session.clone()).await });
         running.catch_unwind().await.unwrap_or_else(|_| Err(Error::panicked()))
@@ -162,7 +151,14 @@ pub(crate) async fn dispatch(mut call: Call, name: &str, arguments: Object) -> R
             let effect = Effect { name: tool.name, access: tool.access, unlogged: tool.unlogged };
             effect::run_once(call, session, effect, arguments, run).await
         }
-        _ => until_cancelled(&call.cancel.clone(), run(call)).await,
+        _ => {
+            let result = until_cancelled(&call.cancel.clone(), run(call)).await;
+            // A share may have been taken back during a wait.
+            session
+                .iter()
+                .try_for_each(|session| host.check_reach(&principal, session, Reach::Read))
+                .and(result)
+        }
     }
 }
 
@@ -265,19 +261,11 @@ impl Call {
     }
 }
 
-/// The roots may have changed since the session was opened.
-pub(crate) fn check_roots(host: &Host, session: &Session) -> Result<()> {
-    match (&session.header.workspace, &host.config.roots) {
-        (Place::Folder { path }, roots) if !host.config.admits(path) => Err(Code::Forbidden
-            .because(format!("The session's folder is outside the host's roots, {roots:?}."))),
-        _ => Ok(()),
-    }
-}
-
 pub(crate) async fn reopen(call: &Call, session: &Arc<Session>) -> Result<()> {
     if !session.state.borrow().summary.closed {
         return Ok(());
     }
+    let _seat = call.admit(&session.header, Quota::OpenSessions).await?;
     let reopened = call.draft(Event::Reopened);
     let reopen = session.change(|log| {
         if log.summary().closed {

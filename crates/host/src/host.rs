@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use wharfd_store::Store;
+use wharfd_store::{Credentials, Store};
 
-use crate::config::{ConfigError, Models};
+use crate::config::{ConfigError, Models, Roles};
+use crate::quotas::Queues;
 use crate::sessions::Sessions;
 use crate::{Config, Home, Metrics, Result, Table};
 
@@ -15,6 +16,9 @@ pub struct Host {
     pub config: Config,
     pub table: Table,
     pub metrics: Metrics,
+    pub roles: Roles,
+    pub credentials: Credentials,
+    pub(crate) queues: Queues,
     pub(crate) home: Home,
     pub(crate) store: Store,
     pub(crate) sessions: Sessions,
@@ -37,7 +41,7 @@ impl Host {
     ) -> std::result::Result<Arc<Self>, ConfigError> {
         config.check()?;
         config.resolve_peers()?;
-        let models = Models::resolve(&config)?;
+        let (models, roles) = (Models::resolve(&config)?, Roles::resolve(&config)?);
         let store = Store::open(home.path()).map_err(|error| {
             ConfigError(format!("cannot open the sessions in {}: {error}", home.path().display()))
         })?;
@@ -45,6 +49,9 @@ impl Host {
             config,
             table,
             metrics: Metrics::default(),
+            roles,
+            credentials: Credentials::open(home.path()),
+            queues: Queues::default(),
             home,
             store,
             sessions: Sessions::default(),

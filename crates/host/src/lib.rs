@@ -3,6 +3,7 @@
 //!
 //! Every face of Wharf reaches a session through [`Host::call`]. Nothing here knows a protocol.
 
+mod access;
 mod checkpoints;
 pub mod config;
 mod creation;
@@ -13,6 +14,7 @@ mod home;
 mod host;
 mod metrics;
 mod peers;
+mod quotas;
 mod sandbox;
 mod session;
 mod sessions;
@@ -21,9 +23,10 @@ mod tools;
 mod transcript;
 mod turn;
 
+pub use access::{Principal, Reach};
 pub use config::Config;
 pub use diagnosis::{Finding, diagnose_alone, model_variables};
-pub use dispatch::{Call, Principal, Progress};
+pub use dispatch::{Call, Progress};
 pub use error::{Code, Error, Result};
 pub use home::Home;
 pub use host::Host;

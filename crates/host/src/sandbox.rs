@@ -52,10 +52,15 @@ impl Host {
         abilities(&self.config).err()
     }
 
-    pub(crate) fn approval_mode(&self, session: &Session) -> ApprovalMode {
+    /// For the sessions that name none.
+    pub(crate) fn usual_approval(&self) -> ApprovalMode {
         let usual =
             if self.why_no_sandbox().is_none() { ApprovalMode::Auto } else { ApprovalMode::Ask };
-        session.header.approval.or(self.config.approval).unwrap_or(usual)
+        self.config.approval.unwrap_or(usual)
+    }
+
+    pub(crate) fn approval_mode(&self, session: &Session) -> ApprovalMode {
+        session.header.approval.unwrap_or_else(|| self.usual_approval())
     }
 
     pub(crate) fn enforcement(&self) -> Enforcement {
@@ -82,9 +87,10 @@ impl Host {
         owner: &str,
         read_only: bool,
     ) -> Result<Option<Sandbox>> {
+        let is_owner = owner == Principal::owner().name();
         match self.why_no_sandbox() {
             None => {}
-            Some(_) if !read_only && owner == Principal::owner().name() => return Ok(None),
+            Some(_) if !read_only && is_owner => return Ok(None),
             Some(why) => {
                 let whose = if read_only { "a read_only session" } else { "anyone but the owner" };
                 return Err(Code::Forbidden
@@ -95,6 +101,7 @@ impl Host {
         Ok(Some(Sandbox {
             read_only,
             network: self.config.network,
+            trusts_path: is_owner,
             read: self.config.grants.read.clone(),
             write: self.config.grants.write.clone(),
             caches: self.home.caches(owner),

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use wharfd_store::{Header, SessionId};
+use wharfd_store::{Filter, Header, SessionId};
 use wharfd_workspace::Workspace;
 
 use crate::error::nearest;
@@ -75,7 +75,8 @@ fn resume_restore(host: &Arc<Host>, session: &Arc<Session>) {
 }
 
 impl Host {
-    /// The principal's session with this id or name. Another's is as good as missing.
+    /// The session with this id, own name or `owner/name`. One that the principal may not read is as
+    /// good as missing.
     pub(crate) async fn session(
         self: &Arc<Self>,
         principal: &Principal,
@@ -89,12 +90,18 @@ impl Host {
             Some(id) => Some(id),
             None => {
                 let (owner, name) = key();
-                self.with_store(move |store| store.by_name(&owner, &name)).await?
+                let found = self.with_store(move |store| {
+                    match (store.by_name(&owner, &name)?, name.split_once('/')) {
+                        (None, Some((owner, name))) => store.by_name(owner, name),
+                        (own, _) => Ok(own),
+                    }
+                });
+                found.await?
             }
         };
         if let Some(id) = id {
             match self.load(id).await {
-                Ok(session) if session.header.owner == principal.name() => return Ok(session),
+                Ok(session) if principal.reach_into(&session).is_some() => return Ok(session),
                 Err(error) if error.code != Code::SessionNotFound => return Err(error),
                 _ => {}
             }
@@ -163,10 +170,18 @@ impl Host {
         principal: &Principal,
         wanted: &str,
     ) -> Result<Error> {
-        let owner = principal.name().to_owned();
-        let latest =
-            self.with_store(move |store| store.list(&owner, true, None, NAMES_COMPARED)).await?;
-        let mut names = nearest(wanted, latest.iter().map(|listed| listed.name.as_str()));
+        let filter =
+            Filter { include_closed: true, ..Filter::new(principal.sees(), NAMES_COMPARED) };
+        let latest = self.with_store(move |store| store.list(&filter)).await?;
+        let latest = latest.iter().map(|it| {
+            if it.owner == principal.name() {
+                it.name.to_string()
+            } else {
+                format!("{}/{}", it.owner, it.name)
+            }
+        });
+        let latest: Vec<_> = latest.collect();
+        let mut names = nearest(wanted, latest.iter().map(String::as_str));
         names.truncate(5);
         let advice = match names.join(", ") {
             names if names.is_empty() => "There are none yet: session_new opens one.".into(),

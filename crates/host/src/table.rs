@@ -19,7 +19,7 @@ use wharfd_store::Image;
 pub use self::reference::reference;
 use crate::error::nearest;
 use crate::session::Session;
-use crate::{Call, Code, Error, Object, Result};
+use crate::{Call, Code, Error, Object, Reach, Result};
 
 pub(crate) const SESSION_ID: &str = "session_id";
 pub(crate) const IDEMPOTENCY_KEY: &str = "idempotency_key";
@@ -76,6 +76,10 @@ pub struct Tool {
     pub scope: Scope,
     /// False for one that only Wharf's own commands call.
     pub listed: bool,
+    /// The tool that roles know it as: itself, or for an unlisted one, the listed one that it is like.
+    pub counts_as: &'static str,
+    /// How far the caller must reach into the session.
+    pub needs: Reach,
     /// An argument that may be a secret.
     pub(crate) unlogged: Option<&'static str>,
     /// What callers see.
@@ -134,8 +138,13 @@ impl Tool {
         self
     }
 
-    pub(crate) fn unlisted(self) -> Self {
-        Self { listed: false, ..self }
+    pub(crate) fn unlisted(self, counts_as: &'static str) -> Self {
+        Self { listed: false, counts_as, ..self }
+    }
+
+    /// Keeps it from those with whom the session is only shared.
+    pub(crate) fn for_owners(self) -> Self {
+        Self { needs: Reach::Own, ..self }
     }
 
     pub(crate) fn not_logging(self, argument: &'static str) -> Self {
@@ -170,6 +179,8 @@ impl Tool {
             access,
             scope,
             listed: true,
+            counts_as: name,
+            needs: if access == Access::Read { Reach::Read } else { Reach::Write },
             unlogged: None,
             input_schema,
             output_schema,
@@ -232,6 +243,11 @@ impl Table {
     /// The tools that callers are told of.
     pub fn tools(&self) -> impl Iterator<Item = &Tool> {
         self.tools.iter().filter(|tool| tool.listed)
+    }
+
+    /// The unlisted ones too.
+    pub fn all(&self) -> &[Tool] {
+        &self.tools
     }
 
     pub fn get(&self, name: &str) -> Option<&Tool> {

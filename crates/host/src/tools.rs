@@ -9,6 +9,7 @@ mod lifecycle;
 mod overview;
 mod report;
 mod restore;
+mod sharing;
 mod terminals;
 mod turns;
 mod workspace;
@@ -62,13 +63,15 @@ pub fn tools() -> Vec<Tool> {
         Tool::on(Session, "session_diff", Read, diff::diff,
             "Show what the session, or one turn, changed in its files, shell commands included."),
         Tool::on(Session, "session_fork", Write, clones::fork,
-            "Open a new session with this one's conversation and a private copy of its files."),
+            "Open a new session with this one's conversation and a private copy of its files.").for_owners(),
         Tool::on(Session, "session_rewind", Write, restore::rewind,
             "Put the conversation, and the files that this session changed, back as before a turn."),
         Tool::on(Session, "session_apply", Write, restore::apply,
-            "Merge an isolated or forked session's changes into its source folder, all or nothing."),
+            "Merge an isolated or forked session's changes into its source folder, all or nothing.").for_owners(),
         Tool::on(Session, "session_close", End, lifecycle::close,
-            "End a session's turn and processes and hide it from the list. It reopens when used, unless deleted."),
+            "End a session's turn and processes and hide it from the list. It reopens when used, unless deleted.").for_owners(),
+        Tool::on(Session, "session_share", Manage, sharing::share,
+            "Let another principal of this host read a session, or work in it.").for_owners(),
         Tool::on(Workspace, "read_file", Read, operate::<ReadFile>,
             "Read a text file, a page at a time, or view an image."),
         Tool::on(Workspace, "write_file", Write, operate::<WriteFile>,
@@ -95,13 +98,17 @@ pub fn tools() -> Vec<Tool> {
             "Return the screen or output of a terminal or a command, at once or after a wait. rows and cols resize it."),
         Tool::on(Workspace, "terminal_close", Run, terminals::close,
             "End a terminal or a command with all it started, and drop its output."),
-        Tool::on(Session, "terminal_view", Run, terminals::view,
-            "Show a terminal to a person, and pass on their keys.").unlisted(),
+        Tool::on(Session, "terminal_view", Read, terminals::view,
+            "Show a terminal to a person.").unlisted("terminal_read"),
+        Tool::on(Session, "terminal_type", Run, terminals::type_in,
+            "Pass on a person's keys, and the size of their window.").unlisted("terminal_send"),
         Tool::on(Session, "session_follow", Read, history::follow,
-            "Wait for new entries and live text.").unlisted(),
+            "Wait for new entries and live text.").unlisted("session_history"),
         Tool::on(Session, "session_set_servers", Run, editor::set_servers,
-            "Give the session's agent an editor's MCP servers.").unlisted(),
+            "Give the session's agent an editor's MCP servers.").unlisted("run_command").for_owners(),
         Tool::host("host_diagnose", Read, crate::diagnosis::diagnose,
-            "Check the host's model, git and sandbox.").unlisted(),
+            "Check the host's model, git and sandbox.").unlisted("host_diagnose"),
+        Tool::host("host_whoami", Read, sharing::whoami,
+            "Say who the caller is, and what they may do.").unlisted("host_whoami"),
     ]
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use tokio::sync::watch;
-use wharfd_store::{Entry, Event, Purpose, Restoring, StopReason};
+use wharfd_store::{Entry, Event, Purpose, Restoring, Share, StopReason};
 use wharfd_workspace::clip;
 
 use crate::session::{Session, State};
@@ -18,7 +18,8 @@ const TOOL_BYTES: usize = 600;
 /// Tells when a session's log grows.
 pub struct Changes {
     /// Held so that the session stays in memory, where its changes are announced.
-    _session: Arc<Session>,
+    session: Arc<Session>,
+    principal: Principal,
     state: watch::Receiver<State>,
     /// The last entry told of, or `None` once the session's deletion has been.
     told: Option<u64>,
@@ -31,21 +32,31 @@ impl Changes {
         let changed =
             self.state.wait_for(|state| state.deleted || state.summary.last_seq > told).await;
         self.told = changed.ok().filter(|state| !state.deleted).map(|state| state.summary.last_seq);
-        true
+        self.principal.reach_into(&self.session).is_some()
     }
 }
 
 impl Host {
+    async fn readable(
+        self: &Arc<Self>,
+        principal: &Principal,
+        session: &str,
+    ) -> Result<Arc<Session>> {
+        principal.check_tool(self.table.find("session_history", |_| true)?)?;
+        self.session(principal, session).await
+    }
+
     pub async fn changes(
         self: &Arc<Self>,
         principal: &Principal,
         session: &str,
     ) -> Result<Changes> {
-        let session = self.session(principal, session).await?;
+        let session = self.readable(principal, session).await?;
         Ok(Changes {
             state: session.state.subscribe(),
             told: Some(session.summary().last_seq),
-            _session: session,
+            session,
+            principal: principal.clone(),
         })
     }
 
@@ -55,7 +66,7 @@ impl Host {
         principal: &Principal,
         session: &str,
     ) -> Result<String> {
-        let session = self.session(principal, session).await?;
+        let session = self.readable(principal, session).await?;
         let mut first = session.summary().last_seq.saturating_sub(MOST_ENTRIES) + 1;
         let budget = self.config.limits.result_bytes;
         let mut text = format!(
@@ -136,6 +147,8 @@ pub fn remark(entry: &Entry) -> Option<String> {
         }
         Event::RestoreStarted(_) => format!("Applied to the source folder by {by}."),
         Event::RestoreFinished { error: Some(error) } => format!("That failed: {error}"),
+        Event::Shared { with, access: Share::None } => format!("{by} stopped sharing with {with}."),
+        Event::Shared { with, access } => format!("{by} let {with} {}.", crate::word(access)),
         Event::Closed => format!("Closed by {by}."),
         _ => return None,
     })

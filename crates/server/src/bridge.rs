@@ -40,7 +40,7 @@ struct Bridge {
 }
 
 impl Backend for Bridge {
-    async fn tools(&self) -> Result<Vec<Tool>> {
+    async fn tools(&self, _: &Principal) -> Result<Vec<Tool>> {
         let mut tools = self.remote.request("tools/list", json!({}), None).await?["tools"].take();
         if let (Some(default), Some(tools)) = (&self.default_session, tools.as_array_mut()) {
             tools.iter_mut().for_each(|tool| offer_default(&mut tool["inputSchema"], default));

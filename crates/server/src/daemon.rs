@@ -158,3 +158,9 @@ pub(crate) fn publish(home: &Home, daemon: &Daemon) -> io::Result<()> {
 pub(crate) fn withdraw(home: &Home) {
     let _ = std::fs::remove_file(home.join(RECORD));
 }
+
+/// The config file that the home's host has, or would have, if it is not the home's own.
+pub fn config_file(home: &Home) -> io::Result<Option<PathBuf>> {
+    let in_use = if let State::Ready(daemon) = state(home)? { daemon.config } else { None };
+    Ok(in_use.or_else(|| std::env::var_os("WHARF_CONFIG").map(PathBuf::from)))
+}

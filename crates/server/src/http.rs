@@ -2,7 +2,9 @@
 
 mod endpoint;
 mod events;
+mod gate;
 mod guard;
+mod login;
 mod reply;
 mod rest;
 mod transport_sessions;
@@ -21,13 +23,14 @@ use axum::{Json, Router};
 use futures::StreamExt;
 use tracing::Instrument;
 use wharfd_host::config::Transport;
-use wharfd_host::{Code, Error, Host, Result};
+use wharfd_host::{Code, Error, Result};
 
 use self::endpoint::Endpoint;
 pub(crate) use self::endpoint::JsonOnly;
 pub(crate) use self::guard::Guard;
 pub(crate) use self::rest::{Route, routes, success};
 use crate::Factory;
+use crate::auth::Auth;
 
 const REQUEST_ID: &str = "x-request-id";
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -35,19 +38,25 @@ const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset
 /// reset and not the error.
 const MOST_DISCARDED: usize = 128 << 20;
 
-pub(crate) fn router(host: Arc<Host>, factory: Factory, guard: Guard) -> Router {
+pub(crate) fn router(auth: Auth, factory: Factory, guard: Guard) -> Router {
+    let (host, auth) = (auth.host.clone(), Arc::new(auth));
+    let mut open = login::open(auth.clone());
     let (guard, transport, counted) = (Arc::new(guard), host.config.transport, host.clone());
     let mut router = Router::new().route(
         "/metrics",
         get(async move || ([(CONTENT_TYPE, OPEN_METRICS)], counted.metrics.text())),
     );
     if transport != Transport::Rest {
-        let endpoint =
-            any(endpoint::handle).with_state(Arc::new(Endpoint::new(&host.config, factory)));
+        let endpoint = any(endpoint::handle).with_state(Arc::new(Endpoint::new(
+            &host.config,
+            factory,
+            auth.throttle.clone(),
+        )));
         router = router.route("/mcp", endpoint.clone()).route("/mcp/", endpoint);
     }
     if transport != Transport::Mcp {
-        router = router.merge(rest::router(host.clone()));
+        router = router.merge(rest::router(host.clone())).merge(login::guarded(auth.clone()));
+        open = open.merge(crate::web::dashboard());
     }
     let missing = match transport {
         Transport::All => "No such route. MCP is at /mcp, and /api/openapi.json lists the rest.",
@@ -61,7 +70,8 @@ pub(crate) fn router(host: Arc<Host>, factory: Factory, guard: Guard) -> Router 
         false => "ready\n".into_response(),
     };
     router
-        .route_layer(from_fn_with_state(guard.clone(), guard::authenticate))
+        .route_layer(from_fn_with_state(auth, gate::authenticate))
+        .merge(open)
         .fallback(async move || failure(&Code::NotFound.because(missing)))
         .layer(from_fn_with_state(guard, guard::check_names))
         .layer(from_fn(identify))
@@ -95,7 +105,8 @@ async fn identify(mut request: Request, next: Next) -> Response {
 
 fn failure(error: &Error) -> Response {
     let status = StatusCode::from_u16(error.code.status()).unwrap_or_default();
-    (status, Json(error.body())).into_response()
+    let pause = (error.code == Code::QuotaExceeded).then_some([("retry-after", "1")]);
+    (status, pause, Json(error.body())).into_response()
 }
 
 /// An error that a route can return with `?`.

@@ -4,6 +4,7 @@
 //! and [`acp`] offer that on stdio. Protocol types go no further in than this crate.
 
 mod acp;
+mod auth;
 mod bridge;
 pub mod daemon;
 mod follow;
@@ -14,6 +15,7 @@ mod remote;
 mod serve;
 mod stdio;
 mod token;
+mod web;
 
 pub use acp::acp;
 pub use bridge::bridge;

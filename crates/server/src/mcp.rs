@@ -21,7 +21,11 @@ pub(crate) use self::handler::Handler;
 pub(crate) use self::resources::transcript_uri;
 
 pub(crate) trait Backend: Send + Sync + 'static {
-    fn tools(&self) -> impl Future<Output = Result<Vec<rmcp::model::Tool>>> + Send;
+    /// Those that the principal may call.
+    fn tools(
+        &self,
+        principal: &Principal,
+    ) -> impl Future<Output = Result<Vec<rmcp::model::Tool>>> + Send;
 
     fn call(
         &self,
@@ -53,7 +57,7 @@ pub(crate) trait Backend: Send + Sync + 'static {
 fn protocol_error(error: Error) -> ErrorData {
     let data = Some(error.body());
     match error.code {
-        Code::InvalidArgument | Code::SessionNotFound | Code::NotFound => {
+        Code::InvalidArgument | Code::Forbidden | Code::SessionNotFound | Code::NotFound => {
             ErrorData::invalid_params(error.message, data)
         }
         _ => ErrorData::internal_error(error.message, data),

@@ -14,6 +14,7 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use wharfd_host::{Config, Home, Host, Table};
 
+use crate::auth::Auth;
 use crate::daemon::{self, Daemon, Starter};
 use crate::{Factory, VERSION, http, token};
 
@@ -52,18 +53,26 @@ pub async fn serve(
     let lock = daemon::claim(&home)?;
     let token = token::read_or_make(&home)?;
     let host = Host::open(home.clone(), config, table)?;
-    let factory = Factory::new(host.clone()).map_err(|fault| anyhow!("the tool table: {fault}"))?;
-    let guard = http::Guard::new(&host.config, token)?;
+    let factory = Factory::new(host.clone()).map_err(|fault| anyhow!(fault))?;
+    let (guard, auth) = (http::Guard::new(&host.config)?, Auth::new(host.clone(), token)?);
 
     let wanted = SocketAddr::new(host.config.bind, host.config.port);
-    let listener = listen(wanted).map_err(|error| {
+    // A host that clients start takes its last port if it can, so that an open dashboard finds it.
+    let last_port =
+        std::fs::read_to_string(home.join("port")).ok().filter(|_| started_by == Starter::Bridge);
+    let again =
+        last_port.and_then(|port| listen(SocketAddr::new(wanted.ip(), port.parse().ok()?)).ok());
+    let listener = again.map_or_else(|| listen(wanted), Ok).map_err(|error| {
         anyhow!("cannot listen on {wanted}: {error}. Choose another --port (0 picks one) or --bind")
     })?;
     let port = listener.local_addr()?.port();
+    if started_by == Starter::Bridge {
+        let _ = std::fs::write(home.join("port"), port.to_string());
+    }
     host.resume_turns().await?;
 
     let closing = CancellationToken::new();
-    let router = http::router(host.clone(), factory, guard.on_port(port));
+    let router = http::router(auth, factory, guard.on_port(port));
     let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
     let server =
         axum::serve(listener, router).with_graceful_shutdown(closing.clone().cancelled_owned());

@@ -3,7 +3,6 @@
 use std::io::{self, Write};
 
 use anyhow::{Context, Result, ensure};
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use wharfd_agent::Secret;
 use wharfd_host::Home;
 
@@ -32,11 +31,9 @@ pub(crate) fn read_or_make(home: &Home) -> Result<Secret> {
 }
 
 fn make(home: &Home) -> io::Result<()> {
-    let mut bytes = [0; 32];
-    getrandom::fill(&mut bytes).map_err(io::Error::other)?;
     // Made with mode 0600.
     let mut file = tempfile::NamedTempFile::new_in(home.path())?;
-    writeln!(file, "wharf_{}", BASE64_URL_SAFE_NO_PAD.encode(bytes))?;
+    writeln!(file, "wharf_{}", wharfd_store::random_secret())?;
     file.as_file().sync_all()?;
     Ok(file.persist(home.join("token")).map(drop)?)
 }

@@ -68,19 +68,6 @@ async fn a_handler_that_panics_fails_only_its_own_call() {
 }
 
 #[tokio::test]
-async fn another_principals_session_is_as_good_as_missing() {
-    let folder = tempfile::tempdir().unwrap();
-    let factory = factory(&folder, with([]));
-    let new = [("session_new", json!({"scratch": true, "name": "mine"}))];
-    let opened: Value = call(&factory, Principal::owner(), &new).await[0].parse().unwrap();
-    let tries = [&opened["session_id"], &opened["name"]]
-        .map(|session| ("session_status", json!({"session_id": session})));
-    for text in call(&factory, Principal::named("guest"), &tries).await {
-        assert!(text.contains("session_not_found") && text.contains("none yet"), "{text}");
-    }
-}
-
-#[tokio::test]
 async fn an_invalid_table_stops_the_host_before_it_binds() {
     let tool = |name| Tool::host(name, Access::Read, explode::<Nothing>, "Panics.");
     for (table, fix) in [

@@ -118,8 +118,23 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         error: Option<String>,
     },
+    /// What a principal, or with `*` every one, may do from here on.
+    Shared {
+        with: String,
+        access: Share,
+    },
     Closed,
     Reopened,
+}
+
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Share {
+    None,
+    Read,
+    Write,
 }
 
 /// The intent to write files from checkpoints. `plan` names the list of them.

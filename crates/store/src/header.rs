@@ -15,6 +15,9 @@ pub struct Header {
     pub session_id: SessionId,
     pub name: SessionName,
     pub owner: String,
+    /// The owner's role when it was made, which its turns have. The host's owner has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub role: Option<String>,
     pub created_at: Timestamp,
     pub workspace: Place,
     /// The work tree and git's own folder, for a repository that reaches beyond the workspace. It

@@ -7,27 +7,33 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::{Mutex, RwLock};
-use rusqlite::{Connection, ErrorCode, OptionalExtension, Row, params};
+use rusqlite::{Connection, ErrorCode, OptionalExtension, Row, ToSql, params, params_from_iter};
 use serde::de::DeserializeOwned;
 
-use crate::{Error, Header, Idempotency, KeyUse, Place, Result, SessionId, SessionName, Summary};
+use crate::listing::words;
+use crate::{Error, Filter, Header, Idempotency, KeyUse, Listed, Result, SessionId, Summary};
 
 /// Raise it when the tables or `Summary` change: an index of another version is rebuilt.
-const VERSION: i64 = 2;
+const VERSION: i64 = 3;
 
 const TABLES: &str = "
     CREATE TABLE sessions (
-        id TEXT PRIMARY KEY, owner TEXT NOT NULL, name TEXT NOT NULL, place TEXT NOT NULL,
-        key TEXT, updated_at INTEGER NOT NULL, closed INTEGER NOT NULL, runnable INTEGER NOT NULL,
-        len INTEGER NOT NULL, summary TEXT NOT NULL);
+        id TEXT PRIMARY KEY, owner TEXT NOT NULL, name TEXT NOT NULL, place TEXT NOT NULL, key TEXT,
+        words TEXT NOT NULL, updated_at INTEGER, closed INTEGER, runnable INTEGER, busy INTEGER,
+        waiting INTEGER, terminals INTEGER, len INTEGER, summary TEXT);
     CREATE INDEX by_name ON sessions (owner, name);
     CREATE INDEX by_key ON sessions (owner, key) WHERE key IS NOT NULL;
-    CREATE INDEX by_time ON sessions (owner, updated_at, id, closed);
+    CREATE INDEX by_owner ON sessions (owner, updated_at, id, closed);
+    CREATE INDEX by_time ON sessions (updated_at, id, closed);
+    CREATE INDEX by_busy ON sessions (owner, updated_at, id) WHERE busy;
+    CREATE INDEX by_waiting ON sessions (updated_at, id) WHERE waiting;
     CREATE INDEX by_folder ON sessions (place ->> 'path');
     CREATE INDEX by_runnable ON sessions (id) WHERE runnable;
     CREATE TABLE keys (
         session TEXT, key TEXT, fingerprint TEXT NOT NULL, seq INTEGER NOT NULL,
         PRIMARY KEY (session, key)) WITHOUT ROWID;
+    CREATE TABLE shares (session TEXT, principal TEXT, PRIMARY KEY (session, principal)) WITHOUT ROWID;
+    CREATE INDEX by_principal ON shares (principal);
     CREATE TABLE unreadable (file TEXT PRIMARY KEY, reason TEXT NOT NULL);
     CREATE TABLE seal (stamp TEXT NOT NULL);";
 
@@ -35,20 +41,6 @@ const TABLES: &str = "
 pub(crate) struct Cached {
     pub summary: Summary,
     pub len: u64,
-}
-
-pub struct Listed {
-    pub id: SessionId,
-    pub name: SessionName,
-    pub place: Place,
-    pub summary: Summary,
-}
-
-/// A place in the list of sessions, which runs from the latest change to the earliest.
-#[derive(Debug, Clone)]
-pub struct ListPosition {
-    pub updated_at: i64,
-    pub id: SessionId,
 }
 
 /// A file among the logs that cannot be opened as one.
@@ -119,13 +111,12 @@ impl Index {
         let key = header.idempotency.as_ref().map(|idempotency| &idempotency.key);
         self.write(|db| {
             forget(db, id)?;
-            db.prepare_cached("INSERT INTO sessions VALUES (?, ?, ?, ?, ?, 0, 0, 0, 0, '')")?
+            db.prepare_cached("INSERT INTO sessions (id, owner, name, place, key, words) VALUES (?, ?, ?, ?, ?, ?)")?
                 .execute(params![
                     id.as_str(),
                     header.owner,
                     header.name.as_str(),
-                    json(&header.workspace),
-                    key
+                    json(&header.workspace), key, words(header)
                 ])?;
             record(db, id, summary, len, keys)
         })
@@ -199,25 +190,22 @@ impl Index {
         Ok(self.rows(sql, [id.as_str(), key], read)?.pop())
     }
 
-    pub fn list(
-        &self,
-        owner: &str,
-        include_closed: bool,
-        after: Option<&ListPosition>,
-        limit: usize,
-    ) -> Result<Vec<Listed>> {
-        let sql = "SELECT id, name, place, summary FROM sessions
-            WHERE owner = ? AND (updated_at, id) < (?, ?) AND (? OR NOT closed)
-            ORDER BY updated_at DESC, id DESC LIMIT ?";
-        let (time, id) = after.map_or((i64::MAX, ""), |at| (at.updated_at, at.id.as_str()));
-        self.rows(sql, params![owner, time, id, include_closed, limit as i64], |row| {
-            Ok(Listed {
-                id: from_text(row, 0)?,
-                name: from_text(row, 1)?,
-                place: from_json(row, 2)?,
-                summary: from_json(row, 3)?,
-            })
-        })
+    pub fn list(&self, filter: &Filter) -> Result<Vec<Listed>> {
+        let (sql, (id, time, limit), texts) = filter.query();
+        let fixed: [&dyn ToSql; 3] = [&id, &time, &limit];
+        self.rows(
+            &sql,
+            params_from_iter(fixed.into_iter().chain(texts.iter().map(|text| text as &dyn ToSql))),
+            |row| {
+                Ok(Listed {
+                    id: from_text(row, 0)?,
+                    name: from_text(row, 1)?,
+                    owner: row.get(2)?,
+                    place: from_json(row, 3)?,
+                    summary: from_json(row, 4)?,
+                })
+            },
+        )
     }
 
     fn rows<T>(
@@ -274,6 +262,7 @@ fn create(path: &Path) -> Result<Connection> {
 
 fn configured(path: &Path) -> Result<Connection> {
     let connection = Connection::open(path)?;
+    connection.set_prepared_statement_cache_capacity(64);
     // One process uses it, and exclusive mode spares every query the file locks.
     connection.execute_batch(
         "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL",
@@ -288,16 +277,23 @@ fn record(
     len: u64,
     keys: &[KeyUse],
 ) -> rusqlite::Result<()> {
-    let sql = "UPDATE sessions SET updated_at = ?, closed = ?, runnable = ?, len = ?, summary = ?
+    let sql = "UPDATE sessions SET updated_at = ?, closed = ?, runnable = ?, busy = ?, waiting = ?, terminals = ?, len = ?, summary = ?
         WHERE id = ?";
     db.prepare_cached(sql)?.execute(params![
         summary.updated_at.as_microsecond(),
         summary.closed,
         summary.is_runnable() || summary.restoring.is_some(),
+        summary.open_turn().is_some(),
+        summary.pending_approval().is_some(),
+        summary.has_terminals,
         len as i64,
         json(summary),
         id.as_str(),
     ])?;
+    db.prepare_cached("DELETE FROM shares WHERE session = ?")?.execute([id.as_str()])?;
+    for principal in summary.shares.keys() {
+        db.prepare_cached("INSERT INTO shares VALUES (?, ?)")?.execute([id.as_str(), principal])?;
+    }
     for KeyUse { idempotency, seq } in keys {
         db.prepare_cached("INSERT OR IGNORE INTO keys VALUES (?, ?, ?, ?)")?.execute(params![
             id.as_str(),
@@ -311,6 +307,7 @@ fn record(
 
 fn forget(db: &Connection, id: &SessionId) -> rusqlite::Result<()> {
     db.prepare_cached("DELETE FROM sessions WHERE id = ?")?.execute([id.as_str()])?;
+    db.prepare_cached("DELETE FROM shares WHERE session = ?")?.execute([id.as_str()])?;
     db.prepare_cached("DELETE FROM keys WHERE session = ?")?.execute([id.as_str()]).map(drop)
 }
 

@@ -3,10 +3,12 @@
 //! The logs are the truth and the index is a cache of them. Every call here blocks. The caller
 //! holds the host's lock, so this process is the only writer.
 
+mod credentials;
 mod entry;
 mod header;
 mod ids;
 mod index;
+mod listing;
 mod log;
 mod reader;
 mod reply;
@@ -14,13 +16,15 @@ mod secrets;
 mod store;
 mod summary;
 
+pub use credentials::{Credential, CredentialKind, Credentials, digest, random_secret};
 pub use entry::{
-    Approval, Draft, Entry, Event, Idempotency, Image, Purpose, Restoring, StopReason, ToolOutcome,
-    Usage,
+    Approval, Draft, Entry, Event, Idempotency, Image, Purpose, Restoring, Share, StopReason,
+    ToolOutcome, Usage,
 };
 pub use header::{ApprovalMode, FORMAT_VERSION, Header, Origin, Place};
 pub use ids::{ApprovalId, SessionId, SessionName, TurnId};
-pub use index::{ListPosition, Listed, Unreadable};
+pub use index::Unreadable;
+pub use listing::{Filter, Having, ListPosition, Listed, Whose};
 pub use log::{KeyUse, Log};
 pub use reader::{Line, Reader};
 pub use reply::{Finish, Part, Reply, ToolCall};

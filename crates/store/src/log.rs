@@ -47,7 +47,7 @@ impl Log {
         let first = first_line.strip_suffix(b"\n").unwrap_or(&first_line).len() as u64 + 1;
         let cached = cached.filter(|cached| cached.len <= len && ends_a_line(&file, cached.len));
         let read_from = cached.as_ref().map(|cached| cached.len);
-        let mut summary = cached.map_or_else(|| Summary::new(header.created_at), |c| c.summary);
+        let mut summary = cached.map_or_else(|| Summary::new(&header), |c| c.summary);
         let mut unindexed = Vec::new();
         for line in Reader::new(file, read_from.unwrap_or(first), len)? {
             match line? {

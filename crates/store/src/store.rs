@@ -11,8 +11,7 @@ use parking_lot::Mutex;
 
 use crate::index::Index;
 use crate::{
-    Error, Header, ListPosition, Listed, Log, Reader, Result, Secrets, SessionId, SessionName,
-    Unreadable,
+    Error, Filter, Header, Listed, Log, Reader, Result, Secrets, SessionId, SessionName, Unreadable,
 };
 
 pub struct Store {
@@ -133,14 +132,8 @@ impl Store {
         self.repairing(|| self.index.folders())
     }
 
-    pub fn list(
-        &self,
-        owner: &str,
-        include_closed: bool,
-        after: Option<&ListPosition>,
-        limit: usize,
-    ) -> Result<Vec<Listed>> {
-        self.repairing(|| self.index.list(owner, include_closed, after, limit))
+    pub fn list(&self, filter: &Filter) -> Result<Vec<Listed>> {
+        self.repairing(|| self.index.list(filter))
     }
 
     pub fn unreadable(&self) -> Result<Vec<Unreadable>> {

@@ -1,13 +1,13 @@
 //! The state of a session, folded from its entries. It stays small however long the log grows,
 //! and the index keeps a copy, so opening a session reads none of its past.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::RangeInclusive;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Approval, Entry, Event, Purpose, Restoring, StopReason, TurnId, Usage};
+use crate::{Approval, Entry, Event, Header, Purpose, Restoring, Share, StopReason, TurnId, Usage};
 
 /// How many of the latest direct calls the agent is told about one by one.
 const CHANGES_KEPT: usize = 100;
@@ -40,6 +40,12 @@ pub struct Summary {
     pub restoring: Option<Restoring>,
     /// What an outside agent calls this session.
     pub agent_session: Option<String>,
+    /// By principal.
+    pub shares: BTreeMap<String, Share>,
+    /// A fork's entries up to this one are its parent's, whose shares it does not get.
+    pub inherited: u64,
+    /// Whether a terminal has been opened since it was last closed.
+    pub has_terminals: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -128,6 +134,7 @@ impl Turn {
             Event::Checkpoint { .. }
             | Event::RestoreStarted(_)
             | Event::RestoreFinished { .. }
+            | Event::Shared { .. }
             | Event::Closed
             | Event::Reopened => {}
         }
@@ -142,8 +149,9 @@ impl Turn {
 }
 
 impl Summary {
-    pub(crate) fn new(created_at: Timestamp) -> Self {
-        Self { updated_at: created_at, ..Self::default() }
+    pub(crate) fn new(header: &Header) -> Self {
+        let inherited = header.forked_from.as_ref().map_or(0, |origin| origin.through);
+        Self { updated_at: header.created_at, inherited, ..Self::default() }
     }
 
     /// The turn that has not ended, if there is one.
@@ -166,8 +174,14 @@ impl Summary {
     pub fn apply(&mut self, entry: &Entry) {
         self.last_seq = entry.seq;
         self.updated_at = entry.at;
+        self.has_terminals |=
+            matches!(&entry.event, Event::ToolStarted { tool, .. } if tool == "terminal_open");
         match &entry.event {
-            Event::Closed => self.closed = true,
+            Event::Closed => (self.closed, self.has_terminals) = (true, false),
+            Event::Shared { with, access } if entry.seq > self.inherited => {
+                self.shares.insert(with.clone(), *access);
+                self.shares.retain(|_, access| *access != Share::None);
+            }
             Event::Reopened | Event::TurnStarted { .. } => self.closed = false,
             Event::Reply { reply, .. } => self.usage += reply.usage,
             Event::Compacted { keep_from, usage, .. } => {

@@ -29,6 +29,8 @@ pub fn sandbox_abilities() -> Option<Abilities> {
 pub struct Sandbox {
     pub read_only: bool,
     pub network: bool,
+    /// Whether the folders on the session's own `PATH` may be read, as those on the host's may.
+    pub trusts_path: bool,
     /// More that may be read, and that may be written. A path with a link in it grants nothing.
     pub read: Vec<PathBuf>,
     pub write: Vec<PathBuf>,

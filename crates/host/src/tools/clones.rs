@@ -98,12 +98,14 @@ pub(super) async fn fork(call: Call, parent: Arc<Session>, request: Fork) -> Res
         wharf_log: FORMAT_VERSION,
         session_id: SessionId::generate(),
         created_at: wharfd_store::now(),
+        owner: call.principal.name().into(),
+        role: call.principal.role_name(),
         idempotency: None,
         forked_from: Some(Origin { session_id: parent.header.session_id.clone(), through }),
         ..Header::clone(&parent.header)
     };
     let mut creation =
-        Creation::new(&call.host, header, request.name, parent.workspace.env.clone()).await?;
+        Creation::new(&call, header, request.name, parent.workspace.env.clone()).await?;
     creation.entries = Some(parent.read(move |log| log.through(through)).await?);
     let mut left_out = Vec::new();
     let made = creation.complete(async |creation| {

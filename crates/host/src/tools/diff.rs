@@ -8,7 +8,6 @@ use wharfd_store::{Event, TurnId};
 use wharfd_workspace::{ChangedFile, Checkpoint, Diff, Span, WorkspacePath};
 
 use super::workspace::{more, with_notes};
-use crate::dispatch::check_roots;
 use crate::session::Session;
 use crate::{Call, Code, Result, ToolOutput};
 
@@ -50,7 +49,7 @@ fn left_out(paths: &[String]) -> Option<String> {
 
 /// A cursor holds the last entry that the first page saw, so later changes shift nothing.
 pub(super) async fn diff(call: Call, session: Arc<Session>, request: Request) -> Result<Changed> {
-    check_roots(&call.host, &session)?;
+    call.host.check_roots(&call.principal, &session)?;
     let (last, position) = match &request.cursor {
         Some(cursor) => parse_cursor(cursor).ok_or_else(|| {
             Code::InvalidArgument.because("cursor is not a next_cursor of session_diff.")

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use wharfd_store::{Secrets, ServerAddress};
 
 use crate::session::Session;
-use crate::{Call, Code, Principal, Result, ToolOutput};
+use crate::{Call, Code, Result, ToolOutput};
 
 const MOST_SERVERS: usize = 32;
 
@@ -41,7 +41,7 @@ pub(super) async fn set_servers(
     let changed = before.mcp_servers != servers;
     if changed {
         // The host makes that connection itself, where no sandbox bounds it.
-        let may_connect = call.principal == Principal::owner() && call.host.config.network;
+        let may_connect = call.principal.is_admin() && call.host.config.network;
         if !may_connect && servers.values().any(|server| server.url.is_some()) {
             return Err(Code::Forbidden.because("An MCP server with a url needs an admin, and the network on. Put it in the host's config, or use one on stdio."));
         }

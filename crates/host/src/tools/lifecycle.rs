@@ -13,7 +13,7 @@ use super::clones::isolate;
 use super::turns::stop_turn;
 use crate::creation::Creation;
 use crate::session::Session;
-use crate::{Call, Code, Host, Result, ToolOutput};
+use crate::{Call, Code, Result, ToolOutput};
 
 /// The kernel takes no longer variable.
 const LONGEST_VARIABLE: usize = 128 << 10;
@@ -85,7 +85,14 @@ pub(super) async fn new(call: Call, request: New) -> Result<Opened> {
         request.agent.as_deref(),
         host.config.agents.keys().map(String::as_str).collect(),
     )?;
-    let (isolates, finder) = (request.isolate == Some(true), host.clone());
+    if request.approval == Some(ApprovalMode::Auto)
+        && !call.principal.approves()
+        && host.usual_approval() != ApprovalMode::Auto
+    {
+        return Err(Code::Forbidden
+            .because("You may not approve, so you cannot waive approval. Leave it out."));
+    }
+    let (isolates, finder) = (request.isolate == Some(true), call.clone());
     let found = tokio::task::spawn_blocking(move || {
         let workspace = place(&finder, request.cwd, request.scratch)?;
         Ok::<_, crate::Error>((repository(&finder, &workspace), workspace))
@@ -100,6 +107,7 @@ pub(super) async fn new(call: Call, request: New) -> Result<Opened> {
         session_id: SessionId::generate(),
         name: SessionName::generate(0),
         owner,
+        role: call.principal.role_name(),
         created_at: wharfd_store::now(),
         workspace,
         repository,
@@ -110,7 +118,7 @@ pub(super) async fn new(call: Call, request: New) -> Result<Opened> {
         idempotency: call.idempotency.clone(),
         forked_from: None,
     };
-    let creation = Creation::new(host, header, request.name, env).await?;
+    let creation = Creation::new(&call, header, request.name, env).await?;
     let made = creation.complete(async |creation| match creation.header.workspace {
         Place::Scratch => creation.begin().await.map(drop),
         _ if isolates => isolate(&call, creation).await,
@@ -120,17 +128,21 @@ pub(super) async fn new(call: Call, request: New) -> Result<Opened> {
 }
 
 /// A session reaches nothing through its repository that it could not be opened on.
-fn repository(host: &Host, place: &Place) -> Option<(PathBuf, PathBuf)> {
+fn repository(Call { host, principal, .. }: &Call, place: &Place) -> Option<(PathBuf, PathBuf)> {
     let Place::Folder { path } = place else { return None };
     let admits = |folder: &PathBuf| {
-        host.config.admits(folder)
+        host.admits(principal, folder)
             && !host.home.path().starts_with(folder)
             && !folder.starts_with(host.home.path())
     };
     find_repository(path).filter(|(tree, git)| admits(tree) && admits(git))
 }
 
-fn place(host: &Host, cwd: Option<PathBuf>, scratch: Option<bool>) -> Result<Place> {
+fn place(
+    Call { host, principal, .. }: &Call,
+    cwd: Option<PathBuf>,
+    scratch: Option<bool>,
+) -> Result<Place> {
     let cwd = match (cwd, scratch == Some(true)) {
         (None, true) => return Ok(Place::Scratch),
         (Some(cwd), false) => cwd,
@@ -143,11 +155,11 @@ fn place(host: &Host, cwd: Option<PathBuf>, scratch: Option<bool>) -> Result<Pla
     if !cwd.is_absolute() {
         return refuse(Code::InvalidArgument, "is not an absolute path");
     }
-    let (roots, home, found) = (&host.config.roots, host.home.path(), cwd.canonicalize());
+    let (home, found) = (host.home.path(), cwd.canonicalize());
     // Checked first, so that nothing is learnt of what exists outside the roots.
     let nearest = cwd.ancestors().find_map(|path| path.canonicalize().ok()).unwrap_or_default();
-    if !host.config.admits(&nearest) {
-        return refuse(Code::Forbidden, &format!("is outside the host's roots, {roots:?}"));
+    if !host.admits(principal, &nearest) {
+        return refuse(Code::Forbidden, &format!("is outside {}", host.bounds(principal)));
     }
     match found {
         Err(error) if error.kind() == io::ErrorKind::NotFound => refuse(

@@ -6,16 +6,18 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wharfd_store::{
-    Approval, ApprovalMode, ListPosition, SessionId, SessionName, Unreadable, Usage,
+    Approval, ApprovalMode, Filter, Having, ListPosition, Place, SessionId, SessionName,
+    Unreadable, Usage,
 };
 use wharfd_workspace::ListTerminals;
 
 use super::lifecycle::Opened;
 use super::report::{TurnReport, glimpse, report};
+use super::sharing::Shares;
 use super::terminals;
 use crate::sandbox::Enforcement;
 use crate::session::Session;
-use crate::{Call, Code, Result, ToolOutput};
+use crate::{Call, Code, Reach, Result, ToolOutput};
 
 /// How much of a long text an overview shows.
 const GLIMPSE_BYTES: usize = 1000;
@@ -24,6 +26,10 @@ const GLIMPSE_BYTES: usize = 1000;
 pub(super) struct List {
     /// Also list closed sessions.
     include_closed: Option<bool>,
+    /// Part of a name, owner or folder.
+    search: Option<String>,
+    /// Only those that wait for approval.
+    needs_approval: Option<bool>,
     /// Most sessions to return. Default 100.
     #[schemars(range(min = 1))]
     limit: Option<usize>,
@@ -47,6 +53,7 @@ impl ToolOutput for Page {}
 struct Row {
     session_id: SessionId,
     name: SessionName,
+    owner: String,
     workspace: PathBuf,
     busy: bool,
     closed: bool,
@@ -62,21 +69,21 @@ pub(super) async fn list(call: Call, request: List) -> Result<Page> {
             Code::InvalidArgument.because("cursor is not a next_cursor of session_list.")
         })
     });
-    let (after, owner) = (after.transpose()?, call.principal.name().to_owned());
+    let after = after.transpose()?;
     let budget = call.host.config.limits.result_bytes;
     let limit = request.limit.unwrap_or(100).min(budget / 100);
-    let (found, unreadable) = call
-        .host
-        .with_store(move |store| {
-            let found = store.list(
-                &owner,
-                request.include_closed == Some(true),
-                after.as_ref(),
-                limit + 1,
-            )?;
-            Ok((found, if after.is_none() { store.unreadable()? } else { Vec::new() }))
-        })
-        .await?;
+    let shows_unreadable = after.is_none() && call.principal.is_admin();
+    let filter = Filter {
+        include_closed: request.include_closed == Some(true),
+        search: request.search,
+        having: (request.needs_approval == Some(true)).then_some(Having::Approval),
+        after,
+        ..Filter::new(call.principal.sees(), limit + 1)
+    };
+    let read = call.host.with_store(move |store| {
+        Ok((store.list(&filter)?, if shows_unreadable { store.unreadable()? } else { Vec::new() }))
+    });
+    let (found, unreadable) = read.await?;
 
     let (mut sessions, mut bytes, mut next_cursor, total) = (Vec::new(), 0, None, found.len());
     for listed in found {
@@ -87,6 +94,7 @@ pub(super) async fn list(call: Call, request: List) -> Result<Page> {
             workspace: call.host.home.workspace(&listed.id, &listed.place),
             session_id: listed.id,
             name: listed.name,
+            owner: listed.owner,
             busy: listed.summary.open_turn().is_some(),
             closed: listed.summary.closed,
             updated_at: format!("{:.6}", listed.summary.updated_at),
@@ -114,6 +122,14 @@ pub(super) struct Nothing {}
 pub(super) struct Status {
     #[serde(flatten)]
     session: Opened,
+    owner: String,
+    /// What the caller may do in it.
+    access: Reach,
+    #[serde(flatten)]
+    shares: Shares,
+    /// The folder that session_apply changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    source: Option<PathBuf>,
     /// Also the number of the latest entry.
     entry_count: u64,
     busy: bool,
@@ -145,6 +161,14 @@ pub(super) async fn status(call: Call, session: Arc<Session>, _: Nothing) -> Res
     let models = call.host.models.get(session.header.model.as_deref());
     Ok(Status {
         session: Opened::of(&session),
+        owner: session.header.owner.clone(),
+        access: call.principal.reach_into(&session).unwrap_or(Reach::Read),
+        shares: Shares::of(&summary),
+        source: if let Place::Clone { source, .. } = &session.header.workspace {
+            Some(source.clone())
+        } else {
+            None
+        },
         entry_count: summary.last_seq,
         busy: summary.open_turn().is_some(),
         closed: summary.closed,

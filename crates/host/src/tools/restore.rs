@@ -86,10 +86,8 @@ pub(super) async fn apply(call: Call, session: Arc<Session>, _: Nothing) -> Resu
              made with isolate or session_fork has a source to apply to.",
         ));
     };
-    if !call.host.config.admits(source) && !source.starts_with(call.host.home.path()) {
-        return Err(
-            Code::Forbidden.because(format!("The source {source:?} is outside the host's roots."))
-        );
+    if !source.starts_with(call.host.home.path()) {
+        call.host.check_folder(&call.principal, &session, source)?;
     }
     let chain = session.chain.lock().await;
     check_free(&call, &session)?;

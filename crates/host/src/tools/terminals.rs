@@ -1,4 +1,4 @@
-//! The terminal tools, and the unlisted one that `wharf attach` is made of.
+//! The terminal tools, and the unlisted ones that `wharf attach` and the dashboard are made of.
 
 use std::sync::Arc;
 
@@ -10,8 +10,9 @@ use wharfd_workspace::{
 
 use super::commands::{exit_code, hint, standing, start};
 use super::workspace::{more, with_notes};
+use crate::quotas::Quota;
 use crate::session::Session;
-use crate::{Call, Code, Result, ToolOutput};
+use crate::{Call, Code, Reach, Result, ToolOutput};
 
 /// How long output that does not pause is watched, when the caller waits for nothing in it.
 const SETTLE_SECONDS: f64 = 3.0;
@@ -92,6 +93,7 @@ pub(super) async fn open(
     session: Arc<Session>,
     Open { command, size }: Open,
 ) -> Result<Shown> {
+    let _seat = call.admit(&session.header, Quota::Terminals).await?;
     let start = start(
         &call,
         &session,
@@ -153,6 +155,10 @@ pub(super) struct Read {
 
 pub(super) async fn read(call: Call, session: Arc<Session>, request: Read) -> Result<Shown> {
     let Read { terminal_id, wait_for, wait_for_exit, wait_seconds, cursor, size } = request;
+    if size != Size::default() {
+        call.principal.check_tool(call.host.table.find("terminal_send", |_| true)?)?;
+        call.host.check_reach(&call.principal, &session, Reach::Write)?;
+    }
     let waits = wait_for.is_some() || wait_for_exit == Some(true);
     let seconds = if waits { call.wait_seconds(wait_seconds) } else { 0.0 };
     let wait = Wait { until: wait_for.map_or(Until::Exit, Until::Match), seconds };
@@ -213,12 +219,8 @@ impl From<Listed> for Row {
 pub(super) struct View {
     /// The terminal to show.
     terminal_id: TerminalId,
-    /// Bytes to type. They are not logged.
-    input: Option<Vec<u8>>,
     /// Wait for a frame other than the one with this number.
     after: Option<u64>,
-    #[serde(flatten)]
-    size: Size,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -232,17 +234,37 @@ pub(super) struct Viewed {
 
 impl ToolOutput for Viewed {
     fn text(&self) -> Option<String> {
-        Some("A frame, for wharf attach.".into())
+        Some("A frame, for a person.".into())
     }
 }
 
 pub(super) async fn view(call: Call, session: Arc<Session>, request: View) -> Result<Viewed> {
-    let View { terminal_id, input, after, size } = request;
+    let View { terminal_id, after } = request;
     let frame_after =
         |shown| Wait { until: Until::FrameAfter(shown), seconds: call.wait_seconds(None) };
     let look = Look::at(terminal_id, after.map(frame_after).unwrap_or_default());
-    let sight = call.operate(&session, Look { size, input: input.map(Input::raw), ..look }).await?;
+    let sight = call.operate(&session, look).await?;
     let ended =
         sight.ending.and_then(|ending| with_notes(&sight.screen, [Some(standing(Some(ending)))]));
     Ok(Viewed { frame: sight.frame, ended })
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Typed {
+    /// The terminal to type to.
+    terminal_id: TerminalId,
+    /// Bytes to type. They are not logged.
+    input: Option<Vec<u8>>,
+    #[serde(flatten)]
+    size: Size,
+}
+
+pub(super) async fn type_in(
+    call: Call,
+    session: Arc<Session>,
+    Typed { terminal_id, input, size }: Typed,
+) -> Result<Viewed> {
+    let look =
+        Look { size, input: input.map(Input::raw), ..Look::at(terminal_id, Wait::default()) };
+    call.operate(&session, look).await.map(|_| Viewed { frame: None, ended: None })
 }

@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 use wharfd_store::{ApprovalId, Draft, Event, SessionId, StopReason, TurnId, TurnState};
 
 use super::report::{TurnReport, check_not_stalled, glimpse, report, settled, wait_and_report};
+use crate::quotas::Quota;
 use crate::session::Session;
-use crate::{Call, Code, Result, ToolOutput, turn};
+use crate::{Call, Code, Reach, Result, ToolOutput, turn};
 
 const MOST_WAITED_ON: usize = 1000;
 /// Cancelling takes well under a second, unless the disk or a process is stuck.
@@ -31,6 +32,11 @@ pub(super) async fn prompt(
     request: Prompt,
 ) -> Result<TurnReport> {
     let (text, caller) = (said(request.text)?, call.clone());
+    let place = match session.summary().closed {
+        true => call.admit(&session.header, Quota::OpenSessions).await,
+        false => Ok(None),
+    };
+    let seat = call.admit(&session.header, Quota::RunningTurns).await;
     let started = session.change(move |log| {
         let idempotency = caller.idempotency.clone();
         if let Some(first) =
@@ -55,6 +61,8 @@ pub(super) async fn prompt(
             return Err(super::restore::busy());
         }
         caller.host.check_engine(log.header())?;
+        // Only now: a repeat and a busy session have answers of their own.
+        let _seats = (place?, seat?);
         let id = TurnId(log.summary().last_seq + 1);
         log.append(of_turn(&caller, id, Event::TurnStarted { text, idempotency }))?;
         Ok(id)
@@ -115,6 +123,7 @@ pub(super) async fn wait_any(call: Call, request: WaitAny) -> Result<Settled> {
     let budget = (call.host.config.limits.result_bytes / idle.max(1)).max(256);
     let mut result = Settled { settled: Vec::new(), running: Vec::new() };
     for (id, session) in &turns {
+        call.host.check_reach(&call.principal, session, Reach::Read)?;
         check_not_stalled(session, *id)?;
         match report(session, &session.summary(), *id, budget).await? {
             report if report.stop_reason == StopReason::Running => {

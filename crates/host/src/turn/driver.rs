@@ -14,7 +14,7 @@ use crate::dispatch::{TurnCall, dispatch, dispatch_to_server, outcome};
 use crate::peers::Server;
 use crate::session::Session;
 use crate::tools::recover;
-use crate::{Call, Code, Host, Principal, Result};
+use crate::{Call, Code, Host, Result};
 
 /// A turn that has been through this many crashes may be their cause.
 const MOST_CRASHES: u32 = 3;
@@ -245,7 +245,7 @@ impl Driver {
         let (session, call_id) = (self.session.clone(), call.id.clone());
         Call {
             host: self.host.clone(),
-            principal: Principal::named(&self.session.header.owner),
+            principal: self.host.keeper(&self.session.header),
             turn: Some(TurnCall { session, turn_id: self.id, call_id, approved }),
             idempotency: None,
             intent: None,

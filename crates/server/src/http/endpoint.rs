@@ -18,6 +18,7 @@ use wharfd_host::{Code, Config, Principal};
 use super::transport_sessions::TransportSessions;
 use super::{failure, read_body, reply};
 use crate::Factory;
+use crate::auth::Throttle;
 use crate::mcp::{Handler, Local, Mode};
 
 const TRANSPORT_SESSION: &str = "mcp-session-id";
@@ -31,12 +32,13 @@ pub(super) struct Endpoint {
     service: StreamableHttpService<Handler<Local>, TransportSessions>,
     /// Only in stateful mode.
     transport_sessions: Option<Arc<TransportSessions>>,
+    throttle: Arc<Throttle>,
     request_bytes: usize,
     heartbeat: Duration,
 }
 
 impl Endpoint {
-    pub fn new(config: &Config, factory: Factory) -> Self {
+    pub fn new(config: &Config, factory: Factory, throttle: Arc<Throttle>) -> Self {
         let (limits, stateful) = (&config.limits, config.mcp_mode == McpMode::Stateful);
         let heartbeat = Duration::from_secs(limits.heartbeat_seconds.get().into());
         let settings = StreamableHttpServerConfig::default()
@@ -51,6 +53,7 @@ impl Endpoint {
         Self {
             service: StreamableHttpService::new(handler, sessions.clone(), settings),
             transport_sessions: stateful.then_some(sessions),
+            throttle,
             request_bytes: limits.request_bytes,
             heartbeat,
         }
@@ -74,6 +77,14 @@ impl Endpoint {
             let message = format!("A batch has 1 to {LARGEST_BATCH} messages.");
             return failure(&Code::InvalidArgument.because(message));
         }
+        let _open = match parts
+            .extensions
+            .get()
+            .map(|principal| self.throttle.admit(principal, batch.len() - 1))
+        {
+            Some(Err(error)) => return failure(&error),
+            admitted => admitted,
+        };
         let mut answers = Vec::new();
         for message in batch {
             let (endpoint, parts) = (self.clone(), parts.clone());

@@ -1,24 +1,20 @@
-//! Who may come in: the names that a request uses, then its token.
+//! The names under which a request may come, against DNS rebinding and other sites' pages.
 
 use std::net::IpAddr;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use axum::extract::{Request, State};
-use axum::http::header::{AUTHORIZATION, HOST, ORIGIN, WWW_AUTHENTICATE};
+use axum::http::header::{HOST, ORIGIN};
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, HeaderValue};
 use axum::middleware::Next;
 use axum::response::Response;
 use reqwest::Url;
-use subtle::ConstantTimeEq;
-use wharfd_agent::Secret;
-use wharfd_host::{Code, Config, Principal};
+use wharfd_host::{Code, Config};
 
 use super::failure;
 
 pub(crate) struct Guard {
-    token: Secret,
     hosts: Vec<Authority>,
     origins: Vec<String>,
     /// Whether other machines can connect, by any address of this one.
@@ -27,8 +23,9 @@ pub(crate) struct Guard {
 }
 
 impl Guard {
-    pub fn new(config: &Config, token: Secret) -> Result<Self> {
-        let hosts = config.allowed_hosts.iter().map(|name| {
+    pub fn new(config: &Config) -> Result<Self> {
+        let public = config.public_url.iter().map(Url::authority);
+        let hosts = config.allowed_hosts.iter().map(String::as_str).chain(public).map(|name| {
             name.parse().ok().filter(|_| !name.contains('*')).with_context(|| {
                 format!("allowed_hosts: {name:?} is not a name such as \"wharf.example.com\"")
             })
@@ -41,7 +38,6 @@ impl Guard {
             Ok(parsed?.ascii_serialization())
         });
         Ok(Self {
-            token,
             hosts: hosts.collect::<Result<_>>()?,
             origins: origins.collect::<Result<_>>()?,
             exposed: !config.bind.is_loopback(),
@@ -74,12 +70,6 @@ impl Guard {
                     || (is_loopback(&name) && name.port_u16() == Some(self.port))
             })
     }
-
-    fn principal(&self, headers: &HeaderMap) -> Option<Principal> {
-        let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-        let is_owner = token.trim().as_bytes().ct_eq(self.token.expose().as_bytes());
-        (scheme.eq_ignore_ascii_case("bearer") && is_owner.into()).then(Principal::owner)
-    }
 }
 
 fn address(name: &Authority) -> Option<IpAddr> {
@@ -111,23 +101,5 @@ pub(super) async fn check_names(
     if let Some(origin) = header(ORIGIN).filter(|origin| !guard.admits_origin(origin, &host)) {
         return refuse("Origin", origin, "allowed_origins");
     }
-    next.run(request).await
-}
-
-pub(super) async fn authenticate(
-    State(guard): State<Arc<Guard>>,
-    mut request: Request,
-    next: Next,
-) -> Response {
-    let Some(principal) = guard.principal(request.headers()) else {
-        let mut refusal = failure(&Code::Unauthorized.because(
-            "The token is missing or wrong. Send \"Authorization: Bearer TOKEN\", with the host's \
-             WHARF_TOKEN or else the file named token in its WHARF_HOME.",
-        ));
-        refusal.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
-        return refusal;
-    };
-    request.headers_mut().remove(AUTHORIZATION);
-    request.extensions_mut().insert(principal);
     next.run(request).await
 }

@@ -14,7 +14,7 @@ use tokio::time::timeout;
 
 pub(super) const EVENT_STREAM: &str = "text/event-stream";
 
-fn is_stream(response: &Response) -> bool {
+pub(super) fn is_stream(response: &Response) -> bool {
     response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind == EVENT_STREAM)
 }
 

@@ -49,7 +49,9 @@ impl TransportSessions {
     /// Whether the transport session exists and is this principal's.
     pub fn admits(&self, id: &str, principal: &Principal) -> bool {
         let mut records = self.records.lock();
-        let record = records.get_mut(id).filter(|record| record.owner.as_ref() == Some(principal));
+        let record = records.get_mut(id).filter(|record| {
+            record.owner.as_ref().is_some_and(|owner| owner.name() == principal.name())
+        });
         record.map(|record| record.last_seen = Instant::now()).is_some()
     }
 

@@ -58,7 +58,9 @@ pub(super) async fn call_and_ask<B: Backend>(
             output = Some(answer(caller, &turn, &responses, &wait).await?);
         }
         let output = output.take().expect("a call or an answer has given a report");
-        let Some((id, form)) = question(&output.structured).filter(|_| asks) else {
+        let question = question(&output.structured).filter(|_| asks);
+        let may_answer = question.is_some() && may_approve(caller).await;
+        let Some((id, form)) = question.filter(|_| may_answer) else {
             return Ok(result(Ok(output)).into());
         };
         let turn = TurnRef::of(&output.structured);
@@ -126,6 +128,14 @@ pub(super) fn can_ask<B>(caller: &Caller<'_, B>) -> bool {
     // A client that names no mode has forms.
     elicitation.is_some_and(|modes| modes.form.is_some() || modes.url.is_none())
         && (reads_streams || has_round_trips(caller))
+}
+
+async fn may_approve<B: Backend>(caller: &Caller<'_, B>) -> bool {
+    caller
+        .backend
+        .tools(&caller.principal)
+        .await
+        .is_ok_and(|tools| tools.iter().any(|tool| tool.name == "session_approve"))
 }
 
 /// The id and the form of the approval that a report waits for.

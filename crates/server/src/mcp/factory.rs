@@ -7,10 +7,12 @@ use futures::StreamExt;
 use futures::stream::{self, BoxStream};
 use rmcp::ServiceExt;
 use rmcp::model::{Tool, ToolAnnotations};
+use serde_json::json;
 use tokio::io::{AsyncRead, AsyncWrite};
 use wharfd_host::{Access, Host, Object, Output, Principal, Progress, Result};
 
-use super::{Backend, Handler};
+use super::resources::APP;
+use super::{Backend, Handler, object};
 
 /// The tools that tasks, elicitation and resources are made of, and what each must be allowed.
 const RELIED_ON: [(&str, Access); 6] = [
@@ -39,7 +41,7 @@ pub(crate) enum Mode {
 }
 
 impl Factory {
-    /// The error says what is wrong with the host's tool table.
+    /// The error says what is wrong with the host's tool table or roles.
     pub fn new(host: Arc<Host>) -> std::result::Result<Self, String> {
         let tools = host.table.tools().map(describe).collect();
         let factory = Self(Arc::new(Local { host, tools }));
@@ -66,7 +68,8 @@ impl Factory {
 impl Handler<Local> {
     fn check(self) -> std::result::Result<(), String> {
         let table = &self.backend.host.table;
-        table.check()?;
+        table.check().map_err(|fault| format!("the tool table: {fault}"))?;
+        self.backend.host.roles.check(table)?;
         let has = |(name, access): &(&str, Access)| {
             table.tools().any(|tool| tool.name == *name && tool.access == *access)
         };
@@ -84,9 +87,15 @@ fn describe(tool: &wharfd_host::Tool) -> Tool {
         .read_only(tool.access == Access::Read)
         .destructive(matches!(tool.access, Access::Write | Access::Run | Access::End))
         .open_world(tool.access == Access::Run);
-    Tool::new(tool.name, tool.description, tool.input_schema.clone())
+    let described = Tool::new(tool.name, tool.description, tool.input_schema.clone())
         .with_raw_output_schema(tool.output_schema.clone())
-        .with_annotations(annotations)
+        .with_annotations(annotations);
+    match tool.name {
+        "session_list" | "session_status" => {
+            described.with_meta(object(json!({"ui": {"resourceUri": APP}})).into())
+        }
+        _ => described,
+    }
 }
 
 pub(crate) struct Local {
@@ -95,8 +104,10 @@ pub(crate) struct Local {
 }
 
 impl Backend for Local {
-    async fn tools(&self) -> Result<Vec<Tool>> {
-        Ok(self.tools.clone())
+    async fn tools(&self, principal: &Principal) -> Result<Vec<Tool>> {
+        let allowed =
+            self.host.table.tools().zip(&self.tools).filter(|(tool, _)| principal.may_call(tool));
+        Ok(allowed.map(|(_, described)| described.clone()).collect())
     }
 
     async fn call(

@@ -91,9 +91,11 @@ impl<B: Backend> ServerHandler for Handler<B> {
     async fn list_tools(
         &self,
         _: Option<PaginatedRequestParams>,
-        _: Context,
+        context: Context,
     ) -> Result<ListToolsResult> {
-        Ok(ListToolsResult::with_all_items(self.backend.tools().await.map_err(protocol_error)?))
+        let tools =
+            self.backend.tools(&self.caller(&context)?.principal).await.map_err(protocol_error)?;
+        Ok(ListToolsResult::with_all_items(tools))
     }
 
     async fn call_tool(

@@ -1,4 +1,4 @@
-//! Each session's transcript as a resource, and notifications when it changes.
+//! The resources: the app, and each session's transcript with notifications when it changes.
 
 use std::collections::HashMap;
 
@@ -20,6 +20,8 @@ use super::{Backend, protocol_error};
 
 type Result<T> = std::result::Result<T, ErrorData>;
 
+pub(super) const APP: &str = "ui://wharf/app";
+const APP_TYPE: &str = "text/html;profile=mcp-app";
 const MARKDOWN: &str = "text/markdown";
 /// On one connection. Each keeps its session in memory.
 const MOST_SUBSCRIPTIONS: usize = 1000;
@@ -55,6 +57,11 @@ pub(super) async fn list<B: Backend>(
     caller: &Caller<'_, B>,
     cursor: Option<String>,
 ) -> wharfd_host::Result<ListResourcesResult> {
+    let app = cursor.is_none().then(|| {
+        Resource::new(APP, "Wharf")
+            .with_description("The sessions and their transcripts, as an MCP App")
+            .with_mime_type(APP_TYPE)
+    });
     let page = caller.call("session_list", json!({"cursor": cursor})).await?.structured;
     let resources = page["sessions"].as_array().into_iter().flatten().map(|session| {
         let field = |name: &str| session[name].as_str().unwrap_or_default();
@@ -62,7 +69,7 @@ pub(super) async fn list<B: Backend>(
             .with_description(format!("The transcript of the session in {}", field("workspace")))
             .with_mime_type(MARKDOWN)
     });
-    let mut result = ListResourcesResult::with_all_items(resources.collect());
+    let mut result = ListResourcesResult::with_all_items(resources.chain(app).collect());
     result.next_cursor = page["next_cursor"].as_str().map(str::to_owned);
     Ok(result)
 }
@@ -71,6 +78,11 @@ pub(super) async fn read<B: Backend>(
     caller: &Caller<'_, B>,
     uri: &str,
 ) -> Result<ReadResourceResult> {
+    if uri == APP {
+        return Ok(ReadResourceResult::new(vec![
+            ResourceContents::text(crate::web::app(), uri).with_mime_type(APP_TYPE),
+        ]));
+    }
     let text = caller.backend.transcript(&caller.principal, session_of(uri)?).await;
     let text = text.map_err(|error| failure(uri, error))?;
     Ok(ReadResourceResult::new(vec![ResourceContents::text(text, uri).with_mime_type(MARKDOWN)]))

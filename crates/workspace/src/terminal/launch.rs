@@ -88,7 +88,8 @@ pub(super) fn prepare(workspace: &Workspace, start: Start) -> Result<Launch> {
     let chosen: BTreeMap<_, _> =
         pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).collect();
 
-    let search_path = chosen.get("PATH").or(env.get("PATH")).map_or("", String::as_str);
+    let own_path = chosen.get("PATH").filter(|_| sandbox.as_ref().is_some_and(|it| it.trusts_path));
+    let search_path = own_path.or(env.get("PATH")).map_or("", String::as_str);
     let policy = sandbox.map(|sandbox| Policy::new(workspace, &sandbox, search_path));
     let mut policy = policy.transpose().at("the sandbox's folders")?;
     let places = policy.iter().flat_map(|policy| &policy.env);

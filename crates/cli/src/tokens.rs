@@ -1,0 +1,133 @@
+//! `wharf token`: making, listing and revoking principals' tokens, in the host's store itself.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::Subcommand;
+use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
+use serde_json::json;
+use wharfd_host::config::Roles;
+use wharfd_host::{Code, Config, Home, Principal};
+use wharfd_server::daemon;
+use wharfd_store::{Credential, CredentialKind, Credentials, digest, random_secret};
+
+use crate::Exit;
+use crate::print::{self, BOLD, DIM, RED, paint, plain};
+
+/// How much of a token's hash people see as its id.
+const ID_DIGITS: usize = 12;
+
+#[derive(Subcommand)]
+pub enum TokenCommand {
+    /// Make a token and print it. It cannot be shown again.
+    Create {
+        /// The principal. Tokens of one name share their sessions.
+        name: String,
+        /// viewer, member, admin, or one from the config.
+        #[arg(long, default_value = "member")]
+        role: String,
+        /// A folder under which it may open sessions. May be repeated [default: the role's]
+        #[arg(long = "root", value_name = "DIR")]
+        roots: Vec<PathBuf>,
+        /// How long it works, such as 12h or 90d [default: until it is revoked]
+        #[arg(long, value_name = "TIME", value_parser = duration)]
+        expires: Option<SignedDuration>,
+        /// Whether it may approve [default: as the role]
+        #[arg(long, value_name = "true|false")]
+        approve: Option<bool>,
+    },
+    /// List the tokens.
+    #[command(alias = "ls")]
+    List {
+        /// Print them as JSON.
+        #[arg(long)]
+        json: bool,
+    },
+    /// End a token, or all of a principal's tokens and sign-ins, at once.
+    Revoke {
+        #[arg(value_name = "NAME|ID")]
+        which: String,
+    },
+}
+
+pub fn token(command: TokenCommand) -> Result<Exit> {
+    let home = Home::from_env()?;
+    let config = Config::load(&home, daemon::config_file(&home)?.as_deref())?;
+    let credentials = Credentials::open(home.path());
+    let invalid = |why: String| Code::InvalidArgument.because(why);
+    match command {
+        TokenCommand::Create { name, role, roots, expires, approve } => {
+            Principal::check_name(&name).map_err(invalid)?;
+            Roles::resolve(&config)?.get(&role).map_err(invalid)?;
+            let roots = roots.iter().map(|root| {
+                root.canonicalize()
+                    .ok()
+                    .filter(|root| root.is_dir() && root.to_str().is_some())
+                    .ok_or_else(|| invalid(format!("the root {} is not a folder", root.display())))
+            });
+            let (token, roots) =
+                (format!("wharf_{}", random_secret()), roots.collect::<Result<_, _>>()?);
+            let expires_at = expires
+                .map(|time| Timestamp::now().checked_add(time))
+                .transpose()
+                .context("--expires")?;
+            credentials.add(&Credential {
+                id: digest(&token),
+                roots,
+                approve,
+                expires_at,
+                ..Credential::new(&name, &role)
+            })?;
+            print::out(&token)?;
+        }
+        TokenCommand::List { json } => {
+            let mut tokens = credentials.all()?;
+            tokens.retain(|it| it.kind == CredentialKind::Token);
+            tokens.iter_mut().for_each(|it| it.id.truncate(ID_DIGITS));
+            match tokens.is_empty() {
+                _ if json => print::json(&json!({"tokens": tokens}))?,
+                true => print::aside("No tokens. `wharf token create NAME` makes one."),
+                false => print::table(
+                    [["ID", "NAME", "ROLE", "EXPIRES", "ROOTS"].map(|title| paint(BOLD, title))]
+                        .into_iter()
+                        .chain(tokens.iter().map(row)),
+                )?,
+            }
+        }
+        TokenCommand::Revoke { which } => {
+            let mut revoked = 0;
+            for it in credentials
+                .all()?
+                .iter()
+                .filter(|it| it.name == which || it.id.get(..ID_DIGITS) == Some(&which))
+            {
+                revoked += usize::from(credentials.remove(&it.id)?);
+            }
+            if revoked == 0 {
+                return Err(Code::NotFound
+                    .because(format!(
+                        "no token has the name or id {which:?}. `wharf token list` shows them"
+                    ))
+                    .into());
+            }
+            print::out(&format!("Revoked: {revoked}."))?;
+        }
+    }
+    Ok(Exit::Done)
+}
+
+fn row(token: &Credential) -> [String; 5] {
+    let expires = match token.expires_at {
+        None => paint(DIM, "never"),
+        Some(_) if token.has_expired() => paint(RED, "expired"),
+        Some(time) => time.strftime("%Y-%m-%d %H:%M UTC").to_string(),
+    };
+    let roots: Vec<_> = token.roots.iter().map(|root| root.to_string_lossy()).collect();
+    [token.id.clone(), plain(&token.name), plain(&token.role), expires, plain(&roots.join(", "))]
+}
+
+fn duration(text: &str) -> Result<SignedDuration, &'static str> {
+    let parsed =
+        text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+    parsed.ok().filter(SignedDuration::is_positive).ok_or("give a time such as 12h, 90d or 4w")
+}

@@ -1,0 +1,77 @@
+//! Letting a request in as a principal, within its quota, for as long as its credential holds.
+
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::http::HeaderMap;
+use axum::http::header::{AUTHORIZATION, COOKIE, WWW_AUTHENTICATE};
+use axum::middleware::Next;
+use axum::response::Response;
+use futures::{FutureExt, StreamExt};
+use wharfd_host::{Code, Error, Result};
+
+use super::{failure, login, reply};
+use crate::auth::{Auth, Identity, no_token};
+
+pub(super) async fn authenticate(
+    State(auth): State<Arc<Auth>>,
+    mut request: Request,
+    next: Next,
+) -> Response {
+    let admitted = identify(&auth, request.headers())
+        .await
+        .and_then(|identity| Ok((auth.throttle.admit(&identity.principal, 1)?, identity)));
+    let (open, identity) = match admitted {
+        Ok(admitted) => admitted,
+        Err(error) => return refusal(&auth, &error, request.uri().path()),
+    };
+    request.headers_mut().remove(AUTHORIZATION);
+    request.headers_mut().remove(COOKIE);
+    request.extensions_mut().insert(identity.principal);
+    request.extensions_mut().insert(identity.credential.clone());
+    let mut lapse = auth.clone().lapse(identity.credential).boxed();
+    let response = tokio::select! {
+        biased;
+        response = next.run(request) => response,
+        () = &mut lapse => return refusal(&auth, &no_token(), ""),
+    };
+    if !reply::is_stream(&response) {
+        return response;
+    }
+    response.map(|body| {
+        Body::from_stream(body.into_data_stream().take_until(lapse.map(|()| drop(open))))
+    })
+}
+
+async fn identify(auth: &Auth, headers: &HeaderMap) -> Result<Identity> {
+    let header = |name: &str| headers.get(name)?.to_str().ok();
+    match (header("authorization").and_then(|value| value.split_once(' ')), header(login::KEY)) {
+        (Some((scheme, token)), _) if scheme.eq_ignore_ascii_case("bearer") => {
+            auth.by_token(token.trim()).await
+        }
+        (_, Some(key)) => {
+            auth.by_cookie(
+                login::cookie(headers, &login::cookie_name(headers)).unwrap_or_default(),
+                key,
+            )
+            .await
+        }
+        _ => Err(no_token()),
+    }
+}
+
+/// The challenge tells an MCP client where to learn of the provider.
+fn refusal(auth: &Auth, error: &Error, path: &str) -> Response {
+    let mut response = failure(error);
+    if error.code == Code::Unauthorized {
+        let resource = if path.starts_with("/mcp") { "/mcp" } else { "" };
+        let challenge = auth.oidc.as_ref().map_or("Bearer".into(), |oidc| {
+            format!("Bearer resource_metadata=\"{}{}{resource}\"", oidc.base, login::METADATA)
+        });
+        response
+            .headers_mut()
+            .extend(challenge.parse().ok().map(|value| (WWW_AUTHENTICATE, value)));
+    }
+    response
+}

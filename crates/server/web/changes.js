@@ -1,0 +1,86 @@
+// What the session or one turn has changed, with rewind, fork and apply.
+
+import { ask, forkSession } from "./dialogs.js";
+import { button, counted, empty, fill, h, messageOf, redraw, serial, toast } from "./dom.js";
+
+/** More of a patch than this is drawn only when asked for. */
+const SHOWN_BYTES = 300_000;
+
+/** @param {string} part one file's part of a patch */
+function fileDiff(part) {
+  const lines = part.replace(/\n$/, "").split("\n");
+  const start = lines.findIndex((line) => line.startsWith("@@"));
+  const path = lines[0].slice(Math.ceil(lines[0].length / 2)).replace(/^ ?"?b\/|"$/g, "");
+  let [before, after, added, removed] = [0, 0, 0, 0];
+  const rows = lines.slice(start < 0 ? lines.length : start).map((line) => {
+    const hunk = /^@@ -(\d+)\S* \+(\d+)/.exec(line);
+    if (hunk) [before, after] = [Number(hunk[1]), Number(hunk[2])];
+    if (hunk || line.startsWith("\\")) return h("div", "line hunk", h("i"), h("i"), h("span", {}, line));
+    const [isAdded, isRemoved] = [line.startsWith("+"), line.startsWith("-")];
+    [added, removed] = [added + Number(isAdded), removed + Number(isRemoved)];
+    return h("div", `line ${isAdded ? "added" : isRemoved ? "removed" : ""}`, h("i", {}, !isAdded && String(before++)), h("i", {}, !isRemoved && String(after++)), h("span", {}, line));
+  });
+  const kind = /^(new|deleted) file/m.exec(lines.slice(0, 3).join("\n"))?.[1];
+  const title = h("summary", {}, h("code", {}, path), kind && h("span", "badge", kind), h("span", "good", `+${added}`), h("span", "bad", `−${removed}`));
+  return h("details", { className: "file", open: true }, title, rows.length ? h("div", "lines", rows) : h("p", "muted", "No lines to show: it is binary or empty, or only its mode changed."));
+}
+
+/** @param {Open} session @param {AbortSignal} signal @returns {Tab} */
+export function changes(session, signal) {
+  const [scope, actions, body] = [h("select", { ariaLabel: "Changes of" }), h("div", "actions"), h("div", "scroll padded")];
+  let [most, seen] = [SHOWN_BYTES, ""];
+
+  const load = serial(async () => {
+    try {
+      let patch = "";
+      /** @type {Results["session_diff"] | undefined} */
+      let page;
+      do {
+        page = await session.call("session_diff", { turn_id: scope.value, cursor: page?.next_cursor }, signal);
+        patch += page.patch;
+      } while (page.next_cursor && patch.length < most);
+      const { total_files, next_cursor, left_out } = page;
+      redraw(body, [patch, left_out], () => [
+        total_files ? patch.split(/^diff --git /m).slice(1).map(fileDiff) : empty("No changes", "What the agent, commands and file tools change appears here."),
+        next_cursor && button(`Show more of ${counted(total_files, "file")}`, () => ((most += SHOWN_BYTES), load())),
+        left_out && h("p", "muted", `Left out as ignored, too large or unreadable: ${left_out.join(", ")}`),
+      ]);
+    } catch (error) {
+      redraw(body, messageOf(error), () => empty("The changes cannot be shown", messageOf(error)));
+    }
+  });
+  const rewind = () =>
+    ask("Rewind to before this turn?", ["The conversation, and the files that this session changed, go back to how they were."], "Rewind", async () => {
+      const { total_files, undo_turn_id } = await session.call("session_rewind", { turn_id: scope.value });
+      toast(`Rewound ${counted(total_files, "file")}. To undo that, choose the rewind (${undo_turn_id}) and rewind again.`);
+      scope.value = "";
+      update();
+    });
+  const apply = () =>
+    ask("Apply the changes?", [h("p", {}, "They are merged into ", h("code", {}, session.status.source), ", all or nothing.")], "Apply", async () => {
+      toast(`Applied ${counted((await session.call("session_apply")).total_files, "file")}.`);
+    });
+
+  const update = () => {
+    const turns = session.entries.flatMap((entry) => {
+      if (entry.type === "restore_started" && entry.to) return [[`turn_${entry.seq}`, `The rewind to before ${entry.to}`]];
+      return entry.type === "turn_started" ? [[`turn_${entry.seq}`, entry.text.slice(0, 60)]] : [];
+    });
+    const chosen = scope.value;
+    redraw(scope, turns, () => [h("option", { value: "" }, "The whole session"), turns.toReversed().map(([value, words]) => h("option", { value }, `${value}: ${words}`))]);
+    scope.value = chosen;
+    const { agent, source } = session.status;
+    const ofTurn = chosen !== "" && !agent;
+    redraw(actions, ofTurn, () => [
+      ofTurn && session.may("session_fork") && button("Fork after it", () => forkSession(session, scope.value)),
+      ofTurn && session.may("session_rewind") && button("Rewind", rewind, "danger"),
+      source && session.may("session_apply") && button("Apply to source", apply, "primary"),
+    ]);
+    const state = `${chosen} ${session.entries.findLast((entry) => entry.type === "checkpoint")?.seq}`;
+    if (state !== seen) void load();
+    seen = state;
+  };
+  scope.onchange = update;
+  fill(body, h("p", "muted", "Loading…"));
+  return { element: h("div", "stack", h("div", "tools", scope, actions), body), update };
+}

@@ -1,0 +1,69 @@
+// A terminal's frames as elements, and a keyboard's events as its bytes. The host does the
+// emulating: a frame is only lines with colours, and where the cursor is.
+
+import { h } from "./dom.js";
+
+const ESC = "\x1b";
+const BASIC = "#1b2027 #f47067 #6bc46d #daaa3f #6cb6ff #dcbdfb #56d4dd #cdd9e5 #768390 #ff938a #8ddb8c #f0cf65 #96d0ff #eedcff #b3f0ff #ffffff".split(" ");
+const ARROWS = new Map(Object.entries({ ArrowUp: "A", ArrowDown: "B", ArrowRight: "C", ArrowLeft: "D", Home: "H", End: "F" }));
+const NAMED = new Map(Object.entries({
+  Enter: "\r", Backspace: "\x7f", Tab: "\t", Escape: ESC, Insert: `${ESC}[2~`, Delete: `${ESC}[3~`, PageUp: `${ESC}[5~`, PageDown: `${ESC}[6~`,
+  F1: `${ESC}OP`, F2: `${ESC}OQ`, F3: `${ESC}OR`, F4: `${ESC}OS`,
+}));
+const WIDE = /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}\p{Script=Hangul}\p{Emoji_Presentation}\u3000-\u303f\uff01-\uff60]/u;
+
+/** @param {number} index one of the 256 */
+function colour(index) {
+  if (index < 16) return BASIC[index];
+  const levels = index >= 232 ? Array(3).fill(index * 10 - 2312) : [36, 6, 1].map((step) => Math.floor((index - 16) / step) % 6).map((level) => level && 55 + level * 40);
+  return `rgb(${levels.join(" ")})`;
+}
+
+/** Each of a frame's sequences sets the whole style. @param {string} sequence @param {string} text */
+function styled(sequence, text) {
+  const span = h("span", {}, text.split(new RegExp(`(${WIDE.source})`, "u")).map((piece, at) => (at % 2 ? h("span", "wide", piece) : piece)));
+  const codes = sequence.split(";").map(Number);
+  let [ink, paper, inverse] = ["", "", false];
+  for (let code; (code = codes.shift()) !== undefined; ) {
+    const extended = () => (codes.shift() === 5 ? colour(codes.shift() ?? 0) : `rgb(${codes.splice(0, 3).join(" ")})`);
+    if (code === 38) ink = extended();
+    else if (code === 48) paper = extended();
+    else if (code >= 100) paper = colour(code - 92);
+    else if (code >= 90) ink = colour(code - 82);
+    else if (code >= 40 && code < 48) paper = colour(code - 40);
+    else if (code >= 30 && code < 38) ink = colour(code - 30);
+    else if (code === 7) inverse = true;
+    else if (code) span.classList.add(`sgr${code}`);
+  }
+  [span.style.color, span.style.background] = inverse ? [paper || "var(--screen)", ink || BASIC[7]] : [ink, paper];
+  return span;
+}
+
+/** @param {Frame} frame @returns {Child} */
+export function picture({ lines, state }) {
+  const [, row, column] = /\[(\d+);(\d+)H/.exec(state) ?? [];
+  const cursor = h("span", "cursor");
+  [cursor.style.top, cursor.style.left] = [`${Number(row) - 1}lh`, `${Number(column) - 1}ch`];
+  /** @param {string} line */
+  const draw = (line) => {
+    const [plain, ...runs] = line.split(`${ESC}[`);
+    return h("div", {}, styled("", plain), runs.map((run) => styled(run.slice(0, run.indexOf("m")), run.slice(run.indexOf("m") + 1))));
+  };
+  return [lines.map(draw), state.includes("?25h") && cursor];
+}
+
+/** What a key sends, unless it is text or the browser's. @param {KeyboardEvent} event @param {string} state */
+export function keyBytes({ key, ctrlKey, altKey, shiftKey, metaKey }, state) {
+  const arrow = ARROWS.get(key);
+  // Shift-Tab is the keyboard's way out.
+  if (metaKey || (shiftKey && (ctrlKey || key === "Tab")) || (ctrlKey && (altKey || key === "v"))) return undefined;
+  if (arrow) return ESC + (ctrlKey ? "[1;5" : state.includes("?1h") ? "O" : "[") + arrow;
+  if (ctrlKey && /^[a-z[\\\]_ ]$/i.test(key)) return String.fromCharCode(key.toUpperCase().charCodeAt(0) & 31);
+  return altKey && /^[a-z.]$/.test(key) ? ESC + key : NAMED.get(key);
+}
+
+/** @param {string} text @param {string} state */
+export function pasteBytes(text, state) {
+  const plain = text.replaceAll(ESC, "").replace(/\r?\n/g, "\r");
+  return state.includes("?2004h") ? `${ESC}[200~${plain}${ESC}[201~` : plain;
+}

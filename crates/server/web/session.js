@@ -1,0 +1,125 @@
+// One session: keeping its status and entries current, its header, and its tabs.
+
+import { call, follow, passes, repeat } from "./api.js";
+import { changes } from "./changes.js";
+import { conversation } from "./conversation.js";
+import { closeSession, forkSession, shareSession } from "./dialogs.js";
+import { button, empty, fill, h, messageOf, pause, redraw, serial } from "./dom.js";
+import { files } from "./files.js";
+import { badge } from "./rows.js";
+import { terminals } from "./terminals.js";
+import { usage } from "./usage.js";
+
+/** How many entries are loaded at a time. */
+const WINDOW = 300;
+/** Terminals end, and turns say what they do, with no entry. */
+const REFRESH = 3000;
+const TABS = { conversation, changes, files, terminals, usage };
+const OWNERS = ["session_fork", "session_apply", "session_close", "session_share"];
+const READERS = ["session_diff", "list_files", "read_file"];
+
+/** @param {Identity} me @param {string} id @param {AbortSignal} signal @param {() => Promise<void>} listChanged */
+export function sessionView(me, id, signal, listChanged) {
+  const [header, tabs, body] = [h("header", "bar"), h("nav", { className: "tabs", ariaLabel: "Views" }), h("div", "view")];
+  const element = h("section", "session", header, tabs, body);
+  /** @type {Open | undefined} */
+  let session;
+  /** @type {Tab | undefined} */
+  let tab;
+  let [wanted, tabEnd, scheduled] = ["conversation", new AbortController(), false];
+
+  const draw = () => {
+    scheduled = false;
+    const open = session;
+    if (!open || signal.aborted) return;
+    const { name, owner, workspace, access, closed, terminals } = open.status;
+    const running = terminals.filter((terminal) => terminal.running).length;
+    redraw(header, [badge(open.status).className, access, closed], () => [
+      h("a", { className: "back", href: "#/", ariaLabel: "All sessions" }, "←"),
+      h("div", "title", h("h1", {}, owner !== me.name && h("span", {}, `${owner} / `), name), h("code", { title: workspace }, workspace)),
+      badge(open.status),
+      open.may("session_share") && button("Share", () => shareSession(open)),
+      open.may("session_fork") && !open.status.agent && button("Fork", () => forkSession(open)),
+      open.may("session_close") && button(closed ? "Delete" : "Close", () => closeSession(open).then(listChanged)),
+    ]);
+    const hadFocus = tabs.contains(document.activeElement);
+    redraw(tabs, [wanted, running], () =>
+      Object.keys(TABS).map((name) => h("a", { href: `#/${id}/${name}`, ariaCurrent: name === wanted ? "page" : null }, name[0].toUpperCase() + name.slice(1), name === "terminals" && running > 0 && h("span", "count", String(running)))),
+    );
+    if (hadFocus && !tabs.contains(document.activeElement)) [...tabs.querySelectorAll("a")].find((it) => it.ariaCurrent)?.focus();
+    if (!tab) {
+      const make = Object.entries(TABS).find(([name]) => name === wanted)?.[1] ?? conversation;
+      tab = make(open, AbortSignal.any([signal, tabEnd.signal]));
+      fill(body, tab.element);
+    }
+    tab.update();
+  };
+  const drawSoon = () => {
+    if (!scheduled) requestAnimationFrame(draw);
+    scheduled = true;
+  };
+  /** @param {unknown} error */
+  const fail = (error) => {
+    if (signal.aborted || passes(error)) return;
+    session = undefined;
+    tabEnd.abort();
+    fill(element, empty("This session cannot be shown", messageOf(error), h("a", { href: "#/" }, "All sessions")));
+  };
+
+  /** @param {Status} status */
+  const begin = (status) => {
+    const after = Math.max(0, status.entry_count - WINDOW);
+    /** @type {Open} */
+    const open = {
+      status,
+      entries: [],
+      speech: "",
+      call: (tool, input, signal) => call(tool, { ...input, session_id: status.session_id }, signal),
+      may: (tool) => me.tools.includes(tool) && (OWNERS.includes(tool) ? open.status.access === "own" : open.status.access !== "read" || READERS.includes(tool)),
+      refresh,
+      async loadEarlier() {
+        const [first, earlier] = [open.entries[0].seq, /** @type {Entry[]} */ ([])];
+        /** @type {number | undefined} */
+        let after = Math.max(0, first - 1 - WINDOW);
+        while (after !== undefined && after < first - 1) {
+          /** @type {Results["session_history"]} */
+          const page = await open.call("session_history", { after });
+          earlier.push(...page.entries.filter((entry) => entry.seq < first));
+          after = page.next_after;
+        }
+        open.entries.unshift(...earlier);
+        draw();
+      },
+    };
+    follow(status.session_id, after, signal, {
+      entry(entry) {
+        open.entries.push(entry);
+        if (entry.type === "reply" || entry.type === "turn_ended") open.speech = "";
+        if (entry.seq > open.status.entry_count) refresh().catch(fail);
+        drawSoon();
+      },
+      text({ first, text }) {
+        open.speech = first ? text : open.speech + text;
+        drawSoon();
+      },
+    }).catch(fail);
+    return open;
+  };
+  const refresh = serial(async () => {
+    const status = await call("session_status", { session_id: decodeURIComponent(id) }, signal);
+    const changed = !session || badge(session.status).className !== badge(status).className;
+    session ??= begin(status);
+    session.status = status;
+    drawSoon();
+    if (changed) await listChanged();
+  });
+  repeat(signal, () => refresh().then(() => pause(REFRESH))).catch(fail);
+
+  const showTab = (name = "conversation") => {
+    if (name === wanted) return;
+    tabEnd.abort();
+    [wanted, tab, tabEnd] = [name, undefined, new AbortController()];
+    draw();
+  };
+  return { element, showTab };
+}

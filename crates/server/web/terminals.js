@@ -1,0 +1,94 @@
+// The session's terminals and running commands, live, to watch and to type in.
+
+import { repeat } from "./api.js";
+import { button, complain, empty, fill, h, pause, redraw, serial } from "./dom.js";
+import { keyBytes, pasteBytes, picture } from "./screen.js";
+
+/** Keeps a flood of output within a member's quota of requests. */
+const FRAME_TIME = 40;
+
+/** @param {Open} session @param {TerminalRow} terminal @param {AbortSignal} signal */
+function live(session, { terminal_id, interactive }, signal) {
+  const keys = h("textarea", { ariaLabel: "Terminal input. Shift-Tab leaves it.", autocapitalize: "off", spellcheck: false });
+  const [screen, cell] = [h("div", "screen"), h("span", "cell", "0".repeat(20))];
+  const types = interactive && session.may("terminal_send");
+  const element = h("div", "terminal", screen, cell, types && keys);
+  let [typed, state, after] = ["", "", 0];
+
+  const flush = serial(async () => {
+    const input = [...new TextEncoder().encode(typed)];
+    typed = "";
+    // It takes this window's size only once the person is at it.
+    const { width, height } = cell.getBoundingClientRect();
+    const fit = (/** @type {number} */ cells, /** @type {number} */ most) => Math.max(2, Math.min(most, Math.floor(cells)));
+    await session.call("terminal_type", { terminal_id, input, rows: fit((element.clientHeight - 24) / height, 200), cols: fit(((element.clientWidth - 24) * 20) / width, 500) });
+  });
+  /** @param {string} bytes */
+  const type = (bytes) => {
+    typed += bytes;
+    flush().catch(complain);
+  };
+  keys.onkeydown = (event) => {
+    const bytes = event.isComposing ? undefined : keyBytes(event, state);
+    if (bytes === undefined) return;
+    event.preventDefault();
+    type(bytes);
+  };
+  const takeText = () => {
+    type(keys.value);
+    keys.value = "";
+  };
+  keys.oninput = (event) => (event instanceof InputEvent && event.isComposing) || takeText();
+  keys.addEventListener("compositionend", takeText);
+  keys.onfocus = () => type("");
+  keys.onpaste = (event) => {
+    event.preventDefault();
+    type(pasteBytes(event.clipboardData?.getData("text") ?? "", state));
+  };
+  element.onclick = () => getSelection()?.isCollapsed && keys.focus();
+
+  const over = new AbortController();
+  repeat(AbortSignal.any([signal, over.signal]), async (signal) => {
+    if (!interactive) {
+      const { screen: text, running } = await session.call("terminal_read", { terminal_id }, signal);
+      fill(screen, text);
+      return running ? pause(500) : over.abort();
+    }
+    const { frame, ended } = await session.call("terminal_view", { terminal_id, after }, signal);
+    if (frame) [after, state] = [frame.number, frame.state];
+    if (ended ?? frame) fill(screen, ended ?? (frame && picture(frame)));
+    if (!ended) return pause(FRAME_TIME);
+    over.abort();
+    keys.remove();
+  }).catch((error) => signal.aborted || fill(screen, error.message));
+  return element;
+}
+
+/** @param {Open} session @param {AbortSignal} signal @returns {Tab} */
+export function terminals(session, signal) {
+  const [tools, body] = [h("div", "tools"), h("div", "view")];
+  let [chosen, watching] = ["", new AbortController()];
+
+  const open = async () => {
+    chosen = (await session.call("terminal_open")).terminal_id;
+    await session.refresh();
+    update();
+    body.querySelector("textarea")?.focus();
+  };
+  const update = () => {
+    const all = session.status.terminals;
+    const shown = all.find((it) => it.terminal_id === chosen) ?? all.findLast((it) => it.running) ?? all.at(-1);
+    chosen ||= shown?.terminal_id ?? "";
+    /** @param {TerminalRow} it */
+    const chip = (it) =>
+      h("button", { className: "chip", title: `${it.terminal_id}: ${it.command}`, ariaCurrent: it === shown ? "true" : null, onclick: () => ((chosen = it.terminal_id), update()) }, h("span", `dot ${it.running ? "done" : "closed"}`), h("code", {}, it.command));
+    const close = () => session.call("terminal_close", { terminal_id: shown?.terminal_id }).then(session.refresh);
+    redraw(tools, [all, shown], () => [all.map(chip), h("div", "actions", shown && session.may("terminal_close") && button("End", close, "danger"), session.may("terminal_open") && button("New terminal", open))]);
+    redraw(body, shown?.terminal_id, () => {
+      watching.abort();
+      watching = new AbortController();
+      return shown ? live(session, shown, AbortSignal.any([signal, watching.signal])) : empty("No terminals", "Shells, dev servers and long commands appear here, and outlive restarts.");
+    });
+  };
+  return { element: h("div", "stack", tools, body), update };
+}
