@@ -37,7 +37,7 @@ async fn a_transcript_is_a_resource() {
     let session = host.open(json!({"scratch": true, "name": "docs"})).await;
     session.prompt("Say hello").await;
     let listed = host.client.request("resources/list", json!({})).await;
-    assert_eq!(each(&listed["resources"], "uri"), [session.transcript_uri()]);
+    assert_eq!(each(&listed["resources"], "uri"), [&session.transcript_uri(), "ui://wharf/app"]);
     let by_name = json!({"uri": "wharf://sessions/docs/transcript"});
     let read = host.client.request("resources/read", by_name.clone()).await["contents"].take();
     assert_has!(read[0]["text"], "Say hello\n\n## Agent\n\necho: Say hello");

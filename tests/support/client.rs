@@ -74,6 +74,14 @@ impl Client {
         *self.url.lock().unwrap() = url.into();
     }
 
+    pub fn with_token(&self, token: &str) -> Self {
+        Self { token: token.into(), ..self.clone() }
+    }
+
+    pub async fn open(&self, arguments: Value) -> Session {
+        Session::new(self, self.call("session_new", arguments).await)
+    }
+
     pub fn offering(&self, capabilities: Value) -> Self {
         Self { capabilities, ..self.clone() }
     }
@@ -187,6 +195,11 @@ impl Session {
     pub fn new(client: &Client, opened: Value) -> Self {
         let (id, root) = (text(&opened["session_id"]).into(), text(&opened["workspace"]).into());
         Self { client: client.clone(), id, root }
+    }
+
+    /// The same session, called by someone else.
+    pub fn by(&self, client: &Client) -> Self {
+        Self { client: client.clone(), ..self.clone() }
     }
 
     pub async fn prompt(&self, text: &str) -> Value {

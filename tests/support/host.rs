@@ -211,12 +211,19 @@ impl Host {
         self.revive().await;
     }
 
+    /// A client with a new token, made with these arguments of `wharf token create`.
+    pub async fn principal(&self, arguments: &[&str]) -> Client {
+        self.client.with_token(
+            self.setup.stdout(&[&["token", "create"], arguments].concat()).await.trim_end(),
+        )
+    }
+
     pub async fn scratch(&self) -> Session {
         self.open(json!({"scratch": true})).await
     }
 
     pub async fn open(&self, arguments: Value) -> Session {
-        Session::new(&self.client, self.client.call("session_new", arguments).await)
+        self.client.open(arguments).await
     }
 
     /// A session on a new folder that shell text has filled.

@@ -1,0 +1,148 @@
+//! What keeps principals apart: roots, the sandbox, shares and the rules of roles.
+
+use futures::StreamExt;
+
+use crate::support::*;
+
+#[tokio::test]
+async fn a_member_opens_only_folders_under_their_roots() {
+    let host = Setup::new().config("[roles.member]\nroots = ['../people/{name}']").start().await;
+    let people = host.setup.folder("people", "mkdir ana bo; ln -s ../bo ana/link");
+    let (ana, rootless) =
+        (host.principal(&["ana"]).await, host.principal(&["root", "--role", "admin"]).await);
+    ana.open(json!({"cwd": people.join("ana")})).await;
+    for folder in ["", "bo", "ana/link", "ana/../bo", "bo/missing"] {
+        assert_has!(
+            ana.fails("session_new", json!({"cwd": people.join(folder)}), "forbidden").await,
+            "outside your roots"
+        );
+    }
+    assert_has!(
+        rootless.fails("session_new", json!({"cwd": people}), "forbidden").await,
+        "scratch"
+    );
+
+    // The token's roots replace the role's, also for a session that is open already.
+    let theirs = host.principal(&["ana", "--root", people.join("bo").to_str().unwrap()]).await;
+    let session = theirs.open(json!({"cwd": people.join("bo")})).await;
+    session.by(&ana).fails("list_files", json!({}), "forbidden").await;
+}
+
+#[tokio::test]
+async fn a_members_command_cannot_read_another_members_workspace() {
+    for setup in Setup::for_each_user() {
+        let [own, other] =
+            ["ana", "bo"].map(|name| setup.folder(name, "mkdir bin; echo secret > bin/file"));
+        let host = setup.start().await;
+        let ana = host.principal(&["ana", "--root", own.to_str().unwrap()]).await;
+        let bo = host.principal(&["bo", "--root", other.to_str().unwrap()]).await;
+        let scratch = bo.open(json!({"scratch": true})).await;
+        scratch.write("bin/file", "secret").await;
+
+        // Folders on the owner's PATH can be read. A member's PATH must open nothing.
+        let path =
+            format!("PATH=/usr/bin:/bin:{}/bin:{}/bin", other.display(), scratch.root.display());
+        let session = ana.open(json!({"cwd": own, "env": [path]})).await;
+        assert_eq!(session.output("cat bin/file").await, "secret\n");
+        for file in
+            [other.join("bin/file"), scratch.root.join("bin/file"), host.setup.home().join("token")]
+        {
+            assert_has!(session.run(&format!("cat {file:?}")).await["output"], "Permission denied");
+            session.fails("read_file", json!({"path": file}), "outside_workspace").await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn without_a_sandbox_only_the_owner_runs_commands() {
+    let host = Setup::new().config("sandbox = 'off'").start().await;
+    let (ana, owners) = (host.principal(&["ana"]).await, host.scratch().await);
+    owners.call("session_share", json!({"with": "ana", "access": "write"})).await;
+    for session in [ana.open(json!({"scratch": true})).await, owners.by(&ana)] {
+        assert_has!(
+            session.fails("run_command", json!({"command": "true"}), "forbidden").await,
+            "sandbox"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_share_lasts_until_it_is_taken_back_and_a_fork_has_none() {
+    let mut host = Host::start().await;
+    let (ana, bo) = (host.principal(&["ana"]).await, host.principal(&["bo"]).await);
+    let session = ana.open(json!({"scratch": true, "name": "api"})).await;
+    bo.open(json!({"scratch": true, "name": "api"})).await;
+    session.call("session_share", json!({"with": "*", "access": "write"})).await;
+    session.call("session_fork", json!({"name": "fork"})).await;
+    host.kill().await;
+    host.setup.folder("home", "rm index.db*");
+    host.revive().await;
+
+    bo.call("write_file", json!({"session_id": "ana/api", "path": "a", "content": ""})).await;
+    assert_eq!(each(&bo.call("session_list", json!({})).await["sessions"], "owner"), ["ana", "bo"]);
+    let history = session.history().await;
+    let authors = list(&history)
+        .iter()
+        .filter_map(|entry| Some((text(&entry["type"]), entry["by"].as_str()?)));
+    assert_eq!(
+        authors.collect::<Vec<_>>(),
+        [("shared", "ana"), ("tool_started", "bo"), ("tool_finished", "bo")]
+    );
+
+    let events = session.by(&bo).events(&list(&history).len().to_string()).await;
+    session.call("session_share", json!({"with": "*", "access": "none"})).await;
+    let events: Vec<_> = soon("the stream to end", events.collect()).await;
+    assert_eq!(
+        events.iter().map(|(_, _, data)| &data["error"]["code"]).collect::<Vec<_>>(),
+        ["session_not_found"]
+    );
+    let message =
+        bo.fails("session_status", json!({"session_id": "ana/fork"}), "session_not_found").await;
+    assert_has!(message, "The nearest names: api.");
+}
+
+#[tokio::test]
+async fn a_roles_rules_bind_its_calls_and_its_turns() {
+    let model = Model::start(Wire::Chat).await;
+    let config = "approval = 'ask'\n[roles.ci]\nextends = 'member'\ndeny = ['run_command']\napprove = false\n\
+        [roles.reviewer]\nextends = 'viewer'\napprove = true\nallow = ['session_cancel']";
+    let host = Setup::new().model(&model).config(config).start().await;
+    let (ci, reviewer) = (
+        host.principal(&["ci", "--role", "ci"]).await,
+        host.principal(&["rev", "--role", "reviewer"]).await,
+    );
+    ci.fails("session_new", json!({"scratch": true, "approval": "auto"}), "forbidden").await;
+    let session = ci.open(json!({"scratch": true})).await;
+    session.fails("run_command", json!({"command": "true"}), "forbidden").await;
+    let turn = session.prompt(&script(json!([[["run_command", {"command": "true"}]]]))).await;
+    assert_has!(turn["final_text"], "may not call run_command");
+
+    let turn = session.prompt(&crate::approvals::writing(&["a"])).await;
+    let decision = json!({"approval_id": turn["approval"]["approval_id"], "allow": true});
+    session.fails("session_approve", decision.clone(), "forbidden").await;
+    session.call("session_share", json!({"with": "rev", "access": "write"})).await;
+    assert_eq!(
+        session.by(&reviewer).call("session_approve", decision).await["stop_reason"],
+        "end_turn"
+    );
+    session.by(&reviewer).call("session_cancel", json!({})).await;
+    session.by(&reviewer).fails("session_prompt", json!({"text": "Hi"}), "forbidden").await;
+}
+
+#[tokio::test]
+async fn a_bad_rule_stops_the_host_before_it_binds() {
+    for (config, cause) in [
+        ("[roles.member]\ndeny = ['run_comand']", "The nearest is \"run_command\""),
+        ("[roles.member]\ndeny = ['git']\nallow = ['git']", "both allow and deny"),
+        ("[roles.ci]\napprove = false", "needs extends"),
+        (
+            "public_url = 'https://w.example'\n[oidc]\nissuer = 'https://id.example'\ndefault_role = 'guest'",
+            "no role \"guest\"",
+        ),
+    ] {
+        let setup = Setup::new().config(config);
+        let (succeeded, printed) = setup.run(&["serve", "--port", "0"]).await;
+        assert!(!succeeded && !setup.home().join("daemon.json").exists(), "{config}");
+        assert_has!(printed, cause);
+    }
+}

@@ -1,0 +1,120 @@
+//! Tokens, and the links and cookies that sign a browser in.
+
+use futures::StreamExt;
+use reqwest::Method;
+
+use crate::support::*;
+
+async fn status(client: &Client) -> u16 {
+    client.rest("GET /api/sessions", Value::Null).await.0
+}
+
+/// Trades a link's code for the `Set-Cookie` header and the key.
+async fn redeem(client: &Client, code: &str) -> Option<(String, String)> {
+    let response =
+        client.bare(Method::POST, "/auth/redeem").body(code.to_owned()).send().await.unwrap();
+    let cookie = response.headers().get("set-cookie")?.to_str().unwrap().to_owned();
+    Some((cookie, text(&response.json::<Value>().await.unwrap()["key"]).into()))
+}
+
+async fn browse(client: &Client, headers: &[(&str, &str)]) -> u16 {
+    let request = client.bare(Method::POST, "/api/tools/session_list");
+    let request =
+        headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+    request.send().await.unwrap().status().as_u16()
+}
+
+#[tokio::test]
+async fn a_token_is_shown_once_and_works_until_it_is_revoked() {
+    let setup = Setup::new();
+    let printed = setup.stdout(&["token", "create", "ana"]).await;
+    let (token, host) = (printed.strip_suffix('\n').unwrap(), setup.start().await);
+    let (first, second) =
+        (host.client.with_token(token), host.principal(&["ana", "--expires", "90d"]).await);
+    let session = first.open(json!({"scratch": true})).await;
+    session.by(&second).status().await;
+    assert_eq!(shell(&host.setup.home(), &format!("grep -rl -e {token:?} . || true")), "");
+
+    let listed: Value = host.setup.stdout(&["token", "list", "--json"]).await.parse().unwrap();
+    assert_eq!(each(&listed["tokens"], "role"), ["member", "member"]);
+    host.setup.stdout(&["token", "revoke", text(&listed["tokens"][0]["id"])]).await;
+    assert_eq!([status(&first).await, status(&second).await], [401, 200]);
+    host.setup.stdout(&["token", "revoke", "ana"]).await;
+    assert_eq!(status(&second).await, 401);
+
+    for (arguments, cause) in [
+        (&["create", "owner"][..], "the host's own"),
+        (&["create", "../ana"], "no / or *"),
+        (&["create", "ana", "--role", "boss"], "admin, member, viewer"),
+        (&["create", "ana", "--root", "missing"], "not a folder"),
+        (&["create", "ana", "--expires", "soon"], "12h"),
+        (&["revoke", "ana"], "no token"),
+    ] {
+        let (code, stdout, stderr) = host.setup.cli(&[&["token"], arguments].concat(), b"").await;
+        assert!(code != 0 && stdout.is_empty(), "{arguments:?}");
+        assert_has!(stderr, cause);
+    }
+}
+
+#[tokio::test]
+async fn a_revoked_or_expired_token_loses_its_open_streams() {
+    let host = Host::start().await;
+    let session = host.principal(&["ana"]).await.open(json!({"scratch": true})).await;
+    let wanted = json!({"notifications": {"resourceSubscriptions": [session.transcript_uri()]}});
+    let (events, updates) =
+        (session.events("0").await, session.client.stream("subscriptions/listen", wanted).await);
+    host.setup.stdout(&["token", "revoke", "ana"]).await;
+    soon("the streams to end", async { tokio::join!(events.count(), updates.count()) }).await;
+
+    // It is refused at once, or its stream ends.
+    let brief = host.principal(&["ana", "--expires", "1s"]).await;
+    let events = brief.authorised(Method::GET, &format!("/api/sessions/{}/events", session.id));
+    soon("the stream to end", events.send().await.unwrap().text()).await.unwrap();
+    assert_eq!(status(&brief).await, 401);
+}
+
+#[tokio::test]
+async fn a_link_works_once_and_its_cookie_only_with_its_key() {
+    let host = Host::start().await;
+    let link: Value = host.setup.stdout(&["open", "--json"]).await.parse().unwrap();
+    let code = text(&link["url"]).split_once("/#code=").unwrap().1;
+    assert_eq!(status(&host.client.with_token(code)).await, 401);
+    let (set, key) = redeem(&host.client, code).await.unwrap();
+    assert_eq!(redeem(&host.client, code).await, None);
+    assert_has!(set, "HttpOnly; SameSite=Lax");
+
+    let (cookie, key) = (("cookie", set.split_once(';').unwrap().0), ("x-wharf-key", &*key));
+    assert_eq!(browse(&host.client, &[cookie, key]).await, 200);
+    assert_eq!(browse(&host.client, &[cookie]).await, 401);
+    assert_eq!(browse(&host.client, &[key]).await, 401);
+    assert_eq!(
+        browse(&host.client, &[cookie, key, ("origin", "https://other.example")]).await,
+        403
+    );
+
+    let logout = host
+        .client
+        .bare(Method::POST, "/auth/logout")
+        .header(cookie.0, cookie.1)
+        .header(key.0, key.1);
+    assert_eq!(logout.send().await.unwrap().status(), 200);
+    assert_eq!(browse(&host.client, &[cookie, key]).await, 401);
+
+    let page = host.client.bare(Method::GET, "/").send().await.unwrap();
+    assert_has!(
+        page.headers()["content-security-policy"].to_str().unwrap(),
+        "default-src 'none'; script-src 'self';"
+    );
+}
+
+#[tokio::test]
+async fn a_sign_in_ends_with_the_token_that_made_it() {
+    let host = Host::start().await;
+    let link = host.principal(&["ana"]).await.rest("POST /auth/link", Value::Null).await.1;
+    let (set, key) = redeem(&host.client, text(&link["code"])).await.unwrap();
+    let headers = [("cookie", set.split_once(';').unwrap().0), ("x-wharf-key", &*key)];
+    assert_eq!(browse(&host.client, &headers).await, 200);
+    let listed: Value = host.setup.stdout(&["token", "list", "--json"]).await.parse().unwrap();
+    host.setup.stdout(&["token", "revoke", text(&listed["tokens"][0]["id"])]).await;
+    assert_eq!(browse(&host.client, &headers).await, 401);
+}
