@@ -25,7 +25,7 @@ pub struct Caller {
     pub host: WhichHost,
 }
 
-pub fn definition() -> clap::Command {
+fn definition() -> clap::Command {
     Cli::command().mut_subcommands(|command| {
         match SessionCommand::has_subcommand(command.get_name())
             || matches!(command.get_name(), "doctor" | "open")
@@ -37,6 +37,13 @@ pub fn definition() -> clap::Command {
             false => command,
         }
     })
+}
+
+/// The commands that completions offer. Their generator would take the hidden ones too.
+pub fn visible() -> clap::Command {
+    let all = definition();
+    let shown = all.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
+    clap::Command::new("wharf").version(env!("CARGO_PKG_VERSION")).subcommands(shown)
 }
 
 /// The command, and its `Caller` if it has one.

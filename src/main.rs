@@ -68,7 +68,7 @@ async fn run(command: Command, caller: Option<Caller>) -> Result<Exit> {
         },
         Command::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut args::definition(), "wharf", &mut script);
+            clap_complete::generate(shell, &mut args::visible(), "wharf", &mut script);
             std::io::stdout().write_all(&script)?;
         }
         Command::Hold { .. } => unreachable!("it runs without this runtime"),

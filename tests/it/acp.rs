@@ -24,6 +24,15 @@ async fn finish(editor: &Bridge) -> (Vec<Value>, Value) {
     }
 }
 
+async fn question(editor: &Bridge) -> Value {
+    editor.until(|it| it["method"] == "session/request_permission").await
+}
+
+async fn allow(editor: &Bridge, asked: &Value) {
+    let outcome = json!({"outcome": "selected", "optionId": "allow_once"});
+    editor.send(json!({"id": asked["id"], "result": {"outcome": outcome}})).await;
+}
+
 fn said(updates: &[Value], kind: &str) -> String {
     updates
         .iter()
@@ -48,11 +57,11 @@ async fn an_editor_sees_a_diff_allows_it_and_cancels() {
         &script(json!([[["edit_file", {"path": "a", "old_text": "old", "new_text": "new"}]]])),
     )
     .await;
-    let asked = editor.until(|it| it["method"] == "session/request_permission").await;
+    let asked = question(&editor).await;
     let diff =
         json!([{"type": "diff", "path": repo.join("a"), "oldText": "old", "newText": "new"}]);
     assert_eq!(asked["params"]["toolCall"]["content"], diff);
-    editor.send(json!({"id": asked["id"], "result": {"outcome": {"outcome": "selected", "optionId": "allow_once"}}})).await;
+    allow(&editor, &asked).await;
     let (updates, response) = finish(&editor).await;
     assert_eq!(response["result"]["stopReason"], "end_turn");
     assert!(updates.iter().any(|it| it["status"] == "completed"));
@@ -104,7 +113,7 @@ async fn an_editor_that_returns_joins_the_turn_that_waits_for_it() {
     let editor = editor(&host.setup, &[]).await;
     editor.request("session/resume", json!({"sessionId": session.id, "cwd": session.root})).await;
     begin(&editor, &json!(session.id), "go on").await;
-    editor.until(|it| it["method"] == "session/request_permission").await;
+    question(&editor).await;
     session
         .call(
             "session_approve",
@@ -128,4 +137,83 @@ async fn the_agent_gets_the_editors_mcp_servers_and_their_secrets_stay_out_of_th
     begin(&editor, &session, &script(json!([[["mcp__other__session_list", {}]]]))).await;
     assert_has!(said(&finish(&editor).await.0, "agent_message_chunk"), "elsewhere");
     assert!(!shell(&host.setup.home(), "cat sessions/*.jsonl").contains(&other.setup.token()));
+}
+
+#[tokio::test]
+async fn a_cancel_right_behind_its_prompt_cancels_only_that() {
+    let (host, model) = Host::with_model(Wire::Chat).await;
+    let (session, editor) = (json!(host.scratch().await.id), editor(&host.setup, &[]).await);
+    let cancel = json!({"method": "session/cancel", "params": {"sessionId": session}});
+    editor.send(cancel.clone()).await;
+    begin(&editor, &session, "one").await;
+    assert_eq!(finish(&editor).await.1["result"]["stopReason"], "end_turn");
+    let _held = model.hold();
+    begin(&editor, &session, "two").await;
+    editor.send(cancel).await;
+    assert_eq!(finish(&editor).await.1["result"]["stopReason"], "cancelled");
+}
+
+#[tokio::test]
+async fn an_editor_gets_back_to_an_outside_agents_approval() {
+    let host = Setup::new().config(&puppet::agent("puppet")).start().await;
+    let script = "if [[ $line = *next* ]]; then say next; else ask a; hear; fi";
+    let (session, editor) =
+        (puppet::session(&host, "ask", script).await, editor(&host.setup, &[]).await);
+    session.prompt("one").await;
+    editor.request("session/load", json!({"sessionId": session.id})).await;
+    allow(&editor, &question(&editor).await).await;
+    editor.until(|it| it["params"]["update"]["content"]["text"] == "yes ").await;
+    assert_eq!(session.wait().await["stop_reason"], "end_turn");
+
+    session.prompt("two").await;
+    begin(&editor, &json!(session.id), "next").await;
+    allow(&editor, &question(&editor).await).await;
+    assert_eq!(said(&finish(&editor).await.0, "agent_message_chunk"), "yes next");
+}
+
+#[tokio::test]
+async fn the_blocks_of_a_prompt_do_not_run_together() {
+    let (host, model) = Host::with_model(Wire::Chat).await;
+    let (session, editor) = (host.scratch().await, editor(&host.setup, &[]).await);
+    let words = |text| json!({"type": "text", "text": text});
+    let link = |uri| json!({"type": "resource_link", "name": "it", "uri": uri});
+    let prompt = [words("compare"), link("file:///a"), link("file:///b"), words(" now")];
+    editor.request("session/prompt", json!({"sessionId": session.id, "prompt": prompt})).await;
+    assert_eq!(model.last().dialogue(), ["compare file:///a file:///b now"]);
+}
+
+#[tokio::test]
+async fn only_a_new_file_is_shown_as_new() {
+    let (host, _model) = Host::with_model(Wire::Chat).await;
+    let editor = editor(&host.setup, &[]).await;
+    let writing = |content| script(json!([[["write_file", {"path": "a", "content": content}]]]));
+    let asking = json!(host.open(json!({"scratch": true, "approval": "ask"})).await.id);
+    for (old, new) in [(None, "one"), (Some("one"), "two")] {
+        begin(&editor, &asking, &writing(new)).await;
+        let asked = question(&editor).await;
+        let diff = &asked["params"]["toolCall"]["content"][0];
+        assert_eq!((&diff["oldText"], &diff["newText"]), (&json!(old), &json!(new)));
+        allow(&editor, &asked).await;
+        finish(&editor).await;
+    }
+    let free = json!(host.scratch().await.id);
+    for (new, kind) in [("one", "diff"), ("two", "content")] {
+        begin(&editor, &free, &writing(new)).await;
+        let updates = finish(&editor).await.0;
+        let shown =
+            json!(Vec::from_iter(updates.iter().flat_map(|it| it["content"].as_array()).flatten()));
+        assert_eq!(each(&shown, "type"), [kind]);
+        assert_has!(shown, new);
+    }
+}
+
+#[tokio::test]
+async fn a_session_whose_servers_are_refused_is_not_kept() {
+    let host = Host::start().await;
+    let editor = editor(&host.setup, &[]).await;
+    let params = json!({"cwd": host.setup.folder("repo", ""), "mcpServers": [{"name": "bare"}]});
+    editor.send(json!({"id": "asked", "method": "session/new", "params": params})).await;
+    assert_eq!(finish(&editor).await.1["error"]["code"], -32602);
+    let listed: Value = host.setup.stdout(&["ls", "--all", "--json"]).await.parse().unwrap();
+    assert_eq!(listed["sessions"], json!([]));
 }

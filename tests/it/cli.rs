@@ -148,4 +148,41 @@ async fn connect_and_completions_print_what_can_be_used_as_it_is() {
         .unwrap();
     let complete = ". ./completions; COMP_WORDS=(wharf rew); COMP_CWORD=1; _wharf wharf rew wharf; echo $COMPREPLY";
     assert_eq!(shell(&setup.path(""), complete), "rewind\n");
+    let zsh = setup.stdout(&["completions", "zsh"]).await;
+    assert!(zsh.contains("'doctor:") && zsh.contains("--json") && !zsh.contains("'hold:"));
+    assert_eq!(setup.cli(&["connect", "zed", "--http"], b"").await.0, 2);
+}
+
+#[tokio::test]
+async fn a_piped_chat_answers_no_approval_and_remembers_a_failure() {
+    let (host, model) = Host::with_model(Wire::Chat).await;
+    let session = host.open(json!({"scratch": true, "name": "s", "approval": "ask"})).await;
+    model.queue([Answer::error(401, "bad key")]);
+    let (code, said, _) = host.setup.cli(&["chat", "s"], b"one\ntwo\n").await;
+    assert!(code == 6 && said.contains("two"), "{code}: {said}");
+    let (code, _, advice) =
+        host.setup.cli(&["chat", "s"], format!("{}\ny\n", writing("a")).as_bytes()).await;
+    assert_eq!(code, 3);
+    assert_has!(advice, "wharf approve s");
+    assert_eq!(session.wait().await["stop_reason"], "needs_approval");
+}
+
+#[tokio::test]
+async fn doctor_says_once_what_is_wrong_with_a_config() {
+    for (config, fault) in [
+        ("[agents.a]\ncommand = 'sh'\npass_env = ['LACKING']", "pass_env: LACKING is not set"),
+        ("[agents.a]\ncommand = 'no-such-agent'", "a: there is no program \"no-such-agent\""),
+        ("[mcp_servers.m]\ncommand = '/no/server'", "m: there is no program"),
+        (
+            "\nsandbox = false",
+            "line 2: unknown variant `false`, expected one of `auto`, `required`, `off`",
+        ),
+    ] {
+        let (code, report, _) = Setup::new().config(config).cli(&["doctor", "--json"], b"").await;
+        let findings = report.parse::<Value>().unwrap()["findings"].take();
+        let failed = Vec::from_iter(list(&findings).iter().filter(|it| it["failed"] == true));
+        assert_eq!((code, failed.len()), (1, 1), "{report}");
+        assert_has!(failed[0]["found"], fault);
+        assert_eq!(each(&findings, "check").iter().filter(|it| **it == "config").count(), 1);
+    }
 }

@@ -22,6 +22,7 @@ mod log;
 mod matrix;
 mod notifications;
 mod observability;
+mod outside;
 mod peers;
 mod providers;
 mod quotas;

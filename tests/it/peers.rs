@@ -128,3 +128,20 @@ async fn the_agent_calls_configured_servers_after_approval_and_hears_of_one_that
     let offered = |tool: &str| model.last().tools.iter().any(|it| it == tool);
     assert!(offered("mcp__web__session_list") && !offered("mcp__web__session_new"));
 }
+
+#[tokio::test]
+async fn tools_whose_names_must_change_stay_apart() {
+    let (model, long) = (Model::start(Wire::Chat).await, "x".repeat(70));
+    let tools = ["a_b", "a.b", "a/b", &format!("{long}1"), &format!("{long}2")];
+    let host = Setup::new().model(&model).config(&puppet::server("s", &tools)).start().await;
+    let session = host.scratch().await;
+    session.prompt("hi").await;
+    let offered =
+        Vec::from_iter(model.last().tools.into_iter().filter(|it| it.starts_with("mcp__")));
+    assert_eq!((offered.len(), &*offered[0]), (tools.len(), "mcp__s__a_b"));
+    for (name, tool) in offered.iter().zip(tools) {
+        assert!(name.len() <= 64, "{name}");
+        let turn = session.prompt(&script(json!([[[name, {}]]]))).await;
+        assert_eq!(turn["final_text"], format!("done: {tool}"));
+    }
+}

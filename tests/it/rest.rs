@@ -58,6 +58,7 @@ async fn failures_have_their_status_and_the_usual_body() {
         ("POST /api/sessions/repo/dance", NONE, 404),
         ("GET /api/sessions/repo/tools/run_command?command=true", NONE, 405),
         ("PUT /api/sessions", NONE, 405),
+        ("POST /api/sessions/repo/events", NONE, 405),
         ("POST /api/sessions/repo/prompt", json!({"text": "x".repeat(3000)}), 413),
         ("POST /api/sessions/repo/prompt", json!({"text": "x"}), 503),
     ] {

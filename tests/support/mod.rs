@@ -6,6 +6,7 @@ mod client;
 mod gate;
 mod host;
 pub mod model;
+pub mod puppet;
 mod terminal;
 mod trees;
 

@@ -81,8 +81,11 @@ impl fmt::Debug for Secret {
     }
 }
 
-/// `text` without these secrets. A short one is a placeholder, or no secret.
+/// A shorter one is a placeholder, or no secret.
+pub const SHORTEST_SECRET: usize = 8;
+
+/// `text` without these secrets.
 pub fn redact<'a>(text: String, secrets: impl IntoIterator<Item = &'a str>) -> String {
-    let secrets = secrets.into_iter().filter(|secret| secret.len() >= 8);
+    let secrets = secrets.into_iter().filter(|secret| secret.len() >= SHORTEST_SECRET);
     secrets.fold(text, |text, secret| text.replace(secret, "[key]"))
 }

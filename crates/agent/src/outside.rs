@@ -1,11 +1,11 @@
 //! An outside agent, as the client of its Agent Client Protocol.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use agent_client_protocol::{
-    ByteStreams, ConnectionTo, Error, Responder, UntypedMessage, UntypedRole,
+    ByteStreams, ConnectionTo, Error, ErrorCode, Responder, UntypedMessage, UntypedRole,
     on_receive_notification, on_receive_request,
 };
 use serde_json::{Map, Value, json};
@@ -13,7 +13,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::compat::{TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt};
 use tokio_util::task::AbortOnDropHandle;
-use wharfd_store::{ServerAddress, StopReason, ToolOutcome, Usage};
+use wharfd_store::{ServerAddress, StopReason, Usage};
 
 /// Dropping it closes the stream.
 pub struct OutsideAgent {
@@ -22,6 +22,8 @@ pub struct OutsideAgent {
     outbox: Outbox,
     /// What the agent calls the session.
     pub session: String,
+    /// Whether that session is a new one, which has had no prompt.
+    pub is_blank: bool,
     _task: AbortOnDropHandle<()>,
 }
 
@@ -39,13 +41,22 @@ pub struct OutsideCall {
     /// Such as `read`, `edit` or `execute`.
     pub kind: Option<String>,
     pub arguments: Map<String, Value>,
-    pub has_begun: bool,
-    pub outcome: Option<ToolOutcome>,
+    /// What it has put out so far.
+    pub output: Option<String>,
+    pub stage: Option<Stage>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    Announced,
+    Begun,
+    Ended { failed: bool },
 }
 
 pub struct Permission {
     options: Value,
-    responder: Responder<Value>,
+    /// Never locked: a responder is not `Sync`, and a turn keeps its questions while it works.
+    responder: Mutex<Responder<Value>>,
 }
 
 /// Passes on only what comes during a prompt: loading a session replays its past.
@@ -56,7 +67,7 @@ struct Outbox {
 }
 
 impl OutsideAgent {
-    /// Opens a session in the agent, or the one that it calls `earlier`.
+    /// Opens a session in the agent, or the one that it calls `earlier` if it still has that.
     pub async fn open(
         stream: impl AsyncRead + AsyncWrite + Send + 'static,
         cwd: &std::path::Path,
@@ -66,26 +77,30 @@ impl OutsideAgent {
         let mut agent = Self::connect(stream).await?;
         let client = json!({"name": "wharf", "version": env!("CARGO_PKG_VERSION")});
         let hello = json!({"protocolVersion": 1, "clientCapabilities": {}, "clientInfo": client});
-        let can = agent.request("initialize", hello).await?["agentCapabilities"].take();
-        let mut params =
+        let can =
+            agent.request("initialize", hello).await.map_err(explain)?["agentCapabilities"].take();
+        let params =
             json!({"cwd": cwd, "mcpServers": servers.iter().map(describe).collect::<Vec<_>>()});
-        agent.session = match earlier {
-            None => text(&agent.request("session/new", params).await?["sessionId"]),
-            Some(session) => {
-                let method =
-                    match () {
-                        () if can["loadSession"] == true => "session/load",
-                        () if can["sessionCapabilities"]["resume"].is_object() => "session/resume",
-                        () => return Err(
-                            "it was stopped, and cannot reload a conversation. Open a new session"
-                                .into(),
-                        ),
-                    };
-                params["sessionId"] = session.as_str().into();
-                agent.request(method, params).await?;
-                session
+        if let Some(session) = earlier {
+            let method = if can["loadSession"] == true {
+                "session/load"
+            } else if can["sessionCapabilities"]["resume"].is_object() {
+                "session/resume"
+            } else {
+                return Err(
+                    "it was stopped, and cannot reload a conversation. Open a new session".into()
+                );
+            };
+            let mut params = params.clone();
+            params["sessionId"] = session.as_str().into();
+            match agent.request(method, params).await {
+                Ok(_) => return Ok(Self { session, is_blank: false, ..agent }),
+                Err(error) if is_not_found(&error) => {}
+                Err(error) => return Err(explain(error)),
             }
-        };
+        }
+        agent.session =
+            text(&agent.request("session/new", params).await.map_err(explain)?["sessionId"]);
         Ok(agent)
     }
 
@@ -108,8 +123,10 @@ impl OutsideAgent {
                     if message.method != "session/request_permission" {
                         return responder.respond_with_error(Error::method_not_found());
                     }
-                    let permission =
-                        Permission { options: message.params["options"].take(), responder };
+                    let permission = Permission {
+                        options: message.params["options"].take(),
+                        responder: responder.into(),
+                    };
                     questions
                         .pass_on(Some(Heard::Asks(
                             read_call(&message.params["toolCall"]),
@@ -134,12 +151,12 @@ impl OutsideAgent {
             last.pass_on(Some(Heard::Ended(Err("it exited".into())))).await;
         }));
         let connection = connection.await.map_err(|_| "it exited")?;
-        Ok(Self { connection, heard, outbox, session: String::new(), _task })
+        Ok(Self { connection, heard, outbox, session: String::new(), is_blank: true, _task })
     }
 
-    async fn request(&self, method: &str, params: Value) -> Result<Value, String> {
+    async fn request(&self, method: &str, params: Value) -> Result<Value, Error> {
         let sent = self.connection.send_request(UntypedMessage { method: method.into(), params });
-        sent.block_task().await.map_err(explain)
+        sent.block_task().await
     }
 
     pub fn is_gone(&self) -> bool {
@@ -147,7 +164,8 @@ impl OutsideAgent {
     }
 
     /// What follows is heard by `next`, down to [`Heard::Ended`].
-    pub fn prompt(&self, text: &str) -> Result<(), String> {
+    pub fn prompt(&mut self, text: &str) -> Result<(), String> {
+        self.is_blank = false;
         let params = json!({"sessionId": self.session, "prompt": [{"type": "text", "text": text}]});
         let outbox = self.outbox.clone();
         outbox.is_prompting.store(true, Ordering::Relaxed);
@@ -197,7 +215,8 @@ impl Permission {
             Some(option) => json!({"outcome": "selected", "optionId": option["optionId"]}),
             None => json!({"outcome": "cancelled"}),
         };
-        let _ = self.responder.respond(json!({"outcome": outcome}));
+        let responder = self.responder.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let _ = responder.respond(json!({"outcome": outcome}));
     }
 }
 
@@ -218,7 +237,11 @@ fn describe((name, server): (&String, &ServerAddress)) -> Value {
 fn read_update(update: &Value) -> Option<Heard> {
     match update["sessionUpdate"].as_str()? {
         "agent_message_chunk" => Some(Heard::Text(update["content"]["text"].as_str()?.into())),
-        "tool_call" | "tool_call_update" => Some(Heard::Call(read_call(update))),
+        "tool_call" => {
+            let call = read_call(update);
+            Some(Heard::Call(OutsideCall { stage: call.stage.or(Some(Stage::Announced)), ..call }))
+        }
+        "tool_call_update" => Some(Heard::Call(read_call(update))),
         _ => None,
     }
 }
@@ -234,26 +257,21 @@ fn read_call(call: &Value) -> OutsideCall {
     if !edits.is_empty() {
         arguments.insert("edits".into(), edits.into());
     }
-    let status = call["status"].as_str().unwrap_or("pending");
-    let outcome = matches!(status, "completed" | "failed").then(|| {
-        let texts: Vec<_> =
-            items(&call["content"]).filter_map(|it| it["content"]["text"].as_str()).collect();
-        let text = match &call["rawOutput"] {
-            _ if !texts.is_empty() => texts.join("\n"),
-            Value::Null => status.into(),
-            Value::String(text) => text.clone(),
-            output => output.to_string(),
-        };
-        ToolOutcome { text, is_error: status == "failed", ..ToolOutcome::default() }
+    let stage = call["status"].as_str().map(|status| match status {
+        "pending" => Stage::Announced,
+        "completed" | "failed" => Stage::Ended { failed: status == "failed" },
+        _ => Stage::Begun,
     });
+    let texts: Vec<_> =
+        items(&call["content"]).filter_map(|it| it["content"]["text"].as_str()).collect();
+    let output = match &call["rawOutput"] {
+        _ if !texts.is_empty() => Some(texts.join("\n")),
+        Value::Null => None,
+        Value::String(text) => Some(text.clone()),
+        output => Some(output.to_string()),
+    };
     let kind = call["kind"].as_str().map(str::to_owned);
-    OutsideCall {
-        id: text(&call["toolCallId"]),
-        kind,
-        arguments,
-        has_begun: status != "pending",
-        outcome,
-    }
+    OutsideCall { id: text(&call["toolCallId"]), kind, arguments, output, stage }
 }
 
 fn read_end(response: Value) -> (StopReason, Usage) {
@@ -268,6 +286,13 @@ fn read_end(response: Value) -> (StopReason, Usage) {
         _ => StopReason::EndTurn,
     };
     (stop_reason, Usage { input_tokens, output_tokens: count("outputTokens"), cached_input_tokens })
+}
+
+/// Some agents say so only in words, under another code.
+fn is_not_found(error: &Error) -> bool {
+    let words = explain(error.clone()).to_lowercase().replace([' ', '_'], "");
+    error.code == ErrorCode::RESOURCE_NOT_FOUND
+        || (error.code != ErrorCode::METHOD_NOT_FOUND && words.contains("notfound"))
 }
 
 fn explain(error: Error) -> String {

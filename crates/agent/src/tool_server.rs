@@ -9,6 +9,7 @@ use rmcp::service::{ClientLifecycleMode, RunningService, serve_client_with_lifec
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{IntoTransport, StreamableHttpClientTransport};
 use serde_json::{Map, Value, json};
+use sha2::{Digest, Sha256};
 use tokio::io::{AsyncRead, AsyncWrite};
 use wharfd_store::{Image, ToolOutcome};
 
@@ -72,9 +73,7 @@ impl ToolServer {
             .map_err(|error| error.to_string())?;
         let tools = service.list_all_tools().await.map_err(|error| error.to_string())?;
         let tools = tools.into_iter().map(|tool| {
-            let mut full_name = format!("mcp__{name}__{}", tool.name)
-                .replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
-            full_name.truncate(LONGEST_NAME);
+            let full_name = full_name(name, &tool.name);
             let description = tool.description.unwrap_or_default().into();
             ServerTool {
                 spec: ToolSpec { name: full_name.into(), description, schema: tool.input_schema },
@@ -114,4 +113,18 @@ impl ToolServer {
         });
         Ok(ToolOutcome { text, is_error: result["isError"] == true, image, result: None })
     }
+}
+
+/// A name that providers take. If it could be another tool's too, it ends in a hash of the real one.
+fn full_name(server: &str, tool: &str) -> String {
+    let plain = format!("mcp__{server}__{tool}");
+    let mut name = plain.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+    let is_ambiguous = server.contains("__") || server.ends_with('_');
+    if name != plain || name.len() > LONGEST_NAME || is_ambiguous {
+        let hash = Sha256::digest(format!("{server}\0{tool}"));
+        let suffix = format!("_{:08x}", u32::from_be_bytes([hash[0], hash[1], hash[2], hash[3]]));
+        name.truncate(LONGEST_NAME - suffix.len());
+        name += &suffix;
+    }
+    name
 }

@@ -1,9 +1,9 @@
 //! `wharf connect`: the set-up for a client. What to run or paste goes to stdout, and where, to stderr.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use clap::{Args, ValueEnum};
 use serde_json::{Value, json};
-use wharfd_host::{Config, Home};
+use wharfd_host::{Code, Config, Home};
 use wharfd_server::daemon::{self, Starter, State};
 
 use crate::print::{self, DIM, paint};
@@ -120,7 +120,7 @@ fn over_http(client: Client, host: &WhichHost) -> Result<Value> {
         Client::Cursor => json!({"mcpServers": {"wharf": {"url": url, "headers": header("${env:WHARF_TOKEN}")}}}),
         Client::Vscode => json!({"servers": {"wharf": {"type": "http", "url": url, "headers": header("${env:WHARF_TOKEN}")}}}),
         Client::Opencode => json!({"mcp": {"wharf": {"type": "remote", "url": url, "oauth": false, "headers": header("{env:WHARF_TOKEN}")}}}),
-        Client::ClaudeDesktop | Client::Zed => bail!("this client's settings cannot name a token's variable. Leave out --http; --url works by stdio too"),
+        Client::ClaudeDesktop | Client::Zed => return Err(Code::InvalidArgument.because("This client's settings cannot name a token's variable. Leave out --http; --url works by stdio too.").into()),
     })
 }
 

@@ -72,7 +72,16 @@ async fn examine(home: &Home, remote: &Remote) -> Result<Vec<Finding>> {
         }
     });
     if let Ok(mut config) = config {
-        findings.extend(diagnose_alone(&mut config).await);
+        for finding in diagnose_alone(&mut config).await {
+            // A file that can be read may still name a model or a variable that is lacking.
+            match findings
+                .iter_mut()
+                .find(|earlier| earlier.check == "config" && finding.check == "config")
+            {
+                Some(earlier) => *earlier = finding,
+                None => findings.push(finding),
+            }
+        }
     }
     Ok(findings)
 }

@@ -23,8 +23,10 @@ pub struct Companion {
     /// Whether Ctrl-C cancels the turn, or only stops showing it.
     cancels: bool,
     interrupts: Signal,
-    /// What the person types, if there is one.
+    /// What a person types, or the prompts of a piped chat.
     lines: Option<Lines>,
+    /// Whether `lines` come from a person, who can answer for an approval.
+    is_attended: bool,
 }
 
 impl Companion {
@@ -37,6 +39,7 @@ impl Companion {
             json,
             cancels: true,
             interrupts: signal(SignalKind::interrupt())?,
+            is_attended: keyboard.is_some(),
             lines: keyboard.map(Lines::of),
         })
     }
@@ -78,7 +81,7 @@ impl Companion {
     }
 
     pub async fn chat(&mut self) -> Result<Exit> {
-        self.lines = Some(Lines::of(io::stdin()));
+        (self.lines, self.is_attended) = (Some(Lines::of(io::stdin())), io::stdin().is_terminal());
         let [name, workspace] = ["name", "workspace"].map(|field| print::text(&self.status[field]));
         print::aside(&paint(
             DIM,
@@ -92,7 +95,7 @@ impl Companion {
             exit = self.follow(&turn, &turn).await?;
         }
         while exit != Exit::NeedsApproval {
-            if io::stdin().is_terminal() {
+            if self.is_attended {
                 invite("\n> ");
             }
             let line = tokio::select! {
@@ -103,14 +106,15 @@ impl Companion {
                 None => break,
                 Some(line) if line.trim().is_empty() => {}
                 Some(line) => {
-                    exit = self
-                        .prompt(&line, false)
-                        .await
-                        .unwrap_or_else(|error| Exit::report(&error, self.json))
+                    let turn = self.prompt(&line, false).await;
+                    match turn.unwrap_or_else(|error| Exit::report(&error, self.json)) {
+                        Exit::Done => {}
+                        short => exit = short,
+                    }
                 }
             }
         }
-        Ok(if io::stdin().is_terminal() { Exit::Done } else { exit })
+        Ok(if self.is_attended { Exit::Done } else { exit })
     }
 
     async fn decide(
@@ -190,13 +194,12 @@ impl Companion {
             quoted(&print::text(&self.status["name"])),
             approval.approval_id
         );
-        match self.lines {
-            Some(_) => invite(QUESTION),
-            None => {
-                print::aside(&format!("The turn waits. Run `{command}`, with --deny to refuse."))
-            }
+        if self.is_attended {
+            invite(QUESTION);
+        } else {
+            print::aside(&format!("The turn waits. Run `{command}`, with --deny to refuse."));
         }
-        self.lines.is_some()
+        self.is_attended
     }
 }
 

@@ -10,7 +10,8 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
+use serde::de::{DeserializeOwned, Error};
+use serde::{Deserialize, Deserializer};
 use wharfd_store::ApprovalMode;
 
 pub(crate) use self::models::Models;
@@ -30,13 +31,17 @@ pub struct Config {
     pub bind: IpAddr,
     pub port: u16,
     pub roots: Vec<PathBuf>,
+    #[serde(deserialize_with = "choice")]
     pub transport: Transport,
+    #[serde(deserialize_with = "choice")]
     pub mcp_mode: McpMode,
     pub public_url: Option<url::Url>,
     pub allowed_hosts: Vec<String>,
     pub allowed_origins: Vec<String>,
     pub mirror_log: bool,
+    #[serde(deserialize_with = "some_choice")]
     pub approval: Option<ApprovalMode>,
+    #[serde(deserialize_with = "choice")]
     pub sandbox: SandboxMode,
     pub network: bool,
     pub grants: Grants,
@@ -251,7 +256,20 @@ impl Config {
     }
 }
 
+/// Reads one of a few words. The error lists them whatever was given, such as `false`.
+fn choice<'de, D: Deserializer<'de>, T: DeserializeOwned>(value: D) -> Result<T, D::Error> {
+    let value = toml::Value::deserialize(value)?;
+    setting(&value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+        .map_err(D::Error::custom)
+}
+
+fn some_choice<'de, D: Deserializer<'de>, T: DeserializeOwned>(
+    value: D,
+) -> Result<Option<T>, D::Error> {
+    choice(value).map(Some)
+}
+
 /// Reads a setting from a flag or a variable, as the file would give it.
-pub fn setting<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, serde::de::value::Error> {
+pub fn setting<T: DeserializeOwned>(text: &str) -> Result<T, serde::de::value::Error> {
     T::deserialize(serde::de::value::StrDeserializer::new(text))
 }

@@ -1,12 +1,14 @@
 //! The checks behind `wharf doctor`. They run in the host, since its settings are what count.
 
 use std::collections::BTreeMap;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::config::Models;
+use crate::config::{Models, PeerTable};
 use crate::{Call, Config, Result, ToolOutput};
 
 const MODEL_PATIENCE: std::time::Duration = std::time::Duration::from_secs(30);
@@ -126,5 +128,32 @@ async fn checks(config: &Config, models: &Models) -> Vec<Finding> {
             "Use Linux 6.2 or later with Landlock, and sandbox = \"auto\".",
         ),
     };
-    vec![model, git, sandbox]
+    let agents = config.agents.iter().filter_map(|(name, table)| program("agent", name, table));
+    let servers =
+        config.mcp_servers.iter().filter_map(|(name, table)| program("server", name, table));
+    [model, git, sandbox].into_iter().chain(agents).chain(servers).collect()
+}
+
+/// Whether the command of an agent or an MCP server is there, unless that depends on the workspace.
+fn program(check: &str, name: &str, table: &PeerTable) -> Option<Finding> {
+    let command = table.command.as_ref()?;
+    let places: Vec<PathBuf> = if Path::new(command).is_absolute() {
+        vec![command.into()]
+    } else if command.contains('/') {
+        return None;
+    } else {
+        let path = table.env.get("PATH").map(Into::into).or(std::env::var_os("PATH"));
+        std::env::split_paths(&path.unwrap_or_default()).map(|it| it.join(command)).collect()
+    };
+    let runs = |path: &&PathBuf| {
+        path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+    };
+    Some(match places.iter().find(runs) {
+        Some(path) => Finding::fine(check, format!("{name}: {}", path.display())),
+        None => Finding::failure(
+            check,
+            format!("{name}: there is no program {command:?}"),
+            "Install it on the host's PATH, or give its full path and run `wharf restart`.",
+        ),
+    })
 }

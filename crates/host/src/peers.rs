@@ -74,7 +74,7 @@ impl Server {
                 .because(self.table.redact(format!("{} failed: {why}", tool.spec.name)))
         };
         let outcome = self.connection.call(tool, arguments).await.map_err(failed)?;
-        let text = self.table.redact(clip(&outcome.text, budget).into_owned());
+        let text = clip(&self.table.redact(outcome.text), budget).into_owned();
         if outcome.is_error {
             return Err(Code::InvalidArgument.because(text));
         }

@@ -60,13 +60,7 @@ fn spawn(host: &Arc<Host>, session: &Arc<Session>, resumed: bool) {
                 None => {
                     Driver::new(host.clone(), session.clone(), turn_id, cancel).run(resumed).await
                 }
-                Some(name) => {
-                    let (host, session, cancel, (calls, final_text)) =
-                        (&host, &session, &cancel, Default::default());
-                    OutsideTurn { host, session, id: turn_id, name, cancel, calls, final_text }
-                        .run()
-                        .await
-                }
+                Some(name) => OutsideTurn::new(&host, &session, turn_id, name, &cancel).run().await,
             }
         };
         let driven = AssertUnwindSafe(driving).catch_unwind().await;

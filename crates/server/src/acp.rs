@@ -1,5 +1,7 @@
 //! `wharf acp`: the Agent Client Protocol on stdio, by which an editor drives durable sessions.
 
+mod inbox;
+mod turns;
 mod updates;
 
 use std::sync::Arc;
@@ -8,32 +10,32 @@ use agent_client_protocol::{
     ByteStreams, ConnectionTo, Error, Responder, UntypedMessage, UntypedRole,
     on_receive_notification, on_receive_request,
 };
-use futures::FutureExt;
-use futures::future::{BoxFuture, OptionFuture};
 use serde_json::{Value, json};
 use tokio_util::compat::{TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt};
-use wharfd_host::{Code, Object, Result};
-use wharfd_store::{Approval, StopReason};
+use wharfd_host::{Object, Result};
 
+use self::inbox::{Inbox, Post};
 use self::updates::Updates;
-use crate::{Beat, Follower, Remote, VERSION, entry_of};
+use crate::{Beat, Follower, Remote, VERSION};
 
 /// Serves until stdin ends; turns go on. `defaults` are arguments for each `session_new`.
 pub async fn acp(remote: Remote, defaults: Object) -> anyhow::Result<()> {
     let (input, output) = rmcp::transport::io::stdio_pipes();
     let (canceller, defaults) = (remote.clone(), Arc::new(defaults));
+    let post = Post::default();
+    let notices = post.clone();
     let serving = UntypedRole
         .builder()
         .on_receive_request(
             async move |request: UntypedMessage,
                         responder: Responder<Value>,
                         connection: ConnectionTo<UntypedRole>| {
-                let editor =
-                    Editor { remote: remote.clone(), defaults: defaults.clone(), connection };
+                let (remote, defaults) = (remote.clone(), defaults.clone());
+                let (session, inbox) =
+                    (request.params["sessionId"].clone(), post.announce(&request));
+                let editor = Editor { remote, defaults, connection, session };
                 // A handler holds up the connection, and a prompt lasts as long as its turn.
-                tokio::spawn(
-                    async move { responder.respond_with_result(editor.answer(request).await) },
-                );
+                tokio::spawn(editor.serve(request, responder, inbox));
                 Ok(())
             },
             on_receive_request!(),
@@ -41,6 +43,7 @@ pub async fn acp(remote: Remote, defaults: Object) -> anyhow::Result<()> {
         .on_receive_notification(
             async move |message: UntypedMessage, _| {
                 if message.method == "session/cancel" {
+                    notices.announce(&message);
                     let _ = canceller
                         .ask("session_cancel", json!({"session_id": message.params["sessionId"]}))
                         .await;
@@ -58,17 +61,19 @@ pub async fn acp(remote: Remote, defaults: Object) -> anyhow::Result<()> {
         .await?)
 }
 
+/// The editor, as one of its requests sees it.
 struct Editor {
     remote: Remote,
     defaults: Arc<Object>,
     connection: ConnectionTo<UntypedRole>,
+    /// The session that the request names.
+    session: Value,
 }
 
 impl Editor {
-    async fn answer(
-        &self,
-        UntypedMessage { method, params }: UntypedMessage,
-    ) -> std::result::Result<Value, Error> {
+    async fn serve(self, request: UntypedMessage, responder: Responder<Value>, mut inbox: Inbox) {
+        let UntypedMessage { method, params } = request;
+        let mut loaded = None;
         let answered = match &*method {
             "initialize" => Ok(json!({
                 "protocolVersion": 1,
@@ -83,26 +88,37 @@ impl Editor {
             })),
             "session/new" => self.open(&params).await,
             "session/list" => self.list(&params).await,
-            "session/resume" => self.take_servers(&params["sessionId"], &params).await,
-            "session/load" => self.load(&params).await,
-            "session/prompt" => self.prompt(&params).await,
-            _ => return Err(Error::method_not_found()),
+            "session/resume" => self.take_servers(&self.session, &params).await,
+            "session/load" => self.load(&params).await.map(|status| {
+                loaded = Some(status);
+                json!({})
+            }),
+            "session/prompt" => self.prompt(&params["prompt"], &mut inbox).await,
+            _ => return drop(responder.respond_with_error(Error::method_not_found())),
         };
-        answered.map_err(|error| {
+        let _ = responder.respond_with_result(answered.map_err(|error| {
             let code = match error.code.status() {
                 400 => -32602,
                 404 => -32002,
                 _ => -32603,
             };
             Error::new(code, error.message.clone()).data(error.body())
-        })
+        }));
+        if let Some(status) = loaded {
+            self.watch(&status, inbox).await;
+        }
     }
 
     async fn open(&self, params: &Value) -> Result<Value> {
         let mut arguments = json!(self.defaults);
         arguments["cwd"] = params["cwd"].clone();
         let id = self.remote.ask("session_new", arguments).await?["session_id"].take();
-        self.take_servers(&id, params).await?;
+        if let Err(error) = self.take_servers(&id, params).await {
+            // The editor never learns of the session, so nobody else would remove it.
+            let _ =
+                self.remote.ask("session_close", json!({"session_id": id, "delete": true})).await;
+            return Err(error);
+        }
         Ok(json!({"sessionId": id}))
     }
 
@@ -141,140 +157,34 @@ impl Editor {
         }
     }
 
-    async fn status(&self, params: &Value) -> Result<Value> {
-        self.remote.ask("session_status", json!({"session_id": params["sessionId"]})).await
+    async fn call(&self, tool: &str, mut arguments: Value) -> Result<Value> {
+        arguments["session_id"] = self.session.clone();
+        self.remote.ask(tool, arguments).await
     }
 
+    /// Replays the session, and returns its status at the point that was reached.
     async fn load(&self, params: &Value) -> Result<Value> {
-        let status = self.status(params).await?;
+        let status = self.call("session_status", json!({})).await?;
         let (mut follower, mut updates) =
             (Follower::new(&self.remote, &status, 0), Updates::new(&status));
         loop {
             match follower.next().await? {
-                Beat::CaughtUp => return self.take_servers(&params["sessionId"], params).await,
-                beat => self.notify(params, updates.of(&beat)),
+                Beat::CaughtUp => break,
+                beat => self.notify(updates.of(&beat)),
             }
         }
+        self.take_servers(&self.session, params).await?;
+        Ok(status)
     }
 
-    async fn prompt(&self, params: &Value) -> Result<Value> {
-        let (session, text) = (&params["sessionId"], prompt_text(&params["prompt"])?);
-        let status = self.status(params).await?;
-        let after = match self
-            .remote
-            .ask("session_prompt", json!({"session_id": session, "text": text, "wait_seconds": 0}))
-            .await
-        {
-            // The editor has come back to a turn that went on without it, and joins that one.
-            Err(error) if error.code == Code::SessionBusy && status["agent"].is_null() => {
-                self.remote
-                    .ask("session_steer", json!({"session_id": session, "text": text}))
-                    .await?;
-                entry_of(&status["pending_approval"]["approval_id"])
-                    .map(|asked| asked - 1)
-                    .or(status["entry_count"].as_u64())
-            }
-            started => entry_of(&started?["turn_id"]),
-        };
-        let (mut follower, mut updates) = (
-            Follower::new(&self.remote, &status, after.unwrap_or_default()),
-            Updates::new(&status),
-        );
-        let mut asking: Option<BoxFuture<Result<()>>> = None;
-        loop {
-            let beat = tokio::select! {
-                biased;
-                beat = follower.next() => beat?,
-                Some(decided) = OptionFuture::from(asking.as_mut()) => {
-                    asking = None;
-                    decided?;
-                    continue;
-                }
-            };
-            match beat {
-                Beat::Ended { stop_reason, error, .. } => return ending(stop_reason, error),
-                Beat::Asks { call_id, approval } => {
-                    asking = Some(
-                        self.ask(
-                            session,
-                            updates.call(&call_id, &approval.tool, &approval.arguments),
-                            approval,
-                        )
-                        .boxed(),
-                    )
-                }
-                Beat::Settled => asking = None,
-                Beat::Prompt { .. } => {}
-                beat => self.notify(params, updates.of(&beat)),
-            }
-        }
-    }
-
-    /// Dropping it withdraws the question.
-    async fn ask(&self, session: &Value, call: Value, approval: Approval) -> Result<()> {
-        let always = format!("Always allow {} in this session", approval.tool);
-        let options = [("allow_once", "Allow"), ("allow_always", &always), ("reject_once", "Deny")];
-        let options =
-            options.map(|(kind, name)| json!({"optionId": kind, "kind": kind, "name": name}));
-        let params = json!({"sessionId": session, "toolCall": call, "options": options});
-        let sent = self
-            .connection
-            .send_request(UntypedMessage { method: "session/request_permission".into(), params });
-        let answer = sent.block_task().await.map_err(|error| {
-            Code::Unavailable.because(format!(
-                "The turn waits for {}, which the editor did not answer: {}",
-                approval.approval_id, error.message
-            ))
-        })?;
-        // A question that was dismissed comes with a `session/cancel`.
-        let Some(chosen) = answer["outcome"]["optionId"].as_str() else { return Ok(()) };
-        let (allow, remember) = (chosen.starts_with("allow"), chosen == "allow_always");
-        let decision = json!({"session_id": session, "approval_id": approval.approval_id, "allow": allow, "remember": remember, "wait_seconds": 0});
-        match self.remote.ask("session_approve", decision).await {
-            Err(error) if error.code != Code::NotFound => Err(error),
-            _ => Ok(()),
-        }
-    }
-
-    fn notify(&self, params: &Value, update: Option<Value>) {
+    fn notify(&self, update: Option<Value>) {
         if let Some(update) = update {
-            let params = json!({"sessionId": params["sessionId"], "update": update});
+            let params = json!({"sessionId": self.session, "update": update});
             let _ = self
                 .connection
                 .send_notification(UntypedMessage { method: "session/update".into(), params });
         }
     }
-}
-
-fn ending(stop_reason: StopReason, error: Option<String>) -> Result<Value> {
-    match stop_reason {
-        StopReason::Error | StopReason::Interrupted => {
-            Err(Code::Unavailable.because(error.unwrap_or_default()))
-        }
-        StopReason::MaxSteps => Ok(json!({"stopReason": "max_turn_requests"})),
-        alike => Ok(json!({"stopReason": alike})),
-    }
-}
-
-fn prompt_text(blocks: &Value) -> Result<String> {
-    let parts = items(blocks).map(|block| {
-        let (uri, content) =
-            (block["resource"]["uri"].as_str(), block["resource"]["text"].as_str());
-        match (
-            block["text"]
-                .as_str()
-                .or(block["uri"].as_str().filter(|_| block["type"] == "resource_link")),
-            uri.zip(content),
-        ) {
-            (Some(text), _) => Ok(text.to_owned()),
-            (_, Some((uri, content))) => {
-                Ok(format!("\n\n<context uri={uri:?}>\n{content}\n</context>\n\n"))
-            }
-            _ => Err(Code::InvalidArgument
-                .because("A prompt holds only text. Save an image in the workspace, and name it.")),
-        }
-    });
-    parts.collect()
 }
 
 fn items(value: &Value) -> impl Iterator<Item = &Value> {

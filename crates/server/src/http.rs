@@ -15,7 +15,7 @@ use axum::body::{Body, Bytes};
 use axum::extract::Request;
 use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::http::header::CONTENT_TYPE;
-use axum::http::{HeaderValue, StatusCode};
+use axum::http::{HeaderValue, Method, StatusCode};
 use axum::middleware::{Next, from_fn, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get};
@@ -69,9 +69,13 @@ pub(crate) fn router(auth: Auth, factory: Factory, guard: Guard) -> Router {
         true => failure(&Code::Unavailable.because("The host is shutting down.")),
         false => "ready\n".into_response(),
     };
+    // The router adds the `Allow` header.
+    let other_method =
+        async |method: Method| wrong_method(&format!("This route does not take {method}."));
     router
+        .method_not_allowed_fallback(other_method)
         .route_layer(from_fn_with_state(auth, gate::authenticate))
-        .merge(open)
+        .merge(open.method_not_allowed_fallback(other_method))
         .fallback(async move || failure(&Code::NotFound.because(missing)))
         .layer(from_fn_with_state(guard, guard::check_names))
         .layer(from_fn(identify))
@@ -107,6 +111,13 @@ fn failure(error: &Error) -> Response {
     let status = StatusCode::from_u16(error.code.status()).unwrap_or_default();
     let pause = (error.code == Code::QuotaExceeded).then_some([("retry-after", "1")]);
     (status, pause, Json(error.body())).into_response()
+}
+
+fn wrong_method(message: &str) -> Response {
+    let (status, mut body) =
+        (StatusCode::METHOD_NOT_ALLOWED, Code::InvalidArgument.because(message).body());
+    body["error"]["status"] = status.as_u16().into();
+    (status, Json(body)).into_response()
 }
 
 /// An error that a route can return with `?`.

@@ -22,6 +22,9 @@ pub struct WriteFile {
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Written {
     pub bytes: usize,
+    /// Set if the file was there before.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub replaced: bool,
 }
 
 pub(crate) fn write(jail: &Jail, WriteFile { path, content }: WriteFile) -> Result<Written> {
@@ -30,8 +33,9 @@ pub(crate) fn write(jail: &Jail, WriteFile { path, content }: WriteFile) -> Resu
         return Err(ErrorKind::Invalid.because(format!("{path} names a folder. Add a file name.")));
     }
     let _lock = atomic::lock(jail, &resolved);
+    let replaced = jail.dir.exists(&resolved);
     atomic::replace(jail, &resolved, &path, content.as_bytes())?;
-    Ok(Written { bytes: content.len() })
+    Ok(Written { bytes: content.len(), replaced })
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]

@@ -57,24 +57,28 @@ impl PeerTable {
                 "files: {path:?} must be relative to its home, and be set to a file that exists"
             ));
         }
-        let variable = |name: &String| match std::env::var(name) {
+        let variable = |name: &String, missing: &str| match std::env::var(name) {
             _ if name.starts_with("WHARF_") => Err(format!("{name} is the host's own")),
-            value => value.map_err(|_| {
-                "a variable that pass_env or bearer_token_env names is not set".to_owned()
-            }),
+            value => value.map_err(|_| format!("{missing} is not set")),
         };
         for name in &self.pass_env {
-            self.env.insert(name.clone(), variable(name)?);
+            self.env.insert(name.clone(), variable(name, &format!("pass_env: {name}"))?);
         }
         if let Some(name) = &self.bearer_token_env {
-            self.headers.insert("authorization".into(), format!("Bearer {}", variable(name)?));
+            // Not by name, since the token itself is easily put there.
+            let token = variable(name, "the variable that bearer_token_env names")?;
+            self.headers.insert("authorization".into(), format!("Bearer {token}"));
         }
         Ok(())
     }
 
-    /// `text` without what may be a credential of this program.
-    pub fn redact(&self, text: String) -> String {
+    /// What may be a credential of this program.
+    pub fn secrets(&self) -> impl Iterator<Item = &str> {
         let values = self.env.values().chain(self.headers.values()).chain(&self.url);
-        wharfd_agent::redact(text, values.map(|it| it.trim_start_matches("Bearer ")))
+        values.map(|it| it.trim_start_matches("Bearer "))
+    }
+
+    pub fn redact(&self, text: String) -> String {
+        wharfd_agent::redact(text, self.secrets())
     }
 }

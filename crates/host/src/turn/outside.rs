@@ -4,20 +4,23 @@
 //! Its prompt is an effect like any other: it is sent at most once, and a turn that the host's end
 //! cuts short is not taken up again.
 
-use std::collections::HashMap;
+mod calls;
+mod redactor;
+
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
-use wharfd_agent::{Heard, OutsideAgent, OutsideCall, Permission};
+use wharfd_agent::{Heard, OutsideAgent, OutsideCall, Permission, Stage};
 use wharfd_store::{
     Approval, ApprovalId, ApprovalMode, Draft, Event, Part, Reply, StopReason, ToolCall, TurnId,
     TurnState, Usage,
 };
-use wharfd_workspace::clip;
 
+use self::calls::Calls;
+use self::redactor::Redactor;
 use super::{Ending, briefing, record, record_with};
-use crate::dispatch::clip_strings;
 use crate::session::Session;
 use crate::{Host, Object, Result, peers};
 
@@ -25,34 +28,46 @@ use crate::{Host, Object, Result, peers};
 const CANCEL_TIME: Duration = Duration::from_secs(3);
 /// Longer text is logged in pieces.
 const LONGEST_SPEECH: usize = 1 << 20;
+/// An agent's questions beyond this many unanswered ones are turned away.
+const MOST_QUESTIONS: usize = 64;
+const FORGOTTEN: &str = "[The agent no longer has its earlier conversation, and starts a new one.]";
 const CUT_SHORT: &str =
     "The host stopped while the agent worked. What it had done is kept: prompt again to go on.";
 
 pub(super) struct OutsideTurn<'a> {
-    pub host: &'a Arc<Host>,
-    pub session: &'a Arc<Session>,
-    pub id: TurnId,
-    pub name: &'a str,
-    pub cancel: &'a CancellationToken,
-    /// The calls that have no outcome yet.
-    pub calls: HashMap<String, OpenCall>,
-    pub final_text: String,
+    host: &'a Arc<Host>,
+    session: &'a Arc<Session>,
+    id: TurnId,
+    name: &'a str,
+    cancel: &'a CancellationToken,
+    redactor: Redactor,
+    calls: Calls,
+    /// A turn has one pending approval at a time, which is the first of these.
+    questions: VecDeque<Question>,
+    final_text: String,
 }
 
-#[derive(Default)]
-pub(super) struct OpenCall {
-    kind: Option<String>,
+struct Question {
+    call_id: String,
+    tool: String,
     arguments: Object,
-    is_logged: bool,
+    permission: Permission,
+    /// The number of its `approval_requested` entry.
+    asked: Option<u64>,
 }
 
-impl OpenCall {
-    fn tool(&self) -> String {
-        self.kind.clone().unwrap_or("other".into())
+impl<'a> OutsideTurn<'a> {
+    pub fn new(
+        host: &'a Arc<Host>,
+        session: &'a Arc<Session>,
+        id: TurnId,
+        name: &'a str,
+        cancel: &'a CancellationToken,
+    ) -> Self {
+        let (redactor, calls, questions, final_text) = Default::default();
+        Self { host, session, id, name, cancel, redactor, calls, questions, final_text }
     }
-}
 
-impl OutsideTurn<'_> {
     pub async fn run(mut self) -> Result<()> {
         let Some(turn) = self.session.summary().open_turn().cloned() else { return Ok(()) };
         if !turn.is_outside {
@@ -67,6 +82,7 @@ impl OutsideTurn<'_> {
                 Ok(StopReason::Interrupted) => (StopReason::Interrupted, Some(CUT_SHORT.into())),
                 Ok(stop_reason) => (stop_reason, None),
                 Err(why) => {
+                    let why = self.redactor.text(why);
                     (StopReason::Error, Some(format!("The agent {:?} failed: {why}", self.name)))
                 }
             },
@@ -78,6 +94,8 @@ impl OutsideTurn<'_> {
     async fn converse(&mut self) -> Result<std::result::Result<StopReason, String>> {
         let (host, session) = (self.host, self.session);
         let table = host.agent_table(self.name)?;
+        let servers = host.secrets(session).await?.mcp_servers.into_values();
+        self.redactor = Redactor::new(table, servers).await;
         session.state.send_modify(|state| state.note = Some(format!("starting {}", self.name)));
         let (mut agent, terminal) = tokio::select! {
             started = host.take_agent(session, table) => match started {
@@ -86,13 +104,15 @@ impl OutsideTurn<'_> {
             },
             stop_reason = self.stopped() => return Ok(Ok(stop_reason)),
         };
-        let prompt = self.prompt().await?;
+        let prompt = self.prompt(agent.is_blank).await?;
         self.record(Event::AgentPrompted { agent_session: agent.session.clone() }).await?;
         if let Err(why) = agent.prompt(&prompt) {
             return Ok(Err(why));
         }
         let ended = self.listen(&mut agent).await?;
         let usage = ended.iter().flatten().map(|(_, usage)| *usage).next().unwrap_or_default();
+        self.questions.drain(..).for_each(|question| question.permission.answer(None));
+        self.finish_speech();
         self.log_reply(None, usage).await?;
         Ok(match ended {
             None => Ok(self.stopped().await),
@@ -115,8 +135,11 @@ impl OutsideTurn<'_> {
         }
     }
 
-    async fn prompt(&self) -> Result<String> {
-        let (id, is_first) = (self.id, self.session.summary().agent_session.is_none());
+    async fn prompt(&self, is_first: bool) -> Result<String> {
+        let id = self.id;
+        if is_first && self.session.summary().agent_session.is_some() {
+            self.record(Event::Notice { text: FORGOTTEN.into(), through: 0 }).await?;
+        }
         let mut parts = Vec::from_iter(self.session.header.system.clone().filter(|_| is_first));
         if let Some(Event::Notice { text, through }) = briefing::notice(self.session).await? {
             self.record(Event::Notice { text: text.clone(), through }).await?;
@@ -135,10 +158,19 @@ impl OutsideTurn<'_> {
         &mut self,
         agent: &mut OutsideAgent,
     ) -> Result<Option<std::result::Result<(StopReason, Usage), String>>> {
-        let mut deadline = None;
+        let (mut deadline, mut state) = (None, self.session.state.subscribe());
         loop {
+            self.put_questions().await?;
+            // The agent is heard while a question waits, since it may go on, give up or die.
+            let settled = async {
+                _ = state.wait_for(|state| state.summary.pending_approval().is_none()).await;
+            };
             let heard = tokio::select! {
                 heard = agent.next() => heard,
+                () = settled, if !self.questions.is_empty() => {
+                    self.pass_decision().await?;
+                    continue;
+                }
                 () = self.cancel.cancelled(), if deadline.is_none() => {
                     agent.cancel();
                     deadline = Some(tokio::time::Instant::now() + CANCEL_TIME);
@@ -149,13 +181,13 @@ impl OutsideTurn<'_> {
             };
             match heard {
                 Heard::Text(text) => {
-                    self.session.say(&text);
+                    self.session.say(&self.redactor.piece(&text));
                     if self.session.state.borrow().speech.text.len() > LONGEST_SPEECH {
                         self.log_reply(None, Usage::default()).await?;
                     }
                 }
                 Heard::Call(call) => self.note_call(call).await?,
-                Heard::Asks(call, permission) => self.decide(call, *permission).await?,
+                Heard::Asks(call, permission) => self.note_question(call, *permission).await?,
                 Heard::Ended(ended) => return Ok(Some(ended)),
             }
         }
@@ -163,56 +195,68 @@ impl OutsideTurn<'_> {
 
     /// Agents announce a call before they know its arguments, so it is logged once it has begun.
     async fn note_call(&mut self, news: OutsideCall) -> Result<()> {
-        let budget = self.host.config.limits.result_bytes;
-        let call = self.calls.entry(news.id.clone()).or_default();
-        call.kind = news.kind.or(call.kind.take());
-        call.arguments.extend(news.arguments);
-        call.arguments.values_mut().for_each(|value| _ = clip_strings(value, budget));
-        let tool = call.tool();
-        if news.has_begun && !std::mem::replace(&mut call.is_logged, true) {
-            let arguments = serde_json::Value::Object(call.arguments.clone()).to_string();
-            let call = ToolCall {
-                id: news.id.clone(),
-                name: tool.clone(),
-                arguments,
-                ..ToolCall::default()
-            };
-            self.log_reply(Some(call), Usage::default()).await?;
-            self.session.state.send_modify(|state| state.note = Some(tool.clone()));
+        let (id, stage, budget) =
+            (news.id.clone(), news.stage, self.host.config.limits.result_bytes);
+        let call = self.calls.update(news, &self.redactor, budget);
+        let begun = stage.filter(|stage| *stage != Stage::Announced).and_then(|_| call.begin(&id));
+        let (tool, outcome) = (call.tool(), call.end(stage, budget));
+        self.log_call(begun).await?;
+        if let Some(outcome) = outcome {
+            self.record(Event::ToolFinished { tool, call_id: Some(id), started: None, outcome })
+                .await?;
         }
-        if let Some(mut outcome) = news.outcome {
-            self.calls.remove(&news.id);
-            outcome.text =
-                self.host.agent_table(self.name)?.redact(clip(&outcome.text, budget).into_owned());
-            self.record(Event::ToolFinished {
+        Ok(())
+    }
+
+    async fn note_question(&mut self, news: OutsideCall, permission: Permission) -> Result<()> {
+        let (call_id, budget) = (news.id.clone(), self.host.config.limits.result_bytes);
+        // The text of a question is about the call, and is not its output.
+        let news = OutsideCall { stage: Some(Stage::Announced), output: None, ..news };
+        let call = self.calls.update(news, &self.redactor, budget);
+        let (begun, tool, arguments) = (call.begin(&call_id), call.tool(), call.arguments.clone());
+        self.log_call(begun).await?;
+        if self.questions.len() < MOST_QUESTIONS {
+            self.questions.push_back(Question {
+                call_id,
                 tool,
-                call_id: Some(news.id),
-                started: None,
-                outcome,
-            })
-            .await?;
+                arguments,
+                permission,
+                asked: None,
+            });
+        } else {
+            permission.answer(None);
         }
         Ok(())
     }
 
-    async fn decide(&mut self, call: OutsideCall, permission: Permission) -> Result<()> {
-        let call_id = call.id.clone();
-        self.note_call(OutsideCall { has_begun: true, outcome: None, ..call }).await?;
-        let (tool, arguments) =
-            (self.calls[&call_id].tool(), self.calls[&call_id].arguments.clone());
-        let allow = match self.host.approval_mode(self.session) {
-            _ if self.cancel.is_cancelled() => None,
-            ApprovalMode::ReadOnly => Some(!matches!(&*tool, "edit" | "delete" | "move" | "other")),
-            ApprovalMode::Ask if !self.session.summary().allowed_tools.contains(&tool) => {
-                self.ask(call_id, tool, arguments).await?
-            }
-            ApprovalMode::Ask | ApprovalMode::Auto => Some(true),
-        };
-        permission.answer(allow);
+    /// Answers the questions that need nobody, up to one that does, which becomes the approval.
+    async fn put_questions(&mut self) -> Result<()> {
+        while let Some(mut question) = self.questions.pop_front() {
+            let tool = &question.tool;
+            let allow = match self.host.approval_mode(self.session) {
+                _ if self.cancel.is_cancelled() => None,
+                _ if question.asked.is_some() => {
+                    self.questions.push_front(question);
+                    break;
+                }
+                ApprovalMode::ReadOnly => {
+                    Some(!matches!(&**tool, "edit" | "delete" | "move" | "other"))
+                }
+                ApprovalMode::Ask if !self.session.summary().allowed_tools.contains(tool) => {
+                    let (call_id, arguments) =
+                        (question.call_id.clone(), std::mem::take(&mut question.arguments));
+                    question.asked = Some(self.ask(call_id, tool.clone(), arguments).await?);
+                    self.questions.push_front(question);
+                    break;
+                }
+                ApprovalMode::Ask | ApprovalMode::Auto => Some(true),
+            };
+            question.permission.answer(allow);
+        }
         Ok(())
     }
 
-    async fn ask(&self, call_id: String, tool: String, arguments: Object) -> Result<Option<bool>> {
+    async fn ask(&self, call_id: String, tool: String, arguments: Object) -> Result<u64> {
         let turn_id = Some(self.id);
         let asked = record_with(self.host, self.session, move |summary| {
             let approval = Approval {
@@ -226,11 +270,15 @@ impl OutsideTurn<'_> {
                 event: Event::ApprovalRequested { call_id: call_id.clone(), approval },
             })
         });
-        let (asked, mut state) = (asked.await?.unwrap_or_default(), self.session.state.subscribe());
-        tokio::select! {
-            _ = state.wait_for(|state| state.summary.pending_approval().is_none()) => {}
-            _ = self.stopped() => return Ok(None),
-        }
+        Ok(asked.await?.unwrap_or_default())
+    }
+
+    /// Tells the agent what became of the approval that is no longer pending.
+    async fn pass_decision(&mut self) -> Result<()> {
+        let Some(Question { permission, asked: Some(asked), .. }) = self.questions.pop_front()
+        else {
+            return Ok(());
+        };
         let decision = self.session.read(move |log| {
             log.seek(asked)?;
             Ok(log.entries().flatten().find_map(|entry| match entry.event {
@@ -238,7 +286,21 @@ impl OutsideTurn<'_> {
                 _ => None,
             }))
         });
-        decision.await
+        permission.answer(decision.await?);
+        Ok(())
+    }
+
+    fn finish_speech(&mut self) {
+        self.session.say(&self.redactor.rest());
+    }
+
+    async fn log_call(&mut self, call: Option<ToolCall>) -> Result<()> {
+        let Some(call) = call else { return Ok(()) };
+        let note = Some(call.name.clone());
+        self.finish_speech();
+        self.log_reply(Some(call), Usage::default()).await?;
+        self.session.state.send_modify(|state| state.note = note);
+        Ok(())
     }
 
     /// Logs what has been said since the last reply, and the call that follows it.

@@ -1,10 +1,11 @@
 //! What an editor is shown of a session: ACP's `session/update` for each beat.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
 use wharfd_host::Object;
+use wharfd_store::ToolOutcome;
 
 use super::items;
 use crate::{Beat, headline};
@@ -13,6 +14,15 @@ pub(super) struct Updates {
     workspace: PathBuf,
     /// The calls that show a diff, which says more than their result would.
     edits: HashSet<String>,
+    /// The arguments of each write, until its outcome says whether it made a new file.
+    writes: HashMap<String, Value>,
+}
+
+/// What was at the path that a call writes whole. A diff with no old text means a new file.
+pub(super) enum Before {
+    Absent,
+    Text(String),
+    Unknown,
 }
 
 impl Updates {
@@ -20,6 +30,7 @@ impl Updates {
         Self {
             workspace: status["workspace"].as_str().unwrap_or_default().into(),
             edits: HashSet::new(),
+            writes: HashMap::new(),
         }
     }
 
@@ -30,38 +41,73 @@ impl Updates {
             Beat::Remark(text) | Beat::Waiting(text) => {
                 ("agent_thought_chunk", json!({"content": block(&format!("{text}\n"))}))
             }
-            Beat::Call { id, tool, arguments, .. } => ("tool_call", self.call(id, tool, arguments)),
-            Beat::Outcome { id, outcome, .. } => {
-                let mut update = json!({"toolCallId": id, "status": if outcome.is_error { "failed" } else { "completed" }});
-                if !self.edits.remove(id) || outcome.is_error {
-                    // Editors read it as Markdown, and no text can end an indented block early.
-                    let text = format!("    {}", outcome.text.replace('\n', "\n    "));
-                    update["content"] = json!([{"type": "content", "content": block(&text)}]);
-                }
-                ("tool_call_update", update)
+            Beat::Call { id, tool, arguments, .. } => {
+                ("tool_call", self.call(id, tool, arguments, Before::Unknown))
             }
+            Beat::Outcome { id, outcome, .. } => ("tool_call_update", self.outcome(id, outcome)),
             _ => return None,
         };
         update["sessionUpdate"] = kind.into();
         Some(update)
     }
 
-    pub fn call(&mut self, id: &str, tool: &str, arguments: &Object) -> Value {
+    pub fn call(&mut self, id: &str, tool: &str, arguments: &Object, before: Before) -> Value {
         let (title, arguments) = (headline(tool, arguments), json!(arguments));
-        let place = |it: &Value| Some(self.workspace.join(it["path"].as_str()?));
-        let diffs = items(&arguments["edits"]).chain([&arguments]).filter_map(|it| {
-            let new = it["new_text"].as_str().or(it["content"].as_str())?;
-            Some(json!({"type": "diff", "path": place(it)?, "oldText": it["old_text"], "newText": new}))
-        });
-        let (diffs, locations) = (
-            Vec::from_iter(diffs),
-            Vec::from_iter(place(&arguments).map(|path| json!({"path": path}))),
-        );
+        let diffs = self.diffs(&arguments, &before);
+        let locations = Vec::from_iter(self.place(&arguments).map(|path| json!({"path": path})));
         if !diffs.is_empty() {
             self.edits.insert(id.into());
+        } else if tool == "write_file" {
+            self.writes.insert(id.into(), arguments.clone());
         }
         json!({"toolCallId": id, "title": title, "kind": kind(tool), "status": "pending", "rawInput": arguments, "content": diffs, "locations": locations})
     }
+
+    fn outcome(&mut self, id: &str, outcome: &ToolOutcome) -> Value {
+        let mut update = json!({"toolCallId": id, "status": if outcome.is_error { "failed" } else { "completed" }});
+        let (shows_diff, write) = (self.edits.remove(id), self.writes.remove(id));
+        let replaced = || outcome.text.parse().is_ok_and(|it: Value| it["replaced"] == true);
+        // An outside agent may tell of its edits only as the call ends.
+        let late = self.diffs(
+            &json!({"edits": outcome.result.as_ref().map(|it| &it["edits"])}),
+            &Before::Unknown,
+        );
+        update["content"] = match write {
+            _ if outcome.is_error => verbatim("", &outcome.text),
+            _ if !late.is_empty() => late.into(),
+            _ if shows_diff => return update,
+            Some(write) if replaced() => verbatim(
+                "Replaced the file with:\n\n",
+                write["content"].as_str().unwrap_or_default(),
+            ),
+            Some(write) => self.diffs(&write, &Before::Absent).into(),
+            None => verbatim("", &outcome.text),
+        };
+        update
+    }
+
+    fn diffs(&self, arguments: &Value, before: &Before) -> Vec<Value> {
+        let diffs = items(&arguments["edits"]).chain([arguments]).filter_map(|it| {
+            let (old, new) = match (it["new_text"].as_str(), before) {
+                (Some(new), _) => (it["old_text"].as_str(), new),
+                (None, Before::Absent) => (None, it["content"].as_str()?),
+                (None, Before::Text(old)) => (Some(&**old), it["content"].as_str()?),
+                (None, Before::Unknown) => return None,
+            };
+            Some(json!({"type": "diff", "path": self.place(it)?, "oldText": old, "newText": new}))
+        });
+        diffs.collect()
+    }
+
+    fn place(&self, arguments: &Value) -> Option<PathBuf> {
+        Some(self.workspace.join(arguments["path"].as_str()?))
+    }
+}
+
+/// Editors read a call's text as Markdown, and no text can end an indented block early.
+fn verbatim(heading: &str, text: &str) -> Value {
+    let text = format!("{heading}    {}", text.replace('\n', "\n    "));
+    json!([{"type": "content", "content": block(&text)}])
 }
 
 /// An outside agent's calls are logged under their kind.

@@ -9,10 +9,10 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get};
 use axum::{Extension, Json, Router};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use wharfd_host::{Access, Code, Host, Object, Output, Principal, Result, Scope, Table, Tool};
 
-use super::{Failure, events, read_body};
+use super::{Failure, events, read_body, wrong_method};
 
 /// How a tool is reached. In `path`, `{id}` is its `session_id`.
 pub(crate) struct Route<'a> {
@@ -96,10 +96,8 @@ async fn call(
             .into_iter()
             .filter(|it| named.tool(it, &host.table).is_some());
         let allowed = allowed.map(|it| it.to_string()).collect::<Vec<_>>().join(", ");
-        let body = json!({"error": {"code": Code::InvalidArgument, "status": 405, "message": format!("This route takes {allowed}.")}});
-        return Ok(
-            (StatusCode::METHOD_NOT_ALLOWED, [("allow", allowed)], Json(body)).into_response()
-        );
+        let refusal = wrong_method(&format!("This route takes {allowed}."));
+        return Ok(([("allow", allowed)], refusal).into_response());
     };
     let mut arguments: Object =
         query.into_iter().map(|(name, value)| (name, value.into())).collect();

@@ -1,0 +1,111 @@
+//! An outside agent's tool calls, put together from its news of them and made fit for the log.
+
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use serde_json::{Value, json};
+use wharfd_agent::{OutsideCall, Stage};
+use wharfd_store::{ToolCall, ToolOutcome};
+use wharfd_workspace::clip;
+
+use super::redactor::Redactor;
+use crate::Object;
+use crate::dispatch::clip_strings;
+
+#[derive(Default)]
+pub(super) struct Calls(HashMap<String, Known>);
+
+#[derive(Default)]
+pub(super) struct Known {
+    kind: Option<String>,
+    pub arguments: Object,
+    output: Option<String>,
+    /// How much of it the log has.
+    logged: Logged,
+    /// A hash of the edits that the log has.
+    logged_edits: Option<u64>,
+}
+
+#[derive(Default, Clone, Copy, PartialEq)]
+enum Logged {
+    #[default]
+    Nothing,
+    Call,
+    Outcome {
+        failed: bool,
+    },
+}
+
+impl Calls {
+    /// The call that `news` is of, brought up to date. No string in it is longer than `budget`.
+    pub fn update(&mut self, news: OutsideCall, redactor: &Redactor, budget: usize) -> &mut Known {
+        let call = self.0.entry(news.id).or_default();
+        // An agent may use the id of a call that has ended for its next one.
+        if matches!((call.logged, news.stage), (Logged::Outcome { .. }, Some(Stage::Announced))) {
+            *call = Known::default();
+        }
+        call.kind = news.kind.or(call.kind.take());
+        for (name, mut value) in news.arguments {
+            // First, or a cut could leave half of a secret.
+            redactor.value(&mut value);
+            clip_strings(&mut value, budget);
+            call.arguments.insert(name, value);
+        }
+        if let Some(output) = news.output {
+            call.output = Some(clip(&redactor.text(output), budget).into_owned());
+        }
+        call
+    }
+}
+
+impl Known {
+    pub fn tool(&self) -> String {
+        self.kind.clone().unwrap_or("other".into())
+    }
+
+    /// The call, if the log does not have it yet.
+    pub fn begin(&mut self, id: &str) -> Option<ToolCall> {
+        (self.logged == Logged::Nothing).then(|| {
+            self.logged = Logged::Call;
+            self.new_edits();
+            let arguments = json!(self.arguments).to_string();
+            ToolCall { id: id.into(), name: self.tool(), arguments, ..ToolCall::default() }
+        })
+    }
+
+    /// Its outcome, if it has ended and the log lacks that, or lacks its edits.
+    pub fn end(&mut self, stage: Option<Stage>, budget: usize) -> Option<ToolOutcome> {
+        let (failed, is_repeat) = match (self.logged, stage) {
+            (Logged::Outcome { failed }, _) => (failed, true),
+            (_, Some(Stage::Ended { failed })) => (failed, false),
+            _ => return None,
+        };
+        let (edits, output) = (self.new_edits(), self.output.take());
+        (self.logged, self.arguments) = (Logged::Outcome { failed }, Object::new());
+        if is_repeat && edits.is_none() {
+            return None;
+        }
+        let diffs = edits.iter().flat_map(Value::as_array).flatten().map(diff);
+        let text = match output.into_iter().chain(diffs).collect::<Vec<_>>().join("\n") {
+            text if !text.is_empty() => clip(&text, budget).into_owned(),
+            _ => if failed { "failed" } else { "completed" }.into(),
+        };
+        let result = edits.map(|edits| json!({"edits": edits}));
+        Some(ToolOutcome { text, is_error: failed, result, image: None })
+    }
+
+    /// Its edits, unless these are the ones that were last returned.
+    fn new_edits(&mut self) -> Option<Value> {
+        let (edits, mut hasher) = (self.arguments.get("edits")?, DefaultHasher::new());
+        edits.to_string().hash(&mut hasher);
+        let hash = hasher.finish();
+        (self.logged_edits.replace(hash) != Some(hash)).then(|| edits.clone())
+    }
+}
+
+fn diff(edit: &Value) -> String {
+    let [path, old, new] =
+        ["path", "old_text", "new_text"].map(|field| edit[field].as_str().unwrap_or_default());
+    let diff = similar::TextDiff::from_lines(old, new);
+    diff.unified_diff().missing_newline_hint(false).header(path, path).to_string()
+}
