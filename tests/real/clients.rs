@@ -3,7 +3,7 @@
 use tokio::process::Command;
 
 use crate::support::*;
-use crate::{component, installed, output, program};
+use crate::{component, node, output, program};
 
 /// Every tool is called, so that the SDKs hold every result to its output schema.
 async fn check(client: impl Fn() -> Command) {
@@ -87,10 +87,5 @@ async fn the_python_client_works_on_revision_2025() {
 
 #[tokio::test]
 async fn the_typescript_client_works() {
-    check(|| {
-        let mut command = program("node");
-        command.arg(component("client.cjs")).env("NODE_PATH", installed("node_modules"));
-        command
-    })
-    .await;
+    check(|| node("client.cjs")).await;
 }

@@ -6,7 +6,9 @@ mod support;
 mod agents;
 mod clients;
 mod conformance;
+mod dashboard;
 mod llama;
+mod oidc;
 mod programs;
 mod proxy;
 mod schema;
@@ -34,6 +36,12 @@ fn component(name: &str) -> PathBuf {
 fn program(name: &str) -> Command {
     let mut command = Command::new(installed(&format!("conda/bin/{name}")));
     command.kill_on_drop(true);
+    command
+}
+
+fn node(script: &str) -> Command {
+    let mut command = program("node");
+    command.arg(component(script)).env("NODE_PATH", installed("node_modules"));
     command
 }
 

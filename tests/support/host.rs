@@ -149,7 +149,11 @@ impl Setup {
     }
 
     pub async fn start(self) -> Host {
-        let (child, client) = self.spawn("0").await;
+        self.start_on(0).await
+    }
+
+    pub async fn start_on(self, port: u16) -> Host {
+        let (child, client) = self.spawn(&port.to_string()).await;
         Host { setup: self, child, client }
     }
 
@@ -201,7 +205,11 @@ impl Host {
 
     /// Starts it again on another port. Clients made from it follow.
     pub async fn revive(&mut self) {
-        let (child, client) = self.setup.spawn("0").await;
+        self.revive_on(0).await;
+    }
+
+    pub async fn revive_on(&mut self, port: u16) {
+        let (child, client) = self.setup.spawn(&port.to_string()).await;
         self.child = child;
         self.client.move_to(&client.url());
     }

@@ -41,11 +41,17 @@ export function conversation(session) {
   };
   scroller.onscroll = () => (follows = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 60);
 
+  const showEarlier = async () => {
+    const below = scroller.scrollHeight - scroller.scrollTop;
+    await session.loadEarlier();
+    scroller.scrollTop = scroller.scrollHeight - below;
+  };
+
   const update = () => {
     const { entry_count, busy, pending_approval, last_turn, model, agent } = session.status;
     const [writes, hasEarlier] = [session.may("session_prompt"), session.entries[0]?.seq > 1];
     const advice = model || agent ? `Give ${agent ?? model} a task below.` : "This host has no model yet. Files and terminals work without one.";
-    redraw(top, [entry_count === 0, hasEarlier], () => (entry_count === 0 ? empty("Nothing has happened here yet", writes && advice) : hasEarlier && button("Show earlier", session.loadEarlier, "quiet")));
+    redraw(top, [entry_count === 0, hasEarlier], () => (entry_count === 0 ? empty("Nothing has happened here yet", writes && advice) : hasEarlier && button("Show earlier", showEarlier, "quiet")));
     transcript.show(session.entries, session.speech);
     const doing = busy && !session.speech && last_turn?.activity;
     redraw(foot, [pending_approval, doing, writes], () => (pending_approval ? question(session, pending_approval) : doing && h("p", "activity", h("span", "dot running"), doing)));

@@ -10,15 +10,15 @@ import { button, fill, h, messageOf } from "./dom.js";
  */
 export function ask(title, body, verb, act) {
   const [problem, submit] = [h("p", { className: "bad", role: "alert" }), h("button", "primary", verb)];
+  const dialog = h("dialog", { ariaLabel: title });
   const form = h("form", {}, h("h2", {}, title), body, problem, h("div", "actions", button("Cancel", () => dialog.close()), submit));
-  const dialog = h("dialog", { ariaLabel: title }, form);
   form.onsubmit = async (event) => {
     event.preventDefault();
     submit.disabled = true;
     await act(Object.fromEntries(new FormData(form))).then(() => dialog.close(), (error) => fill(problem, messageOf(error)));
     submit.disabled = false;
   };
-  document.body.append(dialog);
+  document.body.append(fill(dialog, form));
   dialog.showModal();
   return new Promise((resolve) => (dialog.onclose = resolve)).finally(() => dialog.remove());
 }
@@ -60,16 +60,19 @@ export const forkSession = (session, turn_id) =>
 /** @param {Open} session */
 export function shareSession(session) {
   const shares = session.status.shares.map((share) => {
+    const line = h("div", "inline");
     const stop = () => session.call("session_share", { with: share.with, access: "none" }).then(() => line.remove());
-    const line = h("div", "inline", h("span", {}, h("b", {}, share.with === "*" ? "Everyone" : share.with), ` can ${share.access}`), button("Remove", stop, "quiet"));
-    return line;
+    return fill(line, h("span", {}, h("b", {}, share.with === "*" ? "Everyone" : share.with), ` can ${share.access}`), button("Remove", stop, "quiet"));
   });
   const body = [field("With", "with", "A name, or * for everyone"), choice("They may", "access", [["read", "Read"], ["write", "Prompt, run and write"]]), shares];
   return ask("Share this session", body, "Share", (fields) => session.call("session_share", fields));
 }
 
 /** @param {Open} session */
-export const closeSession = (session) =>
-  ask("Close this session?", ["Its turn and terminals end. It reopens when it is used.", flag("Also delete its log and any folder that Wharf made, for good", "delete", session.status.closed)], "Close session", (fields) =>
-    session.call("session_close", fields).then(() => location.assign("#/")),
-  );
+export function closeSession(session) {
+  const { closed } = session.status;
+  const close = () => session.call("session_close", { delete: closed }).then(() => location.assign("#/"));
+  return closed
+    ? ask("Delete this session?", ["Its log, and any folder that Wharf made for it, are removed for good."], "Delete session", close)
+    : ask("Close this session?", ["Its turn and terminals end, and it leaves the list. It reopens when it is used."], "Close session", close);
+}

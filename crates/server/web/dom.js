@@ -69,6 +69,10 @@ export function button(label, action, className = "") {
 /** @param {string} title @param {Child[]} advice */
 export const empty = (title, ...advice) => h("div", "empty", h("h2", {}, title), advice.map((it) => h("p", {}, it)));
 
+/** Whether a key is meant for the page, and not for a field or the browser. @param {KeyboardEvent} event */
+export const isShortcut = ({ ctrlKey, metaKey, altKey }) =>
+  !(ctrlKey || metaKey || altKey || document.activeElement?.matches("input:not([type=checkbox]), textarea, select, dialog *"));
+
 /** @param {string} time */
 export function ago(time) {
   const minutes = Math.floor((Date.now() - Date.parse(time)) / 60_000);

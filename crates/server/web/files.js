@@ -33,7 +33,7 @@ export function files(session, signal) {
     return h("button", { title: path, ariaCurrent: path === chosen ? "true" : null, onclick: () => show(path) }, h("span", "muted", path.slice(0, cut)), path.slice(cut));
   };
   const load = serial(async () => {
-    const glob = /[*?[{]|^$/.test(filter.value) ? filter.value : `**/*${filter.value}*`;
+    const glob = /[*?[{]|^$/.test(filter.value) ? filter.value : `{**/*${filter.value}*,**/*${filter.value}*/**}`;
     try {
       /** @type {string[]} */
       const paths = [];
@@ -45,7 +45,7 @@ export function files(session, signal) {
         paths.push(...page.files);
         cursor = page.next_cursor;
       } while (cursor && paths.length < most);
-      redraw(list, [paths, cursor], () => (paths.length ? [paths.map(item), cursor && button("Show more", () => ((most += PAGE), load()), "quiet")] : empty("No files", "What .gitignore names is left out.")));
+      redraw(list, [paths, cursor], () => (paths.length ? [paths.map(item), cursor && button("Show more", () => ((most += PAGE), load()), "quiet")] : empty(glob ? "No file matches" : "No files", "What .gitignore names is left out.")));
     } catch (error) {
       redraw(list, messageOf(error), () => empty("No files", messageOf(error)));
     }
@@ -56,7 +56,8 @@ export function files(session, signal) {
     const latest = session.entries.findLast((entry) => entry.type === "checkpoint")?.seq ?? 0;
     if (latest === seen) return;
     seen = latest;
-    void load().then(() => chosen && show(chosen));
+    void load();
+    if (chosen) void show(chosen);
   };
   return { element: h("div", "split", h("div", "stack", h("div", "tools", filter), list), viewer), update };
 }

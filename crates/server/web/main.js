@@ -7,6 +7,8 @@ import { sessionView } from "./session.js";
 import { sidebar } from "./sidebar.js";
 
 const RETURN = "wharf.return";
+/** An address that a link or the provider has led to. */
+const OUTCOME = /^#(code|error)=/;
 const banner = h("div", { className: "banner", role: "status", hidden: true }, "The host is away. Reconnecting…");
 let page = new AbortController();
 
@@ -15,6 +17,15 @@ function turnPage() {
   page.abort();
   page = new AbortController();
   return page.signal;
+}
+
+/** @param {string} text part of an address, which a person may have typed */
+function decoded(text) {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
 }
 
 async function signInView(problem = "") {
@@ -42,8 +53,9 @@ function dashboard(me) {
   /** @type {{id: string, end: AbortController, showTab(name?: string): void} | undefined} */
   let shown;
   const route = () => {
-    if (/^#(code|error)=/.test(location.hash)) return void start();
-    const [, id = "", tab] = location.hash.split("/");
+    if (OUTCOME.test(location.hash)) return void start();
+    const [, written = "", tab] = location.hash.split("/");
+    const id = decoded(written);
     if (id !== shown?.id) {
       shown?.end.abort();
       const end = new AbortController();
@@ -57,6 +69,11 @@ function dashboard(me) {
     list.select(id);
   };
   addEventListener("hashchange", route, { signal });
+  // Another tab has signed out, or in as someone else.
+  addEventListener("storage", async () => {
+    const now = hasKey() && (await call("host_whoami").catch(() => me));
+    if (!signal.aborted && (!now || now.name !== me.name || now.role !== me.role)) void start();
+  }, { signal });
   fill(document.body, banner, list.element, main);
   route();
 }
@@ -83,6 +100,6 @@ async function start() {
 link.addEventListener("signedout", () => document.querySelector(".sidebar") && signInView("You are signed out."));
 link.addEventListener("online", () => (banner.hidden = true));
 link.addEventListener("offline", () => (banner.hidden = false));
-addEventListener("hashchange", () => document.querySelector(".door") && location.hash.startsWith("#code=") && start());
+addEventListener("hashchange", () => document.querySelector(".door") && OUTCOME.test(location.hash) && start());
 document.documentElement.style.colorScheme = localStorage.getItem("wharf.theme") ?? "";
 void start();

@@ -37,14 +37,14 @@ export async function listSessions(call, filter, most) {
 }
 
 /** @param {Row[]} rows @param {string} [me] whose sessions need no owner's name @param {string} [current] */
-export function sessionRows(rows, me, current) {
+export function sessionRows(rows, me, current = "") {
   /** @param {Row} row */
   const line = (row) => {
     const { tone, words } = standing(row);
     const about = [row.owner !== me && row.owner, row.pending_approval?.tool ?? folderOf(row)].filter(Boolean).join(" · ");
     return h(
       "a",
-      { className: "row", href: `#/${row.session_id}`, ariaCurrent: row.session_id === current ? "page" : null },
+      { className: "row", href: `#/${row.session_id}`, ariaCurrent: [row.session_id, row.name].includes(current) ? "page" : null },
       h("span", { className: `dot ${tone}`, title: words, role: "img", ariaLabel: words }),
       h("span", "name", row.name),
       h("time", { dateTime: row.updated_at }, ago(row.updated_at)),

@@ -4,7 +4,7 @@ import { call, follow, passes, repeat } from "./api.js";
 import { changes } from "./changes.js";
 import { conversation } from "./conversation.js";
 import { closeSession, forkSession, shareSession } from "./dialogs.js";
-import { button, empty, fill, h, messageOf, pause, redraw, serial } from "./dom.js";
+import { button, empty, fill, h, isShortcut, messageOf, pause, redraw, serial } from "./dom.js";
 import { files } from "./files.js";
 import { badge } from "./rows.js";
 import { terminals } from "./terminals.js";
@@ -44,7 +44,7 @@ export function sessionView(me, id, signal, listChanged) {
     ]);
     const hadFocus = tabs.contains(document.activeElement);
     redraw(tabs, [wanted, running], () =>
-      Object.keys(TABS).map((name) => h("a", { href: `#/${id}/${name}`, ariaCurrent: name === wanted ? "page" : null }, name[0].toUpperCase() + name.slice(1), name === "terminals" && running > 0 && h("span", "count", String(running)))),
+      Object.keys(TABS).map((name, at) => h("a", { title: `Key ${at + 1}`, href: `#/${open.status.session_id}/${name}`, ariaCurrent: name === wanted ? "page" : null }, name[0].toUpperCase() + name.slice(1), name === "terminals" && running > 0 && h("span", "count", String(running)))),
     );
     if (hadFocus && !tabs.contains(document.activeElement)) [...tabs.querySelectorAll("a")].find((it) => it.ariaCurrent)?.focus();
     if (!tab) {
@@ -94,7 +94,7 @@ export function sessionView(me, id, signal, listChanged) {
     follow(status.session_id, after, signal, {
       entry(entry) {
         open.entries.push(entry);
-        if (entry.type === "reply" || entry.type === "turn_ended") open.speech = "";
+        if (["reply", "turn_ended", "turn_resumed"].includes(entry.type)) open.speech = "";
         if (entry.seq > open.status.entry_count) refresh().catch(fail);
         drawSoon();
       },
@@ -106,7 +106,7 @@ export function sessionView(me, id, signal, listChanged) {
     return open;
   };
   const refresh = serial(async () => {
-    const status = await call("session_status", { session_id: decodeURIComponent(id) }, signal);
+    const status = await call("session_status", { session_id: session?.status.session_id ?? id }, signal);
     const changed = !session || badge(session.status).className !== badge(status).className;
     session ??= begin(status);
     session.status = status;
@@ -114,6 +114,11 @@ export function sessionView(me, id, signal, listChanged) {
     if (changed) await listChanged();
   });
   repeat(signal, () => refresh().then(() => pause(REFRESH))).catch(fail);
+
+  addEventListener("keydown", (event) => {
+    const name = isShortcut(event) && Object.keys(TABS)[Number(event.key) - 1];
+    if (name && session) location.assign(`#/${session.status.session_id}/${name}`);
+  }, { signal });
 
   const showTab = (name = "conversation") => {
     if (name === wanted) return;

@@ -2,7 +2,7 @@
 
 import { call, repeat, signOut } from "./api.js";
 import { newSession } from "./dialogs.js";
-import { ago, button, complain, empty, h, pause, redraw, serial } from "./dom.js";
+import { ago, button, complain, empty, h, isShortcut, pause, redraw, serial } from "./dom.js";
 import { listSessions, sessionRows } from "./rows.js";
 
 const PAGE = 50;
@@ -64,7 +64,7 @@ export function sidebar(me, signal) {
     stops[stops.findIndex((stop) => stop === document.activeElement) + step]?.focus();
   };
   addEventListener("keydown", (event) => {
-    if (event.key !== "/" || document.activeElement?.matches("input, textarea, select")) return;
+    if (event.key !== "/" || !isShortcut(event)) return;
     event.preventDefault();
     search.focus();
   }, { signal });

@@ -6,6 +6,27 @@ import { keyBytes, pasteBytes, picture } from "./screen.js";
 
 /** Keeps a flood of output within a member's quota of requests. */
 const FRAME_TIME = 40;
+/** What a phone's keyboard lacks. */
+const TOUCH_KEYS = { Esc: "Escape", Tab: "Tab", "^C": "c", "^D": "d", "↑": "ArrowUp", "↓": "ArrowDown", "←": "ArrowLeft", "→": "ArrowRight" };
+
+/** All that a program has printed and the host has kept. @param {Open} session @param {TerminalRow} terminal @param {AbortSignal} signal */
+function history(session, { terminal_id }, signal) {
+  const text = h("pre");
+  const element = h("div", { className: "terminal", tabIndex: 0 }, text);
+  const read = async () => {
+    /** @type {string | undefined} */
+    let cursor = "start";
+    while (cursor) {
+      /** @type {Results["terminal_read"]} */
+      const { output, next_cursor } = await session.call("terminal_read", { terminal_id, cursor }, signal);
+      text.append(output ?? "");
+      cursor = output && next_cursor !== cursor ? next_cursor : undefined;
+    }
+    element.scrollTop = element.scrollHeight;
+  };
+  read().catch((error) => signal.aborted || complain(error));
+  return element;
+}
 
 /** @param {Open} session @param {TerminalRow} terminal @param {AbortSignal} signal */
 function live(session, { terminal_id, interactive }, signal) {
@@ -45,6 +66,11 @@ function live(session, { terminal_id, interactive }, signal) {
     event.preventDefault();
     type(pasteBytes(event.clipboardData?.getData("text") ?? "", state));
   };
+  addEventListener("resize", () => document.activeElement === keys && type(""), { signal });
+  const touchKeys = Object.entries(TOUCH_KEYS).map(([label, key]) =>
+    h("button", { onpointerdown: (event) => event.preventDefault(), onclick: () => type(keyBytes(new KeyboardEvent("", { key, ctrlKey: label.startsWith("^") }), state) ?? "") }, label),
+  );
+  const pad = h("div", "keypad", touchKeys);
   element.onclick = () => getSelection()?.isCollapsed && keys.focus();
 
   const over = new AbortController();
@@ -60,17 +86,19 @@ function live(session, { terminal_id, interactive }, signal) {
     if (!ended) return pause(FRAME_TIME);
     over.abort();
     keys.remove();
+    pad.remove();
   }).catch((error) => signal.aborted || fill(screen, error.message));
-  return element;
+  return [element, types && pad];
 }
 
 /** @param {Open} session @param {AbortSignal} signal @returns {Tab} */
 export function terminals(session, signal) {
   const [tools, body] = [h("div", "tools"), h("div", "view")];
-  let [chosen, watching] = ["", new AbortController()];
+  let [chosen, whole, watching] = ["", false, new AbortController()];
 
   const open = async () => {
     chosen = (await session.call("terminal_open")).terminal_id;
+    whole = false;
     await session.refresh();
     update();
     body.querySelector("textarea")?.focus();
@@ -83,11 +111,12 @@ export function terminals(session, signal) {
     const chip = (it) =>
       h("button", { className: "chip", title: `${it.terminal_id}: ${it.command}`, ariaCurrent: it === shown ? "true" : null, onclick: () => ((chosen = it.terminal_id), update()) }, h("span", `dot ${it.running ? "done" : "closed"}`), h("code", {}, it.command));
     const close = () => session.call("terminal_close", { terminal_id: shown?.terminal_id }).then(session.refresh);
-    redraw(tools, [all, shown], () => [all.map(chip), h("div", "actions", shown && session.may("terminal_close") && button("End", close, "danger"), session.may("terminal_open") && button("New terminal", open))]);
-    redraw(body, shown?.terminal_id, () => {
+    const toggle = () => ((whole = !whole), update());
+    redraw(tools, [all, shown, whole], () => [all.map(chip), h("div", "actions", shown && button(whole ? "Live screen" : "All output", toggle), shown && session.may("terminal_close") && button("End", close, "danger"), session.may("terminal_open") && button("New terminal", open))]);
+    redraw(body, [shown?.terminal_id, whole], () => {
       watching.abort();
       watching = new AbortController();
-      return shown ? live(session, shown, AbortSignal.any([signal, watching.signal])) : empty("No terminals", "Shells, dev servers and long commands appear here, and outlive restarts.");
+      return shown ? (whole ? history : live)(session, shown, AbortSignal.any([signal, watching.signal])) : empty("No terminals", "Shells, dev servers and long commands appear here, and outlive restarts.");
     });
   };
   return { element: h("div", "stack", tools, body), update };

@@ -4,6 +4,10 @@ import { counted, fill, h } from "./dom.js";
 import { markdown } from "./markdown.js";
 
 const TELLING = ["title", "command", "args", "pattern", "path", "from", "terminal_id"];
+const ENDINGS = new Map(Object.entries({
+  cancelled: "Cancelled", interrupted: "Interrupted", error: "Failed", refusal: "The model refused",
+  max_steps: "Stopped at the limit of steps", max_tokens: "Stopped at the limit of tokens",
+}));
 
 /** @param {unknown} value */
 const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
@@ -38,12 +42,27 @@ function remark(entry) {
   }
 }
 
+/** Which entries rewinds have taken back. One that was itself taken back counts for nothing. @param {Entry[]} entries */
+function undone(entries) {
+  /** @type {number[][]} */
+  const spans = [];
+  let failed = false;
+  for (const entry of entries.toReversed()) {
+    if (entry.type === "restore_finished") failed = Boolean(entry.error);
+    if (entry.type !== "restore_started" || !entry.to || failed || entry.seq >= (spans.at(-1)?.[0] ?? Infinity)) continue;
+    spans.push([Number(entry.to.split("_")[1]), entry.seq]);
+  }
+  return (/** @type {number} */ seq) => spans.some(([from, to]) => from <= seq && seq < to);
+}
+
 export class Transcript {
   #log = h("div", { className: "entries", role: "log" });
   #live = h("div", "speech");
   element = h("div", "transcript", this.#log, this.#live);
   /** The calls that have no outcome yet. @type {Map<string, HTMLElement>} */
   #calls = new Map();
+  /** The entry that each element shows. @type {WeakMap<Element, number>} */
+  #sources = new WeakMap();
   #first = 0;
   #last = 0;
   #spoken = "";
@@ -54,27 +73,38 @@ export class Transcript {
       [this.#first, this.#last] = [entries[0]?.seq, 0];
       fill(this.#log);
     }
-    for (const entry of entries.filter((entry) => entry.seq > this.#last)) {
-      this.#add(entry);
+    const news = entries.filter((entry) => entry.seq > this.#last);
+    for (const entry of news) {
       this.#last = entry.seq;
+      this.#add(entry);
+    }
+    if (news.some((entry) => entry.type === "restore_finished")) {
+      const isUndone = undone(entries);
+      for (const element of this.#log.children) element.classList.toggle("undone", isUndone(this.#sources.get(element) ?? 0));
     }
     if (speech !== this.#spoken) fill(this.#live, speech && markdown(speech));
     this.#spoken = speech;
   }
 
+  /** @param {Element} element */
+  #append(element) {
+    this.#sources.set(element, this.#last);
+    this.#log.append(element);
+  }
+
   /** @param {Entry} entry */
   #add(entry) {
     const said = remark(entry);
-    if (said) this.#log.append(h("p", "remark", said));
+    if (said) this.#append(h("p", "remark", said));
     switch (entry.type) {
       case "turn_started":
       case "steered": {
         const time = h("time", { dateTime: entry.at }, new Date(entry.at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" }));
-        return this.#log.append(h("div", "prompt", h("header", {}, h("b", {}, entry.by), entry.type === "steered" && " steered", time), h("p", {}, entry.text)));
+        return this.#append(h("div", "prompt", h("header", {}, h("b", {}, entry.by), entry.type === "steered" && " steered", time), h("p", {}, entry.text)));
       }
       case "reply":
         return entry.parts.forEach((part) => {
-          if (part.type === "text" && part.text.trim()) this.#log.append(markdown(part.text));
+          if (part.type === "text" && part.text.trim()) this.#append(markdown(part.text));
           if (part.type === "tool_call") this.#call(part.id, part.name, parsed(part.arguments));
         });
       case "tool_started":
@@ -88,8 +118,8 @@ export class Transcript {
       }
       case "turn_ended": {
         for (const id of this.#calls.keys()) if (!/^\d+$/.test(id)) this.#settle(id, "closed");
-        const short = entry.stop_reason !== "end_turn" && `Ended: ${entry.stop_reason.replace("_", " ")}${entry.error ? `. ${entry.error}` : ""}`;
-        return this.#log.append(h("p", entry.error ? "ending bad" : "ending", short || counted(entry.usage.input_tokens + entry.usage.output_tokens, "token")));
+        const short = entry.stop_reason !== "end_turn" && [ENDINGS.get(entry.stop_reason) ?? entry.stop_reason, entry.error].filter(Boolean).join(": ");
+        return this.#append(h("p", entry.error ? "ending bad" : "ending", short || counted(entry.usage.input_tokens + entry.usage.output_tokens, "token")));
       }
     }
   }
@@ -100,7 +130,7 @@ export class Transcript {
     const line = h("summary", {}, h("span", "dot running"), h("b", {}, tool), h("code", {}, subject), by && h("span", "by", by));
     const folded = h("details", "call", line, callDetails(input));
     this.#calls.set(id, folded);
-    this.#log.append(folded);
+    this.#append(folded);
   }
 
   /** @param {string} id @param {string} tone */

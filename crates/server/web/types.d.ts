@@ -53,7 +53,7 @@ type Results = {
   list_files: { files: string[]; next_cursor?: string };
   read_file: { content: string; next_cursor?: string; base64?: string; mime_type?: string };
   terminal_open: { terminal_id: string };
-  terminal_read: { screen: string; running: boolean };
+  terminal_read: { screen: string; running: boolean; output?: string; next_cursor?: string };
   terminal_view: { frame?: Frame; ended?: string };
 };
 

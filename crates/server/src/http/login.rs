@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use axum::extract::{Query, State};
+use axum::extract::{Query, RawQuery, State};
 use axum::http::HeaderMap;
 use axum::http::header::{COOKIE, HOST, SET_COOKIE};
 use axum::response::{IntoResponse, Redirect, Response};
@@ -87,7 +87,14 @@ async fn logout(
 }
 
 /// Each attempt has a cookie of its own, so tabs do not undo each other and the host keeps nothing.
-async fn login(State(auth): Shared, headers: HeaderMap) -> Response {
+async fn login(State(auth): Shared, RawQuery(query): RawQuery, headers: HeaderMap) -> Response {
+    // The provider returns to the public URL, so the cookie must be set there. The query ends a loop
+    // behind a proxy that rewrites `Host`.
+    if let (Some(oidc), Some(public), None) = (&auth.oidc, &auth.host.config.public_url, query)
+        && headers.get(HOST).is_none_or(|name| name != public.authority())
+    {
+        return Redirect::to(&format!("{}/auth/login?public", oidc.base)).into_response();
+    }
     let (state, verifier) = (random_secret(), random_secret());
     match async { oidc(&auth)?.sign_in_url(&state, &verifier).await }.await {
         Ok(url) => (

@@ -1,0 +1,52 @@
+// More sessions than a page holds, by keyboard and at a phone's width.
+
+const { ask, assert, call, play, press, row, sees, showTab } = require("../stage.cjs");
+
+play(async ({ signedIn }) => {
+  await call("session_new", { scratch: true, name: "oldest", approval: "ask" });
+  await ask("model calls", "run_command", { command: `echo ${"long".repeat(100)}` });
+  await call("session_prompt", { session_id: "oldest", text: "Run it" });
+  for (let number = 1; number <= 55; number++) await call("session_new", { scratch: true, name: `job-${number}` });
+
+  const page = await signedIn();
+  await row(page, "job-55").waitFor();
+  assert.equal(await page.locator(".row .name").first().innerText(), "oldest");
+  assert.equal(await row(page, "job-1").count(), 0);
+  await press(page, "Show more");
+  await row(page, "job-1").waitFor();
+  await call("session_new", { scratch: true, name: "newcomer" });
+  await row(page, "newcomer").waitFor();
+
+  await page.keyboard.press("/");
+  await page.keyboard.type("JOB-42");
+  await page.waitForFunction(() => document.querySelectorAll(".row").length === 1);
+  await page.keyboard.press("ArrowDown");
+  await page.keyboard.press("Enter");
+  await sees(page.locator(".title"), "job-42");
+  await page.keyboard.press("3");
+  await sees(page, "No files");
+  await page.getByLabel("Search sessions").fill("100%_");
+  await sees(page, "Nothing matches");
+
+  const paper = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+  const light = await paper();
+  await press(page, "Theme");
+  await page.reload();
+  await sees(page, "Sign out");
+  assert.notEqual(await paper(), light);
+  await page.close();
+
+  const phone = await signedIn({ viewport: { width: 375, height: 700 }, hasTouch: true, isMobile: true });
+  await row(phone, "oldest").tap();
+  await sees(phone, "The agent wants to call");
+  await press(phone, "Allow");
+  await sees(phone.getByRole("log"), "Allowed by owner");
+  for (const tab of ["Changes", "Files", "Terminals", "Usage", "Conversation"]) {
+    await showTab(phone, tab);
+    await sees(phone.locator(".tabs [aria-current]"), tab);
+    const wide = await phone.evaluate(() => [...document.querySelectorAll("body, .scroll")].filter((it) => it.scrollWidth > it.clientWidth).length);
+    assert.equal(wide, 0, tab);
+  }
+  await phone.getByLabel("All sessions").tap();
+  await row(phone, "newcomer").waitFor();
+});

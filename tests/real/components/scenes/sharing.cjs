@@ -1,0 +1,35 @@
+// A member signs in with a token, is lent a session, and loses first that and then the token.
+
+const { ask, assert, call, confirm, play, press, row, sees, showTab, url } = require("../stage.cjs");
+
+play(async ({ newBrowser, signedIn }) => {
+  await call("session_new", { scratch: true, name: "plans" });
+  await call("session_prompt", { session_id: "plans", text: "The plan" });
+  await call("terminal_open", { session_id: "plans", command: "echo on-screen; cat" });
+  const [owner, guest] = [await signedIn(), await newBrowser()];
+  await guest.goto(url);
+  await guest.getByLabel("Token").fill("wrong");
+  await press(guest, "Sign in");
+  await sees(guest, "does not take this token");
+  await guest.getByLabel("Token").fill(await ask("wharf", ["token", "create", "bob"]));
+  await press(guest, "Sign in");
+  await sees(guest, "No sessions yet");
+
+  await row(owner, "plans").click();
+  await press(owner, "Share");
+  await confirm(owner, "Share", { With: "bob" });
+  await row(guest, "plans").click();
+  await sees(guest, "echo: The plan");
+  assert(await guest.getByLabel("Message").isDisabled());
+  await showTab(guest, "Terminals");
+  await sees(guest.locator(".screen"), "on-screen");
+  assert.equal(await guest.locator(".terminal textarea").count(), 0);
+  assert.equal(await guest.getByRole("button", { name: /^(Share|Fork|Close|End|New terminal)$/ }).count(), 0);
+
+  await sees(owner, "owner let bob read");
+  await press(owner, "Share");
+  await press(owner, "Remove");
+  await sees(guest, "This session cannot be shown");
+  await ask("wharf", ["token", "revoke", "bob"]);
+  await sees(guest, "You are signed out");
+}, /status of 40[14]/);

@@ -1,0 +1,77 @@
+// What every scene has: a browser whose complaints fail it, the host, and the test that runs it.
+
+const assert = require("node:assert/strict");
+const { createInterface } = require("node:readline");
+const { chromium } = require("playwright-core");
+
+/** Only turns a hang into a failure. */
+const PATIENCE = 20_000;
+const LOOPBACK_ONLY = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"];
+const { url, token, chromium: executablePath } = JSON.parse(process.argv[2]);
+const answers = createInterface(process.stdin)[Symbol.asyncIterator]();
+
+/** Has the test do something: `dashboard.rs` lists what. */
+async function ask(...request) {
+  console.log(JSON.stringify(request));
+  return JSON.parse((await answers.next()).value);
+}
+
+/** Calls a tool as the host's owner, behind the page's back. */
+async function call(tool, input = {}) {
+  const response = await fetch(`${url}/api/tools/${tool}`, { method: "POST", headers: { authorization: `Bearer ${token}` }, body: JSON.stringify(input) });
+  const result = await response.json();
+  assert(response.ok, JSON.stringify(result));
+  return result;
+}
+
+const link = async () => JSON.parse(await ask("wharf", ["open", "--json"])).url;
+const sees = (place, text) => place.getByText(text).filter({ visible: true }).first().waitFor();
+const misses = (place, text) => place.getByText(text).filter({ visible: true }).first().waitFor({ state: "detached" });
+const press = (place, name) => place.getByRole("button", { name, exact: true }).click();
+const row = (page, name) => page.locator(".row").filter({ has: page.getByText(name, { exact: true }) });
+const showTab = (page, name) => page.getByRole("navigation", { name: "Views" }).getByRole("link", { name }).click();
+
+async function say(page, text) {
+  await page.getByLabel("Message").fill(text);
+  await page.keyboard.press("Enter");
+  await sees(page.getByRole("log"), text);
+}
+
+/** Fills in the dialog that is open, by its labels, and waits until it has done its work. */
+async function confirm(page, verb, fields = {}) {
+  const dialog = page.getByRole("dialog");
+  for (const [label, value] of Object.entries(fields)) await dialog.getByLabel(label, { exact: true }).fill(value);
+  await press(dialog, verb);
+  await dialog.waitFor({ state: "detached" });
+}
+
+/** Runs a scene. Any error in a console fails it, a breach of the CSP included, unless `expected` matches it. */
+async function play(scene, expected = /^$/) {
+  const browser = await chromium.launch({ executablePath, args: LOOPBACK_ONLY, timeout: PATIENCE });
+  const complaints = [];
+  const newBrowser = async (options) => {
+    const context = await browser.newContext(options);
+    context.setDefaultTimeout(PATIENCE);
+    context.on("console", (message) => message.type() === "error" && !expected.test(message.text()) && complaints.push(`${message.text()} at ${message.location().url}`));
+    context.on("weberror", (failure) => complaints.push(failure.error().stack));
+    return context.newPage();
+  };
+  const signedIn = async (options) => {
+    const page = await newBrowser(options);
+    await page.goto(await link());
+    await sees(page, "Sign out");
+    return page;
+  };
+  try {
+    await scene({ newBrowser, signedIn });
+    assert.deepEqual(complaints, []);
+  } catch (error) {
+    console.error(error, complaints);
+    for (const page of browser.contexts().flatMap((context) => context.pages())) console.error(page.url(), await page.locator("body").innerText());
+    process.exitCode = 1;
+  }
+  await browser.close();
+  process.exit();
+}
+
+module.exports = { ask, assert, call, confirm, link, misses, play, press, row, say, sees, showTab, token, url };
