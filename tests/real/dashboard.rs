@@ -33,6 +33,7 @@ async fn play_on(mut host: Host, model: &Model, scene: &str) {
             "model calls" => {
                 model.queue([Answer::Reply(Reply::calling(text(first), &second.to_string()))]);
             }
+            "model fails" => model.queue([Answer::error(400, "No credit")]),
             "model begins" => speech = Some(model.speak()),
             "model goes on" => speech.as_ref().unwrap()(first.as_str()),
             "kill" => host.kill().await,

@@ -14,12 +14,13 @@ macro_rules! files {
 
 const FILES: &[(&str, &str)] = files!(
     "index.html" "icon.svg" "base.css" "dashboard.css"
-    "api.js" "changes.js" "conversation.js" "dialogs.js" "dom.js" "files.js" "main.js" "markdown.js"
-    "rows.js" "screen.js" "session.js" "sidebar.js" "terminals.js" "transcript.js" "usage.js"
+    "api.js" "changes.js" "code.js" "conversation.js" "dialogs.js" "dom.js" "files.js" "main.js"
+    "markdown.js" "rows.js" "screen.js" "session.js" "sidebar.js" "terminals.js" "transcript.js"
+    "usage.js"
 );
 /// Each after those that it imports.
 const APP_MODULES: &[(&str, &str)] =
-    files!("dom.js" "markdown.js" "rows.js" "transcript.js" "app.js");
+    files!("dom.js" "code.js" "markdown.js" "transcript.js" "rows.js" "app.js");
 
 pub(crate) fn dashboard() -> Router {
     FILES.iter().fold(Router::new(), |router, &(name, content)| {

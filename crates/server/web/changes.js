@@ -1,5 +1,6 @@
 // What the session or one turn has changed, with rewind, fork and apply.
 
+import { colouring } from "./code.js";
 import { ask, forkSession } from "./dialogs.js";
 import { button, counted, empty, fill, h, messageOf, redraw, serial, toast } from "./dom.js";
 
@@ -11,17 +12,18 @@ function fileDiff(part) {
   const lines = part.replace(/\n$/, "").split("\n");
   const start = lines.findIndex((line) => line.startsWith("@@"));
   const path = lines[0].slice(Math.ceil(lines[0].length / 2)).replace(/^ ?"?b\/|"$/g, "");
+  const colour = colouring(path);
   let [before, after, added, removed] = [0, 0, 0, 0];
   const rows = lines.slice(start < 0 ? lines.length : start).map((line) => {
     const hunk = /^@@ -(\d+)\S* \+(\d+)/.exec(line);
     if (hunk) [before, after] = [Number(hunk[1]), Number(hunk[2])];
-    if (hunk || line.startsWith("\\")) return h("div", "line hunk", h("i"), h("i"), h("span", {}, line));
+    if (hunk || line.startsWith("\\")) return h("div", "line hunk", h("span", {}, line));
     const [isAdded, isRemoved] = [line.startsWith("+"), line.startsWith("-")];
     [added, removed] = [added + Number(isAdded), removed + Number(isRemoved)];
-    return h("div", `line ${isAdded ? "added" : isRemoved ? "removed" : ""}`, h("i", {}, !isAdded && String(before++)), h("i", {}, !isRemoved && String(after++)), h("span", {}, line));
+    return h("div", `line ${isAdded ? "added" : isRemoved ? "removed" : ""}`, h("i", {}, !isAdded && String(before++)), h("i", {}, !isRemoved && String(after++)), h("i", "sign", line[0]), h("span", {}, colour(line.slice(1))));
   });
   const kind = /^(new|deleted) file/m.exec(lines.slice(0, 3).join("\n"))?.[1];
-  const title = h("summary", {}, h("code", {}, path), kind && h("span", "badge", kind), h("span", "good", `+${added}`), h("span", "bad", `−${removed}`));
+  const title = h("summary", {}, h("code", {}, path), kind && h("span", "badge", kind), added > 0 && h("span", "good", `+${added}`), removed > 0 && h("span", "bad", `−${removed}`));
   return h("details", { className: "file", open: true }, title, rows.length ? h("div", "lines", rows) : h("p", "muted", "No lines to show: it is binary or empty, or only its mode changed."));
 }
 
@@ -30,7 +32,9 @@ export function changes(session, signal) {
   const [scope, actions, body] = [h("select", { ariaLabel: "Changes of" }), h("div", "actions"), h("div", "scroll padded")];
   let [most, seen] = [SHOWN_BYTES, ""];
 
+  const isRewind = () => session.entries.some((entry) => entry.type === "restore_started" && `turn_${entry.seq}` === scope.value);
   const load = serial(async () => {
+    if (isRewind()) return redraw(body, "rewind", () => empty("A rewind", "Rewind to before it to bring back the turns and changes that it took away."));
     try {
       let patch = "";
       /** @type {Results["session_diff"] | undefined} */
@@ -50,9 +54,9 @@ export function changes(session, signal) {
     }
   });
   const rewind = () =>
-    ask("Rewind to before this turn?", ["The conversation, and the files that this session changed, go back to how they were."], "Rewind", async () => {
-      const { total_files, undo_turn_id } = await session.call("session_rewind", { turn_id: scope.value });
-      toast(`Rewound ${counted(total_files, "file")}. To undo that, choose the rewind (${undo_turn_id}) and rewind again.`);
+    ask(isRewind() ? "Undo this rewind?" : "Rewind to before this turn?", ["The conversation, and the files that this session changed, go back to how they were."], "Rewind", async () => {
+      const { total_files } = await session.call("session_rewind", { turn_id: scope.value });
+      toast(`Rewound ${counted(total_files, "file")}. To undo that, choose the rewind in the list and rewind again.`);
       scope.value = "";
       update();
     });
@@ -63,16 +67,16 @@ export function changes(session, signal) {
 
   const update = () => {
     const turns = session.entries.flatMap((entry) => {
-      if (entry.type === "restore_started" && entry.to) return [[`turn_${entry.seq}`, `The rewind to before ${entry.to}`]];
-      return entry.type === "turn_started" ? [[`turn_${entry.seq}`, entry.text.slice(0, 60)]] : [];
+      if (entry.type === "restore_started" && entry.to) return [[`turn_${entry.seq}`, `The rewind by ${entry.by}`]];
+      return entry.type === "turn_started" ? [[`turn_${entry.seq}`, `${entry.text.slice(0, 60)}${entry.text.length > 60 ? "…" : ""}`]] : [];
     });
     const chosen = scope.value;
-    redraw(scope, turns, () => [h("option", { value: "" }, "The whole session"), turns.toReversed().map(([value, words]) => h("option", { value }, `${value}: ${words}`))]);
+    redraw(scope, turns, () => [h("option", { value: "" }, "The whole session"), turns.toReversed().map(([value, words]) => h("option", { value }, words))]);
     scope.value = chosen;
     const { agent, source } = session.status;
     const ofTurn = chosen !== "" && !agent;
-    redraw(actions, ofTurn, () => [
-      ofTurn && session.may("session_fork") && button("Fork after it", () => forkSession(session, scope.value)),
+    redraw(actions, [ofTurn, isRewind(), session.status.access], () => [
+      ofTurn && !isRewind() && session.may("session_fork") && button("Fork after it", () => forkSession(session, scope.value)),
       ofTurn && session.may("session_rewind") && button("Rewind", rewind, "danger"),
       source && session.may("session_apply") && button("Apply to source", apply, "primary"),
     ]);

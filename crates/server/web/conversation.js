@@ -8,7 +8,7 @@ function question(session, { approval_id, tool, arguments: input }) {
   /** @param {boolean} allow */
   const decide = (allow, remember = false) => session.call("session_approve", { approval_id, allow, remember, wait_seconds: 0 }).then(session.refresh);
   const answers = session.may("session_approve")
-    ? [button("Allow", () => decide(true), "primary"), button(`Always allow ${tool}`, () => decide(true, true)), button("Deny", () => decide(false), "danger")]
+    ? [button("Allow", () => decide(true), "primary"), button("Deny", () => decide(false), "danger"), button(`Always allow ${tool}`, () => decide(true, true), "quiet")]
     : h("span", "muted", "It waits for someone who may approve.");
   return h("section", { className: "approval", role: "alert" }, h("h2", {}, "The agent wants to call ", h("code", {}, tool)), callDetails(input), h("div", "actions", answers));
 }
@@ -39,7 +39,12 @@ export function conversation(session) {
     event.preventDefault();
     send().catch(complain);
   };
-  scroller.onscroll = () => (follows = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 60);
+  const noteScroll = () => (follows = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 60);
+  scroller.onscroll = noteScroll;
+  scroller.addEventListener("toggle", ({ target }) => {
+    if (target instanceof Element) target.scrollIntoView({ block: "nearest" });
+    noteScroll();
+  }, true);
 
   const showEarlier = async () => {
     const below = scroller.scrollHeight - scroller.scrollTop;
@@ -56,7 +61,7 @@ export function conversation(session) {
     const doing = busy && !session.speech && last_turn?.activity;
     redraw(foot, [pending_approval, doing, writes], () => (pending_approval ? question(session, pending_approval) : doing && h("p", "activity", h("span", "dot running"), doing)));
     text.disabled = !writes;
-    text.placeholder = !writes ? "You can read this session, but not work in it" : busy ? "Steer the running turn…" : "Give the agent a task…";
+    text.placeholder = !writes ? "You can read this session, but not work in it" : busy ? "Steer the turn…" : "Give the agent a task…";
     const cancel = () => session.call("session_cancel").then(session.refresh);
     redraw(actions, [busy, writes], () => [busy && session.may("session_cancel") && button("Cancel turn", cancel, "danger"), writes && button(busy ? "Steer" : "Send", send, "primary")]);
     if (follows) scroller.scrollTop = scroller.scrollHeight;

@@ -9,7 +9,7 @@ import { button, fill, h, messageOf } from "./dom.js";
  * @returns {Promise<unknown>}
  */
 export function ask(title, body, verb, act) {
-  const [problem, submit] = [h("p", { className: "bad", role: "alert" }), h("button", "primary", verb)];
+  const [problem, submit] = [h("p", { className: "bad", role: "alert" }), h("button", verb.startsWith("Delete") ? "primary danger" : "primary", verb)];
   const dialog = h("dialog", { ariaLabel: title });
   const form = h("form", {}, h("h2", {}, title), body, problem, h("div", "actions", button("Cancel", () => dialog.close()), submit));
   form.onsubmit = async (event) => {

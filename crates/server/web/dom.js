@@ -57,8 +57,9 @@ export const complain = (error) => toast(messageOf(error), "bad");
  */
 export function button(label, action, className = "") {
   const element = h("button", { type: "button", className }, label);
-  element.onclick = async () => {
-    if (element.ariaBusy) return;
+  element.onclick = async ({ detail: clicks }) => {
+    // A double click's second half may land on the next question's button.
+    if (element.ariaBusy || (clicks > 1 && element.closest(".approval"))) return;
     element.ariaBusy = "true";
     await Promise.resolve().then(action).catch(complain);
     element.ariaBusy = null;

@@ -1,36 +1,46 @@
 // The workspace's files, and the one that is chosen.
 
+import { colouring } from "./code.js";
 import { button, empty, fill, h, messageOf, redraw, serial } from "./dom.js";
 
-const PAGE = 500;
+const PAGE = 1000;
+/** With more files than this, folders start folded. */
+const FEW = 60;
 
 /** @param {Open} session @param {AbortSignal} signal @returns {Tab} */
 export function files(session, signal) {
   const filter = h("input", { type: "search", placeholder: "Filter by name or glob", ariaLabel: "Filter files" });
   const [list, viewer] = [h("nav", { className: "scroll paths", ariaLabel: "Files" }), h("div", "scroll", empty("Choose a file"))];
   let [most, chosen, seen] = [PAGE, "", -1];
+  /** What the person has chosen for a folder. @type {Map<string, boolean>} */
+  const unfolded = new Map();
 
   /** @param {string} path */
   const show = async (path) => {
     chosen = path;
     for (const item of list.querySelectorAll("button")) item.ariaCurrent = item.title === path ? "true" : null;
-    const [lines, rest] = [h("div", "lines"), h("div")];
+    const [lines, rest, colour] = [h("div", "lines"), h("div"), colouring(path)];
     let text = "";
     /** @param {string} [cursor] */
     const read = async (cursor) => {
       const { content, next_cursor, base64, mime_type } = await session.call("read_file", { path, cursor }, signal);
       text += content;
-      const numbered = text.replace(/\n$/, "").split("\n").map((line, at) => h("div", "line", h("i", {}, String(at + 1)), h("span", {}, line)));
+      const numbered = text.replace(/\n$/, "").split("\n").map((line, at) => h("div", "line", h("i", {}, String(at + 1)), h("span", {}, colour(line))));
       fill(lines, base64 ? h("img", { src: `data:${mime_type};base64,${base64}`, alt: path }) : numbered);
       fill(rest, next_cursor && button("Show more", () => read(next_cursor), "quiet"));
     };
     const shown = await read().then(() => [h("h2", "path", path), lines, rest], (error) => empty("This file cannot be shown", messageOf(error)));
     if (chosen === path) fill(viewer, shown);
   };
-  /** @param {string} path */
-  const item = (path) => {
-    const cut = path.lastIndexOf("/") + 1;
-    return h("button", { title: path, ariaCurrent: path === chosen ? "true" : null, onclick: () => show(path) }, h("span", "muted", path.slice(0, cut)), path.slice(cut));
+  /** @param {string[]} paths all under `parent` @param {boolean} unfolds @returns {Child} */
+  const tree = (paths, unfolds, parent = "") => {
+    const groups = Map.groupBy(paths, (path) => path.slice(0, path.indexOf("/", parent.length) + 1));
+    const folders = [...groups].filter(([folder]) => folder).map(([folder, inside]) => {
+      const element = h("details", { open: unfolded.get(folder) ?? unfolds });
+      const name = h("summary", { onclick: () => unfolded.set(folder, !element.open) }, folder.slice(parent.length, -1));
+      return fill(element, name, h("div", {}, tree(inside, unfolds, folder)));
+    });
+    return [folders, groups.get("")?.map((path) => h("button", { title: path, ariaCurrent: path === chosen ? "true" : null, onclick: () => show(path) }, path.slice(parent.length)))];
   };
   const load = serial(async () => {
     const glob = /[*?[{]|^$/.test(filter.value) ? filter.value : `{**/*${filter.value}*,**/*${filter.value}*/**}`;
@@ -45,12 +55,12 @@ export function files(session, signal) {
         paths.push(...page.files);
         cursor = page.next_cursor;
       } while (cursor && paths.length < most);
-      redraw(list, [paths, cursor], () => (paths.length ? [paths.map(item), cursor && button("Show more", () => ((most += PAGE), load()), "quiet")] : empty(glob ? "No file matches" : "No files", "What .gitignore names is left out.")));
+      redraw(list, [paths, cursor], () => (paths.length ? [tree(paths, paths.length <= FEW || glob !== ""), cursor && button("Show more", () => ((most += PAGE), load()), "quiet")] : empty(glob ? "No file matches" : "No files", "What .gitignore names is left out.")));
     } catch (error) {
       redraw(list, messageOf(error), () => empty("No files", messageOf(error)));
     }
   });
-  filter.oninput = load;
+  filter.oninput = () => (unfolded.clear(), load());
 
   const update = () => {
     const latest = session.entries.findLast((entry) => entry.type === "checkpoint")?.seq ?? 0;

@@ -28,6 +28,8 @@ function decoded(text) {
   }
 }
 
+const keyHints = () => h("span", "hints", h("kbd", {}, "/"), "search", h("kbd", {}, "↑ ↓"), "move", h("kbd", {}, "1–5"), "views");
+
 async function signInView(problem = "") {
   const signal = turnPage();
   const { oidc } = await ways().catch(() => ({ oidc: false }));
@@ -61,7 +63,7 @@ function dashboard(me) {
       const end = new AbortController();
       const opens = me.tools.includes("session_new") && button("New session", () => newSession(me), "primary");
       const view = id && sessionView(me, id, AbortSignal.any([signal, end.signal]), list.refresh);
-      fill(main, view ? view.element : empty("Choose a session", "Those that need your approval come first.", opens));
+      fill(main, view ? view.element : empty("Choose a session", "Those that need your approval come first.", opens, keyHints()));
       shown = { id, end, showTab: view ? view.showTab : () => {} };
     }
     shown.showTab(tab);

@@ -1,5 +1,6 @@
 // The Markdown that models write, as elements. HTML in it stays text, and images become links.
 
+import { colouring } from "./code.js";
 import { h } from "./dom.js";
 
 const ITEM = /^(\s*)([-*+]|\d{1,9}[.)])\s+/;
@@ -48,7 +49,8 @@ function blocks(lines, depth = 0) {
     const [fence, heading, item] = [FENCE, HEADING, ITEM].map((start) => start.exec(line));
     if (!line.trim()) continue;
     if (fence) {
-      made.push(h("pre", { tabIndex: 0 }, h("code", {}, take((it) => !it.trim().startsWith(fence[1])).join("\n"))));
+      const [colour, code] = [colouring(line.slice(fence[0].length).trim()), take((it) => !it.trim().startsWith(fence[1]))];
+      made.push(h("pre", { tabIndex: 0 }, h("code", {}, code.map((it) => [colour(it), "\n"]))));
       at++;
     } else if (heading) {
       made.push(h(heading[1].length < 3 ? "h3" : "h4", {}, inline(heading[2])));
@@ -61,7 +63,7 @@ function blocks(lines, depth = 0) {
       const list = ordered ? h("ol", { start: parseInt(item[2]) }) : h("ul");
       at--;
       for (let next; (next = ITEM.exec(lines[at] ?? "")) && /\d/.test(next[2]) === ordered; ) {
-        const [indent, first] = [next[0].length, lines[at++].slice(next[0].length)];
+        const [indent, first] = [next[0].length, lines[at++].slice(next[0].length).replace(/^\[ \] /, "☐ ").replace(/^\[x\] /i, "☑ ")];
         const more = take((it) => !it.trim() || it.search(/\S/) > item[1].length + 1);
         list.append(h("li", {}, blocks([first, ...more.map((it) => it.slice(Math.min(indent, Math.max(0, it.search(/\S/)))))], depth + 1)));
       }

@@ -1,18 +1,26 @@
 // The list of sessions, with those that wait for approval first.
 
 import { ago, h } from "./dom.js";
+import { subjectOf } from "./transcript.js";
 
-/** @param {Summary} session */
-export function standing({ pending_approval, busy, closed }) {
-  if (pending_approval) return { tone: "waiting", words: "Needs approval" };
-  return busy ? { tone: "running", words: "Running" } : closed ? { tone: "closed", words: "Closed" } : { tone: "idle", words: "Idle" };
+/** @param {Row | Status} session */
+function standing(session) {
+  if (session.pending_approval) return { tone: "waiting", words: "Needs approval" };
+  if (session.busy) return { tone: "running", words: "Running" };
+  if (session.closed) return { tone: "closed", words: "Closed" };
+  const failed = "entry_count" in session ? session.last_turn?.stop_reason === "error" : session.failed;
+  return failed ? { tone: "failed", words: "Failed" } : { tone: "idle", words: "Idle" };
 }
 
-/** @param {Summary} session */
+/** @param {Status} session */
 export const badge = (session) => h("span", `badge ${standing(session).tone}`, standing(session).words);
 
-/** A folder that Wharf made has no name worth showing. @param {Summary} session */
-const folderOf = ({ workspace, session_id }) => (workspace.includes(session_id) ? "private workspace" : workspace.split("/").slice(-2).join("/"));
+/** Where a session works. A folder that Wharf made has no name worth showing. @param {Summary} session */
+export function placeOf({ workspace, source }, brief = false) {
+  const path = source ?? workspace;
+  if (/\/workspaces\/s_[\da-f]+$/.test(path)) return source ? "fork of a private folder" : "private folder";
+  return (source ? "clone of " : "") + (brief ? path.split("/").at(-1) || path : path);
+}
 
 /**
  * @param {Call} call @param {Fields} filter @param {number} most
@@ -41,10 +49,12 @@ export function sessionRows(rows, me, current = "") {
   /** @param {Row} row */
   const line = (row) => {
     const { tone, words } = standing(row);
-    const about = [row.owner !== me && row.owner, row.pending_approval?.tool ?? folderOf(row)].filter(Boolean).join(" · ");
+    const asked = row.pending_approval;
+    const names = [row.session_id, `${row.owner}/${row.name}`, row.owner === me && row.name];
+    const about = [row.owner !== me && row.owner, asked ? `${asked.tool} ${subjectOf(asked.arguments)}` : placeOf(row, true)].filter(Boolean).join(" · ");
     return h(
       "a",
-      { className: "row", href: `#/${row.session_id}`, ariaCurrent: [row.session_id, row.name].includes(current) ? "page" : null },
+      { className: "row", href: `#/${row.session_id}`, ariaCurrent: names.includes(current) ? "page" : null },
       h("span", { className: `dot ${tone}`, title: words, role: "img", ariaLabel: words }),
       h("span", "name", row.name),
       h("time", { dateTime: row.updated_at }, ago(row.updated_at)),

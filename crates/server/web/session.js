@@ -1,12 +1,12 @@
 // One session: keeping its status and entries current, its header, and its tabs.
 
-import { call, follow, passes, repeat } from "./api.js";
+import { Failure, call, follow, passes, repeat } from "./api.js";
 import { changes } from "./changes.js";
 import { conversation } from "./conversation.js";
 import { closeSession, forkSession, shareSession } from "./dialogs.js";
 import { button, empty, fill, h, isShortcut, messageOf, pause, redraw, serial } from "./dom.js";
 import { files } from "./files.js";
-import { badge } from "./rows.js";
+import { badge, placeOf } from "./rows.js";
 import { terminals } from "./terminals.js";
 import { usage } from "./usage.js";
 
@@ -36,7 +36,7 @@ export function sessionView(me, id, signal, listChanged) {
     const running = terminals.filter((terminal) => terminal.running).length;
     redraw(header, [badge(open.status).className, access, closed], () => [
       h("a", { className: "back", href: "#/", ariaLabel: "All sessions" }, "←"),
-      h("div", "title", h("h1", {}, owner !== me.name && h("span", {}, `${owner} / `), name), h("code", { title: workspace }, workspace)),
+      h("div", "title", h("h1", {}, owner !== me.name && h("span", {}, `${owner} / `), name), h("p", { title: workspace }, placeOf(open.status))),
       badge(open.status),
       open.may("session_share") && button("Share", () => shareSession(open)),
       open.may("session_fork") && !open.status.agent && button("Fork", () => forkSession(open)),
@@ -63,7 +63,8 @@ export function sessionView(me, id, signal, listChanged) {
     if (signal.aborted || passes(error)) return;
     session = undefined;
     tabEnd.abort();
-    fill(element, empty("This session cannot be shown", messageOf(error), h("a", { href: "#/" }, "All sessions")));
+    const isGone = error instanceof Failure && error.code === "session_not_found";
+    fill(element, empty("This session cannot be shown", isGone ? "It does not exist, or is not shared with you." : messageOf(error), h("a", { href: "#/" }, "All sessions")));
   };
 
   /** @param {Status} status */

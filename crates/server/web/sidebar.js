@@ -7,6 +7,7 @@ import { listSessions, sessionRows } from "./rows.js";
 
 const PAGE = 50;
 const REFRESH = 1500;
+const HIDDEN_REFRESH = 10_000;
 
 function switchTheme() {
   const { style } = document.documentElement;
@@ -17,7 +18,7 @@ function switchTheme() {
 
 /** @param {Identity} me @param {AbortSignal} signal */
 export function sidebar(me, signal) {
-  const search = h("input", { type: "search", placeholder: "Search sessions  /", ariaLabel: "Search sessions" });
+  const search = h("input", { type: "search", placeholder: "Search", ariaLabel: "Search sessions" });
   const closed = h("input", { type: "checkbox" });
   const list = h("nav", { className: "rows", ariaLabel: "Sessions" });
   const opens = me.tools.includes("session_new");
@@ -47,22 +48,25 @@ export function sidebar(me, signal) {
     refresh().catch(complain);
   };
   repeat(signal, () => refresh().then(() => pause(REFRESH))).catch((error) => signal.aborted || complain(error));
+  // The title counts approvals, which matters most in a tab that is out of sight.
+  const timer = setInterval(() => document.hidden && refresh().catch(() => {}), HIDDEN_REFRESH);
+  signal.onabort = () => clearInterval(timer);
 
   const element = h(
     "aside",
     "sidebar",
     h("header", "bar", h("a", { className: "brand", href: "#/" }, h("img", { src: "/web/icon.svg", alt: "" }), "Wharf"), opens && button("New", () => newSession(me), "primary")),
-    h("search", {}, search, h("label", {}, closed, "Closed")),
+    h("search", {}, h("div", "field", search, h("kbd", {}, "/")), h("label", {}, closed, "Closed")),
     list,
     h("footer", "bar", h("span", "who", h("b", {}, me.name), " ", me.role), button("Theme", switchTheme, "quiet"), button("Sign out", signOut, "quiet")),
   );
-  element.onkeydown = (event) => {
+  addEventListener("keydown", (event) => {
     const stops = [search, ...list.querySelectorAll("a")];
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-    if (!step) return;
+    if (!step || !(document.activeElement === document.body || element.contains(document.activeElement))) return;
     event.preventDefault();
     stops[stops.findIndex((stop) => stop === document.activeElement) + step]?.focus();
-  };
+  }, { signal });
   addEventListener("keydown", (event) => {
     if (event.key !== "/" || !isShortcut(event)) return;
     event.preventDefault();

@@ -4,13 +4,18 @@ import { counted, fill, h } from "./dom.js";
 import { markdown } from "./markdown.js";
 
 const TELLING = ["title", "command", "args", "pattern", "path", "from", "terminal_id"];
+/** These would let a command read as another. */
+const REORDERING = /[\u202a-\u202e\u2066-\u2069]/g;
 const ENDINGS = new Map(Object.entries({
   cancelled: "Cancelled", interrupted: "Interrupted", error: "Failed", refusal: "The model refused",
   max_steps: "Stopped at the limit of steps", max_tokens: "Stopped at the limit of tokens",
 }));
 
 /** @param {unknown} value */
-const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
+const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2)).replace(REORDERING, (mark) => `\\u${mark.charCodeAt(0).toString(16)}`);
+
+/** What says most about a call, in a line. @param {Fields} input */
+export const subjectOf = (input) => asText([TELLING.map((name) => input[name]).find(Boolean) ?? ""].flat().join(" ").slice(0, 300));
 
 /** @param {string} text @returns {Fields} */
 function parsed(text) {
@@ -30,11 +35,10 @@ export function callDetails(input) {
 /** What an entry that nobody said means, if it is worth a line. @param {Entry} entry */
 function remark(entry) {
   switch (entry.type) {
-    case "approval_decided": return `${entry.allow ? "Allowed" : "Denied"} by ${entry.by}`;
     case "notice": return entry.through === 0 && entry.text;
     case "compacted": return "The conversation was compacted";
     case "turn_resumed": return "Resumed after a restart";
-    case "restore_started": return entry.to ? `${entry.by} rewound to before ${entry.to}` : `${entry.by} applied the changes`;
+    case "restore_started": return entry.to ? `${entry.by} rewound the session` : `${entry.by} applied the changes`;
     case "restore_finished": return entry.error && `That failed: ${entry.error}`;
     case "shared": return entry.access === "none" ? `${entry.by} stopped sharing with ${entry.with}` : `${entry.by} let ${entry.with} ${entry.access}`;
     case "closed": return `Closed by ${entry.by}`;
@@ -63,6 +67,8 @@ export class Transcript {
   #calls = new Map();
   /** The entry that each element shows. @type {WeakMap<Element, number>} */
   #sources = new WeakMap();
+  /** The call that last asked for approval. */
+  #asking = "";
   #first = 0;
   #last = 0;
   #spoken = "";
@@ -109,6 +115,14 @@ export class Transcript {
         });
       case "tool_started":
         return entry.call_id ?? this.#call(String(entry.seq), entry.tool, entry.arguments, entry.by);
+      case "approval_requested":
+        this.#asking = entry.call_id;
+        return this.#mark(this.#asking, "waiting");
+      case "approval_decided": {
+        const [note, decision] = [this.#calls.get(this.#asking)?.querySelector(".by"), `${entry.allow ? "Allowed" : "Denied"} by ${entry.by}`];
+        this.#mark(this.#asking, "running");
+        return note ? fill(note, decision) : this.#append(h("p", "remark", decision));
+      }
       case "tool_finished": {
         const id = entry.call_id ?? String(entry.started);
         const error = entry.is_error && /** @type {{message?: string} | undefined} */ (parsed(entry.text).error);
@@ -126,16 +140,20 @@ export class Transcript {
 
   /** @param {string} id @param {string} tool @param {Fields} input @param {string} [by] */
   #call(id, tool, input, by) {
-    const subject = [TELLING.map((name) => input[name]).find(Boolean) ?? ""].flat().join(" ").slice(0, 300);
-    const line = h("summary", {}, h("span", "dot running"), h("b", {}, tool), h("code", {}, subject), by && h("span", "by", by));
+    const line = h("summary", {}, h("span", "dot running"), h("b", {}, tool), h("code", {}, subjectOf(input)), h("span", "by", by));
     const folded = h("details", "call", line, callDetails(input));
     this.#calls.set(id, folded);
     this.#append(folded);
   }
 
   /** @param {string} id @param {string} tone */
-  #settle(id, tone) {
+  #mark(id, tone) {
     this.#calls.get(id)?.querySelector(".dot")?.replaceWith(h("span", { className: `dot ${tone}`, role: "img", ariaLabel: tone }));
+  }
+
+  /** @param {string} id @param {string} tone */
+  #settle(id, tone) {
+    this.#mark(id, tone);
     this.#calls.delete(id);
   }
 }

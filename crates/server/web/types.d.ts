@@ -5,15 +5,14 @@ type Child = Node | string | false | null | undefined | Child[];
 type Usage = { input_tokens: number; output_tokens: number; cached_input_tokens: number };
 type Approval = { approval_id: string; tool: string; arguments: Fields };
 type Identity = { name: string; role: string; roots: string[]; tools: string[]; models: string[]; agents: string[] };
-type Summary = { session_id: string; name: string; owner: string; workspace: string; busy: boolean; closed: boolean; pending_approval?: Approval };
-type Row = Summary & { updated_at: string };
+type Summary = { session_id: string; name: string; owner: string; workspace: string; source?: string; busy: boolean; closed: boolean; pending_approval?: Approval };
+type Row = Summary & { updated_at: string; failed?: boolean };
 type TerminalRow = { terminal_id: string; command: string; interactive: boolean; running: boolean };
 type Frame = { number: number; lines: string[]; state: string };
 
 type Status = Summary & {
   access: "read" | "write" | "own";
   shares: { with: string; access: string }[];
-  source?: string;
   entry_count: number;
   approval: string;
   model?: string;
@@ -32,7 +31,8 @@ type Entry = { seq: number; at: string; turn_id?: string; by?: string } & (
   | { type: "reply"; parts: Part[] }
   | { type: "tool_started"; tool: string; call_id?: string; arguments: Fields }
   | { type: "tool_finished"; call_id?: string; started?: number; text: string; is_error: boolean; image?: { mime_type: string; base64: string } }
-  | { type: "approval_decided"; allow: boolean }
+  | { type: "approval_requested"; call_id: string; approval_id: string }
+  | { type: "approval_decided"; approval_id: string; allow: boolean }
   | { type: "turn_ended"; stop_reason: string; usage: Usage; error?: string }
   | { type: "restore_started"; purpose: string; to?: string }
   | { type: "restore_finished"; error?: string }
@@ -48,7 +48,7 @@ type Results = {
   session_fork: { session_id: string };
   session_history: { entries: Entry[]; next_after?: number };
   session_diff: { patch: string; total_files: number; next_cursor?: string; left_out?: string[] };
-  session_rewind: { total_files: number; undo_turn_id: string };
+  session_rewind: { total_files: number };
   session_apply: { total_files: number };
   list_files: { files: string[]; next_cursor?: string };
   read_file: { content: string; next_cursor?: string; base64?: string; mime_type?: string };

@@ -19,7 +19,7 @@ export function usage(session) {
       const share = h("progress", { max: most, value: usage.input_tokens + usage.output_tokens, ariaLabel: "Tokens, beside the largest turn's" });
       return h("tr", {}, h("td", "subject", start?.text.slice(0, 200) ?? turn_id), figures.map((it) => h("td", {}, it)), h("td", {}, share));
     });
-    const totals = { "Input tokens": usage.input_tokens, "Of those, cached": usage.cached_input_tokens, "Output tokens": usage.output_tokens };
+    const totals = { "Input tokens": usage.input_tokens, "Cached input": usage.cached_input_tokens, "Output tokens": usage.output_tokens };
     const facts = { Engine: agent ?? model ?? "none", Approval: approval, Sandbox: sandbox.enforced ? "on" : `off, because ${sandbox.reason}`, Owner: owner, Id: session_id };
     return h(
       "div",
@@ -27,7 +27,7 @@ export function usage(session) {
       h("div", "cards", Object.entries(totals).map(([name, count]) => h("div", {}, h("span", "muted", name), h("b", {}, number(count))))),
       rows.length ? h("table", "turns", h("tr", {}, ["Turn", "Time", "Input", "Output", ""].map((title) => h("th", {}, title))), rows) : empty("No turn has ended yet"),
       session.entries[0]?.seq > 1 && button("Show earlier turns", session.loadEarlier, "quiet"),
-      h("dl", "fields", Object.entries(facts).map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)])),
+      h("dl", "facts", Object.entries(facts).map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)])),
     );
   };
   return { element, update: () => redraw(element, [session.entries.length, session.status.usage], draw) };

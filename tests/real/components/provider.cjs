@@ -9,6 +9,7 @@ const { text } = require("node:stream/consumers");
 const { Provider } = require("oidc-provider");
 
 const LIFETIME = 600_000;
+const ISSUED = ["AccessToken", "ClientCredentials", "Grant", "IdToken", "Interaction", "RefreshToken", "Session"];
 const GROUPS = { alice: ["staff", "developers"], ada: ["developers", "operators"], vic: ["staff"] };
 const FORM = '<link rel="icon" href="data:,"><form method="post"><input name="name" aria-label="Name"><button>Log in</button></form>';
 
@@ -32,6 +33,7 @@ function newProvider(issuer, alg) {
       { client_id: "confidential", client_secret: "s3cret +/%", redirect_uris },
       ...[...Object.keys(GROUPS), "guest"].map((client_id) => ({ client_id, ...machine })),
     ],
+    ttl: Object.fromEntries(ISSUED.map((kind) => [kind, LIFETIME / 1000])),
     pkce: { required: () => true },
     findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub, groups: GROUPS[sub] }) }),
     extraTokenClaims: (_, token) => ({ groups: GROUPS[token.accountId ?? token.clientId] }),

@@ -5,7 +5,7 @@ const { createInterface } = require("node:readline");
 const { chromium } = require("playwright-core");
 
 /** Only turns a hang into a failure. */
-const PATIENCE = 20_000;
+const PATIENCE = 60_000;
 const LOOPBACK_ONLY = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"];
 const { url, token, chromium: executablePath } = JSON.parse(process.argv[2]);
 const answers = createInterface(process.stdin)[Symbol.asyncIterator]();

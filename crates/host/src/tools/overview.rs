@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wharfd_store::{
     Approval, ApprovalMode, Filter, Having, ListPosition, Place, SessionId, SessionName,
-    Unreadable, Usage,
+    StopReason, TurnState, Unreadable, Usage,
 };
 use wharfd_workspace::ListTerminals;
 
@@ -55,7 +55,13 @@ struct Row {
     name: SessionName,
     owner: String,
     workspace: PathBuf,
+    /// The folder that it is a clone of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    source: Option<PathBuf>,
     busy: bool,
+    /// Its latest turn ended in an error.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    failed: bool,
     closed: bool,
     updated_at: String,
     /// With long arguments cut; session_status has them whole.
@@ -92,10 +98,14 @@ pub(super) async fn list(call: Call, request: List) -> Result<Page> {
         let cursor = format!("{}.{}", listed.id, listed.summary.updated_at.as_microsecond());
         let row = Row {
             workspace: call.host.home.workspace(&listed.id, &listed.place),
+            source: source_of(&listed.place),
             session_id: listed.id,
             name: listed.name,
             owner: listed.owner,
             busy: listed.summary.open_turn().is_some(),
+            failed: listed.summary.turn.as_ref().is_some_and(|turn| {
+                matches!(turn.state, TurnState::Ended { stop_reason: StopReason::Error, .. })
+            }),
             closed: listed.summary.closed,
             updated_at: format!("{:.6}", listed.summary.updated_at),
             pending_approval,
@@ -108,6 +118,10 @@ pub(super) async fn list(call: Call, request: List) -> Result<Page> {
         }
     }
     Ok(Page { sessions, next_cursor, unreadable })
+}
+
+fn source_of(place: &Place) -> Option<PathBuf> {
+    if let Place::Clone { source, .. } = place { Some(source.clone()) } else { None }
 }
 
 fn parse_cursor(cursor: &str) -> Option<ListPosition> {
@@ -164,11 +178,7 @@ pub(super) async fn status(call: Call, session: Arc<Session>, _: Nothing) -> Res
         owner: session.header.owner.clone(),
         access: call.principal.reach_into(&session).unwrap_or(Reach::Read),
         shares: Shares::of(&summary),
-        source: if let Place::Clone { source, .. } = &session.header.workspace {
-            Some(source.clone())
-        } else {
-            None
-        },
+        source: source_of(&session.header.workspace),
         entry_count: summary.last_seq,
         busy: summary.open_turn().is_some(),
         closed: summary.closed,

@@ -108,10 +108,12 @@ impl Oidc {
     /// What an access token stands for.
     pub async fn access(&self, token: &str) -> Result<Credential> {
         let claims = self.verify(token, &self.audiences).await?;
-        let expires_at = claims["exp"]
-            .as_f64()
-            .and_then(|time| Timestamp::from_second(time as i64 + CLOCK_SKEW_SECONDS as i64).ok());
-        Ok(Credential { expires_at, ..self.credential(&claims)? })
+        let expires_at = claims["exp"].as_f64().and_then(|time| {
+            Timestamp::from_second((time + CLOCK_SKEW_SECONDS as f64) as i64).ok()
+        });
+        let credential = Credential { expires_at, ..self.credential(&claims)? };
+        // The check above counts whole seconds, and so would let an ended stream straight back in.
+        if credential.has_expired() { Err(refused("it has expired")) } else { Ok(credential) }
     }
 
     /// Where to send a browser to sign in. `state` is the nonce too.

@@ -16,6 +16,9 @@ play(async ({ signedIn }) => {
   await row(page, "job-1").waitFor();
   await call("session_new", { scratch: true, name: "newcomer" });
   await row(page, "newcomer").waitFor();
+  await ask("model fails");
+  await call("session_prompt", { session_id: "newcomer", text: "Try" });
+  await row(page, "newcomer").getByLabel("Failed").waitFor();
 
   await page.keyboard.press("/");
   await page.keyboard.type("JOB-42");
@@ -40,7 +43,7 @@ play(async ({ signedIn }) => {
   await row(phone, "oldest").tap();
   await sees(phone, "The agent wants to call");
   await press(phone, "Allow");
-  await sees(phone.getByRole("log"), "Allowed by owner");
+  await sees(phone.getByRole("log"), "echo: Run it");
   for (const tab of ["Changes", "Files", "Terminals", "Usage", "Conversation"]) {
     await showTab(phone, tab);
     await sees(phone.locator(".tabs [aria-current]"), tab);

@@ -13,7 +13,7 @@ play(async ({ signedIn }) => {
     assert.equal(await page.locator("blink, main img, .rows img, body script, a:not([href^='#/'], [href^='https://'])").count(), 0);
   };
   await row(page, MARKUP).click();
-  await isText(".row .name", ".row .about", ".title h1", ".title code");
+  await isText(".row .name", ".row .about", ".title h1", ".title p");
 
   await ask("model calls", "write_file", { path: MARKUP, content: `${MARKUP}\n` });
   await ask("model begins");

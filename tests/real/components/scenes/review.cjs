@@ -10,6 +10,7 @@ play(async ({ signedIn }) => {
   const [log, scope] = [page.getByRole("log"), page.getByLabel("Changes of")];
   const idle = () => sees(page.locator(".session .badge"), "Idle");
   const chooseTurn = async (words) => scope.selectOption(await scope.locator("option", { hasText: words }).getAttribute("value"));
+  await sees(row(page, "clone"), "clone of repo");
   await row(page, "clone").click();
 
   await ask("model begins");
@@ -31,6 +32,7 @@ play(async ({ signedIn }) => {
     await sees(log, `Done with ${path}`);
     await idle();
   }
+  await sees(log.locator(".call", { hasText: "denied.txt" }), "Denied by owner");
 
   await showTab(page, "Changes");
   await sees(page.locator(".file"), "second.txt");
