@@ -7,11 +7,19 @@ import { button, counted, empty, fill, h, messageOf, redraw, serial, toast } fro
 /** More of a patch than this is drawn only when asked for. */
 const SHOWN_BYTES = 300_000;
 
+/** The path in a patch's `a/PATH b/PATH`, where odd bytes are quoted in octal. @param {string} pair */
+function pathOf(pair) {
+  const second = pair.slice(Math.ceil(pair.length / 2));
+  if (!second.startsWith('"')) return second.slice(2);
+  const bytes = (second.slice(3, -1).match(/\\[0-7]{3}|./g) ?? []).map((it) => (it.length > 1 ? parseInt(it.slice(1), 8) : it.charCodeAt(0)));
+  return new TextDecoder().decode(Uint8Array.from(bytes));
+}
+
 /** @param {string} part one file's part of a patch */
 function fileDiff(part) {
   const lines = part.replace(/\n$/, "").split("\n");
   const start = lines.findIndex((line) => line.startsWith("@@"));
-  const path = lines[0].slice(Math.ceil(lines[0].length / 2)).replace(/^ ?"?b\/|"$/g, "");
+  const path = pathOf(lines[0]);
   const colour = colouring(path);
   let [before, after, added, removed] = [0, 0, 0, 0];
   const rows = lines.slice(start < 0 ? lines.length : start).map((line) => {
@@ -30,11 +38,15 @@ function fileDiff(part) {
 /** @param {Open} session @param {AbortSignal} signal @returns {Tab} */
 export function changes(session, signal) {
   const [scope, actions, body] = [h("select", { ariaLabel: "Changes of" }), h("div", "actions"), h("div", "scroll padded")];
+  const tally = h("span", "muted");
   let [most, seen] = [SHOWN_BYTES, ""];
 
   const isRewind = () => session.entries.some((entry) => entry.type === "restore_started" && `turn_${entry.seq}` === scope.value);
   const load = serial(async () => {
-    if (isRewind()) return redraw(body, "rewind", () => empty("A rewind", "Rewind to before it to bring back the turns and changes that it took away."));
+    if (isRewind()) {
+      fill(tally);
+      return redraw(body, "rewind", () => empty("A rewind", "Rewind to before it to bring back the turns and changes that it took away."));
+    }
     try {
       let patch = "";
       /** @type {Results["session_diff"] | undefined} */
@@ -44,9 +56,10 @@ export function changes(session, signal) {
         patch += page.patch;
       } while (page.next_cursor && patch.length < most);
       const { total_files, next_cursor, left_out } = page;
+      fill(tally, total_files > 0 && counted(total_files, "file"));
       redraw(body, [patch, left_out], () => [
         total_files ? patch.split(/^diff --git /m).slice(1).map(fileDiff) : empty("No changes", "What the agent, commands and file tools change appears here."),
-        next_cursor && button(`Show more of ${counted(total_files, "file")}`, () => ((most += SHOWN_BYTES), load())),
+        next_cursor && button("Show more", () => ((most += SHOWN_BYTES), load())),
         left_out && h("p", "muted", `Left out as ignored, too large or unreadable: ${left_out.join(", ")}`),
       ]);
     } catch (error) {
@@ -86,5 +99,5 @@ export function changes(session, signal) {
   };
   scope.onchange = update;
   fill(body, h("p", "muted", "Loading…"));
-  return { element: h("div", "stack", h("div", "tools", scope, actions), body), update };
+  return { element: h("div", "stack", h("div", "tools", scope, tally, actions), body), update };
 }

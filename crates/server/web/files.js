@@ -3,8 +3,8 @@
 import { colouring } from "./code.js";
 import { button, empty, fill, h, messageOf, redraw, serial } from "./dom.js";
 
-const PAGE = 1000;
-/** With more files than this, folders start folded. */
+const PAGE = 10_000;
+/** With more files than this, or ten times as many matches, folders start folded. */
 const FEW = 60;
 
 /** @param {Open} session @param {AbortSignal} signal @returns {Tab} */
@@ -29,16 +29,19 @@ export function files(session, signal) {
       fill(lines, base64 ? h("img", { src: `data:${mime_type};base64,${base64}`, alt: path }) : numbered);
       fill(rest, next_cursor && button("Show more", () => read(next_cursor), "quiet"));
     };
-    const shown = await read().then(() => [h("h2", "path", path), lines, rest], (error) => empty("This file cannot be shown", messageOf(error)));
+    const shown = await read().then(() => [h("h2", "path", path), lines, rest], (error) => empty("This file cannot be shown", error.code === "not_text" ? "It is neither text nor a picture." : messageOf(error)));
     if (chosen === path) fill(viewer, shown);
   };
   /** @param {string[]} paths all under `parent` @param {boolean} unfolds @returns {Child} */
   const tree = (paths, unfolds, parent = "") => {
     const groups = Map.groupBy(paths, (path) => path.slice(0, path.indexOf("/", parent.length) + 1));
     const folders = [...groups].filter(([folder]) => folder).map(([folder, inside]) => {
-      const element = h("details", { open: unfolded.get(folder) ?? unfolds });
+      const [element, content] = [h("details", { open: unfolded.get(folder) ?? unfolds }), h("div")];
+      const drawInside = () => element.open && redraw(content, null, () => tree(inside, unfolds, folder));
+      element.ontoggle = drawInside;
+      drawInside();
       const name = h("summary", { onclick: () => unfolded.set(folder, !element.open) }, folder.slice(parent.length, -1));
-      return fill(element, name, h("div", {}, tree(inside, unfolds, folder)));
+      return fill(element, name, content);
     });
     return [folders, groups.get("")?.map((path) => h("button", { title: path, ariaCurrent: path === chosen ? "true" : null, onclick: () => show(path) }, path.slice(parent.length)))];
   };
@@ -55,7 +58,7 @@ export function files(session, signal) {
         paths.push(...page.files);
         cursor = page.next_cursor;
       } while (cursor && paths.length < most);
-      redraw(list, [paths, cursor], () => (paths.length ? [tree(paths, paths.length <= FEW || glob !== ""), cursor && button("Show more", () => ((most += PAGE), load()), "quiet")] : empty(glob ? "No file matches" : "No files", "What .gitignore names is left out.")));
+      redraw(list, [paths, cursor], () => (paths.length ? [tree(paths, paths.length <= (glob ? 10 * FEW : FEW)), cursor && button("Show more", () => ((most += PAGE), load()), "quiet")] : empty(glob ? "No file matches" : "No files", "What .gitignore names is left out.")));
     } catch (error) {
       redraw(list, messageOf(error), () => empty("No files", messageOf(error)));
     }

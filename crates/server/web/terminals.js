@@ -6,22 +6,26 @@ import { keyBytes, pasteBytes, picture } from "./screen.js";
 
 /** Keeps a flood of output within a member's quota of requests. */
 const FRAME_TIME = 40;
+/** In characters. More would stall the page. */
+const SHOWN_OUTPUT = 300_000;
 /** What a phone's keyboard lacks. */
 const TOUCH_KEYS = { Esc: "Escape", Tab: "Tab", "^C": "c", "^D": "d", "↑": "ArrowUp", "↓": "ArrowDown", "←": "ArrowLeft", "→": "ArrowRight" };
 
-/** All that a program has printed and the host has kept. @param {Open} session @param {TerminalRow} terminal @param {AbortSignal} signal */
+/** What a program has printed, with what has scrolled off its screen. @param {Open} session @param {TerminalRow} terminal @param {AbortSignal} signal */
 function history(session, { terminal_id }, signal) {
-  const text = h("pre");
+  const text = h("pre", {}, "Loading…");
   const element = h("div", { className: "terminal", tabIndex: 0 }, text);
   const read = async () => {
     /** @type {string | undefined} */
     let cursor = "start";
+    let all = "";
     while (cursor) {
       /** @type {Results["terminal_read"]} */
       const { output, next_cursor } = await session.call("terminal_read", { terminal_id, cursor }, signal);
-      text.append(output ?? "");
+      all += output ?? "";
       cursor = output && next_cursor !== cursor ? next_cursor : undefined;
     }
+    fill(text, all.length > SHOWN_OUTPUT && "[Earlier output is left out]\n", all.slice(-SHOWN_OUTPUT));
     element.scrollTop = element.scrollHeight;
   };
   read().catch((error) => signal.aborted || complain(error));
@@ -77,7 +81,9 @@ function live(session, { terminal_id, interactive }, signal) {
   repeat(AbortSignal.any([signal, over.signal]), async (signal) => {
     if (!interactive) {
       const { screen: text, running } = await session.call("terminal_read", { terminal_id }, signal);
-      fill(screen, text);
+      const follows = element.scrollHeight - element.scrollTop - element.clientHeight < 40;
+      redraw(screen, text, () => text);
+      if (follows) element.scrollTop = element.scrollHeight;
       return running ? pause(500) : over.abort();
     }
     const { frame, ended } = await session.call("terminal_view", { terminal_id, after }, signal);
@@ -112,7 +118,7 @@ export function terminals(session, signal) {
       h("button", { className: "chip", title: `${it.terminal_id}: ${it.command}`, ariaCurrent: it === shown ? "true" : null, onclick: () => ((chosen = it.terminal_id), update()) }, h("span", `dot ${it.running ? "done" : "closed"}`), h("code", {}, it.command));
     const close = () => session.call("terminal_close", { terminal_id: shown?.terminal_id }).then(session.refresh);
     const toggle = () => ((whole = !whole), update());
-    redraw(tools, [all, shown, whole], () => [all.map(chip), h("div", "actions", shown && button(whole ? "Live screen" : "All output", toggle), shown && session.may("terminal_close") && button("End", close, "danger"), session.may("terminal_open") && button("New terminal", open))]);
+    redraw(tools, [all, shown, whole], () => [all.map(chip), h("div", "actions", shown && button(whole ? "Live screen" : "Scrollback", toggle), shown && session.may("terminal_close") && button("End", close, "danger"), session.may("terminal_open") && button("New terminal", open))]);
     redraw(body, [shown?.terminal_id, whole], () => {
       watching.abort();
       watching = new AbortController();

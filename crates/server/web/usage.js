@@ -25,9 +25,9 @@ export function usage(session) {
       "div",
       "column",
       h("div", "cards", Object.entries(totals).map(([name, count]) => h("div", {}, h("span", "muted", name), h("b", {}, number(count))))),
+      h("dl", "facts", Object.entries(facts).map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value)))),
       rows.length ? h("table", "turns", h("tr", {}, ["Turn", "Time", "Input", "Output", ""].map((title) => h("th", {}, title))), rows) : empty("No turn has ended yet"),
       session.entries[0]?.seq > 1 && button("Show earlier turns", session.loadEarlier, "quiet"),
-      h("dl", "facts", Object.entries(facts).map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)])),
     );
   };
   return { element, update: () => redraw(element, [session.entries.length, session.status.usage], draw) };

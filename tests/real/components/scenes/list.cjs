@@ -1,4 +1,4 @@
-// More sessions than a page holds, by keyboard and at a phone's width.
+// More sessions and entries than a page holds, by keyboard and at a phone's width.
 
 const { ask, assert, call, play, press, row, sees, showTab } = require("../stage.cjs");
 
@@ -30,6 +30,15 @@ play(async ({ signedIn }) => {
   await sees(page, "No files");
   await page.getByLabel("Search sessions").fill("100%_");
   await sees(page, "Nothing matches");
+
+  for (let number = 1; number <= 110; number++) await call("session_prompt", { session_id: "job-42", text: `Prompt ${number}.` });
+  await showTab(page, "Conversation");
+  await page.reload();
+  await sees(page, "echo: Prompt 110.");
+  assert.equal(await page.getByText("echo: Prompt 1.").count(), 0);
+  await press(page, "Show earlier");
+  await sees(page, "echo: Prompt 1.");
+  assert.equal(await page.locator(".prompt").count(), 110);
 
   const paper = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
   const light = await paper();

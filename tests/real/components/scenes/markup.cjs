@@ -2,7 +2,7 @@
 
 const { ask, assert, call, play, press, row, say, sees, showTab } = require("../stage.cjs");
 
-const MARKUP = "<img src=x onerror=alert(1)><blink>";
+const MARKUP = "<img src=x onerror=alert(1)><blink> é";
 
 play(async ({ signedIn }) => {
   const session_id = MARKUP;

@@ -67,7 +67,7 @@ play(async ({ newBrowser }) => {
   await sees(page.locator(".screen"), "^C");
   await page.keyboard.type("echo awake-$((1 + 2))\n");
   await sees(page.locator(".screen"), "awake-3");
-  await press(page, "All output");
+  await press(page, "Scrollback");
   await sees(page.locator(".terminal"), "1001");
   await press(page, "End");
   await sees(page, "No terminals");
