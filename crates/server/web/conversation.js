@@ -26,7 +26,8 @@ export function conversation(session) {
     const said = text.value;
     if (!said.trim() || sending) return;
     sending = true;
-    const sent = session.status.busy ? session.call("session_steer", { text: said }) : session.call("session_prompt", { text: said, wait_seconds: 0 });
+    // The turn may have begun or ended since the page last heard.
+    const sent = session.refresh().then(() => (session.status.busy ? session.call("session_steer", { text: said }) : session.call("session_prompt", { text: said, wait_seconds: 0 })));
     await sent.finally(() => (sending = false));
     if (text.value === said) text.value = "";
     sessionStorage.removeItem(draft);

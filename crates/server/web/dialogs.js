@@ -65,7 +65,7 @@ export function shareSession(session) {
     return fill(line, h("span", {}, h("b", {}, share.with === "*" ? "Everyone" : share.with), ` can ${share.access}`), button("Remove", stop, "quiet"));
   });
   const body = [field("With", "with", "A name, or * for everyone"), choice("They may", "access", [["read", "Read"], ["write", "Prompt, run and write"]]), shares];
-  return ask("Share this session", body, "Share", (fields) => session.call("session_share", fields));
+  return ask("Share this session", body, "Share", (fields) => session.call("session_share", fields).then(session.refresh));
 }
 
 /** @param {Open} session */

@@ -34,6 +34,7 @@ const showTab = (page, name) => page.getByRole("navigation", { name: "Views" }).
 async function say(page, text) {
   await page.getByLabel("Message").fill(text);
   await page.keyboard.press("Enter");
+  await page.waitForFunction(() => document.querySelector("textarea").value === "");
   await sees(page.getByRole("log"), text);
 }
 

@@ -38,8 +38,10 @@ play(async ({ signedIn }) => {
   await showTab(page, "Usage");
   await isText(".turns");
 
+  await assert.rejects(page.evaluate(() => (document.body.innerHTML = "<b>")), /TrustedHTML/);
+
   await press(page, "Sign out");
   await sees(page, "Sign in to Wharf");
   await page.goto(`${new URL(page.url()).origin}/#error=${encodeURIComponent(MARKUP)}`);
   await sees(page.getByRole("alert"), MARKUP);
-}, /status of 401/);
+}, /status of 401|requires 'TrustedHTML'/);

@@ -1,6 +1,6 @@
 // Tabs of one browser sign in through the provider, and none undoes another.
 
-const { ask, assert, confirm, play, press, row, say, sees, url } = require("../stage.cjs");
+const { ask, assert, call, confirm, play, press, row, say, sees, url } = require("../stage.cjs");
 
 play(async ({ newBrowser }) => {
   const first = await newBrowser();
@@ -44,7 +44,7 @@ play(async ({ newBrowser }) => {
   await ask("model goes on", null);
   for (const tab of [first, second]) await sees(tab.getByRole("log"), "One, two.");
   for (const [tab, other, words] of [[first, second, "From the first"], [second, first, "From the second"]]) {
-    await sees(tab.locator(".session .badge"), "Idle");
+    await call("session_wait", { session_id: "alice/shared" });
     await say(tab, words);
     for (const it of [tab, other]) await sees(it.getByRole("log"), `echo: ${words}`);
   }

@@ -60,9 +60,9 @@ play(async ({ newBrowser }) => {
   await page.locator(".terminal textarea:focus").waitFor({ state: "attached" });
   await page.keyboard.type("seq 1000 1200; echo $((6 * 7))!x");
   await page.keyboard.press("Backspace");
-  await page.keyboard.type("\necho sleeping-$((1 + 1)); sleep 600\n");
+  await page.keyboard.type("\ntr a-z A-Z\nshout\n");
   await sees(page.locator(".screen"), "42!");
-  await sees(page.locator(".screen"), "sleeping-2");
+  await sees(page.locator(".screen"), "SHOUT");
   await page.keyboard.press("Control+c");
   await sees(page.locator(".screen"), "^C");
   await page.keyboard.type("echo awake-$((1 + 2))\n");
