@@ -4,7 +4,9 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
-use wharfd_cli::{Connect, Engine, SessionCommand, TokenCommand, WhichHost};
+use wharfd_cli::{
+    Connect, Engine, Export, Import, SessionCommand, TokenCommand, WhichHost, WhichStore,
+};
 use wharfd_host::config::{McpMode, Transport, setting};
 
 /// A session host for AI agents: one MCP connection, any number of durable sessions.
@@ -82,8 +84,16 @@ pub enum Command {
     /// Open the dashboard, signed in.
     Open,
     /// Make, list and revoke tokens for other principals.
-    #[command(subcommand)]
-    Token(TokenCommand),
+    Token {
+        #[command(subcommand)]
+        command: TokenCommand,
+        #[command(flatten)]
+        store: WhichStore,
+    },
+    /// Write sessions to stdout as JSON lines, to move them to another store.
+    Export(Export),
+    /// Add the sessions that `wharf export` wrote.
+    Import(Import),
     /// Check the host, config, model, git and sandbox, and say how to fix each.
     Doctor,
     /// Print completions for a shell.
@@ -95,6 +105,12 @@ pub enum Command {
     /// Hold a session's commands and terminals, for a host.
     #[command(hide = true)]
     Hold { folder: PathBuf },
+    /// Serve a host's connection to a pod.
+    #[command(hide = true)]
+    Work,
+    /// Keep a pod until it has been idle for this long.
+    #[command(hide = true)]
+    Idle { seconds: u64 },
 }
 
 #[derive(Args)]
@@ -114,6 +130,11 @@ pub struct Serve {
     /// Whether clients of revisions before 2026 get a transport session [default: stateless]
     #[arg(long, env = "WHARF_MCP_MODE", value_name = "stateless|stateful", value_parser = setting::<McpMode>)]
     pub mcp_mode: Option<McpMode>,
+    /// The Kubernetes namespace in which sessions with a template get their pods.
+    #[arg(long, env = "WHARF_KUBE_NAMESPACE", value_name = "NS")]
+    pub kube_namespace: Option<String>,
+    #[command(flatten)]
+    pub store: WhichStore,
     /// The config file [default: config.toml in WHARF_HOME]
     #[arg(long, env = "WHARF_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,

@@ -53,7 +53,9 @@ async fn run(command: Command, caller: Option<Caller>) -> Result<Exit> {
             let (remote, json) = caller()?;
             return wharfd_cli::open(remote, json).await;
         }
-        Command::Token(command) => return wharfd_cli::token(command),
+        Command::Token { command, store } => return wharfd_cli::token(command, store),
+        Command::Export(export) => return wharfd_cli::export(export),
+        Command::Import(import) => return wharfd_cli::import(import),
         Command::Connect(connect) => return wharfd_cli::connect(connect),
         Command::Serve(flags) => serve::run(flags).await?,
         Command::Mcp { session, host } => wharfd_server::bridge(host.remote()?, session).await?,
@@ -71,6 +73,10 @@ async fn run(command: Command, caller: Option<Caller>) -> Result<Exit> {
             clap_complete::generate(shell, &mut args::visible(), "wharf", &mut script);
             std::io::stdout().write_all(&script)?;
         }
+        Command::Work => wharfd_workspace::work().await?,
+        Command::Idle { seconds } => {
+            wharfd_workspace::idle(std::time::Duration::from_secs(seconds)).await?
+        }
         Command::Hold { .. } => unreachable!("it runs without this runtime"),
     }
     Ok(Exit::Done)
@@ -80,7 +86,7 @@ fn start_logging() -> Result<()> {
     let filter = EnvFilter::try_from_env("WHARF_LOG").unwrap_or_else(|_| EnvFilter::new("info"));
     // These log several lines for each request, and whole messages at their finer levels.
     let filter = filter
-        .add_directive("rmcp=off".parse()?)
+        .add_directive("rmcp=off".parse()?).add_directive("tokio_postgres=warn".parse()?).add_directive("kube=off".parse()?).add_directive("tungstenite=off".parse()?)
         .add_directive("agent_client_protocol=off".parse()?);
     let logger = tracing_subscriber::fmt()
         .with_env_filter(filter)

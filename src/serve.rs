@@ -27,12 +27,15 @@ pub async fn run(flags: Serve) -> Result<()> {
     config.port = flags.port.unwrap_or(config.port);
     config.transport = flags.transport.unwrap_or(config.transport);
     config.mcp_mode = flags.mcp_mode.unwrap_or(config.mcp_mode);
+    config.store = flags.store.store.or(config.store);
+    config.kube.namespace = flags.kube_namespace.or(config.kube.namespace);
     if !flags.roots.is_empty() {
         config.roots = flags.roots;
     }
     let started_by = if flags.detached { Starter::Bridge } else { Starter::Hand };
     let table = Table::new(wharfd_host::tools());
-    let serving = wharfd_server::serve(home.clone(), config, table, started_by).await?;
+    let cluster = wharfd_kube::connect(&config).await?;
+    let serving = wharfd_server::serve(home.clone(), config, table, cluster, started_by).await?;
     // Nobody need be reading.
     let _ = std::io::stdout().write_all(greeting(&home, &serving).as_bytes());
     if serving.run().await == Next::Exit {

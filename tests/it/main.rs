@@ -37,4 +37,5 @@ mod stateful;
 mod tasks;
 mod terminals;
 mod tokens;
+mod transfer;
 mod turns;

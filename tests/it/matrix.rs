@@ -17,7 +17,7 @@ const MISSING: &str = "s_0000000000000000";
 fn documented(tool: &str) -> (usize, usize) {
     let tool = match tool {
         "host_diagnose" => return (2, 0),
-        "host_whoami" => "session_list",
+        "host_whoami" | "host_templates" => "session_list",
         "session_follow" => "session_history",
         "session_set_servers" => "session_share",
         "terminal_view" => "terminal_read",
@@ -62,12 +62,9 @@ impl Standing {
         attempt: impl AsyncFn(&str) -> Value,
     ) {
         let error = attempt(session).await;
-        let verdict = match error["code"].as_str() {
-            Some(
-                code @ ("forbidden" | "session_not_found" | "unauthorized" | "quota_exceeded"),
-            ) => code,
-            _ => "allowed",
-        };
+        let refusals = ["forbidden", "session_not_found", "unauthorized", "quota_exceeded"];
+        let verdict =
+            error["code"].as_str().filter(|code| refusals.contains(code)).unwrap_or("allowed");
         let who = format!("{} with access {:?}", ROLES[self.role], ACCESS[self.access]);
         assert_eq!(verdict, self.expects(tool), "{face} {tool}, {who}: {error}");
         if self.access == 0 && documented(tool).1 > 0 {

@@ -5,10 +5,12 @@ mod support;
 
 mod agents;
 mod clients;
+mod cluster;
 mod conformance;
 mod dashboard;
 mod llama;
 mod oidc;
+mod postgres;
 mod programs;
 mod proxy;
 mod schema;
@@ -75,6 +77,32 @@ async fn serve(command: &mut Command, ready: &str) -> (Child, String) {
         said += &(line + "\n");
     }
     panic!("{command:?} has exited: {said}")
+}
+
+/// Runs the ordinary tests that these filters pick again, with a variable of `venue` set.
+async fn run_again((name, value): (&str, &str), filters: &[&str], but_for: &[&str]) {
+    let mut suite = Command::new(
+        std::env::var("WHARF_TEST_SUITE").expect("run these tests with tests/real/run"),
+    );
+    suite
+        .env(name, value)
+        .args(["--test-threads", "6"])
+        .args(filters)
+        .args(but_for.iter().flat_map(|name| ["--skip", name]));
+    let ended = suite.kill_on_drop(true).output().await.unwrap();
+    let printed = String::from_utf8_lossy(&ended.stdout);
+    assert!(ended.status.success(), "{printed}");
+    assert!(filters.iter().all(|filter| printed.contains(&format!("test {filter}"))), "{printed}");
+}
+
+/// Asks until the answer is yes, for what no event tells of.
+async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    soon(what, async {
+        while !holds().await {
+            tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+        }
+    })
+    .await
 }
 
 /// One process, with this inside its `http` block.

@@ -126,6 +126,11 @@ impl Client {
         (response.status().as_u16(), response.json().await.unwrap())
     }
 
+    /// The status of a GET that needs no token.
+    pub async fn probe(&self, path: &str) -> u16 {
+        soon(path, self.bare(Method::GET, path).send()).await.unwrap().status().as_u16()
+    }
+
     pub fn prepare(&self, method: &str, mut params: Value) -> RequestBuilder {
         let mut request = self.http(Method::POST);
         if self.revision == MODERN {

@@ -29,7 +29,13 @@ impl Setup {
         for name in ["home", "user"] {
             std::fs::create_dir(folder.path().join(name)).unwrap();
         }
-        Self { folder, program: WHARF.into(), env: Vec::new(), flags: Vec::new(), user: None }
+        Self {
+            folder,
+            program: WHARF.into(),
+            env: venue::variables(),
+            flags: Vec::new(),
+            user: None,
+        }
     }
 
     /// One for the user of the tests and, if that is root, one for an ordinary user.
@@ -50,6 +56,11 @@ impl Setup {
 
     pub fn env(mut self, name: &str, value: &str) -> Self {
         self.env.push((name.into(), value.into()));
+        self
+    }
+
+    pub fn in_cluster(mut self, namespace: &str) -> Self {
+        self.env.extend(venue::in_cluster(namespace));
         self
     }
 
@@ -230,12 +241,23 @@ impl Host {
         self.open(json!({"scratch": true})).await
     }
 
-    pub async fn open(&self, arguments: Value) -> Session {
-        self.client.open(arguments).await
+    pub async fn open(&self, mut arguments: Value) -> Session {
+        match std::env::var(venue::TEMPLATE) {
+            Ok(template) if arguments["scratch"] == true => {
+                (arguments["scratch"], arguments["template"]) = (Value::Null, template.into());
+                self.client.open(arguments).await.seen_from_node("default")
+            }
+            _ => self.client.open(arguments).await,
+        }
     }
 
     /// A session on a new folder that shell text has filled.
     pub async fn open_on(&self, name: &str, script: &str) -> Session {
+        if std::env::var_os(venue::TEMPLATE).is_some() {
+            let session = self.open(json!({"scratch": true, "name": name})).await;
+            shell(&session.root, script);
+            return session;
+        }
         self.open(json!({"cwd": self.setup.folder(name, script), "name": name})).await
     }
 

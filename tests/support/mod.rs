@@ -9,6 +9,7 @@ pub mod model;
 pub mod puppet;
 mod terminal;
 mod trees;
+pub mod venue;
 
 use std::path::Path;
 use std::time::Duration;

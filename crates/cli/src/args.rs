@@ -22,6 +22,9 @@ pub enum SessionCommand {
         /// Work in a new empty folder.
         #[arg(long)]
         scratch: bool,
+        /// Work in a pod made from this template.
+        #[arg(long, value_name = "NAME", conflicts_with_all = ["cwd", "scratch"])]
+        template: Option<String>,
         /// Work in a private clone of the folder, until `wharf apply`.
         #[arg(long)]
         isolate: bool,

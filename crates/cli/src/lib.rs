@@ -11,6 +11,7 @@ mod narrator;
 mod open;
 mod print;
 mod sessions;
+mod stores;
 mod tokens;
 mod turns;
 
@@ -20,4 +21,5 @@ pub use doctor::doctor;
 pub use exit::Exit;
 pub use open::open;
 pub use sessions::run;
+pub use stores::{Export, Import, WhichStore, export, import};
 pub use tokens::{TokenCommand, token};

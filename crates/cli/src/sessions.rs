@@ -40,8 +40,8 @@ pub async fn run(command: SessionCommand, remote: Remote, json: bool) -> Result<
         Attach { session, terminal } => {
             return attach(remote, session.session_id, terminal).await.map(|()| Exit::Done);
         }
-        New { cwd, scratch, .. } => {
-            arguments["cwd"] = json!(cwd.or((!scratch).then(|| ".".into())));
+        New { cwd, scratch, template, .. } => {
+            arguments["cwd"] = json!(cwd.or((!scratch && template.is_none()).then(|| ".".into())));
             ("session_new", opened)
         }
         Steer { session, text: words } => {

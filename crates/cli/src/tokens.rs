@@ -1,5 +1,6 @@
 //! `wharf token`: making, listing and revoking principals' tokens, in the host's store itself.
 
+use crate::WhichStore;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -7,9 +8,8 @@ use clap::Subcommand;
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 use serde_json::json;
 use wharfd_host::config::Roles;
-use wharfd_host::{Code, Config, Home, Principal};
-use wharfd_server::daemon;
-use wharfd_store::{Credential, CredentialKind, Credentials, digest, random_secret};
+use wharfd_host::{Code, Principal};
+use wharfd_store::{Credential, CredentialKind, digest, random_secret};
 
 use crate::Exit;
 use crate::print::{self, BOLD, DIM, RED, paint, plain};
@@ -50,10 +50,10 @@ pub enum TokenCommand {
     },
 }
 
-pub fn token(command: TokenCommand) -> Result<Exit> {
-    let home = Home::from_env()?;
-    let config = Config::load(&home, daemon::config_file(&home)?.as_deref())?;
-    let credentials = Credentials::open(home.path());
+pub fn token(command: TokenCommand, store: WhichStore) -> Result<Exit> {
+    let (home, config) = store.settings()?;
+    let credentials = wharfd_store::open_credentials(home.path(), config.store_url()?)
+        .context("cannot open the store")?;
     let invalid = |why: String| Code::InvalidArgument.because(why);
     match command {
         TokenCommand::Create { name, role, roots, expires, approve } => {

@@ -41,12 +41,24 @@ impl Session {
         }
         let is_restless =
             self.summary().open_turn().is_some_and(|turn| chain.restless_turn == Some(turn.id));
-        let own = own || is_restless || Arc::strong_count(&chain.programs) > 1;
+        // Nobody else reaches into a pod, and its programs may be another replica's.
+        let own = own
+            || is_restless
+            || self.workspace.relay.is_some()
+            || Arc::strong_count(&chain.programs) > 1;
+        let latest = self.summary().tree.clone();
         let (from, tree) =
             (self.tree(), self.workspace.call(scope, &CancellationToken::new()).await?);
         if from.as_ref() != Some(&tree) {
             let event = Event::Checkpoint { own: own && from.is_some(), from, tree: tree.clone() };
-            self.append(Draft { turn_id: None, by: None, event }).await?;
+            let logged = self.change(move |log| {
+                // Unless another replica has logged one meanwhile, which may be the later.
+                if log.summary().tree == latest {
+                    log.append(Draft { turn_id: None, by: None, event })?;
+                }
+                Ok(())
+            });
+            logged.await?;
         }
         Ok(tree)
     }

@@ -1,5 +1,6 @@
 //! The host's settings. The file's shape is the settings' shape; `docs/configuration.md` lists them.
 
+mod kube;
 mod models;
 mod oidc;
 mod peers;
@@ -14,6 +15,7 @@ use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer};
 use wharfd_store::ApprovalMode;
 
+pub use self::kube::{KubeTable, Template};
 pub(crate) use self::models::Models;
 pub use self::oidc::OidcTable;
 pub(crate) use self::peers::PeerTable;
@@ -51,6 +53,10 @@ pub struct Config {
     pub(crate) mcp_servers: BTreeMap<String, PeerTable>,
     pub(crate) roles: BTreeMap<String, roles::RoleTable>,
     pub oidc: Option<OidcTable>,
+    /// The URL of a Postgres database, in place of the files in the home.
+    pub store: Option<String>,
+    pub kube: KubeTable,
+    pub templates: BTreeMap<String, Template>,
     pub limits: Limits,
     /// The file that was named in place of the home's.
     #[serde(skip)]
@@ -133,6 +139,9 @@ impl Default for Config {
             public_url: None,
             roles: BTreeMap::new(),
             oidc: None,
+            store: None,
+            kube: KubeTable::default(),
+            templates: BTreeMap::new(),
             limits: Limits::default(),
             file: None,
         }
@@ -197,6 +206,18 @@ impl Config {
         Ok(config)
     }
 
+    /// The URL of the store, unless that is the home's files.
+    pub fn store_url(&self) -> Result<Option<&str>, ConfigError> {
+        let is_postgres =
+            |url: &str| url.starts_with("postgres://") || url.starts_with("postgresql://");
+        match self.store.as_deref().filter(|url| !url.is_empty()) {
+            Some(url) if !is_postgres(url) => Err(ConfigError(
+                "store must be a URL such as postgres://user@db.example.com/wharf".into(),
+            )),
+            url => Ok(url),
+        }
+    }
+
     pub(crate) fn admits(&self, folder: &Path) -> bool {
         self.roots.is_empty() || self.roots.iter().any(|root| folder.starts_with(root))
     }
@@ -251,6 +272,12 @@ impl Config {
         }
         if let Some(name) = self.grants.env.iter().find(|name| name.starts_with("WHARF_")) {
             return Err(ConfigError(format!("grants.env: {name} is the host's own. Remove it")));
+        }
+        if self.kube.namespace.is_none() && !self.templates.is_empty() {
+            return Err(ConfigError(
+                "[templates] needs a cluster: pass --kube-namespace, or set namespace under [kube]"
+                    .into(),
+            ));
         }
         crate::sandbox::check(self)
     }

@@ -83,7 +83,11 @@ impl Creation {
         };
         let (host, id) = (self.call.host.clone(), self.header.session_id.clone());
         if prepared.is_err() {
-            let _ = self.workspace().call(End::All, &CancellationToken::new()).await;
+            let workspace = self.workspace();
+            let _ = match &workspace.relay {
+                Some(relay) => relay.remove().await,
+                None => workspace.call(End::All, &CancellationToken::new()).await,
+            };
         }
         let made = tokio::task::spawn_blocking(move || {
             let made = prepared.and_then(|_seat| self.write_log());
@@ -99,7 +103,7 @@ impl Creation {
     fn write_log(&mut self) -> Result<()> {
         for attempt in 1.. {
             match self.call.host.store.create(&self.header, &self.secrets, self.entries.as_mut()) {
-                Ok(_) => break,
+                Ok(()) => break,
                 Err(wharfd_store::Error::NameTaken) if self.named => {
                     return Err(name_taken(&self.header.name));
                 }
@@ -152,9 +156,7 @@ impl Host {
     pub(crate) fn delete(&self, session: &Session) -> Result<()> {
         remove_folders(&self.home, &session.header.session_id)?;
         self.store.delete(&session.header.session_id)?;
-        self.sessions.forget(session);
-        self.metrics.sessions_loaded.dec();
-        session.state.send_modify(|state| state.deleted = true);
+        self.forget(session);
         Ok(())
     }
 }

@@ -128,6 +128,11 @@ pub(crate) async fn dispatch(mut call: Call, name: &str, arguments: Object) -> R
         host.check_reach(&call.principal, session, tool.needs)?;
         // What a session holds can still be read, and its work stopped.
         if tool.scope == Scope::Workspace || matches!(tool.access, Access::Write | Access::Run) {
+            if session.is_elsewhere {
+                return Err(Code::Unavailable.because(
+                    "This session's workspace is on the machine of another replica. Call that one; only sessions in pods are served by all.",
+                ));
+            }
             host.check_roots(&call.principal, session)?;
         }
     }

@@ -85,6 +85,11 @@ impl Error {
         self.message == HANDED_OVER
     }
 
+    /// Whether a turn that gets it from its store should wait and try again.
+    pub(crate) fn may_pass(&self) -> bool {
+        matches!(self.code, Code::StorageFailed | Code::Unavailable)
+    }
+
     pub(crate) fn stopping() -> Self {
         Code::Unavailable.because("The host is shutting down. Call again once it is back.")
     }
@@ -98,6 +103,11 @@ impl From<wharfd_store::Error> for Error {
             NameTaken => Code::NameTaken.because("A session already has that name."),
             Unreadable(reason) => Code::StorageFailed
                 .because(format!("The session's log cannot be opened: {reason}.")),
+            Unavailable(why) => Code::Unavailable.because(format!(
+                "The host's store does not answer: {why}. The call may have taken effect, so check before you repeat it."
+            )),
+            Database(why) => Code::StorageFailed.because(format!("Postgres refused: {why}.")),
+            Fenced => Code::SessionBusy.because("Another replica has taken this work over."),
             Io(_) | Index(_) => Code::StorageFailed.because(format!(
                 "The host's storage failed: {error}. Check the disk that holds WHARF_HOME."
             )),

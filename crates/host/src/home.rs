@@ -4,7 +4,10 @@ use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use wharfd_store::{Place, SessionId};
+use wharfd_store::{Opened, Place, SessionId};
+use wharfd_workspace::POD_FOLDER;
+
+use crate::config::{Config, ConfigError};
 
 #[derive(Debug, Clone)]
 pub struct Home(PathBuf);
@@ -44,10 +47,22 @@ impl Home {
         self.0.join(name)
     }
 
+    /// The store that the config names. For the home's own files, the caller holds its lock.
+    pub fn open_store(&self, config: &Config) -> Result<Opened, ConfigError> {
+        let url = config.store_url()?;
+        wharfd_store::open(self.path(), url).map_err(|error| {
+            ConfigError(match url {
+                Some(_) => format!("cannot use Postgres: {error}. Check the store's URL; TLS needs sslrootcert=FILE for a private authority, and sslmode=disable turns it off"),
+                None => format!("cannot open the sessions in {}: {error}", self.path().display()),
+            })
+        })
+    }
+
     pub(crate) fn workspace(&self, id: &SessionId, place: &Place) -> PathBuf {
         match place {
             Place::Folder { path } => path.clone(),
             Place::Scratch => self.managed(id),
+            Place::Pod { .. } => Path::new(POD_FOLDER).join("workspace"),
             Place::Clone { subfolder, .. } => {
                 self.managed(id).components().chain(subfolder.components()).collect()
             }

@@ -1,5 +1,7 @@
 //! The host: what all calls share, and how it starts and stops.
 
+use futures::FutureExt;
+use parking_lot::Mutex;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,17 +12,20 @@ use wharfd_store::{Credentials, Store};
 use crate::config::{ConfigError, Models, Roles};
 use crate::quotas::Queues;
 use crate::sessions::Sessions;
-use crate::{Config, Home, Metrics, Result, Table};
+use crate::{Cluster, Code, Config, Error, Home, Metrics, Result, Table};
 
 pub struct Host {
     pub config: Config,
     pub table: Table,
     pub metrics: Metrics,
     pub roles: Roles,
-    pub credentials: Credentials,
+    pub credentials: Arc<dyn Credentials>,
     pub(crate) queues: Queues,
     pub(crate) home: Home,
-    pub(crate) store: Store,
+    pub(crate) store: Arc<dyn Store>,
+    /// With the id of the store, by which it knows this host's pods.
+    pub(crate) cluster: Option<(Arc<dyn Cluster>, String)>,
+    pub(crate) faults: Faults,
     pub(crate) sessions: Sessions,
     pub(crate) models: Models,
     pub(crate) client: wharfd_agent::Client,
@@ -32,25 +37,36 @@ pub struct Host {
     pub(crate) stopping: CancellationToken,
 }
 
+/// Why the store and the cluster did not answer when they were last asked.
+#[derive(Default)]
+pub(crate) struct Faults {
+    pub store: Mutex<Option<Error>>,
+    pub cluster: Mutex<Option<Error>>,
+}
+
 impl Host {
     /// The caller holds the lock on `home`.
     pub fn open(
         home: Home,
         mut config: Config,
         table: Table,
+        cluster: Option<Arc<dyn Cluster>>,
     ) -> std::result::Result<Arc<Self>, ConfigError> {
         config.check()?;
         config.resolve_peers()?;
         let (models, roles) = (Models::resolve(&config)?, Roles::resolve(&config)?);
-        let store = Store::open(home.path()).map_err(|error| {
-            ConfigError(format!("cannot open the sessions in {}: {error}", home.path().display()))
-        })?;
+        let (store, credentials) = home.open_store(&config)?;
+        let cluster = cluster.map(|cluster| store.id().map(|id| (cluster, id))).transpose();
+        let cluster =
+            cluster.map_err(|error| ConfigError(format!("cannot read the store's id: {error}")))?;
         Ok(Arc::new(Self {
             config,
             table,
             metrics: Metrics::default(),
             roles,
-            credentials: Credentials::open(home.path()),
+            credentials,
+            cluster,
+            faults: Faults::default(),
             queues: Queues::default(),
             home,
             store,
@@ -63,20 +79,33 @@ impl Host {
         }))
     }
 
-    /// Carries on with the turns and restores that were running when the last host stopped.
-    pub async fn resume_turns(self: &Arc<Self>) -> Result<()> {
-        for id in self.with_store(Store::runnable).await? {
-            match self.load(id.clone()).await {
-                // No caller is to see a restore half done.
-                Ok(session) if session.summary().restoring.is_some() => {
-                    drop(session.chain.lock().await)
-                }
-                Ok(_) => {}
-                Err(error) => tracing::warn!(session_id = %id, %error, "cannot resume a session"),
-            }
-        }
+    /// Carries on with the turns and restores that were running when the last host stopped, and
+    /// starts what goes on beside the calls.
+    pub async fn start(self: &Arc<Self>) -> Result<()> {
+        let news = self
+            .with_store(|store| store.replicas().map(|others| others.join()).transpose())
+            .await?;
+        self.resume_all().await?;
         self.clear_unfinished();
+        let until_stop =
+            |work| drop(tokio::spawn(self.stopping.clone().run_until_cancelled_owned(work)));
+        news.into_iter().for_each(|news| until_stop(self.clone().attend_replicas(news).boxed()));
+        until_stop(self.clone().tend_cluster().boxed());
         Ok(())
+    }
+
+    /// Fails while the host drains, or its store or cluster does not answer. It tells no more, as
+    /// anyone may ask.
+    pub fn check_ready(&self) -> Result<()> {
+        let faults = [
+            (self.is_stopping(), "The host is shutting down."),
+            (self.faults.store.lock().is_some(), "The store does not answer."),
+            (self.faults.cluster.lock().is_some(), "The cluster does not answer."),
+        ];
+        faults
+            .iter()
+            .find(|(holds, _)| *holds)
+            .map_or(Ok(()), |(_, why)| Err(Code::Unavailable.because(*why)))
     }
 
     /// Ends the waits, lets file operations finish and pauses the turns for the next host. Returns
@@ -87,8 +116,8 @@ impl Host {
         let time = Duration::from_secs(self.config.limits.drain_seconds.into());
         let drained = tokio::time::timeout(time, self.work.wait()).await.is_ok();
         let has_turns = self.store.runnable().is_ok_and(|turns| !turns.is_empty());
-        if drained && let Err(error) = self.store.seal() {
-            tracing::warn!(%error, "the next start will check the index against the logs");
+        if drained && let Err(error) = self.store.close() {
+            tracing::warn!(%error, "the store was not closed in good order");
         }
         has_turns
     }
@@ -105,9 +134,9 @@ impl Host {
 
     pub(crate) async fn with_store<T: Send + 'static>(
         self: &Arc<Self>,
-        work: impl FnOnce(&Store) -> wharfd_store::Result<T> + Send + 'static,
+        work: impl FnOnce(&dyn Store) -> wharfd_store::Result<T> + Send + 'static,
     ) -> Result<T> {
         let host = self.clone();
-        Ok(tokio::task::spawn_blocking(move || work(&host.store)).await??)
+        Ok(tokio::task::spawn_blocking(move || work(&*host.store)).await??)
     }
 }

@@ -5,6 +5,7 @@
 
 mod access;
 mod checkpoints;
+mod cluster;
 pub mod config;
 mod creation;
 mod diagnosis;
@@ -15,6 +16,7 @@ mod host;
 mod metrics;
 mod peers;
 mod quotas;
+mod replicas;
 mod sandbox;
 mod session;
 mod sessions;
@@ -24,6 +26,7 @@ mod transcript;
 mod turn;
 
 pub use access::{Principal, Reach};
+pub use cluster::{Cluster, Templates};
 pub use config::Config;
 pub use diagnosis::{Finding, diagnose_alone, model_variables};
 pub use dispatch::{Call, Progress};

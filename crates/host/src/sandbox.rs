@@ -1,10 +1,12 @@
 //! Which sandbox a session gets, and what is said of it.
 
+use std::path::Path;
 use std::sync::Arc;
+use wharfd_workspace::POD_FOLDER;
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use wharfd_store::{ApprovalMode, Store};
+use wharfd_store::ApprovalMode;
 use wharfd_workspace::{Abilities, Sandbox, sandbox_abilities};
 
 use crate::config::{ConfigError, SandboxMode};
@@ -60,11 +62,18 @@ impl Host {
     }
 
     pub(crate) fn approval_mode(&self, session: &Session) -> ApprovalMode {
-        session.header.approval.unwrap_or_else(|| self.usual_approval())
+        let in_pod = session
+            .workspace
+            .relay
+            .is_some()
+            .then(|| self.config.approval.unwrap_or(ApprovalMode::Auto));
+        session.header.approval.or(in_pod).unwrap_or_else(|| self.usual_approval())
     }
 
-    pub(crate) fn enforcement(&self) -> Enforcement {
-        match abilities(&self.config) {
+    pub(crate) fn enforcement(&self, session: &Session) -> Enforcement {
+        let of_pod =
+            session.workspace.relay.as_ref().map(|_| Abilities { signals: true, sockets: true });
+        match of_pod.map_or_else(|| abilities(&self.config), Ok) {
             Ok(Abilities { signals, sockets }) => Enforcement {
                 enforced: true,
                 reason: None,
@@ -79,7 +88,17 @@ impl Host {
     /// The sandbox for a program of this session. It fails where there is none and must be one.
     pub(crate) async fn sandbox(self: &Arc<Self>, session: &Session) -> Result<Option<Sandbox>> {
         let read_only = self.approval_mode(session) == ApprovalMode::ReadOnly;
-        self.sandbox_for(&session.header.owner, read_only).await
+        if session.workspace.relay.is_none() {
+            return self.sandbox_for(&session.header.owner, read_only).await;
+        }
+        // A pod is a sandbox. One more inside it is for what a pod does not forbid.
+        Ok((read_only || !self.config.network).then(|| Sandbox {
+            read_only,
+            network: self.config.network,
+            trusts_path: true,
+            caches: Path::new(POD_FOLDER).join("caches"),
+            ..Sandbox::default()
+        }))
     }
 
     pub(crate) async fn sandbox_for(
@@ -97,7 +116,7 @@ impl Host {
                     .because(format!("Commands of {whose} need the sandbox, but {why}.")));
             }
         }
-        let workspaces = self.with_store(Store::folders).await?;
+        let workspaces = self.with_store(|store| store.folders()).await?;
         Ok(Some(Sandbox {
             read_only,
             network: self.config.network,
@@ -115,7 +134,9 @@ impl Host {
 
     /// Names the setting that would allow it, if output reads like something that the sandbox denied.
     pub(crate) fn denial_hint(&self, session: &Session, output: &str) -> Option<String> {
-        self.why_no_sandbox().map_or(Some(()), |_| None)?;
+        if self.why_no_sandbox().is_some() || session.workspace.relay.is_some() {
+            return None;
+        }
         let output = output.to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| output.contains(phrase));
         let denied = says(&[

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use tokio::sync::{Mutex, watch};
 use tokio_util::sync::CancellationToken;
-use wharfd_store::{Draft, Header, Log, Reader, Summary, TurnId};
+use wharfd_store::{Draft, Header, Log, Reader, Summary, TurnId, TurnState};
 use wharfd_workspace::{Mirror, Workspace};
 
 use crate::checkpoints::Chain;
 use crate::peers::Peers;
-use crate::{Code, Error, Result};
+use crate::{Error, Result};
 
 /// How much of a log is copied to its mirror at a time.
 const MIRROR_PIECE: u64 = 1 << 20;
@@ -19,13 +19,23 @@ pub struct Session {
     pub(crate) header: Arc<Header>,
     pub(crate) workspace: Arc<Workspace>,
     pub(crate) state: watch::Sender<State>,
-    /// The turn that a task is driving, and what stops it.
-    pub(crate) driver: parking_lot::Mutex<Option<(TurnId, CancellationToken)>>,
+    pub(crate) driver: parking_lot::Mutex<Option<Driving>>,
+    /// Whether its workspace is on the machine of another replica.
+    pub(crate) is_elsewhere: bool,
     pub(crate) chain: Arc<Mutex<Chain>>,
     pub(crate) peers: Peers,
     log: Arc<Mutex<Log>>,
     /// With `mirror_log`, how much of the log the workspace's copy is thought to hold.
     mirrored: Option<Mutex<u64>>,
+}
+
+/// The turn that a task of this host is driving.
+#[derive(Clone)]
+pub(crate) struct Driving {
+    pub turn_id: TurnId,
+    pub cancel: CancellationToken,
+    /// Set when another replica has ended the turn.
+    pub superseded: CancellationToken,
 }
 
 pub(crate) struct State {
@@ -64,6 +74,7 @@ impl Session {
             workspace: Arc::new(workspace),
             state: watch::Sender::new(state),
             driver: parking_lot::Mutex::default(),
+            is_elsewhere: log.is_elsewhere(),
             chain: Arc::default(),
             peers: Peers::default(),
             mirrored: mirror.then(|| Mutex::new(log.size())),
@@ -104,33 +115,76 @@ impl Session {
         then.await
     }
 
-    /// Runs `change` with the log to itself, so it can look at the state and append as one step.
+    /// Runs `change` with the log to itself, so it can look at the state and append, once, as one step.
     pub(crate) async fn change<T: Send + 'static>(
         self: &Arc<Self>,
         change: impl FnOnce(&mut Log) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (mut log, session) = (self.log.clone().lock_owned().await, self.clone());
-        let changed = tokio::task::spawn_blocking(move || {
-            let changed = change(&mut log);
-            session.state.send_if_modified(|state| {
-                let appended = state.summary.last_seq != log.summary().last_seq;
-                if appended {
-                    let step =
-                        |summary: &Summary| summary.open_turn().map(|turn| (turn.id, turn.steps));
-                    // In the same move, so that no follower sees a text both live and in the log.
-                    if step(&state.summary) != step(log.summary()) {
-                        state.speech = Speech::default();
-                    }
-                    (state.summary, state.note) = (log.summary().clone(), None);
-                    state.stalled.take_if(|error| error.code == Code::StorageFailed);
-                }
-                appended
-            });
-            changed
-        });
-        let changed = changed.await??;
+        let changed = self.with_log(true, change).await?;
         self.mirror().await;
         Ok(changed)
+    }
+
+    /// Takes in what other replicas have appended.
+    pub(crate) async fn refresh(self: &Arc<Self>) -> Result<()> {
+        self.with_log(false, |_| Ok(())).await
+    }
+
+    async fn with_log<T: Send + 'static>(
+        self: &Arc<Self>,
+        lock: bool,
+        work: impl FnOnce(&mut Log) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (mut log, session) = (self.log.clone().lock_owned().await, self.clone());
+        let done = tokio::task::spawn_blocking(move || {
+            let turn = |log: &Log| {
+                log.summary()
+                    .turn
+                    .as_ref()
+                    .map(|turn| (turn.id, log.summary().open_turn().is_some()))
+            };
+            let before = turn(&log);
+            log.catch_up(lock)?;
+            // Another replica has had a turn, of which this one's agent and driver know nothing.
+            if turn(&log) != before {
+                session.peers.stop();
+                session.driver.lock().iter().for_each(|driving| driving.superseded.cancel());
+            }
+            let done = work(&mut log);
+            log.unlock();
+            session.publish(log.summary());
+            done
+        });
+        done.await?
+    }
+
+    fn publish(&self, summary: &Arc<Summary>) {
+        self.state.send_if_modified(|state| {
+            let appended = state.summary.last_seq != summary.last_seq;
+            if appended {
+                let step =
+                    |summary: &Summary| summary.open_turn().map(|turn| (turn.id, turn.steps));
+                // In the same move, so that no follower sees a text both live and in the log.
+                if step(&state.summary) != step(summary) {
+                    state.speech = Speech::default();
+                }
+                (state.summary, state.note) = (summary.clone(), None);
+                state.stalled.take_if(|error| error.may_pass());
+            }
+            appended
+        });
+        if let Some(turn) = summary.open_turn().filter(|turn| turn.state == TurnState::Cancelling) {
+            self.cancel(turn.id);
+        }
+    }
+
+    /// Stops what this host is doing for the turn.
+    pub(crate) fn cancel(&self, turn: TurnId) {
+        self.driver
+            .lock()
+            .iter()
+            .filter(|driving| driving.turn_id == turn)
+            .for_each(|driving| driving.cancel.cancel());
     }
 
     pub(crate) async fn append(self: &Arc<Self>, draft: Draft) -> Result<u64> {

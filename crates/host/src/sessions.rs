@@ -1,11 +1,12 @@
 //! Finding sessions by id or name. They are loaded on first use and dropped when idle.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use wharfd_store::{Filter, Header, SessionId};
-use wharfd_workspace::Workspace;
+use wharfd_store::{Claim, Filter, Header, SessionId};
+use wharfd_workspace::{POD_FOLDER, Workspace};
 
 use crate::error::nearest;
 use crate::session::Session;
@@ -35,8 +36,23 @@ struct Loaded {
 }
 
 impl Sessions {
-    fn get(&self, id: &SessionId) -> Option<Arc<Session>> {
+    pub fn get(&self, id: &SessionId) -> Option<Arc<Session>> {
         self.loaded.lock().by_id.get(id).cloned()
+    }
+
+    /// The session, if a call or a turn has it.
+    pub fn in_use(&self, id: &SessionId) -> Option<Arc<Session>> {
+        self.loaded.lock().by_id.get(id).filter(|session| Arc::strong_count(session) > 1).cloned()
+    }
+
+    pub fn all_in_use(&self) -> Vec<Arc<Session>> {
+        self.loaded
+            .lock()
+            .by_id
+            .values()
+            .filter(|session| Arc::strong_count(session) > 1)
+            .cloned()
+            .collect()
     }
 
     /// Returns how many there then are.
@@ -52,10 +68,12 @@ impl Sessions {
         by_id.len()
     }
 
-    pub fn forget(&self, session: &Session) {
+    /// Returns how many there then are.
+    fn forget(&self, session: &Session) -> usize {
         let mut loaded = self.loaded.lock();
         loaded.by_id.remove(&session.header.session_id);
         loaded.by_name.remove(&name_key(session));
+        loaded.by_id.len()
     }
 }
 
@@ -63,18 +81,71 @@ fn name_key(session: &Session) -> (String, String) {
     (session.header.owner.clone(), session.header.name.to_string())
 }
 
-/// Finishes a restore that a crash cut short, ahead of any other change to the files.
-fn resume_restore(host: &Arc<Host>, session: &Arc<Session>) {
+/// Takes up the session's restore or turn, if it has one that no host is busy with. A restore comes
+/// ahead of any other change to the files.
+fn resume(host: &Arc<Host>, session: &Arc<Session>) {
     if session.summary().restoring.is_some()
+        && !session.is_elsewhere
         && let Ok(chain) = session.chain.clone().try_lock_owned()
     {
         let (task_host, session) = (host.clone(), session.clone());
-        host.work
-            .spawn(async move { crate::tools::finish_restore(&task_host, &session, &chain).await });
+        host.work.spawn(async move {
+            match session.change(|log| Ok(log.claim()?)).await? {
+                Claim::Anothers => Ok(()),
+                Claim::Own | Claim::TakenOver => {
+                    crate::tools::finish_restore(&task_host, &session, &chain).await
+                }
+            }
+        });
     }
+    turn::wake(host, session);
 }
 
 impl Host {
+    pub(crate) async fn resume_all(self: &Arc<Self>) -> Result<()> {
+        for id in self.with_store(|store| store.runnable()).await? {
+            if self.sessions.get(&id).is_some_and(|session| session.driver.lock().is_some()) {
+                continue;
+            }
+            match self.current(id.clone()).await {
+                Ok(session) => {
+                    resume(self, &session);
+                    // At a start, no caller is to see a restore half done.
+                    if session.summary().restoring.is_some() && self.store.replicas().is_none() {
+                        drop(session.chain.lock().await);
+                    }
+                }
+                Err(error) => tracing::warn!(session_id = %id, %error, "cannot resume a session"),
+            }
+        }
+        Ok(())
+    }
+
+    /// The session, with all that any replica has acknowledged.
+    async fn current(self: &Arc<Self>, id: SessionId) -> Result<Arc<Session>> {
+        match self.sessions.get(&id) {
+            Some(session) if self.store.replicas().is_some() => {
+                self.refresh(&session).await.map(|()| session)
+            }
+            Some(session) => Ok(session),
+            None => self.load(id).await,
+        }
+    }
+
+    pub(crate) async fn refresh(&self, session: &Arc<Session>) -> Result<()> {
+        session.refresh().await.inspect_err(|error| {
+            if error.code == Code::SessionNotFound {
+                self.forget(session);
+            }
+        })
+    }
+
+    /// Tells all who wait on a session that it has been deleted.
+    pub(crate) fn forget(&self, session: &Session) {
+        self.metrics.sessions_loaded.set(self.sessions.forget(session) as i64);
+        session.state.send_modify(|state| state.deleted = true);
+    }
+
     /// The session with this id, own name or `owner/name`. One that the principal may not read is as
     /// good as missing.
     pub(crate) async fn session(
@@ -84,8 +155,17 @@ impl Host {
     ) -> Result<Arc<Session>> {
         let wanted = wanted.trim();
         let key = || (principal.name().to_owned(), wanted.to_owned());
-        let known = SessionId::parse(wanted)
-            .or_else(|| self.sessions.loaded.lock().by_name.get(&key()).cloned());
+        // Another replica may have given the name to a new session.
+        let remembered = || {
+            self.sessions
+                .loaded
+                .lock()
+                .by_name
+                .get(&key())
+                .filter(|_| self.store.replicas().is_none())
+                .cloned()
+        };
+        let known = SessionId::parse(wanted).or_else(remembered);
         let id = match known {
             Some(id) => Some(id),
             None => {
@@ -100,7 +180,7 @@ impl Host {
             }
         };
         if let Some(id) = id {
-            match self.load(id).await {
+            match self.current(id).await {
                 Ok(session) if principal.reach_into(&session).is_some() => return Ok(session),
                 Err(error) if error.code != Code::SessionNotFound => return Err(error),
                 _ => {}
@@ -125,8 +205,7 @@ impl Host {
                 let workspace = host.workspace(log.header(), store.secrets(&id)?.env);
                 Arc::new(Session::new(log, workspace, host.config.mirror_log))
             };
-            resume_restore(&host, &session);
-            turn::resume(&host, &session);
+            resume(&host, &session);
             host.metrics.sessions_loaded.set(host.sessions.insert(session.clone()) as i64);
             Ok(session)
         })
@@ -138,13 +217,17 @@ impl Host {
         let (root, managed) = (self.home.workspace(id, &header.workspace), self.home.managed(id));
         let is_part_of_clone = root != managed && root.starts_with(&managed);
         let git = managed.join(".git");
+        let relay = self.relay(header);
+        let folder = |local, name: String| {
+            if relay.is_some() { Path::new(POD_FOLDER).join(name) } else { local }
+        };
         Workspace {
             root,
             session_id: id.to_string(),
-            run_folder: self.home.run_folder(id),
-            checkpoints: self.home.checkpoints(id),
-            borrowed: self.home.borrowed(id),
-            agent_home: self.home.agent_home(id),
+            run_folder: folder(self.home.run_folder(id), format!("run/{id}")),
+            checkpoints: folder(self.home.checkpoints(id), "checkpoints".into()),
+            borrowed: folder(self.home.borrowed(id), "borrowed".into()),
+            agent_home: folder(self.home.agent_home(id), "agent".into()),
             readable: Vec::new(),
             env,
             repository: if is_part_of_clone {
@@ -162,6 +245,7 @@ impl Host {
                 checkpoint_bytes: limits.checkpoint_bytes,
             },
             starting: Arc::default(),
+            relay,
         }
     }
 

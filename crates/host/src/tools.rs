@@ -10,6 +10,7 @@ mod overview;
 mod report;
 mod restore;
 mod sharing;
+mod templates;
 mod terminals;
 mod turns;
 mod workspace;
@@ -40,7 +41,7 @@ To try things on one repo, open each with isolate, compare with session_diff and
 pub fn tools() -> Vec<Tool> {
     vec![
         Tool::host("session_new", Manage, lifecycle::new,
-            "Open a durable session on a folder (cwd) or on a new empty one (scratch).").keyed(),
+            "Open a durable session on a folder (cwd), on a new empty one (scratch) or in a pod (template).").keyed(),
         Tool::host("session_list", Read, overview::list,
             "List sessions, the most recently active first."),
         Tool::on(Session, "session_status", Read, overview::status,
@@ -108,6 +109,8 @@ pub fn tools() -> Vec<Tool> {
             "Give the session's agent an editor's MCP servers.").unlisted("run_command").for_owners(),
         Tool::host("host_diagnose", Read, crate::diagnosis::diagnose,
             "Check the host's model, git and sandbox.").unlisted("host_diagnose"),
+        Tool::host("host_templates", Read, templates::list,
+            "List the pod templates that the caller may use.").unlisted("host_whoami"),
         Tool::host("host_whoami", Read, sharing::whoami,
             "Say who the caller is, and what they may do.").unlisted("host_whoami"),
     ]

@@ -10,14 +10,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
-use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
-use wharfd_store::{Draft, Event, StopReason, Summary, TurnId, TurnState};
+use wharfd_store::{Claim, Draft, Event, StopReason, Summary, TurnId, TurnState};
 
 use self::driver::Driver;
 use self::outside::OutsideTurn;
 use crate::peers::Peers;
-use crate::session::Session;
+use crate::session::{Driving, Session};
 use crate::{Code, Error, Host, Result};
 
 /// How often a turn tries again while its log cannot be written.
@@ -25,56 +24,31 @@ const STORAGE_RETRY: Duration = Duration::from_millis(250);
 
 /// Makes sure that the session's turn, if it can go on, has a task to drive it.
 pub(crate) fn wake(host: &Arc<Host>, session: &Arc<Session>) {
-    spawn(host, session, false);
-}
-
-/// Like `wake`, for a turn that an earlier host began.
-pub(crate) fn resume(host: &Arc<Host>, session: &Arc<Session>) {
-    spawn(host, session, true);
-}
-
-fn spawn(host: &Arc<Host>, session: &Arc<Session>, resumed: bool) {
     let mut slot = session.driver.lock();
     let summary = session.summary();
-    let Some(turn_id) = summary.open_turn().map(|turn| turn.id) else { return };
+    let Some(turn) = summary.open_turn() else { return };
     if slot.is_some() || !summary.is_runnable() || host.stopping.is_cancelled() {
         return;
     }
-    // A host that lacks the turn's engine leaves it for one that has it.
-    let is_cancelled = summary.open_turn().is_some_and(|turn| turn.state == TurnState::Cancelling);
+    // A host that lacks the turn's engine or workspace leaves it for one that has them.
+    let is_cancelled = turn.state == TurnState::Cancelling;
     let stalled = host.check_engine(&session.header).err().filter(|_| !is_cancelled);
     session.state.send_modify(|state| state.stalled.clone_from(&stalled));
-    if stalled.is_some() {
+    if stalled.is_some() || (session.is_elsewhere && !is_cancelled) {
         return;
     }
-    let cancel = CancellationToken::new();
-    *slot = Some((turn_id, cancel.clone()));
+    let (turn_id, (cancel, superseded)) = (turn.id, Default::default());
+    let driving = slot.insert(Driving { turn_id, cancel, superseded }).clone();
     let span = tracing::info_span!(parent: None, "turn", session_id = %session.header.session_id, %turn_id);
     let (task_host, session) = (host.clone(), session.clone());
     let task = async move {
         let host = task_host;
         host.metrics.turns_running.inc();
         session.peers.hold();
-        let driving = async {
-            match &session.header.agent {
-                None => {
-                    Driver::new(host.clone(), session.clone(), turn_id, cancel).run(resumed).await
-                }
-                Some(name) => OutsideTurn::new(&host, &session, turn_id, name, &cancel).run().await,
-            }
-        };
-        let driven = AssertUnwindSafe(driving).catch_unwind().await;
-        let ended = match driven.unwrap_or_else(|_| Err(Error::panicked())) {
-            Err(error) if !host.stopping.is_cancelled() => {
-                let ending = Ending {
-                    stop_reason: StopReason::Error,
-                    error: Some(error.message),
-                    final_text: String::new(),
-                    seen: 0,
-                };
-                end(&host, &session, turn_id, ending).await
-            }
-            driven => driven,
+        let ended = tokio::select! {
+            ended = see_through(&host, &session, &driving) => ended,
+            () = driving.superseded.cancelled() => Ok(()),
+            never = host.speak_for(&session) => match never {},
         };
         Peers::release(&host, &session);
         host.metrics.turns_running.dec();
@@ -85,6 +59,49 @@ fn spawn(host: &Arc<Host>, session: &Arc<Session>, resumed: bool) {
         }
     };
     host.work.spawn(task.instrument(span));
+}
+
+/// Drives the turn through outages of the store, and ends it if it fails. `session_busy` means that
+/// it is another replica's.
+async fn see_through(host: &Arc<Host>, session: &Arc<Session>, driving: &Driving) -> Result<()> {
+    loop {
+        let driven = AssertUnwindSafe(drive(host, session, driving)).catch_unwind().await;
+        match driven.unwrap_or_else(|_| Err(Error::panicked())) {
+            Err(error) if host.is_stopping() || error.code == Code::SessionBusy => {
+                return Err(error);
+            }
+            Err(error) if error.code == Code::Unavailable => {
+                tokio::time::sleep(STORAGE_RETRY).await
+            }
+            Err(error) => {
+                let ending = Ending {
+                    stop_reason: StopReason::Error,
+                    error: Some(error.message),
+                    final_text: String::new(),
+                    seen: 0,
+                };
+                return end(host, session, driving.turn_id, ending).await;
+            }
+            Ok(()) => return Ok(()),
+        }
+    }
+}
+
+async fn drive(host: &Arc<Host>, session: &Arc<Session>, driving: &Driving) -> Result<()> {
+    let (id, cancel) = (driving.turn_id, &driving.cancel);
+    let claim = session.change(move |log| match log.summary().open_turn() {
+        Some(turn) if turn.id == id => Ok(log.claim()?),
+        _ => Ok(Claim::Anothers),
+    });
+    match (claim.await?, &session.header.agent) {
+        (Claim::Anothers, _) => Err(wharfd_store::Error::Fenced.into()),
+        (claim, None) => {
+            Driver::new(host.clone(), session.clone(), id, cancel.clone())
+                .run(claim == Claim::TakenOver)
+                .await
+        }
+        (_, Some(name)) => OutsideTurn::new(host, session, id, name, cancel).run().await,
+    }
 }
 
 struct Ending {
@@ -130,7 +147,7 @@ pub(crate) async fn record(host: &Host, session: &Arc<Session>, draft: Draft) ->
 }
 
 /// Appends the entry that `write` makes of the state, if it makes one. A turn has no caller to
-/// fail, and must not drop an outcome, so on a full disk it waits for room.
+/// fail, and must not drop an outcome, so it waits out a full disk or a database that is down.
 pub(crate) async fn record_with(
     host: &Host,
     session: &Arc<Session>,
@@ -143,7 +160,7 @@ pub(crate) async fn record_with(
             Ok(write(log.summary()).map(|draft| log.append(draft)).transpose()?)
         });
         match appended.await {
-            Err(error) if error.code == Code::StorageFailed && !host.stopping.is_cancelled() => {
+            Err(error) if error.may_pass() && !host.stopping.is_cancelled() => {
                 session.state.send_if_modified(|state| state.stalled.replace(error).is_none());
                 tokio::time::sleep(STORAGE_RETRY).await;
             }

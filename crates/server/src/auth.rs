@@ -178,10 +178,10 @@ impl Auth {
 
     async fn stored<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Credentials) -> wharfd_store::Result<T> + Send + 'static,
+        work: impl FnOnce(&dyn Credentials) -> wharfd_store::Result<T> + Send + 'static,
     ) -> Result<T> {
         let host = self.host.clone();
-        Ok(tokio::task::spawn_blocking(move || work(&host.credentials)).await??)
+        Ok(tokio::task::spawn_blocking(move || work(&*host.credentials)).await??)
     }
 }
 

@@ -30,6 +30,9 @@ pub struct Daemon {
     /// The config file, if it is not the home's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub config: Option<PathBuf>,
+    /// Whether its store is Postgres. The URL may hold a password, so it is not here.
+    #[serde(default)]
+    pub postgres: bool,
     /// Tells this start from others under the same pid.
     #[serde(default)]
     pub instance: String,
@@ -129,7 +132,7 @@ fn holder(home: &Home) -> io::Result<Option<Flock>> {
 
 /// Takes the home for this process. A POSIX lock, because children do not inherit one and others
 /// can ask who holds it without taking it.
-pub(crate) fn claim(home: &Home) -> Result<File> {
+pub fn claim(home: &Home) -> Result<File> {
     let path = home.join(LOCK);
     let file = OpenOptions::new().create(true).append(true).open(&path);
     let file = file.with_context(|| format!("cannot open {}", path.display()))?;

@@ -65,10 +65,7 @@ pub(crate) fn router(auth: Auth, factory: Factory, guard: Guard) -> Router {
             "No such route. This host has --transport rest: /api/openapi.json lists its routes."
         }
     };
-    let ready = async move || match host.is_stopping() {
-        true => failure(&Code::Unavailable.because("The host is shutting down.")),
-        false => "ready\n".into_response(),
-    };
+    let ready = async move || host.check_ready().map(|()| "ready\n").map_err(Failure);
     // The router adds the `Allow` header.
     let other_method =
         async |method: Method| wrong_method(&format!("This route does not take {method}."));

@@ -227,6 +227,9 @@ fn header_text(text: &str) -> String {
 
 /// On one machine, a relative folder and the programs on `PATH` are the caller's, not the host's.
 fn add_surroundings(arguments: &mut Object) {
+    if arguments.get("template").and_then(Value::as_str).is_some_and(|name| !name.is_empty()) {
+        return;
+    }
     if let Some(Value::String(cwd)) = arguments.get_mut("cwd")
         && let Ok(absolute) = std::path::absolute(Home::expand(Path::new(cwd)))
     {

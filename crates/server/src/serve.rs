@@ -12,7 +12,7 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
-use wharfd_host::{Config, Home, Host, Table};
+use wharfd_host::{Cluster, Config, Home, Host, Table};
 
 use crate::auth::Auth;
 use crate::daemon::{self, Daemon, Starter};
@@ -42,6 +42,7 @@ pub async fn serve(
     home: Home,
     config: Config,
     table: Table,
+    cluster: Option<Arc<dyn Cluster>>,
     started_by: Starter,
 ) -> Result<Serving> {
     let kinds = [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()];
@@ -52,7 +53,7 @@ pub async fn serve(
     raise_open_files();
     let lock = daemon::claim(&home)?;
     let token = token::read_or_make(&home)?;
-    let host = Host::open(home.clone(), config, table)?;
+    let host = Host::open(home.clone(), config, table, cluster)?;
     let factory = Factory::new(host.clone()).map_err(|fault| anyhow!(fault))?;
     let (guard, auth) = (http::Guard::new(&host.config)?, Auth::new(host.clone(), token)?);
 
@@ -69,7 +70,7 @@ pub async fn serve(
     if started_by == Starter::Bridge {
         let _ = std::fs::write(home.join("port"), port.to_string());
     }
-    host.resume_turns().await?;
+    host.start().await?;
 
     let closing = CancellationToken::new();
     let router = http::router(auth, factory, guard.on_port(port));
@@ -86,6 +87,7 @@ pub async fn serve(
         version: VERSION.into(),
         started_by,
         config: host.config.file.clone(),
+        postgres: host.config.store_url()?.is_some(),
         instance: uuid::Uuid::now_v7().to_string(),
     };
     daemon::publish(&home, &daemon).context("cannot write daemon.json")?;

@@ -50,7 +50,7 @@ async fn call(factory: &Factory, principal: Principal, calls: &[(&str, Value)]) 
 }
 
 fn factory(folder: &tempfile::TempDir, table: Table) -> Factory {
-    let host = Host::open(Home::at(folder.path()).unwrap(), Config::default(), table);
+    let host = Host::open(Home::at(folder.path()).unwrap(), Config::default(), table, None);
     Factory::new(host.unwrap()).unwrap()
 }
 
@@ -84,7 +84,8 @@ async fn an_invalid_table_stops_the_host_before_it_binds() {
         let mut config = Config::default();
         config.port = taken.local_addr().unwrap().port();
         let home = Home::at(folder.path()).unwrap();
-        let error = wharfd_server::serve(home, config, table, Starter::Hand).await.err().unwrap();
+        let error =
+            wharfd_server::serve(home, config, table, None, Starter::Hand).await.err().unwrap();
         assert!(error.to_string().contains(fix), "{error}");
     }
 }

@@ -3,9 +3,7 @@
 //! Each is a record of its own and none is cached, so `wharf token` needs no host, and what it does
 //! holds for the next request.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use jiff::Timestamp;
@@ -71,53 +69,14 @@ pub fn digest(secret: &str) -> String {
     hex::encode(Sha256::digest(secret))
 }
 
-pub struct Credentials(PathBuf);
+pub trait Credentials: Send + Sync {
+    fn add(&self, credential: &Credential) -> Result<()>;
 
-impl Credentials {
-    pub fn open(home: &Path) -> Self {
-        Self(home.join("credentials"))
-    }
-
-    pub fn add(&self, credential: &Credential) -> Result<()> {
-        fs::create_dir_all(&self.0)?;
-        let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
-        writeln!(file, "{}", serde_json::json!(credential))?;
-        file.as_file().sync_all()?;
-        file.persist(self.path(&credential.id)).map_err(io::Error::from)?;
-        Ok(File::open(&self.0)?.sync_all()?)
-    }
-
-    pub fn get(&self, id: &str) -> Result<Option<Credential>> {
-        Ok(unless_missing(fs::read(self.path(id)))?
-            .and_then(|json| serde_json::from_slice(&json).ok()))
-    }
+    fn get(&self, id: &str) -> Result<Option<Credential>>;
 
     /// Oldest first.
-    pub fn all(&self) -> Result<Vec<Credential>> {
-        let mut all = Vec::new();
-        for file in unless_missing(fs::read_dir(&self.0))?.into_iter().flatten() {
-            if let Some(id) = file?.file_name().to_string_lossy().strip_suffix(".json") {
-                all.extend(self.get(id)?);
-            }
-        }
-        all.sort_by_key(|credential| credential.created_at);
-        Ok(all)
-    }
+    fn all(&self) -> Result<Vec<Credential>>;
 
     /// True for only one of those who remove it at once.
-    pub fn remove(&self, id: &str) -> Result<bool> {
-        let removed = fs::remove_file(self.path(id)).and_then(|()| File::open(&self.0)?.sync_all());
-        Ok(unless_missing(removed)?.is_some())
-    }
-
-    fn path(&self, id: &str) -> PathBuf {
-        self.0.join(format!("{id}.json"))
-    }
-}
-
-fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        result => result.map(Some),
-    }
+    fn remove(&self, id: &str) -> Result<bool>;
 }

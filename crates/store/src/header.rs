@@ -54,9 +54,17 @@ pub enum Place {
         subfolder: PathBuf,
         base: String,
     },
+    /// A volume in the cluster, with a pod made from this template while it is in use.
+    Pod {
+        template: String,
+    },
 }
 
 impl Place {
+    pub fn template(&self) -> Option<&str> {
+        if let Self::Pod { template } = self { Some(template) } else { None }
+    }
+
     pub fn base(&self) -> Option<&str> {
         if let Self::Clone { base, .. } = self { Some(base) } else { None }
     }

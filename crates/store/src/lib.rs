@@ -1,20 +1,22 @@
-//! Session logs and their index. Internal to Wharf: this API is not offered to other programs.
+//! Session logs and credentials, in files or in Postgres. Internal to Wharf: this API is not offered
+//! to other programs.
 //!
-//! The logs are the truth and the index is a cache of them. Every call here blocks. The caller
-//! holds the host's lock, so this process is the only writer.
+//! Every call here blocks.
 
 mod credentials;
 mod entry;
+mod files;
 mod header;
 mod ids;
-mod index;
 mod listing;
 mod log;
+mod postgres;
 mod reader;
 mod reply;
 mod secrets;
 mod store;
 mod summary;
+mod transfer;
 
 pub use credentials::{Credential, CredentialKind, Credentials, digest, random_secret};
 pub use entry::{
@@ -23,14 +25,14 @@ pub use entry::{
 };
 pub use header::{ApprovalMode, FORMAT_VERSION, Header, Origin, Place};
 pub use ids::{ApprovalId, SessionId, SessionName, TurnId};
-pub use index::Unreadable;
 pub use listing::{Filter, Having, ListPosition, Listed, Whose};
-pub use log::{KeyUse, Log};
+pub use log::{Claim, KeyUse, Log};
 pub use reader::{Line, Reader};
 pub use reply::{Finish, Part, Reply, ToolCall};
 pub use secrets::{Secrets, ServerAddress};
-pub use store::Store;
+pub use store::{News, Opened, Replicas, Spoken, Store, Unreadable, open, open_credentials};
 pub use summary::{Summary, Turn, TurnState};
+pub use transfer::{Imported, export, import};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -43,9 +45,23 @@ pub enum Error {
     #[error("{0}")]
     Unreadable(String),
     #[error(transparent)]
-    Io(#[from] std::io::Error),
+    Io(std::io::Error),
     #[error("index: {0}")]
     Index(#[from] rusqlite::Error),
+    /// It may pass. What was being written may have been.
+    #[error("{0}")]
+    Unavailable(String),
+    #[error("{0}")]
+    Database(String),
+    #[error("another replica has taken this work over")]
+    Fenced,
+}
+
+/// A reader passes the store's errors on inside I/O errors.
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        error.downcast().unwrap_or_else(Self::Io)
+    }
 }
 
 /// The present, to the microsecond that the index orders by.

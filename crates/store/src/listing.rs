@@ -96,6 +96,7 @@ pub(crate) fn words(header: &crate::Header) -> String {
     let folder = match &header.workspace {
         Place::Folder { path } | Place::Clone { source: path, .. } => path.to_string_lossy(),
         Place::Scratch => "scratch".into(),
+        Place::Pod { template } => template.into(),
     };
     format!("{}/{}\n{folder}", header.owner, header.name).to_lowercase()
 }

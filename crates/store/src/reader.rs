@@ -1,7 +1,7 @@
 //! Reading a log from any entry on, in memory bounded by its longest line.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 
 use crate::Entry;
 
@@ -16,16 +16,38 @@ pub enum Line {
     Damaged { bytes: u64 },
 }
 
+/// A log's bytes.
+pub(crate) trait Source: Read + Seek + Send + Sync {
+    fn duplicate(&self) -> io::Result<Box<dyn Source>>;
+
+    /// Where the last line numbered below `seq` ends, if it knows that without a search.
+    fn end_before(&self, _seq: u64) -> io::Result<Option<u64>> {
+        Ok(None)
+    }
+}
+
+impl Source for File {
+    fn duplicate(&self) -> io::Result<Box<dyn Source>> {
+        Ok(Box::new(self.try_clone()?))
+    }
+}
+
+impl Line {
+    pub(crate) fn parse(line: &[u8], bytes: u64) -> Self {
+        serde_json::from_slice(line).map_or(Self::Damaged { bytes }, Self::Entry)
+    }
+}
+
 /// The lines between two byte positions. Appends made after it was opened are not seen.
 pub struct Reader {
-    file: BufReader<File>,
+    file: BufReader<Box<dyn Source>>,
     first: u64,
     position: u64,
     end: u64,
 }
 
 impl Reader {
-    pub(crate) fn new(file: File, first: u64, end: u64) -> io::Result<Self> {
+    pub(crate) fn new(file: Box<dyn Source>, first: u64, end: u64) -> io::Result<Self> {
         let mut reader = Self { file: BufReader::new(file), first, position: first, end };
         reader.go_to(first)?;
         Ok(reader)
@@ -33,6 +55,9 @@ impl Reader {
 
     /// Moves to just after the last sound entry numbered below `seq`, by binary search.
     pub fn seek(&mut self, seq: u64) -> io::Result<()> {
+        if let Some(position) = self.file.get_ref().end_before(seq)? {
+            return self.go_to(position.clamp(self.first, self.end));
+        }
         let (mut low, mut high) = (self.first, self.end);
         while high.saturating_sub(low) > NEAR {
             let middle = low.midpoint(high);
@@ -80,13 +105,18 @@ impl Reader {
     /// A reader of the same log that ends with the entry numbered `last`.
     pub fn through(&mut self, last: u64) -> io::Result<Self> {
         self.seek(last + 1)?;
-        Self::new(self.file.get_ref().try_clone()?, self.first, self.position)
+        Self::new(self.file.get_ref().duplicate()?, self.first, self.position)
     }
 
     /// Copies all its entries as they are stored.
-    pub(crate) fn copy_to(&mut self, file: &mut File) -> io::Result<()> {
+    pub(crate) fn copy_to(&mut self, target: &mut impl Write) -> io::Result<()> {
         self.go_to(self.first)?;
-        io::copy(&mut self.file.by_ref().take(self.end - self.first), file).map(drop)
+        io::copy(&mut self.stored(), target).map(drop)
+    }
+
+    /// The bytes from here on as they are stored.
+    pub(crate) fn stored(&mut self) -> impl BufRead {
+        self.file.by_ref().take(self.end - self.position)
     }
 
     fn go_to(&mut self, position: u64) -> io::Result<()> {
@@ -126,10 +156,7 @@ impl Reader {
         if line.last() != Some(&b'\n') && self.position < self.end {
             self.skip_line()?;
         }
-        Ok(match serde_json::from_slice(&line) {
-            Ok(entry) => Line::Entry(entry),
-            Err(_) => Line::Damaged { bytes: self.position - start },
-        })
+        Ok(Line::parse(&line, self.position - start))
     }
 }
 

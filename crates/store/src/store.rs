@@ -1,215 +1,118 @@
-//! The folder of logs: making, finding, listing and deleting sessions.
+//! The contract that both stores keep: a folder of logs, and Postgres.
 
-use std::collections::HashSet;
-use std::fs::{self, File, OpenOptions};
-use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tokio::sync::mpsc::Receiver;
 
-use crate::index::Index;
-use crate::{
-    Error, Filter, Header, Listed, Log, Reader, Result, Secrets, SessionId, SessionName, Unreadable,
-};
+use crate::files::{CredentialFiles, Files};
+use crate::postgres::Postgres;
+use crate::{Credentials, Filter, Header, Listed, Log, Reader, Result, Secrets, SessionId, TurnId};
 
-pub struct Store {
-    folder: PathBuf,
-    index: Arc<Index>,
-    /// Owners and names of the sessions being made, which the index does not hold yet.
-    reserved: Mutex<HashSet<(String, SessionName)>>,
-}
+pub trait Store: Send + Sync {
+    /// Tells it from other stores. It is made at random, once.
+    fn id(&self) -> Result<String>;
 
-impl Store {
-    /// Opens the store in `home`. After an orderly stop this reads no log, however many there are.
-    pub fn open(home: &Path) -> Result<Self> {
-        let folder = home.join("sessions");
-        fs::create_dir_all(&folder)?;
-        File::open(home)?.sync_all()?;
-        let index = Arc::new(Index::open(home.join("index.db"))?);
-        let store = Self { folder, index, reserved: Mutex::default() };
-        store.repairing(|| match store.index.unseal()? {
-            Some(seal) if seal == store.stamp()? && store.index.unreadable()?.is_empty() => Ok(()),
-            _ => store.reconcile(),
-        })?;
-        Ok(store)
-    }
-
-    /// Records that the index matches the logs. Call it last, when nothing writes any more.
-    pub fn seal(&self) -> Result<()> {
-        self.index.seal(&self.stamp()?)
-    }
-
-    /// Makes a session, durably.
-    pub fn create(
+    /// Makes a session, durably, whose log begins with `entries`.
+    fn create(
         &self,
         header: &Header,
         secrets: &Secrets,
         entries: Option<&mut Reader>,
-    ) -> Result<Log> {
-        let claim = (header.owner.clone(), header.name.clone());
-        if !self.reserved.lock().insert(claim.clone()) {
-            return Err(Error::NameTaken);
-        }
-        let created = self.create_reserved(header, secrets, entries);
-        self.reserved.lock().remove(&claim);
-        created
-    }
+    ) -> Result<()>;
 
-    fn create_reserved(
-        &self,
-        header: &Header,
-        secrets: &Secrets,
-        entries: Option<&mut Reader>,
-    ) -> Result<Log> {
-        let id = &header.session_id;
-        if self.by_name(&header.owner, header.name.as_str())?.is_some() {
-            return Err(Error::NameTaken);
-        }
-        let write = || {
-            if *secrets != Secrets::default() {
-                write_json_line(&self.path(id, "secrets"), secrets, None)?;
-            }
-            // Renamed into place, so that no crash leaves a log without its header.
-            write_json_line(&self.path(id, "new"), header, entries)?;
-            fs::rename(self.path(id, "new"), self.path(id, "jsonl"))?;
-            File::open(&self.folder)?.sync_all()?;
-            self.log(id)
-        };
-        write().inspect_err(|_| drop(self.delete(id)))
-    }
+    /// Opens a session's log. A process keeps at most one `Log` for each session.
+    fn log(&self, id: &SessionId) -> Result<Log>;
 
-    /// Opens a session's log. The caller keeps at most one `Log` for each session.
-    pub fn log(&self, id: &SessionId) -> Result<Log> {
-        self.repairing(|| self.open_log(id))
-    }
+    /// False only if the session surely does not exist.
+    fn has(&self, id: &SessionId) -> bool;
 
-    pub fn has(&self, id: &SessionId) -> bool {
-        !matches!(self.path(id, "jsonl").try_exists(), Ok(false))
-    }
+    fn secrets(&self, id: &SessionId) -> Result<Secrets>;
 
-    pub fn secrets(&self, id: &SessionId) -> Result<Secrets> {
-        match fs::read(self.path(id, "secrets")) {
-            Ok(bytes) => serde_json::from_slice(&bytes)
-                .map_err(|_| Error::Unreadable(format!("{id}.secrets is damaged"))),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Secrets::default()),
-            Err(error) => Err(error.into()),
-        }
-    }
+    fn set_secrets(&self, id: &SessionId, secrets: &Secrets) -> Result<()>;
 
-    pub fn set_secrets(&self, id: &SessionId, secrets: &Secrets) -> Result<()> {
-        remove_if_present(&self.path(id, "new"))?;
-        write_json_line(&self.path(id, "new"), secrets, None)?;
-        fs::rename(self.path(id, "new"), self.path(id, "secrets"))?;
-        Ok(File::open(&self.folder)?.sync_all()?)
-    }
+    fn delete(&self, id: &SessionId) -> Result<()>;
 
-    pub fn delete(&self, id: &SessionId) -> Result<()> {
-        for extension in ["jsonl", "secrets", "new"] {
-            remove_if_present(&self.path(id, extension))?;
-        }
-        File::open(&self.folder)?.sync_all()?;
-        self.repairing(|| self.index.remove(id))
-    }
-
-    pub fn by_name(&self, owner: &str, name: &str) -> Result<Option<SessionId>> {
-        self.repairing(|| self.index.by_name(owner, name))
-    }
+    fn by_name(&self, owner: &str, name: &str) -> Result<Option<SessionId>>;
 
     /// The session that `owner` made with this idempotency key.
-    pub fn by_key(&self, owner: &str, key: &str) -> Result<Option<SessionId>> {
-        self.repairing(|| self.index.by_key(owner, key))
-    }
+    fn by_key(&self, owner: &str, key: &str) -> Result<Option<SessionId>>;
 
-    /// The sessions with a turn or a restore to go on with.
-    pub fn runnable(&self) -> Result<Vec<SessionId>> {
-        self.repairing(|| self.index.runnable())
-    }
+    /// The sessions with a turn or a restore that this process may go on with.
+    fn runnable(&self) -> Result<Vec<SessionId>>;
 
-    /// The callers' folders that are workspaces.
-    pub fn folders(&self) -> Result<Vec<PathBuf>> {
-        self.repairing(|| self.index.folders())
-    }
+    /// The callers' folders on this machine that are workspaces.
+    fn folders(&self) -> Result<Vec<PathBuf>>;
 
-    pub fn list(&self, filter: &Filter) -> Result<Vec<Listed>> {
-        self.repairing(|| self.index.list(filter))
-    }
+    fn list(&self, filter: &Filter) -> Result<Vec<Listed>>;
 
-    pub fn unreadable(&self) -> Result<Vec<Unreadable>> {
-        self.repairing(|| self.index.unreadable())
-    }
+    fn unreadable(&self) -> Result<Vec<Unreadable>>;
 
-    fn path(&self, id: &SessionId, extension: &str) -> PathBuf {
-        self.folder.join(format!("{id}.{extension}"))
-    }
+    /// Call it last, when this process writes no more.
+    fn close(&self) -> Result<()>;
 
-    fn open_log(&self, id: &SessionId) -> Result<Log> {
-        Log::open(self.path(id, "jsonl"), self.index.clone(), self.index.cached(id)?)
-    }
-
-    /// Changes when a log is added or removed, such as by restoring a backup.
-    fn stamp(&self) -> Result<String> {
-        Ok(format!("{:?}", fs::metadata(&self.folder)?.modified()?))
-    }
-
-    /// Runs `query`, and if the index turns out to be corrupt, again on a rebuilt one.
-    fn repairing<T>(&self, query: impl Fn() -> Result<T>) -> Result<T> {
-        let first = {
-            let _shared = self.index.in_use.read();
-            query()
-        };
-        if !first.as_ref().is_err_and(Error::is_corrupt_index) {
-            return first;
-        }
-        let _alone = self.index.in_use.write();
-        tracing::warn!("the index is corrupt; rebuilding it from the logs");
-        self.index.reset()?;
-        self.reconcile()?;
-        query()
-    }
-
-    /// Brings the index level with the logs, reading only those whose length it has wrong.
-    fn reconcile(&self) -> Result<()> {
-        let mut known = self.index.lengths()?;
-        let mut unreadable = Vec::new();
-        for file in fs::read_dir(&self.folder)? {
-            let file = file?;
-            let name = file.file_name().to_string_lossy().into_owned();
-            let Some(id) = name.strip_suffix(".jsonl").and_then(SessionId::parse) else { continue };
-            if known.remove(&id) == file.metadata().ok().map(|metadata| metadata.len()) {
-                continue;
-            }
-            match self.open_log(&id) {
-                Ok(_) | Err(Error::Gone) => {}
-                Err(error @ Error::Index(_)) => return Err(error),
-                Err(error) => {
-                    tracing::warn!(file = name, %error, "cannot open a log");
-                    unreadable.push(Unreadable { file: name, reason: error.to_string() });
-                }
-            }
-        }
-        known.keys().try_for_each(|id| self.index.remove(id))?;
-        self.index.set_unreadable(&unreadable)
-    }
+    /// Set if other processes use it at the same time.
+    fn replicas(&self) -> Option<&dyn Replicas>;
 }
 
-fn write_json_line(
-    path: &Path,
-    value: &impl serde::Serialize,
-    more: Option<&mut Reader>,
-) -> io::Result<()> {
-    let mut line = serde_json::to_vec(value)?;
-    line.push(b'\n');
-    let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(path)?;
-    file.write_all(&line)?;
-    more.map_or(Ok(()), |lines| lines.copy_to(&mut file))?;
-    file.sync_data()
+/// What hosts that share a store tell each other.
+pub trait Replicas: Sync {
+    /// Takes a lease, which is kept up until the store is closed, and starts to listen.
+    fn join(&self) -> Result<Receiver<News>>;
+
+    fn tell(&self, speech: &Spoken) -> Result<()>;
 }
 
-pub(crate) fn remove_if_present(path: &Path) -> io::Result<()> {
-    match fs::remove_file(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        removed => removed,
-    }
+#[derive(Serialize, Deserialize)]
+pub enum News {
+    /// Its log has grown, or it has been deleted.
+    Changed(SessionId),
+    Spoken(Spoken),
+    /// Some news may have been lost.
+    Gap,
+}
+
+/// A piece of the reply that is being written. It is not stored.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Spoken {
+    pub session: SessionId,
+    /// The turn, and how many replies it has had.
+    pub step: (TurnId, u32),
+    pub draft: u32,
+    /// Where in the draft it starts.
+    pub at: usize,
+    pub text: String,
+}
+
+impl Spoken {
+    /// A notification holds 8000 bytes, and JSON may make six of one.
+    pub const LONGEST: usize = 1200;
+}
+
+/// A file among the logs that cannot be opened as one.
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
+pub struct Unreadable {
+    pub file: String,
+    pub reason: String,
+}
+
+pub type Opened = (Arc<dyn Store>, Arc<dyn Credentials>);
+
+/// Opens the Postgres database at `url`, or else the files in `home`. For those, the caller holds
+/// the home's lock.
+pub fn open(home: &Path, url: Option<&str>) -> Result<Opened> {
+    let Some(url) = url else {
+        return Ok((Arc::new(Files::open(home)?), open_credentials(home, None)?));
+    };
+    let store = Arc::new(Postgres::open(home, url)?);
+    Ok((store.clone(), store))
+}
+
+/// It needs no lock.
+pub fn open_credentials(home: &Path, url: Option<&str>) -> Result<Arc<dyn Credentials>> {
+    Ok(match url {
+        Some(url) => Arc::new(Postgres::open(home, url)?),
+        None => Arc::new(CredentialFiles::open(home)),
+    })
 }

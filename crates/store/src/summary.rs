@@ -1,6 +1,8 @@
 //! The state of a session, folded from its entries. It stays small however long the log grows,
-//! and the index keeps a copy, so opening a session reads none of its past.
+//! and the store keeps a copy, so opening a session reads none of its past. A change to these types
+//! needs a new version of the index, and a migration in Postgres.
 
+use crate::Line;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::RangeInclusive;
 
@@ -169,6 +171,22 @@ impl Summary {
     /// Whether a turn needs a task: it waits on nobody, or an outside agent waits with it.
     pub fn is_runnable(&self) -> bool {
         self.open_turn().is_some_and(|turn| turn.is_outside || self.pending_approval().is_none())
+    }
+
+    /// Whether there is a turn or a restore to go on with.
+    pub fn needs_driver(&self) -> bool {
+        self.is_runnable() || self.restoring.is_some()
+    }
+
+    /// Returns the line's entry, if it is sound.
+    pub(crate) fn apply_line(&mut self, line: Line) -> Option<Box<Entry>> {
+        let Line::Entry(entry) = line else {
+            // Its number may have been acknowledged, so it is not given out again.
+            self.last_seq += 1;
+            return None;
+        };
+        self.apply(&entry);
+        Some(entry)
     }
 
     pub fn apply(&mut self, entry: &Entry) {

@@ -30,7 +30,7 @@ pub enum ErrorKind {
 }
 
 impl ErrorKind {
-    pub(crate) fn because(self, message: impl Into<String>) -> Error {
+    pub fn because(self, message: impl Into<String>) -> Error {
         Error { kind: self, message: message.into() }
     }
 }

@@ -11,7 +11,7 @@ use rustix::fs::{CWD, Mode, OFlags, ResolveFlags};
 pub(crate) use self::confine::{Confiner, abilities, scope_signals};
 pub use self::processes::reap_inherited;
 pub(crate) use self::processes::{
-    OWN_PROGRAM, Tree, adopt_orphans, die_with_parent, kill_tree, short_path,
+    OWN_PROGRAM, Tree, adopt_orphans, die_with_parent, is_alone, kill_tree, short_path,
 };
 
 /// Fails if any part of `path` is a link.

@@ -25,7 +25,7 @@ pub fn sandbox_abilities() -> Option<Abilities> {
 }
 
 /// The host's part of a session's sandbox.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Sandbox {
     pub read_only: bool,
     pub network: bool,

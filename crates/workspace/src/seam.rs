@@ -36,6 +36,9 @@ pub struct Workspace {
     /// Held while its holder is started.
     #[serde(skip)]
     pub starting: Arc<tokio::sync::Mutex<()>>,
+    /// Set if all this is in a pod, to which requests are passed on.
+    #[serde(skip)]
+    pub relay: Option<Arc<Relay>>,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -115,16 +118,31 @@ impl Workspace {
         operation: O,
         interrupt: &CancellationToken,
     ) -> Result<O::Output> {
-        O::output(self.serve(operation.into(), interrupt).await?)
+        let reply = match &self.relay {
+            Some(relay) => relay.call(self, operation.into(), interrupt).await?,
+            None => self.serve(operation.into(), interrupt).await?,
+        };
+        O::output(reply)
             .ok_or_else(|| ErrorKind::Internal.because("the reply is to another request"))
+    }
+
+    /// Starts its pod, if it has one that is not running.
+    pub async fn start(&self) -> Result<()> {
+        match &self.relay {
+            Some(relay) => relay.line(self, true).await.map(drop),
+            None => Ok(()),
+        }
     }
 
     /// Starts a program and returns its stdin and stdout. Dropping them ends the program.
     pub async fn connect(self: &Arc<Self>, start: Start) -> Result<Stream> {
-        client::connect(self, start).await
+        match &self.relay {
+            Some(relay) => relay.connect(self, start).await,
+            None => client::connect(self, start).await,
+        }
     }
 
-    async fn serve(
+    pub(crate) async fn serve(
         self: &Arc<Self>,
         request: Request,
         interrupt: &CancellationToken,

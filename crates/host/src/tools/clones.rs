@@ -85,6 +85,9 @@ pub(super) async fn fork(call: Call, parent: Arc<Session>, request: Fork) -> Res
         &parent,
         "copy its conversation. Open a new session with isolate",
     )?;
+    if let Some(template) = parent.header.workspace.template() {
+        call.host.check_template(&call.principal, template).await?;
+    }
     let through = match request.turn_id {
         Some(turn) => end_of(&parent, turn).await?.ok_or_else(busy)?,
         None => {
@@ -111,18 +114,29 @@ pub(super) async fn fork(call: Call, parent: Arc<Session>, request: Fork) -> Res
     let made = creation.complete(async |creation| {
         let (source, inherited) = match &parent.header.workspace {
             Place::Clone { source, base, .. } => (source.clone(), Some(base.clone())),
-            Place::Folder { .. } | Place::Scratch => (parent.workspace.root.clone(), None),
+            Place::Folder { .. } | Place::Scratch | Place::Pod { .. } => {
+                (parent.workspace.root.clone(), None)
+            }
         };
         let then = parent.summary_before(through + 1).await?.tree.clone().or(inherited.clone());
         let shared = ShareCheckpoints { from: parent.workspace.checkpoints.clone() };
-        let mut tree = fill(&call, creation, &parent.workspace, source, Some(shared)).await?;
+        let workspace = creation.workspace();
+        let mut tree = match workspace.relay.as_ref().zip(parent.workspace.relay.as_ref()) {
+            Some((own, parents)) => {
+                own.copy(&workspace, parents).await?;
+                workspace.call(Checkpoint::Whole, &call.cancel).await?
+            }
+            None => fill(&call, creation, &parent.workspace, source, Some(shared)).await?,
+        };
         // The copy is of the files as they are now.
         if let Some(then) = then.filter(|then| *then != tree) {
             let workspace = creation.workspace();
+            let whole =
+                if workspace.relay.is_some() { Checkpoint::Whole } else { Checkpoint::Everything };
             let planned = workspace.call(MakePlan::Undo(vec![(then, tree)]), &call.cancel).await?;
             workspace.call(Restore { plan: planned.plan, folder: None }, &call.cancel).await?;
             left_out = planned.left_out;
-            tree = workspace.call(Checkpoint::Everything, &call.cancel).await?;
+            tree = workspace.call(whole, &call.cancel).await?;
         }
         creation.header.workspace.set_base(inherited.unwrap_or(tree));
         Ok(())

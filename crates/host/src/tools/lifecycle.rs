@@ -24,6 +24,8 @@ pub(super) struct New {
     cwd: Option<PathBuf>,
     /// Instead of cwd: a managed empty folder.
     scratch: Option<bool>,
+    /// Instead of cwd: a pod made from this template. The resources list them.
+    template: Option<String>,
     /// With cwd: work in a private clone of it, until session_apply.
     isolate: Option<bool>,
     /// A unique name to call it by. Default: a generated one.
@@ -92,15 +94,18 @@ pub(super) async fn new(call: Call, request: New) -> Result<Opened> {
         return Err(Code::Forbidden
             .because("You may not approve, so you cannot waive approval. Leave it out."));
     }
+    if let Some(template) = &request.template {
+        host.check_template(&call.principal, template).await?;
+    }
     let (isolates, finder) = (request.isolate == Some(true), call.clone());
     let found = tokio::task::spawn_blocking(move || {
-        let workspace = place(&finder, request.cwd, request.scratch)?;
+        let workspace = place(&finder, request.cwd, request.scratch, request.template)?;
         Ok::<_, crate::Error>((repository(&finder, &workspace), workspace))
     });
     let (repository, workspace) = found.await??;
-    if isolates && workspace == Place::Scratch {
+    if isolates && !matches!(workspace, Place::Folder { .. }) {
         return Err(Code::InvalidArgument
-            .because("isolate needs cwd. A scratch workspace is private already."));
+            .because("isolate needs cwd. Any other workspace is private already."));
     }
     let header = Header {
         wharf_log: FORMAT_VERSION,
@@ -121,6 +126,8 @@ pub(super) async fn new(call: Call, request: New) -> Result<Opened> {
     let creation = Creation::new(&call, header, request.name, env).await?;
     let made = creation.complete(async |creation| match creation.header.workspace {
         Place::Scratch => creation.begin().await.map(drop),
+        // A pod that cannot start is found now.
+        Place::Pod { .. } => Ok(creation.workspace().start().await?),
         _ if isolates => isolate(&call, creation).await,
         _ => Ok(()),
     });
@@ -142,12 +149,15 @@ fn place(
     Call { host, principal, .. }: &Call,
     cwd: Option<PathBuf>,
     scratch: Option<bool>,
+    template: Option<String>,
 ) -> Result<Place> {
-    let cwd = match (cwd, scratch == Some(true)) {
-        (None, true) => return Ok(Place::Scratch),
-        (Some(cwd), false) => cwd,
+    let cwd = match (cwd, scratch == Some(true), template) {
+        (None, true, None) => return Ok(Place::Scratch),
+        (None, false, Some(template)) => return Ok(Place::Pod { template }),
+        (Some(cwd), false, None) => cwd,
         _ => {
-            let message = "Pass exactly one of cwd (a folder's absolute path) and scratch: true.";
+            let message =
+                "Pass exactly one of cwd (a folder's absolute path), scratch: true and template.";
             return Err(Code::InvalidArgument.because(message));
         }
     };
@@ -243,9 +253,13 @@ pub(super) async fn close(call: Call, session: Arc<Session>, request: Close) -> 
     .await;
 
     let _no_checkpoint_meanwhile = session.chain.lock().await;
+    if let Some(relay) = session.workspace.relay.as_ref().filter(|_| deleted) {
+        relay.remove().await?;
+    }
     let (host, doomed, closed) = (call.host.clone(), session.clone(), call.draft(Event::Closed));
     let finish = session.change(move |log| {
         if deleted {
+            log.unlock();
             return host.delete(&doomed);
         }
         if log.summary().open_turn().is_some() {

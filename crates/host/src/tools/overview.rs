@@ -141,6 +141,9 @@ pub(super) struct Status {
     access: Reach,
     #[serde(flatten)]
     shares: Shares,
+    /// For a workspace in a pod.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    template: Option<String>,
     /// The folder that session_apply changes.
     #[serde(skip_serializing_if = "Option::is_none")]
     source: Option<PathBuf>,
@@ -179,6 +182,7 @@ pub(super) async fn status(call: Call, session: Arc<Session>, _: Nothing) -> Res
         access: call.principal.reach_into(&session).unwrap_or(Reach::Read),
         shares: Shares::of(&summary),
         source: source_of(&session.header.workspace),
+        template: session.header.workspace.template().map(String::from),
         entry_count: summary.last_seq,
         busy: summary.open_turn().is_some(),
         closed: summary.closed,
@@ -197,6 +201,6 @@ pub(super) async fn status(call: Call, session: Arc<Session>, _: Nothing) -> Res
             .into_iter()
             .map(Into::into)
             .collect(),
-        sandbox: call.host.enforcement(),
+        sandbox: call.host.enforcement(&session),
     })
 }

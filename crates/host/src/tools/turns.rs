@@ -213,9 +213,7 @@ pub(super) async fn stop_turn(
     });
     let logged = logged.await;
     // Its command is stopped even if the disk is too full to say so.
-    if let Some((_, cancel)) = session.driver.lock().as_ref().filter(|(driven, _)| *driven == id) {
-        cancel.cancel();
-    }
+    session.cancel(id);
     logged?;
     turn::wake(&call.host, session);
     call.patient().wait_for(Some(CANCEL_SECONDS), settled(call, session, id)).await;

@@ -1,4 +1,4 @@
-//! The resources: the app, and each session's transcript with notifications when it changes.
+//! The resources: the app, the pod templates, and each session's transcript with news of changes.
 
 use std::collections::HashMap;
 
@@ -22,6 +22,7 @@ type Result<T> = std::result::Result<T, ErrorData>;
 
 pub(super) const APP: &str = "ui://wharf/app";
 const APP_TYPE: &str = "text/html;profile=mcp-app";
+const TEMPLATES: &str = "wharf://templates/";
 const MARKDOWN: &str = "text/markdown";
 /// On one connection. Each keeps its session in memory.
 const MOST_SUBSCRIPTIONS: usize = 1000;
@@ -62,6 +63,9 @@ pub(super) async fn list<B: Backend>(
             .with_description("The sessions and their transcripts, as an MCP App")
             .with_mime_type(APP_TYPE)
     });
+    // The sessions are listed even while the cluster does not answer.
+    let templates =
+        if cursor.is_none() { pod_templates(caller).await.unwrap_or_default() } else { Vec::new() };
     let page = caller.call("session_list", json!({"cursor": cursor})).await?.structured;
     let resources = page["sessions"].as_array().into_iter().flatten().map(|session| {
         let field = |name: &str| session[name].as_str().unwrap_or_default();
@@ -69,9 +73,23 @@ pub(super) async fn list<B: Backend>(
             .with_description(format!("The transcript of the session in {}", field("workspace")))
             .with_mime_type(MARKDOWN)
     });
-    let mut result = ListResourcesResult::with_all_items(resources.chain(app).collect());
+    let mut result =
+        ListResourcesResult::with_all_items(resources.chain(app).chain(templates).collect());
     result.next_cursor = page["next_cursor"].as_str().map(str::to_owned);
     Ok(result)
+}
+
+async fn pod_templates<B: Backend>(caller: &Caller<'_, B>) -> wharfd_host::Result<Vec<Resource>> {
+    let listed = caller.call("host_templates", json!({})).await?.structured;
+    let templates = listed["templates"].as_array().into_iter().flatten().map(|template| {
+        let [name, description] =
+            ["name", "description"].map(|field| template[field].as_str().unwrap_or_default());
+        let about = format!("A pod template: pass template {name:?} to session_new. {description}");
+        Resource::new(format!("{TEMPLATES}{name}"), name)
+            .with_description(about.trim_end())
+            .with_mime_type("text/plain")
+    });
+    Ok(templates.collect())
 }
 
 pub(super) async fn read<B: Backend>(
@@ -82,6 +100,17 @@ pub(super) async fn read<B: Backend>(
         return Ok(ReadResourceResult::new(vec![
             ResourceContents::text(crate::web::app(), uri).with_mime_type(APP_TYPE),
         ]));
+    }
+    if uri.starts_with(TEMPLATES) {
+        let found = pod_templates(caller)
+            .await
+            .map_err(protocol_error)?
+            .into_iter()
+            .find(|it| it.uri == uri);
+        let text = found.and_then(|it| it.description).ok_or_else(|| {
+            failure(uri, Code::SessionNotFound.because("There is no such template."))
+        })?;
+        return Ok(ReadResourceResult::new(vec![ResourceContents::text(text, uri)]));
     }
     let text = caller.backend.transcript(&caller.principal, session_of(uri)?).await;
     let text = text.map_err(|error| failure(uri, error))?;

@@ -37,6 +37,11 @@ pub fn reap_inherited() {
     }
 }
 
+/// Whether this process can see no other.
+pub(crate) fn is_alone() -> bool {
+    processes().nth(1).is_none()
+}
+
 /// The processes that descend from `root`, are in its process session, or have `mark` in their
 /// environment, with all their descendants. The mark finds those that left as daemons do.
 pub(crate) struct Tree<'a> {

@@ -3,6 +3,7 @@
 //! The holder speaks first, with its protocol version. A holder that is on its way out says
 //! nothing, so a request is sent only to one that will answer it, and never twice.
 
+use crate::lines;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
@@ -12,7 +13,7 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio_util::sync::CancellationToken;
 
@@ -33,8 +34,6 @@ pub(crate) const KEY: &str = "holder.key";
 /// A holder that takes longer to answer has been stopped or is stuck.
 const PATIENCE: Duration = Duration::from_secs(20);
 const START_ATTEMPTS: u32 = 20;
-/// A request of the largest size, at its worst in JSON.
-const LONGEST_LINE: u64 = 512 << 20;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Greeting {
@@ -87,19 +86,15 @@ impl Link {
     }
 
     pub async fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
-        let mut line = serde_json::to_vec(message)?;
-        line.push(b'\n');
-        self.0.write_all(&line).await
+        lines::send(&mut self.0, message).await
     }
 
     pub async fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {
-        self.receive_within(LONGEST_LINE).await
+        self.receive_within(lines::LONGEST).await
     }
 
     pub async fn receive_within<T: DeserializeOwned>(&mut self, bytes: u64) -> io::Result<T> {
-        let mut line = Vec::new();
-        (&mut self.0).take(bytes).read_until(b'\n', &mut line).await?;
-        Ok(serde_json::from_slice(&line)?)
+        lines::receive(&mut self.0, bytes).await
     }
 
     /// Returns when the other side has something to say, or has finished speaking.

@@ -10,6 +10,7 @@ use parking_lot::{Mutex, RwLock};
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Row, ToSql, params, params_from_iter};
 use serde::de::DeserializeOwned;
 
+use crate::Unreadable;
 use crate::listing::words;
 use crate::{Error, Filter, Header, Idempotency, KeyUse, Listed, Result, SessionId, Summary};
 
@@ -41,13 +42,6 @@ const TABLES: &str = "
 pub(crate) struct Cached {
     pub summary: Summary,
     pub len: u64,
-}
-
-/// A file among the logs that cannot be opened as one.
-#[derive(Debug, Clone, serde::Serialize, schemars::JsonSchema)]
-pub struct Unreadable {
-    pub file: String,
-    pub reason: String,
 }
 
 pub(crate) struct Index {
@@ -252,7 +246,7 @@ fn create(path: &Path) -> Result<Connection> {
     for suffix in ["-wal", "-shm", ""] {
         let mut file = path.as_os_str().to_owned();
         file.push(suffix);
-        crate::store::remove_if_present(file.as_ref())?;
+        super::remove_if_present(file.as_ref())?;
     }
     let connection = configured(path)?;
     connection
@@ -282,7 +276,7 @@ fn record(
     db.prepare_cached(sql)?.execute(params![
         summary.updated_at.as_microsecond(),
         summary.closed,
-        summary.is_runnable() || summary.restoring.is_some(),
+        summary.needs_driver(),
         summary.open_turn().is_some(),
         summary.pending_approval().is_some(),
         summary.has_terminals,

@@ -1,0 +1,16 @@
+# The host's image. It also serves as a small workspace, and as the `image` under [kube].
+FROM rust:1.95-bookworm AS build
+WORKDIR /src
+COPY . .
+RUN cargo install --locked --path . --root /out
+
+FROM debian:bookworm-slim
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends ca-certificates git openssh-client \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --uid 1000 --create-home wharf
+COPY --from=build /out/bin/wharf /usr/local/bin/
+USER 1000
+EXPOSE 7420
+ENTRYPOINT ["wharf"]
+CMD ["serve", "--bind", "0.0.0.0"]

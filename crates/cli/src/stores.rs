@@ -1,0 +1,152 @@
+//! The commands that open a store themselves: which one, and `wharf export` and `wharf import`.
+
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+use clap::Args;
+use wharfd_host::{Code, Config, Home};
+use wharfd_server::daemon::{self, State};
+use wharfd_store::{
+    CredentialKind, Filter, Imported, ListPosition, Opened, SessionId, Store, Whose,
+};
+
+use crate::Exit;
+use crate::print::{self, plain};
+
+const PAGE: usize = 1000;
+
+#[derive(Args)]
+pub struct WhichStore {
+    /// The URL of a Postgres database [default: the files in WHARF_HOME]
+    #[arg(long, env = "WHARF_STORE", value_name = "URL", hide_env_values = true, global = true)]
+    pub store: Option<String>,
+}
+
+impl WhichStore {
+    pub(crate) fn settings(self) -> Result<(Home, Config)> {
+        let home = Home::from_env()?;
+        let mut config = Config::load(&home, daemon::config_file(&home)?.as_deref())?;
+        config.store = self.store.or(config.store);
+        if config.store_url()?.is_none()
+            && matches!(daemon::state(&home)?, State::Ready(host) if host.postgres)
+        {
+            bail!("the host's store is Postgres. Name it here too, in WHARF_STORE");
+        }
+        Ok((home, config))
+    }
+
+    /// For the home's own files it takes the home's lock, and so fails while a host runs.
+    fn open(self) -> Result<(Opened, Option<File>)> {
+        let (home, config) = self.settings()?;
+        let lock = config.store_url()?.is_none().then(|| daemon::claim(&home)).transpose()?;
+        Ok((home.open_store(&config)?, lock))
+    }
+}
+
+#[derive(Args)]
+pub struct Export {
+    /// Ids, names, or OWNER/NAME [default: all sessions]
+    #[arg(value_name = "SESSION")]
+    sessions: Vec<String>,
+    /// Also write sessions' variables and, with all sessions, the hashes of tokens.
+    #[arg(long)]
+    secrets: bool,
+    #[command(flatten)]
+    store: WhichStore,
+}
+
+#[derive(Args)]
+pub struct Import {
+    /// What `wharf export` wrote, or a session's log [default: stdin]
+    file: Option<PathBuf>,
+    #[command(flatten)]
+    store: WhichStore,
+}
+
+pub fn export(Export { sessions, secrets, store }: Export) -> Result<Exit> {
+    let ((store, credentials), _lock) = store.open()?;
+    let (mut tokens, mut exit) = (credentials.all()?, Exit::Done);
+    tokens.retain(|token| secrets && sessions.is_empty() && token.kind == CredentialKind::Token);
+    let ids = if sessions.is_empty() {
+        for file in store.unreadable()? {
+            print::aside(&plain(&format!("Left out {}: {}.", file.file, file.reason)));
+            exit = Exit::Failed;
+        }
+        all(&*store)?
+    } else {
+        sessions.iter().map(|wanted| find(&*store, wanted)).collect::<Result<_>>()?
+    };
+    let left_out = wharfd_store::export(
+        &*store,
+        &ids,
+        &tokens,
+        secrets,
+        &mut BufWriter::new(io::stdout().lock()),
+    )?;
+    if left_out > 0 {
+        print::aside(&format!(
+            "Left out the variables of {left_out} of {} sessions. --secrets writes them too.",
+            ids.len()
+        ));
+    }
+    store.close()?;
+    Ok(exit)
+}
+
+pub fn import(Import { file, store }: Import) -> Result<Exit> {
+    let input: Box<dyn io::Read> = match file.filter(|path| path.as_os_str() != "-") {
+        Some(path) => {
+            Box::new(File::open(&path).with_context(|| format!("cannot open {}", path.display()))?)
+        }
+        None => Box::new(io::stdin()),
+    };
+    let (((store, credentials), _lock), [mut added, mut present, mut tokens, mut failed]) =
+        (store.open()?, [0; 4]);
+    let read = wharfd_store::import(&*store, BufReader::new(input), |imported| {
+        match imported {
+            Imported::Session(_, Ok(())) => added += 1,
+            Imported::Present => present += 1,
+            Imported::Token(token) => credentials.add(&token).map(|()| tokens += 1)?,
+            Imported::Session(header, Err(error)) => {
+                print::aside(&plain(&format!(
+                    "Not imported: {}/{}: {error}.",
+                    header.owner, header.name
+                )));
+                failed += 1;
+            }
+        }
+        Ok(())
+    });
+    print::out(&format!(
+        "Sessions imported: {added}. Already there: {present}. Tokens: {tokens}."
+    ))?;
+    read.context("cannot import the rest")?;
+    store.close()?;
+    Ok(if failed == 0 { Exit::Done } else { Exit::Failed })
+}
+
+fn all(store: &dyn Store) -> Result<Vec<SessionId>> {
+    let (mut ids, mut filter) =
+        (Vec::new(), Filter { include_closed: true, ..Filter::new(Whose::Everyone, PAGE) });
+    loop {
+        let page = store.list(&filter)?;
+        let Some(last) = page.last() else { return Ok(ids) };
+        filter.after = Some(ListPosition {
+            updated_at: last.summary.updated_at.as_microsecond(),
+            id: last.id.clone(),
+        });
+        ids.extend(page.into_iter().map(|listed| listed.id));
+    }
+}
+
+fn find(store: &dyn Store, wanted: &str) -> Result<SessionId> {
+    let (owner, name) = wanted.split_once('/').unwrap_or(("owner", wanted));
+    let found = SessionId::parse(wanted)
+        .filter(|id| store.has(id))
+        .or(store.by_name("owner", wanted)?)
+        .or(store.by_name(owner, name)?);
+    Ok(found
+        .ok_or_else(|| Code::SessionNotFound.because(format!("there is no session {wanted:?}")))?)
+}

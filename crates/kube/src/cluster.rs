@@ -1,0 +1,161 @@
+//! The namespace as a whole: its templates, and tidying up in it.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fmt::Debug;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Pod};
+use kube::api::{DeleteParams, ListParams, ObjectMeta, Preconditions};
+use kube::{Api, Client, Resource};
+use serde::de::DeserializeOwned;
+use wharfd_host::config::{KubeTable, Template};
+use wharfd_host::{Cluster, Code, Config, Templates};
+use wharfd_store::{Header, SessionId};
+use wharfd_workspace::{ErrorKind, Far, Result};
+
+use crate::manifest::{self, MANAGED, SESSION, STORE};
+use crate::pod::SessionPod;
+use crate::{ask, unless_done};
+
+const TEMPLATE_LABEL: &str = "wharf/template=true";
+const TEMPLATE_KEY: &str = "template.yaml";
+const PAGE: u32 = 500;
+
+pub(crate) struct Namespace {
+    pub pods: Api<Pod>,
+    pub volumes: Api<PersistentVolumeClaim>,
+    pub settings: KubeTable,
+    maps: Api<ConfigMap>,
+    configured: BTreeMap<String, Template>,
+}
+
+impl Namespace {
+    pub fn new(client: Client, config: &Config) -> Self {
+        Self {
+            pods: Api::default_namespaced(client.clone()),
+            volumes: Api::default_namespaced(client.clone()),
+            maps: Api::default_namespaced(client),
+            settings: config.kube.clone(),
+            configured: config.templates.clone(),
+        }
+    }
+
+    pub async fn release(&self, session: &SessionId, volume: bool) -> Result<()> {
+        remove_own(&self.pods, session).await?;
+        if volume { remove_own(&self.volumes, session).await } else { Ok(()) }
+    }
+}
+
+impl Cluster for Namespace {
+    fn templates(&self) -> BoxFuture<'_, wharfd_host::Result<Templates>> {
+        Box::pin(async {
+            let maps = ask(self.maps.list(&ListParams::default().labels(TEMPLATE_LABEL))).await?;
+            let mut templates: Templates = maps.into_iter().map(read_template).collect();
+            templates.extend(
+                self.configured.iter().map(|(name, template)| (name.clone(), Ok(template.clone()))),
+            );
+            Ok(templates)
+        })
+    }
+
+    fn pod(self: Arc<Self>, store: &str, header: &Header) -> Box<dyn Far> {
+        Box::new(SessionPod { namespace: self, store: store.into(), header: header.clone() })
+    }
+
+    fn remove_finished<'a>(&'a self, store: &'a str) -> BoxFuture<'a, wharfd_host::Result<()>> {
+        Box::pin(async {
+            let finished = own(store).fields("status.phase!=Pending,status.phase!=Running");
+            for pod in ask(self.pods.list_metadata(&finished)).await? {
+                remove(&self.pods, &pod.metadata).await?;
+            }
+            Ok(())
+        })
+    }
+
+    fn occupants<'a>(
+        &'a self,
+        store: &'a str,
+        age: Duration,
+    ) -> BoxFuture<'a, wharfd_host::Result<Vec<SessionId>>> {
+        Box::pin(async move {
+            let (pods, volumes) =
+                (older(&self.pods, store, age).await?, older(&self.volumes, store, age).await?);
+            Ok(pods.union(&volumes).cloned().collect())
+        })
+    }
+
+    fn remove<'a>(&'a self, session: &'a SessionId) -> BoxFuture<'a, wharfd_host::Result<()>> {
+        Box::pin(async { Ok(self.release(session, true).await?) })
+    }
+}
+
+fn read_template(map: ConfigMap) -> (String, wharfd_host::Result<Template>) {
+    let name = map.metadata.name.unwrap_or_default();
+    let text = map
+        .data
+        .unwrap_or_default()
+        .remove(TEMPLATE_KEY)
+        .ok_or(format!("it has no key {TEMPLATE_KEY}"));
+    // The parser's own rendering quotes the lines, which may hold a secret.
+    let first_line = |error: serde_saphyr::Error| {
+        error.to_string().lines().next().unwrap_or_default().to_owned()
+    };
+    let template = text.and_then(|text| serde_saphyr::from_str(&text).map_err(first_line));
+    let template = template.and_then(|template| manifest::check(&template).map(|()| template));
+    let template = template.map_err(|why| {
+        Code::Unavailable.because(format!("The ConfigMap of the template {name:?} is wrong: {why}"))
+    });
+    (name, template)
+}
+
+fn own(store: &str) -> ListParams {
+    ListParams::default()
+        .labels(&format!("{}={},{STORE}={store}", MANAGED.0, MANAGED.1))
+        .limit(PAGE)
+}
+
+async fn older<K: Resource + Clone + DeserializeOwned + Debug>(
+    api: &Api<K>,
+    store: &str,
+    age: Duration,
+) -> Result<HashSet<SessionId>> {
+    let (mut sessions, mut wanted, before) =
+        (HashSet::new(), own(store), k8s_openapi::jiff::Timestamp::now() - age);
+    loop {
+        let page = ask(api.list_metadata(&wanted)).await?;
+        let old = page
+            .iter()
+            .map(|it| &it.metadata)
+            .filter(|it| it.creation_timestamp.as_ref().is_some_and(|made| made.0 < before));
+        sessions.extend(old.filter_map(|it| SessionId::parse(it.labels.as_ref()?.get(SESSION)?)));
+        wanted.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+        if wanted.continue_token.is_none() {
+            return Ok(sessions);
+        }
+    }
+}
+
+async fn remove_own<K: Resource + Clone + DeserializeOwned + Debug>(
+    api: &Api<K>,
+    session: &SessionId,
+) -> Result<()> {
+    match ask(api.get_opt(&manifest::name(session))).await? {
+        Some(found) if manifest::is_own(found.meta(), session) => remove(api, found.meta()).await,
+        _ => Ok(()),
+    }
+}
+
+/// Removes this very object, and never another that has taken its name.
+pub(crate) async fn remove<K: Clone + DeserializeOwned + Debug>(
+    api: &Api<K>,
+    object: &ObjectMeta,
+) -> Result<()> {
+    let this = DeleteParams::default()
+        .preconditions(Preconditions { uid: object.uid.clone(), resource_version: None });
+    unless_done(
+        ErrorKind::NotFound,
+        ask(api.delete(object.name.as_deref().unwrap_or_default(), &this)).await,
+    )
+}

@@ -1,0 +1,43 @@
+//! A connection to a pod: the stdin and stdout of `wharf work`, by way of the API server.
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::AttachParams;
+use kube::{Api, ResourceExt};
+use tokio::io::{AsyncWriteExt, BufReader, copy};
+use tokio::net::UnixStream;
+use wharfd_workspace::{ErrorKind, Result, Stream};
+
+const BUFFER: usize = 64 << 10;
+
+pub(crate) async fn work(pods: &Api<Pod>, pod: &Pod) -> Result<Stream> {
+    let main =
+        pod.spec.iter().flat_map(|spec| &spec.containers).next().cloned().unwrap_or_default();
+    let program = main.command.unwrap_or_default().into_iter().take(1);
+    let wanted = AttachParams::default()
+        .container(main.name)
+        .stdin(true)
+        .stderr(false)
+        .max_stdin_buf_size(BUFFER)
+        .max_stdout_buf_size(BUFFER);
+    let mut process =
+        crate::ask(pods.exec(&pod.name_any(), program.chain(["work".into()]), &wanted)).await?;
+    let (mut stdin, mut stdout) =
+        process.stdin().zip(process.stdout()).expect("both were asked for");
+
+    // The process's own pipes do not tell it when they are dropped.
+    let (near, far) =
+        UnixStream::pair().map_err(|error| ErrorKind::Unavailable.because(error.to_string()))?;
+    tokio::spawn(async move {
+        let (_process, (mut from, mut to)) = (process, tokio::io::split(far));
+        let send = async {
+            let _ = copy(&mut from, &mut stdin).await;
+            let _ = stdin.shutdown().await;
+            tokio::time::sleep(crate::PATIENCE).await;
+        };
+        tokio::select! {
+            _ = copy(&mut stdout, &mut to) => {}
+            () = send => {}
+        }
+    });
+    Ok(BufReader::new(near))
+}

@@ -1,0 +1,196 @@
+//! The pod and the volume claim that a template makes for a session.
+
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+use kube::api::ObjectMeta;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use wharfd_host::config::{KubeTable, Template};
+use wharfd_store::{Header, SessionId};
+use wharfd_workspace::POD_FOLDER;
+
+pub(crate) const MANAGED: (&str, &str) = ("app.kubernetes.io/managed-by", "wharf");
+pub(crate) const SESSION: &str = "wharf/session";
+pub(crate) const STORE: &str = "wharf/store";
+/// Where `wharf` is put, in a pod whose image has none.
+const BIN: &str = "/wharf-bin";
+
+/// Only into a volume that has no workspace yet, and whole or not at all.
+const CLONE: &str = r#"[ -e workspace ] && exit
+rm -rf cloning && git clone ${2:+--branch "$2"} -- "$1" cloning && mv cloning workspace"#;
+
+pub(crate) fn name(session: &SessionId) -> String {
+    format!("wharf-{}", session.as_str().replace('_', "-").to_lowercase())
+}
+
+/// The store is not compared, so that a session keeps its volume when it moves to another.
+pub(crate) fn is_own(object: &ObjectMeta, session: &SessionId) -> bool {
+    let has = |key, value| {
+        object.labels.as_ref().and_then(|labels| labels.get(key)).is_some_and(|it| it == value)
+    };
+    has(MANAGED.0, MANAGED.1) && has(SESSION, session.as_str())
+}
+
+pub(crate) fn check(template: &Template) -> Result<(), String> {
+    let spec = Value::Object(template.spec.clone());
+    if template.image.is_none() && !spec["containers"][0]["image"].is_string() {
+        return Err("it needs an image".into());
+    }
+    let known = json!(
+        typed::<k8s_openapi::api::core::v1::PodSpec>(spec.clone())
+            .map_err(|why| format!("spec.{why}"))?
+    );
+    // What Kubernetes' types do not know would be dropped in silence.
+    unknown_key(&spec, &known)
+        .map_or(Ok(()), |key| Err(format!("spec{key} is not part of a pod spec")))
+}
+
+fn unknown_key(given: &Value, known: &Value) -> Option<String> {
+    match given {
+        Value::Null => None,
+        _ if known.is_null() => Some(String::new()),
+        Value::Object(fields) => fields
+            .iter()
+            .find_map(|(key, value)| Some(format!(".{key}{}", unknown_key(value, &known[key])?))),
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .find_map(|(at, item)| Some(format!("[{at}]{}", unknown_key(item, &known[at])?))),
+        _ => None,
+    }
+}
+
+pub(crate) fn for_session(
+    settings: &KubeTable,
+    store: &str,
+    header: &Header,
+    template: &Template,
+) -> Result<(Pod, PersistentVolumeClaim), String> {
+    let name = name(&header.session_id);
+    // A label takes few characters, so the annotation has the name as it is.
+    let owner: String = header
+        .owner
+        .chars()
+        .map(|c| if c.is_ascii_alphanumeric() { c } else { '-' })
+        .take(63)
+        .collect();
+    let metadata = json!({
+        "name": name,
+        "labels": {MANAGED.0: MANAGED.1, SESSION: header.session_id, STORE: store, "wharf/owner": owner.trim_matches('-')},
+        "annotations": {"wharf/owner": header.owner, "wharf/template": header.workspace.template()},
+    });
+    let claim = json!({
+        "accessModes": ["ReadWriteOnce"],
+        "storageClassName": template.storage_class,
+        "resources": {"requests": {"storage": template.storage.as_deref().unwrap_or("10Gi")}},
+    });
+    let clones = header.forked_from.is_none();
+    Ok((
+        typed(json!({"metadata": metadata, "spec": spec(settings, &name, template, clones)}))?,
+        typed(json!({"metadata": metadata, "spec": claim}))?,
+    ))
+}
+
+/// Hardened defaults, then the template, then what Wharf cannot do without.
+fn spec(settings: &KubeTable, claim: &str, template: &Template, clones: bool) -> Value {
+    let mut spec = json!({
+        "automountServiceAccountToken": false,
+        "enableServiceLinks": false,
+        "terminationGracePeriodSeconds": 2,
+        "securityContext": {
+            "runAsNonRoot": true, "runAsUser": 1000, "runAsGroup": 1000,
+            "fsGroup": 1000, "fsGroupChangePolicy": "OnRootMismatch",
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+    });
+    overlay(&mut spec, &Value::Object(template.spec.clone()));
+    spec["restartPolicy"] = "Never".into();
+    prepend(
+        &mut spec["volumes"],
+        json!({"name": "wharf", "persistentVolumeClaim": {"claimName": claim}}),
+    );
+
+    let mut containers = spec["containers"]
+        .as_array()
+        .filter(|it| !it.is_empty())
+        .cloned()
+        .unwrap_or(vec![json!({})]);
+    for container in &mut containers {
+        let given = std::mem::replace(
+            container,
+            json!({
+                "terminationMessagePolicy": "FallbackToLogsOnError",
+                "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}},
+            }),
+        );
+        overlay(container, &given);
+    }
+    let mut main = json!({"image": template.image});
+    overlay(&mut main, &containers.remove(0));
+    prepend(&mut main["volumeMounts"], json!({"name": "wharf", "mountPath": POD_FOLDER}));
+    prepend(&mut main["env"], json!({"name": "HOME", "value": format!("{POD_FOLDER}/home")}));
+    if settings.image.is_some() {
+        prepend(&mut spec["volumes"], json!({"name": "wharf-bin", "emptyDir": {}}));
+        prepend(&mut main["volumeMounts"], json!({"name": "wharf-bin", "mountPath": BIN}));
+    }
+    let running = |name: &str, command: Value| {
+        let mut container = main.clone();
+        overlay(
+            &mut container,
+            &json!({"name": name, "command": command, "args": null, "workingDir": POD_FOLDER}),
+        );
+        container
+    };
+    let once = |name, command| {
+        let mut container = running(name, command);
+        overlay(
+            &mut container,
+            &json!({"ports": null, "lifecycle": null, "livenessProbe": null, "readinessProbe": null, "startupProbe": null}),
+        );
+        container
+    };
+    if let Some(repo) = template.repo.as_ref().filter(|_| clones) {
+        prepend(
+            &mut spec["initContainers"],
+            once(
+                "wharf-clone",
+                json!([
+                    "sh",
+                    "-c",
+                    CLONE,
+                    "-",
+                    repo,
+                    template.branch.as_deref().unwrap_or_default()
+                ]),
+            ),
+        );
+    }
+    if let Some(image) = &settings.image {
+        let mut install =
+            once("wharf-install", json!(["sh", "-c", format!("cp \"$(command -v wharf)\" {BIN}")]));
+        overlay(&mut install, &json!({"image": image, "env": null}));
+        prepend(&mut spec["initContainers"], install);
+    }
+    let program = if settings.image.is_some() { format!("{BIN}/wharf") } else { "wharf".into() };
+    let name = main["name"].as_str().unwrap_or("workspace");
+    containers
+        .insert(0, running(name, json!([program, "idle", settings.idle_seconds.to_string()])));
+    spec["containers"] = containers.into();
+    spec
+}
+
+fn overlay(base: &mut Value, over: &Value) {
+    match over {
+        Value::Object(fields) if base.is_object() => {
+            fields.iter().for_each(|(key, value)| overlay(&mut base[key], value))
+        }
+        _ => *base = over.clone(),
+    }
+}
+
+fn prepend(list: &mut Value, item: Value) {
+    *list = [item].into_iter().chain(list.as_array().cloned().unwrap_or_default()).collect();
+}
+
+fn typed<T: DeserializeOwned>(value: Value) -> Result<T, String> {
+    serde_path_to_error::deserialize(value).map_err(|error| error.to_string())
+}

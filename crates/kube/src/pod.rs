@@ -1,0 +1,173 @@
+//! One session's pod: finding it, starting it, and saying why it does not start.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::future::BoxFuture;
+use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
+use kube::api::{ObjectMeta, PostParams};
+use wharfd_host::Cluster;
+use wharfd_store::Header;
+use wharfd_workspace::{Error, ErrorKind, Far, Result, Stream};
+
+use crate::cluster::{Namespace, remove};
+use crate::{ask, exec, manifest, unless_done};
+
+/// A pod starts seldom and in seconds, which is not worth the permission to watch.
+const POLL: Duration = Duration::from_millis(200);
+/// Reasons for waiting that do not pass by themselves.
+const HOPELESS: &[&str] = &[
+    "ErrImagePull",
+    "ImagePullBackOff",
+    "ErrImageNeverPull",
+    "InvalidImageName",
+    "CreateContainerConfigError",
+    "CreateContainerError",
+];
+
+pub(crate) struct SessionPod {
+    pub namespace: Arc<Namespace>,
+    pub store: String,
+    pub header: Header,
+}
+
+enum Standing {
+    Running,
+    /// With what it waits for.
+    Waiting(String),
+    /// With why, if it failed.
+    Over(Option<String>),
+}
+
+impl Far for SessionPod {
+    fn dial(&self, may_start: bool) -> BoxFuture<'_, Result<Option<Stream>>> {
+        Box::pin(async move {
+            let running = match self.find().await? {
+                Some(pod) if matches!(standing(&pod), Standing::Running) => pod,
+                _ if may_start => self.start().await?,
+                _ => return Ok(None),
+            };
+            exec::work(&self.namespace.pods, &running).await.map(Some)
+        })
+    }
+
+    fn release(&self, volume: bool) -> BoxFuture<'_, Result<()>> {
+        Box::pin(self.namespace.release(&self.header.session_id, volume))
+    }
+}
+
+impl SessionPod {
+    async fn find(&self) -> Result<Option<Pod>> {
+        let found =
+            ask(self.namespace.pods.get_opt(&manifest::name(&self.header.session_id))).await?;
+        found.map(|pod| self.check_own("pod", &pod.metadata).map(|()| pod)).transpose()
+    }
+
+    fn check_own(&self, kind: &str, object: &ObjectMeta) -> Result<()> {
+        if manifest::is_own(object, &self.header.session_id) {
+            return Ok(());
+        }
+        Err(cannot_start(&format!(
+            "a {kind} that Wharf did not make has its name, {}",
+            manifest::name(&self.header.session_id)
+        )))
+    }
+
+    async fn start(&self) -> Result<Pod> {
+        let seconds = self.namespace.settings.start_seconds.get();
+        let (began, mut is_fresh, mut waiting) = (Instant::now(), false, String::new());
+        while began.elapsed().as_secs() < seconds.into() {
+            let Some(pod) = self.find().await? else {
+                self.create().await?;
+                is_fresh = true;
+                continue;
+            };
+            match standing(&pod) {
+                Standing::Running => return Ok(pod),
+                Standing::Waiting(why) => waiting = why,
+                Standing::Over(failure) => {
+                    remove(&self.namespace.pods, &pod.metadata).await?;
+                    // How an earlier pod ended is no reason not to try.
+                    failure.filter(|_| is_fresh).map_or(Ok(()), |why| Err(cannot_start(&why)))?;
+                }
+            }
+            tokio::time::sleep(POLL).await;
+        }
+        self.release(false).await?;
+        Err(cannot_start(&format!(
+            "after {seconds} s (kube.start_seconds) it still waits: {waiting}"
+        )))
+    }
+
+    /// The template is read anew, so a session's next pod has its changes.
+    async fn create(&self) -> Result<()> {
+        let (Namespace { pods, volumes, settings, .. }, wanted) =
+            (&*self.namespace, self.header.workspace.template().unwrap_or_default());
+        let mut templates =
+            self.namespace.templates().await.map_err(|error| cannot_start(&error.message))?;
+        let template = templates
+            .remove(wanted)
+            .ok_or_else(|| cannot_start(&format!("its template {wanted:?} is gone")))?;
+        let template = template.map_err(|error| cannot_start(&error.message))?;
+        let (pod, volume) = manifest::for_session(settings, &self.store, &self.header, &template)
+            .map_err(|why| cannot_start(&why))?;
+        match ask(volumes.get_opt(&manifest::name(&self.header.session_id))).await? {
+            Some(found) => self.check_own("volume claim", &found.metadata)?,
+            None => unless_done(
+                ErrorKind::Conflict,
+                ask(volumes.create(&PostParams::default(), &volume)).await,
+            )?,
+        }
+        unless_done(ErrorKind::Conflict, ask(pods.create(&PostParams::default(), &pod)).await)
+    }
+}
+
+fn cannot_start(why: &str) -> Error {
+    ErrorKind::Unavailable
+        .because(format!("The session's pod cannot start: {}.", why.trim().trim_end_matches('.')))
+}
+
+fn standing(pod: &Pod) -> Standing {
+    let status = pod.status.clone().unwrap_or_default();
+    let said = |reason: &Option<String>, message: &Option<String>| {
+        [reason, message].into_iter().flatten().cloned().collect::<Vec<_>>().join(": ")
+    };
+    let containers: Vec<_> =
+        status.init_container_statuses.iter().chain(&status.container_statuses).flatten().collect();
+    let failure = |container: &&ContainerStatus| {
+        let state = container.state.as_ref()?;
+        let stuck = state
+            .waiting
+            .as_ref()
+            .filter(|it| HOPELESS.contains(&it.reason.as_deref().unwrap_or_default()));
+        let failed = state.terminated.as_ref().filter(|it| it.exit_code != 0);
+        let why = stuck
+            .map(|it| said(&it.reason, &it.message))
+            .or(failed.map(|it| said(&it.reason, &it.message)))?;
+        Some(format!("{}: {why}", container.name))
+    };
+    let main = pod.spec.as_ref().and_then(|spec| {
+        containers.iter().find(|it| it.name == spec.containers[0].name)?.state.as_ref()
+    });
+    match containers.iter().find_map(failure) {
+        _ if pod.metadata.deletion_timestamp.is_some() => {
+            Standing::Waiting("its last pod is still ending".into())
+        }
+        _ if main.is_some_and(|state| state.running.is_some()) => Standing::Running,
+        Some(why) => Standing::Over(Some(why)),
+        None if status.phase.as_deref() == Some("Failed") => {
+            Standing::Over(Some(said(&status.reason, &status.message)))
+        }
+        None if main.is_some_and(|state| state.terminated.is_some()) => Standing::Over(None),
+        None => {
+            let unmet = status
+                .conditions
+                .iter()
+                .flatten()
+                .find(|it| it.status == "False" && it.message.is_some());
+            Standing::Waiting(
+                unmet.map_or("it is pending".into(), |it| said(&it.reason, &it.message)),
+            )
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! A log as a file. It is not kept open between calls.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, BufRead, BufReader, Read};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::index::{Cached, Index};
+use crate::log::Medium;
+use crate::reader::Source;
+use crate::{Claim, Entry, Error, Header, KeyUse, Log, Reader, Result, SessionId, Summary};
+
+/// Room for a header with the longest `system` text that a request can carry.
+const LONGEST_HEADER: u64 = 128 << 20;
+
+struct LogFile {
+    id: SessionId,
+    path: PathBuf,
+    index: Arc<Index>,
+    /// Keys that the index has not taken yet.
+    unindexed: Vec<KeyUse>,
+    /// An earlier process left work in it that nobody has claimed.
+    is_orphaned: bool,
+}
+
+/// Opens a log, reading only what `cached` does not cover, and repairs a torn last line.
+pub(super) fn open(path: PathBuf, index: Arc<Index>, cached: Option<Cached>) -> Result<Log> {
+    let file = open_file(&path, OpenOptions::new().read(true).write(true))?;
+    let mut first_line = Vec::new();
+    BufReader::new(&file).take(LONGEST_HEADER).read_until(b'\n', &mut first_line)?;
+    let header = Header::parse(&first_line)?;
+    let id = header.session_id.clone();
+    if path.file_stem() != Some(id.as_str().as_ref()) {
+        return Err(Error::Unreadable(format!("it is a copy of the log of {id}")));
+    }
+    let len = repair_tail(&file)?;
+    let first = first_line.strip_suffix(b"\n").unwrap_or(&first_line).len() as u64 + 1;
+
+    let cached = cached.filter(|cached| cached.len <= len && ends_a_line(&file, cached.len));
+    let read_from = cached.as_ref().map(|cached| cached.len);
+    let mut summary = cached.map_or_else(|| Summary::new(&header), |c| c.summary);
+    let mut unindexed = Vec::new();
+    for line in Reader::new(Box::new(file), read_from.unwrap_or(first), len)? {
+        unindexed.extend(summary.apply_line(line?).as_deref().and_then(KeyUse::of));
+    }
+
+    let mut medium = LogFile { id, path, index, unindexed, is_orphaned: summary.needs_driver() };
+    match read_from {
+        None => {
+            medium.index.insert(&header, &summary, len, &std::mem::take(&mut medium.unindexed))?
+        }
+        Some(known) if known < len => medium.update_index(&summary, len),
+        Some(_) => {}
+    }
+    Ok(Log::new(header, summary, first..len, medium))
+}
+
+impl LogFile {
+    /// The entry is already safe in the log, so a failure here only leaves the cache behind.
+    fn update_index(&mut self, summary: &Summary, len: u64) {
+        match self.index.update(&self.id, summary, len, &self.unindexed) {
+            Ok(()) => self.unindexed.clear(),
+            Err(error) => {
+                tracing::warn!(session_id = %self.id, %error, "the index is behind the log")
+            }
+        }
+    }
+}
+
+impl Medium for LogFile {
+    fn source(&self) -> Result<Box<dyn Source>> {
+        Ok(Box::new(open_file(&self.path, OpenOptions::new().read(true))?))
+    }
+
+    fn write(&mut self, entry: &Entry, line: &[u8], at: u64, summary: &Summary) -> Result<()> {
+        let index = self.index.clone();
+        let _shared = index.in_use.read();
+        let file = open_file(&self.path, OpenOptions::new().write(true))?;
+        if file.metadata()?.len() > at {
+            file.set_len(at)?;
+        }
+        if let Err(error) = file.write_all_at(line, at).and_then(|()| file.sync_data()) {
+            // If this fails too, the next append or the next open cuts the remains.
+            let _ = file.set_len(at);
+            return Err(error.into());
+        }
+        self.unindexed.extend(KeyUse::of(entry));
+        self.update_index(summary, at + line.len() as u64);
+        Ok(())
+    }
+
+    fn key_use(&mut self, key: &str) -> Result<Option<KeyUse>> {
+        let _shared = self.index.in_use.read();
+        match self.unindexed.iter().find(|used| used.idempotency.key == key) {
+            Some(used) => Ok(Some(used.clone())),
+            None => self.index.key_use(&self.id, key),
+        }
+    }
+
+    fn claim(&mut self) -> Result<Claim> {
+        Ok(if std::mem::take(&mut self.is_orphaned) { Claim::TakenOver } else { Claim::Own })
+    }
+}
+
+fn open_file(path: &Path, options: &OpenOptions) -> Result<File> {
+    options.open(path).map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => Error::Gone,
+        _ => error.into(),
+    })
+}
+
+fn ends_a_line(file: &File, position: u64) -> bool {
+    let mut last = [0];
+    position > 0 && file.read_exact_at(&mut last, position - 1).is_ok() && last == *b"\n"
+}
+
+/// Makes the file end with a whole line, and returns its length.
+fn repair_tail(file: &File) -> io::Result<u64> {
+    let len = file.metadata()?.len();
+    if ends_a_line(file, len) {
+        return Ok(len);
+    }
+    let (mut start, mut block) = (len, [0; 8192]);
+    while start > 0 {
+        let block = &mut block[..start.min(8192) as usize];
+        start -= block.len() as u64;
+        file.read_exact_at(block, start)?;
+        if let Some(newline) = memchr::memrchr(b'\n', block) {
+            start += newline as u64 + 1;
+            break;
+        }
+    }
+    let mut tail = Reader::new(file.duplicate()?, start, len)?;
+    let repaired = if start == 0 || tail.entries().next().transpose()?.is_some() {
+        file.write_all_at(b"\n", len)?;
+        len + 1
+    } else {
+        file.set_len(start)?;
+        start
+    };
+    file.sync_data()?;
+    Ok(repaired)
+}

@@ -1,0 +1,217 @@
+//! The store in Postgres, which any number of hosts share. `postgres/1.sql` has the tables.
+
+mod credentials;
+mod database;
+mod log;
+mod replica;
+
+use std::io::BufRead;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use tokio_postgres::Row;
+use tokio_postgres::types::ToSql;
+
+use self::database::{Database, Parameters};
+use self::log::Lines;
+use self::replica::Replica;
+use crate::listing::words;
+use crate::*;
+
+/// Each takes the tables to the next version. A released one is never changed.
+const MIGRATIONS: &[&str] = &[include_str!("postgres/1.sql")];
+const PREPARE: &str = "
+    SELECT pg_advisory_xact_lock(hashtext('wharf'));
+    DO $$ BEGIN IF to_regnamespace('wharf') IS NULL THEN CREATE SCHEMA wharf; END IF; END $$;
+    CREATE TABLE IF NOT EXISTS store AS
+        SELECT 0 AS version, left(md5(gen_random_uuid()::text), 16) AS id";
+
+pub(crate) struct Postgres {
+    replica: Arc<Replica>,
+    id: String,
+}
+
+impl Postgres {
+    pub fn open(home: &Path, url: &str) -> Result<Self> {
+        let database = Database::new(url)?;
+        let mut migration = database.begin()?;
+        migration.script(PREPARE)?;
+        let found = migration.rows("SELECT version, id FROM store", &[])?.remove(0);
+        let (version, latest): (i32, _) = (found.get(0), MIGRATIONS.len());
+        let missing = MIGRATIONS.get(version as usize..).ok_or_else(|| {
+            Error::Database(format!("its tables are of version {version} and this Wharf knows up to {latest}: upgrade Wharf"))
+        })?;
+        missing.iter().try_for_each(|sql| migration.script(sql))?;
+        migration.script(&format!("UPDATE store SET version = {latest}"))?;
+        migration.end("COMMIT")?;
+        Ok(Self { replica: Replica::new(database, files::home_id(home)?), id: found.get(1) })
+    }
+
+    fn rows(&self, sql: &str, parameters: Parameters) -> Result<Vec<Row>> {
+        self.replica.database.rows(sql, parameters)
+    }
+
+    fn ids(&self, sql: &str, parameters: Parameters) -> Result<Vec<SessionId>> {
+        Ok(self
+            .rows(sql, parameters)?
+            .iter()
+            .filter_map(|row| SessionId::parse(row.get(0)))
+            .collect())
+    }
+}
+
+impl Store for Postgres {
+    fn id(&self) -> Result<String> {
+        Ok(self.id.clone())
+    }
+
+    fn create(
+        &self,
+        header: &Header,
+        secrets: &Secrets,
+        entries: Option<&mut Reader>,
+    ) -> Result<()> {
+        let (id, place) = (&header.session_id, &header.workspace);
+        let home = place.template().is_none().then_some(&self.replica.home);
+        let folder = if let Place::Folder { path } = place { path.to_str() } else { None };
+        let key = header.idempotency.as_ref().map(|it| it.key.as_bytes());
+        let mut transaction = self.replica.database.begin()?;
+        transaction.rows(
+            "INSERT INTO sessions (id, owner, name, place, home, folder, key, words, secrets)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+            &[
+                &id.as_str(),
+                &header.owner,
+                &header.name.as_str(),
+                &json(place),
+                &home,
+                &folder,
+                &key,
+                &words(header),
+                &json(secrets),
+            ],
+        )?;
+        let (mut summary, mut lines) = (Summary::new(header), Lines::new(id, 0));
+        lines.push(0, format!("{}\n", json(header)).into(), None);
+        if let Some(entries) = entries {
+            entries.seek(0)?;
+            for line in entries.stored().split(b'\n') {
+                let mut line = line?;
+                line.push(b'\n');
+                let entry = summary.apply_line(Line::parse(&line, 0));
+                lines.push(summary.last_seq, line, entry.as_deref());
+                lines.insert_if_many(&mut transaction)?;
+            }
+        }
+        lines.finish(&mut transaction, &summary, &self.replica)?;
+        transaction.end("COMMIT")
+    }
+
+    fn log(&self, id: &SessionId) -> Result<Log> {
+        log::open(&self.replica, id)
+    }
+
+    fn has(&self, id: &SessionId) -> bool {
+        !self
+            .ids("SELECT id FROM sessions WHERE id = $1", &[&id.as_str()])
+            .is_ok_and(|ids| ids.is_empty())
+    }
+
+    fn secrets(&self, id: &SessionId) -> Result<Secrets> {
+        let found = self.rows("SELECT secrets FROM sessions WHERE id = $1", &[&id.as_str()])?;
+        from_json(found.first().ok_or(Error::Gone)?, "secrets")
+    }
+
+    fn set_secrets(&self, id: &SessionId, secrets: &Secrets) -> Result<()> {
+        self.rows("UPDATE sessions SET secrets = $2 WHERE id = $1", &[&id.as_str(), &json(secrets)])
+            .map(drop)
+    }
+
+    fn delete(&self, id: &SessionId) -> Result<()> {
+        let news = self.replica.message(&News::Changed(id.clone()));
+        self.rows(
+            "DELETE FROM sessions WHERE id = $1 RETURNING pg_notify('wharf', $2)",
+            &[&id.as_str(), &news],
+        )
+        .map(drop)
+    }
+
+    fn by_name(&self, owner: &str, name: &str) -> Result<Option<SessionId>> {
+        Ok(self
+            .ids(
+                "SELECT id FROM sessions WHERE owner = $1 AND name = $2",
+                &[&sought(owner), &sought(name)],
+            )?
+            .pop())
+    }
+
+    fn by_key(&self, owner: &str, key: &str) -> Result<Option<SessionId>> {
+        Ok(self
+            .ids(
+                "SELECT id FROM sessions WHERE owner = $1 AND key = $2",
+                &[&owner, &key.as_bytes()],
+            )?
+            .pop())
+    }
+
+    fn runnable(&self) -> Result<Vec<SessionId>> {
+        self.ids(
+            "SELECT id FROM sessions WHERE driver IS NOT NULL
+             AND (driver = $1 OR coalesce(home, $2) = $2 AND driver NOT IN (SELECT id FROM living))",
+            &[&self.replica.id, &self.replica.home],
+        )
+    }
+
+    fn folders(&self) -> Result<Vec<PathBuf>> {
+        let sql = "SELECT DISTINCT folder FROM sessions WHERE home = $1 AND folder IS NOT NULL";
+        Ok(self
+            .rows(sql, &[&self.replica.home])?
+            .iter()
+            .map(|row| row.get::<_, &str>(0).into())
+            .collect())
+    }
+
+    fn list(&self, filter: &Filter) -> Result<Vec<Listed>> {
+        let (sql, (id, time, limit), texts) = filter.query();
+        let texts: Vec<_> = texts.iter().map(|text| sought(text)).collect();
+        let mut parameters: Vec<&(dyn ToSql + Sync)> = vec![&id, &time, &limit];
+        parameters.extend(texts.iter().map(|text| text as &(dyn ToSql + Sync)));
+        let listed = |row: &Row| {
+            Ok(Listed {
+                id: row.get::<_, String>("id").try_into().map_err(Error::Unreadable)?,
+                name: row.get::<_, String>("name").try_into().map_err(Error::Unreadable)?,
+                owner: row.get("owner"),
+                place: from_json(row, "place")?,
+                summary: from_json(row, "summary")?,
+            })
+        };
+        self.rows(&sql.replace('?', "$"), &parameters)?.iter().map(listed).collect()
+    }
+
+    fn unreadable(&self) -> Result<Vec<Unreadable>> {
+        Ok(Vec::new())
+    }
+
+    fn close(&self) -> Result<()> {
+        self.replica.leave()
+    }
+
+    fn replicas(&self) -> Option<&dyn Replicas> {
+        Some(&*self.replica)
+    }
+}
+
+/// Postgres refuses a NUL in text. No name has one, nor the character that takes its place.
+fn sought(text: &str) -> String {
+    text.replace('\0', "\u{1}")
+}
+
+fn json(value: &impl serde::Serialize) -> String {
+    serde_json::json!(value).to_string()
+}
+
+fn from_json<T: DeserializeOwned>(row: &Row, column: &str) -> Result<T> {
+    serde_json::from_str(row.get(column))
+        .map_err(|_| Error::Unreadable(format!("its {column} is damaged")))
+}

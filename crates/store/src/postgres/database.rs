@@ -1,0 +1,183 @@
+//! Connections to Postgres, behind calls that block.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use deadpool_postgres::{Manager, Object, Pool, PoolError};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use tokio::runtime::Handle;
+use tokio::sync::oneshot;
+use tokio_postgres::error::SqlState;
+use tokio_postgres::types::ToSql;
+use tokio_postgres::{Config, Row};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use crate::{Error, Result};
+
+const CONNECTIONS: usize = 16;
+/// For a connection, and for each statement.
+const PATIENCE: Duration = Duration::from_secs(15);
+/// A replica that is paused in a transaction must lose its locks before it loses its lease.
+const OPTIONS: &str =
+    "-c search_path=wharf -c synchronous_commit=on -c idle_in_transaction_session_timeout=5s";
+
+pub(super) type Parameters<'a> = &'a [&'a (dyn ToSql + Sync)];
+
+pub(super) struct Database {
+    pub config: Config,
+    pub tls: MakeRustlsConnect,
+    /// On a thread of its own, so a lease is renewed however busy the host is.
+    pub runtime: Handle,
+    pool: Pool,
+    _ends_runtime: oneshot::Sender<()>,
+}
+
+/// One that is dropped after a failure, or in a transaction, is closed and not used again.
+pub(super) struct Connection {
+    database: Arc<Database>,
+    client: Option<Object>,
+    has_failed: bool,
+    in_transaction: bool,
+}
+
+impl Database {
+    pub fn new(url: &str) -> Result<Arc<Self>> {
+        let (config, tls) = settings(url).map_err(|error| Error::Database(causes(&*error)))?;
+        let pool =
+            Pool::builder(Manager::new(config.clone(), tls.clone())).max_size(CONNECTIONS).build();
+        let pool = pool.map_err(|error| Error::Database(error.to_string()))?;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let (handle, (ends, ended)) = (runtime.handle().clone(), oneshot::channel());
+        std::thread::Builder::new()
+            .name("postgres".into())
+            .spawn(move || runtime.block_on(ended))?;
+        Ok(Arc::new(Self { config, tls, runtime: handle, pool, _ends_runtime: ends }))
+    }
+
+    pub fn connection(self: &Arc<Self>) -> Result<Connection> {
+        let client = self.wait(self.pool.get())?.map_err(|error| match error {
+            PoolError::Backend(error) => Error::Unavailable(causes(&error)),
+            error => Error::Unavailable(error.to_string()),
+        })?;
+        Ok(Connection {
+            database: self.clone(),
+            client: Some(client),
+            has_failed: false,
+            in_transaction: false,
+        })
+    }
+
+    pub fn begin(self: &Arc<Self>) -> Result<Connection> {
+        let mut connection = self.connection()?;
+        connection.script("BEGIN ISOLATION LEVEL READ COMMITTED")?;
+        connection.in_transaction = true;
+        Ok(connection)
+    }
+
+    pub fn rows(self: &Arc<Self>, sql: &str, parameters: Parameters) -> Result<Vec<Row>> {
+        self.connection()?.rows(sql, parameters)
+    }
+
+    fn wait<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        let _inside = self.runtime.enter();
+        futures::executor::block_on(tokio::task::unconstrained(tokio::time::timeout(
+            PATIENCE, work,
+        )))
+        .map_err(|_| Error::Unavailable(format!("no answer in {} s", PATIENCE.as_secs())))
+    }
+}
+
+impl Connection {
+    pub fn rows(&mut self, sql: &str, parameters: Parameters) -> Result<Vec<Row>> {
+        self.run(async |client| client.query(&client.prepare_cached(sql).await?, parameters).await)
+    }
+
+    pub fn script(&mut self, sql: &str) -> Result<()> {
+        self.run(async |client| client.batch_execute(sql).await)
+    }
+
+    /// Ends the transaction with `COMMIT` or `ROLLBACK`.
+    pub fn end(mut self, sql: &str) -> Result<()> {
+        self.script(sql)?;
+        self.in_transaction = false;
+        Ok(())
+    }
+
+    fn run<T>(
+        &mut self,
+        work: impl AsyncFnOnce(&Object) -> std::result::Result<T, tokio_postgres::Error>,
+    ) -> Result<T> {
+        let client = self.client.as_ref().expect("it is there until the drop");
+        let done = self.database.wait(work(client)).and_then(|done| Ok(done?));
+        self.has_failed |= done.is_err();
+        done
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        if self.has_failed || self.in_transaction {
+            drop(self.client.take().map(Object::take));
+        }
+    }
+}
+
+impl From<tokio_postgres::Error> for Error {
+    fn from(error: tokio_postgres::Error) -> Self {
+        let Some(refusal) = error.as_db_error() else { return Self::Unavailable(causes(&error)) };
+        let (code, message) = (refusal.code(), refusal.message().to_owned());
+        match refusal.constraint() {
+            Some("one_name") => Self::NameTaken,
+            Some("one_key") => {
+                Self::Unavailable("another replica is serving this idempotency key".into())
+            }
+            _ if *code == SqlState::FOREIGN_KEY_VIOLATION => Self::Gone,
+            // The classes of connections, transactions' states, rollbacks and shutdowns.
+            _ if ["08", "25", "40", "57"].contains(&&code.code()[..2]) => {
+                Self::Unavailable(message)
+            }
+            _ => Self::Database(message),
+        }
+    }
+}
+
+/// The driver knows neither `sslrootcert` nor the modes that verify. Wharf always verifies.
+fn settings(
+    url: &str,
+) -> std::result::Result<(Config, MakeRustlsConnect), Box<dyn std::error::Error>> {
+    let (base, query) = url.split_once('?').unwrap_or((url, ""));
+    let (mut passed, mut roots) = (Vec::new(), Vec::new());
+    for (pair, (key, value)) in query
+        .split('&')
+        .filter(|it| !it.is_empty())
+        .zip(url::form_urlencoded::parse(query.as_bytes()))
+    {
+        match (&*key, &*value) {
+            ("sslrootcert", "system") => {}
+            ("sslrootcert", path) => {
+                let read = CertificateDer::pem_file_iter(path).and_then(Iterator::collect);
+                roots = read.map_err(|error| format!("sslrootcert {path}: {error}"))?;
+            }
+            ("sslmode", "verify-ca" | "verify-full") => passed.push("sslmode=require"),
+            _ => passed.push(pair),
+        }
+    }
+    let mut config: Config = format!("{base}?{}", passed.join("&")).parse()?;
+    let options = format!("{OPTIONS} {}", config.get_options().unwrap_or_default());
+    config.options(options).application_name("wharf");
+
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let verifier =
+        rustls_platform_verifier::Verifier::new_with_extra_roots(roots, provider.clone())?;
+    let tls = rustls::ClientConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()?
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(verifier))
+        .with_no_client_auth();
+    Ok((config, MakeRustlsConnect::new(tls)))
+}
+
+fn causes(error: &dyn std::error::Error) -> String {
+    error.source().map_or(error.to_string(), |cause| format!("{error}: {}", causes(cause)))
+}

@@ -1,0 +1,109 @@
+//! Moving sessions between stores, as JSON lines: each log as it is stored, one after the other.
+//!
+//! A log may be preceded by a line with its secrets, and any may be a line with a token's hash.
+
+use std::io::{self, BufRead, BufWriter, Seek, Write};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Credential, Error, Header, Reader, Result, Secrets, SessionId, Store};
+
+const HEADER: &[u8] = b"{\"wharf_log\":";
+/// How a header and a line of `Private` start, and no entry does.
+const MARK: &[u8] = b"{\"wharf_";
+
+#[derive(Serialize, Deserialize)]
+enum Private {
+    #[serde(rename = "wharf_secrets")]
+    Secrets(Secrets),
+    #[serde(rename = "wharf_token")]
+    Token(Credential),
+}
+
+pub enum Imported {
+    Session(Box<Header>, Result<()>),
+    /// The store has a session of this id, which is left as it is.
+    Present,
+    /// For the caller to add.
+    Token(Credential),
+}
+
+/// Writes these sessions and tokens. Returns how many sessions have secrets that were left out.
+pub fn export(
+    store: &dyn Store,
+    ids: &[SessionId],
+    tokens: &[Credential],
+    with_secrets: bool,
+    out: &mut impl Write,
+) -> Result<usize> {
+    let mut left_out = 0;
+    tokens.iter().try_for_each(|token| {
+        writeln!(out, "{}", serde_json::json!(Private::Token(token.clone())))
+    })?;
+    for id in ids {
+        let (log, secrets) = (store.log(id)?, store.secrets(id)?);
+        match secrets == Secrets::default() {
+            false if with_secrets => {
+                writeln!(out, "{}", serde_json::json!(Private::Secrets(secrets)))?
+            }
+            is_empty => left_out += usize::from(!is_empty),
+        }
+        writeln!(out, "{}", serde_json::json!(log.header()))?;
+        log.reader()?.copy_to(out)?;
+    }
+    out.flush()?;
+    Ok(left_out)
+}
+
+/// Adds each session whole or not at all, and tells of each.
+pub fn import(
+    store: &dyn Store,
+    mut input: impl BufRead,
+    mut tell: impl FnMut(Imported) -> Result<()>,
+) -> Result<()> {
+    let (mut secrets, mut line) = (Secrets::default(), next_line(&mut input)?);
+    while !line.is_empty() {
+        if !line.starts_with(HEADER) {
+            match serde_json::from_slice(&line) {
+                Ok(Private::Secrets(next)) => secrets = next,
+                Ok(Private::Token(token)) => tell(Imported::Token(token))?,
+                Err(_) => {
+                    return Err(Error::Unreadable("it is not what wharf export writes".into()));
+                }
+            }
+            line = next_line(&mut input)?;
+            continue;
+        }
+        let (header, secrets) = (Box::new(Header::parse(&line)?), std::mem::take(&mut secrets));
+        let mut entries = BufWriter::new(tempfile::tempfile()?);
+        loop {
+            line = next_line(&mut input)?;
+            if line.is_empty() || line.starts_with(MARK) {
+                break;
+            }
+            entries.write_all(&line)?;
+        }
+        let mut file = entries.into_inner().map_err(io::IntoInnerError::into_error)?;
+        let end = file.stream_position()?;
+        tell(if store.has(&header.session_id) {
+            store.log(&header.session_id)?;
+            Imported::Present
+        } else {
+            let made =
+                store.create(&header, &secrets, Some(&mut Reader::new(Box::new(file), 0, end)?));
+            Imported::Session(header, made)
+        })?;
+    }
+    Ok(())
+}
+
+fn next_line(input: &mut impl BufRead) -> Result<Vec<u8>> {
+    let mut line = Vec::new();
+    input.read_until(b'\n', &mut line)?;
+    if line.last().is_some_and(|last| *last != b'\n') {
+        serde_json::from_slice::<serde::de::IgnoredAny>(&line)
+            .map_err(|_| Error::Unreadable("it ends in the middle of a line".into()))?;
+        line.push(b'\n');
+    }
+    Ok(line)
+}

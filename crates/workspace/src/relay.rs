@@ -1,0 +1,188 @@
+//! The seam across a connection: a host's requests go to `wharf work` in a pod, which serves them
+//! with the code that a local workspace has.
+//!
+//! The worker speaks first, so a request is sent only to one that is there, and never twice.
+
+mod line;
+mod worker;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use serde::{Deserialize, Serialize};
+use tokio::io::AsyncWriteExt;
+use tokio_util::sync::CancellationToken;
+
+use self::line::Line;
+pub use self::worker::{idle, work};
+use crate::terminal::link::Greeting;
+use crate::{End, ErrorKind, Mirror, Reply, Request, Result, Start, Stream, Workspace, lines};
+
+/// Where a pod has its volume.
+pub const POD_FOLDER: &str = "/wharf";
+/// Raised only for a change that the other side would get wrong by ignoring it. An image may be
+/// older than its host, so a host must go on speaking every earlier version.
+const PROTOCOL: u32 = 1;
+/// How often a worker shows that it is there, and how long it may be silent.
+const HEARTBEAT: Duration = Duration::from_secs(10);
+const PATIENCE: Duration = Duration::from_secs(45);
+/// A pod may end in the moment that it is reached.
+const ATTEMPTS: u32 = 5;
+
+/// The way to one session's pod.
+pub trait Far: Send + Sync {
+    /// The stdin and stdout of a new `wharf work`. With no pod running it starts one, or else
+    /// returns `None`.
+    fn dial(&self, may_start: bool) -> BoxFuture<'_, Result<Option<Stream>>>;
+
+    /// Gives up the pod, and with `volume` its files too.
+    fn release(&self, volume: bool) -> BoxFuture<'_, Result<()>>;
+}
+
+/// What a connection is for. The answer is a `Result<()>`.
+#[derive(Serialize, Deserialize)]
+enum Purpose {
+    /// Any number of calls at once, as `Up` and `Down`.
+    Calls,
+    /// The connection becomes the program's stdin and stdout.
+    Connect(Box<Start>),
+    /// An archive of the files and checkpoints follows.
+    Pack,
+    /// Takes such an archive in their place, and answers again.
+    Unpack,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Up {
+    Call(u64, Box<Request>),
+    Interrupt(u64),
+    Abandon(u64),
+}
+
+#[derive(Serialize, Deserialize)]
+enum Down {
+    Reply(u64, Box<Result<Reply>>),
+    Alive,
+}
+
+pub struct Relay {
+    far: Box<dyn Far>,
+    /// How long a line is kept with no call on it.
+    linger: Duration,
+    line: tokio::sync::Mutex<Option<Line>>,
+}
+
+impl Relay {
+    pub fn new(far: Box<dyn Far>, linger: Duration) -> Arc<Self> {
+        Arc::new(Self { far, linger, line: Default::default() })
+    }
+
+    /// Ends the pod, and removes its volume.
+    pub async fn remove(&self) -> Result<()> {
+        self.line.lock().await.take();
+        self.far.release(true).await
+    }
+
+    pub(crate) async fn call(
+        &self,
+        workspace: &Workspace,
+        request: Request,
+        interrupt: &CancellationToken,
+    ) -> Result<Reply> {
+        let ends_all = matches!(request, Request::End(End::All));
+        // What a pod would answer that has only just started. None is started to say so.
+        let at_rest = match &request {
+            Request::ListTerminals(_) => Some(Reply::ListTerminals(Vec::new())),
+            Request::End(End::All | End::CommandsOf(_)) => Some(Reply::End(())),
+            Request::Mirror(Mirror { at, bytes, .. }) => {
+                Some(Reply::Mirror(at + bytes.len() as u64))
+            }
+            _ => None,
+        };
+        let reply = match self.line(workspace, at_rest.is_none()).await {
+            Ok(Some(seat)) => line::ask(seat, request, interrupt).await,
+            Ok(None) => at_rest.ok_or_else(lost),
+            Err(error) => Err(error),
+        };
+        if !ends_all {
+            return reply;
+        }
+        self.line.lock().await.take();
+        self.far.release(false).await.map(Reply::End)
+    }
+
+    pub(crate) async fn connect(&self, workspace: &Workspace, start: Start) -> Result<Stream> {
+        self.open(workspace, Purpose::Connect(start.into()), true).await?.ok_or_else(lost)
+    }
+
+    /// Replaces this pod's files and checkpoints with those of another.
+    pub async fn copy(&self, workspace: &Workspace, source: &Self) -> Result<()> {
+        let mut to = self.open(workspace, Purpose::Unpack, true).await?.ok_or_else(lost)?;
+        let mut from = source.open(workspace, Purpose::Pack, true).await?.ok_or_else(lost)?;
+        // If the copy is cut short, the answer says why.
+        let _ = tokio::io::copy_buf(&mut from, &mut to).await;
+        let _ = to.shutdown().await;
+        hear(&mut to).await?
+    }
+
+    pub(crate) async fn line(
+        &self,
+        workspace: &Workspace,
+        may_start: bool,
+    ) -> Result<Option<line::Seat>> {
+        // Another call has the lock for long only while it waits for the pod to start.
+        let Ok(mut line) = tokio::time::timeout(
+            if may_start { Duration::MAX } else { HEARTBEAT / 5 },
+            self.line.lock(),
+        )
+        .await
+        else {
+            return Ok(None);
+        };
+        if let Some(seat) = line.as_ref().and_then(Line::seat) {
+            return Ok(Some(seat));
+        }
+        *line = self
+            .open(workspace, Purpose::Calls, may_start)
+            .await?
+            .map(|stream| Line::new(stream, self.linger));
+        Ok(line.as_ref().and_then(Line::seat))
+    }
+
+    async fn open(
+        &self,
+        workspace: &Workspace,
+        purpose: Purpose,
+        may_start: bool,
+    ) -> Result<Option<Stream>> {
+        for attempt in 1..=ATTEMPTS {
+            let Some(mut stream) = self.far.dial(may_start).await? else { return Ok(None) };
+            match hear(&mut stream).await {
+                Ok(Greeting { protocol: ..=PROTOCOL }) => {
+                    lines::send(&mut stream, &(workspace, purpose)).await.map_err(|_| lost())?;
+                    return hear::<Result<()>>(&mut stream).await?.map(|()| Some(stream));
+                }
+                Ok(_) => {
+                    return Err(ErrorKind::Unavailable.because(
+                        "The session's pod has a later Wharf than this host. Upgrade the host.",
+                    ));
+                }
+                Err(_) => tokio::time::sleep(Duration::from_millis(300) * attempt).await,
+            }
+        }
+        Err(ErrorKind::Unavailable.because("`wharf work` does not answer in the session's pod."))
+    }
+}
+
+async fn hear<T: serde::de::DeserializeOwned>(
+    stream: &mut (impl tokio::io::AsyncBufRead + Unpin),
+) -> Result<T> {
+    // Programs in the pod can take the worker's place, so what it sends is bounded.
+    let heard = tokio::time::timeout(PATIENCE, lines::receive(stream, lines::LONGEST / 4)).await;
+    heard.ok().and_then(|heard| heard.ok()).ok_or_else(lost)
+}
+
+fn lost() -> crate::Error {
+    ErrorKind::Unavailable.because("The connection to the session's pod was lost. The call may have taken effect, so check before you repeat it.")
+}

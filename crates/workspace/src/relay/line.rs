@@ -1,0 +1,103 @@
+//! The host's end of a connection that carries many calls at once.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::io::BufReader;
+use tokio::sync::{mpsc, oneshot};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{Down, Up, hear, lost};
+use crate::{Reply, Request, Result, Stream, lines};
+
+type Waiting = HashMap<u64, oneshot::Sender<Result<Reply>>>;
+
+/// It closes when it is dropped, fails, or has been idle.
+pub(super) struct Line {
+    /// `None` once it has closed.
+    waiting: Arc<Mutex<Option<Waiting>>>,
+    /// It holds at most a few messages for each call that waits.
+    outbox: mpsc::UnboundedSender<Up>,
+    _task: AbortOnDropHandle<()>,
+}
+
+/// A call's place on a line, which keeps the line open.
+pub(crate) struct Seat {
+    id: u64,
+    reply: oneshot::Receiver<Result<Reply>>,
+    waiting: Arc<Mutex<Option<Waiting>>>,
+    outbox: mpsc::UnboundedSender<Up>,
+}
+
+impl Line {
+    pub fn new(stream: Stream, linger: Duration) -> Self {
+        let (waiting, (outbox, mut unsent)) =
+            (Arc::new(Mutex::new(Some(Waiting::new()))), mpsc::unbounded_channel());
+        let ((reader, mut writer), calls) = (tokio::io::split(stream), waiting.clone());
+        let task = tokio::spawn(async move {
+            let read = async {
+                let mut reader = BufReader::new(reader);
+                while let Ok(message) = hear(&mut reader).await {
+                    if let Down::Reply(id, reply) = message
+                        && let Some(caller) =
+                            calls.lock().as_mut().and_then(|calls| calls.remove(&id))
+                    {
+                        let _ = caller.send(*reply);
+                    }
+                }
+            };
+            let write = async {
+                loop {
+                    match tokio::time::timeout(linger, unsent.recv()).await {
+                        Ok(Some(message)) if lines::send(&mut writer, &message).await.is_ok() => {}
+                        Err(_) if calls.lock().take_if(|calls| calls.is_empty()).is_none() => {}
+                        _ => return,
+                    }
+                }
+            };
+            tokio::select! { () = read => {} () = write => {} }
+            calls.lock().take();
+        });
+        Self { waiting, outbox, _task: AbortOnDropHandle::new(task) }
+    }
+
+    pub fn seat(&self) -> Option<Seat> {
+        let (mut waiting, (caller, reply)) = (self.waiting.lock(), oneshot::channel());
+        let id = getrandom::u64().expect("the system has random numbers");
+        waiting.as_mut()?.insert(id, caller);
+        Some(Seat { id, reply, waiting: self.waiting.clone(), outbox: self.outbox.clone() })
+    }
+}
+
+impl Drop for Line {
+    fn drop(&mut self) {
+        self.waiting.lock().take();
+    }
+}
+
+pub(super) async fn ask(
+    mut seat: Seat,
+    request: Request,
+    interrupt: &CancellationToken,
+) -> Result<Reply> {
+    let _ = seat.outbox.send(Up::Call(seat.id, request.into()));
+    let reply = tokio::select! {
+        reply = &mut seat.reply => reply,
+        () = interrupt.cancelled() => {
+            let _ = seat.outbox.send(Up::Interrupt(seat.id));
+            (&mut seat.reply).await
+        }
+    };
+    reply.map_err(|_| lost())?
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        if self.waiting.lock().as_mut().and_then(|calls| calls.remove(&self.id)).is_some() {
+            let _ = self.outbox.send(Up::Abandon(self.id));
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! What runs in a pod: `wharf idle` as its first process, and `wharf work` for each connection.
+
+use std::collections::HashMap;
+use std::io;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rustix::process::WaitOptions;
+use tokio::io::{BufReader, Stdin, Stdout, copy};
+use tokio::process::Command;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use super::{Down, HEARTBEAT, POD_FOLDER, PROTOCOL, Purpose, Up};
+use crate::error::IoContext;
+use crate::terminal::link::Greeting;
+use crate::{ErrorKind, Result, Workspace, lines, linux};
+
+/// How long a new pod waits for its first connection, beyond its idle time.
+const FIRST_VISIT: Duration = Duration::from_secs(30);
+const GLANCE: Duration = Duration::from_millis(250);
+
+/// Returns, and so ends the pod, once no connection and no program has been there for a while. The
+/// pod judges that itself because no one replica can.
+pub async fn idle(time: Duration) -> io::Result<()> {
+    let (mut terminated, mut end) =
+        (signal(SignalKind::terminate())?, Instant::now() + time + FIRST_VISIT);
+    while tokio::time::timeout(GLANCE, terminated.recv()).await.is_err() && Instant::now() < end {
+        while let Ok(Some(_)) = rustix::process::wait(WaitOptions::NOHANG) {}
+        if !linux::is_alone() {
+            end = Instant::now() + time;
+        }
+    }
+    Ok(())
+}
+
+/// Serves one connection from a host, on stdin and stdout.
+pub async fn work() -> io::Result<()> {
+    let (mut input, mut output) = (BufReader::new(tokio::io::stdin()), tokio::io::stdout());
+    lines::send(&mut output, &Greeting { protocol: PROTOCOL }).await?;
+    let (mut workspace, purpose): (Workspace, Purpose) =
+        lines::receive(&mut input, lines::LONGEST).await?;
+    // They are the image's and the template's, and none is the host's.
+    workspace.granted_env =
+        std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()).collect();
+    let folders =
+        [&workspace.root, &workspace.checkpoints].into_iter().cloned().chain(std::env::home_dir());
+    let ready = folders
+        .into_iter()
+        .try_for_each(|folder| std::fs::create_dir_all(&folder).at(folder.display()));
+    let workspace = Arc::new(workspace);
+
+    if let Purpose::Connect(start) = purpose {
+        let connected = workspace.connect(*start).await;
+        lines::send(&mut output, &connected.as_ref().map(drop)).await?;
+        let (mut from, mut to) = tokio::io::split(connected.map_err(io::Error::other)?);
+        return tokio::select! {
+            copied = copy(&mut input, &mut to) => copied.map(drop),
+            copied = copy(&mut from, &mut output) => copied.map(drop),
+        };
+    }
+    lines::send(&mut output, &ready).await?;
+    match purpose {
+        Purpose::Pack => tar("tar -cf - workspace checkpoints").await.map_err(io::Error::other),
+        Purpose::Unpack => {
+            lines::send(
+                &mut output,
+                &tar("rm -rf workspace checkpoints && tar -xpf - && cat >/dev/null").await,
+            )
+            .await
+        }
+        _ => serve_calls(workspace, input, output).await,
+    }
+}
+
+async fn tar(script: &str) -> Result<()> {
+    let mut command = Command::new("sh");
+    let started = command
+        .args(["-c", script])
+        .current_dir(POD_FOLDER)
+        .stderr(Stdio::piped())
+        .spawn()
+        .at("sh")?;
+    match started.wait_with_output().await.at("tar")? {
+        ended if ended.status.success() => Ok(()),
+        ended => Err(ErrorKind::Storage.because(format!(
+            "The files cannot be copied: {}",
+            String::from_utf8_lossy(&ended.stderr).trim()
+        ))),
+    }
+}
+
+async fn serve_calls(
+    workspace: Arc<Workspace>,
+    mut input: BufReader<Stdin>,
+    mut output: Stdout,
+) -> io::Result<()> {
+    let (replies, mut unsent) = mpsc::channel(16);
+    tokio::spawn(async move {
+        while let Some(message) =
+            tokio::time::timeout(HEARTBEAT, unsent.recv()).await.unwrap_or(Some(Down::Alive))
+        {
+            let _ = lines::send(&mut output, &message).await;
+        }
+    });
+    let (mut tasks, mut calls) = (JoinSet::new(), HashMap::new());
+    while let Ok(message) = lines::receive(&mut input, lines::LONGEST).await {
+        while let Some(ended) = tasks.try_join_next() {
+            ended.into_iter().for_each(|id| drop(calls.remove(&id)));
+        }
+        match message {
+            Up::Call(id, request) => {
+                let (workspace, replies, interrupt) =
+                    (workspace.clone(), replies.clone(), CancellationToken::new());
+                let interrupted = interrupt.clone();
+                let task = tasks.spawn(async move {
+                    let reply = workspace.serve(*request, &interrupted).await;
+                    let _ = replies.send(Down::Reply(id, reply.into())).await;
+                    id
+                });
+                calls.insert(id, (interrupt, task));
+            }
+            Up::Interrupt(id) => {
+                calls.get(&id).into_iter().for_each(|(interrupt, _)| interrupt.cancel())
+            }
+            Up::Abandon(id) => calls.remove(&id).into_iter().for_each(|(_, task)| task.abort()),
+        }
+    }
+    // With the host gone, waits end and file operations finish.
+    calls.values().for_each(|(interrupt, _)| interrupt.cancel());
+    while tasks.join_next().await.is_some() {}
+    Ok(())
+}

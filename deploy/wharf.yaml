@@ -1,0 +1,142 @@
+# Two hosts in the namespace wharf, and their sessions' pods in wharf-sessions.
+# docs/deployment.md has the steps, and the Secret that this needs.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: wharf
+  labels: {pod-security.kubernetes.io/enforce: restricted}
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: wharf-sessions
+  labels: {pod-security.kubernetes.io/enforce: restricted}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: wharf, namespace: wharf}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: wharf, namespace: wharf-sessions}
+rules:
+  - {apiGroups: [""], resources: [pods], verbs: [create, get, list, delete]}
+  - {apiGroups: [""], resources: [pods/exec], verbs: [create, get]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [create, get, list, delete]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [list]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: wharf, namespace: wharf-sessions}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: wharf}
+subjects:
+  - {kind: ServiceAccount, name: wharf, namespace: wharf}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: wharf, namespace: wharf}
+data:
+  config.toml: |
+    public_url = "https://wharf.example.com"
+
+    [kube]
+    namespace = "wharf-sessions"
+    image = "wharf:0.1.0"
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: rust
+  namespace: wharf-sessions
+  labels: {wharf/template: "true"}
+data:
+  template.yaml: |
+    description: Rust, with an empty workspace
+    image: rust:1.95-bookworm
+    storage: 20Gi
+    spec:
+      containers:
+        - resources:
+            requests: {cpu: 250m, memory: 512Mi}
+            limits: {memory: 4Gi}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: wharf, namespace: wharf}
+spec:
+  replicas: 2
+  selector:
+    matchLabels: {app.kubernetes.io/name: wharf}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: wharf}
+    spec:
+      serviceAccountName: wharf
+      # A Service named wharf would otherwise set WHARF_PORT.
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 1000
+        fsGroup: 1000
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: wharf
+          image: wharf:0.1.0
+          env:
+            - {name: WHARF_HOME, value: /home/wharf/state}
+            - {name: WHARF_CONFIG, value: /etc/wharf/config.toml}
+            - {name: WHARF_LOG_FORMAT, value: json}
+          envFrom:
+            - secretRef: {name: wharf}
+          ports:
+            - {name: http, containerPort: 7420}
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 3
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            initialDelaySeconds: 30
+          resources:
+            requests: {cpu: 250m, memory: 256Mi}
+            limits: {memory: 2Gi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: config, mountPath: /etc/wharf}
+            - {name: home, mountPath: /home/wharf}
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - {name: config, configMap: {name: wharf}}
+        - {name: home, emptyDir: {}}
+        - {name: tmp, emptyDir: {}}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: wharf, namespace: wharf}
+spec:
+  selector: {app.kubernetes.io/name: wharf}
+  ports:
+    - {name: http, port: 80, targetPort: http}
+---
+# Hosts reach pods through the API server, so nothing need connect to one. A pod reaches DNS and
+# the internet, but no private or link-local address.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {name: sessions, namespace: wharf-sessions}
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/managed-by: wharf}
+  policyTypes: [Ingress, Egress]
+  egress:
+    - to:
+        - namespaceSelector:
+            matchLabels: {kubernetes.io/metadata.name: kube-system}
+      ports:
+        - {port: 53, protocol: UDP}
+        - {port: 53, protocol: TCP}
+    - to:
+        - ipBlock:
+            cidr: 0.0.0.0/0
+            except: [10.0.0.0/8, 100.64.0.0/10, 169.254.0.0/16, 172.16.0.0/12, 192.168.0.0/16]

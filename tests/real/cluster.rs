@@ -1,0 +1,225 @@
+//! Workspaces in the pods of a real Kubernetes. `tests/real/with-cluster` starts it.
+
+mod replicas;
+
+use crate::support::venue::kubectl;
+use crate::support::*;
+use crate::{run_again, until};
+
+const TEMPLATE: &str = "[templates.box]\nimage = 'localhost/wharf:test'\n";
+
+/// A namespace for one test.
+fn namespace(name: &str) -> Setup {
+    kubectl(&format!("create namespace {name}"));
+    kubectl(&format!("-n {name} wait --for=create serviceaccount/default --timeout=100s"));
+    Setup::new().in_cluster(name)
+}
+
+fn add_template(namespace: &str, name: &str, yaml: &str) {
+    kubectl(&format!(
+        "-n {namespace} create configmap {name} --from-literal template.yaml='{yaml}'"
+    ));
+    kubectl(&format!("-n {namespace} label configmap {name} wharf/template=true"));
+}
+
+async fn until_left(namespace: &str, expected: &[String]) {
+    let names = || kubectl(&format!("-n {namespace} get pods,pvc -o name"));
+    until(&format!("only {expected:?} to be left"), async || names().lines().eq(expected)).await;
+}
+
+#[tokio::test]
+async fn the_workspace_contract_holds_in_a_pod() {
+    // As root, like the tests, which also work in the volume.
+    let root = "securityContext: {runAsNonRoot: false, runAsUser: 0, runAsGroup: 0}";
+    add_template(
+        "default",
+        "contract",
+        &format!("{{image: \"localhost/wharf:test\", spec: {{{root}}}}}"),
+    );
+    let suites = ["commands::", "diff::", "edits::", "files::", "rewind::", "terminals::"];
+    let local: [&str; 0] = [];
+    run_again((venue::TEMPLATE, "contract"), &suites, &local).await;
+}
+
+#[tokio::test]
+async fn start_up_names_what_the_account_lacks_and_the_shipped_role_suffices() {
+    let manifests = concat!(env!("CARGO_MANIFEST_DIR"), "/deploy/wharf.yaml");
+    kubectl(
+        "create namespace wharf --save-config; kubectl create namespace wharf-sessions --save-config",
+    );
+    kubectl(&format!(
+        "apply --dry-run=server --validate=strict --warnings-as-errors -f {manifests}"
+    ));
+    kubectl("-n wharf create serviceaccount wharf --save-config");
+    let setup = Setup::new().config(&format!(
+        "[kube]\nnamespace = 'wharf-sessions'\nimage = 'localhost/wharf:test'\n{}",
+        TEMPLATE.replace("wharf:", "tools:")
+    ));
+    let own = setup.folder("kube", "cp $KUBECONFIG config; kubectl --kubeconfig config config set-credentials admin --token $(kubectl -n wharf create token wharf)");
+    let setup = setup.env("KUBECONFIG", own.join("config").to_str().unwrap());
+
+    let (started, printed) = setup.run(&["serve", "--port", "0"]).await;
+    assert!(!started && !setup.home().join("daemon.json").exists());
+    assert_has!(printed, "may not: create pods, get pods,");
+    let rules = &printed[printed.find("rules:").unwrap()..];
+    assert_has!(std::fs::read_to_string(manifests).unwrap(), rules);
+
+    // The namespace then admits only pods of the restricted standard.
+    kubectl(&format!("apply -f {manifests}; kubectl -n wharf delete deployment wharf"));
+    let host = setup.start().await;
+    let session = host.open(json!({"template": "box"})).await;
+    let powers = session.output("id -u; grep CapBnd /proc/self/status; ls /var/run/secrets 2>/dev/null || env | grep -c WHARF_TOKEN || true").await;
+    assert_eq!(powers, "1000\nCapBnd:\t0000000000000000\n0\n");
+    assert_has!(host.client.request("resources/list", json!({})).await, "wharf://templates/rust");
+
+    kubectl("-n wharf-sessions delete rolebinding wharf");
+    until("the host not to be ready", async || host.client.probe("/readyz").await == 503).await;
+    kubectl("-n wharf-sessions create rolebinding wharf --role wharf --serviceaccount wharf:wharf");
+    until("the host to be ready", async || host.client.probe("/readyz").await == 200).await;
+    session.call("session_close", json!({"delete": true})).await;
+    until_left("wharf-sessions", &[]).await;
+}
+
+#[tokio::test]
+async fn a_pod_comes_and_goes_and_its_files_stay() {
+    let setup = namespace("lives");
+    let source =
+        setup.folder("source", &format!("echo first > README; {INIT_REPO}; chown -R 1000 ."));
+    let mounting = format!(
+        "volumes = [{{name = 's', hostPath = {{path = {source:?}}}}}], containers = [{{volumeMounts = [{{name = 's', mountPath = '/source'}}]}}]"
+    );
+    let config =
+        format!("kube.idle_seconds = 2\n{TEMPLATE}repo = '/source'\nspec = {{{mounting}}}");
+    let mut host = setup.config(&config).start().await;
+    let name = host.setup.stdout(&["new", "--template", "box"]).await;
+    let session =
+        Session::new(&host.client, host.call("session_status", json!({"session_id": name})).await);
+    let volume = [format!("persistentvolumeclaim/{}", session.pod())];
+    session.output("echo second >> README").await;
+    let terminal = session.terminal("echo ready; cat", "ready").await;
+    host.crash().await;
+    assert_eq!(
+        terminal.call("terminal_send", json!({"text": "on\n", "wait_for": "on\\s+on"})).await["matched"],
+        true
+    );
+
+    kubectl(&format!("-n lives delete pod {}", session.pod()));
+    assert_eq!(session.output("cat README; git log --format=%s").await, "first\nsecond\nfirst\n");
+    assert_eq!(terminal.call("terminal_read", json!({})).await["running"], false);
+    until_left("lives", &volume).await;
+    session.status().await;
+    until_left("lives", &volume).await;
+    assert_has!(session.patch(json!({})).await, "+second");
+
+    let fork = Session::new(&host.client, session.call("session_fork", json!({})).await);
+    fork.output("echo third >> README").await;
+    assert_has!(fork.patch(json!({})).await, "+second\n+third");
+    assert_eq!(
+        session.call("read_file", json!({"path": "README"})).await["content"],
+        "first\nsecond\n"
+    );
+    session.terminal("echo ready; cat", "ready").await;
+    session.call("session_close", json!({})).await;
+    fork.call("session_close", json!({"delete": true})).await;
+    until_left("lives", &volume).await;
+}
+
+#[tokio::test]
+async fn strays_are_collected_and_a_foreign_pod_is_never_touched() {
+    let mut host = namespace("strays").config(TEMPLATE).start().await;
+    let (stray, kept) =
+        tokio::join!(host.open(json!({"template": "box"})), host.open(json!({"template": "box"})));
+    kept.call("session_close", json!({})).await;
+    let pod = kept.pod();
+    kubectl(&format!("-n strays wait --for=delete pod/{pod} --timeout=100s"));
+    // One has the name of a session's pod, and one is of another Wharf and has finished.
+    kubectl(&format!("-n strays run {pod} --image localhost/tools:test"));
+    let labels =
+        format!("app.kubernetes.io/managed-by=wharf,wharf/store=other,wharf/session={}", stray.id);
+    kubectl(&format!(
+        "-n strays run another --image localhost/tools:test --restart Never --labels {labels} -- true"
+    ));
+    assert_has!(kept.fails("list_files", json!({}), "unavailable").await, "Wharf did not make");
+
+    host.terminate().await;
+    std::fs::remove_file(host.log_path(&stray)).unwrap();
+    let host = host.setup.config("kube.start_seconds = 1").start().await;
+    let mut left = vec![
+        "pod/another".to_owned(),
+        format!("pod/{pod}"),
+        format!("persistentvolumeclaim/{pod}"),
+    ];
+    until_left("strays", &left).await;
+    assert_eq!(
+        each(
+            &host.call("session_list", json!({"include_closed": true})).await["sessions"],
+            "session_id"
+        ),
+        [&kept.id]
+    );
+    kept.by(&host.client).call("session_close", json!({"delete": true})).await;
+    left.pop();
+    until_left("strays", &left).await;
+    assert_eq!(kubectl("-n strays get pods -o jsonpath={..deletionTimestamp}"), "");
+}
+
+#[tokio::test]
+async fn a_pod_that_cannot_start_gives_the_reason_and_leaves_nothing() {
+    let config = format!(
+        "{TEMPLATE}repo = '/missing'\n[templates.unpulled]\nspec.containers = [{{image = 'localhost/none:test', imagePullPolicy = 'Never'}}]\n\
+         [templates.bare]\nimage = 'localhost/tools:test'\n[roles.member]\ntemplates = ['unpulled']"
+    );
+    let host = namespace("reasons").config(&config).start().await;
+    add_template("reasons", "typo", "{image: x, spec: {nodeSelectr: {a: b}}}");
+    let cases = [
+        ("box", "'/missing' does not exist"),
+        ("unpulled", "ErrImageNeverPull"),
+        ("bare", "executable file not found"),
+        ("typo", "spec.nodeSelectr"),
+    ];
+    let attempts = cases.map(async |(template, reason)| {
+        assert_has!(
+            host.fails("session_new", json!({"template": template}), "unavailable").await,
+            reason
+        )
+    });
+    futures::future::join_all(attempts).await;
+    until_left("reasons", &[]).await;
+    assert_eq!(host.call("session_list", json!({})).await["sessions"], json!([]));
+
+    let ana = host.principal(&["ana"]).await;
+    assert_has!(
+        ana.fails("session_new", json!({"template": "box"}), "not_found").await,
+        "Yours: unpulled."
+    );
+    let listed = ana.request("resources/list", json!({})).await;
+    assert_eq!(each(&listed["resources"], "uri"), ["ui://wharf/app", "wharf://templates/unpulled"]);
+
+    let huge = format!("kube.start_seconds = 3\n{TEMPLATE}storage = '1Pi'");
+    let host = Setup::new().in_cluster("reasons").config(&huge).start().await;
+    assert_has!(
+        host.fails("session_new", json!({"template": "box"}), "unavailable").await,
+        "Unschedulable"
+    );
+}
+
+#[tokio::test]
+async fn an_outside_agent_runs_in_the_pod() {
+    // It answers each request, and says where it is.
+    let agent = r#"while read -r line; do
+        id=$(grep -oP '"id":\K[^,}]+' <<<"$line" | head -1)
+        case $line in
+        *'"initialize"'*) result='{"protocolVersion":1}' ;;
+        *session/new*) result='{"sessionId":"s"}' ;;
+        *session/prompt*) echo "$HOME $PWD" > where; result='{"stopReason":"end_turn"}' ;;
+        *) continue ;;
+        esac
+        echo "{\"jsonrpc\":\"2.0\",\"id\":$id,\"result\":$result}"
+    done"#;
+    let config =
+        format!("{TEMPLATE}[agents.here]\ncommand = 'bash'\nargs = ['-c', {}]", json!(agent));
+    let host = namespace("agents").config(&config).start().await;
+    let session = host.open(json!({"template": "box", "agent": "here"})).await;
+    assert_eq!(session.prompt("Where are you?").await["stop_reason"], "end_turn");
+    assert_has!(session.patch(json!({})).await, "+/wharf/agent /wharf/workspace");
+}

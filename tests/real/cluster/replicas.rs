@@ -1,0 +1,138 @@
+//! Two hosts on one Postgres and one cluster, behind nginx.
+
+use futures::StreamExt;
+use futures::future::join_all;
+use rustix::process::{Signal, kill_process};
+
+use super::{TEMPLATE, namespace};
+use crate::postgres::{Postgres, replica};
+use crate::support::*;
+
+struct Pair {
+    hosts: [Host; 2],
+    /// Its calls go to the hosts in turn.
+    session: Session,
+    model: Model,
+    _servers: (Postgres, tokio::process::Child),
+}
+
+impl Pair {
+    async fn start(name: &str, approval: &str) -> Self {
+        let (postgres, model) = (Postgres::start(&[]).await, Model::start(Wire::Chat).await);
+        let (database, address, _) = (postgres.database(), free_address(), namespace(name));
+        let start = || replica(&database).in_cluster(name).config(TEMPLATE).model(&model).start();
+        let hosts = [start().await, start().await];
+        let servers = hosts
+            .each_ref()
+            .map(|host| format!("server {};", host.client.url().trim_start_matches("http://")))
+            .concat();
+        let proxy = "proxy_pass http://wharf; proxy_http_version 1.1; proxy_set_header Host $http_host; proxy_buffering off; proxy_read_timeout 1h;";
+        let http = format!(
+            "upstream wharf {{ {servers} }} server {{ listen {address}; location / {{ {proxy} }} }}"
+        );
+        let nginx = crate::nginx(&hosts[0].setup.folder("nginx", ""), &http).await;
+        let client = Client::new(&format!("http://{address}"), &hosts[0].setup.token());
+        let session = client
+            .open(json!({"template": "box", "approval": approval}))
+            .await
+            .seen_from_node(name);
+        Self { hosts, session, model, _servers: (postgres, nginx) }
+    }
+
+    fn on(&self, host: usize) -> Session {
+        self.session.by(&self.hosts[host].client)
+    }
+
+    fn gate(&self) -> Gate {
+        let gate = Gate::new(&self.session.root);
+        shell(&self.session.root, "chmod 666 *.fifo");
+        gate
+    }
+}
+
+fn gated_run() -> String {
+    script(
+        json!([[["run_command", {"command": format!("echo ran >> runs; {}; echo finished", Gate::WAIT)}]]]),
+    )
+}
+
+#[tokio::test]
+async fn prompts_race_to_one_turn_and_all_that_directs_it_crosses_replicas() {
+    let pair = Pair::start("race", "ask").await;
+    for _ in 0..10 {
+        let held = pair.model.hold();
+        let results = join_all([0, 1].map(|_| {
+            pair.session.result("session_prompt", json!({"text": "race", "wait_seconds": 0}))
+        }))
+        .await;
+        let refused: Vec<_> = results.iter().filter(|result| result["isError"] == true).collect();
+        assert_eq!(refused.len(), 1);
+        assert_has!(refused[0], "session_busy");
+        drop(held.send(Answer::say("won")));
+        assert_eq!(pair.session.wait().await["final_text"], "won");
+    }
+    assert_eq!(
+        each(&pair.session.history().await, "type")
+            .iter()
+            .filter(|it| **it == "turn_started")
+            .count(),
+        10
+    );
+
+    let (first, second, say) = (pair.on(0), pair.on(1), pair.model.speak());
+    let mut events = second.events("").await;
+    first.begin("talk").await;
+    say(Some("live"));
+    while soon("live text", events.next()).await.unwrap().2["text"] != "live" {}
+    say(None);
+    assert_eq!(second.wait().await["final_text"], "live");
+
+    let (mut gate, turn) = (pair.gate(), first.prompt(&gated_run()).await);
+    second.call("session_approve", json!({"approval_id": turn["approval"]["approval_id"], "allow": true, "wait_seconds": 0})).await;
+    gate.reached().await;
+    assert_eq!(first.call("session_cancel", json!({})).await["cancelled"], true);
+    gate.all_ended().await;
+    assert_eq!(first.wait().await["stop_reason"], "cancelled");
+}
+
+#[tokio::test]
+async fn the_turn_of_a_killed_replica_is_finished_by_the_other_with_nothing_run_twice() {
+    let mut pair = Pair::start("killed", "auto").await;
+    let mut gate = pair.gate();
+    pair.on(0).begin(&gated_run()).await;
+    gate.reached().await;
+    pair.hosts[0].kill().await;
+    gate.open().await;
+    let turn = pair.session.wait().await;
+    assert_eq!(turn["stop_reason"], "end_turn");
+    assert_has!(turn["final_text"], "finished");
+    assert_eq!(pair.session.file("runs"), "ran\n");
+}
+
+#[tokio::test]
+async fn a_replica_that_is_paused_past_its_lease_cannot_write() {
+    let pair = Pair::start("paused", "auto").await;
+    let (late, mut events) = (pair.model.speak(), pair.on(0).events("").await);
+    pair.on(0).begin("Who answers?").await;
+    late(Some("the paused one"));
+    while soon("live text", events.next()).await.unwrap().0 != "text" {}
+    kill_process(pair.hosts[0].pid(), Signal::STOP).unwrap();
+    late(None);
+
+    // The turn is still open when the paused one wakes with its reply.
+    let (heir, mut events) = (pair.model.speak(), pair.on(1).events("").await);
+    heir(Some("the heir"));
+    while soon("the take-over", events.next()).await.unwrap().2["text"] != "the heir" {}
+    let before = pair.on(1).history().await;
+    kill_process(pair.hosts[0].pid(), Signal::CONT).unwrap();
+    crate::until("its driver to give up", async || {
+        let metrics =
+            pair.hosts[0].client.authorised(reqwest::Method::GET, "/metrics").send().await.unwrap();
+        metrics.text().await.unwrap().contains("wharf_turns_running 0")
+    })
+    .await;
+    assert_eq!(pair.on(0).history().await, before);
+    heir(None);
+    assert_eq!(pair.on(0).wait().await["final_text"], "the heir");
+    assert_eq!(pair.on(0).prompt("again").await["final_text"], "echo: again");
+}
