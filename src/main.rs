@@ -10,7 +10,6 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail};
 use tracing_subscriber::EnvFilter;
 use wharfd_cli::Exit;
-use wharfd_host::Home;
 use wharfd_server::daemon;
 
 use crate::args::{Caller, Command};
@@ -63,8 +62,8 @@ async fn run(command: Command, caller: Option<Caller>) -> Result<Exit> {
             wharfd_server::acp(host.remote()?, wharfd_server::object(serde_json::json!(engine)))
                 .await?
         }
-        Command::Restart => restart::run(Home::from_env()?).await?,
-        Command::Stop => match daemon::stop(&Home::from_env()?).await? {
+        Command::Restart => restart::run(wharfd_cli::local_home()?).await?,
+        Command::Stop => match daemon::stop(&wharfd_cli::local_home()?).await? {
             true => println!("The host has stopped."),
             false => println!("No host is running."),
         },
@@ -86,7 +85,10 @@ fn start_logging() -> Result<()> {
     let filter = EnvFilter::try_from_env("WHARF_LOG").unwrap_or_else(|_| EnvFilter::new("info"));
     // These log several lines for each request, and whole messages at their finer levels.
     let filter = filter
-        .add_directive("rmcp=off".parse()?).add_directive("tokio_postgres=warn".parse()?).add_directive("kube=off".parse()?).add_directive("tungstenite=off".parse()?)
+        .add_directive("rmcp=off".parse()?)
+        .add_directive("tokio_postgres=warn".parse()?)
+        .add_directive("kube=off".parse()?)
+        .add_directive("tungstenite=off".parse()?)
         .add_directive("agent_client_protocol=off".parse()?);
     let logger = tracing_subscriber::fmt()
         .with_env_filter(filter)

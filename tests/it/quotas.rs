@@ -26,7 +26,7 @@ async fn racing_calls_get_no_more_than_the_quota_and_a_restart_frees_none() {
     }
 
     host.crash().await;
-    assert_has!(ana.fails("session_new", new.clone(), "quota_exceeded").await, "3 open sessions");
+    assert_has!(ana.fails("session_new", new.clone(), "quota_exceeded").await, "open sessions, 3.");
     let others = bo.open(new.clone()).await;
     for (tool, arguments) in &needing_seats {
         sessions[0].fails(tool, arguments.clone(), "quota_exceeded").await;

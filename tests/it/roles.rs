@@ -104,7 +104,7 @@ async fn a_share_lasts_until_it_is_taken_back_and_a_fork_has_none() {
 #[tokio::test]
 async fn a_roles_rules_bind_its_calls_and_its_turns() {
     let model = Model::start(Wire::Chat).await;
-    let config = "approval = 'ask'\n[roles.ci]\nextends = 'member'\ndeny = ['run_command']\napprove = false\n\
+    let config = "approval = 'ask'\n[roles.member]\napprove = false\n[roles.ci]\nextends = 'member'\ndeny = ['run_command']\n\
         [roles.reviewer]\nextends = 'viewer'\napprove = true\nallow = ['session_cancel']";
     let host = Setup::new().model(&model).config(config).start().await;
     let (ci, reviewer) = (
@@ -114,8 +114,12 @@ async fn a_roles_rules_bind_its_calls_and_its_turns() {
     ci.fails("session_new", json!({"scratch": true, "approval": "auto"}), "forbidden").await;
     let session = ci.open(json!({"scratch": true})).await;
     session.fails("run_command", json!({"command": "true"}), "forbidden").await;
-    let turn = session.prompt(&script(json!([[["run_command", {"command": "true"}]]]))).await;
-    assert_has!(turn["final_text"], "may not call run_command");
+    let owners = host.scratch().await;
+    owners.call("session_share", json!({"with": "ci", "access": "write"})).await;
+    for session in [&session, &owners.by(&ci)] {
+        let turn = session.prompt(&script(json!([[["run_command", {"command": "true"}]]]))).await;
+        assert_has!(turn["final_text"], "may not call run_command");
+    }
 
     let turn = session.prompt(&crate::approvals::writing(&["a"])).await;
     let decision = json!({"approval_id": turn["approval"]["approval_id"], "allow": true});
@@ -134,6 +138,7 @@ async fn a_bad_rule_stops_the_host_before_it_binds() {
     for (config, cause) in [
         ("[roles.member]\ndeny = ['run_comand']", "The nearest is \"run_command\""),
         ("[roles.member]\ndeny = ['git']\nallow = ['git']", "both allow and deny"),
+        ("[roles.member]\nroots = ['/srv/{user}']", "other than {name}"),
         ("[roles.ci]\napprove = false", "needs extends"),
         (
             "public_url = 'https://w.example'\n[oidc]\nissuer = 'https://id.example'\ndefault_role = 'guest'",

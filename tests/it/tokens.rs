@@ -118,3 +118,18 @@ async fn a_sign_in_ends_with_the_token_that_made_it() {
     host.setup.stdout(&["token", "revoke", text(&listed["tokens"][0]["id"])]).await;
     assert_eq!(browse(&host.client, &headers).await, 401);
 }
+
+#[tokio::test]
+async fn a_member_uses_the_cli_by_url() {
+    let host = Host::start().await;
+    let shared = host.open(json!({"scratch": true, "name": "api"})).await;
+    shared.call("session_share", json!({"with": "ana", "access": "read"})).await;
+    let token = host.setup.stdout(&["token", "create", "ana"]).await;
+    let laptop = Setup::new().env("WHARF_URL", &host.client.url()).env("WHARF_TOKEN", &token);
+    assert_has!(laptop.stdout(&["ls"]).await, "owner/api");
+    laptop.stdout(&["status", "owner/api"]).await;
+    assert_has!(laptop.stdout(&["connect", "codex"]).await, host.client.url());
+    for command in [&["restart"][..], &["stop"], &["token", "list"]] {
+        assert_has!(laptop.run(command).await.1, "WHARF_URL");
+    }
+}

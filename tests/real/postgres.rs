@@ -82,7 +82,13 @@ async fn the_store_contract_holds() {
         "turns::",
     ];
     // The first four reach into the files of the other store. The last would wait out a lease for each kill.
-    let left_out = ["a_share_lasts_until", "a_call_whose_outcome_is_unknown", "from_every_step_boundary", "only_a_real_folder_apart", "killed_at_random_moments"];
+    let left_out = [
+        "a_share_lasts_until",
+        "a_call_whose_outcome_is_unknown",
+        "from_every_step_boundary",
+        "only_a_real_folder_apart",
+        "killed_at_random_moments",
+    ];
     run_again((venue::POSTGRES, &postgres.url()), &suites, &left_out).await;
 }
 

@@ -181,7 +181,7 @@ impl Setup {
 impl Drop for Setup {
     /// Ends a host that a bridge started. Holders end by themselves once the folder is gone.
     fn drop(&mut self) {
-        let _ = self.command(&["stop"]).as_std_mut().output();
+        let _ = self.command(&["stop"]).env_remove("WHARF_URL").as_std_mut().output();
     }
 }
 

@@ -201,20 +201,38 @@ pub struct WhichHost {
 }
 
 impl WhichHost {
+    /// With `WHARF_URL`, if no flag names a host.
+    pub(crate) fn or_from_env(self) -> Result<Self> {
+        let named = url_from_env().filter(|_| self.port.is_none() && self.url.is_none());
+        let named =
+            named.map(|url| http_url(&url).map_err(|why| anyhow::anyhow!("WHARF_URL: {why}")));
+        Ok(Self { url: named.transpose()?.or(self.url), ..self })
+    }
+
     pub fn remote(self) -> Result<Remote> {
-        let from_env = || std::env::var("WHARF_URL").ok().filter(|url| !url.is_empty());
-        Remote::new(match (self.url, self.port, from_env()) {
-            (Some(url), ..) => Target::Url(url),
-            (None, Some(port), _) => Target::Port { home: Home::from_env()?, port },
-            (None, None, Some(url)) => {
-                Target::Url(http_url(&url).map_err(|why| anyhow::anyhow!("WHARF_URL: {why}"))?)
-            }
+        let Self { url, port } = self.or_from_env()?;
+        Remote::new(match (url, port) {
+            (Some(url), _) => Target::Url(url),
+            (None, Some(port)) => Target::Port { home: Home::from_env()?, port },
             // The path is taken now: after an upgrade, this process's own file has no name.
-            (None, None, None) => {
+            (None, None) => {
                 Target::Home { home: Home::from_env()?, program: std::env::current_exe()? }
             }
         })
     }
+}
+
+/// The home, for a command that cannot act on a host at a URL.
+pub fn local_home() -> Result<Home> {
+    if url_from_env().is_some() {
+        let why = "this command works on the host's own machine, and WHARF_URL names a remote one. Unset it";
+        return Err(wharfd_host::Code::InvalidArgument.because(why).into());
+    }
+    Ok(Home::from_env()?)
+}
+
+fn url_from_env() -> Option<String> {
+    std::env::var("WHARF_URL").ok().filter(|url| !url.is_empty())
 }
 
 fn http_url(text: &str) -> Result<Url, &'static str> {

@@ -33,6 +33,7 @@ enum Client {
 }
 
 pub fn connect(Connect { client, http, host }: Connect) -> Result<Exit> {
+    let host = host.or_from_env()?;
     let place = match client {
         Client::ClaudeCode | Client::Codex => "Run this:",
         Client::ClaudeDesktop => {

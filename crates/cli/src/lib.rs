@@ -15,7 +15,7 @@ mod stores;
 mod tokens;
 mod turns;
 
-pub use args::{Engine, SessionCommand, WhichHost};
+pub use args::{Engine, SessionCommand, WhichHost, local_home};
 pub use connect::{Connect, connect, quoted};
 pub use doctor::doctor;
 pub use exit::Exit;

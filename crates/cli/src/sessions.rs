@@ -164,10 +164,8 @@ fn shares(session: &Value) -> Option<String> {
 }
 
 fn list(page: &Value) -> io::Result<()> {
-    let first = &page["sessions"][0]["owner"];
-    let is_team = items(&page["sessions"]).any(|it| it["owner"] != *first);
     let name = |it: &Value| {
-        if is_team {
+        if it["own"] == false {
             format!("{}/{}", text(&it["owner"]), text(&it["name"]))
         } else {
             text(&it["name"])

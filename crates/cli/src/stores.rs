@@ -26,7 +26,7 @@ pub struct WhichStore {
 
 impl WhichStore {
     pub(crate) fn settings(self) -> Result<(Home, Config)> {
-        let home = Home::from_env()?;
+        let home = crate::local_home()?;
         let mut config = Config::load(&home, daemon::config_file(&home)?.as_deref())?;
         config.store = self.store.or(config.store);
         if config.store_url()?.is_none()

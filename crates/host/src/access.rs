@@ -139,7 +139,10 @@ impl Host {
         let role = self
             .roles
             .get(role)
-            .map_err(|why| Code::Forbidden.because(format!("For {name}, {why}.")))?
+            .map_err(|why| {
+                Code::Forbidden
+                    .because(format!("For {name}, {why}. A new one needs `wharf restart`."))
+            })?
             .clone();
         let of_role =
             role.roots.iter().map(|root| root.to_string_lossy().replace("{name}", name).into());
@@ -152,13 +155,22 @@ impl Host {
         })))
     }
 
-    /// A session's owner, as whom its turns act and whose quotas it uses.
+    /// A session's owner, whose quotas it uses.
     pub(crate) fn keeper(&self, header: &Header) -> Principal {
-        let with = |role: &str| self.principal(&Credential::new(&header.owner, role));
-        header
-            .role
-            .as_deref()
-            .and_then(|role| with(role).ok())
+        self.in_role(&header.owner, header.role.as_deref())
+    }
+
+    /// Who a turn acts as: whoever prompted, in the role that they had.
+    pub(crate) fn actor(&self, session: &Session) -> Principal {
+        match session.summary().open_turn().and_then(|turn| turn.role.as_deref()) {
+            Some(role) => self.in_role("the prompter", Some(role)),
+            None => self.keeper(&session.header),
+        }
+    }
+
+    fn in_role(&self, name: &str, role: Option<&str>) -> Principal {
+        let with = |role: &str| self.principal(&Credential::new(name, role));
+        role.and_then(|role| with(role).ok())
             .unwrap_or_else(|| with("member").expect("it is built in"))
     }
 
@@ -198,7 +210,13 @@ impl Host {
     pub(crate) fn bounds(&self, principal: &Principal) -> String {
         match principal.roots() {
             _ if principal.is_owner() => format!("the host's roots, {:?}", self.config.roots),
-            [] => "your roots: you have none, so pass scratch: true".into(),
+            [] => {
+                "your roots: you have none. Use a scratch session, or ask for a token with --root"
+                    .into()
+            }
+            roots if roots.iter().all(|root| !root.exists()) => {
+                format!("your roots, {roots:?}, which do not exist. Ask an admin to make them")
+            }
             roots => format!("your roots, {roots:?}, or the host's"),
         }
     }

@@ -41,11 +41,9 @@ impl Session {
         }
         let is_restless =
             self.summary().open_turn().is_some_and(|turn| chain.restless_turn == Some(turn.id));
-        // Nobody else reaches into a pod, and its programs may be another replica's.
-        let own = own
-            || is_restless
-            || self.workspace.relay.is_some()
-            || Arc::strong_count(&chain.programs) > 1;
+        // In a pod, another replica may be running a call. Only the log tells of that.
+        let is_called = self.workspace.relay.is_some() && !self.summary().open_calls.is_empty();
+        let own = own || is_restless || is_called || Arc::strong_count(&chain.programs) > 1;
         let latest = self.summary().tree.clone();
         let (from, tree) =
             (self.tree(), self.workspace.call(scope, &CancellationToken::new()).await?);

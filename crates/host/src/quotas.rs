@@ -76,7 +76,7 @@ impl Call {
         }
         if used >= most {
             return Err(Code::QuotaExceeded.because(format!(
-                "{owner} may have {most} {what}. End one with {advice}, or ask an admin."
+                "{owner} is at the quota of {what}, {most}. End one with {advice}, or ask an admin."
             )));
         }
         Ok(Some(seat))

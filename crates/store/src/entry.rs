@@ -36,6 +36,9 @@ pub struct Draft {
 pub enum Event {
     TurnStarted {
         text: String,
+        /// The role of whoever prompted, unless that is the host's owner.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        role: Option<String>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         idempotency: Option<Idempotency>,
     },

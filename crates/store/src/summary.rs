@@ -46,6 +46,8 @@ pub struct Summary {
     pub shares: BTreeMap<String, Share>,
     /// A fork's entries up to this one are its parent's, whose shares it does not get.
     pub inherited: u64,
+    /// The `tool_started` entries that have no outcome, since it was last closed.
+    pub open_calls: BTreeSet<u64>,
     /// Whether a terminal has been opened since it was last closed.
     pub has_terminals: bool,
 }
@@ -56,6 +58,8 @@ pub struct Turn {
     pub state: TurnState,
     pub started_at: Timestamp,
     pub usage: Usage,
+    /// The role of whoever prompted.
+    pub role: Option<String>,
     pub steps: u32,
     pub crashes: u32,
     /// The number of its latest `steered` entry, or 0.
@@ -97,6 +101,7 @@ impl Turn {
             state,
             started_at,
             usage,
+            role: None,
             steps: 0,
             crashes: 0,
             last_steer: 0,
@@ -131,7 +136,8 @@ impl Turn {
             Event::TurnEnded { stop_reason, .. } => {
                 self.state = TurnState::Ended { stop_reason: *stop_reason, seq: entry.seq };
             }
-            Event::TurnStarted { .. } | Event::Notice { .. } => {}
+            Event::TurnStarted { role, .. } => self.role.clone_from(role),
+            Event::Notice { .. } => {}
             // These belong to no turn.
             Event::Checkpoint { .. }
             | Event::RestoreStarted(_)
@@ -192,6 +198,14 @@ impl Summary {
     pub fn apply(&mut self, entry: &Entry) {
         self.last_seq = entry.seq;
         self.updated_at = entry.at;
+        match entry.event {
+            Event::ToolStarted { .. } if self.open_calls.len() < CHANGES_KEPT => {
+                _ = self.open_calls.insert(entry.seq)
+            }
+            Event::ToolFinished { started: Some(seq), .. } => _ = self.open_calls.remove(&seq),
+            Event::Closed => self.open_calls.clear(),
+            _ => {}
+        }
         self.has_terminals |=
             matches!(&entry.event, Event::ToolStarted { tool, .. } if tool == "terminal_open");
         match &entry.event {

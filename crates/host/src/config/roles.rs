@@ -13,7 +13,7 @@ use crate::{Access, Table, Tool};
 const APPROVE: &str = "session_approve";
 
 /// From the least to the most that it may do.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Rank {
     Viewer,
@@ -58,6 +58,25 @@ pub struct Quotas {
     pub terminals: Option<u32>,
     pub requests_per_second: Option<u32>,
     pub requests_at_once: Option<u32>,
+}
+
+impl RoleTable {
+    /// This table, with `base` where it is silent.
+    fn over(self, base: &Self) -> Self {
+        Self {
+            extends: self.extends,
+            allow: &(&base.allow - &self.deny) | &self.allow,
+            deny: &(&base.deny - &self.allow) | &self.deny,
+            approve: self.approve.or(base.approve),
+            roots: if self.roots.is_empty() { base.roots.clone() } else { self.roots },
+            templates: self.templates.or(base.templates.clone()),
+            open_sessions: self.open_sessions.or(base.open_sessions),
+            running_turns: self.running_turns.or(base.running_turns),
+            terminals: self.terminals.or(base.terminals),
+            requests_per_second: self.requests_per_second.or(base.requests_per_second),
+            requests_at_once: self.requests_at_once.or(base.requests_at_once),
+        }
+    }
 }
 
 impl Role {
@@ -113,6 +132,13 @@ impl Role {
                 ));
             }
         }
+        if let Some(root) = self
+            .roots
+            .iter()
+            .find(|root| root.to_string_lossy().replace("{name}", "").contains('{'))
+        {
+            return Err(format!("the root {root:?} has a placeholder other than {{name}}"));
+        }
         match self.allow.intersection(&self.deny).next() {
             Some(name) => Err(format!("{name:?} is in both allow and deny: remove one")),
             None => Ok(()),
@@ -131,7 +157,8 @@ impl Roles {
         let roles =
             tables.into_iter().map(|(name, table)| match (setting(&name).ok(), table.extends) {
                 (Some(rank), None) | (None, Some(rank)) => {
-                    Ok((name.clone(), Arc::new(Role::new(&name, rank, table))))
+                    let base = config.roles.get(&crate::word(rank)).cloned().unwrap_or_default();
+                    Ok((name.clone(), Arc::new(Role::new(&name, rank, table.over(&base)))))
                 }
                 (Some(_), Some(_)) => {
                     Err(ConfigError(format!("[roles.{name}] is built in: remove extends")))

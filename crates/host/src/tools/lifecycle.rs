@@ -163,7 +163,10 @@ fn place(
     };
     let refuse = |code: Code, why: &str| Err(code.because(format!("cwd {cwd:?} {why}.")));
     if !cwd.is_absolute() {
-        return refuse(Code::InvalidArgument, "is not an absolute path");
+        return refuse(
+            Code::InvalidArgument,
+            "is not an absolute path. Name a folder on the host in full, or use scratch",
+        );
     }
     let (home, found) = (host.home.path(), cwd.canonicalize());
     // Checked first, so that nothing is learnt of what exists outside the roots.

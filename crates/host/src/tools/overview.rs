@@ -54,6 +54,8 @@ struct Row {
     session_id: SessionId,
     name: SessionName,
     owner: String,
+    /// Whether it is the caller's. If not, its name for the caller is owner/name.
+    own: bool,
     workspace: PathBuf,
     /// The folder that it is a clone of.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -101,6 +103,7 @@ pub(super) async fn list(call: Call, request: List) -> Result<Page> {
             source: source_of(&listed.place),
             session_id: listed.id,
             name: listed.name,
+            own: listed.owner == call.principal.name(),
             owner: listed.owner,
             busy: listed.summary.open_turn().is_some(),
             failed: listed.summary.turn.as_ref().is_some_and(|turn| {

@@ -64,7 +64,8 @@ pub(super) async fn prompt(
         // Only now: a repeat and a busy session have answers of their own.
         let _seats = (place?, seat?);
         let id = TurnId(log.summary().last_seq + 1);
-        log.append(of_turn(&caller, id, Event::TurnStarted { text, idempotency }))?;
+        let role = caller.principal.role_name();
+        log.append(of_turn(&caller, id, Event::TurnStarted { text, role, idempotency }))?;
         Ok(id)
     });
     let id = started.await?;

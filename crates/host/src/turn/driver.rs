@@ -245,7 +245,7 @@ impl Driver {
         let (session, call_id) = (self.session.clone(), call.id.clone());
         Call {
             host: self.host.clone(),
-            principal: self.host.keeper(&self.session.header),
+            principal: self.host.actor(&self.session),
             turn: Some(TurnCall { session, turn_id: self.id, call_id, approved }),
             idempotency: None,
             intent: None,

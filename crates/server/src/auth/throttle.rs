@@ -44,19 +44,20 @@ impl Throttle {
             open: Arc::default(),
         });
         let refuse = |limit: String| {
-            Err(Code::QuotaExceeded
-                .because(format!("{name} may have {limit}. Wait a second, and call again.")))
+            Err(Code::QuotaExceeded.because(format!(
+                "{name} is at the quota of {limit}. Wait a second, and call again."
+            )))
         };
         if let Some(most) = requests_at_once
             .filter(|most| Arc::strong_count(&used.open) - 1 + requests > *most as usize)
         {
-            return refuse(format!("{most} requests open at once"));
+            return refuse(format!("requests open at once, {most}"));
         }
         if let Some(rate) = requests_per_second.map(f64::from) {
             let owed =
                 (used.owed - used.at.elapsed().as_secs_f64() * rate).max(0.0) + requests as f64;
             if owed > rate * BURST_SECONDS {
-                return refuse(format!("{rate} requests a second"));
+                return refuse(format!("requests a second, {rate}"));
             }
             (used.owed, used.at) = (owed, Instant::now());
         }

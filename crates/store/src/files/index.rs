@@ -15,7 +15,7 @@ use crate::listing::words;
 use crate::{Error, Filter, Header, Idempotency, KeyUse, Listed, Result, SessionId, Summary};
 
 /// Raise it when the tables or `Summary` change: an index of another version is rebuilt.
-const VERSION: i64 = 3;
+const VERSION: i64 = 4;
 
 const TABLES: &str = "
     CREATE TABLE sessions (
