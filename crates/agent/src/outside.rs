@@ -5,13 +5,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use agent_client_protocol::{
-    ByteStreams, ConnectionTo, Error, ErrorCode, Responder, UntypedMessage, UntypedRole,
+    ConnectionTo, Error, ErrorCode, Responder, UntypedMessage, UntypedRole,
     on_receive_notification, on_receive_request,
 };
 use serde_json::{Map, Value, json};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::{mpsc, oneshot};
-use tokio_util::compat::{TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt};
 use tokio_util::task::AbortOnDropHandle;
 use wharfd_store::{ServerAddress, StopReason, Usage};
 
@@ -138,7 +137,7 @@ impl OutsideAgent {
                 on_receive_request!(),
             )
             .connect_with(
-                ByteStreams::new(output.compat_write(), input.compat()),
+                crate::acp_transport(input, output),
                 async |connection: ConnectionTo<UntypedRole>| {
                     let _ = connected.send(connection.clone());
                     connection.incoming_closed().await;

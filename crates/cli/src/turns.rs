@@ -252,7 +252,15 @@ pub fn read_text(words: &[String]) -> Result<String> {
             print::aside(&paint(DIM, "Type the text, then Ctrl-D."));
         }
         let mut bytes = Vec::new();
-        io::stdin().read_to_end(&mut bytes).context("cannot read stdin").map(|_| decode(&bytes))
+        let most = wharfd_server::LONGEST_MESSAGE;
+        if io::stdin().take(most).read_to_end(&mut bytes).context("cannot read stdin")? as u64
+            == most
+        {
+            let advice =
+                "stdin is too long for a request. Save it in the workspace, and name the file.";
+            return Err(Code::TooLarge.because(advice).into());
+        }
+        Ok(decode(&bytes))
     };
     if words.is_empty() {
         return stdin();

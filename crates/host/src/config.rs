@@ -181,7 +181,13 @@ impl Config {
             read => read
                 .map_err(|error| ConfigError(format!("cannot read {}: {error}", path.display())))?,
         };
-        let text = encoding_rs::UTF_8.decode(&bytes).0;
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+        if is_malformed || text.contains('\0') {
+            return Err(ConfigError(format!(
+                "{} is neither UTF-8 nor UTF-16 with a byte order mark. Save it as UTF-8",
+                path.display()
+            )));
+        }
         // The parser's own rendering quotes the line, which may hold a key.
         let mut config: Self = toml::from_str(&text).map_err(|error| {
             let before = &text[..error.span().map_or(0, |span| span.start)];
@@ -259,7 +265,7 @@ impl Config {
         let of_peers = peers.flat_map(|peer| peer.read.iter_mut().chain(&mut peer.write));
         for grant in self.grants.read.iter_mut().chain(&mut self.grants.write).chain(of_peers) {
             // Links on the way to the user's home are the system's.
-            let user = dirs::home_dir().unwrap_or_default();
+            let user = std::env::home_dir().unwrap_or_default();
             if let Some(link) =
                 grant.ancestors().find(|part| part.is_symlink() && !user.starts_with(part))
             {

@@ -16,7 +16,11 @@ impl Home {
     /// The folder that `WHARF_HOME` names, or the platform's. It is made if it is missing.
     pub fn from_env() -> io::Result<Self> {
         let named = std::env::var_os("WHARF_HOME").filter(|path| !path.is_empty());
-        let usual = || Some(dirs::state_dir().or_else(dirs::data_local_dir)?.join("wharf"));
+        let state = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from);
+        let state = state.filter(|path| path.is_absolute());
+        let usual = || {
+            Some(state.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("wharf"))
+        };
         let path = named.map(|path| Self::expand(path.as_ref())).or_else(usual);
         Self::at(&path.ok_or_else(|| io::Error::other("there is no home folder: set WHARF_HOME"))?)
     }
@@ -33,7 +37,7 @@ impl Home {
 
     /// Replaces a leading `~`, which no shell has seen in a config file or a tool's arguments.
     pub fn expand(path: &Path) -> PathBuf {
-        match (path.strip_prefix("~"), dirs::home_dir()) {
+        match (path.strip_prefix("~"), std::env::home_dir()) {
             (Ok(rest), Some(home)) => home.join(rest),
             _ => path.to_owned(),
         }

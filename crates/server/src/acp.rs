@@ -7,11 +7,10 @@ mod updates;
 use std::sync::Arc;
 
 use agent_client_protocol::{
-    ByteStreams, ConnectionTo, Error, Responder, UntypedMessage, UntypedRole,
-    on_receive_notification, on_receive_request,
+    ConnectionTo, Error, Responder, UntypedMessage, UntypedRole, on_receive_notification,
+    on_receive_request,
 };
 use serde_json::{Value, json};
-use tokio_util::compat::{TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt};
 use wharfd_host::{Object, Result};
 
 use self::inbox::{Inbox, Post};
@@ -56,9 +55,7 @@ pub async fn acp(remote: Remote, defaults: Object) -> anyhow::Result<()> {
         connection.incoming_closed().await;
         Ok(())
     };
-    Ok(serving
-        .connect_with(ByteStreams::new(output.compat_write(), input.compat()), until_closed)
-        .await?)
+    Ok(serving.connect_with(wharfd_agent::acp_transport(input, output), until_closed).await?)
 }
 
 /// The editor, as one of its requests sees it.

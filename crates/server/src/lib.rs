@@ -24,5 +24,6 @@ pub use mcp::{Factory, object};
 pub use openapi::openapi;
 pub use remote::{Absent, Remote, Target};
 pub use serve::{Next, Serving, serve};
+pub use wharfd_agent::LONGEST_MESSAGE;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -2,16 +2,13 @@
 //! request's id, so that the client does not wait for ever on, say, half an emoji.
 
 use futures::channel::mpsc::{self, Sender};
-use futures::stream::{self, BoxStream};
+use futures::stream::BoxStream;
 use futures::{SinkExt, StreamExt};
 use rmcp::ErrorData;
 use rmcp::model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage};
 use serde::Deserialize;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::AsyncWriteExt;
 use tokio::task::JoinHandle;
-
-/// Above any limit that a host can have, so that it is the host that refuses, in its own words.
-const LONGEST_LINE: u64 = 65 << 20;
 
 type Transport = (Sender<ServerJsonRpcMessage>, BoxStream<'static, ClientJsonRpcMessage>);
 
@@ -28,24 +25,18 @@ pub(crate) fn transport() -> (Transport, JoinHandle<std::io::Result<()>>) {
         }
         Ok(())
     });
-    let incoming =
-        stream::unfold((BufReader::new(input), sender.clone()), |(mut input, mut errors)| async {
-            loop {
-                let mut line = Vec::new();
-                (&mut input)
-                    .take(LONGEST_LINE)
-                    .read_until(b'\n', &mut line)
-                    .await
-                    .ok()
-                    .filter(|read| *read > 0)?;
-                let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
-                match serde_json::from_slice(line) {
-                    Ok(message) => return Some((message, (input, errors))),
-                    Err(_) if line.is_empty() => {}
-                    Err(error) => errors.send(refusal(line, &error)).await.ok()?,
-                }
-            }
-        });
+    let errors = sender.clone();
+    let incoming = wharfd_agent::lines(input).filter_map(move |line| {
+        let mut errors = errors.clone();
+        async move {
+            let error = match serde_json::from_slice(&line) {
+                Ok(message) => return Some(message),
+                Err(error) => error,
+            };
+            let _ = errors.send(refusal(&line, &error)).await;
+            None
+        }
+    });
     ((sender, incoming.boxed()), written)
 }
 

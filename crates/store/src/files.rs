@@ -4,6 +4,7 @@ mod credentials;
 mod index;
 mod log;
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
@@ -20,6 +21,10 @@ use crate::{
     Store, Unreadable,
 };
 
+/// A host that dies can leave as many logs written and not synced as it has threads to write with.
+/// They are the latest, and the next host syncs them before it shows what they hold.
+const MOST_UNSYNCED: usize = 512;
+
 pub(crate) struct Files {
     folder: PathBuf,
     index: Arc<Index>,
@@ -32,7 +37,8 @@ impl Files {
     pub fn open(home: &Path) -> Result<Self> {
         let folder = home.join("sessions");
         fs::create_dir_all(&folder)?;
-        File::open(home)?.sync_all()?;
+        // The last host may have died between naming a log and syncing that.
+        [&folder, home].iter().try_for_each(|folder| File::open(folder)?.sync_all())?;
         let index = Arc::new(Index::open(home.join("index.db"))?);
         let store = Self { folder, index, reserved: Mutex::default() };
         store.repairing(|| match store.index.unseal()? {
@@ -80,31 +86,34 @@ impl Files {
 
     /// Runs `query`, and if the index turns out to be corrupt, again on a rebuilt one.
     fn repairing<T>(&self, query: impl Fn() -> Result<T>) -> Result<T> {
-        let first = {
-            let _shared = self.index.in_use.read();
-            query()
-        };
-        if !first.as_ref().is_err_and(Error::is_corrupt_index) {
-            return first;
+        let shared = self.index.in_use.read();
+        if let Some(answer) = self.index.while_sound(&query) {
+            return answer;
         }
+        drop(shared);
         let _alone = self.index.in_use.write();
-        tracing::warn!("the index is corrupt; rebuilding it from the logs");
-        self.index.reset()?;
-        self.reconcile()?;
+        self.index.rebuild_if_corrupt(|| self.reconcile())?;
         query()
     }
 
     /// Brings the index level with the logs, reading only those whose length it has wrong.
     fn reconcile(&self) -> Result<()> {
         let mut known = self.index.lengths()?;
-        let mut unreadable = Vec::new();
+        let (mut behind, mut unreadable) = (Vec::new(), Vec::new());
         for file in fs::read_dir(&self.folder)? {
             let file = file?;
             let name = file.file_name().to_string_lossy().into_owned();
             let Some(id) = name.strip_suffix(".jsonl").and_then(SessionId::parse) else { continue };
-            if known.remove(&id) == file.metadata().ok().map(|metadata| metadata.len()) {
-                continue;
+            let metadata = file.metadata().ok();
+            if known.remove(&id) != metadata.as_ref().map(fs::Metadata::len) {
+                behind.push((metadata.and_then(|it| it.modified().ok()), id, name));
             }
+        }
+        behind.sort_unstable_by_key(|(modified, ..)| Reverse(*modified));
+        for (_, id, _) in behind.iter().take(MOST_UNSYNCED) {
+            File::open(self.path(id, "jsonl")).map_or(Ok(()), |log| log.sync_data())?;
+        }
+        for (_, id, name) in behind {
             match self.open_log(&id) {
                 Ok(_) | Err(Error::Gone) => {}
                 Err(error @ Error::Index(_)) => return Err(error),

@@ -7,6 +7,8 @@ use crate::Entry;
 
 /// Longer than any line that Wharf writes, so a run of garbage cannot fill the memory.
 const LONGEST_LINE: u64 = 512 << 20;
+/// No log gets this far, so a higher number is damage, and counting on from any other is safe.
+const LAST_SEQ: u64 = 1 << 53;
 /// Within this distance, reading on is quicker than halving again.
 const NEAR: u64 = 4096;
 
@@ -34,7 +36,8 @@ impl Source for File {
 
 impl Line {
     pub(crate) fn parse(line: &[u8], bytes: u64) -> Self {
-        serde_json::from_slice(line).map_or(Self::Damaged { bytes }, Self::Entry)
+        let entry = serde_json::from_slice::<Box<Entry>>(line).ok();
+        entry.filter(|entry| entry.seq <= LAST_SEQ).map_or(Self::Damaged { bytes }, Self::Entry)
     }
 }
 

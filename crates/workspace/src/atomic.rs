@@ -57,13 +57,16 @@ pub(crate) fn write(
 }
 
 pub(crate) fn make_parent(jail: &Jail, resolved: &Path) -> io::Result<Dir> {
-    let parent = parent(resolved);
-    jail.dir.open_dir(parent).or_else(|error| {
+    let folder = parent(resolved);
+    jail.dir.open_dir(folder).or_else(|error| {
         if error.kind() != io::ErrorKind::NotFound {
             return Err(error);
         }
-        jail.dir.create_dir_all(parent)?;
-        jail.dir.open_dir(parent)
+        let is_new = |folder: &&Path| !jail.dir.exists(or_dot(folder));
+        let new: Vec<_> = folder.ancestors().take_while(is_new).collect();
+        jail.dir.create_dir_all(folder)?;
+        new.iter().try_for_each(|made| sync_parent(jail, made))?;
+        jail.dir.open_dir(folder)
     })
 }
 

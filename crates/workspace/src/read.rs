@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::{Encoding, UTF_8, UTF_16LE};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +14,7 @@ use crate::{ErrorKind, Result, WorkspacePath};
 
 /// Providers take images of up to 5 MB in base64.
 const LARGEST_IMAGE: u64 = 3_750_000;
-/// The most that is held in memory whole: a file to edit, or one in UTF-16.
+/// A file to edit is held in memory whole.
 pub(crate) const LARGEST_WHOLE_FILE: u64 = 64 << 20;
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -61,12 +61,7 @@ pub(crate) fn read(jail: &Jail, request: ReadFile) -> Result<FileContent> {
         });
     }
     let (encoding, bom) = text_encoding(head, path)?;
-    let mut content = if encoding == UTF_8 {
-        page(file, bom as u64, &request, jail.result_bytes)?
-    } else {
-        let bytes = read_whole(file, path, LARGEST_WHOLE_FILE)?;
-        page(io::Cursor::new(encoding.decode(&bytes).0.as_bytes()), 0, &request, jail.result_bytes)?
-    };
+    let mut content = page(file, encoding, bom as u64, &request, jail.result_bytes)?;
     if bom > 0 {
         content.encoding = Some(format!("{} with a byte order mark", encoding.name()));
     }
@@ -79,6 +74,9 @@ pub(crate) fn text_encoding(
     path: &WorkspacePath,
 ) -> Result<(&'static Encoding, usize)> {
     match Encoding::for_bom(head) {
+        _ if head.starts_with(b"\xff\xfe\0\0") || head.starts_with(b"\0\0\xfe\xff") => {
+            Err(ErrorKind::NotText.because(format!("{path} is UTF-32. Use run_command on it.")))
+        }
         Some(marked) => Ok(marked),
         None if head[..head.len().min(8192)].contains(&0) => Err(ErrorKind::NotText.because(
             format!("{path} is binary, or UTF-16 with no byte order mark. Use run_command on it."),
@@ -115,7 +113,8 @@ fn image_type(head: &[u8]) -> Option<&'static str> {
 
 /// A cursor is the byte position at which the next page starts.
 fn page(
-    mut text: impl BufRead + Seek,
+    mut text: BufReader<File>,
+    encoding: &'static Encoding,
     first: u64,
     request: &ReadFile,
     budget: usize,
@@ -131,7 +130,7 @@ fn page(
     } else {
         text.consume(first as usize);
         for line in 1..request.offset.unwrap_or(1) {
-            let skipped = text.skip_until(b'\n').at(path)?;
+            let skipped = skip_line(&mut text, encoding).at(path)?;
             if text.fill_buf().at(path)?.is_empty() {
                 let lines = line - u64::from(skipped == 0);
                 let message = format!("offset is past the end: {path} has {lines} lines.");
@@ -142,7 +141,12 @@ fn page(
     }
 
     let mut bytes = Vec::with_capacity(8192);
-    text.take(budget as u64 + 1).read_to_end(&mut bytes).at(path)?;
+    // Enough to pass the budget once it is UTF-8, also if a pair of surrogates is cut.
+    let most = if encoding == UTF_8 { budget + 1 } else { 2 * budget + 4 };
+    text.take(most as u64).read_to_end(&mut bytes).at(path)?;
+    if encoding != UTF_8 {
+        bytes = encoding.decode_without_bom_handling(&bytes).0.into_owned().into();
+    }
     let last_line = request.limit.map(|limit| limit.saturating_sub(1) as usize);
     let end = match last_line.and_then(|line| memchr::memchr_iter(b'\n', &bytes).nth(line)) {
         Some(newline) if newline < budget => newline + 1,
@@ -150,10 +154,29 @@ fn page(
         _ => memchr::memrchr(b'\n', &bytes[..budget])
             .map_or_else(|| crate::output::character_start(&bytes, budget), |newline| newline + 1),
     };
+    let content = String::from_utf8_lossy(&bytes[..end]).into_owned();
+    let stored = if encoding == UTF_8 { end } else { 2 * content.encode_utf16().count() };
     Ok(FileContent {
-        content: String::from_utf8_lossy(&bytes[..end]).into_owned(),
+        content,
         encoding: str::from_utf8(&bytes[..end]).err().map(|_| "not UTF-8".into()),
-        next_cursor: (end < bytes.len()).then(|| format!("b{}", start + end as u64)),
+        next_cursor: (end < bytes.len()).then(|| format!("b{}", start + stored as u64)),
         ..FileContent::default()
     })
+}
+
+/// Returns how many bytes the line has.
+fn skip_line(text: &mut impl BufRead, encoding: &'static Encoding) -> io::Result<usize> {
+    if encoding == UTF_8 {
+        return text.skip_until(b'\n');
+    }
+    let newline = if encoding == UTF_16LE { *b"\n\0" } else { *b"\0\n" };
+    let (mut unit, mut skipped) = ([0; 2], 0);
+    while unit != newline {
+        match text.read_exact(&mut unit) {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => break,
+            read => read?,
+        }
+        skipped += 2;
+    }
+    Ok(skipped)
 }

@@ -158,7 +158,7 @@ impl Stream {
             name.is_empty()
                 || call.name.is_empty()
                 || repeats
-                || (name == call.name && serde_json::from_str::<Value>(&call.arguments).is_err())
+                || (name == call.name && !is_whole(&call.arguments))
         });
         let at = continued.unwrap_or_else(|| {
             self.calls.push((index, ToolCall::default()));
@@ -176,4 +176,9 @@ impl Stream {
             call.native.insert("extra_content".into(), extra.clone());
         }
     }
+}
+
+/// The last character is looked at first, or each piece would have all before it parsed again.
+fn is_whole(arguments: &str) -> bool {
+    arguments.trim_end().ends_with('}') && serde_json::from_str::<Value>(arguments).is_ok()
 }

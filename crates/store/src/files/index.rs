@@ -49,6 +49,8 @@ pub(crate) struct Index {
     connection: Mutex<Connection>,
     /// A write has failed, so the index may not be sealed.
     behind: AtomicBool,
+    /// Damage has been met, and no rebuild has finished since.
+    corrupt: AtomicBool,
     /// Shared by appends and look-ups, and held alone for a rebuild.
     pub in_use: RwLock<()>,
 }
@@ -64,11 +66,35 @@ impl Index {
             path,
             connection: Mutex::new(connection),
             behind: AtomicBool::new(false),
+            corrupt: AtomicBool::new(false),
             in_use: RwLock::new(()),
         })
     }
 
-    pub fn reset(&self) -> Result<()> {
+    /// The answer to `query`, unless the index is corrupt or turns out to be.
+    pub fn while_sound<T>(&self, query: impl FnOnce() -> Result<T>) -> Option<Result<T>> {
+        let is_sound = || !self.corrupt.load(Ordering::Relaxed);
+        let answer = is_sound().then(query)?;
+        answer.as_ref().err().into_iter().for_each(|error| self.note(error));
+        is_sound().then_some(answer)
+    }
+
+    /// It stays corrupt unless `fill` succeeds, so that a part is never taken for the whole.
+    pub fn rebuild_if_corrupt(&self, fill: impl FnOnce() -> Result<()>) -> Result<()> {
+        if self.corrupt.load(Ordering::Relaxed) {
+            tracing::warn!("the index is corrupt; rebuilding it from the logs");
+            self.reset()?;
+            fill()?;
+            self.corrupt.store(false, Ordering::Relaxed);
+        }
+        Ok(())
+    }
+
+    fn note(&self, error: &Error) {
+        self.corrupt.fetch_or(is_corruption(error), Ordering::Relaxed);
+    }
+
+    fn reset(&self) -> Result<()> {
         let mut connection = self.connection.lock();
         // Closed first, or it would remove the new database's write-ahead log as its own.
         *connection = Connection::open_in_memory()?;
@@ -88,7 +114,7 @@ impl Index {
     }
 
     pub fn seal(&self, stamp: &str) -> Result<()> {
-        if !self.behind.load(Ordering::Relaxed) {
+        if !self.behind.load(Ordering::Relaxed) && !self.corrupt.load(Ordering::Relaxed) {
             self.write(|db| db.execute("INSERT INTO seal VALUES (?)", [stamp]).map(drop))?;
         }
         Ok(())
@@ -219,20 +245,22 @@ impl Index {
             change(&transaction)?;
             transaction.commit()
         });
-        Ok(written.inspect_err(|_| self.behind.store(true, Ordering::Relaxed))?)
+        written.map_err(Error::from).inspect_err(|error| {
+            self.behind.store(true, Ordering::Relaxed);
+            self.note(error);
+        })
     }
 }
 
-impl Error {
-    /// Whether rebuilding the index would cure it.
-    pub(crate) fn is_corrupt_index(&self) -> bool {
-        let Self::Index(error) = self else { return false };
-        matches!(error, rusqlite::Error::FromSqlConversionFailure(..))
-            || matches!(
-                error.sqlite_error_code(),
-                Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)
-            )
-    }
+/// Whether rebuilding the index would cure it.
+fn is_corruption(error: &Error) -> bool {
+    use rusqlite::Error::{FromSqlConversionFailure, InvalidColumnType, Utf8Error};
+    let Error::Index(error) = error else { return false };
+    matches!(error, FromSqlConversionFailure(..) | InvalidColumnType(..) | Utf8Error(..))
+        || matches!(
+            error.sqlite_error_code(),
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)
+        )
 }
 
 /// `None` if the database is not of this version.

@@ -130,7 +130,11 @@ impl Objects {
 
     pub fn get(&self, id: Id) -> io::Result<Vec<u8>> {
         if let Some(pack) = self.packs.iter().find(|pack| pack.has(id)) {
-            return pack.get(id);
+            // The stream has a checksum, but a damaged index may point to another object's.
+            let bytes = pack.get(id)?;
+            let is_it = [Kind::Blob, Kind::Tree].into_iter().any(|kind| Id::of(kind, &bytes) == id);
+            let damaged = || io::Error::other(format!("object {} is damaged", id.name()));
+            return is_it.then_some(bytes).ok_or_else(damaged);
         }
         let missing =
             |error| io::Error::other(format!("object {} cannot be read: {error}", id.name()));
