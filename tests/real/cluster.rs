@@ -2,9 +2,9 @@
 
 mod replicas;
 
+use crate::run_again;
 use crate::support::venue::kubectl;
 use crate::support::*;
-use crate::{run_again, until};
 
 const TEMPLATE: &str = "[templates.box]\nimage = 'localhost/wharf:test'\n";
 

@@ -95,16 +95,6 @@ async fn run_again((name, value): (&str, &str), filters: &[&str], but_for: &[&st
     assert!(filters.iter().all(|filter| printed.contains(&format!("test {filter}"))), "{printed}");
 }
 
-/// Asks until the answer is yes, for what no event tells of.
-async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
-    soon(what, async {
-        while !holds().await {
-            tokio::time::sleep(std::time::Duration::from_millis(100)).await;
-        }
-    })
-    .await
-}
-
 /// One process, with this inside its `http` block.
 async fn nginx(folder: &Path, http: &str) -> Child {
     let scratch = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]

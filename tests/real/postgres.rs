@@ -7,7 +7,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use tokio::process::{Child, Command};
 
 use crate::support::*;
-use crate::{installed, output, program, run_again, serve, until};
+use crate::{installed, output, program, run_again, serve};
 
 pub struct Postgres {
     server: Option<Child>,

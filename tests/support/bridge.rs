@@ -46,7 +46,15 @@ impl Bridge {
     }
 
     pub async fn send_line(&self, line: &str) {
-        self.input.lock().await.write_all(format!("{line}\n").as_bytes()).await.unwrap();
+        self.write(&format!("{line}\n")).await;
+    }
+
+    pub async fn write(&self, text: &str) {
+        self.input.lock().await.write_all(text.as_bytes()).await.unwrap();
+    }
+
+    pub fn pid(&self) -> rustix::process::Pid {
+        rustix::process::Pid::from_raw(self.child.id().unwrap().cast_signed()).unwrap()
     }
 
     pub async fn next(&self) -> Value {

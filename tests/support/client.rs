@@ -70,6 +70,10 @@ impl Client {
         self.url.lock().unwrap().clone()
     }
 
+    pub fn token(&self) -> &str {
+        &self.token
+    }
+
     pub fn move_to(&self, url: &str) {
         *self.url.lock().unwrap() = url.into();
     }

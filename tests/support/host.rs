@@ -31,7 +31,7 @@ impl Setup {
         }
         Self {
             folder,
-            program: WHARF.into(),
+            program: std::env::var_os(venue::PROGRAM).unwrap_or(WHARF.into()).into(),
             env: venue::variables(),
             flags: Vec::new(),
             user: None,
@@ -276,6 +276,12 @@ impl Host {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
         let line = status.lines().find(|line| line.starts_with(field)).unwrap();
         line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() / 1024
+    }
+
+    /// The processor time that it has used, in hundredths of a second.
+    pub fn processor_ticks(&self) -> u64 {
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.pid())).unwrap();
+        stat.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<u64>().unwrap()).sum()
     }
 
     /// The bytes that the host has read, from files and sockets.

@@ -3,6 +3,7 @@
 
 mod bridge;
 mod client;
+mod disk;
 mod gate;
 mod host;
 pub mod model;
@@ -16,6 +17,7 @@ use std::time::Duration;
 
 pub use bridge::Bridge;
 pub use client::{Calls, Client, LEGACY, MODERN, Session};
+pub use disk::Disk;
 pub use gate::Gate;
 pub use host::{Host, Setup, WHARF};
 pub use model::{Answer, Model, Wire, script};
@@ -24,11 +26,32 @@ pub use terminal::{Terminal, exited, person};
 pub use trees::{git_tree, random_change, tree};
 
 /// Only turns a hang into a failure. No test depends on how long something takes.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE_SECONDS: u32 = 120;
 
 pub async fn soon<T>(what: &str, event: impl Future<Output = T>) -> T {
-    let happened = tokio::time::timeout(PATIENCE, event).await;
-    happened.unwrap_or_else(|_| panic!("gave up waiting for {what}"))
+    let mut event = std::pin::pin!(event);
+    // A second at a time, so that a run that is suspended does not use them up.
+    for _ in 0..PATIENCE_SECONDS {
+        if let Ok(happened) = tokio::time::timeout(Duration::from_secs(1), &mut event).await {
+            return happened;
+        }
+    }
+    panic!("gave up waiting for {what}")
+}
+
+/// Asks until the answer is yes, for what no event tells of.
+pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    soon(what, async {
+        while !holds().await {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    })
+    .await
+}
+
+/// A number that a variable may set, for a longer or another run of a seeded test.
+pub fn setting(variable: &str, usual: u64) -> u64 {
+    std::env::var(variable).map_or(usual, |number| number.parse().expect(variable))
 }
 
 /// For a server that cannot pick a port itself.

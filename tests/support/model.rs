@@ -46,6 +46,8 @@ pub enum Answer {
     Reply(Reply),
     /// A stream, in exactly these pieces.
     Raw(Vec<Vec<u8>>),
+    /// This piece, again and again.
+    Endless(Vec<u8>),
     Error {
         status: u16,
         message: &'static str,
@@ -145,6 +147,17 @@ impl Model {
         self.shared.requests.borrow().clone()
     }
 
+    /// Drops the requests so far, and the answers that were not asked for.
+    pub fn forget(&self) {
+        self.shared.requests.send_replace(Vec::new());
+        self.shared.queue.lock().unwrap().clear();
+    }
+
+    /// Lets the test pass although requests have been refused.
+    pub fn pardon(&self) {
+        self.shared.refused.lock().unwrap().clear();
+    }
+
     pub fn last(&self) -> Request {
         self.shared.requests.borrow().last().unwrap().clone()
     }
@@ -191,6 +204,7 @@ async fn answer(
             Answer::Scripted => Answer::Reply(follow_script(&request)),
             Answer::Reply(reply) => Answer::Raw(reply.events(shared.wire, body.len() / 4)),
             Answer::Raw(pieces) => break futures::stream::iter(pieces).boxed(),
+            Answer::Endless(piece) => break futures::stream::repeat(piece).boxed(),
             Answer::Live(pieces) => break pieces.boxed(),
             Answer::Error { status, message, retry_after } => {
                 return error(status, message, retry_after);

@@ -75,7 +75,7 @@ pub async fn exited(pid: &str) {
         return;
     };
     let ended = tokio::task::spawn_blocking(move || {
-        let patience = PATIENCE.try_into().unwrap();
+        let patience = Duration::from_secs(PATIENCE_SECONDS.into()).try_into().unwrap();
         rustix::event::poll(
             &mut [rustix::event::PollFd::new(&handle, rustix::event::PollFlags::IN)],
             Some(&patience),

@@ -9,6 +9,8 @@ use super::*;
 pub const POSTGRES: &str = "WHARF_TEST_POSTGRES";
 /// The name of a template in the namespace `default`.
 pub const TEMPLATE: &str = "WHARF_TEST_TEMPLATE";
+/// An installed `wharf`, to run in place of the one that was built with the tests.
+pub const PROGRAM: &str = "WHARF_TEST_PROGRAM";
 
 pub(super) fn variables() -> Vec<(String, String)> {
     let store = std::env::var(POSTGRES).map(|server| ("WHARF_STORE".into(), new_database(&server)));

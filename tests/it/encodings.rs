@@ -1,0 +1,84 @@
+//! Text as people and Windows save it.
+
+use crate::support::*;
+
+/// The text with each byte order mark or none, each line ending, and a last one or none.
+fn savings(text: &str) -> impl Iterator<Item = Vec<u8>> {
+    let endings = [text.to_owned(), text.replace('\n', "\r\n")];
+    let texts = endings.into_iter().flat_map(|text| [text.trim_end().to_owned(), text]);
+    texts.flat_map(|text| {
+        let marked = format!("\u{feff}{text}");
+        let wide = |bytes: fn(u16) -> [u8; 2]| marked.encode_utf16().flat_map(bytes).collect();
+        [text.into(), wide(u16::to_le_bytes), wide(u16::to_be_bytes), marked.into()]
+    })
+}
+
+#[tokio::test]
+async fn the_config_is_read_however_it_was_saved() {
+    for saved in savings("# Café\n[limits]\nrequest_bytes = 2048\n") {
+        let setup = Setup::new();
+        std::fs::write(setup.home().join("config.toml"), saved).unwrap();
+        let host = setup.start().await;
+        let refusal =
+            host.client.rest("POST /api/sessions", json!({"name": "x".repeat(3000)})).await;
+        assert_has!(refusal.1, "at most 2048 bytes");
+    }
+}
+
+#[tokio::test]
+async fn a_config_that_cannot_be_decoded_is_refused_with_the_cause() {
+    for saved in [&b"p\0o\0r\0t\0=\x001\0"[..], b"roots = ['caf\xe9']"] {
+        let setup = Setup::new();
+        std::fs::write(setup.home().join("config.toml"), saved).unwrap();
+        assert_has!(setup.run(&["serve", "--port", "0"]).await.1, "Save it as UTF-8");
+    }
+}
+
+#[tokio::test]
+async fn a_file_is_read_searched_and_edited_however_it_was_saved() {
+    let host = Host::start().await;
+    let session = host.scratch().await;
+    for (before, after) in savings("first\ncafé 🦀\nlast\n").zip(savings("1\n2\n3 🦀\nlast\n"))
+    {
+        std::fs::write(session.root.join("f"), &before).unwrap();
+        let mut page = json!({});
+        for line in ["first", "café 🦀", "last"] {
+            let next = json!({"path": "f", "limit": 1, "cursor": page["next_cursor"]});
+            page = session.call("read_file", next).await;
+            assert_eq!(text(&page["content"]).trim_end(), line, "{before:?}");
+        }
+        assert_eq!(page.get("next_cursor"), None);
+        let last = session.call("read_file", json!({"path": "f", "offset": 3})).await;
+        assert_eq!(last["content"], page["content"]);
+        let found = session.call("search_files", json!({"pattern": "^(first|café .|last)$"})).await;
+        assert_eq!(each(&found["matches"], "text"), ["first", "café 🦀", "last"], "{before:?}");
+        let edit = json!({"path": "f", "old_text": "first\ncafé", "new_text": "1\n2\n3"});
+        session.call("edit_file", edit).await;
+        assert_eq!(std::fs::read(session.root.join("f")).unwrap(), after);
+    }
+}
+
+#[tokio::test]
+async fn gitignore_and_agents_md_are_read_however_they_were_saved() {
+    let (host, model) = Host::with_model(Wire::Chat).await;
+    let session = host.open_on("repo", "touch a café").await;
+    for saved in savings("a\ncafé\n") {
+        for name in [".gitignore", "AGENTS.md"] {
+            std::fs::write(session.root.join(name), &saved).unwrap();
+        }
+        let listed = session.call("list_files", json!({})).await;
+        assert_eq!(listed["files"], json!([".gitignore", "AGENTS.md"]));
+        session.prompt("go").await;
+        assert_has!(model.last().body["messages"][0], "café");
+    }
+}
+
+#[tokio::test]
+async fn an_encoding_that_the_file_tools_lack_is_named() {
+    let host = Host::start().await;
+    let session =
+        host.open_on("repo", r"printf 'a\0b\0' > bare; printf '\xff\xfe\0\0a\0\0\0' > wider").await;
+    for (path, cause) in [("bare", "UTF-16 with no byte order mark"), ("wider", "UTF-32")] {
+        assert_has!(session.fails("read_file", json!({"path": path}), "not_text").await, cause);
+    }
+}

@@ -1,0 +1,130 @@
+//! What one client does. Each call with an effect carries a mark that no other has.
+
+use fastrand::Rng;
+
+use super::faces::{Face, Reply};
+use super::ledger::{EDITS, Effect, RUNS};
+use super::{Phase, World};
+use crate::support::*;
+
+struct Worker<'a> {
+    world: &'a World,
+    face: Face,
+    random: Rng,
+}
+
+pub async fn work(world: &World, face: Face, random: Rng) {
+    let mut worker = Worker { world, face, random };
+    while *world.phase.borrow() != Phase::Over {
+        worker.step().await;
+    }
+}
+
+impl Worker<'_> {
+    async fn call(&self, tool: &str, arguments: &Value) -> Reply {
+        self.world.phase.subscribe().wait_for(|phase| *phase != Phase::Down).await.unwrap();
+        let reply = soon(tool, self.face.call(self.world, tool, arguments)).await;
+        self.world.calls.send_modify(|calls| *calls += 1);
+        self.world.ledger.borrow_mut().count(self.face.name(), &reply);
+        reply
+    }
+
+    /// For a call that is safe to repeat.
+    async fn insist(&self, tool: &str, arguments: &Value) -> Value {
+        let acknowledged = async {
+            loop {
+                if let Ok(result) = self.call(tool, arguments).await {
+                    return result;
+                }
+            }
+        };
+        soon(&format!("{tool} {arguments} to succeed"), acknowledged).await
+    }
+
+    async fn step(&mut self) {
+        let ledger = &self.world.ledger;
+        let (mark, session) = ledger.borrow_mut().next(&mut self.random);
+        let append = format!("echo {mark} >> {RUNS}");
+        let prompt = script(json!([[["run_command", {"command": append}]]]));
+        let (session, choice) = match (session, self.face.has_all_tools()) {
+            (Some(session), true) => (session, self.random.u32(..40)),
+            (Some(session), false) => {
+                return self.cause(Effect::Turn, &session, mark, json!({"text": prompt})).await;
+            }
+            (None, true) => return self.open(&mark).await,
+            (None, false) => return self.world.stirs().await,
+        };
+        let (effect, arguments) = match choice {
+            0..2 => return self.open(&mark).await,
+            2 => return self.open_and_delete(&mark).await,
+            3..8 => return self.read_history(&session).await,
+            8..14 => return self.repeat().await,
+            14..20 => (Effect::Write, json!({"path": format!("to/{mark}"), "content": mark})),
+            20..26 => {
+                let new_text = format!("{mark}\nend");
+                (Effect::Edit, json!({"path": EDITS, "old_text": "end", "new_text": new_text}))
+            }
+            26..34 => (Effect::Command, json!({"command": append, "idempotency_key": mark})),
+            _ => {
+                (Effect::Turn, json!({"text": prompt, "idempotency_key": mark, "wait_seconds": 0}))
+            }
+        };
+        self.cause(effect, &session, mark, arguments).await;
+    }
+
+    async fn cause(&self, effect: Effect, session: &Session, mark: String, mut arguments: Value) {
+        arguments["session_id"] = session.id.clone().into();
+        let mut reply = self.call(effect.tool(), &arguments).await;
+        let is_keyed = arguments.get("idempotency_key").is_some();
+        if is_keyed && reply.is_err() {
+            reply = self.call(effect.tool(), &arguments).await;
+        }
+        match reply {
+            Ok(result) => {
+                let mut ledger = self.world.ledger.borrow_mut();
+                ledger.acknowledge(effect, session, mark, &result);
+                if is_keyed {
+                    ledger.may_repeat(effect.tool(), arguments, result);
+                }
+            }
+            // These clients do nothing else, and would spin.
+            Err(_) if !self.face.has_all_tools() => self.world.stirs().await,
+            Err(_) => {}
+        }
+    }
+
+    async fn open(&self, mark: &str) {
+        let arguments = json!({"scratch": true, "name": mark, "idempotency_key": mark});
+        let opened = self.insist("session_new", &arguments).await;
+        let session = Session::new(&self.world.client, opened.clone());
+        std::fs::write(session.root.join(EDITS), "end").unwrap();
+        let mut ledger = self.world.ledger.borrow_mut();
+        ledger.open(session);
+        ledger.may_repeat("session_new", arguments, opened);
+    }
+
+    async fn open_and_delete(&self, mark: &str) {
+        let arguments = json!({"scratch": true, "name": mark, "idempotency_key": mark});
+        let id = self.insist("session_new", &arguments).await["session_id"].take();
+        let reply = self.call("session_close", &json!({"session_id": id, "delete": true})).await;
+        if reply.is_err() {
+            self.world.ledger.borrow_mut().may_remain(text(&id));
+        }
+    }
+
+    async fn read_history(&self, session: &Session) {
+        if let Ok(page) = self.call("session_history", &json!({"session_id": session.id})).await {
+            self.world.ledger.borrow_mut().see(session, list(&page["entries"]));
+        }
+    }
+
+    /// Sends an acknowledged call again under its key, often to a much later host.
+    async fn repeat(&mut self) {
+        let (tool, arguments, first) = self.world.ledger.borrow().keyed_call(&mut self.random);
+        if let Ok(again) = self.call(tool, &arguments).await {
+            for field in ["session_id", "turn_id"] {
+                assert_eq!(again[field], first[field], "{tool} {arguments}");
+            }
+        }
+    }
+}

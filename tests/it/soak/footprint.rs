@@ -1,0 +1,52 @@
+//! What a host holds when it has nothing to do.
+
+use std::fs;
+
+use crate::support::*;
+
+/// Idle connections: those of the clients, and those that it keeps to the provider.
+const SPARE_SOCKETS: usize = 12;
+/// Its caches of sessions and of the index are still filling, and its allocator keeps some more.
+const SPARE_MIB: u64 = 24;
+
+#[derive(Debug)]
+pub struct Footprint {
+    mib: u64,
+    sockets: usize,
+    other_descriptors: usize,
+}
+
+impl Footprint {
+    /// Fails unless every holder and command ends by itself, and is reaped.
+    pub async fn at_rest(host: &Host) -> Self {
+        let (home, parent) = (host.setup.home(), format!("\nPPid:\t{}\n", host.pid()));
+        let is_left = |process: fs::DirEntry| {
+            let read = |name| fs::read_to_string(process.path().join(name)).unwrap_or_default();
+            read("status").contains(&parent)
+                || read("cmdline").contains(home.to_str().unwrap())
+                || fs::read_link(process.path().join("cwd")).is_ok_and(|cwd| cwd.starts_with(&home))
+        };
+        until("the processes to end", async || {
+            !fs::read_dir("/proc").unwrap().flatten().any(is_left)
+        })
+        .await;
+        let descriptors = fs::read_dir(format!("/proc/{}/fd", host.pid())).unwrap().flatten();
+        let (sockets, others): (Vec<_>, Vec<_>) = descriptors
+            .filter_map(|descriptor| fs::read_link(descriptor.path()).ok())
+            .partition(|target| target.to_string_lossy().starts_with("socket:"));
+        Self {
+            mib: host.memory("RssAnon"),
+            sockets: sockets.len(),
+            other_descriptors: others.len(),
+        }
+    }
+
+    pub fn assert_level_with(&self, before: &Self) {
+        assert!(
+            self.mib <= before.mib + SPARE_MIB
+                && self.sockets <= before.sockets + SPARE_SOCKETS
+                && self.other_descriptors <= before.other_descriptors,
+            "from {before:?} to {self:?}"
+        );
+    }
+}

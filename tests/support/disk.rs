@@ -1,0 +1,61 @@
+//! The disk under a host, by way of `disk.c`: its faults, and what a power cut would leave.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::*;
+
+#[derive(Clone)]
+pub struct Disk(PathBuf);
+
+impl Disk {
+    /// Half of the writes take only their start, and the rest fail with `ENOSPC`.
+    pub const FULL: &str = "full";
+    /// A third of the syncs fail with `EIO`.
+    pub const FAILING: &str = "failing";
+    pub const SLOW: &str = "slow";
+
+    pub fn under(setup: Setup) -> (Setup, Self) {
+        let folder = setup.folder("disk", "");
+        fs::write(folder.join("disk.c"), include_str!("disk.c")).unwrap();
+        shell(&folder, "cc -shared -fPIC -Wall -o disk.so disk.c");
+        let name = folder.to_str().unwrap();
+        (setup.env("LD_PRELOAD", &format!("{name}/disk.so")).env("DISK_FOLDER", name), Self(folder))
+    }
+
+    pub fn begin(&self, fault: &str) {
+        fs::write(self.0.join(fault), "").unwrap();
+    }
+
+    pub fn mend(&self) {
+        for fault in [Self::FULL, Self::FAILING, Self::SLOW] {
+            let _ = fs::remove_file(self.0.join(fault));
+        }
+    }
+
+    fn record(&self, file: &fs::Metadata) -> String {
+        let link = fs::read_link(self.0.join(file.ino().to_string()));
+        link.unwrap_or_default().to_str().unwrap().into()
+    }
+
+    /// Whether a file or folder is as it was at its last sync.
+    pub fn is_synced(&self, path: &Path) -> bool {
+        let now = path.metadata().unwrap();
+        self.record(&now) == format!("{} {}.{}", now.len(), now.mtime(), now.mtime_nsec())
+    }
+
+    /// How much of a file that only grows is sure to outlast a power cut.
+    pub fn synced_len(&self, path: &Path) -> u64 {
+        let record = self.record(&path.metadata().unwrap());
+        record.split_once(' ').map_or(0, |(len, _)| len.parse().unwrap())
+    }
+
+    /// The entries of a log that are sure to outlast a power cut.
+    pub fn synced_entries(&self, log: &Path) -> Vec<Value> {
+        let (len, bytes) = (self.synced_len(log) as usize, fs::read(log).unwrap());
+        assert!(len > 0, "{log:?} has never been synced");
+        let lines = str::from_utf8(&bytes[..len]).unwrap().lines();
+        lines.skip(1).map(|line| line.parse().unwrap()).collect()
+    }
+}
