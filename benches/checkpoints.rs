@@ -1,18 +1,15 @@
-//! Checkpoints and clones, on a repository of 20,000 files.
+//! Search, checkpoints and clones, on a repository of 20,000 files.
 
 use std::path::PathBuf;
 
+use crate::figures::*;
 use crate::support::*;
-use crate::{compare, time};
 
 pub async fn run() {
     let host = Host::start().await;
     let repo = repository(&host);
     let session = host.open(json!({"cwd": repo})).await;
-    println!(
-        "The first checkpoint: {:.0} ms",
-        time(session.call("session_diff", json!({}))).await.as_secs_f64() * 1e3
-    );
+    println!("The first checkpoint: {:.0} ms", time(session.call("session_diff", json!({}))).await);
 
     let change =
         || std::fs::write(repo.join("d7/e7/f7.rs"), fastrand::u64(..).to_string()).unwrap();
@@ -26,8 +23,11 @@ pub async fn run() {
         time(async { std::process::Command::new("git").arg("status").current_dir(&repo).output() })
             .await
     };
-    let [checkpoint, status] = compare(21, checkpoint, status).await;
-    report("A checkpoint with one changed file", checkpoint, "git status", status);
+    report(
+        "A checkpoint with one changed file, ms",
+        "git status",
+        &compare(21, checkpoint, status).await,
+    );
 
     // What one leaves unwritten would be synced in the other's time.
     let isolate = async || {
@@ -39,16 +39,32 @@ pub async fn run() {
         time(async { shell(&repo, &format!("git worktree add -q ../w{}", fastrand::u32(..))) })
             .await
     };
-    let [isolate, worktree] = compare(5, isolate, worktree).await;
-    report("An isolated session", isolate, "git worktree add", worktree);
+    report("An isolated session, ms", "git worktree add", &compare(5, isolate, worktree).await);
 }
 
-fn report(what: &str, seconds: f64, peer: &str, peer_seconds: f64) {
-    println!(
-        "{what}: {:.0} ms, {peer} {:.0} ms, {:.2} times",
-        seconds * 1e3,
-        peer_seconds * 1e3,
-        seconds / peer_seconds
+pub async fn search() {
+    let host = Host::start().await;
+    let repo = repository(&host);
+    shell(&repo, "echo 'fn needle_7() {}' | tee -a d0/e0/f0.rs d20/e25/f5.rs d39/e49/f9.rs");
+    let (session, pattern) = (host.open(json!({"cwd": repo})).await, r"fn needle_\d+");
+    let wharf = async || {
+        assert_eq!(
+            list(&session.call("search_files", json!({"pattern": pattern})).await["matches"]).len(),
+            3
+        )
+    };
+    let ripgrep = async || {
+        let found = std::process::Command::new("rg")
+            .args(["-n", pattern, "."])
+            .current_dir(&repo)
+            .output()
+            .unwrap();
+        assert_eq!(String::from_utf8(found.stdout).unwrap().lines().count(), 3);
+    };
+    report(
+        "search_files, ms",
+        "ripgrep",
+        &compare(21, async || time(wharf()).await, async || time(ripgrep()).await).await,
     );
 }
 

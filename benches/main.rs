@@ -1,44 +1,42 @@
-//! The figures in `docs/performance.md`: `cargo bench`, or `cargo bench -- NAME` for some of them.
+//! The figures in `docs/performance.md`. `benches/run` installs the peers and runs this.
 
 #[path = "../tests/support/mod.rs"]
 mod support;
 
+mod calls;
 mod checkpoints;
+mod client;
+mod figures;
+mod peers;
+mod pods;
+mod scale;
 mod terminals;
 
-use std::time::{Duration, Instant};
-
-#[tokio::main]
+#[tokio::main(flavor = "current_thread")]
 async fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let runs = |name: &str| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name);
-    if runs("terminals") {
-        terminals::run().await;
+    if wanted.first().is_some_and(|first| first == peers::LIMIT) {
+        return peers::serve_limit(&wanted[1], &wanted[2]);
     }
-    if runs("checkpoints") {
-        checkpoints::run().await;
+    let in_cluster = std::env::var_os("WHARF_VOLUMES").is_some();
+    let groups: [(&str, futures::future::LocalBoxFuture<()>); 11] = [
+        ("http", Box::pin(calls::over_http())),
+        ("stdio", Box::pin(calls::over_stdio())),
+        ("turns", Box::pin(calls::sessions_and_turns())),
+        ("in-flight", Box::pin(calls::turns_in_flight())),
+        ("handshakes", Box::pin(scale::handshakes())),
+        ("sessions", Box::pin(scale::sessions())),
+        ("log", Box::pin(scale::long_log())),
+        ("search", Box::pin(checkpoints::search())),
+        ("checkpoints", Box::pin(checkpoints::run())),
+        ("terminals", Box::pin(terminals::run())),
+        ("pods", Box::pin(pods::run())),
+    ];
+    for (name, group) in groups {
+        if (wanted.is_empty() || wanted.iter().any(|it| it == name))
+            && in_cluster == (name == "pods")
+        {
+            group.await;
+        }
     }
-}
-
-async fn time<T>(work: impl Future<Output = T>) -> Duration {
-    let start = Instant::now();
-    work.await;
-    start.elapsed()
-}
-
-/// The medians of two things that take turns, so that both meet the same noise.
-async fn compare(
-    rounds: usize,
-    mut one: impl AsyncFnMut() -> Duration,
-    mut other: impl AsyncFnMut() -> Duration,
-) -> [f64; 2] {
-    let mut times = [Vec::new(), Vec::new()];
-    for _ in 0..rounds {
-        times[0].push(one().await);
-        times[1].push(other().await);
-    }
-    times.map(|mut times| {
-        times.sort();
-        times[rounds / 2].as_secs_f64()
-    })
 }

@@ -1,7 +1,7 @@
 //! Terminals and the sandbox. Needs `tmux`.
 
+use crate::figures::*;
 use crate::support::*;
-use crate::{compare, time};
 
 pub async fn run() {
     flood().await;
@@ -25,14 +25,8 @@ async fn flood() {
         taken.await
     };
     let tmux = "tmux -f /dev/null -S socket new -d -x 100 -y 30 'cat flood; tmux wait -S done' \\; wait done";
-    let [wharf, tmux] =
-        compare(5, wharf, async || time(async { shell(&session.root, tmux) }).await).await;
-    println!(
-        "A flood of {megabytes:.0} MB: Wharf {:.1} MB/s, tmux {:.1} MB/s, {:.2} times",
-        megabytes / wharf,
-        megabytes / tmux,
-        tmux / wharf
-    );
+    let times = compare(5, wharf, async || time(async { shell(&session.root, tmux) }).await);
+    report(&format!("A flood of {megabytes:.0} MB through a terminal, ms"), "tmux", &times.await);
 }
 
 async fn idle_memory() {
@@ -60,16 +54,10 @@ async fn idle_memory() {
 async fn sandbox_cost() {
     let hosts = [Host::start().await, Setup::new().config("sandbox = 'off'").start().await];
     let (confined, free) = (hosts[0].scratch().await, hosts[1].scratch().await);
-    let [confined, free] = compare(
+    let times = compare(
         301,
         async || time(confined.output("true")).await,
         async || time(free.output("true")).await,
-    )
-    .await;
-    println!(
-        "run_command of `true`: {:.1} ms in the sandbox, {:.1} ms without, {:.1} ms more",
-        confined * 1e3,
-        free * 1e3,
-        (confined - free) * 1e3
     );
+    report("run_command of `true` in the sandbox, ms", "without", &times.await);
 }

@@ -38,10 +38,13 @@ metadata: {name: wharf, namespace: wharf}
 data:
   config.toml: |
     public_url = "https://wharf.example.com"
+    allowed_hosts = ["wharf.wharf", "wharf.wharf.svc", "wharf.wharf.svc.cluster.local"]
 
     [kube]
     namespace = "wharf-sessions"
     image = "wharf:0.1.0"
+    # A host's own disk goes with its pod.
+    pods_only = true
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -56,7 +59,9 @@ data:
     storage: 20Gi
     spec:
       containers:
-        - resources:
+        - env:
+            - {name: CARGO_HOME, value: /wharf/home/.cargo}
+          resources:
             requests: {cpu: 250m, memory: 512Mi}
             limits: {memory: 4Gi}
 ---
@@ -90,6 +95,10 @@ spec:
             - secretRef: {name: wharf}
           ports:
             - {name: http, containerPort: 7420}
+          # Time for the Service to stop sending it calls.
+          lifecycle:
+            preStop:
+              exec: {command: [sleep, "5"]}
           readinessProbe:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 3

@@ -173,3 +173,20 @@ async fn status_and_cancel_answer_while_500_calls_wait() {
         assert_eq!(report["stop_reason"], "cancelled");
     }
 }
+
+#[tokio::test]
+async fn a_plain_call_gets_the_answer_that_rmcp_would_give() {
+    let host = Host::start().await;
+    let session = host.open_on("repo", r"echo text > a; printf 'GIF89a' > b").await;
+    for client in [host.client.clone(), host.client.initialize(LEGACY).await.0] {
+        for (tool, path) in
+            [("read_file", "a"), ("read_file", "b"), ("read_file", "missing"), ("no_tool", "a")]
+        {
+            let mut call =
+                json!({"name": tool, "arguments": {"session_id": session.id, "path": path}});
+            let plain = client.request("tools/call", call.clone()).await;
+            call["_meta"] = json!({"example.com/unknown": 1});
+            assert_eq!(plain, client.request("tools/call", call).await);
+        }
+    }
+}

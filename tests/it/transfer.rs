@@ -14,11 +14,19 @@ async fn sessions_move_to_another_home_whole_and_secrets_only_when_asked() {
     host.terminate().await;
 
     let (_, plain, warning) = host.setup.cli(&["export", "api"], b"").await;
-    assert_eq!(plain, std::fs::read_to_string(host.log_path(&session)).unwrap());
+    assert_eq!(
+        plain.split_once('\n').unwrap().1,
+        std::fs::read_to_string(host.log_path(&session)).unwrap()
+    );
     assert_has!(warning, "--secrets");
     let (other, all) = (Setup::new(), host.setup.stdout(&["export", "--secrets"]).await);
     let (code, _, error) = other.cli(&["import"], &all.as_bytes()[..all.len() - 9]).await;
     assert!(code == 1 && error.contains("middle of a line"), "{error}");
+    let whole_lines = all.trim_end().rsplit_once('\n').unwrap().0;
+    assert_has!(
+        other.cli(&["import"], whole_lines.as_bytes()).await.2,
+        format!("middle of {}", session.id)
+    );
     assert_has!(other.cli(&["import"], all.as_bytes()).await.1, "imported: 1. Already there: 1.");
     assert_has!(other.cli(&["import"], b"hello\n").await.2, "not what wharf export writes");
 

@@ -57,7 +57,7 @@ async fn start_up_names_what_the_account_lacks_and_the_shipped_role_suffices() {
     ));
     kubectl("-n wharf create serviceaccount wharf --save-config");
     let setup = Setup::new().config(&format!(
-        "[kube]\nnamespace = 'wharf-sessions'\nimage = 'localhost/wharf:test'\n{}",
+        "[kube]\npods_only = true\nnamespace = 'wharf-sessions'\nimage = 'localhost/wharf:test'\n{}",
         TEMPLATE.replace("wharf:", "tools:")
     ));
     let own = setup.folder("kube", "cp $KUBECONFIG config; kubectl --kubeconfig config config set-credentials admin --token $(kubectl -n wharf create token wharf)");
@@ -73,6 +73,7 @@ async fn start_up_names_what_the_account_lacks_and_the_shipped_role_suffices() {
     kubectl(&format!("apply -f {manifests}; kubectl -n wharf delete deployment wharf"));
     let host = setup.start().await;
     let session = host.open(json!({"template": "box"})).await;
+    assert_has!(host.fails("session_new", json!({"scratch": true}), "forbidden").await, "\"rust\"");
     let powers = session.output("id -u; grep CapBnd /proc/self/status; ls /var/run/secrets 2>/dev/null || env | grep -c WHARF_TOKEN || true").await;
     assert_eq!(powers, "1000\nCapBnd:\t0000000000000000\n0\n");
     assert_has!(host.client.request("resources/list", json!({})).await, "wharf://templates/rust");
@@ -91,7 +92,7 @@ async fn a_pod_comes_and_goes_and_its_files_stay() {
     let source =
         setup.folder("source", &format!("echo first > README; {INIT_REPO}; chown -R 1000 ."));
     let mounting = format!(
-        "volumes = [{{name = 's', hostPath = {{path = {source:?}}}}}], containers = [{{volumeMounts = [{{name = 's', mountPath = '/source'}}]}}]"
+        "volumes = [{{name = 's', hostPath = {{path = {source:?}}}}}], containers = [{{volumeMounts = [{{name = 's', mountPath = '/source'}}]}}, {{name = 'side', image = 'localhost/tools:test'}}]"
     );
     let config =
         format!("kube.idle_seconds = 2\n{TEMPLATE}repo = '/source'\nspec = {{{mounting}}}");
@@ -117,7 +118,10 @@ async fn a_pod_comes_and_goes_and_its_files_stay() {
     assert_has!(session.patch(json!({})).await, "+second");
 
     let fork = Session::new(&host.client, session.call("session_fork", json!({})).await);
-    fork.output("echo third >> README").await;
+    assert_eq!(
+        fork.output("echo third >> README; git commit -qam next; git log -1 --format=%an").await,
+        "owner\n"
+    );
     assert_has!(fork.patch(json!({})).await, "+second\n+third");
     assert_eq!(
         session.call("read_file", json!({"path": "README"})).await["content"],
@@ -127,6 +131,9 @@ async fn a_pod_comes_and_goes_and_its_files_stay() {
     session.call("session_close", json!({})).await;
     fork.call("session_close", json!({"delete": true})).await;
     until_left("lives", &volume).await;
+
+    kubectl(&format!("-n lives delete {}", volume[0]));
+    assert_has!(session.fails("list_files", json!({}), "unavailable").await, "is gone");
 }
 
 #[tokio::test]

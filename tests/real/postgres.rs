@@ -229,7 +229,10 @@ async fn sessions_move_to_postgres_and_back_unchanged() {
     host.terminate().await;
     let (exported, database) =
         (host.setup.stdout(&["export", "--secrets"]).await, postgres.database());
-    assert_eq!(host.setup.cli(&["import", "--store", &database], exported.as_bytes()).await.0, 0);
+    assert_eq!(
+        host.setup.cli(&["import", "--tokens", "--store", &database], exported.as_bytes()).await.0,
+        0
+    );
     assert_eq!(host.setup.stdout(&["export", "--secrets", "--store", &database]).await, exported);
 
     host.setup.folder("home", "rm -r sessions credentials index.db*");

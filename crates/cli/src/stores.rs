@@ -61,6 +61,9 @@ pub struct Export {
 pub struct Import {
     /// What `wharf export` wrote, or a session's log [default: stdin]
     file: Option<PathBuf>,
+    /// Also add its tokens, even those that have been revoked since it was written.
+    #[arg(long)]
+    tokens: bool,
     #[command(flatten)]
     store: WhichStore,
 }
@@ -95,7 +98,7 @@ pub fn export(Export { sessions, secrets, store }: Export) -> Result<Exit> {
     Ok(exit)
 }
 
-pub fn import(Import { file, store }: Import) -> Result<Exit> {
+pub fn import(Import { file, tokens: takes_tokens, store }: Import) -> Result<Exit> {
     let input: Box<dyn io::Read> = match file.filter(|path| path.as_os_str() != "-") {
         Some(path) => {
             Box::new(File::open(&path).with_context(|| format!("cannot open {}", path.display()))?)
@@ -108,6 +111,10 @@ pub fn import(Import { file, store }: Import) -> Result<Exit> {
         match imported {
             Imported::Session(_, Ok(())) => added += 1,
             Imported::Present => present += 1,
+            Imported::Token(token) if !takes_tokens => print::aside(&plain(&format!(
+                "Left out a token of {}. --tokens adds it.",
+                token.name
+            ))),
             Imported::Token(token) => credentials.add(&token).map(|()| tokens += 1)?,
             Imported::Session(header, Err(error)) => {
                 print::aside(&plain(&format!(

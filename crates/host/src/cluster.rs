@@ -45,6 +45,10 @@ struct NoCluster;
 const NO_CLUSTER: &str = "This host has no cluster. Pods need `wharf serve --kube-namespace NS`.";
 
 impl Far for NoCluster {
+    fn make_volume(&self) -> BoxFuture<'_, wharfd_workspace::Result<()>> {
+        self.release(true)
+    }
+
     fn dial(
         &self,
         may_start: bool,

@@ -81,20 +81,28 @@ impl Creation {
             Ok(()) => self.call.admit(&self.header, Quota::OpenSessions).await,
             Err(error) => Err(error),
         };
-        let (host, id) = (self.call.host.clone(), self.header.session_id.clone());
-        if prepared.is_err() {
-            let workspace = self.workspace();
+        let (host, id, workspace) =
+            (self.call.host.clone(), self.header.session_id.clone(), self.workspace());
+        let written = tokio::task::spawn_blocking(move || {
+            // A write that seemed to fail may not have.
+            match prepared {
+                Ok(_seat) => self
+                    .write_log()
+                    .map_err(|error| (error, self.call.host.store.has(&self.header.session_id))),
+                Err(error) => Err((error, false)),
+            }
+        });
+        let written = written.await?;
+        let has_log = !matches!(written, Err((_, false)));
+        if !has_log {
             let _ = match &workspace.relay {
                 Some(relay) => relay.remove().await,
                 None => workspace.call(End::All, &CancellationToken::new()).await,
             };
         }
-        let made = tokio::task::spawn_blocking(move || {
-            let made = prepared.and_then(|_seat| self.write_log());
-            settle(&self.call.host.home, &self.header.session_id, made.is_ok());
-            made
-        });
-        made.await??;
+        let (home, made) = (host.home.clone(), id.clone());
+        tokio::task::spawn_blocking(move || settle(&home, &made, has_log)).await?;
+        written.map_err(|(error, _)| error)?;
         let session = host.load(id).await?;
         session.mirror().await;
         Ok(session)

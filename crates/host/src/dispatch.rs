@@ -130,7 +130,7 @@ pub(crate) async fn dispatch(mut call: Call, name: &str, arguments: Object) -> R
         if tool.scope == Scope::Workspace || matches!(tool.access, Access::Write | Access::Run) {
             if session.is_elsewhere {
                 return Err(Code::Unavailable.because(
-                    "This session's workspace is on the machine of another replica. Call that one; only sessions in pods are served by all.",
+                    "This session's workspace is on the machine of another replica. Only that one can work in it, and only while it has its home.",
                 ));
             }
             host.check_roots(&call.principal, session)?;

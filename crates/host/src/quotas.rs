@@ -11,7 +11,7 @@ use wharfd_workspace::ListTerminals;
 
 use crate::{Call, Code, Result};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Quota {
     OpenSessions,
     RunningTurns,
@@ -22,14 +22,15 @@ pub(crate) enum Quota {
 pub(crate) type Seat = Option<OwnedMutexGuard<()>>;
 type Queue = Weak<Mutex<()>>;
 
+/// A lock for each principal and subject, which exists while it is wanted.
 #[derive(Default)]
-pub(crate) struct Queues(parking_lot::Mutex<HashMap<(String, Quota), Queue>>);
+pub(crate) struct Queues(parking_lot::Mutex<HashMap<(String, String), Queue>>);
 
 impl Queues {
-    fn of(&self, owner: &str, quota: Quota) -> Arc<Mutex<()>> {
+    pub fn of(&self, owner: &str, subject: &str) -> Arc<Mutex<()>> {
         let mut queues = self.0.lock();
         queues.retain(|_, queue| queue.strong_count() > 0);
-        let known = queues.entry((owner.into(), quota)).or_default();
+        let known = queues.entry((owner.into(), subject.into())).or_default();
         let queue = known.upgrade().unwrap_or_default();
         *known = Arc::downgrade(&queue);
         queue
@@ -56,7 +57,7 @@ impl Call {
             }
         };
         let Some(most) = most.map(|most| most as usize) else { return Ok(None) };
-        let seat = host.queues.of(owner, quota).lock_owned().await;
+        let seat = host.queues.of(owner, what).lock_owned().await;
         let limit = if quota == Quota::Terminals { u32::MAX as usize } else { most };
         let filter = Filter { having, ..Filter::new(Whose::OwnedBy(owner.clone()), limit) };
         let sessions = host.with_store(move |store| store.list(&filter)).await?;

@@ -22,8 +22,6 @@ pub(crate) struct Sessions {
     loaded: Mutex<Loaded>,
     /// Held while a log is opened, so that no log ever has two writers.
     opening: Mutex<()>,
-    /// Held while a session is made with an idempotency key.
-    pub keyed: tokio::sync::Mutex<()>,
 }
 
 #[derive(Default)]

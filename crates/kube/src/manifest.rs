@@ -35,6 +35,14 @@ pub(crate) fn check(template: &Template) -> Result<(), String> {
     if template.image.is_none() && !spec["containers"][0]["image"].is_string() {
         return Err("it needs an image".into());
     }
+    let unit = template
+        .storage
+        .as_deref()
+        .unwrap_or("1")
+        .trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+    if !["", "Ki", "Mi", "Gi", "Ti", "Pi", "k", "M", "G", "T", "P"].contains(&unit) {
+        return Err("storage must be a size such as 10Gi".into());
+    }
     let known = json!(
         typed::<k8s_openapi::api::core::v1::PodSpec>(spec.clone())
             .map_err(|why| format!("spec.{why}"))?
@@ -83,15 +91,14 @@ pub(crate) fn for_session(
         "storageClassName": template.storage_class,
         "resources": {"requests": {"storage": template.storage.as_deref().unwrap_or("10Gi")}},
     });
-    let clones = header.forked_from.is_none();
     Ok((
-        typed(json!({"metadata": metadata, "spec": spec(settings, &name, template, clones)}))?,
+        typed(json!({"metadata": metadata, "spec": spec(settings, header, template)}))?,
         typed(json!({"metadata": metadata, "spec": claim}))?,
     ))
 }
 
 /// Hardened defaults, then the template, then what Wharf cannot do without.
-fn spec(settings: &KubeTable, claim: &str, template: &Template, clones: bool) -> Value {
+fn spec(settings: &KubeTable, header: &Header, template: &Template) -> Value {
     let mut spec = json!({
         "automountServiceAccountToken": false,
         "enableServiceLinks": false,
@@ -106,7 +113,7 @@ fn spec(settings: &KubeTable, claim: &str, template: &Template, clones: bool) ->
     spec["restartPolicy"] = "Never".into();
     prepend(
         &mut spec["volumes"],
-        json!({"name": "wharf", "persistentVolumeClaim": {"claimName": claim}}),
+        json!({"name": "wharf", "persistentVolumeClaim": {"claimName": name(&header.session_id)}}),
     );
 
     let mut containers = spec["containers"]
@@ -128,6 +135,10 @@ fn spec(settings: &KubeTable, claim: &str, template: &Template, clones: bool) ->
     overlay(&mut main, &containers.remove(0));
     prepend(&mut main["volumeMounts"], json!({"name": "wharf", "mountPath": POD_FOLDER}));
     prepend(&mut main["env"], json!({"name": "HOME", "value": format!("{POD_FOLDER}/home")}));
+    prepend(
+        &mut main["env"],
+        json!({"name": "WHARF_OWNER", "value": header.owner.replace('$', "$$")}),
+    );
     if settings.image.is_some() {
         prepend(&mut spec["volumes"], json!({"name": "wharf-bin", "emptyDir": {}}));
         prepend(&mut main["volumeMounts"], json!({"name": "wharf-bin", "mountPath": BIN}));
@@ -148,7 +159,7 @@ fn spec(settings: &KubeTable, claim: &str, template: &Template, clones: bool) ->
         );
         container
     };
-    if let Some(repo) = template.repo.as_ref().filter(|_| clones) {
+    if let Some(repo) = template.repo.as_ref().filter(|_| header.forked_from.is_none()) {
         prepend(
             &mut spec["initContainers"],
             once(
@@ -172,9 +183,14 @@ fn spec(settings: &KubeTable, claim: &str, template: &Template, clones: bool) ->
     }
     let program = if settings.image.is_some() { format!("{BIN}/wharf") } else { "wharf".into() };
     let name = main["name"].as_str().unwrap_or("workspace");
-    containers
-        .insert(0, running(name, json!([program, "idle", settings.idle_seconds.to_string()])));
-    spec["containers"] = containers.into();
+    spec["containers"] =
+        json!([running(name, json!([program, "idle", settings.idle_seconds.to_string()]))]);
+    // As sidecars, the others end when the workspace does.
+    containers.iter_mut().for_each(|sidecar| sidecar["restartPolicy"] = "Always".into());
+    spec["initContainers"] =
+        [spec["initContainers"].as_array().cloned().unwrap_or_default(), containers]
+            .concat()
+            .into();
     spec
 }
 

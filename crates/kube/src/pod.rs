@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::future::BoxFuture;
-use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
+use k8s_openapi::api::core::v1::{ContainerStatus, PersistentVolumeClaim, Pod};
 use kube::api::{ObjectMeta, PostParams};
 use wharfd_host::Cluster;
 use wharfd_store::Header;
@@ -40,6 +40,16 @@ enum Standing {
 }
 
 impl Far for SessionPod {
+    fn make_volume(&self) -> BoxFuture<'_, Result<()>> {
+        Box::pin(async {
+            let (_, volume) = self.manifests().await?;
+            unless_done(
+                ErrorKind::Conflict,
+                ask(self.namespace.volumes.create(&PostParams::default(), &volume)).await,
+            )
+        })
+    }
+
     fn dial(&self, may_start: bool) -> BoxFuture<'_, Result<Option<Stream>>> {
         Box::pin(async move {
             let running = match self.find().await? {
@@ -99,26 +109,33 @@ impl SessionPod {
         )))
     }
 
-    /// The template is read anew, so a session's next pod has its changes.
+    /// An empty volume in place of a lost one would hide the loss.
     async fn create(&self) -> Result<()> {
-        let (Namespace { pods, volumes, settings, .. }, wanted) =
-            (&*self.namespace, self.header.workspace.template().unwrap_or_default());
+        let (name, (pod, _)) = (manifest::name(&self.header.session_id), self.manifests().await?);
+        let volume = ask(self.namespace.volumes.get_opt(&name)).await?;
+        let gone = || {
+            cannot_start(&format!(
+                "its volume claim {name} is gone. Restore it, or delete the session"
+            ))
+        };
+        self.check_own("volume claim", &volume.ok_or_else(gone)?.metadata)?;
+        unless_done(
+            ErrorKind::Conflict,
+            ask(self.namespace.pods.create(&PostParams::default(), &pod)).await,
+        )
+    }
+
+    /// The template is read anew, so a session's next pod has its changes.
+    async fn manifests(&self) -> Result<(Pod, PersistentVolumeClaim)> {
+        let wanted = self.header.workspace.template().unwrap_or_default();
         let mut templates =
             self.namespace.templates().await.map_err(|error| cannot_start(&error.message))?;
         let template = templates
             .remove(wanted)
             .ok_or_else(|| cannot_start(&format!("its template {wanted:?} is gone")))?;
         let template = template.map_err(|error| cannot_start(&error.message))?;
-        let (pod, volume) = manifest::for_session(settings, &self.store, &self.header, &template)
-            .map_err(|why| cannot_start(&why))?;
-        match ask(volumes.get_opt(&manifest::name(&self.header.session_id))).await? {
-            Some(found) => self.check_own("volume claim", &found.metadata)?,
-            None => unless_done(
-                ErrorKind::Conflict,
-                ask(volumes.create(&PostParams::default(), &volume)).await,
-            )?,
-        }
-        unless_done(ErrorKind::Conflict, ask(pods.create(&PostParams::default(), &pod)).await)
+        manifest::for_session(&self.namespace.settings, &self.store, &self.header, &template)
+            .map_err(|why| cannot_start(&why))
     }
 }
 

@@ -1,5 +1,6 @@
 //! The host's routes, and what they share: a request's id, its body, and the form of a failure.
 
+mod direct;
 mod endpoint;
 mod events;
 mod gate;
@@ -48,7 +49,7 @@ pub(crate) fn router(auth: Auth, factory: Factory, guard: Guard) -> Router {
     );
     if transport != Transport::Rest {
         let endpoint = any(endpoint::handle).with_state(Arc::new(Endpoint::new(
-            &host.config,
+            &host,
             factory,
             auth.throttle.clone(),
         )));

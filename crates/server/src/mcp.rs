@@ -15,6 +15,8 @@ use rmcp::ErrorData;
 use serde_json::Value;
 use wharfd_host::{Code, Error, Object, Output, Principal, Progress, Result};
 
+pub(crate) use self::approvals::REPORTING;
+pub(crate) use self::calls::result;
 pub use self::factory::Factory;
 pub(crate) use self::factory::{Local, Mode};
 pub(crate) use self::handler::Handler;

@@ -89,6 +89,10 @@ impl Log {
         self.entries.end
     }
 
+    pub(crate) fn entry_bytes(&self) -> u64 {
+        self.entries.end - self.entries.start
+    }
+
     /// Whether its workspace is on the machine of another replica.
     pub fn is_elsewhere(&self) -> bool {
         self.medium.is_elsewhere()

@@ -1,6 +1,6 @@
 //! Moving sessions between stores, as JSON lines: each log as it is stored, one after the other.
 //!
-//! A log may be preceded by a line with its secrets, and any may be a line with a token's hash.
+//! Before a log come lines with its secrets and the size of its entries. Tokens' hashes come first.
 
 use std::io::{self, BufRead, BufWriter, Seek, Write};
 
@@ -9,11 +9,13 @@ use serde::{Deserialize, Serialize};
 use crate::{Credential, Error, Header, Reader, Result, Secrets, SessionId, Store};
 
 const HEADER: &[u8] = b"{\"wharf_log\":";
-/// How a header and a line of `Private` start, and no entry does.
+/// How a header and a line of `Note` start, and no entry does.
 const MARK: &[u8] = b"{\"wharf_";
 
 #[derive(Serialize, Deserialize)]
-enum Private {
+enum Note {
+    #[serde(rename = "wharf_bytes")]
+    Bytes(u64),
     #[serde(rename = "wharf_secrets")]
     Secrets(Secrets),
     #[serde(rename = "wharf_token")]
@@ -37,18 +39,23 @@ pub fn export(
     out: &mut impl Write,
 ) -> Result<usize> {
     let mut left_out = 0;
-    tokens.iter().try_for_each(|token| {
-        writeln!(out, "{}", serde_json::json!(Private::Token(token.clone())))
-    })?;
+    tokens
+        .iter()
+        .try_for_each(|token| writeln!(out, "{}", serde_json::json!(Note::Token(token.clone()))))?;
     for id in ids {
         let (log, secrets) = (store.log(id)?, store.secrets(id)?);
         match secrets == Secrets::default() {
             false if with_secrets => {
-                writeln!(out, "{}", serde_json::json!(Private::Secrets(secrets)))?
+                writeln!(out, "{}", serde_json::json!(Note::Secrets(secrets)))?
             }
             is_empty => left_out += usize::from(!is_empty),
         }
-        writeln!(out, "{}", serde_json::json!(log.header()))?;
+        writeln!(
+            out,
+            "{}\n{}",
+            serde_json::json!(Note::Bytes(log.entry_bytes())),
+            serde_json::json!(log.header())
+        )?;
         log.reader()?.copy_to(out)?;
     }
     out.flush()?;
@@ -61,12 +68,13 @@ pub fn import(
     mut input: impl BufRead,
     mut tell: impl FnMut(Imported) -> Result<()>,
 ) -> Result<()> {
-    let (mut secrets, mut line) = (Secrets::default(), next_line(&mut input)?);
+    let (mut secrets, mut bytes, mut line) = (Secrets::default(), None, next_line(&mut input)?);
     while !line.is_empty() {
         if !line.starts_with(HEADER) {
             match serde_json::from_slice(&line) {
-                Ok(Private::Secrets(next)) => secrets = next,
-                Ok(Private::Token(token)) => tell(Imported::Token(token))?,
+                Ok(Note::Secrets(next)) => secrets = next,
+                Ok(Note::Bytes(next)) => bytes = Some(next),
+                Ok(Note::Token(token)) => tell(Imported::Token(token))?,
                 Err(_) => {
                     return Err(Error::Unreadable("it is not what wharf export writes".into()));
                 }
@@ -85,14 +93,29 @@ pub fn import(
         }
         let mut file = entries.into_inner().map_err(io::IntoInnerError::into_error)?;
         let end = file.stream_position()?;
-        tell(if store.has(&header.session_id) {
-            store.log(&header.session_id)?;
-            Imported::Present
-        } else {
-            let made =
-                store.create(&header, &secrets, Some(&mut Reader::new(Box::new(file), 0, end)?));
-            Imported::Session(header, made)
-        })?;
+        if bytes.take().is_some_and(|bytes| end < bytes) {
+            return Err(Error::Unreadable(format!(
+                "it ends in the middle of {}",
+                header.session_id
+            )));
+        }
+        let imported = match store.log(&header.session_id) {
+            Ok(stored) if stored.entry_bytes() >= end => Imported::Present,
+            Ok(_) => Imported::Session(
+                header,
+                Err(Error::Unreadable("the store has an older copy of it".into())),
+            ),
+            Err(Error::Gone) => {
+                let made = store.create(
+                    &header,
+                    &secrets,
+                    Some(&mut Reader::new(Box::new(file), 0, end)?),
+                );
+                Imported::Session(header, made)
+            }
+            Err(error) => return Err(error),
+        };
+        tell(imported)?;
     }
     Ok(())
 }

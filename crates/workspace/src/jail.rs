@@ -4,6 +4,7 @@
 //! error. The file is then opened through `cap-std`, which holds even if a link is swapped in
 //! between.
 
+use rustix::io::Errno;
 use std::fmt;
 use std::fs::File;
 use std::path::{Component, Path, PathBuf};
@@ -55,13 +56,15 @@ impl<'a> Jail<'a> {
     }
 
     pub fn at(workspace: &'a Workspace, root: &'a Path) -> Result<Self> {
-        if root.canonicalize().ok().as_deref() != Some(root) {
-            return Err(ErrorKind::NotFound.because(format!(
-                "The folder {} has been moved or removed. Put it back, or open a new session.",
-                root.display()
-            )));
-        }
-        let dir = Dir::open_ambient_dir(root, cap_std::ambient_authority()).at(root.display())?;
+        let dir = match crate::linux::open_without_links(root, OFlags::DIRECTORY | OFlags::PATH) {
+            Err(Errno::NOENT | Errno::LOOP | Errno::NOTDIR) => {
+                return Err(ErrorKind::NotFound.because(format!(
+                    "The folder {} has been moved or removed. Put it back, or open a new session.",
+                    root.display()
+                )));
+            }
+            opened => Dir::from(opened.map_err(std::io::Error::from).at(root.display())?),
+        };
         Ok(Self {
             workspace,
             dir,

@@ -154,11 +154,11 @@ fn page(
         _ => memchr::memrchr(b'\n', &bytes[..budget])
             .map_or_else(|| crate::output::character_start(&bytes, budget), |newline| newline + 1),
     };
-    let content = String::from_utf8_lossy(&bytes[..end]).into_owned();
+    let (content, is_malformed) = UTF_8.decode_without_bom_handling(&bytes[..end]);
     let stored = if encoding == UTF_8 { end } else { 2 * content.encode_utf16().count() };
     Ok(FileContent {
-        content,
-        encoding: str::from_utf8(&bytes[..end]).err().map(|_| "not UTF-8".into()),
+        content: content.into_owned(),
+        encoding: is_malformed.then(|| "not UTF-8".into()),
         next_cursor: (end < bytes.len()).then(|| format!("b{}", start + stored as u64)),
         ..FileContent::default()
     })

@@ -32,6 +32,8 @@ const ATTEMPTS: u32 = 5;
 
 /// The way to one session's pod.
 pub trait Far: Send + Sync {
+    fn make_volume(&self) -> BoxFuture<'_, Result<()>>;
+
     /// The stdin and stdout of a new `wharf work`. With no pod running it starts one, or else
     /// returns `None`.
     fn dial(&self, may_start: bool) -> BoxFuture<'_, Result<Option<Stream>>>;
@@ -76,6 +78,12 @@ pub struct Relay {
 impl Relay {
     pub fn new(far: Box<dyn Far>, linger: Duration) -> Arc<Self> {
         Arc::new(Self { far, linger, line: Default::default() })
+    }
+
+    /// Gives a new session its volume and its first pod.
+    pub async fn create(&self, workspace: &Workspace) -> Result<()> {
+        self.far.make_volume().await?;
+        self.line(workspace, true).await.map(drop)
     }
 
     /// Ends the pod, and removes its volume.
@@ -126,11 +134,7 @@ impl Relay {
         hear(&mut to).await?
     }
 
-    pub(crate) async fn line(
-        &self,
-        workspace: &Workspace,
-        may_start: bool,
-    ) -> Result<Option<line::Seat>> {
+    async fn line(&self, workspace: &Workspace, may_start: bool) -> Result<Option<line::Seat>> {
         // Another call has the lock for long only while it waits for the pod to start.
         let Ok(mut line) = tokio::time::timeout(
             if may_start { Duration::MAX } else { HEARTBEAT / 5 },

@@ -126,10 +126,10 @@ impl Workspace {
             .ok_or_else(|| ErrorKind::Internal.because("the reply is to another request"))
     }
 
-    /// Starts its pod, if it has one that is not running.
-    pub async fn start(&self) -> Result<()> {
+    /// For a new session: makes its volume and starts its pod, if it is to have them.
+    pub async fn create(&self) -> Result<()> {
         match &self.relay {
-            Some(relay) => relay.line(self, true).await.map(drop),
+            Some(relay) => relay.create(self).await,
             None => Ok(()),
         }
     }

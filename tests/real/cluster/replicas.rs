@@ -136,3 +136,26 @@ async fn a_replica_that_is_paused_past_its_lease_cannot_write() {
     assert_eq!(pair.on(0).wait().await["final_text"], "the heir");
     assert_eq!(pair.on(0).prompt("again").await["final_text"], "echo: again");
 }
+
+#[tokio::test]
+async fn racing_replicas_make_one_session_and_no_rewind_cuts_into_a_command() {
+    let pair = Pair::start("cross", "auto").await;
+    let new = json!({"template": "box", "name": "once", "idempotency_key": "once"});
+    let made =
+        join_all(pair.hosts.each_ref().map(|host| host.call("session_new", new.clone()))).await;
+    assert_eq!(made[0], made[1]);
+    crate::until("the loser's volume to go", async || {
+        venue::kubectl("-n cross get pvc -o name").lines().count() == 2
+    })
+    .await;
+
+    let turn =
+        pair.session.prompt(&script(json!([[["write_file", {"path": "a", "content": ""}]]]))).await;
+    let (mut gate, first, rewind) = (pair.gate(), pair.on(0), json!({"turn_id": turn["turn_id"]}));
+    tokio::join!(first.output(Gate::WAIT), async {
+        gate.reached().await;
+        pair.on(1).fails("session_rewind", rewind.clone(), "session_busy").await;
+        gate.open().await;
+    });
+    assert_eq!(pair.on(1).call("session_rewind", rewind).await["total_files"], 1);
+}

@@ -12,6 +12,8 @@ pub struct KubeTable {
     pub namespace: Option<String>,
     /// An image that has `wharf`, from which it is copied into pods whose own image has not.
     pub image: Option<String>,
+    /// Refuses sessions on the host's own disk.
+    pub pods_only: bool,
     pub idle_seconds: NonZeroU32,
     pub start_seconds: NonZeroU32,
 }
@@ -21,6 +23,7 @@ impl Default for KubeTable {
         Self {
             namespace: None,
             image: None,
+            pods_only: false,
             idle_seconds: const { NonZeroU32::new(900).unwrap() },
             start_seconds: const { NonZeroU32::new(120).unwrap() },
         }

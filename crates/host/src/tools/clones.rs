@@ -123,6 +123,7 @@ pub(super) async fn fork(call: Call, parent: Arc<Session>, request: Fork) -> Res
         let workspace = creation.workspace();
         let mut tree = match workspace.relay.as_ref().zip(parent.workspace.relay.as_ref()) {
             Some((own, parents)) => {
+                workspace.create().await?;
                 own.copy(&workspace, parents).await?;
                 workspace.call(Checkpoint::Whole, &call.cancel).await?
             }

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
+use wharfd_store::Idempotency;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -63,18 +64,33 @@ impl Opened {
 }
 
 pub(super) async fn new(call: Call, request: New) -> Result<Opened> {
-    let (host, owner) = (&call.host, call.principal.name().to_owned());
-    let mut _one_keyed_at_a_time = None;
-    if let Some(key) = call.idempotency.as_ref().map(|idempotency| idempotency.key.clone()) {
-        _one_keyed_at_a_time = Some(host.sessions.keyed.lock().await);
-        let owner = owner.clone();
-        if let Some(id) = host.with_store(move |store| store.by_key(&owner, &key)).await? {
-            let session = host.load(id).await?;
-            call.check_repeats(session.header.idempotency.as_ref())?;
-            return Ok(Opened::of(&session));
-        }
+    let Some(Idempotency { key, .. }) = &call.idempotency else {
+        return make(&call, request).await;
+    };
+    let _one_at_a_time =
+        call.host.queues.of(call.principal.name(), &format!("key {key}")).lock_owned().await;
+    if let Some(first) = made_with(&call, key).await? {
+        return Ok(first);
     }
+    match make(&call, request).await {
+        // Another replica may have been first.
+        Err(error) => made_with(&call, key).await?.ok_or(error),
+        made => made,
+    }
+}
 
+async fn made_with(call: &Call, key: &str) -> Result<Option<Opened>> {
+    let (owner, key) = (call.principal.name().to_owned(), key.to_owned());
+    let Some(id) = call.host.with_store(move |store| store.by_key(&owner, &key)).await? else {
+        return Ok(None);
+    };
+    let session = call.host.load(id).await?;
+    call.check_repeats(session.header.idempotency.as_ref())?;
+    Ok(Some(Opened::of(&session)))
+}
+
+async fn make(call: &Call, request: New) -> Result<Opened> {
+    let (host, owner) = (&call.host, call.principal.name().to_owned());
     let env = request.env.unwrap_or_default();
     check_env(&env)?;
     if request.model.is_some() && request.agent.is_some() {
@@ -94,8 +110,15 @@ pub(super) async fn new(call: Call, request: New) -> Result<Opened> {
         return Err(Code::Forbidden
             .because("You may not approve, so you cannot waive approval. Leave it out."));
     }
-    if let Some(template) = &request.template {
-        host.check_template(&call.principal, template).await?;
+    match &request.template {
+        Some(template) => host.check_template(&call.principal, template).await?,
+        None if host.config.kube.pods_only => {
+            let names: Vec<_> = host.templates(&call.principal).await?.into_keys().collect();
+            return Err(Code::Forbidden.because(format!(
+                "This host keeps workspaces only in pods. Pass template, one of {names:?}."
+            )));
+        }
+        None => {}
     }
     let (isolates, finder) = (request.isolate == Some(true), call.clone());
     let found = tokio::task::spawn_blocking(move || {
@@ -123,12 +146,12 @@ pub(super) async fn new(call: Call, request: New) -> Result<Opened> {
         idempotency: call.idempotency.clone(),
         forked_from: None,
     };
-    let creation = Creation::new(&call, header, request.name, env).await?;
+    let creation = Creation::new(call, header, request.name, env).await?;
     let made = creation.complete(async |creation| match creation.header.workspace {
         Place::Scratch => creation.begin().await.map(drop),
         // A pod that cannot start is found now.
-        Place::Pod { .. } => Ok(creation.workspace().start().await?),
-        _ if isolates => isolate(&call, creation).await,
+        Place::Pod { .. } => Ok(creation.workspace().create().await?),
+        _ if isolates => isolate(call, creation).await,
         _ => Ok(()),
     });
     Ok(Opened::of(&*made.await?))

@@ -3,6 +3,8 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use wharfd_workspace::ListTerminals;
+use wharfd_workspace::ObjectName;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -60,7 +62,7 @@ pub(super) async fn rewind(
         "rewind its conversation. To undo the files, reverse the patch of session_diff",
     )?;
     let chain = session.chain.lock().await;
-    check_free(&call, &session)?;
+    check_free(&call, &session).await?;
     match session.read(move |log| log.entry(turn_id.0)).await?.map(|entry| entry.event) {
         Some(
             Event::TurnStarted { .. }
@@ -68,14 +70,14 @@ pub(super) async fn rewind(
         ) => {}
         _ => return Err(no_such_turn(turn_id)),
     }
-    session.checkpoint(&chain, Checkpoint::Whole, false).await?;
+    let tree = session.checkpoint(&chain, Checkpoint::Whole, false).await?;
     let planned = call
         .operate(&session, MakePlan::Undo(session.own_spans(turn_id.0, u64::MAX).await?))
         .await?;
     let then = session.summary_before(turn_id.0).await?;
     let context = then.context.iter().map(|span| (*span.start(), *span.end())).collect();
     let purpose = Purpose::Rewind { to: turn_id, context, untold_calls: then.untold_calls.clone() };
-    let (seq, restored) = carry_out(&call, &session, &chain, planned, purpose).await?;
+    let (seq, restored) = carry_out(&call, &session, &chain, (planned, tree), purpose).await?;
     Ok(Rewound { undo_turn_id: TurnId(seq), restored })
 }
 
@@ -93,22 +95,33 @@ pub(super) async fn apply(call: Call, session: Arc<Session>, _: Nothing) -> Resu
         call.host.check_folder(&call.principal, &session, source)?;
     }
     let chain = session.chain.lock().await;
-    check_free(&call, &session)?;
+    check_free(&call, &session).await?;
     let tree = session.checkpoint(&chain, Checkpoint::Whole, false).await?;
     let span = (session.summary().applied.clone().unwrap_or(base.clone()), tree.clone());
     let _one_at_a_time = call.host.applying.lock().await;
     let planned = call.operate(&session, MakePlan::Merge { span, into: source.clone() }).await?;
     let (_, restored) =
-        carry_out(&call, &session, &chain, planned, Purpose::Apply { tree }).await?;
+        carry_out(&call, &session, &chain, (planned, tree.clone()), Purpose::Apply { tree })
+            .await?;
     Ok(Applied { source: source.clone(), restored })
 }
 
-fn check_free(call: &Call, session: &Session) -> Result<()> {
+async fn check_free(call: &Call, session: &Session) -> Result<()> {
     if call.host.approval_mode(session) == ApprovalMode::ReadOnly {
         return Err(Code::Forbidden.because("This session is read_only, so it changes no files."));
     }
-    let state = session.state.borrow();
-    if state.summary.open_turn().is_some() || !state.in_flight.is_empty() {
+    // A call on another replica shows only as an intent whose command still runs.
+    let (summary, mut programs) = (session.summary(), Vec::new());
+    if !summary.open_calls.is_empty() {
+        programs = call.operate(session, ListTerminals).await?;
+        programs.retain(|it| {
+            it.ending.is_none() && !it.interactive && summary.open_calls.contains(&it.id.0)
+        });
+    }
+    if summary.open_turn().is_some()
+        || !session.state.borrow().in_flight.is_empty()
+        || !programs.is_empty()
+    {
         return Err(busy());
     }
     Ok(())
@@ -123,14 +136,21 @@ async fn carry_out(
     call: &Call,
     session: &Arc<Session>,
     chain: &Chain,
-    planned: Planned,
+    (planned, tree): (Planned, ObjectName),
     purpose: Purpose,
 ) -> Result<(u64, Restored)> {
     let Planned { plan, files, total_files, left_out } = planned;
     let intent = call.draft(Event::RestoreStarted(Restoring { plan, purpose }));
-    let started = session.change(|log| match log.summary().open_turn() {
-        Some(_) => Err(busy()),
-        None => Ok(log.append(intent)?),
+    let started = session.change(move |log| {
+        // Since the plan was made, another replica may have begun or finished something.
+        let now = log.summary();
+        if now.open_turn().is_some()
+            || now.restoring.is_some()
+            || now.tree.as_ref().is_some_and(|latest| *latest != tree)
+        {
+            return Err(busy());
+        }
+        Ok(log.append(intent)?)
     });
     let seq = started.await?;
     finish(&call.host, session, chain).await?;

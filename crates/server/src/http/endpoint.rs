@@ -1,7 +1,9 @@
 //! `/mcp`: rmcp's service, behind what lets real clients in that it would turn away.
 
+use super::direct::PlainCall;
 use std::sync::Arc;
 use std::time::Duration;
+use tracing::Instrument;
 
 use axum::body::{Body, Bytes};
 use axum::extract::{Request, State};
@@ -13,7 +15,7 @@ use axum::{Extension, Json};
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::value::RawValue;
 use wharfd_host::config::McpMode;
-use wharfd_host::{Code, Config, Principal};
+use wharfd_host::{Code, Host, Principal};
 
 use super::transport_sessions::TransportSessions;
 use super::{failure, read_body, reply};
@@ -32,13 +34,15 @@ pub(super) struct Endpoint {
     service: StreamableHttpService<Handler<Local>, TransportSessions>,
     /// Only in stateful mode.
     transport_sessions: Option<Arc<TransportSessions>>,
+    host: Arc<Host>,
     throttle: Arc<Throttle>,
     request_bytes: usize,
     heartbeat: Duration,
 }
 
 impl Endpoint {
-    pub fn new(config: &Config, factory: Factory, throttle: Arc<Throttle>) -> Self {
+    pub fn new(host: &Arc<Host>, factory: Factory, throttle: Arc<Throttle>) -> Self {
+        let config = &host.config;
         let (limits, stateful) = (&config.limits, config.mcp_mode == McpMode::Stateful);
         let heartbeat = Duration::from_secs(limits.heartbeat_seconds.get().into());
         let settings = StreamableHttpServerConfig::default()
@@ -53,6 +57,7 @@ impl Endpoint {
         Self {
             service: StreamableHttpService::new(handler, sessions.clone(), settings),
             transport_sessions: stateful.then_some(sessions),
+            host: host.clone(),
             throttle,
             request_bytes: limits.request_bytes,
             heartbeat,
@@ -125,6 +130,15 @@ pub(super) async fn handle(
 
     if parts.method != Method::POST {
         endpoint.forward(parts, body).await
+    } else if let Some(call) =
+        PlainCall::read(&parts.headers, &body, endpoint.transport_sessions.is_some())
+    {
+        let answer = call.answer(endpoint.host.clone(), principal).in_current_span();
+        if reads_streams {
+            reply::kept_alive(endpoint.heartbeat, answer).await
+        } else {
+            answer.await
+        }
     } else if let Ok(batch) = serde_json::from_slice(&body) {
         parts.extensions.insert(JsonOnly);
         endpoint.forward_batch(parts, batch).await

@@ -22,7 +22,7 @@ use super::tasks::TurnRef;
 use crate::http::JsonOnly;
 
 /// The tools whose result is a turn's report.
-const REPORTING: [&str; 3] = ["session_prompt", "session_wait", "session_approve"];
+pub(crate) const REPORTING: [&str; 3] = ["session_prompt", "session_wait", "session_approve"];
 /// The SDKs fail a call at ten round trips. Before that, the report itself is returned.
 const MOST_ROUNDS: u32 = 8;
 /// Within the minute after which a client that gets no progress gives up.

@@ -46,7 +46,7 @@ pub(super) async fn serve<B: Backend>(
 }
 
 /// A failure has no `structuredContent`, which strict clients would hold to the output schema.
-pub(super) fn result(outcome: Result<Output>) -> CallToolResult {
+pub(crate) fn result(outcome: Result<Output>) -> CallToolResult {
     match outcome {
         Ok(Output { structured, text, image }) => {
             let image = image.map(|image| ContentBlock::image(image.base64, image.mime_type));

@@ -25,7 +25,7 @@ pub(super) struct Line {
 }
 
 /// A call's place on a line, which keeps the line open.
-pub(crate) struct Seat {
+pub(super) struct Seat {
     id: u64,
     reply: oneshot::Receiver<Result<Reply>>,
     waiting: Arc<Mutex<Option<Waiting>>>,

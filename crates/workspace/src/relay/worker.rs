@@ -21,6 +21,9 @@ use crate::{ErrorKind, Result, Workspace, lines, linux};
 
 /// How long a new pod waits for its first connection, beyond its idle time.
 const FIRST_VISIT: Duration = Duration::from_secs(30);
+/// Git makes no commit without one.
+const IDENTITY: &str = r#"case $WHARF_OWNER in *@*) email=$WHARF_OWNER ;; *) email=$WHARF_OWNER@wharf.invalid ;; esac
+git config --global -- user.name "$WHARF_OWNER" && git config --global -- user.email "$email""#;
 const GLANCE: Duration = Duration::from_millis(250);
 
 /// Returns, and so ends the pod, once no connection and no program has been there for a while. The
@@ -51,6 +54,10 @@ pub async fn work() -> io::Result<()> {
     let ready = folders
         .into_iter()
         .try_for_each(|folder| std::fs::create_dir_all(&folder).at(folder.display()));
+    if std::env::home_dir().is_some_and(|home| !home.join(".gitconfig").exists()) {
+        // Without git there is nothing to set, and a commit says so.
+        let _ = script(IDENTITY).await;
+    }
     let workspace = Arc::new(workspace);
 
     if let Purpose::Connect(start) = purpose {
@@ -64,11 +71,11 @@ pub async fn work() -> io::Result<()> {
     }
     lines::send(&mut output, &ready).await?;
     match purpose {
-        Purpose::Pack => tar("tar -cf - workspace checkpoints").await.map_err(io::Error::other),
+        Purpose::Pack => script("tar -cf - workspace checkpoints").await.map_err(io::Error::other),
         Purpose::Unpack => {
             lines::send(
                 &mut output,
-                &tar("rm -rf workspace checkpoints && tar -xpf - && cat >/dev/null").await,
+                &script("rm -rf workspace checkpoints && tar -xpf - && cat >/dev/null").await,
             )
             .await
         }
@@ -76,7 +83,8 @@ pub async fn work() -> io::Result<()> {
     }
 }
 
-async fn tar(script: &str) -> Result<()> {
+/// It has this process's stdin and stdout.
+async fn script(script: &str) -> Result<()> {
     let mut command = Command::new("sh");
     let started = command
         .args(["-c", script])
@@ -84,12 +92,10 @@ async fn tar(script: &str) -> Result<()> {
         .stderr(Stdio::piped())
         .spawn()
         .at("sh")?;
-    match started.wait_with_output().await.at("tar")? {
+    match started.wait_with_output().await.at("sh")? {
         ended if ended.status.success() => Ok(()),
-        ended => Err(ErrorKind::Storage.because(format!(
-            "The files cannot be copied: {}",
-            String::from_utf8_lossy(&ended.stderr).trim()
-        ))),
+        ended => Err(ErrorKind::Storage
+            .because(format!("In the pod: {}", String::from_utf8_lossy(&ended.stderr).trim()))),
     }
 }
 

@@ -1,0 +1,66 @@
+//! Taking figures in turn, and printing them.
+
+use std::fmt;
+use std::time::Instant;
+
+/// It prints as its median, and its quartiles.
+#[derive(Default, Clone)]
+pub struct Samples(pub Vec<f64>);
+
+impl Samples {
+    pub fn quantile(&self, share: f64) -> f64 {
+        let mut sorted = self.0.clone();
+        sorted.sort_by(f64::total_cmp);
+        sorted[((sorted.len() - 1) as f64 * share).round() as usize]
+    }
+
+    pub fn median(&self) -> f64 {
+        self.quantile(0.5)
+    }
+}
+
+impl fmt::Display for Samples {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let digits = (2 - self.median().log10().floor() as i32).clamp(0, 3) as usize;
+        write!(
+            f,
+            "{:.digits$} ({:.digits$} to {:.digits$})",
+            self.median(),
+            self.quantile(0.25),
+            self.quantile(0.75)
+        )
+    }
+}
+
+/// In milliseconds.
+pub async fn time<T>(work: impl Future<Output = T>) -> f64 {
+    let start = Instant::now();
+    work.await;
+    start.elapsed().as_secs_f64() * 1e3
+}
+
+/// Measures N things that take turns, so that all meet the same noise.
+pub async fn in_turn<const N: usize>(
+    rounds: usize,
+    mut measure: impl AsyncFnMut(usize) -> f64,
+) -> [Samples; N] {
+    let mut all = [(); N].map(|()| Samples::default());
+    for _ in 0..rounds {
+        for (which, samples) in all.iter_mut().enumerate() {
+            samples.0.push(measure(which).await);
+        }
+    }
+    all
+}
+
+pub async fn compare(
+    rounds: usize,
+    mut one: impl AsyncFnMut() -> f64,
+    mut other: impl AsyncFnMut() -> f64,
+) -> [Samples; 2] {
+    in_turn(rounds, async |which| if which == 0 { one().await } else { other().await }).await
+}
+
+pub fn report(what: &str, beside: &str, [own, other]: &[Samples; 2]) {
+    println!("{what}: {own}; {beside} {other}; ratio {:.3}", own.median() / other.median());
+}

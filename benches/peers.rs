@@ -1,0 +1,143 @@
+//! The servers that Wharf is measured beside, and a model that answers at once.
+
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Bytes;
+use axum::serve::ListenerExt;
+use tokio::net::{TcpSocket, TcpStream};
+use tokio::process::{Child, Command};
+use tokio::sync::Barrier;
+
+use crate::client::TOKEN;
+use crate::support::*;
+
+/// As its first argument, it makes this program the plain server.
+pub const LIMIT: &str = "serve-limit";
+pub const ANSWER: &str = "The instant answer";
+
+pub struct Peer {
+    pub url: String,
+    _process: Child,
+}
+
+pub fn installed(name: &str) -> PathBuf {
+    PathBuf::from_iter([
+        &std::env::var("WHARF_RIGS").expect("run this with benches/run"),
+        "peers",
+        name,
+    ])
+}
+
+pub fn wharf(model: &str) -> Setup {
+    Setup::new()
+        .env("WHARF_TOKEN", TOKEN)
+        .env("WHARF_BASE_URL", model)
+        .env("WHARF_MODEL", "instant")
+}
+
+impl Peer {
+    /// `command` gets the port to listen on.
+    pub async fn start(
+        program: impl AsRef<std::ffi::OsStr>,
+        command: impl FnOnce(&mut Command, String) -> &mut Command,
+    ) -> Self {
+        let (address, mut base) = (free_address(), Command::new(program));
+        let process = command(&mut base, address.port().to_string())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .kill_on_drop(true)
+            .spawn()
+            .unwrap();
+        soon("a peer", async {
+            while TcpStream::connect(address).await.is_err() {
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
+        })
+        .await;
+        Self { url: format!("http://{address}"), _process: process }
+    }
+
+    pub async fn tole(folder: &Path, model: &str) -> Self {
+        let env = [
+            ("TOLE_NO_UPDATE_CHECK", "1"),
+            ("TOLE_SERVE_TOKEN", TOKEN),
+            ("TOLE_BASE_URL", model),
+            ("TOLE_MODEL", "instant"),
+            ("TOLE_API_KEY", "none"),
+        ];
+        Self::start(installed("bin/tole"), |tole, port| {
+            tole.args([
+                "serve",
+                "--transport",
+                "mcp",
+                "--bind",
+                "127.0.0.1",
+                "--port",
+                &port,
+                "--workspace",
+            ])
+            .arg(folder);
+            tole.current_dir(folder)
+                .env_clear()
+                .envs(env)
+                .env("HOME", folder)
+                .env("PATH", "/usr/bin:/bin")
+        })
+        .await
+    }
+
+    pub async fn sdk(folder: &Path) -> Self {
+        Self::start("node", |node, port| {
+            node.arg(installed("sdk-server.js")).arg(port).arg(folder).arg(TOKEN)
+        })
+        .await
+    }
+
+    /// Plain axum, which answers every request with these bytes.
+    pub async fn limit(reply: &str) -> Self {
+        Self::start(std::env::current_exe().unwrap(), |own, port| own.args([LIMIT, &port, reply]))
+            .await
+    }
+}
+
+pub fn serve_limit(port: &str, reply: &str) {
+    let (address, reply) = (format!("127.0.0.1:{port}"), Bytes::copy_from_slice(reply.as_bytes()));
+    let router = axum::Router::new()
+        .fallback(async move |_: Bytes| ([("content-type", "application/json")], reply));
+    let serve = async {
+        let listener = tokio::net::TcpListener::bind(address).await.unwrap();
+        axum::serve(listener.tap_io(|stream| stream.set_nodelay(true).unwrap()), router)
+            .await
+            .unwrap();
+    };
+    std::thread::scope(|scope| {
+        drop(scope.spawn(|| tokio::runtime::Runtime::new().unwrap().block_on(serve)))
+    });
+}
+
+/// The URL of a chat model that answers as soon as `together` requests are waiting.
+pub fn model(together: usize) -> String {
+    let barrier = Arc::new(Barrier::new(together));
+    let answer = async move |request: String| {
+        barrier.wait().await;
+        let said = json!({"role": "assistant", "content": ANSWER});
+        let reply = json!({"choices": [{"index": 0, "delta": said, "message": said, "finish_reason": "stop"}]});
+        match request.contains(r#""stream""#) {
+            true => (
+                [("content-type", "text/event-stream")],
+                format!("data: {reply}\n\ndata: [DONE]\n\n"),
+            ),
+            false => ([("content-type", "application/json")], reply.to_string()),
+        }
+    };
+    let socket = TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let (url, listener) =
+        (format!("http://{}/v1", socket.local_addr().unwrap()), socket.listen(4096).unwrap());
+    let listener = listener.tap_io(|stream| stream.set_nodelay(true).unwrap());
+    tokio::spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
+    url
+}
