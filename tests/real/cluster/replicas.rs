@@ -125,7 +125,7 @@ async fn a_replica_that_is_paused_past_its_lease_cannot_write() {
     while soon("the take-over", events.next()).await.unwrap().2["text"] != "the heir" {}
     let before = pair.on(1).history().await;
     kill_process(pair.hosts[0].pid(), Signal::CONT).unwrap();
-    crate::until("its driver to give up", async || {
+    until("its driver to give up", async || {
         let metrics =
             pair.hosts[0].client.authorised(reqwest::Method::GET, "/metrics").send().await.unwrap();
         metrics.text().await.unwrap().contains("wharf_turns_running 0")
@@ -144,7 +144,7 @@ async fn racing_replicas_make_one_session_and_no_rewind_cuts_into_a_command() {
     let made =
         join_all(pair.hosts.each_ref().map(|host| host.call("session_new", new.clone()))).await;
     assert_eq!(made[0], made[1]);
-    crate::until("the loser's volume to go", async || {
+    until("the loser's volume to go", async || {
         venue::kubectl("-n cross get pvc -o name").lines().count() == 2
     })
     .await;
