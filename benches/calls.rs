@@ -50,25 +50,30 @@ pub async fn over_http() {
     );
     let toles = json!({"session_id": tole_session(&mut Http::connect(&tole.url).await, &session.root).await, "path": "file.rs"});
 
-    let mut servers = Vec::new();
-    for (url, arguments) in
-        [(&host.client.url(), &own), (&tole.url, &toles), (&sdk.url, &own), (&limit.url, &own)]
-    {
-        servers.push((url.clone(), arguments, Samples::default()));
+    let servers =
+        [(&host.client.url(), &own), (&tole.url, &toles), (&sdk.url, &own), (&limit.url, &own)];
+    for (client, acknowledges_at_once) in [("an ordinary client", false), ("TCP_QUICKACK", true)] {
+        let mut tails = servers.map(|_| Samples::default());
+        let [wharf, tole, sdk, limit] = in_turn(5, async |which| {
+            let (url, arguments) = servers[which];
+            let mut clients = join_all((0..CONNECTIONS).map(|_| Http::connect(url))).await;
+            clients
+                .iter_mut()
+                .for_each(|client| client.acknowledges_at_once = acknowledges_at_once);
+            let (rate, tail) = load(&mut clients, arguments).await;
+            tails[which].0.push(tail);
+            rate
+        })
+        .await;
+        for (name, rate) in [("tole", tole), ("the TypeScript SDK", sdk), ("plain axum", limit)] {
+            report(
+                &format!("read_file over HTTP from {client}, calls a second"),
+                name,
+                &[wharf.clone(), rate],
+            );
+        }
+        report("Its p99, ms", "tole", &[tails[0].clone(), tails[1].clone()]);
     }
-    let [wharf, tole, sdk, limit] = in_turn(7, async |which| {
-        let (url, arguments, tails) = &mut servers[which];
-        let (rate, tail) =
-            load(&mut join_all((0..CONNECTIONS).map(|_| Http::connect(url))).await, arguments)
-                .await;
-        tails.0.push(tail);
-        rate
-    })
-    .await;
-    for (name, rate) in [("tole", tole), ("the TypeScript SDK", sdk), ("plain axum", limit)] {
-        report("read_file over HTTP, calls a second", name, &[wharf.clone(), rate]);
-    }
-    report("Its p99, ms", "tole", &[servers[0].2.clone(), servers[1].2.clone()]);
 }
 
 pub async fn over_stdio() {

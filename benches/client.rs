@@ -39,6 +39,8 @@ pub trait Caller {
 pub struct Http {
     stream: BufReader<TcpStream>,
     headers: String,
+    /// Ordinary clients do not, and then wait 40 ms on a server that leaves Nagle's algorithm on.
+    pub acknowledges_at_once: bool,
 }
 
 impl Http {
@@ -50,7 +52,11 @@ impl Http {
             "POST /mcp HTTP/1.1\r\nhost: {address}\r\nauthorization: Bearer {TOKEN}\r\ncontent-type: application/json\r\n\
              accept: application/json, text/event-stream\r\nmcp-protocol-version: {LEGACY}\r\n"
         );
-        let mut client = Self { stream: BufReader::with_capacity(32 << 10, stream), headers };
+        let mut client = Self {
+            stream: BufReader::with_capacity(32 << 10, stream),
+            headers,
+            acknowledges_at_once: true,
+        };
         assert_has!(client.exchange(&initialize()).await, "result");
         client.exchange(INITIALIZED).await;
         client
@@ -61,8 +67,9 @@ impl Caller for Http {
     async fn exchange(&mut self, message: &str) -> String {
         let request = format!("{}content-length: {}\r\n\r\n{message}", self.headers, message.len());
         self.stream.write_all(request.as_bytes()).await.unwrap();
-        // A server that leaves Nagle's algorithm on would otherwise wait 40 ms for each acknowledgement.
-        self.stream.get_ref().set_quickack(true).unwrap();
+        if self.acknowledges_at_once {
+            self.stream.get_ref().set_quickack(true).unwrap();
+        }
         let (mut length, mut body) = (None, Vec::new());
         assert!(line(&mut self.stream).await.starts_with("HTTP/1.1 20"));
         while let Some((name, value)) = line(&mut self.stream).await.split_once(": ") {
