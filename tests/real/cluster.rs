@@ -235,3 +235,10 @@ async fn an_outside_agent_runs_in_the_pod() {
     assert_eq!(session.prompt("Where are you?").await["stop_reason"], "end_turn");
     assert_has!(session.patch(json!({})).await, "+/wharf/agent /wharf/workspace");
 }
+
+#[tokio::test]
+async fn the_dashboard_opens_a_session_in_a_pod() {
+    let host =
+        namespace("browser").config(&format!("kube.pods_only = true\n{TEMPLATE}")).start().await;
+    crate::dashboard::play_on(host, &Model::start(Wire::Chat).await, "pod").await;
+}

@@ -10,7 +10,7 @@ use crate::support::model::Reply;
 use crate::support::*;
 use crate::{installed, node};
 
-async fn play_on(mut host: Host, model: &Model, scene: &str) {
+pub async fn play_on(mut host: Host, model: &Model, scene: &str) {
     let url = host.client.url();
     let port = url.rsplit(':').next().unwrap().parse().unwrap();
     let stage = json!({"url": url, "token": host.setup.token(), "chromium": installed("chromium")});

@@ -36,10 +36,14 @@ const flag = (label, name, checked = false) => h("label", "flag", h("input", { t
 const goTo = ({ session_id }) => location.assign(`#/${session_id}`);
 
 /** @param {Identity} me */
-export function newSession(me) {
+export async function newSession(me) {
+  /** @type {{templates: {name: string}[]}} */
+  const { templates } = await call("host_templates", {}).catch(() => ({ templates: [] }));
+  const places = [...templates.map(({ name }) => [name, `A pod: ${name}`]), ["", "The host"]];
   const engines = [["", "The host's default"], ...me.models.map((name) => [`model ${name}`, name]), ...me.agents.map((name) => [`agent ${name}`, `${name} (outside agent)`])];
   const body = [
     field("Name", "name", "Generated if you leave it empty"),
+    places.length > 1 && choice("Where", "template", places),
     field("Folder on the host", "cwd", me.roots.length ? `Under ${me.roots[0]}, or empty for a new one` : "Leave empty for a new, private one"),
     flag("Work in a private clone of the folder", "isolate"),
     engines.length > 2 && choice("Engine", "engine", engines),
@@ -47,7 +51,7 @@ export function newSession(me) {
   ];
   return ask("New session", body, "Open", ({ engine = "", ...fields }) => {
     const [kind, name] = String(engine).split(/ (.*)/);
-    return call("session_new", { ...fields, scratch: !fields.cwd, ...(kind && { [kind]: name }) }).then(goTo);
+    return call("session_new", { ...fields, scratch: !fields.cwd && !fields.template, ...(kind && { [kind]: name }) }).then(goTo);
   });
 }
 
