@@ -60,8 +60,11 @@ play(async ({ newBrowser }) => {
   await page.locator(".terminal textarea:focus").waitFor({ state: "attached" });
   await page.keyboard.type("seq 1000 1200; echo $((6 * 7))!x");
   await page.keyboard.press("Backspace");
-  await page.keyboard.type("\ntr a-z A-Z\nshout\n");
+  await page.keyboard.type("\necho listening-$((1 + 1)); tr a-z A-Z\n");
   await sees(page.locator(".screen"), "42!");
+  // An Enter that is typed while the shell still edits its line reaches tr as a bare return.
+  await sees(page.locator(".screen"), "listening-2");
+  await page.keyboard.type("shout\n");
   await sees(page.locator(".screen"), "SHOUT");
   await page.keyboard.press("Control+c");
   await sees(page.locator(".screen"), "^C");
