@@ -37,7 +37,6 @@ const goTo = ({ session_id }) => location.assign(`#/${session_id}`);
 
 /** @param {Identity} me */
 export async function newSession(me) {
-  /** @type {{templates: {name: string}[]}} */
   const { templates } = await call("host_templates", {}).catch(() => ({ templates: [] }));
   const places = [...templates.map(({ name }) => [name, `A pod: ${name}`]), ["", "The host"]];
   const engines = [["", "The host's default"], ...me.models.map((name) => [`model ${name}`, name]), ...me.agents.map((name) => [`agent ${name}`, `${name} (outside agent)`])];

@@ -41,6 +41,7 @@ type Entry = { seq: number; at: string; turn_id?: string; by?: string } & (
 );
 
 type Results = {
+  host_templates: { templates: { name: string }[] };
   host_whoami: Identity;
   session_list: { sessions: Row[]; next_cursor?: string };
   session_status: Status;
