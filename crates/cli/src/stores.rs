@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
-use wharfd_host::{Code, Config, Home};
+use wharfd_host::{Code, Config, Home, Principal};
 use wharfd_server::daemon::{self, State};
 use wharfd_store::{
     CredentialKind, Filter, Imported, ListPosition, Opened, SessionId, Store, Whose,
@@ -149,11 +149,10 @@ fn all(store: &dyn Store) -> Result<Vec<SessionId>> {
 }
 
 fn find(store: &dyn Store, wanted: &str) -> Result<SessionId> {
-    let (owner, name) = wanted.split_once('/').unwrap_or(("owner", wanted));
-    let found = SessionId::parse(wanted)
-        .filter(|id| store.has(id))
-        .or(store.by_name("owner", wanted)?)
-        .or(store.by_name(owner, name)?);
+    let found = match SessionId::parse(wanted) {
+        Some(id) => store.has(&id).then_some(id),
+        None => store.called(Principal::owner().name(), wanted)?,
+    };
     Ok(found
         .ok_or_else(|| Code::SessionNotFound.because(format!("there is no session {wanted:?}")))?)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use wharfd_store::{Credential, Header, Place, Share, Summary, Whose};
+use wharfd_store::{Credential, Header, Place, Share, Whose};
 
 use crate::config::{Rank, Role};
 use crate::session::Session;
@@ -99,19 +99,16 @@ impl Principal {
         if self.is_admin() { Whose::Everyone } else { Whose::SeenBy(self.name().into()) }
     }
 
-    pub(crate) fn reach(&self, owner: &str, summary: &Summary) -> Option<Reach> {
-        if self.is_admin() || self.name() == owner {
+    pub(crate) fn reach_into(&self, session: &Session) -> Option<Reach> {
+        if self.is_admin() || self.name() == session.header.owner {
             return Some(Reach::Own);
         }
+        let summary = session.summary();
         match [self.name(), EVERYONE].iter().filter_map(|name| summary.shares.get(*name)).max()? {
             Share::None => None,
             Share::Read => Some(Reach::Read),
             Share::Write => Some(Reach::Write),
         }
-    }
-
-    pub(crate) fn reach_into(&self, session: &Session) -> Option<Reach> {
-        self.reach(&session.header.owner, &session.state.borrow().summary)
     }
 
     pub(crate) fn check_tool(&self, tool: &Tool) -> Result<()> {

@@ -168,13 +168,7 @@ impl Host {
             Some(id) => Some(id),
             None => {
                 let (owner, name) = key();
-                let found = self.with_store(move |store| {
-                    match (store.by_name(&owner, &name)?, name.split_once('/')) {
-                        (None, Some((owner, name))) => store.by_name(owner, name),
-                        (own, _) => Ok(own),
-                    }
-                });
-                found.await?
+                self.with_store(move |store| store.called(&owner, &name)).await?
             }
         };
         if let Some(id) = id {

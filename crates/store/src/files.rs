@@ -158,12 +158,11 @@ impl Store for Files {
     }
 
     fn secrets(&self, id: &SessionId) -> Result<Secrets> {
-        match fs::read(self.path(id, "secrets")) {
-            Ok(bytes) => serde_json::from_slice(&bytes)
-                .map_err(|_| Error::Unreadable(format!("{id}.secrets is damaged"))),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Secrets::default()),
-            Err(error) => Err(error.into()),
-        }
+        let Some(bytes) = unless_missing(fs::read(self.path(id, "secrets")))? else {
+            return Ok(Secrets::default());
+        };
+        serde_json::from_slice(&bytes)
+            .map_err(|_| Error::Unreadable(format!("{id}.secrets is damaged")))
     }
 
     fn set_secrets(&self, id: &SessionId, secrets: &Secrets) -> Result<()> {
@@ -242,8 +241,12 @@ fn write_json_line(
 }
 
 pub(crate) fn remove_if_present(path: &Path) -> io::Result<()> {
-    match fs::remove_file(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        removed => removed,
+    unless_missing(fs::remove_file(path)).map(drop)
+}
+
+fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
     }
 }

@@ -36,7 +36,8 @@ pub(crate) trait Medium: Send {
     /// Puts an entry's line at a position, durably. `summary` has the entry in it.
     fn write(&mut self, entry: &Entry, line: &[u8], at: u64, summary: &Summary) -> Result<()>;
 
-    fn key_use(&mut self, key: &str) -> Result<Option<KeyUse>>;
+    /// `len` is how much of the log has been acknowledged.
+    fn key_use(&mut self, key: &str, len: u64) -> Result<Option<KeyUse>>;
 
     fn claim(&mut self) -> Result<Claim>;
 
@@ -138,6 +139,6 @@ impl Log {
     }
 
     pub fn key_use(&mut self, key: &str) -> Result<Option<KeyUse>> {
-        self.medium.key_use(key)
+        self.medium.key_use(key, self.entries.end)
     }
 }

@@ -36,6 +36,14 @@ pub trait Store: Send + Sync {
 
     fn by_name(&self, owner: &str, name: &str) -> Result<Option<SessionId>>;
 
+    /// The session that `caller` means by a name: their own, or else another's as `owner/name`.
+    fn called(&self, caller: &str, wanted: &str) -> Result<Option<SessionId>> {
+        match (self.by_name(caller, wanted)?, wanted.split_once('/')) {
+            (None, Some((owner, name))) => self.by_name(owner, name),
+            (own, _) => Ok(own),
+        }
+    }
+
     /// The session that `owner` made with this idempotency key.
     fn by_key(&self, owner: &str, key: &str) -> Result<Option<SessionId>>;
 

@@ -120,20 +120,24 @@ pub(super) async fn fork(call: Call, parent: Arc<Session>, request: Fork) -> Res
         };
         let then = parent.summary_before(through + 1).await?.tree.clone().or(inherited.clone());
         let shared = ShareCheckpoints { from: parent.workspace.checkpoints.clone() };
-        let workspace = creation.workspace();
-        let mut tree = match workspace.relay.as_ref().zip(parent.workspace.relay.as_ref()) {
-            Some((own, parents)) => {
-                workspace.create().await?;
-                own.copy(&workspace, parents).await?;
-                workspace.call(Checkpoint::Whole, &call.cancel).await?
-            }
-            None => fill(&call, creation, &parent.workspace, source, Some(shared)).await?,
-        };
+        let new = creation.workspace();
+        let (workspace, mut tree, whole) =
+            match new.relay.as_ref().zip(parent.workspace.relay.as_ref()) {
+                Some((own, parents)) => {
+                    new.create().await?;
+                    own.copy(&new, parents).await?;
+                    let tree = new.call(Checkpoint::Whole, &call.cancel).await?;
+                    (new.clone(), tree, Checkpoint::Whole)
+                }
+                // Filling it gives it its place.
+                None => {
+                    let tree =
+                        fill(&call, creation, &parent.workspace, source, Some(shared)).await?;
+                    (creation.workspace(), tree, Checkpoint::Everything)
+                }
+            };
         // The copy is of the files as they are now.
         if let Some(then) = then.filter(|then| *then != tree) {
-            let workspace = creation.workspace();
-            let whole =
-                if workspace.relay.is_some() { Checkpoint::Whole } else { Checkpoint::Everything };
             let planned = workspace.call(MakePlan::Undo(vec![(then, tree)]), &call.cancel).await?;
             workspace.call(Restore { plan: planned.plan, folder: None }, &call.cancel).await?;
             left_out = planned.left_out;

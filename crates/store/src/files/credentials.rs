@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use super::unless_missing;
 use crate::{Credential, Credentials, Result};
 
 pub(crate) struct CredentialFiles(PathBuf);
@@ -47,12 +48,5 @@ impl Credentials for CredentialFiles {
     fn remove(&self, id: &str) -> Result<bool> {
         let removed = fs::remove_file(self.path(id)).and_then(|()| File::open(&self.0)?.sync_all());
         Ok(unless_missing(removed)?.is_some())
-    }
-}
-
-fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        result => result.map(Some),
     }
 }

@@ -18,8 +18,6 @@ struct LogFile {
     id: SessionId,
     path: PathBuf,
     index: Arc<Index>,
-    /// How much of it has been acknowledged.
-    len: u64,
     /// Keys that the index has not taken yet.
     unindexed: Vec<KeyUse>,
     /// An earlier process left work in it that nobody has claimed.
@@ -47,8 +45,7 @@ pub(super) fn open(path: PathBuf, index: Arc<Index>, cached: Option<Cached>) -> 
         unindexed.extend(summary.apply_line(line?).as_deref().and_then(KeyUse::of));
     }
 
-    let mut medium =
-        LogFile { id, path, index, len, unindexed, is_orphaned: summary.needs_driver() };
+    let mut medium = LogFile { id, path, index, unindexed, is_orphaned: summary.needs_driver() };
     match read_from {
         None => {
             medium.index.insert(&header, &summary, len, &std::mem::take(&mut medium.unindexed))?
@@ -89,12 +86,11 @@ impl Medium for LogFile {
             return Err(error.into());
         }
         self.unindexed.extend(KeyUse::of(entry));
-        self.len = at + line.len() as u64;
-        self.update_index(summary, self.len);
+        self.update_index(summary, at + line.len() as u64);
         Ok(())
     }
 
-    fn key_use(&mut self, key: &str) -> Result<Option<KeyUse>> {
+    fn key_use(&mut self, key: &str, len: u64) -> Result<Option<KeyUse>> {
         let _shared = self.index.in_use.read();
         let is_wanted = |used: &KeyUse| used.idempotency.key == key;
         if let Some(used) = self.unindexed.iter().find(|used| is_wanted(used)) {
@@ -102,7 +98,7 @@ impl Medium for LogFile {
         }
         self.index.while_sound(|| self.index.key_use(&self.id, key)).unwrap_or_else(|| {
             // Until the store's next look-up rebuilds the index.
-            for entry in Reader::new(self.source()?, 0, self.len)?.entries() {
+            for entry in Reader::new(self.source()?, 0, len)?.entries() {
                 if let Some(used) = KeyUse::of(&entry?).filter(is_wanted) {
                     return Ok(Some(used));
                 }

@@ -105,7 +105,7 @@ impl Medium for LogRows {
         Ok(is_there.then_some(entry.seq))
     }
 
-    fn key_use(&mut self, key: &str) -> Result<Option<KeyUse>> {
+    fn key_use(&mut self, key: &str, _len: u64) -> Result<Option<KeyUse>> {
         let (id, sql) =
             (self.id.clone(), "SELECT fingerprint, seq FROM keys WHERE session = $1 AND key = $2");
         Ok(self.locked().0.rows(sql, &[&id.as_str(), &key.as_bytes()])?.pop().map(|row| KeyUse {
