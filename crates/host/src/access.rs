@@ -1,7 +1,7 @@
 //! Who is calling, and what they may do with a tool, a session and a folder.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -11,7 +11,7 @@ use crate::config::{Rank, Role};
 use crate::session::Session;
 use crate::{Code, Host, Result, Tool};
 
-const OWNER: &str = "owner";
+pub(crate) const OWNER: &str = "owner";
 /// In a share, every principal.
 pub(crate) const EVERYONE: &str = "*";
 const LONGEST_NAME: usize = 80;
@@ -39,8 +39,11 @@ pub enum Reach {
 impl Principal {
     /// The holder of the host's token: an admin to whom no `[roles]` table applies.
     pub fn owner() -> Self {
-        let role = Arc::new(Role::new("admin", Rank::Admin, Default::default()));
-        Self(Arc::new(Rights { name: OWNER.into(), role, roots: Vec::new(), approves: true }))
+        static RIGHTS: LazyLock<Arc<Rights>> = LazyLock::new(|| {
+            let role = Arc::new(Role::new("admin", Rank::Admin, Default::default()));
+            Arc::new(Rights { name: OWNER.into(), role, roots: Vec::new(), approves: true })
+        });
+        Self(RIGHTS.clone())
     }
 
     /// Whether a token or a provider may give a principal this name. It becomes part of paths.

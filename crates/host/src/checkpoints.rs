@@ -21,6 +21,8 @@ pub(crate) struct Chain {
     programs: Arc<()>,
     /// A turn that has left a program running, which may change files at any moment in it.
     pub restless_turn: Option<TurnId>,
+    /// The last turn that has had a checkpoint of the whole workspace before an effect.
+    begun_turn: Option<TurnId>,
 }
 
 impl Session {
@@ -52,7 +54,7 @@ impl Session {
             let logged = self.change(move |log| {
                 // Unless another replica has logged one meanwhile, which may be the later.
                 if log.summary().tree == latest {
-                    log.append(Draft { turn_id: None, by: None, event })?;
+                    log.append(Draft::of_host(event))?;
                 }
                 Ok(())
             });
@@ -108,12 +110,24 @@ pub(crate) enum Window {
 }
 
 impl Window {
-    pub async fn open(session: &Arc<Session>, access: Access, arguments: &Object) -> Self {
-        let chain = session.chain.clone().lock_owned().await;
+    pub async fn open(
+        call: &Call,
+        session: &Arc<Session>,
+        access: Access,
+        arguments: &Object,
+    ) -> Self {
+        let mut chain = session.chain.clone().lock_owned().await;
         let paths = ["path", "from", "to"].iter().filter_map(|name| arguments.get(*name)?.as_str());
         let paths: Vec<_> = paths.map(|path| WorkspacePath(path.into())).collect();
         let names_paths = access == Access::Write;
-        let scope = if names_paths { Checkpoint::Paths(paths.clone()) } else { Checkpoint::Whole };
+        // After a crash in a turn's call, all that is new is taken for the turn's. So what others did
+        // before the turn must be on record by then.
+        let begins_turn = (call.turn.as_ref())
+            .is_some_and(|turn| chain.begun_turn.replace(turn.turn_id) != Some(turn.turn_id));
+        let scope = match names_paths && !begins_turn {
+            true => Checkpoint::Paths(paths.clone()),
+            false => Checkpoint::Whole,
+        };
         match session.try_checkpoint(&chain, scope, false).await {
             false => Self::Blind,
             true if names_paths => Self::Paths(chain, paths),

@@ -107,7 +107,7 @@ impl Host {
         let Some((cluster, store)) = &self.cluster else { return };
         let tidy = async {
             loop {
-                *self.faults.cluster.lock() = cluster.remove_finished(store).await.err();
+                self.cluster_outage.note("the cluster", cluster.remove_finished(store).await);
                 tokio::time::sleep(TIDY_EVERY).await;
             }
         };

@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr};
 use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer};
@@ -167,6 +168,13 @@ impl Default for Limits {
             transport_sessions: const { NonZeroUsize::new(1000).unwrap() },
             transport_idle_seconds: const { NonZeroU32::new(24 * 3600).unwrap() },
         }
+    }
+}
+
+impl Limits {
+    /// The longest that a waiting call or a stream stays silent.
+    pub fn heartbeat(&self) -> Duration {
+        Duration::from_secs(self.heartbeat_seconds.get().into())
     }
 }
 

@@ -1,10 +1,10 @@
 //! The host: what all calls share, and how it starts and stops.
 
-use futures::FutureExt;
-use parking_lot::Mutex;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use futures::FutureExt;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use wharfd_store::{Credentials, Store};
@@ -12,7 +12,7 @@ use wharfd_store::{Credentials, Store};
 use crate::config::{ConfigError, Models, Roles};
 use crate::quotas::Queues;
 use crate::sessions::Sessions;
-use crate::{Cluster, Code, Config, Error, Home, Metrics, Result, Table};
+use crate::{Cluster, Code, Config, Home, Metrics, Result, Table};
 
 pub struct Host {
     pub config: Config,
@@ -25,7 +25,8 @@ pub struct Host {
     pub(crate) store: Arc<dyn Store>,
     /// With the id of the store, by which it knows this host's pods.
     pub(crate) cluster: Option<(Arc<dyn Cluster>, String)>,
-    pub(crate) faults: Faults,
+    pub(crate) store_outage: Outage,
+    pub(crate) cluster_outage: Outage,
     pub(crate) sessions: Sessions,
     pub(crate) models: Models,
     pub(crate) client: wharfd_agent::Client,
@@ -37,11 +38,23 @@ pub struct Host {
     pub(crate) stopping: CancellationToken,
 }
 
-/// Why the store and the cluster did not answer when they were last asked.
+/// Whether the store, or the cluster, failed to answer when it was last asked.
 #[derive(Default)]
-pub(crate) struct Faults {
-    pub store: Mutex<Option<Error>>,
-    pub cluster: Mutex<Option<Error>>,
+pub(crate) struct Outage(AtomicBool);
+
+impl Outage {
+    /// `/readyz` tells no cause, so the host's log gets it, once.
+    pub fn note(&self, of: &str, answer: Result<()>) {
+        match (self.0.swap(answer.is_err(), Ordering::Relaxed), answer) {
+            (false, Err(error)) => tracing::warn!(%error, "{of} does not answer"),
+            (true, Ok(())) => tracing::info!("{of} answers again"),
+            _ => {}
+        }
+    }
+
+    fn lasts(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
 }
 
 impl Host {
@@ -66,7 +79,8 @@ impl Host {
             roles,
             credentials,
             cluster,
-            faults: Faults::default(),
+            store_outage: Outage::default(),
+            cluster_outage: Outage::default(),
             queues: Queues::default(),
             home,
             store,
@@ -99,8 +113,8 @@ impl Host {
     pub fn check_ready(&self) -> Result<()> {
         let faults = [
             (self.is_stopping(), "The host is shutting down."),
-            (self.faults.store.lock().is_some(), "The store does not answer."),
-            (self.faults.cluster.lock().is_some(), "The cluster does not answer."),
+            (self.store_outage.lasts(), "The store does not answer."),
+            (self.cluster_outage.lasts(), "The cluster does not answer."),
         ];
         faults
             .iter()

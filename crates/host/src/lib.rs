@@ -4,6 +4,7 @@
 //! Every face of Wharf reaches a session through [`Host::call`]. Nothing here knows a protocol.
 
 mod access;
+mod call;
 mod checkpoints;
 mod cluster;
 pub mod config;
@@ -14,9 +15,12 @@ mod error;
 mod home;
 mod host;
 mod metrics;
+mod output;
 mod peers;
 mod quotas;
+mod recording;
 mod replicas;
+mod resumption;
 mod sandbox;
 mod session;
 mod sessions;
@@ -26,15 +30,16 @@ mod transcript;
 mod turn;
 
 pub use access::{Principal, Reach};
+pub use call::{Call, Progress};
 pub use cluster::{Cluster, Templates};
 pub use config::Config;
 pub use diagnosis::{Finding, diagnose_alone, model_variables};
-pub use dispatch::{Call, Progress};
 pub use error::{Code, Error, Result};
 pub use home::Home;
 pub use host::Host;
 pub use metrics::{Metrics, word};
-pub use table::{Access, Output, Scope, Table, Tool, ToolOutput, reference};
+pub use output::{Output, ToolOutput};
+pub use table::{Access, Scope, Table, Tool, reference};
 pub use tools::{INSTRUCTIONS, tools};
 pub use transcript::{Changes, remark};
 pub use wharfd_store::Image;

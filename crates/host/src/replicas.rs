@@ -25,7 +25,7 @@ impl Host {
         let sweep = async {
             loop {
                 tokio::time::sleep(SWEEP_EVERY).await;
-                *self.faults.store.lock() = self.resume_all().await.err();
+                self.store_outage.note("the store", self.resume_all().await);
             }
         };
         tokio::join!(listen, sweep);

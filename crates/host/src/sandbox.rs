@@ -2,16 +2,16 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use wharfd_workspace::POD_FOLDER;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 use wharfd_store::ApprovalMode;
-use wharfd_workspace::{Abilities, Sandbox, sandbox_abilities};
+use wharfd_workspace::{Abilities, POD_FOLDER, Sandbox, sandbox_abilities};
 
+use crate::access::OWNER;
 use crate::config::{ConfigError, SandboxMode};
 use crate::session::Session;
-use crate::{Code, Config, Host, Principal, Result};
+use crate::{Code, Config, Host, Result};
 
 const NO_KERNEL: &str = "this kernel has no Landlock, or one older than that of Linux 6.2";
 
@@ -106,7 +106,7 @@ impl Host {
         owner: &str,
         read_only: bool,
     ) -> Result<Option<Sandbox>> {
-        let is_owner = owner == Principal::owner().name();
+        let is_owner = owner == OWNER;
         match self.why_no_sandbox() {
             None => {}
             Some(_) if !read_only && is_owner => return Ok(None),

@@ -1,126 +1,25 @@
-//! Finding sessions by id or name. They are loaded on first use and dropped when idle.
+//! Finding a session by id or name, and loading it on first use.
 
-use std::collections::HashMap;
+mod loaded;
+
 use std::path::Path;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-use wharfd_store::{Claim, Filter, Header, SessionId};
+use wharfd_store::{Filter, Header, SessionId};
 use wharfd_workspace::{POD_FOLDER, Workspace};
 
+pub(crate) use self::loaded::Sessions;
 use crate::error::nearest;
+use crate::resumption::resume;
 use crate::session::Session;
-use crate::{Code, Error, Host, Principal, Result, turn};
+use crate::{Code, Error, Host, Principal, Result};
 
-/// Idle sessions are dropped from memory when this many more have been loaded.
-const KEPT: usize = 512;
 /// How many of the latest sessions a misspelt name is compared with.
 const NAMES_COMPARED: usize = 500;
 
-#[derive(Default)]
-pub(crate) struct Sessions {
-    loaded: Mutex<Loaded>,
-    /// Held while a log is opened, so that no log ever has two writers.
-    opening: Mutex<()>,
-}
-
-#[derive(Default)]
-struct Loaded {
-    by_id: HashMap<SessionId, Arc<Session>>,
-    /// By owner and name.
-    by_name: HashMap<(String, String), SessionId>,
-    /// How many were in use when the idle ones were last dropped.
-    in_use: usize,
-}
-
-impl Sessions {
-    pub fn get(&self, id: &SessionId) -> Option<Arc<Session>> {
-        self.loaded.lock().by_id.get(id).cloned()
-    }
-
-    /// The session, if a call or a turn has it.
-    pub fn in_use(&self, id: &SessionId) -> Option<Arc<Session>> {
-        self.loaded.lock().by_id.get(id).filter(|session| Arc::strong_count(session) > 1).cloned()
-    }
-
-    pub fn all_in_use(&self) -> Vec<Arc<Session>> {
-        self.loaded
-            .lock()
-            .by_id
-            .values()
-            .filter(|session| Arc::strong_count(session) > 1)
-            .cloned()
-            .collect()
-    }
-
-    /// Returns how many there then are.
-    fn insert(&self, session: Arc<Session>) -> usize {
-        let Loaded { by_id, by_name, in_use } = &mut *self.loaded.lock();
-        if by_id.len() >= *in_use + KEPT {
-            by_id.retain(|_, session| Arc::strong_count(session) > 1);
-            by_name.retain(|_, id| by_id.contains_key(id));
-            *in_use = by_id.len();
-        }
-        by_name.insert(name_key(&session), session.header.session_id.clone());
-        by_id.insert(session.header.session_id.clone(), session);
-        by_id.len()
-    }
-
-    /// Returns how many there then are.
-    fn forget(&self, session: &Session) -> usize {
-        let mut loaded = self.loaded.lock();
-        loaded.by_id.remove(&session.header.session_id);
-        loaded.by_name.remove(&name_key(session));
-        loaded.by_id.len()
-    }
-}
-
-fn name_key(session: &Session) -> (String, String) {
-    (session.header.owner.clone(), session.header.name.to_string())
-}
-
-/// Takes up the session's restore or turn, if it has one that no host is busy with. A restore comes
-/// ahead of any other change to the files.
-fn resume(host: &Arc<Host>, session: &Arc<Session>) {
-    if session.summary().restoring.is_some()
-        && !session.is_elsewhere
-        && let Ok(chain) = session.chain.clone().try_lock_owned()
-    {
-        let (task_host, session) = (host.clone(), session.clone());
-        host.work.spawn(async move {
-            match session.change(|log| Ok(log.claim()?)).await? {
-                Claim::Anothers => Ok(()),
-                Claim::Own | Claim::TakenOver => {
-                    crate::tools::finish_restore(&task_host, &session, &chain).await
-                }
-            }
-        });
-    }
-    turn::wake(host, session);
-}
-
 impl Host {
-    pub(crate) async fn resume_all(self: &Arc<Self>) -> Result<()> {
-        for id in self.with_store(|store| store.runnable()).await? {
-            if self.sessions.get(&id).is_some_and(|session| session.driver.lock().is_some()) {
-                continue;
-            }
-            match self.current(id.clone()).await {
-                Ok(session) => {
-                    resume(self, &session);
-                    // At a start, no caller is to see a restore half done.
-                    if session.summary().restoring.is_some() && self.store.replicas().is_none() {
-                        drop(session.chain.lock().await);
-                    }
-                }
-                Err(error) => tracing::warn!(session_id = %id, %error, "cannot resume a session"),
-            }
-        }
-        Ok(())
-    }
-
     /// The session, with all that any replica has acknowledged.
-    async fn current(self: &Arc<Self>, id: SessionId) -> Result<Arc<Session>> {
+    pub(crate) async fn current(self: &Arc<Self>, id: SessionId) -> Result<Arc<Session>> {
         match self.sessions.get(&id) {
             Some(session) if self.store.replicas().is_some() => {
                 self.refresh(&session).await.map(|()| session)
@@ -152,22 +51,13 @@ impl Host {
         wanted: &str,
     ) -> Result<Arc<Session>> {
         let wanted = wanted.trim();
-        let key = || (principal.name().to_owned(), wanted.to_owned());
         // Another replica may have given the name to a new session.
-        let remembered = || {
-            self.sessions
-                .loaded
-                .lock()
-                .by_name
-                .get(&key())
-                .filter(|_| self.store.replicas().is_none())
-                .cloned()
-        };
-        let known = SessionId::parse(wanted).or_else(remembered);
-        let id = match known {
+        let is_alone = self.store.replicas().is_none();
+        let remembered = || self.sessions.named(principal.name(), wanted).filter(|_| is_alone);
+        let id = match SessionId::parse(wanted).or_else(remembered) {
             Some(id) => Some(id),
             None => {
-                let (owner, name) = key();
+                let (owner, name) = (principal.name().to_owned(), wanted.to_owned());
                 self.with_store(move |store| store.called(&owner, &name)).await?
             }
         };

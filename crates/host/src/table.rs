@@ -10,16 +10,15 @@ use std::sync::Arc;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use schemars::JsonSchema;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use wharfd_agent::ToolSpec;
-use wharfd_store::Image;
 
+pub(crate) use self::arguments::read as read_arguments;
 pub use self::reference::reference;
 use crate::error::nearest;
 use crate::session::Session;
-use crate::{Call, Code, Error, Object, Reach, Result};
+use crate::{Call, Code, Error, Object, Output, Reach, Result, ToolOutput};
 
 pub(crate) const SESSION_ID: &str = "session_id";
 pub(crate) const IDEMPOTENCY_KEY: &str = "idempotency_key";
@@ -45,24 +44,6 @@ pub enum Scope {
     Session,
     /// A session's workspace. Only these tools are open to a turn.
     Workspace,
-}
-
-pub struct Output {
-    pub structured: Value,
-    /// Complete by itself, because some clients show a model only this.
-    pub text: String,
-    pub image: Option<Image>,
-}
-
-pub trait ToolOutput: Serialize + JsonSchema + Send + 'static {
-    /// The result as text, where that reads better than its JSON.
-    fn text(&self) -> Option<String> {
-        None
-    }
-
-    fn take_image(&mut self) -> Option<Image> {
-        None
-    }
 }
 
 /// A call whose input has been read and that only needs to be run.
@@ -210,15 +191,6 @@ impl Tool {
     }
 }
 
-impl Output {
-    pub(crate) fn new(mut output: impl ToolOutput) -> Result<Self> {
-        let (image, text) = (output.take_image(), output.text());
-        let structured = serde_json::to_value(output)
-            .map_err(|error| Code::Internal.because(error.to_string()))?;
-        Ok(Self { text: text.unwrap_or_else(|| structured.to_string()), structured, image })
-    }
-}
-
 pub struct Table {
     tools: Vec<Tool>,
     /// The tools as a turn's model sees them.
@@ -275,5 +247,3 @@ impl Table {
         })
     }
 }
-
-pub(crate) use self::arguments::read as read_arguments;

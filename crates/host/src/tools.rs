@@ -1,16 +1,17 @@
 //! Wharf's tools. Descriptions are written for a model, which pays for every word.
 
+mod caller;
 mod clones;
+mod closing;
 mod commands;
 mod diff;
 mod editor;
 mod history;
-mod lifecycle;
+mod opening;
 mod overview;
 mod report;
 mod restore;
 mod sharing;
-mod templates;
 mod terminals;
 mod turns;
 mod workspace;
@@ -37,10 +38,14 @@ needs_approval, ask the user, then call session_approve.
 Sessions run side by side: prompt several with wait_seconds 0, then session_wait_any. \
 To try things on one repo, open each with isolate, compare with session_diff and keep the best with session_apply. Errors say what to do next.";
 
+/// The input of a tool that takes no arguments.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct Nothing {}
+
 #[rustfmt::skip]
 pub fn tools() -> Vec<Tool> {
     vec![
-        Tool::host("session_new", Manage, lifecycle::new,
+        Tool::host("session_new", Manage, opening::new,
             "Open a durable session on a folder (cwd), on a new empty one (scratch) or in a pod (template).").keyed(),
         Tool::host("session_list", Read, overview::list,
             "List sessions, the most recently active first."),
@@ -69,7 +74,7 @@ pub fn tools() -> Vec<Tool> {
             "Put the conversation, and the files that this session changed, back as before a turn."),
         Tool::on(Session, "session_apply", Write, restore::apply,
             "Merge an isolated or forked session's changes into its source folder, all or nothing.").for_owners(),
-        Tool::on(Session, "session_close", End, lifecycle::close,
+        Tool::on(Session, "session_close", End, closing::close,
             "End a session's turn and processes and hide it from the list. It reopens when used, unless deleted.").for_owners(),
         Tool::on(Session, "session_share", Manage, sharing::share,
             "Let another principal of this host read a session, or work in it.").for_owners(),
@@ -109,9 +114,9 @@ pub fn tools() -> Vec<Tool> {
             "Give the session's agent an editor's MCP servers.").unlisted("run_command").for_owners(),
         Tool::host("host_diagnose", Read, crate::diagnosis::diagnose,
             "Check the host's model, git and sandbox.").unlisted("host_diagnose"),
-        Tool::host("host_templates", Read, templates::list,
+        Tool::host("host_templates", Read, caller::templates,
             "List the pod templates that the caller may use.").unlisted("host_whoami"),
-        Tool::host("host_whoami", Read, sharing::whoami,
+        Tool::host("host_whoami", Read, caller::whoami,
             "Say who the caller is, and what they may do.").unlisted("host_whoami"),
     ]
 }

@@ -7,20 +7,18 @@ mod outside;
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::FutureExt;
+use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
-use wharfd_store::{Claim, Draft, Event, StopReason, Summary, TurnId, TurnState};
+use wharfd_store::{Claim, Draft, Event, StopReason, TurnId, TurnState};
 
 use self::driver::Driver;
 use self::outside::OutsideTurn;
 use crate::peers::Peers;
+use crate::recording::STORAGE_RETRY;
 use crate::session::{Driving, Session};
 use crate::{Code, Error, Host, Result};
-
-/// How often a turn tries again while its log cannot be written.
-const STORAGE_RETRY: Duration = Duration::from_millis(250);
 
 /// Makes sure that the session's turn, if it can go on, has a task to drive it.
 pub(crate) fn wake(host: &Arc<Host>, session: &Arc<Session>) {
@@ -80,7 +78,7 @@ async fn see_through(host: &Arc<Host>, session: &Arc<Session>, driving: &Driving
                     final_text: String::new(),
                     seen: 0,
                 };
-                return end(host, session, driving.turn_id, ending).await;
+                return end(host, session, driving.turn_id, &driving.cancel, ending).await;
             }
             Ok(()) => return Ok(()),
         }
@@ -113,13 +111,21 @@ struct Ending {
 }
 
 /// Ends the turn, unless the agent is done and text has been steered in that it has not seen.
-async fn end(host: &Host, session: &Arc<Session>, id: TurnId, ending: Ending) -> Result<()> {
-    if session.tree().is_some() {
-        session.checkpoint_between_calls().await;
+async fn end(
+    host: &Host,
+    session: &Arc<Session>,
+    id: TurnId,
+    cancel: &CancellationToken,
+    ending: Ending,
+) -> Result<()> {
+    match session.tree() {
+        Some(_) => session.checkpoint_between_calls().await,
+        // The first checkpoint of a large workspace takes a while.
+        None => _ = cancel.run_until_cancelled(session.checkpoint_between_calls()).await,
     }
     let Ending { stop_reason, error, final_text, seen } = ending;
     let usage = session.summary().open_turn().map(|turn| turn.usage).unwrap_or_default();
-    let ended = record_with(host, session, move |summary| {
+    let ended = host.record_with(session, move |summary| {
         summary.open_turn().filter(|turn| {
             turn.id == id && (stop_reason != StopReason::EndTurn || turn.last_steer <= seen)
         })?;
@@ -129,7 +135,7 @@ async fn end(host: &Host, session: &Arc<Session>, id: TurnId, ending: Ending) ->
             usage,
             error: error.clone(),
         };
-        Some(Draft { turn_id: Some(id), by: None, event })
+        Some(Draft::of_turn(id, event))
     });
     if ended.await?.is_some() {
         host.metrics.count_turn(stop_reason, usage);
@@ -140,31 +146,4 @@ async fn end(host: &Host, session: &Arc<Session>, id: TurnId, ending: Ending) ->
         );
     }
     Ok(())
-}
-
-pub(crate) async fn record(host: &Host, session: &Arc<Session>, draft: Draft) -> Result<u64> {
-    Ok(record_with(host, session, move |_| Some(draft.clone())).await?.unwrap_or_default())
-}
-
-/// Appends the entry that `write` makes of the state, if it makes one. A turn has no caller to
-/// fail, and must not drop an outcome, so it waits out a full disk or a database that is down.
-pub(crate) async fn record_with(
-    host: &Host,
-    session: &Arc<Session>,
-    write: impl Fn(&Summary) -> Option<Draft> + Send + Sync + 'static,
-) -> Result<Option<u64>> {
-    let write = Arc::new(write);
-    loop {
-        let write = write.clone();
-        let appended = session.change(move |log| {
-            Ok(write(log.summary()).map(|draft| log.append(draft)).transpose()?)
-        });
-        match appended.await {
-            Err(error) if error.may_pass() && !host.stopping.is_cancelled() => {
-                session.state.send_if_modified(|state| state.stalled.replace(error).is_none());
-                tokio::time::sleep(STORAGE_RETRY).await;
-            }
-            settled => return settled,
-        }
-    }
 }

@@ -1,6 +1,7 @@
 //! Who a request is from: the owner's token, a stored token, a browser's cookie, or a JWT.
 
 mod oidc;
+mod provider;
 mod throttle;
 
 use std::sync::Arc;

@@ -6,8 +6,10 @@ mod events;
 mod gate;
 mod guard;
 mod login;
+mod openapi;
 mod reply;
 mod rest;
+mod routes;
 mod transport_sessions;
 
 use std::sync::Arc;
@@ -27,9 +29,8 @@ use wharfd_host::config::Transport;
 use wharfd_host::{Code, Error, Result};
 
 use self::endpoint::Endpoint;
-pub(crate) use self::endpoint::JsonOnly;
 pub(crate) use self::guard::Guard;
-pub(crate) use self::rest::{Route, routes, success};
+pub use self::openapi::openapi;
 use crate::Factory;
 use crate::auth::Auth;
 

@@ -22,6 +22,10 @@ pub(crate) use self::factory::{Local, Mode};
 pub(crate) use self::handler::Handler;
 pub(crate) use self::resources::transcript_uri;
 
+/// Marks a request whose client reads no stream, and so cannot be asked anything on one.
+#[derive(Clone)]
+pub(crate) struct JsonOnly;
+
 pub(crate) trait Backend: Send + Sync + 'static {
     /// Those that the principal may call.
     fn tools(

@@ -31,6 +31,18 @@ pub struct Draft {
     pub event: Event,
 }
 
+impl Draft {
+    /// Of what a turn itself does.
+    pub fn of_turn(id: TurnId, event: Event) -> Self {
+        Self { turn_id: Some(id), by: None, event }
+    }
+
+    /// Of what the host does, for no caller and no turn.
+    pub fn of_host(event: Event) -> Self {
+        Self { turn_id: None, by: None, event }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {

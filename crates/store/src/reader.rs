@@ -6,7 +6,7 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use crate::Entry;
 
 /// Longer than any line that Wharf writes, so a run of garbage cannot fill the memory.
-const LONGEST_LINE: u64 = 512 << 20;
+pub(crate) const LONGEST_LINE: u64 = 512 << 20;
 /// No log gets this far, so a higher number is damage, and counting on from any other is safe.
 const LAST_SEQ: u64 = 1 << 53;
 /// Within this distance, reading on is quicker than halving again.

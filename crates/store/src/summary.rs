@@ -2,14 +2,15 @@
 //! and the store keeps a copy, so opening a session reads none of its past. A change to these types
 //! needs a new version of the index, and a migration in Postgres.
 
-use crate::Line;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::RangeInclusive;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Approval, Entry, Event, Header, Purpose, Restoring, Share, StopReason, TurnId, Usage};
+use crate::{
+    Approval, Entry, Event, Header, Line, Purpose, Restoring, Share, StopReason, TurnId, Usage,
+};
 
 /// How many of the latest direct calls the agent is told about one by one.
 const CHANGES_KEPT: usize = 100;

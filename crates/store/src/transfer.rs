@@ -2,10 +2,11 @@
 //!
 //! Before a log come lines with its secrets and the size of its entries. Tokens' hashes come first.
 
-use std::io::{self, BufRead, BufWriter, Seek, Write};
+use std::io::{self, BufRead, BufWriter, Read, Seek, Write};
 
 use serde::{Deserialize, Serialize};
 
+use crate::reader::LONGEST_LINE;
 use crate::{Credential, Error, Header, Reader, Result, Secrets, SessionId, Store};
 
 const HEADER: &[u8] = b"{\"wharf_log\":";
@@ -122,7 +123,9 @@ pub fn import(
 
 fn next_line(input: &mut impl BufRead) -> Result<Vec<u8>> {
     let mut line = Vec::new();
-    input.read_until(b'\n', &mut line)?;
+    if input.take(LONGEST_LINE).read_until(b'\n', &mut line)? as u64 == LONGEST_LINE {
+        return Err(Error::Unreadable("it has a line longer than any that Wharf writes".into()));
+    }
     if line.last().is_some_and(|last| *last != b'\n') {
         serde_json::from_slice::<serde::de::IgnoredAny>(&line)
             .map_err(|_| Error::Unreadable("it ends in the middle of a line".into()))?;

@@ -4,13 +4,13 @@
 //! error. The file is then opened through `cap-std`, which holds even if a link is swapped in
 //! between.
 
-use rustix::io::Errno;
 use std::fmt;
 use std::fs::File;
 use std::path::{Component, Path, PathBuf};
 
 use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 use rustix::fs::OFlags;
+use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
@@ -142,6 +142,13 @@ impl<'a> Jail<'a> {
             ))
         })
     }
+}
+
+/// The absolute form of a path that only goes down from `root`. It is inside unless it has a link.
+pub(crate) fn plainly_inside(root: &Path, path: &WorkspacePath) -> Option<PathBuf> {
+    let whole = root.join(&path.0);
+    let goes_down = whole.strip_prefix(root).ok()?.iter().all(|name| name != "..");
+    (goes_down && !path.0.starts_with("~/")).then_some(whole)
 }
 
 fn follow_links(reached: &mut PathBuf, path: &Path, links_left: &mut u32) -> Option<()> {

@@ -1,7 +1,6 @@
 //! Reading a page of a text file, or a whole image.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, Cursor, Read, Seek, SeekFrom};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use encoding_rs::{Encoding, UTF_8, UTF_16LE};
@@ -9,11 +8,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::IoContext;
-use crate::jail::Jail;
-use crate::{ErrorKind, Result, WorkspacePath};
+use crate::jail::{Jail, plainly_inside};
+use crate::{ErrorKind, Result, Workspace, WorkspacePath};
 
 /// Providers take images of up to 5 MB in base64.
 const LARGEST_IMAGE: u64 = 3_750_000;
+/// Reading more would hold up the other calls on the same thread.
+const LARGEST_INLINE: usize = 64 << 10;
 /// A file to edit is held in memory whole.
 pub(crate) const LARGEST_WHOLE_FILE: u64 = 64 << 20;
 
@@ -48,8 +49,28 @@ pub struct FileContent {
 }
 
 pub(crate) fn read(jail: &Jail, request: ReadFile) -> Result<FileContent> {
+    let file = jail.open_file(&jail.resolve(&request.path)?, &request.path)?;
+    content(BufReader::new(file), &request, jail.result_bytes)
+}
+
+/// Reads a small file that the kernel has in memory, which takes less time than passing the work to
+/// another thread. `None` for any other file, and for any path that the jail would have to resolve.
+pub(crate) fn read_cached(
+    workspace: &Workspace,
+    request: &ReadFile,
+) -> Option<Result<FileContent>> {
+    let budget = workspace.limits.result_bytes;
+    let path = plainly_inside(&workspace.root, &request.path)?;
+    let bytes = crate::linux::read_without_waiting(&path, budget.min(LARGEST_INLINE))?;
+    Some(content(Cursor::new(bytes), request, budget))
+}
+
+fn content(
+    mut file: impl BufRead + Seek,
+    request: &ReadFile,
+    budget: usize,
+) -> Result<FileContent> {
     let path = &request.path;
-    let mut file = BufReader::new(jail.open_file(&jail.resolve(path)?, path)?);
     let head = file.fill_buf().at(path)?;
     if let Some(mime_type) = image_type(head) {
         let bytes = read_whole(file, path, LARGEST_IMAGE)?;
@@ -61,7 +82,7 @@ pub(crate) fn read(jail: &Jail, request: ReadFile) -> Result<FileContent> {
         });
     }
     let (encoding, bom) = text_encoding(head, path)?;
-    let mut content = page(file, encoding, bom as u64, &request, jail.result_bytes)?;
+    let mut content = page(file, encoding, bom as u64, request, budget)?;
     if bom > 0 {
         content.encoding = Some(format!("{} with a byte order mark", encoding.name()));
     }
@@ -86,18 +107,18 @@ pub(crate) fn text_encoding(
 }
 
 pub(crate) fn read_whole(
-    mut file: BufReader<File>,
+    mut file: impl Read + Seek,
     path: &WorkspacePath,
     most: u64,
 ) -> Result<Vec<u8>> {
-    let size = file.get_ref().metadata().at(path)?.len();
+    let size = file.seek(SeekFrom::End(0)).at(path)?;
     if size > most {
         return Err(ErrorKind::TooLarge.because(format!(
             "{path} has {size} bytes, and the limit for this is {most}. Use run_command on it."
         )));
     }
     let mut bytes = Vec::with_capacity(size as usize);
-    file.read_to_end(&mut bytes).at(path)?;
+    file.rewind().and_then(|()| file.read_to_end(&mut bytes)).at(path)?;
     Ok(bytes)
 }
 
@@ -113,7 +134,7 @@ fn image_type(head: &[u8]) -> Option<&'static str> {
 
 /// A cursor is the byte position at which the next page starts.
 fn page(
-    mut text: BufReader<File>,
+    mut text: impl BufRead + Seek,
     encoding: &'static Encoding,
     first: u64,
     request: &ReadFile,

@@ -118,9 +118,14 @@ impl Workspace {
         operation: O,
         interrupt: &CancellationToken,
     ) -> Result<O::Output> {
+        let request = operation.into();
+        // Boxed, or every caller's future would be as large as the largest operation's.
         let reply = match &self.relay {
-            Some(relay) => relay.call(self, operation.into(), interrupt).await?,
-            None => self.serve(operation.into(), interrupt).await?,
+            Some(relay) => Box::pin(relay.call(self, request, interrupt)).await?,
+            None => match self.serve_at_once(&request) {
+                Some(reply) => reply?,
+                None => Box::pin(self.serve(request, interrupt)).await?,
+            },
         };
         O::output(reply)
             .ok_or_else(|| ErrorKind::Internal.because("the reply is to another request"))
@@ -140,6 +145,11 @@ impl Workspace {
             Some(relay) => relay.connect(self, start).await,
             None => client::connect(self, start).await,
         }
+    }
+
+    fn serve_at_once(&self, request: &Request) -> Option<Result<Reply>> {
+        let Request::ReadFile(read) = request else { return None };
+        Some(read::read_cached(self, read)?.map(Reply::ReadFile))
     }
 
     pub(crate) async fn serve(

@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
-use wharfd_store::{Approval, ApprovalId, ApprovalMode, Event, KeyUse, ToolOutcome};
-use wharfd_workspace::clip;
+use wharfd_store::{ApprovalMode, Event, KeyUse, ToolOutcome};
 
 use crate::checkpoints::Window;
+use crate::output::{clip_strings, outcome};
 use crate::session::Session;
 use crate::tools::recover;
-use crate::{Access, Call, Code, Error, Object, Output, Result, turn};
+use crate::{Access, Call, Code, Error, Object, Output, Result};
 
 #[derive(Clone, Copy)]
 pub(super) struct Effect<'a> {
@@ -27,7 +26,9 @@ pub(super) async fn run_once<F: Future<Output = Result<Output>>>(
     run: impl FnOnce(Call) -> F,
 ) -> Result<Output> {
     permit(&call, session, tool, &arguments).await?;
-    let window = Window::open(session, tool.access, &arguments).await;
+    // The first checkpoint of a large workspace takes a while.
+    let window =
+        call.unless_cancelled(Window::open(&call, session, tool.access, &arguments)).await?;
     let budget = call.host.config.limits.result_bytes;
     arguments.values_mut().for_each(|value| _ = clip_strings(value, budget));
     if let Some(value) = tool.unlogged.and_then(|name| arguments.get_mut(name)) {
@@ -54,11 +55,11 @@ pub(super) async fn run_once<F: Future<Output = Result<Output>>>(
     };
 
     if call.turn.is_some() {
-        let started = turn::record(&call.host, session, intent).await?;
+        let started = call.host.record(session, intent).await?;
         let result = run(Call { intent: Some(started), ..call.clone() }).await;
         if !result.as_ref().is_err_and(Error::is_handed_over) {
             window.close(&call, session, &result).await;
-            turn::record(&call.host, session, finished(started, &result)).await?;
+            call.host.record(session, finished(started, &result)).await?;
         }
         return result;
     }
@@ -100,21 +101,17 @@ async fn permit(
 ) -> Result<()> {
     match (call.host.approval_mode(session), &call.turn) {
         // Programs get a sandbox in which they cannot write.
-        (ApprovalMode::ReadOnly, _) if tool.access == Access::Write => Err(Code::Forbidden.because(format!(
-            "This session is read_only, so {} is not allowed. Open another session to make changes.",
-            tool.name
-        ))),
+        (ApprovalMode::ReadOnly, _) if tool.access == Access::Write => Err(Code::Forbidden
+            .because(format!(
+                "This session is read_only, so {} is not allowed. Open another session to make \
+                 changes.",
+                tool.name
+            ))),
         (ApprovalMode::Ask, Some(turn))
             if !turn.approved && !session.summary().allowed_tools.contains(tool.name) =>
         {
-            let (call, call_id) = (call.clone(), turn.call_id.clone());
-            let (host, tool, arguments) = (call.host.clone(), tool.name.to_owned(), arguments.clone());
-            turn::record_with(&host, session, move |summary| {
-                let approval_id = ApprovalId(summary.last_seq + 1);
-                let approval = Approval { approval_id, tool: tool.clone(), arguments: arguments.clone() };
-                Some(call.draft(Event::ApprovalRequested { call_id: call_id.clone(), approval }))
-            })
-            .await?;
+            let asker = (turn.turn_id, turn.call_id.clone());
+            call.host.record_question(session, asker, tool.name.into(), arguments.clone()).await?;
             Err(Code::Forbidden.because("The call waits for approval."))
         }
         _ => Ok(()),
@@ -157,29 +154,4 @@ fn unknown() -> Error {
         "The outcome of the first call with this key is unknown: the host was interrupted while it \
          ran. It was not run again. Check what it did, then use a new key.",
     )
-}
-
-/// A result as the log keeps it and a model reads it.
-pub(crate) fn outcome(result: &Result<Output>) -> ToolOutcome {
-    let (text, image) = match result {
-        Ok(output) => (output.text.clone(), output.image.clone()),
-        Err(error) => (error.body().to_string(), None),
-    };
-    ToolOutcome { text, is_error: result.is_err(), image, result: None }
-}
-
-/// Cuts each string in `value` to its head and tail, and says whether any was cut.
-pub(crate) fn clip_strings(value: &mut Value, budget: usize) -> bool {
-    let any = |values: &mut dyn Iterator<Item = &mut Value>| {
-        values.map(|value| clip_strings(value, budget)).filter(|cut| *cut).count() > 0
-    };
-    match value {
-        Value::String(text) if text.len() > budget => {
-            *text = clip(text, budget).into_owned();
-            true
-        }
-        Value::Array(items) => any(&mut items.iter_mut()),
-        Value::Object(fields) => any(&mut fields.values_mut()),
-        _ => false,
-    }
 }

@@ -11,10 +11,9 @@ use wharfd_workspace::{
 };
 
 use super::diff::end_of;
-use super::lifecycle::Opened;
+use super::opening::Opened;
 use super::restore::busy;
 use crate::creation::Creation;
-use crate::dispatch::reopen;
 use crate::session::Session;
 use crate::{Call, Result, ToolOutput};
 
@@ -147,6 +146,6 @@ pub(super) async fn fork(call: Call, parent: Arc<Session>, request: Fork) -> Res
         Ok(())
     });
     let session = made.await?;
-    reopen(&call, &session).await?;
+    call.reopen(&session).await?;
     Ok(Forked { session: Opened::of(&session), left_out })
 }

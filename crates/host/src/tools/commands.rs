@@ -8,7 +8,7 @@ use wharfd_workspace::{
     End, Ending, Look, Operation, Program, Sight, Start, TerminalId, Until, Wait,
 };
 
-use super::workspace::with_notes;
+use crate::output::with_notes;
 use crate::session::Session;
 use crate::{Call, Code, Error, Output, Result, ToolOutput};
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use wharfd_store::{Event, TurnId};
 use wharfd_workspace::{ChangedFile, Checkpoint, Diff, Span, WorkspacePath};
 
-use super::workspace::{more, with_notes};
+use crate::output::{more, with_notes};
 use crate::session::Session;
 use crate::{Call, Code, Result, ToolOutput};
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use wharfd_store::{Line, Reader, TurnId};
 
-use crate::dispatch::clip_strings;
+use crate::output::clip_strings;
 use crate::session::{Session, Speech, State};
 use crate::{Call, Code, Object, Result, ToolOutput};
 

@@ -11,10 +11,10 @@ use wharfd_store::{
 };
 use wharfd_workspace::ListTerminals;
 
-use super::lifecycle::Opened;
+use super::opening::Opened;
 use super::report::{TurnReport, glimpse, report};
 use super::sharing::Shares;
-use super::terminals;
+use super::{Nothing, terminals};
 use crate::sandbox::Enforcement;
 use crate::session::Session;
 use crate::{Call, Code, Reach, Result, ToolOutput};
@@ -131,9 +131,6 @@ fn parse_cursor(cursor: &str) -> Option<ListPosition> {
     let (id, time) = cursor.split_once('.')?;
     Some(ListPosition { id: SessionId::parse(id)?, updated_at: time.parse().ok()? })
 }
-
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Nothing {}
 
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Status {

@@ -7,7 +7,7 @@ use wharfd_store::{
 };
 use wharfd_workspace::clip;
 
-use crate::dispatch::clip_strings;
+use crate::output::clip_strings;
 use crate::session::{Session, State};
 use crate::{Call, Code, Result, ToolOutput};
 

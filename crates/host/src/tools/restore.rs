@@ -3,20 +3,20 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use wharfd_workspace::ListTerminals;
-use wharfd_workspace::ObjectName;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 use wharfd_store::{ApprovalMode, Draft, Event, Place, Purpose, Restoring, TurnId};
-use wharfd_workspace::{ChangedFile, Checkpoint, MakePlan, Planned, Restore};
+use wharfd_workspace::{
+    ChangedFile, Checkpoint, ListTerminals, MakePlan, ObjectName, Planned, Restore,
+};
 
+use super::Nothing;
 use super::diff::no_such_turn;
-use super::overview::Nothing;
 use crate::checkpoints::Chain;
 use crate::session::Session;
-use crate::{Call, Code, Host, Result, ToolOutput, turn};
+use crate::{Call, Code, Host, Result, ToolOutput};
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Rewind {
@@ -177,8 +177,7 @@ pub(crate) async fn finish(host: &Host, session: &Arc<Session>, chain: &Chain) -
     }
     let event =
         Event::RestoreFinished { error: done.as_ref().err().map(|error| error.message.clone()) };
-    if let Err(error) = turn::record(host, session, Draft { turn_id: None, by: None, event }).await
-    {
+    if let Err(error) = host.record(session, Draft::of_host(event)).await {
         done = Err(error);
     }
     done

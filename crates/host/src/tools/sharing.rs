@@ -1,13 +1,11 @@
-//! Sharing a session, and the unlisted tool that tells callers who they are.
+//! `session_share`: letting other principals into a session.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wharfd_store::{Event, Share, Summary};
 
-use super::overview::Nothing;
 use crate::access::EVERYONE;
 use crate::session::Session;
 use crate::{Call, Code, Principal, Result, ToolOutput};
@@ -71,37 +69,4 @@ pub(super) async fn share(
         Ok(Shares::of(log.summary()))
     });
     shared.await
-}
-
-#[derive(Serialize, JsonSchema)]
-pub(super) struct Identity {
-    name: String,
-    role: String,
-    roots: Vec<PathBuf>,
-    /// Those that the caller may call.
-    tools: Vec<&'static str>,
-    models: Vec<String>,
-    agents: Vec<String>,
-}
-
-impl ToolOutput for Identity {}
-
-pub(super) async fn whoami(Call { host, principal, .. }: Call, _: Nothing) -> Result<Identity> {
-    Ok(Identity {
-        name: principal.name().into(),
-        role: principal.role().name.clone(),
-        roots: if principal.is_owner() {
-            host.config.roots.clone()
-        } else {
-            principal.roots().into()
-        },
-        tools: host
-            .table
-            .tools()
-            .filter(|tool| principal.may_call(tool))
-            .map(|tool| tool.name)
-            .collect(),
-        models: host.models.names().map(String::from).collect(),
-        agents: host.config.agents.keys().cloned().collect(),
-    })
 }

@@ -9,7 +9,7 @@ use wharfd_workspace::{
 };
 
 use super::commands::{exit_code, hint, standing, start};
-use super::workspace::{more, with_notes};
+use crate::output::{more, with_notes};
 use crate::quotas::Quota;
 use crate::session::Session;
 use crate::{Call, Code, Reach, Result, ToolOutput};

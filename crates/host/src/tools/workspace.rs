@@ -7,6 +7,7 @@ use wharfd_workspace::{
     Deleted, Edited, FileContent, FileList, Matches, Moved, Operation, Written,
 };
 
+use crate::output::{more, with_notes};
 use crate::session::Session;
 use crate::{Call, Result, ToolOutput};
 
@@ -16,22 +17,6 @@ pub(super) async fn operate<O: Operation>(
     operation: O,
 ) -> Result<O::Output> {
     call.operate(&session, operation).await
-}
-
-/// `body`, then each note on a line of its own in brackets.
-pub(super) fn with_notes<const N: usize>(body: &str, notes: [Option<String>; N]) -> Option<String> {
-    let mut text = body.to_owned();
-    for note in notes.into_iter().flatten() {
-        if !text.is_empty() && !text.ends_with('\n') {
-            text.push('\n');
-        }
-        text += &format!("[{note}]");
-    }
-    Some(text)
-}
-
-pub(super) fn more(cursor: &Option<String>) -> Option<String> {
-    cursor.as_ref().map(|cursor| format!("There is more: call again with cursor {cursor:?}"))
 }
 
 impl ToolOutput for Written {}

@@ -9,8 +9,10 @@ use wharfd_agent::{
 use wharfd_store::{Draft, Event, Finish, StopReason, ToolCall, Turn, TurnId, TurnState};
 use wharfd_workspace::End;
 
-use super::{Ending, briefing, record};
-use crate::dispatch::{TurnCall, dispatch, dispatch_to_server, outcome};
+use super::{Ending, briefing};
+use crate::call::TurnCall;
+use crate::dispatch::{dispatch, dispatch_to_server};
+use crate::output::outcome;
 use crate::peers::Server;
 use crate::session::Session;
 use crate::tools::recover;
@@ -66,9 +68,6 @@ impl Driver {
                 self.session.chain.lock().await.restless_turn = Some(self.id);
             }
             self.record(Event::TurnResumed { crashed }).await?;
-        } else if self.turn().is_some_and(|turn| turn.steps == 0) {
-            // The first checkpoint of a large workspace takes a while.
-            self.cancel.run_until_cancelled(self.session.checkpoint_between_calls()).await;
         }
         let limits = &self.host.clone().config.limits;
         loop {
@@ -177,9 +176,7 @@ impl Driver {
     }
 
     async fn record(&self, event: Event) -> Result<()> {
-        record(&self.host, &self.session, Draft { turn_id: Some(self.id), by: None, event })
-            .await
-            .map(drop)
+        self.host.record(&self.session, Draft::of_turn(self.id, event)).await.map(drop)
     }
 
     async fn end(&self, stop_reason: StopReason, error: Option<String>) -> Result<()> {
@@ -187,7 +184,7 @@ impl Driver {
         let is_last_word = |text: &String| stop_reason == StopReason::EndTurn || !text.is_empty();
         let final_text = self.conversation.said(self.id).find(is_last_word).unwrap_or_default();
         let ending = Ending { stop_reason, error, final_text, seen: self.conversation.seen() };
-        super::end(&self.host, &self.session, self.id, ending).await
+        super::end(&self.host, &self.session, self.id, &self.cancel, ending).await
     }
 
     async fn call_tool(&mut self, call: ToolCall, state: CallState) -> Result<()> {
@@ -244,14 +241,9 @@ impl Driver {
     fn context(&self, call: &ToolCall, approved: bool) -> Call {
         let (session, call_id) = (self.session.clone(), call.id.clone());
         Call {
-            host: self.host.clone(),
-            principal: self.host.actor(&self.session),
             turn: Some(TurnCall { session, turn_id: self.id, call_id, approved }),
-            idempotency: None,
-            intent: None,
             cancel: self.cancel.clone(),
-            abandoned: CancellationToken::new(),
-            progress: None,
+            ..Call::new(&self.host, self.host.actor(&self.session))
         }
     }
 

@@ -14,13 +14,12 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 use wharfd_agent::{Heard, OutsideAgent, OutsideCall, Permission, Stage};
 use wharfd_store::{
-    Approval, ApprovalId, ApprovalMode, Draft, Event, Part, Reply, StopReason, ToolCall, TurnId,
-    TurnState, Usage,
+    ApprovalMode, Draft, Event, Part, Reply, StopReason, ToolCall, TurnId, TurnState, Usage,
 };
 
 use self::calls::Calls;
 use self::redactor::Redactor;
-use super::{Ending, briefing, record, record_with};
+use super::{Ending, briefing};
 use crate::session::Session;
 use crate::{Host, Object, Result, peers};
 
@@ -88,7 +87,7 @@ impl<'a> OutsideTurn<'a> {
             },
         };
         let ending = Ending { stop_reason, error, final_text: self.final_text, seen: u64::MAX };
-        super::end(self.host, self.session, self.id, ending).await
+        super::end(self.host, self.session, self.id, self.cancel, ending).await
     }
 
     async fn converse(&mut self) -> Result<std::result::Result<StopReason, String>> {
@@ -243,9 +242,11 @@ impl<'a> OutsideTurn<'a> {
                     Some(!matches!(&**tool, "edit" | "delete" | "move" | "other"))
                 }
                 ApprovalMode::Ask if !self.session.summary().allowed_tools.contains(tool) => {
-                    let (call_id, arguments) =
-                        (question.call_id.clone(), std::mem::take(&mut question.arguments));
-                    question.asked = Some(self.ask(call_id, tool.clone(), arguments).await?);
+                    let asker = (self.id, question.call_id.clone());
+                    let arguments = std::mem::take(&mut question.arguments);
+                    let asked =
+                        self.host.record_question(self.session, asker, tool.clone(), arguments);
+                    question.asked = Some(asked.await?);
                     self.questions.push_front(question);
                     break;
                 }
@@ -254,23 +255,6 @@ impl<'a> OutsideTurn<'a> {
             question.permission.answer(allow);
         }
         Ok(())
-    }
-
-    async fn ask(&self, call_id: String, tool: String, arguments: Object) -> Result<u64> {
-        let turn_id = Some(self.id);
-        let asked = record_with(self.host, self.session, move |summary| {
-            let approval = Approval {
-                approval_id: ApprovalId(summary.last_seq + 1),
-                tool: tool.clone(),
-                arguments: arguments.clone(),
-            };
-            Some(Draft {
-                turn_id,
-                by: None,
-                event: Event::ApprovalRequested { call_id: call_id.clone(), approval },
-            })
-        });
-        Ok(asked.await?.unwrap_or_default())
     }
 
     /// Tells the agent what became of the approval that is no longer pending.
@@ -324,8 +308,6 @@ impl<'a> OutsideTurn<'a> {
     }
 
     async fn record(&self, event: Event) -> Result<()> {
-        record(self.host, self.session, Draft { turn_id: Some(self.id), by: None, event })
-            .await
-            .map(drop)
+        self.host.record(self.session, Draft::of_turn(self.id, event)).await.map(drop)
     }
 }

@@ -1,16 +1,12 @@
-//! The OpenID provider: checking its tokens, and its part in signing a browser in.
+//! OpenID Connect: who a provider's token stands for, and its part in signing a browser in.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use jiff::{SignedDuration, Timestamp};
 use jsonwebtoken::errors::ErrorKind;
-use jsonwebtoken::jwk::Jwk;
-use jsonwebtoken::{Algorithm, DecodingKey, Validation};
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use jsonwebtoken::{Algorithm, Validation};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tokio::time::Instant;
@@ -20,11 +16,8 @@ use wharfd_host::config::OidcTable;
 use wharfd_host::{Code, Host, Principal, Result};
 use wharfd_store::Credential;
 
-/// How long a key that the provider has withdrawn may still be taken.
-const KEYS_TIME: Duration = Duration::from_secs(300);
-/// Forged tokens can make the host ask the provider no more often than this.
-const FETCH_PAUSE: Duration = Duration::from_secs(1);
-const PATIENCE: Duration = Duration::from_secs(10);
+use super::provider::{Provider, Published, down};
+
 const CLOCK_SKEW_SECONDS: u64 = 5;
 const SIGN_IN_TIME: SignedDuration = SignedDuration::from_hours(12);
 
@@ -35,28 +28,10 @@ pub(crate) struct Oidc {
     pub base: String,
     audiences: Vec<String>,
     client_secret: Option<Secret>,
-    http: reqwest::Client,
-    known: parking_lot::Mutex<Option<Arc<Provider>>>,
-    /// When the last fetch began.
-    fetching: tokio::sync::Mutex<Option<Instant>>,
-}
-
-struct Provider {
-    endpoints: Endpoints,
-    keys: Vec<(Option<String>, DecodingKey)>,
-    fetched: Instant,
-}
-
-#[derive(Deserialize)]
-struct Endpoints {
-    issuer: String,
-    jwks_uri: Url,
-    authorization_endpoint: Option<Url>,
-    token_endpoint: Option<Url>,
+    provider: Provider,
 }
 
 impl Oidc {
-    /// The provider is not asked until it is needed, so the host starts while it is down.
     pub fn new(host: &Arc<Host>, table: OidcTable) -> anyhow::Result<Self> {
         let base = host
             .config
@@ -64,9 +39,7 @@ impl Oidc {
             .as_ref()
             .context("it needs public_url, above the first table")?;
         let base = base.as_str().trim_end_matches('/').to_owned();
-        let issuer = Url::parse(&table.issuer).context("issuer is not a URL")?;
-        let is_local = matches!(issuer.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
-        ensure!(issuer.scheme() == "https" || is_local, "issuer must be an https URL");
+        let provider = Provider::new(&table.issuer)?;
         for role in table.roles.values().chain(&table.default_role) {
             host.roles.get(role).map_err(|why| anyhow!(why))?;
         }
@@ -79,11 +52,7 @@ impl Oidc {
             base,
             table,
             client_secret: secret.as_deref().map(Secret::new),
-            http: wharfd_agent::http_client(!is_local || issuer.scheme() == "https")
-                .timeout(PATIENCE)
-                .build()?,
-            known: Default::default(),
-            fetching: Default::default(),
+            provider,
         })
     }
 
@@ -119,7 +88,8 @@ impl Oidc {
     /// Where to send a browser to sign in. `state` is the nonce too.
     pub async fn sign_in_url(&self, state: &str, verifier: &str) -> Result<Url> {
         let mut url = self
-            .provider()
+            .provider
+            .published()
             .await?
             .endpoints
             .authorization_endpoint
@@ -146,7 +116,7 @@ impl Oidc {
         verifier: &str,
     ) -> Result<Credential> {
         let (client, url) =
-            (self.client_id()?, self.provider().await?.endpoints.token_endpoint.clone());
+            (self.client_id()?, self.provider.published().await?.endpoints.token_endpoint.clone());
         let fields = [
             ("grant_type", "authorization_code"),
             ("code", code),
@@ -154,8 +124,11 @@ impl Oidc {
             ("code_verifier", verifier),
             ("client_id", client),
         ];
-        let mut request =
-            self.http.post(url.ok_or_else(|| down("it has no token endpoint"))?).form(&fields);
+        let mut request = self
+            .provider
+            .http
+            .post(url.ok_or_else(|| down("it has no token endpoint"))?)
+            .form(&fields);
         if let Some(secret) = &self.client_secret {
             let encoded = |text: &str| {
                 String::from_iter(url::form_urlencoded::byte_serialize(text.as_bytes()))
@@ -226,9 +199,9 @@ impl Oidc {
         rules.set_audience(audiences);
         rules.set_required_spec_claims(&["iss", "aud", "exp"]);
         (rules.validate_nbf, rules.leeway) = (true, CLOCK_SKEW_SECONDS);
-        let check = |provider: &Provider| {
+        let check = |published: &Published| {
             let keys =
-                provider.keys.iter().filter(|(id, _)| header.kid.is_none() || *id == header.kid);
+                published.keys.iter().filter(|(id, _)| header.kid.is_none() || *id == header.kid);
             keys.map(|(_, key)| jsonwebtoken::decode::<Value>(token, key, &rules)).find_map(
                 |decoded| {
                     let fault = match decoded.map_err(|error| error.into_kind()) {
@@ -250,76 +223,12 @@ impl Oidc {
                 },
             )
         };
-        if let Some(checked) = check(&*self.provider().await?) {
+        if let Some(checked) = check(&*self.provider.published().await?) {
             return checked;
         }
         // The provider may have a new key.
-        check(&*self.fetch_since(arrived).await?)
+        check(&*self.provider.fetch_since(arrived).await?)
             .unwrap_or_else(|| Err(refused("no key of the provider's has signed it")))
-    }
-
-    /// What is known of the provider. While it is down, its last keys serve.
-    async fn provider(&self) -> Result<Arc<Provider>> {
-        let known = self.known.lock().clone();
-        let was_just_asked = || {
-            self.fetching
-                .try_lock()
-                .map_or(true, |last| last.is_some_and(|last| last.elapsed() < PATIENCE * 3))
-        };
-        match known {
-            Some(known) if known.fetched.elapsed() < KEYS_TIME || was_just_asked() => Ok(known),
-            stale => self.fetch_since(Instant::now()).await.or_else(|error| stale.ok_or(error)),
-        }
-    }
-
-    /// All who wait share one fetch.
-    async fn fetch_since(&self, time: Instant) -> Result<Arc<Provider>> {
-        let mut last = self.fetching.lock().await;
-        if last.is_none_or(|last| last < time) {
-            tokio::time::sleep_until(last.map_or(time, |last| last + FETCH_PAUSE)).await;
-            *last = Some(Instant::now());
-            let provider =
-                self.fetch().await.inspect_err(|error| tracing::warn!(%error, "no keys"))?;
-            *self.known.lock() = Some(Arc::new(provider));
-        }
-        self.known.lock().clone().ok_or_else(|| down("it has given no keys"))
-    }
-
-    async fn fetch(&self) -> Result<Provider> {
-        let issuer = &self.table.issuer;
-        let endpoints: Endpoints = self
-            .get(&format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/')))
-            .await?;
-        if endpoints.issuer != *issuer {
-            return Err(down(format!(
-                "it calls itself {:?}, and the config has {issuer:?}",
-                endpoints.issuer
-            )));
-        }
-        let set: Value = self.get(endpoints.jwks_uri.as_str()).await?;
-        // One key of a kind that is not known must not spoil the rest.
-        let keys = set["keys"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter(|key| key["use"] != "enc")
-            .filter_map(|key| {
-                let key = Jwk::deserialize(key).ok()?;
-                Some((key.common.key_id.clone(), DecodingKey::from_jwk(&key).ok()?))
-            });
-        Ok(Provider { keys: keys.collect(), endpoints, fetched: Instant::now() })
-    }
-
-    async fn get<T: DeserializeOwned>(&self, url: &str) -> Result<T> {
-        self.http
-            .get(url)
-            .send()
-            .await
-            .and_then(|it| it.error_for_status())
-            .map_err(down)?
-            .json()
-            .await
-            .map_err(down)
     }
 }
 
@@ -330,8 +239,4 @@ fn claim<'a>(claims: &'a Value, name: &str) -> &'a Value {
 
 fn refused(why: impl std::fmt::Display) -> wharfd_host::Error {
     Code::Unauthorized.because(format!("The token is refused: {why}."))
-}
-
-fn down(why: impl std::fmt::Display) -> wharfd_host::Error {
-    Code::Unavailable.because(format!("The OIDC provider cannot be used: {why}."))
 }

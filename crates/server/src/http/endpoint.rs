@@ -1,9 +1,7 @@
 //! `/mcp`: rmcp's service, behind what lets real clients in that it would turn away.
 
-use super::direct::PlainCall;
 use std::sync::Arc;
 use std::time::Duration;
-use tracing::Instrument;
 
 use axum::body::{Body, Bytes};
 use axum::extract::{Request, State};
@@ -14,21 +12,19 @@ use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::value::RawValue;
+use tracing::Instrument;
 use wharfd_host::config::McpMode;
 use wharfd_host::{Code, Host, Principal};
 
+use super::direct::PlainCall;
 use super::transport_sessions::TransportSessions;
 use super::{failure, read_body, reply};
 use crate::Factory;
 use crate::auth::Throttle;
-use crate::mcp::{Handler, Local, Mode};
+use crate::mcp::{Handler, JsonOnly, Local, Mode};
 
 const TRANSPORT_SESSION: &str = "mcp-session-id";
 const LARGEST_BATCH: usize = 100;
-
-/// Marks a request whose client reads no stream, and so cannot be asked anything on one.
-#[derive(Clone)]
-pub(crate) struct JsonOnly;
 
 pub(super) struct Endpoint {
     service: StreamableHttpService<Handler<Local>, TransportSessions>,
@@ -44,7 +40,7 @@ impl Endpoint {
     pub fn new(host: &Arc<Host>, factory: Factory, throttle: Arc<Throttle>) -> Self {
         let config = &host.config;
         let (limits, stateful) = (&config.limits, config.mcp_mode == McpMode::Stateful);
-        let heartbeat = Duration::from_secs(limits.heartbeat_seconds.get().into());
+        let heartbeat = limits.heartbeat();
         let settings = StreamableHttpServerConfig::default()
             .disable_allowed_hosts()
             .with_legacy_session_mode(stateful)

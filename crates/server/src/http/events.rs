@@ -42,8 +42,7 @@ pub(super) async fn stream(
     let resumed =
         headers.get("last-event-id").map(|id| String::from_utf8_lossy(id.as_bytes()).into_owned());
     let cursor = resumed.or(start?.0.after).unwrap_or_default();
-    let heartbeat = KeepAlive::new()
-        .interval(Duration::from_secs(host.config.limits.heartbeat_seconds.get().into()));
+    let heartbeat = KeepAlive::new().interval(host.config.limits.heartbeat());
     let mut reader = Reader { host, principal, session: session?.0, cursor };
     // What is wrong from the start gets its own status.
     let first = reader.next(Some(0)).await?;

@@ -4,50 +4,19 @@ use std::sync::Arc;
 
 use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::extract::{Path, Query, Request, State};
-use axum::http::{Method, StatusCode};
+use axum::http::Method;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get};
 use axum::{Extension, Json, Router};
 use serde::Deserialize;
 use serde_json::Value;
-use wharfd_host::{Access, Code, Host, Object, Output, Principal, Result, Scope, Table, Tool};
+use wharfd_host::{Access, Code, Host, Object, Output, Principal, Result, Table};
 
-use super::{Failure, events, read_body, wrong_method};
-
-/// How a tool is reached. In `path`, `{id}` is its `session_id`.
-pub(crate) struct Route<'a> {
-    pub method: Method,
-    pub path: String,
-    pub tool: &'a Tool,
-}
-
-/// The routes that are documented. Any tool also answers at `/api/tools/{tool}`, and any that
-/// takes a session at `/api/sessions/{id}/tools/{tool}`.
-pub(crate) fn routes(table: &Table) -> impl Iterator<Item = Route<'_>> {
-    table.tools().map(|tool| {
-        let verb = if tool.access == Access::Read { Method::GET } else { Method::POST };
-        let (method, path) = match (tool.name, tool.scope, tool.name.strip_prefix("session_")) {
-            ("session_new" | "session_list", ..) => (verb, "/api/sessions".into()),
-            ("session_status", ..) => (verb, "/api/sessions/{id}".into()),
-            ("session_close", ..) => (Method::DELETE, "/api/sessions/{id}".into()),
-            (name, Scope::Host, _) => (Method::POST, format!("/api/tools/{name}")),
-            (_, _, Some(action)) => (verb, format!("/api/sessions/{{id}}/{action}")),
-            (name, ..) => (Method::POST, format!("/api/sessions/{{id}}/tools/{name}")),
-        };
-        Route { method, path, tool }
-    })
-}
-
-pub(crate) fn success(tool: &str) -> StatusCode {
-    if matches!(tool, "session_new" | "session_fork") {
-        StatusCode::CREATED
-    } else {
-        StatusCode::OK
-    }
-}
+use super::routes::success;
+use super::{Failure, events, openapi, read_body, wrong_method};
 
 pub(super) fn router(host: Arc<Host>) -> Router {
-    let document = Json(Arc::new(crate::openapi(&host.table)));
+    let document = Json(Arc::new(openapi(&host.table)));
     Router::new()
         .route("/api/openapi.json", get(async move || document))
         .route("/api/sessions", any(call))

@@ -15,11 +15,10 @@ use rmcp::model::{
 use serde_json::{Value, json};
 use wharfd_host::{Code, Output, Result};
 
-use super::Backend;
 use super::calls::result;
 use super::handler::Caller;
 use super::tasks::TurnRef;
-use crate::http::JsonOnly;
+use super::{Backend, JsonOnly};
 
 /// The tools whose result is a turn's report.
 pub(crate) const REPORTING: [&str; 3] = ["session_prompt", "session_wait", "session_approve"];

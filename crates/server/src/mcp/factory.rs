@@ -137,6 +137,6 @@ impl Backend for Local {
     }
 
     fn heartbeat(&self) -> Duration {
-        Duration::from_secs(self.host.config.limits.heartbeat_seconds.get().into())
+        self.host.config.limits.heartbeat()
     }
 }

@@ -10,7 +10,7 @@ use wharfd_workspace::clip;
 
 use super::redactor::Redactor;
 use crate::Object;
-use crate::dispatch::clip_strings;
+use crate::output::clip_strings;
 
 #[derive(Default)]
 pub(super) struct Calls(HashMap<String, Known>);

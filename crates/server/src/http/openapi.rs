@@ -4,8 +4,8 @@ use axum::http::Method;
 use serde_json::{Value, json};
 use wharfd_host::{Object, Scope, Table};
 
+use super::routes::{Route, routes, success};
 use crate::VERSION;
-use crate::http::{Route, routes, success};
 
 pub fn openapi(table: &Table) -> Value {
     let mut paths = json!({});
