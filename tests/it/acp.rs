@@ -108,18 +108,13 @@ async fn a_session_begun_over_mcp_goes_on_from_the_cli_rest_and_acp() {
 #[tokio::test]
 async fn an_editor_that_returns_joins_the_turn_that_waits_for_it() {
     let (host, _model) = Host::with_model(Wire::Chat).await;
-    let session = host.open(json!({"scratch": true, "approval": "ask"})).await;
-    let turn = session.prompt(&script(json!([[["run_command", {"command": "touch ran"}]]]))).await;
+    let session = host.asking().await;
+    let turn = session.prompt(&running("touch ran")).await;
     let editor = editor(&host.setup, &[]).await;
     editor.request("session/resume", json!({"sessionId": session.id, "cwd": session.root})).await;
     begin(&editor, &json!(session.id), "go on").await;
     question(&editor).await;
-    session
-        .call(
-            "session_approve",
-            json!({"approval_id": turn["approval"]["approval_id"], "allow": false}),
-        )
-        .await;
+    session.approve(&turn, false).await;
     assert_eq!(said(&finish(&editor).await.0, "agent_message_chunk"), "echo: go on");
     assert!(!session.root.join("ran").exists());
 }
@@ -186,10 +181,10 @@ async fn the_blocks_of_a_prompt_do_not_run_together() {
 async fn only_a_new_file_is_shown_as_new() {
     let (host, _model) = Host::with_model(Wire::Chat).await;
     let editor = editor(&host.setup, &[]).await;
-    let writing = |content| script(json!([[["write_file", {"path": "a", "content": content}]]]));
-    let asking = json!(host.open(json!({"scratch": true, "approval": "ask"})).await.id);
+    let write = |content| script(json!([[["write_file", {"path": "a", "content": content}]]]));
+    let asking = json!(host.asking().await.id);
     for (old, new) in [(None, "one"), (Some("one"), "two")] {
-        begin(&editor, &asking, &writing(new)).await;
+        begin(&editor, &asking, &write(new)).await;
         let asked = question(&editor).await;
         let diff = &asked["params"]["toolCall"]["content"][0];
         assert_eq!((&diff["oldText"], &diff["newText"]), (&json!(old), &json!(new)));
@@ -198,7 +193,7 @@ async fn only_a_new_file_is_shown_as_new() {
     }
     let free = json!(host.scratch().await.id);
     for (new, kind) in [("one", "diff"), ("two", "content")] {
-        begin(&editor, &free, &writing(new)).await;
+        begin(&editor, &free, &write(new)).await;
         let updates = finish(&editor).await.0;
         let shown =
             json!(Vec::from_iter(updates.iter().flat_map(|it| it["content"].as_array()).flatten()));
@@ -214,6 +209,6 @@ async fn a_session_whose_servers_are_refused_is_not_kept() {
     let params = json!({"cwd": host.setup.folder("repo", ""), "mcpServers": [{"name": "bare"}]});
     editor.send(json!({"id": "asked", "method": "session/new", "params": params})).await;
     assert_eq!(finish(&editor).await.1["error"]["code"], -32602);
-    let listed: Value = host.setup.stdout(&["ls", "--all", "--json"]).await.parse().unwrap();
+    let listed = host.setup.json(&["ls", "--all"]).await;
     assert_eq!(listed["sessions"], json!([]));
 }

@@ -2,30 +2,10 @@ use futures::StreamExt;
 
 use crate::support::*;
 
-pub fn writing(paths: &[&str]) -> String {
-    let steps = paths.iter().map(|path| json!([["write_file", {"path": path, "content": ""}]]));
-    script(steps.collect())
-}
-
-pub async fn asking(host: &Host) -> Session {
-    host.open(json!({"scratch": true, "approval": "ask"})).await
-}
-
-pub fn allow(allow: bool) -> Value {
-    json!({"action": "accept", "content": {"allow": allow}})
-}
-
-async fn approve(session: &Session, turn: &Value, allow: bool, remember: bool) -> Value {
-    let id = &turn["approval"]["approval_id"];
-    session
-        .call("session_approve", json!({"approval_id": id, "allow": allow, "remember": remember}))
-        .await
-}
-
 #[tokio::test]
 async fn an_approval_is_visible_and_outlasts_any_number_of_restarts() {
     let (mut host, _model) = Host::with_model(Wire::Chat).await;
-    let session = asking(&host).await;
+    let session = host.asking().await;
     let calls = json!([[["list_files", {}], ["run_command", {"command": "echo ran >> runs"}]]]);
     let turn = session.prompt(&script(calls)).await;
     assert_eq!(turn["stop_reason"], "needs_approval");
@@ -45,7 +25,7 @@ async fn an_approval_is_visible_and_outlasts_any_number_of_restarts() {
     session.write("direct", "needs no approval").await;
     assert!(!session.root.join("runs").exists());
 
-    assert_eq!(approve(&session, &turn, true, false).await["stop_reason"], "end_turn");
+    assert_eq!(session.approve(&turn, true).await["stop_reason"], "end_turn");
     let again = json!({"approval_id": turn["approval"]["approval_id"], "allow": true});
     session.fails("session_approve", again, "not_found").await;
     assert_eq!(session.file("runs"), "ran\n");
@@ -54,18 +34,23 @@ async fn an_approval_is_visible_and_outlasts_any_number_of_restarts() {
 #[tokio::test]
 async fn a_denial_is_told_to_the_model_and_remember_covers_one_tool_in_one_session() {
     let (mut host, model) = Host::with_model(Wire::Responses).await;
-    let session = asking(&host).await;
+    let session = host.asking().await;
     let first = session.prompt(&writing(&["denied", "allowed", "remembered"])).await;
-    let second = approve(&session, &first, false, true).await;
+    let remember = async |turn: &Value, allow: bool| {
+        let id = &turn["approval"]["approval_id"];
+        let decision = json!({"approval_id": id, "allow": allow, "remember": true});
+        session.call("session_approve", decision).await
+    };
+    let second = remember(&first, false).await;
     assert_has!(model.last().results()[0], "Denied");
-    assert_eq!(approve(&session, &second, true, true).await["stop_reason"], "end_turn");
+    assert_eq!(remember(&second, true).await["stop_reason"], "end_turn");
     host.crash().await;
     assert_eq!(session.prompt(&writing(&["later"])).await["stop_reason"], "end_turn");
     assert_eq!(shell(&session.root, "ls"), "allowed\nlater\nremembered\n");
 
     let other_tool = script(json!([[["delete_file", {"path": "later"}]]]));
     assert_eq!(session.prompt(&other_tool).await["stop_reason"], "needs_approval");
-    assert_eq!(asking(&host).await.prompt(&writing(&["a"])).await["stop_reason"], "needs_approval");
+    assert_eq!(host.asking().await.prompt(&writing(&["a"])).await["stop_reason"], "needs_approval");
     session.call("session_cancel", json!({})).await;
     assert_eq!(session.prompt("next").await["final_text"], "echo: next");
 }
@@ -83,12 +68,12 @@ async fn a_read_only_session_refuses_writes_from_turns_and_callers() {
 #[tokio::test]
 async fn a_client_of_2026_is_asked_in_round_trips_that_survive_a_restart() {
     let (mut host, _model) = Host::with_model(Wire::Chat).await;
-    let (session, client) = (asking(&host).await, host.client.offering(json!({"elicitation": {}})));
+    let (session, client) = (host.asking().await, host.client.offering(json!({"elicitation": {}})));
     let arguments = json!({"session_id": session.id, "text": writing(&["yes", "no", "undecided"])});
     let mut params = json!({"name": "session_prompt", "arguments": arguments});
     let mut result = client.request("tools/call", params.clone()).await;
     for (path, response) in [
-        ("yes", allow(true)),
+        ("yes", form_answer(true)),
         ("no", json!({"action": "decline"})),
         ("undecided", json!({"action": "cancel"})),
     ] {
@@ -108,14 +93,16 @@ async fn a_client_of_2026_is_asked_in_round_trips_that_survive_a_restart() {
 async fn an_earlier_client_is_asked_by_elicitation_on_http_and_stdio() {
     let model = Model::start(Wire::Chat).await;
     let host = Setup::new().model(&model).flags(&["--mcp-mode", "stateful"]).start().await;
-    let (session, offers) = (asking(&host).await, json!({"elicitation": {"form": {}}}));
+    let (session, offers) = (host.asking().await, json!({"elicitation": {"form": {}}}));
     let prompt = |path| json!({"name": "session_prompt", "arguments": {"session_id": session.id, "text": writing(&[path])}});
 
     let client = host.client.offering(offers.clone()).initialize(LEGACY).await.0;
     let mut messages = client.stream("tools/call", prompt("http")).await;
     let question = messages.next().await.unwrap();
     assert_eq!(question["method"], "elicitation/create");
-    client.notify(json!({"jsonrpc": "2.0", "id": question["id"], "result": allow(true)})).await;
+    client
+        .notify(json!({"jsonrpc": "2.0", "id": question["id"], "result": form_answer(true)}))
+        .await;
     assert_eq!(
         messages.next().await.unwrap()["result"]["structuredContent"]["stop_reason"],
         "end_turn"
@@ -124,7 +111,7 @@ async fn an_earlier_client_is_asked_by_elicitation_on_http_and_stdio() {
     let bridge = Bridge::offering(&host.setup, &[], offers).await;
     bridge.send(json!({"id": "call", "method": "tools/call", "params": prompt("stdio")})).await;
     let question = bridge.next().await;
-    bridge.send(json!({"id": question["id"], "result": allow(true)})).await;
+    bridge.send(json!({"id": question["id"], "result": form_answer(true)})).await;
     assert_eq!(bridge.next().await["result"]["structuredContent"]["stop_reason"], "end_turn");
     assert_eq!(shell(&session.root, "ls"), "http\nstdio\n");
 }
@@ -133,15 +120,14 @@ async fn an_earlier_client_is_asked_by_elicitation_on_http_and_stdio() {
 async fn an_approval_shows_all_that_will_run() {
     let (host, _model) = Host::with_model(Wire::Chat).await;
     let command = format!("#{0}\nrm -r important\n#{0}", "x".repeat(30_000));
-    let turn =
-        asking(&host).await.prompt(&script(json!([[["run_command", {"command": command}]]]))).await;
+    let turn = host.asking().await.prompt(&running(&command)).await;
     assert!(turn["approval"]["arguments"]["command"] == command);
 }
 
 #[tokio::test]
 async fn a_form_is_withdrawn_when_someone_else_decides_or_the_wait_is_over() {
     let (host, _model) = Host::with_model(Wire::Chat).await;
-    let session = asking(&host).await;
+    let session = host.asking().await;
     let turn = session.prompt(&writing(&["made"])).await;
     let bridge = Bridge::offering(&host.setup, &[], json!({"elicitation": {}})).await;
     let brief =
@@ -151,7 +137,7 @@ async fn a_form_is_withdrawn_when_someone_else_decides_or_the_wait_is_over() {
     let params = json!({"name": "session_wait", "arguments": {"session_id": session.id}});
     bridge.send(json!({"id": "wait", "method": "tools/call", "params": params})).await;
     let form = bridge.until(|message| message["method"] == "elicitation/create").await;
-    approve(&session, &turn, true, false).await;
+    session.approve(&turn, true).await;
     assert_eq!(bridge.next().await["params"]["requestId"], form["id"]);
     assert_eq!(bridge.next().await["result"]["structuredContent"]["stop_reason"], "end_turn");
 }

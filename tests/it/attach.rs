@@ -26,9 +26,7 @@ async fn a_person_shares_a_terminal_across_a_restart_and_detaches() {
     person.send("\x1d", "Detached").await;
     assert_eq!(person.ended().await["exit_code"], 0);
     assert_eq!(shared.read().await["running"], true);
-    assert!(
-        !std::fs::read_to_string(host.log_path(&shared.session)).unwrap().contains("echo back")
-    );
+    assert!(!host.log(&shared.session).contains("echo back"));
 }
 
 #[tokio::test]

@@ -123,15 +123,6 @@ async fn assert_linear(host: &Host, name: &str, size: usize, job: impl AsyncFn(&
     assert!(costs[1] <= costs[0].max(LEAST) * 30, "{name}: {costs:?}");
 }
 
-async fn read_pages(session: &Session, tool: &str, mut arguments: Value) {
-    loop {
-        arguments["cursor"] = session.call(tool, arguments.clone()).await["next_cursor"].take();
-        if arguments["cursor"].is_null() {
-            return;
-        }
-    }
-}
-
 fn lines(count: usize) -> String {
     (0..count).map(|number| format!("line {number}\r\n")).collect()
 }
@@ -150,7 +141,7 @@ async fn ten_times_the_file_costs_about_ten_times_as_much() {
         let text = format!("\u{feff}{}", lines(size));
         for bytes in [text.encode_utf16().flat_map(u16::to_le_bytes).collect(), text.into_bytes()] {
             std::fs::write(session.root.join("f"), bytes).unwrap();
-            read_pages(session, "read_file", json!({"path": "f"})).await;
+            session.pages("read_file", json!({"path": "f"})).await;
         }
     })
     .await;
@@ -162,8 +153,8 @@ async fn ten_times_the_files_cost_about_ten_times_as_much() {
     assert_linear(&host, "checkpoint, list and diff", 300, async |session, size| {
         let make = format!("for n in $(seq {size}); do echo $n > $((n % 10))/$n; done");
         session.output(&format!("mkdir {{0..9}}; {make}")).await;
-        read_pages(session, "list_files", json!({})).await;
-        read_pages(session, "session_diff", json!({})).await;
+        session.pages("list_files", json!({})).await;
+        session.pages("session_diff", json!({})).await;
     })
     .await;
 }

@@ -4,7 +4,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 
 use crate::support::*;
 
-fn writing(path: &str) -> String {
+fn writing_crlf(path: &str) -> String {
     script(json!([[["write_file", {"path": path, "content": "new\r\n"}]]]))
 }
 
@@ -15,7 +15,7 @@ async fn the_commands_do_the_common_job() {
     let repo = setup.folder("repo", INIT_REPO);
     assert_eq!(setup.stdout(&["new", "repo", "--isolate", "-n", "try"]).await, "try\n");
     let (code, said, activity) =
-        setup.cli(&["prompt", "try"], format!("\u{feff}{}", writing("a")).as_bytes()).await;
+        setup.cli(&["prompt", "try"], format!("\u{feff}{}", writing_crlf("a")).as_bytes()).await;
     assert_eq!((code, &*said), (0, "done: {\"bytes\":5}\n"));
     assert_has!(activity, "● write_file a\n");
 
@@ -33,13 +33,7 @@ async fn the_commands_do_the_common_job() {
     );
     assert_has!(setup.stdout(&["status", "try"]).await, "turn_1  end_turn");
     setup.stdout(&["close", "try", "--delete"]).await;
-    assert_eq!(
-        each(
-            &setup.stdout(&["ls", "--all", "--json"]).await.parse::<Value>().unwrap()["sessions"],
-            "name"
-        ),
-        ["the second"]
-    );
+    assert_eq!(each(&setup.json(&["ls", "--all"]).await["sessions"], "name"), ["the second"]);
 }
 
 #[tokio::test]
@@ -48,7 +42,7 @@ async fn exit_codes_say_how_it_went() {
     let session = host.open(json!({"scratch": true, "name": "s", "approval": "ask"})).await;
     let code = async |arguments: &[&str]| host.setup.cli(arguments, b"").await.0;
     assert_eq!(code(&["prompt", "s"]).await, 2);
-    assert_eq!(code(&["prompt", "s", &writing("a")]).await, 3);
+    assert_eq!(code(&["prompt", "s", &writing_crlf("a")]).await, 3);
     assert_eq!(code(&["prompt", "s", "more"]).await, 5);
     assert_eq!(code(&["wait", "s"]).await, 3);
     assert_eq!(code(&["approve", "s"]).await, 0);
@@ -74,7 +68,7 @@ async fn a_person_chats_sees_text_as_it_comes_approves_and_cancels() {
     let session = host.open(json!({"scratch": true, "name": "s", "approval": "ask"})).await;
     let (_desk, person) = person(&host, "chat s").await;
     person.shows("^>").await;
-    person.send(&format!("{}\n", writing("a")), "Allow it").await;
+    person.send(&format!("{}\n", writing_crlf("a")), "Allow it").await;
     person.send("y\n", "done: ").await;
     assert_eq!(session.file("a"), "new\r\n");
 
@@ -161,7 +155,7 @@ async fn a_piped_chat_answers_no_approval_and_remembers_a_failure() {
     let (code, said, _) = host.setup.cli(&["chat", "s"], b"one\ntwo\n").await;
     assert!(code == 6 && said.contains("two"), "{code}: {said}");
     let (code, _, advice) =
-        host.setup.cli(&["chat", "s"], format!("{}\ny\n", writing("a")).as_bytes()).await;
+        host.setup.cli(&["chat", "s"], format!("{}\ny\n", writing_crlf("a")).as_bytes()).await;
     assert_eq!(code, 3);
     assert_has!(advice, "wharf approve s");
     assert_eq!(session.wait().await["stop_reason"], "needs_approval");

@@ -91,7 +91,7 @@ async fn commands_and_logs_get_none_of_the_hosts_secrets() {
     .fold(Setup::new(), |setup, name| setup.env(name, "hunter2"));
     let mut host = setup.start().await;
     let session = host.open(json!({"scratch": true, "env": ["OWN=its=own"]})).await;
-    assert!(!std::fs::read_to_string(host.log_path(&session)).unwrap().contains("its=own"));
+    assert!(!host.log(&session).contains("its=own"));
     host.crash().await;
     let env = session.output("env").await;
     assert!(

@@ -1,9 +1,4 @@
-use crate::support::model::Reply;
 use crate::support::*;
-
-fn count(history: &Value, kind: &str) -> usize {
-    list(history).iter().filter(|entry| entry["type"] == kind).count()
-}
 
 #[tokio::test]
 async fn five_hundred_turns_fit_a_small_window_and_the_last_cost_no_more() {
@@ -22,7 +17,7 @@ async fn five_hundred_turns_fit_a_small_window_and_the_last_cost_no_more() {
     assert!(bytes_read[4] < bytes_read[1] * 3 / 2, "{bytes_read:?}");
     assert!(model.requests().iter().all(|request| request.body.to_string().len() / 4 < 8000));
     assert_has!(model.last().dialogue()[0], "A summary.");
-    assert_eq!(count(&session.history().await, "turn_started"), 500);
+    assert_eq!(session.entries("turn_started").await.len(), 500);
 }
 
 #[tokio::test]
@@ -31,10 +26,10 @@ async fn a_context_that_the_provider_calls_full_is_compacted_in_mid_turn() {
         let (mut host, model) = Host::with_model(wire).await;
         let session = host.open_on("repo", "seq 3000 > long").await;
         model.limit_context(50_000);
-        let read = || Answer::Reply(Reply::calling("read_file", r#"{"path": "long"}"#));
+        let read = || Answer::call("read_file", r#"{"path": "long"}"#);
         model.queue([read(), read(), read(), read(), Answer::say("Done.")]);
         assert_eq!(session.prompt("Keep the old API.").await["final_text"], "Done.");
-        assert_eq!(count(&session.history().await, "compacted"), 1);
+        assert_eq!(session.entries("compacted").await.len(), 1);
 
         host.crash().await;
         session.prompt("next").await;
@@ -61,12 +56,10 @@ async fn results_are_cut_to_fit_and_read_before_they_are_summarised() {
     let host = Setup::new().config(&(model.table("small") + "context_window = 8000")).start().await;
     let session =
         host.open_on("repo", "for n in 1 2 3 4 5 6; do seq -f \"$n:%g\" 4000 > $n; done").await;
-    let read = |n: u32| {
-        Answer::Reply(Reply::calling("read_file", &json!({"path": n.to_string()}).to_string()))
-    };
+    let read = |n: u32| Answer::call("read_file", &json!({"path": n.to_string()}).to_string());
     model.queue((1..=6).map(read));
     assert_eq!(session.prompt("Read them all.").await["stop_reason"], "end_turn");
-    assert!(count(&session.history().await, "compacted") > 0);
+    assert!(!session.entries("compacted").await.is_empty());
     let requests = model.requests();
     for n in 1..=6 {
         let whole_line = format!("\n{n}:400\n");

@@ -61,8 +61,7 @@ async fn git_reads_the_checkpoints() {
     let session =
         host.open_on("repo", "seq 100 | split -l 1 - f; mkdir f; echo deep > f/g; touch f.x").await;
     session.write("loose", "words\n").await;
-    let history = session.history().await;
-    let last = list(&history).iter().rfind(|entry| entry["type"] == "checkpoint").unwrap();
+    let last = session.entries("checkpoint").await.pop().unwrap();
     let store = host.setup.home().join("checkpoints").join(&session.id);
     let read = format!(
         "git fsck --strict --no-dangling; git verify-pack objects/pack/*.idx; git show {0}:loose {0}:f/g",

@@ -30,7 +30,7 @@ async fn a_config_that_cannot_be_decoded_is_refused_with_the_cause() {
     for saved in [&b"p\0o\0r\0t\0=\x001\0"[..], b"roots = ['caf\xe9']"] {
         let setup = Setup::new();
         std::fs::write(setup.home().join("config.toml"), saved).unwrap();
-        assert_has!(setup.run(&["serve", "--port", "0"]).await.1, "Save it as UTF-8");
+        assert_has!(setup.refusal().await, "Save it as UTF-8");
     }
 }
 

@@ -12,15 +12,14 @@ async fn a_terminal_outlives_kill_9_with_what_it_printed_meanwhile() {
     let session = host.scratch().await;
     let mut gate = Gate::new(&session.root);
     let program = format!("x=kept; {}; seq 50000; exec 9>&-; read; echo $x", Gate::WAIT);
-    let terminal =
-        session.terminal_of(&session.call("terminal_open", json!({"command": program})).await);
+    let terminal = session.open_terminal(json!({"command": program})).await;
     gate.reached().await;
     host.kill().await;
     gate.open().await;
     gate.all_ended().await;
     host.revive().await;
     terminal.send("\n", "kept").await;
-    assert!(terminal.pages().await.starts_with(&shell(&session.root, "seq 50000")));
+    assert!(terminal.scrollback().await.starts_with(&shell(&session.root, "seq 50000")));
 }
 
 #[tokio::test]
@@ -30,7 +29,7 @@ async fn a_turns_command_finishes_without_the_host_and_its_real_result_is_used()
         let session = host.scratch().await;
         let mut gate = Gate::new(&session.root);
         let command = format!("echo run >> runs; echo before; {}; echo after; exit 7", Gate::WAIT);
-        session.begin(&script(json!([[["run_command", {"command": command}]]]))).await;
+        session.begin(&running(&command)).await;
         gate.reached().await;
         if orderly {
             assert!(host.terminate().await.success());
@@ -98,7 +97,7 @@ async fn terminals_survive_an_upgrade_of_the_binary_and_a_restart() {
     std::fs::write(host.setup.home().join("config.toml"), "approval = 'ask'").unwrap();
     let (restarted, said) = host.setup.run(&["restart"]).await;
     assert!(restarted, "{said}");
-    host.client.move_to(text(&host.setup.daemon()["url"]));
+    host.client.move_to(&host.setup.client().url());
     assert_eq!(
         std::fs::read_link(format!("/proc/{}/exe", host.pid())).unwrap(),
         host.setup.program
@@ -157,7 +156,7 @@ async fn a_holder_that_died_is_reported_and_leaves_no_orphans() {
     let read = terminal.read().await;
     assert_eq!((&read["running"], read.get("exit_code")), (&json!(false), None));
     assert_has!(read["hint"], "died");
-    assert_eq!(terminal.pages().await, shell(&session.root, "seq 100; echo ready"));
+    assert_eq!(terminal.scrollback().await, shell(&session.root, "seq 100; echo ready"));
     gate.all_ended().await;
 }
 

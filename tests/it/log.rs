@@ -61,7 +61,7 @@ async fn damage_in_the_middle_is_reported_and_the_rest_is_read() {
     for damaged in 1..=8 {
         let (mut host, model) = Host::with_model(Wire::Anthropic).await;
         let (session, other) = (host.scratch().await, host.scratch().await);
-        session.prompt(&script(json!([[["write_file", {"path": "a", "content": ""}]]]))).await;
+        session.prompt(&writing(&["a"])).await;
         session.prompt("second").await;
         host.kill().await;
         let path = host.log_path(&session);
@@ -146,14 +146,14 @@ async fn the_mirror_follows_the_log_hides_from_git_and_is_never_read() {
     let session = host.open_on("repo", INIT_REPO).await;
     let mirror = format!(".wharf/sessions/{}.jsonl", session.id);
     session.output("true").await;
-    assert_eq!(session.file(&mirror), std::fs::read_to_string(host.log_path(&session)).unwrap());
+    assert_eq!(session.file(&mirror), host.log(&session));
     assert_eq!(shell(&session.root, "git status --porcelain"), "");
 
     std::fs::write(session.root.join(&mirror), "forged\n").unwrap();
     host.crash().await;
     session.output("true").await;
     assert_eq!(seqs(&session.history().await), [1, 2, 3, 4, 5]);
-    assert_eq!(session.file(&mirror), std::fs::read_to_string(host.log_path(&session)).unwrap());
+    assert_eq!(session.file(&mirror), host.log(&session));
 }
 
 /// The fixture holds every type of entry. It is never changed: a new format gets a new one.

@@ -232,10 +232,9 @@ async fn a_task_is_approved_only_by_those_who_may_approve() {
     for standing in &standings {
         let client =
             standing.client.offering(json!({"extensions": {"io.modelcontextprotocol/tasks": {}}}));
-        let turn = session.prompt(&crate::approvals::writing(&["a"])).await;
+        let turn = session.prompt(&writing(&["a"])).await;
         let task = format!("{}/{}", session.id, text(&turn["turn_id"]));
-        let answers =
-            json!({text(&turn["approval"]["approval_id"]): crate::approvals::allow(true)});
+        let answers = json!({text(&turn["approval"]["approval_id"]): form_answer(true)});
         client.response("tasks/update", json!({"taskId": task, "inputResponses": answers})).await;
         let is_allowed = standing.expects("session_approve") == "allowed";
         assert_eq!(

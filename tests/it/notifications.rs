@@ -10,15 +10,15 @@ async fn a_waiting_call_reports_progress_and_keeps_beating() {
     let host = Setup::new().model(&model).config("limits.heartbeat_seconds = 1").start().await;
     let session = host.scratch().await;
     let mut gate = Gate::new(&session.root);
-    let prompt = script(json!([[["run_command", {"command": Gate::WAIT}]]]));
+    let prompt = running(Gate::WAIT);
     let arguments = json!({"session_id": session.id, "text": prompt});
     let params =
         json!({"name": "session_prompt", "arguments": arguments, "_meta": {"progressToken": "p"}});
     let bridge = Bridge::start(&host.setup, &[]).await;
     bridge.send(json!({"id": 1, "method": "tools/call", "params": params})).await;
 
-    let running = |message: &Value| message["params"]["message"] == "step 1: run_command";
-    let (first, beat) = (bridge.until(running).await, bridge.until(running).await);
+    let is_running = |message: &Value| message["params"]["message"] == "step 1: run_command";
+    let (first, beat) = (bridge.until(is_running).await, bridge.until(is_running).await);
     assert_eq!(beat["params"]["progressToken"], "p");
     assert!(beat["params"]["progress"].as_f64() > first["params"]["progress"].as_f64());
 

@@ -1,5 +1,3 @@
-use reqwest::Method;
-
 use crate::support::*;
 
 #[tokio::test]
@@ -10,8 +8,7 @@ async fn metrics_count_calls_turns_and_tokens() {
     session.fails("read_file", json!({"path": "missing"}), "not_found").await;
     // A turn is counted just after its end is logged, and before the next begins.
     session.prompt("again").await;
-    let metrics =
-        host.client.authorised(Method::GET, "/metrics").send().await.unwrap().text().await.unwrap();
+    let metrics = host.client.metrics().await;
     assert_has!(metrics, "wharf_call_seconds_count{tool=\"session_prompt\"} 2\n");
     assert_has!(metrics, "wharf_call_failures_total{tool=\"read_file\",code=\"not_found\"} 1\n");
     assert_has!(metrics, "wharf_turns_total{stop_reason=\"end_turn\"}");
@@ -23,8 +20,8 @@ async fn log_lines_are_json_with_request_session_and_turn_ids_and_no_secrets() {
     let model = Model::start(Wire::Chat).await;
     let setup =
         Setup::new().model(&model).env("WHARF_LOG", "trace").env("WHARF_LOG_FORMAT", "json");
-    let id = text(&setup.stdout(&["new", "--scratch", "--json"]).await.parse::<Value>().unwrap()["session_id"]).to_owned();
-    let client = Client::new(text(&setup.daemon()["url"]), &setup.token());
+    let id = setup.json(&["new", "--scratch"]).await["session_id"].take();
+    let client = setup.client();
     let call = json!({"name": "session_prompt", "arguments": {"session_id": id, "text": "a private task"}});
     let response = client
         .prepare("tools/call", call)

@@ -8,10 +8,6 @@ async fn start() -> Host {
     Setup::new().config(&puppet::agent("puppet")).start().await
 }
 
-async fn entries(session: &Session, kind: &str) -> Vec<Value> {
-    list(&session.history().await).iter().filter(|it| it["type"] == kind).cloned().collect()
-}
-
 #[tokio::test]
 async fn an_agent_that_has_lost_its_conversation_starts_a_new_one() {
     let host = start().await;
@@ -29,7 +25,7 @@ async fn an_agent_that_has_lost_its_conversation_starts_a_new_one() {
     assert_has!(session.file("heard"), "Be brief.");
     session.prompt("four").await;
     assert!(!session.file("heard").contains("Be brief."));
-    let notices = entries(&session, "notice").await;
+    let notices = session.entries("notice").await;
     assert_eq!(notices.len(), 1);
     assert_has!(notices[0]["text"], "starts a new one");
 }
@@ -51,8 +47,8 @@ async fn a_call_is_logged_once_with_all_that_was_told_of_it() {
     "#;
     let session = puppet::session(&host, "auto", script).await;
     assert_eq!(session.prompt("go").await["stop_reason"], "end_turn");
-    assert_eq!(entries(&session, "reply").await.len(), 3);
-    let outcomes = json!(entries(&session, "tool_finished").await);
+    assert_eq!(session.entries("reply").await.len(), 3);
+    let outcomes = json!(session.entries("tool_finished").await);
     assert_eq!(each(&outcomes, "tool"), ["execute", "edit", "read"]);
     assert_eq!(
         each(&outcomes, "text"),
@@ -87,7 +83,7 @@ async fn an_agents_credentials_reach_neither_the_log_nor_the_live_text() {
         host.setup.stdout(&["approve", &session.id]).await,
         "yes untrusted [key] [key] hunt\n"
     );
-    let log = std::fs::read_to_string(host.log_path(&session)).unwrap();
+    let log = host.log(&session);
     assert!(!log.contains("hunter2") && !log.contains("sk-0123"), "{log}");
 }
 

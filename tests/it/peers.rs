@@ -2,28 +2,11 @@
 
 use crate::support::*;
 
-fn table(heading: &str, face: &str, other: &Host) -> String {
-    let (url, token) = (other.client.url(), other.setup.token());
-    format!(
-        "[{heading}]\ncommand = {WHARF:?}\nargs = [{face:?}, '--url', {url:?}]\nenv.WHARF_TOKEN = {token:?}\n"
-    )
-}
-
 async fn with_agent(limits: &str) -> (Host, Host, Model) {
     let model = Model::start(Wire::Chat).await;
     let other = Setup::new().model(&model).config("approval = 'ask'").start().await;
-    (
-        Setup::new()
-            .config(&format!("{limits}\n{}", table("agents.guest", "acp", &other)))
-            .start()
-            .await,
-        other,
-        model,
-    )
-}
-
-fn writing() -> String {
-    script(json!([[["write_file", {"path": "a", "content": "new\n"}]]]))
+    let config = format!("{limits}\n{}", other.table("agents.guest", "acp"));
+    (Setup::new().config(&config).start().await, other, model)
 }
 
 #[tokio::test]
@@ -32,17 +15,16 @@ async fn an_outside_agent_asks_edits_and_remembers_across_a_crash() {
     let repo = host.setup.folder("repo", INIT_REPO);
     let session =
         host.open(json!({"cwd": repo, "isolate": true, "agent": "guest", "approval": "ask"})).await;
-    let approval = session.prompt(&writing()).await["approval"].take();
+    let asked = session.prompt(&writing(&["a"])).await;
+    let approval = &asked["approval"];
     assert_eq!((&approval["tool"], &approval["arguments"]["path"]), (&json!("edit"), &json!("a")));
-    let turn = session
-        .call("session_approve", json!({"approval_id": approval["approval_id"], "allow": true}))
-        .await;
+    let turn = session.approve(&asked, true).await;
     assert_eq!(turn["final_text"], "done: {\"bytes\":4}");
     assert_has!(session.patch(json!({"turn_id": turn["turn_id"]})).await, "+new\n");
 
     host.crash().await;
     assert_eq!(session.prompt("again").await["final_text"], "echo: again");
-    assert_eq!(model.last().dialogue()[0], writing());
+    assert_eq!(model.last().dialogue()[0], writing(&["a"]));
     for (tool, arguments) in [
         ("session_rewind", json!({"turn_id": turn["turn_id"]})),
         ("session_fork", json!({})),
@@ -66,7 +48,7 @@ async fn an_outside_turn_is_cancelled_and_never_sent_twice() {
     assert_eq!(session.wait().await["stop_reason"], "cancelled");
 
     // With `auto`, what it asks is allowed. Once idle it is stopped.
-    assert_eq!(session.prompt(&writing()).await["stop_reason"], "end_turn");
+    assert_eq!(session.prompt(&writing(&["a"])).await["stop_reason"], "end_turn");
     for program in list(&session.status().await["terminals"]) {
         session.terminal_of(program).ended().await;
     }
@@ -104,22 +86,18 @@ async fn the_agent_calls_configured_servers_after_approval_and_hears_of_one_that
     let url = other.client.url();
     let config = format!(
         "[mcp_servers.web]\nurl = '{url}/mcp'\nbearer_token_env = 'OTHER'\n[mcp_servers.down]\ncommand = 'false'\n{}",
-        table("mcp_servers.local", "mcp", &other)
+        other.table("mcp_servers.local", "mcp")
     );
     let host =
         Setup::new().model(&model).config(&config).env("OTHER", &other.setup.token()).start().await;
-    let session = host.open(json!({"scratch": true, "approval": "ask"})).await;
+    let session = host.asking().await;
     for server in ["web", "local"] {
         let tool = format!("mcp__{server}__session_new");
-        let approval = session
-            .prompt(&script(json!([[[tool, {"scratch": true, "name": server}]]])))
-            .await["approval"]
-            .take();
-        assert_eq!(approval["tool"], tool);
+        let calls = json!([[[tool, {"scratch": true, "name": server}]]]);
+        let turn = session.prompt(&script(calls)).await;
+        assert_eq!(turn["approval"]["tool"], tool);
         other.fails("session_status", json!({"session_id": server}), "session_not_found").await;
-        session
-            .call("session_approve", json!({"approval_id": approval["approval_id"], "allow": true}))
-            .await;
+        session.approve(&turn, true).await;
         other.call("session_status", json!({"session_id": server})).await;
     }
     assert_has!(model.last().dialogue(), "is not available");

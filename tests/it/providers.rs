@@ -69,7 +69,7 @@ async fn empty_arguments_are_none_and_broken_ones_can_be_corrected() {
             ("write_file", r#"{"path": "made", "cont"#),
             ("write_file", WRITE),
         ];
-        model.queue(calls.map(|(tool, arguments)| Answer::Reply(Reply::calling(tool, arguments))));
+        model.queue(calls.map(|(tool, arguments)| Answer::call(tool, arguments)));
         assert_eq!(session.prompt("go").await["stop_reason"], "end_turn");
         assert_eq!(model.last().results()[0], "[No files]");
         assert_has!(model.last().results()[1], "not a JSON object");
@@ -129,7 +129,7 @@ async fn a_refused_key_is_reported_in_the_providers_words_without_the_key() {
         let turn = session.prompt("go").await;
         assert_eq!((text(&turn["stop_reason"]), model.requests().len()), ("error", 1));
         assert_has!(turn["error"], "401: Incorrect API key provided");
-        assert!(!std::fs::read_to_string(host.log_path(&session)).unwrap().contains(KEY));
+        assert!(!host.log(&session).contains(KEY));
         assert_eq!(session.prompt("again").await["stop_reason"], "end_turn");
     })
     .await;
@@ -166,7 +166,7 @@ async fn a_reply_that_is_cut_short_or_refused_ends_the_turn_and_runs_nothing() {
 async fn an_image_reaches_the_model_unless_it_is_refused() {
     for_each_wire(async |_, model, session| {
         shell(&session.root, r"printf '\x89PNG\r\n' > dot.png");
-        model.queue([Answer::Reply(Reply::calling("read_file", r#"{"path": "dot.png"}"#))]);
+        model.queue([Answer::call("read_file", r#"{"path": "dot.png"}"#)]);
         session.prompt("look").await;
         assert_has!(model.last().body, "iVBORw0K");
         model.queue([Answer::error(400, "Could not process image")]);
@@ -208,7 +208,7 @@ async fn a_session_uses_its_named_model_and_then_the_fallback() {
     main.queue([Answer::Reply(Reply { reasons: true, ..Reply::calling("list_files", "{}") })]);
     let _silent = main.hold();
     main.queue([Answer::error(500, "Down")]);
-    spare.queue([Answer::Reply(Reply::calling("list_files", "{}"))]);
+    spare.queue([Answer::call("list_files", "{}")]);
 
     let turn = session.prompt("go").await;
     assert_eq!(turn["final_text"], "echo: go");

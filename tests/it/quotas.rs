@@ -15,7 +15,7 @@ async fn racing_calls_get_no_more_than_the_quota_and_a_restart_frees_none() {
     let sessions: Vec<_> = opened.map(|opened| Session::new(&ana, opened)).collect();
     assert_eq!(sessions.len(), 3);
     let needing_seats = [
-        ("session_prompt", json!({"text": crate::approvals::writing(&["a"])})),
+        ("session_prompt", json!({"text": writing(&["a"])})),
         ("terminal_open", json!({"command": "cat"})),
     ];
     for (tool, arguments) in &needing_seats {

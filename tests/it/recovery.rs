@@ -19,8 +19,7 @@ async fn from_every_step_boundary_the_turn_finishes_and_repeats_nothing() {
         let (mut host, _model) = Host::with_model(wire).await;
         let session = host.scratch().await;
         session.prompt(&counting_turn()).await;
-        let (history, log) =
-            (session.history().await, std::fs::read_to_string(host.log_path(&session)).unwrap());
+        let (history, log) = (session.history().await, host.log(&session));
         for kept in 1..list(&history).len() {
             host.kill().await;
             let lines: String = log.split_inclusive('\n').take(kept + 1).collect();
@@ -86,7 +85,7 @@ async fn a_turn_resumes_with_no_client_and_sends_the_same_request() {
 async fn a_call_whose_outcome_is_unknown_is_reported_as_such() {
     let (mut host, model) = Host::with_model(Wire::Anthropic).await;
     let session = host.scratch().await;
-    session.prompt(&script(json!([[["write_file", {"path": "a", "content": ""}]]]))).await;
+    session.prompt(&writing(&["a"])).await;
     host.kill().await;
     shell(
         &session.root,

@@ -1,5 +1,4 @@
 use futures::StreamExt;
-use reqwest::Method;
 
 use crate::support::*;
 
@@ -66,7 +65,7 @@ async fn failures_have_their_status_and_the_usual_body() {
         assert_eq!((got, &body["error"]["status"]), (status, &json!(status)), "{route}: {body}");
     }
     for path in ["/api/sessions", "/api/openapi.json", "/api/sessions/repo/events", "/metrics"] {
-        assert_eq!(host.client.bare(Method::GET, path).send().await.unwrap().status(), 401);
+        assert_eq!(host.client.probe(path).await, 401);
     }
     let image =
         host.client.rest("GET /api/sessions/repo/tools/read_file?path=dot.png", NONE).await.1;

@@ -49,9 +49,7 @@ async fn a_persons_work_and_repository_are_left_alone() {
 
     model.queue([Answer::Scripted]);
     let thinking = model.hold();
-    let turn = session
-        .begin(&script(json!([[["run_command", {"command": "echo agent | tee ours new"}]]])))
-        .await;
+    let turn = session.begin(&running("echo agent | tee ours new")).await;
     model.request(2).await;
     shell(&session.root, "echo in mid-turn > theirs");
     drop(thinking);

@@ -117,11 +117,11 @@ async fn a_roles_rules_bind_its_calls_and_its_turns() {
     let owners = host.scratch().await;
     owners.call("session_share", json!({"with": "ci", "access": "write"})).await;
     for session in [&session, &owners.by(&ci)] {
-        let turn = session.prompt(&script(json!([[["run_command", {"command": "true"}]]]))).await;
+        let turn = session.prompt(&running("true")).await;
         assert_has!(turn["final_text"], "may not call run_command");
     }
 
-    let turn = session.prompt(&crate::approvals::writing(&["a"])).await;
+    let turn = session.prompt(&writing(&["a"])).await;
     let decision = json!({"approval_id": turn["approval"]["approval_id"], "allow": true});
     session.fails("session_approve", decision.clone(), "forbidden").await;
     session.call("session_share", json!({"with": "rev", "access": "write"})).await;
@@ -146,8 +146,7 @@ async fn a_bad_rule_stops_the_host_before_it_binds() {
         ),
     ] {
         let setup = Setup::new().config(config);
-        let (succeeded, printed) = setup.run(&["serve", "--port", "0"]).await;
-        assert!(!succeeded && !setup.home().join("daemon.json").exists(), "{config}");
-        assert_has!(printed, cause);
+        assert_has!(setup.refusal().await, cause);
+        assert!(!setup.home().join("daemon.json").exists(), "{config}");
     }
 }

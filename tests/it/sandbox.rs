@@ -262,8 +262,7 @@ fn with_no_sandbox_the_status_says_so_turns_ask_and_what_needs_one_is_refused() 
             read_only.fails("run_command", json!({"command": "true"}), "forbidden").await;
         }
         for config in ["sandbox = \"required\"", "network = false"] {
-            let (started, said) = Setup::new().config(config).run(&["serve", "--port", "0"]).await;
-            assert!(!started && said.contains(config), "{said}");
+            assert_has!(Setup::new().config(config).refusal().await, config);
         }
     });
 }
@@ -279,7 +278,7 @@ async fn a_command_cannot_widen_its_sandbox_through_what_the_policy_reads() {
     session.output("printf '[include]\\npath = ~/notes\\n' > included; ln -sf ~/notes vimrc; rmdir data; ln -s ~ data").await;
     denied(&session, "cat ~/notes").await;
     host.kill().await;
-    assert_has!(host.setup.run(&["serve", "--port", "0"]).await.1, "data is a link");
+    assert_has!(host.setup.refusal().await, "data is a link");
 }
 
 #[tokio::test]

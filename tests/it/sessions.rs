@@ -80,13 +80,9 @@ async fn the_list_pages_from_the_most_recently_active() {
         sessions.push(host.open(json!({"scratch": true, "name": name})).await);
     }
     sessions[1].write("file", "").await;
-    let (mut names, mut cursor) = (String::new(), Value::Null);
-    while names.is_empty() || !cursor.is_null() {
-        let mut page = host.call("session_list", json!({"limit": 2, "cursor": cursor})).await;
-        names += &(each(&page["sessions"], "name").concat() + " ");
-        cursor = page["next_cursor"].take();
-    }
-    assert_eq!(names, "be dc a ");
+    let pages = host.pages("session_list", json!({"limit": 2})).await;
+    let names = list(&pages).iter().map(|page| each(&page["sessions"], "name"));
+    assert_eq!(Vec::from_iter(names), [vec!["b", "e"], vec!["d", "c"], vec!["a"]]);
 }
 
 #[tokio::test]

@@ -66,9 +66,7 @@ async fn a_token_in_the_environment_replaces_the_file() {
 #[tokio::test]
 async fn a_second_host_on_one_home_is_refused() {
     let host = Host::start().await;
-    let (started, output) = host.setup.run(&["serve", "--port", "0"]).await;
-    assert!(!started);
-    assert_has!(output, format!("pid {}", host.pid()));
+    assert_has!(host.setup.refusal().await, format!("pid {}", host.pid()));
     assert_eq!(host.setup.daemon()["url"], host.client.url());
     host.call("session_list", json!({})).await;
 }
@@ -86,11 +84,7 @@ async fn sigterm_answers_waiting_calls_and_the_turn_goes_on_after_it() {
 
     host.revive().await;
     assert_eq!(session.wait().await["final_text"], "echo: work");
-    let history = session.history().await;
-    assert_eq!(
-        list(&history).iter().find(|entry| entry["type"] == "turn_resumed").unwrap()["crashed"],
-        false
-    );
+    assert_eq!(session.entries("turn_resumed").await[0]["crashed"], false);
 }
 
 #[tokio::test]

@@ -32,7 +32,7 @@ async fn each_reply_follows_the_sync_of_all_that_its_call_wrote() {
         .await;
     check("move_file", json!({"from": "new/folders/a", "to": "other/folders/a"})).await;
     check("run_command", json!({"command": "true"})).await;
-    let write = script(json!([[["write_file", {"path": "other/b", "content": "b"}]]]));
+    let write = writing(&["other/b"]);
     let turn = check("session_prompt", json!({"text": write, "wait_seconds": 100})).await;
     let approval_id = &turn["approval"]["approval_id"];
     check("session_approve", json!({"approval_id": approval_id, "allow": true})).await;

@@ -1,4 +1,3 @@
-use crate::approvals::{allow, asking, writing};
 use crate::support::*;
 
 fn with_tasks(host: &Host, mut capabilities: Value) -> Client {
@@ -6,15 +5,11 @@ fn with_tasks(host: &Host, mut capabilities: Value) -> Client {
     host.client.offering(capabilities)
 }
 
-async fn begin(client: &Client, session: &Session, text: &str) -> Value {
+async fn begin(client: &Client, session: &Session, prompt: &str) -> Value {
     let task =
-        client.result("session_prompt", json!({"session_id": session.id, "text": text})).await;
-    assert_eq!((text_of(&task, "resultType"), text_of(&task, "status")), ("task", "working"));
+        client.result("session_prompt", json!({"session_id": session.id, "text": prompt})).await;
+    assert_eq!((text(&task["resultType"]), text(&task["status"])), ("task", "working"));
     json!({"taskId": task["taskId"]})
-}
-
-fn text_of<'a>(value: &'a Value, field: &str) -> &'a str {
-    text(&value[field])
 }
 
 #[tokio::test]
@@ -30,7 +25,7 @@ async fn a_task_is_a_turn_and_outlives_the_host() {
     session.prompt("a later turn").await;
     let done = client.request("tasks/get", task).await;
     assert_eq!(
-        (text_of(&done, "status"), &done["result"]["structuredContent"]),
+        (text(&done["status"]), &done["result"]["structuredContent"]),
         ("completed", &report)
     );
     assert_eq!(
@@ -55,16 +50,16 @@ async fn cancelling_a_task_cancels_its_turn_and_no_other() {
 #[tokio::test]
 async fn a_task_asks_for_its_approvals_or_is_not_made() {
     let (host, _model) = Host::with_model(Wire::Chat).await;
-    let (session, client) = (asking(&host).await, with_tasks(&host, json!({"elicitation": {}})));
+    let (session, client) = (host.asking().await, with_tasks(&host, json!({"elicitation": {}})));
     let mut task = begin(&client, &session, &writing(&["made"])).await;
     let id = session.wait().await["approval"]["approval_id"].take();
     let waiting = client.request("tasks/get", task.clone()).await;
     assert_eq!(waiting["inputRequests"][text(&id)]["method"], "elicitation/create");
-    task["inputResponses"] = json!({text(&id): allow(true)});
+    task["inputResponses"] = json!({text(&id): form_answer(true)});
     client.request("tasks/update", task).await;
     assert_eq!(session.wait().await["stop_reason"], "end_turn");
 
-    let formless = Session { client: with_tasks(&host, json!({})), ..session };
+    let formless = session.by(&with_tasks(&host, json!({})));
     let turn = formless.call("session_prompt", json!({"text": writing(&["other"])})).await;
     assert_eq!(turn["stop_reason"], "needs_approval");
 }

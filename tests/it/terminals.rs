@@ -76,7 +76,7 @@ async fn a_program_learns_the_size_and_each_change_to_it() {
     let host = Host::start().await;
     let session = host.scratch().await;
     let open = json!({"command": "trap 'stty size' WINCH; stty size; sleep 999 & while :; do wait; done", "rows": 10, "cols": 40});
-    let terminal = session.terminal_of(&session.call("terminal_open", open).await);
+    let terminal = session.open_terminal(open).await;
     terminal.shows("10 40").await;
     let resized = terminal.call("terminal_read", json!({"cols": 132, "wait_for": "10 132"})).await;
     assert_eq!(resized["matched"], true);
@@ -98,7 +98,7 @@ async fn a_progress_bar_leaves_its_last_state() {
     let bar = r"echo start; for n in $(seq 10000); do printf '\r%d of 10000' $n; done; printf '\r\nend\n'";
     assert_eq!(session.output(bar).await, "start\n10000 of 10000\r\nend\n");
     let terminal = session.terminal(bar, "end").await;
-    assert_eq!(terminal.pages().await.trim_end(), "start\n10000 of 10000\nend");
+    assert_eq!(terminal.scrollback().await.trim_end(), "start\n10000 of 10000\nend");
 }
 
 #[tokio::test]
@@ -118,7 +118,7 @@ async fn a_password_is_typed_and_kept_out_of_the_log() {
         .terminal("read -rsp 'Password: ' word </dev/tty; echo got ${#word}", "Password: ")
         .await;
     assert_eq!(terminal.send("hunter2\n", "got").await, "Password: got 7");
-    assert!(!std::fs::read_to_string(host.log_path(&session)).unwrap().contains("hunter2"));
+    assert!(!host.log(&session).contains("hunter2"));
 }
 
 #[tokio::test]
@@ -131,7 +131,7 @@ async fn scrollback_pages_in_order_and_a_pattern_is_seen_as_it_flies_by() {
     terminal.send("\n", "^12345$").await;
     terminal.shows("0{250}").await;
     assert!(
-        terminal.pages().await
+        terminal.scrollback().await
             == format!("ready\n{}{}", shell(&session.root, "seq 30000"), "0".repeat(250))
     );
 }
@@ -142,9 +142,9 @@ async fn output_that_was_cut_can_be_paged_and_is_bounded() {
     let session = host.scratch().await;
     let cut = session.run("seq 100000").await;
     assert_eq!(cut["truncated"], true);
-    assert!(session.terminal_of(&cut).pages().await == shell(&session.root, "seq 100000"));
+    assert!(session.terminal_of(&cut).scrollback().await == shell(&session.root, "seq 100000"));
 
-    let kept = session.terminal_of(&session.run("seq 2000000").await).pages().await;
+    let kept = session.terminal_of(&session.run("seq 2000000").await).scrollback().await;
     assert!(kept.starts_with("1\n2\n") && kept.ends_with("\n2000000\n") && kept.len() < 1_300_000);
     assert_eq!(kept.matches("no longer kept").count(), 1);
     for _ in 0..50 {
@@ -206,7 +206,7 @@ async fn text_that_a_program_clears_or_covers_stays_in_the_scrollback() {
     let host = Host::start().await;
     let program = r"echo one; printf '\e[H\e[2J\e[3Jtwo\n\ecthree\n\e[?1049h\e[Hfour'; read";
     let terminal = host.scratch().await.terminal(program, "four").await;
-    assert_eq!(terminal.pages().await, "one\ntwo\nthree\nfour");
+    assert_eq!(terminal.scrollback().await, "one\ntwo\nthree\nfour");
 }
 
 #[tokio::test]

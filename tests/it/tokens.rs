@@ -35,7 +35,7 @@ async fn a_token_is_shown_once_and_works_until_it_is_revoked() {
     session.by(&second).status().await;
     assert_eq!(shell(&host.setup.home(), &format!("grep -rl -e {token:?} . || true")), "");
 
-    let listed: Value = host.setup.stdout(&["token", "list", "--json"]).await.parse().unwrap();
+    let listed = host.setup.json(&["token", "list"]).await;
     assert_eq!(each(&listed["tokens"], "role"), ["member", "member"]);
     host.setup.stdout(&["token", "revoke", text(&listed["tokens"][0]["id"])]).await;
     assert_eq!([status(&first).await, status(&second).await], [401, 200]);
@@ -76,7 +76,7 @@ async fn a_revoked_or_expired_token_loses_its_open_streams() {
 #[tokio::test]
 async fn a_link_works_once_and_its_cookie_only_with_its_key() {
     let host = Host::start().await;
-    let link: Value = host.setup.stdout(&["open", "--json"]).await.parse().unwrap();
+    let link = host.setup.json(&["open"]).await;
     let code = text(&link["url"]).split_once("/#code=").unwrap().1;
     assert_eq!(status(&host.client.with_token(code)).await, 401);
     let (set, key) = redeem(&host.client, code).await.unwrap();
@@ -114,7 +114,7 @@ async fn a_sign_in_ends_with_the_token_that_made_it() {
     let (set, key) = redeem(&host.client, text(&link["code"])).await.unwrap();
     let headers = [("cookie", set.split_once(';').unwrap().0), ("x-wharf-key", &*key)];
     assert_eq!(browse(&host.client, &headers).await, 200);
-    let listed: Value = host.setup.stdout(&["token", "list", "--json"]).await.parse().unwrap();
+    let listed = host.setup.json(&["token", "list"]).await;
     host.setup.stdout(&["token", "revoke", text(&listed["tokens"][0]["id"])]).await;
     assert_eq!(browse(&host.client, &headers).await, 401);
 }

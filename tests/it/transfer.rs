@@ -14,10 +14,7 @@ async fn sessions_move_to_another_home_whole_and_secrets_only_when_asked() {
     host.terminate().await;
 
     let (_, plain, warning) = host.setup.cli(&["export", "api"], b"").await;
-    assert_eq!(
-        plain.split_once('\n').unwrap().1,
-        std::fs::read_to_string(host.log_path(&session)).unwrap()
-    );
+    assert_eq!(plain.split_once('\n').unwrap().1, host.log(&session));
     assert_has!(warning, "--secrets");
     let (other, all) = (Setup::new(), host.setup.stdout(&["export", "--secrets"]).await);
     let (code, _, error) = other.cli(&["import"], &all.as_bytes()[..all.len() - 9]).await;

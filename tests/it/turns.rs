@@ -1,6 +1,5 @@
 use futures::StreamExt;
 
-use crate::support::model::Reply;
 use crate::support::*;
 
 #[tokio::test]
@@ -50,8 +49,7 @@ async fn the_agent_is_briefed_and_told_of_direct_changes_once() {
 
 #[tokio::test]
 async fn a_turn_outlives_the_request_that_began_it() {
-    let model = Model::start(Wire::Chat).await;
-    let host = Setup::new().model(&model).start().await;
+    let (host, model) = Host::with_model(Wire::Chat).await;
     let session = host.scratch().await;
 
     let held = model.hold();
@@ -60,7 +58,7 @@ async fn a_turn_outlives_the_request_that_began_it() {
         _ = model.request(1) => {}
     }
     drop(held);
-    let fresh = Client::new(&host.client.url(), &host.setup.token());
+    let fresh = host.setup.client();
     let wait = json!({"session_id": session.id});
     assert_eq!(fresh.call("session_wait", wait.clone()).await["final_text"], "echo: disconnected");
 
@@ -196,7 +194,7 @@ async fn budgets_end_a_turn_that_goes_on_and_on() {
     {
         let model = Model::start(Wire::Chat).await;
         let host = Setup::new().model(&model).config(&format!("limits.{limit}")).start().await;
-        model.queue((0..9).map(|_| Answer::Reply(Reply::calling("list_files", "{}"))));
+        model.queue((0..9).map(|_| Answer::call("list_files", "{}")));
         assert_eq!(host.scratch().await.prompt("loop").await["stop_reason"], stop_reason);
         assert_eq!(model.requests().len(), requests);
     }

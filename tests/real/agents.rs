@@ -71,9 +71,8 @@ fn opencode_settings(model: &Model) -> Value {
 
 /// Has the model open two sessions and write in each, calling Wharf's tools by this prefix.
 fn queue_work(model: &Model, prefix: &str) {
-    let call = |tool, arguments: Value| {
-        Answer::Reply(model::Reply::calling(&format!("{prefix}{tool}"), &arguments.to_string()))
-    };
+    let call =
+        |tool, arguments: Value| Answer::call(&format!("{prefix}{tool}"), &arguments.to_string());
     model.queue(
         ["one", "two"].map(|name| call("session_new", json!({"scratch": true, "name": name}))),
     );
@@ -168,19 +167,11 @@ async fn check_engine(
     let (repo, mut host) = (setup.folder("repo", INIT_REPO), setup.start().await);
     let session = host.open(json!({"cwd": repo, "agent": "it", "approval": "ask"})).await;
     let (tool, arguments) = edit(&repo);
-    model.queue([
-        Answer::Reply(model::Reply::calling(tool, &arguments.to_string())),
-        Answer::say("Written."),
-    ]);
+    model.queue([Answer::call(tool, &arguments.to_string()), Answer::say("Written.")]);
     let turn = session.prompt("the first task").await;
     assert_eq!(turn["stop_reason"], "needs_approval", "{turn}");
     assert!(!repo.join("made").exists());
-    let turn = session
-        .call(
-            "session_approve",
-            json!({"approval_id": turn["approval"]["approval_id"], "allow": true}),
-        )
-        .await;
+    let turn = session.approve(&turn, true).await;
     assert_has!(turn["final_text"], "Written.");
     assert_has!(session.patch(json!({})).await, "+by the agent\n");
 
@@ -235,13 +226,13 @@ async fn acpx_drives_wharf_with_an_approval_and_a_resume() {
         output(acpx.args(arguments)).await
     };
     acpx(&host, &["sessions", "new"]).await;
-    let writing = script(json!([[["write_file", {"path": "made", "content": "new"}]]]));
-    assert_has!(acpx(&host, &["prompt", &writing]).await, "done: ");
-    assert_eq!(shell(&host.setup.path("desk"), "cat made"), "new");
+    let prompt = writing(&["made"]);
+    assert_has!(acpx(&host, &["prompt", &prompt]).await, "done: ");
+    assert_eq!(shell(&host.setup.path("desk"), "cat made"), "new\n");
     assert_has!(shell(&host.setup.home(), "cat sessions/*.jsonl"), "approval_decided");
     // acpx keeps the agent for a while, and reconnects once that has gone.
     exited(&shell(&host.setup.path(""), "cat owner")).await;
     host.crash().await;
     assert_has!(acpx(&host, &["--format", "json", "prompt", "again"]).await, "session/resume");
-    assert_eq!(model.last().dialogue()[0], writing);
+    assert_eq!(model.last().dialogue()[0], prompt);
 }

@@ -12,7 +12,7 @@ async fn check(client: impl Fn() -> Command) {
         let mode = if transport == "stateful" { transport } else { "stateless" };
         let host = Setup::new().model(&model).flags(&["--mcp-mode", mode]).start().await;
         let repo = host.setup.folder("repo", INIT_REPO);
-        let writing = script(json!([[["write_file", {"path": "by-agent", "content": ""}]]]));
+
         let on = |tool: &str, mut arguments: Value| {
             arguments["session_id"] = "repo".into();
             json!([tool, arguments])
@@ -33,7 +33,7 @@ async fn check(client: impl Fn() -> Command) {
             on("terminal_read", json!({"terminal_id": "term_18", "cursor": "start"})),
             on("session_status", json!({})),
             on("terminal_close", json!({"terminal_id": "term_18"})),
-            on("session_prompt", json!({"text": writing, "wait_seconds": 0})),
+            on("session_prompt", json!({"text": writing(&["by-agent"]), "wait_seconds": 0})),
             ["session_wait_any", {"session_ids": ["repo"]}],
             on("session_steer", json!({"text": "Then stop."})),
             on("session_status", json!({})),

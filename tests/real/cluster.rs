@@ -63,8 +63,8 @@ async fn start_up_names_what_the_account_lacks_and_the_shipped_role_suffices() {
     let own = setup.folder("kube", "cp $KUBECONFIG config; kubectl --kubeconfig config config set-credentials admin --token $(kubectl -n wharf create token wharf)");
     let setup = setup.env("KUBECONFIG", own.join("config").to_str().unwrap());
 
-    let (started, printed) = setup.run(&["serve", "--port", "0"]).await;
-    assert!(!started && !setup.home().join("daemon.json").exists());
+    let printed = setup.refusal().await;
+    assert!(!setup.home().join("daemon.json").exists());
     assert_has!(printed, "may not: create pods, get pods,");
     let rules = &printed[printed.find("rules:").unwrap()..];
     assert_has!(std::fs::read_to_string(manifests).unwrap(), rules);
@@ -104,20 +104,17 @@ async fn a_pod_comes_and_goes_and_its_files_stay() {
     session.output("echo second >> README").await;
     let terminal = session.terminal("echo ready; cat", "ready").await;
     host.crash().await;
-    assert_eq!(
-        terminal.call("terminal_send", json!({"text": "on\n", "wait_for": "on\\s+on"})).await["matched"],
-        true
-    );
+    terminal.send("on\n", r"on\s+on").await;
 
     kubectl(&format!("-n lives delete pod {}", session.pod()));
     assert_eq!(session.output("cat README; git log --format=%s").await, "first\nsecond\nfirst\n");
-    assert_eq!(terminal.call("terminal_read", json!({})).await["running"], false);
+    assert_eq!(terminal.read().await["running"], false);
     until_left("lives", &volume).await;
     session.status().await;
     until_left("lives", &volume).await;
     assert_has!(session.patch(json!({})).await, "+second");
 
-    let fork = Session::new(&host.client, session.call("session_fork", json!({})).await);
+    let fork = session.fork(json!({})).await;
     assert_eq!(
         fork.output("echo third >> README; git commit -qam next; git log -1 --format=%an").await,
         "owner\n"
@@ -217,21 +214,10 @@ async fn a_pod_that_cannot_start_gives_the_reason_and_leaves_nothing() {
 
 #[tokio::test]
 async fn an_outside_agent_runs_in_the_pod() {
-    // It answers each request, and says where it is.
-    let agent = r#"while read -r line; do
-        id=$(grep -oP '"id":\K[^,}]+' <<<"$line" | head -1)
-        case $line in
-        *'"initialize"'*) result='{"protocolVersion":1}' ;;
-        *session/new*) result='{"sessionId":"s"}' ;;
-        *session/prompt*) echo "$HOME $PWD" > where; result='{"stopReason":"end_turn"}' ;;
-        *) continue ;;
-        esac
-        echo "{\"jsonrpc\":\"2.0\",\"id\":$id,\"result\":$result}"
-    done"#;
-    let config =
-        format!("{TEMPLATE}[agents.here]\ncommand = 'bash'\nargs = ['-c', {}]", json!(agent));
+    let config = TEMPLATE.to_owned() + &puppet::agent("puppet");
     let host = namespace("agents").config(&config).start().await;
-    let session = host.open(json!({"template": "box", "agent": "here"})).await;
+    let session = host.open(json!({"template": "box", "agent": "puppet"})).await;
+    session.write("prompt", r#"echo "$HOME $PWD" > where"#).await;
     assert_eq!(session.prompt("Where are you?").await["stop_reason"], "end_turn");
     assert_has!(session.patch(json!({})).await, "+/wharf/agent /wharf/workspace");
 }

@@ -6,7 +6,6 @@ use std::process::Stdio;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
 use crate::oidc::Provider;
-use crate::support::model::Reply;
 use crate::support::*;
 use crate::{installed, node};
 
@@ -31,7 +30,7 @@ pub async fn play_on(mut host: Host, model: &Model, scene: &str) {
             "folder" => answer = json!(host.setup.folder(text(first), text(second))),
             "model says" => model.queue([Answer::say(text(first))]),
             "model calls" => {
-                model.queue([Answer::Reply(Reply::calling(text(first), &second.to_string()))]);
+                model.queue([Answer::call(text(first), &second.to_string())]);
             }
             "model fails" => model.queue([Answer::error(400, "No credit")]),
             "model begins" => speech = Some(model.speak()),

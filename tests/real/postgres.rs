@@ -99,11 +99,7 @@ async fn a_restart_under_load_fails_calls_as_unavailable_and_loses_nothing() {
     let (sessions, thinking) =
         (join_all((0..4).map(|_| host.scratch())).await, host.scratch().await);
     let mut gate = Gate::new(&thinking.root);
-    thinking
-        .begin(&script(
-            json!([[["run_command", {"command": format!("{}; echo ran >> runs", Gate::WAIT)}]]]),
-        ))
-        .await;
+    thinking.begin(&running(&format!("{}; echo ran >> runs", Gate::WAIT))).await;
     gate.reached().await;
 
     let (acknowledged, refusals) = (Mutex::new(Vec::new()), Mutex::new(0));
@@ -206,11 +202,8 @@ async fn tls_is_verified_and_a_failure_keeps_the_password_to_itself() {
     let database = postgres.database();
     let secured = database.replace("wharf@", "wharf:hunter2@") + "?sslmode=verify-full";
 
-    let (started, printed) = replica(&secured).run(&["serve", "--port", "0"]).await;
-    assert!(
-        !started && printed.contains("UnknownIssuer") && !printed.contains("hunter2"),
-        "{printed}"
-    );
+    let printed = replica(&secured).refusal().await;
+    assert!(printed.contains("UnknownIssuer") && !printed.contains("hunter2"), "{printed}");
     let host = replica(&format!("{secured}&sslrootcert={keys}/ca.crt")).start().await;
     host.scratch().await;
     let encrypted = "SELECT DISTINCT ssl FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE application_name = 'wharf'";
@@ -263,5 +256,5 @@ async fn the_tables_of_version_1_open_and_later_ones_are_left_alone() {
     assert_eq!(session.wait().await["final_text"], "Hello.");
 
     psql(&database, &["-c", "UPDATE wharf.store SET version = 99"]).await;
-    assert_has!(replica(&database).run(&["serve", "--port", "0"]).await.1, "upgrade Wharf");
+    assert_has!(replica(&database).refusal().await, "upgrade Wharf");
 }

@@ -63,17 +63,14 @@ impl Tmux {
 
     /// The screen, once it shows `last`.
     async fn screen(&self, flags: &str, last: &str) -> String {
-        let capture = async {
-            loop {
-                let screen =
-                    shell(&self.folder, &format!("{} capture-pane -p {flags}", self.command));
-                if screen.contains(last) {
-                    return screen.trim_end().to_owned();
-                }
-                tokio::task::yield_now().await;
-            }
-        };
-        soon("tmux", capture).await
+        let (capture, mut screen) =
+            (format!("{} capture-pane -p {flags}", self.command), String::new());
+        until("tmux", async || {
+            screen = shell(&self.folder, &capture);
+            screen.contains(last)
+        })
+        .await;
+        screen.trim_end().to_owned()
     }
 }
 
@@ -100,7 +97,7 @@ async fn screens_agree_with_tmux() {
         let program = format!("{case}; printf END; read");
         let session = host.open_on(&format!("case{number}"), "").await;
         let open = json!({"command": program, "rows": 12, "cols": 40});
-        let terminal = session.terminal_of(&session.call("terminal_open", open).await);
+        let terminal = session.open_terminal(open).await;
         let direct = Tmux::start(&session.root, &program);
         assert_eq!(terminal.shows("END").await, direct.screen("", "END").await, "{case}");
 

@@ -31,11 +31,7 @@ impl Bridge {
 
     pub async fn offering(setup: &Setup, flags: &[&str], capabilities: Value) -> Self {
         let bridge = Self::spawn(setup, "mcp", flags);
-        let params = json!({
-            "protocolVersion": LEGACY, "capabilities": capabilities,
-            "clientInfo": {"name": "test", "version": "1"},
-        });
-        bridge.request("initialize", params).await;
+        bridge.request("initialize", client::hello(LEGACY, &capabilities)).await;
         bridge.send(json!({"method": "notifications/initialized"})).await;
         bridge
     }

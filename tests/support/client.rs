@@ -1,6 +1,5 @@
-//! An MCP client over HTTP that hides nothing, and shorthands for calling tools.
+//! An MCP client over HTTP that hides nothing, and the checks on every call of a tool.
 
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use futures::StreamExt;
@@ -23,6 +22,19 @@ pub trait Calls {
         assert_eq!(result["isError"], false, "{tool}: {result}");
         assert!(!text(&result["content"][0]["text"]).is_empty());
         result["structuredContent"].take()
+    }
+
+    /// The list of all the results that following `next_cursor` gives.
+    async fn pages(&self, tool: &str, mut arguments: Value) -> Value {
+        let mut pages = Vec::new();
+        loop {
+            let page = self.call(tool, arguments.clone()).await;
+            arguments["cursor"] = page["next_cursor"].clone();
+            pages.push(page);
+            if arguments["cursor"].is_null() {
+                return pages.into();
+            }
+        }
     }
 
     /// The message of a call that must fail with `code`.
@@ -93,10 +105,7 @@ impl Client {
     /// Shakes hands as a client of an earlier revision, and returns it with the host's answer.
     pub async fn initialize(&self, revision: &'static str) -> (Self, Value) {
         let mut client = Self { revision, transport_session: None, ..self.clone() };
-        let params = json!({
-            "protocolVersion": revision, "capabilities": self.capabilities,
-            "clientInfo": {"name": "test", "version": "1"},
-        });
+        let params = hello(revision, &self.capabilities);
         let response = client.prepare("initialize", params).send().await.unwrap();
         let id = response.headers().get("mcp-session-id");
         client.transport_session = id.map(|id| id.to_str().unwrap().into());
@@ -110,6 +119,7 @@ impl Client {
         self.http.request(method, self.url() + path)
     }
 
+    /// A request to `/mcp` with this client's headers, and no body.
     pub fn http(&self, method: Method) -> RequestBuilder {
         let request = self.bare(method, "/mcp").bearer_auth(&self.token);
         let request = request.header("accept", "application/json, text/event-stream");
@@ -130,11 +140,16 @@ impl Client {
         (response.status().as_u16(), response.json().await.unwrap())
     }
 
-    /// The status of a GET that needs no token.
+    pub async fn metrics(&self) -> String {
+        self.authorised(Method::GET, "/metrics").send().await.unwrap().text().await.unwrap()
+    }
+
+    /// The status of a GET with no token.
     pub async fn probe(&self, path: &str) -> u16 {
         soon(path, self.bare(Method::GET, path).send()).await.unwrap().status().as_u16()
     }
 
+    /// An MCP request, ready to be sent.
     pub fn prepare(&self, method: &str, mut params: Value) -> RequestBuilder {
         let mut request = self.http(Method::POST);
         if self.revision == MODERN {
@@ -180,7 +195,18 @@ impl Calls for Client {
     }
 }
 
-pub async fn messages(response: Response) -> BoxStream<'static, Value> {
+/// The parameters of `initialize`.
+pub(super) fn hello(revision: &str, capabilities: &Value) -> Value {
+    let info = json!({"name": "test", "version": "1"});
+    json!({"protocolVersion": revision, "capabilities": capabilities, "clientInfo": info})
+}
+
+/// A client's answer to the form that asks for an approval.
+pub fn form_answer(allow: bool) -> Value {
+    json!({"action": "accept", "content": {"allow": allow}})
+}
+
+async fn messages(response: Response) -> BoxStream<'static, Value> {
     if response.headers()["content-type"] != "text/event-stream" {
         return stream::iter([response.json().await.unwrap()]).boxed();
     }
@@ -190,98 +216,4 @@ pub async fn messages(response: Response) -> BoxStream<'static, Value> {
 
 async fn last(response: Response) -> Value {
     soon("a response", messages(response).await.collect::<Vec<_>>()).await.pop().unwrap()
-}
-
-/// Fills in `session_id`.
-#[derive(Clone)]
-pub struct Session {
-    pub client: Client,
-    pub id: String,
-    pub root: PathBuf,
-}
-
-impl Session {
-    pub fn new(client: &Client, opened: Value) -> Self {
-        let (id, root) = (text(&opened["session_id"]).into(), text(&opened["workspace"]).into());
-        Self { client: client.clone(), id, root }
-    }
-
-    /// The same session, called by someone else.
-    pub fn by(&self, client: &Client) -> Self {
-        Self { client: client.clone(), ..self.clone() }
-    }
-
-    pub async fn prompt(&self, text: &str) -> Value {
-        self.call("session_prompt", json!({"text": text, "wait_seconds": 100})).await
-    }
-
-    /// Starts a turn and does not wait for it.
-    pub async fn begin(&self, text: &str) -> Value {
-        self.call("session_prompt", json!({"text": text, "wait_seconds": 0})).await
-    }
-
-    pub async fn wait(&self) -> Value {
-        self.call("session_wait", json!({"wait_seconds": 100})).await
-    }
-
-    pub async fn status(&self) -> Value {
-        self.call("session_status", json!({})).await
-    }
-
-    pub async fn run(&self, command: &str) -> Value {
-        self.call("run_command", json!({"command": command})).await
-    }
-
-    /// The output of a command that must succeed.
-    pub async fn output(&self, command: &str) -> String {
-        let ran = self.run(command).await;
-        assert_eq!(ran["exit_code"], 0, "{command}: {ran}");
-        text(&ran["output"]).into()
-    }
-
-    pub async fn write(&self, path: &str, content: &str) {
-        self.call("write_file", json!({"path": path, "content": content})).await;
-    }
-
-    /// A file as it is on disk.
-    pub fn file(&self, path: &str) -> String {
-        std::fs::read_to_string(self.root.join(path))
-            .unwrap_or_else(|error| panic!("{path}: {error}"))
-    }
-
-    /// Every entry of the log.
-    pub async fn history(&self) -> Value {
-        let (mut entries, mut after) = (Vec::new(), json!(0));
-        while !after.is_null() {
-            let mut page = self.call("session_history", json!({"after": after})).await;
-            entries.extend_from_slice(list(&page["entries"]));
-            after = page["next_after"].take();
-        }
-        entries.into()
-    }
-
-    /// Its event stream, as the kind, id and data of each event.
-    pub async fn events(&self, last_id: &str) -> BoxStream<'static, (String, String, Value)> {
-        let request =
-            self.client.authorised(Method::GET, &format!("/api/sessions/{}/events", self.id));
-        let response = request.header("last-event-id", last_id).send().await.unwrap();
-        assert_eq!(response.status(), 200);
-        let events =
-            SseStream::from_bytes_stream(response.bytes_stream()).filter_map(|event| async {
-                let event = event.ok()?;
-                Some((event.event?, event.id.unwrap_or_default(), event.data?.parse().ok()?))
-            });
-        events.boxed()
-    }
-
-    pub fn transcript_uri(&self) -> String {
-        format!("wharf://sessions/{}/transcript", self.id)
-    }
-}
-
-impl Calls for Session {
-    async fn result(&self, tool: &str, mut arguments: Value) -> Value {
-        arguments["session_id"] = self.id.clone().into();
-        self.client.result(tool, arguments).await
-    }
 }

@@ -8,46 +8,27 @@ mod gate;
 mod host;
 pub mod model;
 pub mod puppet;
+mod session;
+mod setup;
 mod terminal;
 mod trees;
 pub mod venue;
+mod waiting;
 
 use std::path::Path;
-use std::time::Duration;
 
 pub use bridge::Bridge;
-pub use client::{Calls, Client, LEGACY, MODERN, Session};
+pub use client::{Calls, Client, LEGACY, MODERN, form_answer};
 pub use disk::Disk;
 pub use gate::Gate;
-pub use host::{Host, Setup, WHARF};
-pub use model::{Answer, Model, Wire, script};
+pub use host::Host;
+pub use model::{Answer, Model, Wire, running, script, writing};
 pub use serde_json::{Value, json};
-pub use terminal::{Terminal, exited, person};
+pub use session::Session;
+pub use setup::{Setup, WHARF};
+pub use terminal::{Terminal, person};
 pub use trees::{git_tree, random_change, tree};
-
-/// Only turns a hang into a failure. No test depends on how long something takes.
-const PATIENCE_SECONDS: u32 = 120;
-
-pub async fn soon<T>(what: &str, event: impl Future<Output = T>) -> T {
-    let mut event = std::pin::pin!(event);
-    // A second at a time, so that a run that is suspended does not use them up.
-    for _ in 0..PATIENCE_SECONDS {
-        if let Ok(happened) = tokio::time::timeout(Duration::from_secs(1), &mut event).await {
-            return happened;
-        }
-    }
-    panic!("gave up waiting for {what}")
-}
-
-/// Asks until the answer is yes, for what no event tells of.
-pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
-    soon(what, async {
-        while !holds().await {
-            tokio::time::sleep(Duration::from_millis(100)).await;
-        }
-    })
-    .await
-}
+pub use waiting::{exited, soon, until};
 
 /// A number that a variable may set, for a longer or another run of a seeded test.
 pub fn setting(variable: &str, usual: u64) -> u64 {

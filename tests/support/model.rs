@@ -4,6 +4,7 @@
 //! latest prompt, or else echoes that prompt. A request with no tools is for a summary.
 
 mod requests;
+mod scripts;
 mod streams;
 
 use std::collections::VecDeque;
@@ -18,6 +19,8 @@ use futures::StreamExt;
 use tokio::sync::{oneshot, watch};
 
 pub use self::requests::{Request, Said};
+use self::scripts::follow_script;
+pub use self::scripts::{running, script, writing};
 pub use self::streams::{Reply, SIGNATURE, THOUGHT};
 use super::*;
 
@@ -66,15 +69,13 @@ impl Answer {
         Self::Reply(Reply { text: text.into(), ..Reply::default() })
     }
 
+    pub fn call(tool: &str, arguments: &str) -> Self {
+        Self::Reply(Reply::calling(tool, arguments))
+    }
+
     pub fn error(status: u16, message: &'static str) -> Self {
         Self::Error { status, message, retry_after: Some("0") }
     }
-}
-
-/// A prompt that makes the model call tools. `steps` is a list of replies, each a list of
-/// `[tool, arguments]`. It ends by saying "done: " and the last result.
-pub fn script(steps: Value) -> String {
-    format!("script:{steps}")
 }
 
 pub struct Model {
@@ -125,7 +126,8 @@ impl Model {
         let (sender, receiver) = futures::channel::mpsc::unbounded();
         self.queue([Answer::Live(receiver)]);
         move |piece| {
-            let choice = json!({"delta": {"content": piece}, "finish_reason": piece.is_none().then_some("stop")});
+            let finish = piece.is_none().then_some("stop");
+            let choice = json!({"delta": {"content": piece}, "finish_reason": finish});
             let end = if piece.is_none() { "data: [DONE]\n\n" } else { "" };
             let _ = sender
                 .unbounded_send(format!("data: {}\n\n{end}", json!({"choices": [choice]})).into());
@@ -222,24 +224,4 @@ fn error(status: u16, message: &str, retry_after: Option<&'static str>) -> Respo
     let body = axum::Json(json!({"type": "error", "error": {"message": message}}));
     let headers = retry_after.map(|seconds| [("retry-after", seconds)]);
     (StatusCode::from_u16(status).unwrap(), headers, body).into_response()
-}
-
-fn follow_script(request: &Request) -> Reply {
-    let say = |text| Reply { text, ..Reply::default() };
-    if request.tools.is_empty() {
-        return say("A summary.".into());
-    }
-    let (at, prompt) = request.prompt();
-    let Some((_, steps)) = prompt.rsplit_once("script:") else {
-        return say(format!("echo: {}", prompt.rsplit("\n\n").next().unwrap()));
-    };
-    let steps: Value = steps.lines().next().unwrap().parse().unwrap();
-    let done = request.said[at..].iter().filter(|said| matches!(said, Said::Agent { .. })).count();
-    match steps[done].as_array() {
-        None => say(format!("done: {}", request.results().last().unwrap())),
-        Some(calls) => {
-            let calls = calls.iter().map(|call| (text(&call[0]).into(), call[1].to_string()));
-            Reply { calls: calls.collect(), ..Reply::default() }
-        }
-    }
 }

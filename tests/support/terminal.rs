@@ -10,10 +10,13 @@ pub struct Terminal {
 impl Session {
     /// Starts a program on a terminal, and waits until it shows `ready`.
     pub async fn terminal(&self, command: &str, ready: &str) -> Terminal {
-        let terminal =
-            self.terminal_of(&self.call("terminal_open", json!({"command": command})).await);
+        let terminal = self.open_terminal(json!({"command": command})).await;
         terminal.shows(ready).await;
         terminal
+    }
+
+    pub async fn open_terminal(&self, arguments: Value) -> Terminal {
+        self.terminal_of(&self.call("terminal_open", arguments).await)
     }
 
     pub fn terminal_of(&self, result: &Value) -> Terminal {
@@ -37,22 +40,16 @@ impl Terminal {
         matched(self.call("terminal_send", arguments).await)
     }
 
+    /// All the output that is kept.
+    pub async fn scrollback(&self) -> String {
+        each(&self.pages("terminal_read", json!({"cursor": "start"})).await, "output").concat()
+    }
+
     pub async fn ended(&self) -> Value {
         let read =
             self.call("terminal_read", json!({"wait_for_exit": true, "wait_seconds": 100})).await;
         assert_eq!(read["running"], false, "{read}");
         read
-    }
-
-    /// All the output that is kept.
-    pub async fn pages(&self) -> String {
-        let (mut output, mut cursor) = (String::new(), json!("start"));
-        while !cursor.is_null() {
-            let mut page = self.call("terminal_read", json!({"cursor": cursor})).await;
-            output += text(&page["output"]);
-            cursor = page["next_cursor"].take();
-        }
-        output
     }
 }
 
@@ -68,29 +65,12 @@ impl Calls for Terminal {
     }
 }
 
-/// Returns when a process has ended.
-pub async fn exited(pid: &str) {
-    let pid = rustix::process::Pid::from_raw(pid.trim().parse().unwrap()).unwrap();
-    let Ok(handle) = rustix::process::pidfd_open(pid, rustix::process::PidfdFlags::empty()) else {
-        return;
-    };
-    let ended = tokio::task::spawn_blocking(move || {
-        let patience = Duration::from_secs(PATIENCE_SECONDS.into()).try_into().unwrap();
-        rustix::event::poll(
-            &mut [rustix::event::PollFd::new(&handle, rustix::event::PollFlags::IN)],
-            Some(&patience),
-        )
-    });
-    assert_eq!(ended.await.unwrap(), Ok(1), "process {pid} lives on");
-}
-
 /// Runs `wharf` as a person would. Their terminal is one of Wharf's, on a second host with no sandbox.
 pub async fn person(host: &Host, arguments: &str) -> (Host, Terminal) {
     let desk = Setup::new().config("sandbox = 'off'").start().await;
     let command = format!("WHARF_HOME={:?} {WHARF:?} {arguments}", host.setup.home());
     let open =
         json!({"command": format!("echo $$ > pid; exec env {command}"), "rows": 12, "cols": 50});
-    let session = desk.scratch().await;
-    let terminal = session.terminal_of(&session.call("terminal_open", open).await);
+    let terminal = desk.scratch().await.open_terminal(open).await;
     (desk, terminal)
 }

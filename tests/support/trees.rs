@@ -54,35 +54,3 @@ pub fn random_change(random: &mut fastrand::Rng) -> Value {
         _ => run(format!("mkdir -p '{one}'; cd '{one}'; seq 40 | split -l 1 - n{}", number % 2)),
     }
 }
-
-impl Session {
-    /// All the pages of a diff, joined.
-    pub async fn patch(&self, mut arguments: Value) -> String {
-        let mut patch = String::new();
-        loop {
-            let mut page = self.call("session_diff", arguments.clone()).await;
-            patch += text(&page["patch"]);
-            arguments["cursor"] = page["next_cursor"].take();
-            if arguments["cursor"].is_null() {
-                return patch;
-            }
-        }
-    }
-
-    /// A turn that runs one command. Returns its id as the argument that names it.
-    pub async fn turn_running(&self, command: &str) -> Value {
-        let turn = self.prompt(&script(json!([[["run_command", {"command": command}]]]))).await;
-        assert_has!(turn["final_text"], "[Exit code 0]");
-        json!({"turn_id": turn["turn_id"]})
-    }
-
-    pub async fn fork(&self, arguments: Value) -> Session {
-        Session::new(&self.client, self.call("session_fork", arguments).await)
-    }
-}
-
-impl Host {
-    pub async fn isolate(&self, cwd: &Path) -> Session {
-        self.open(json!({"cwd": cwd, "isolate": true})).await
-    }
-}

@@ -13,7 +13,7 @@ async fn any_arguments_ids_cursors_and_keys_get_an_answer() {
     let host = setup.start().await;
     let (session, _other) = (host.scratch().await, host.scratch().await);
     let files = r"seq -f 'é %g' 900 > a; touch b c; printf '\xff\xfea\0\n\0b\0' > wide";
-    let turn = session.begin(&script(json!([[["run_command", {"command": files}]]]))).await;
+    let turn = session.begin(&running(files)).await;
     until("the turn", async || session.status().await["busy"] == false).await;
     let command = "seq -f 'é %g' 900; stty raw -echo; echo ready; cat >/dev/null";
     let terminal = session.call("terminal_open", json!({"command": command})).await;

@@ -51,9 +51,7 @@ impl Pair {
 }
 
 fn gated_run() -> String {
-    script(
-        json!([[["run_command", {"command": format!("echo ran >> runs; {}; echo finished", Gate::WAIT)}]]]),
-    )
+    running(&format!("echo ran >> runs; {}; echo finished", Gate::WAIT))
 }
 
 #[tokio::test]
@@ -71,13 +69,7 @@ async fn prompts_race_to_one_turn_and_all_that_directs_it_crosses_replicas() {
         drop(held.send(Answer::say("won")));
         assert_eq!(pair.session.wait().await["final_text"], "won");
     }
-    assert_eq!(
-        each(&pair.session.history().await, "type")
-            .iter()
-            .filter(|it| **it == "turn_started")
-            .count(),
-        10
-    );
+    assert_eq!(pair.session.entries("turn_started").await.len(), 10);
 
     let (first, second, say) = (pair.on(0), pair.on(1), pair.model.speak());
     let mut events = second.events("").await;
@@ -126,9 +118,7 @@ async fn a_replica_that_is_paused_past_its_lease_cannot_write() {
     let before = pair.on(1).history().await;
     kill_process(pair.hosts[0].pid(), Signal::CONT).unwrap();
     until("its driver to give up", async || {
-        let metrics =
-            pair.hosts[0].client.authorised(reqwest::Method::GET, "/metrics").send().await.unwrap();
-        metrics.text().await.unwrap().contains("wharf_turns_running 0")
+        pair.hosts[0].client.metrics().await.contains("wharf_turns_running 0")
     })
     .await;
     assert_eq!(pair.on(0).history().await, before);
@@ -149,8 +139,7 @@ async fn racing_replicas_make_one_session_and_no_rewind_cuts_into_a_command() {
     })
     .await;
 
-    let turn =
-        pair.session.prompt(&script(json!([[["write_file", {"path": "a", "content": ""}]]]))).await;
+    let turn = pair.session.prompt(&writing(&["a"])).await;
     let (mut gate, first, rewind) = (pair.gate(), pair.on(0), json!({"turn_id": turn["turn_id"]}));
     tokio::join!(first.output(Gate::WAIT), async {
         gate.reached().await;

@@ -91,12 +91,18 @@ impl Reply {
         }
         output.extend(self.calls.iter().map(|(name, arguments)| {
             // Codex keeps each MCP server's tools in a namespace.
-let (namespace, name) = name.split_once('/').map_or((None, &**name), |(it, name)| (Some(it), name));
-json!({"type": "function_call", "call_id": call_id(), "namespace": namespace, "name": name, "arguments": arguments})
+            let (namespace, name) =
+                name.split_once('/').map_or((None, &**name), |(it, name)| (Some(it), name));
+            json!({
+                "type": "function_call", "call_id": call_id(), "namespace": namespace,
+                "name": name, "arguments": arguments,
+            })
         }));
         let mut events = vec![json!({"type": "response.created", "response": {"error": null}})];
-        let message = output.iter().find(|item| item["type"] == "message");
-        events.extend(message.map(|_| json!({"type": "response.output_item.added", "item": {"type": "message", "role": "assistant", "content": []}})));
+        if !self.text.is_empty() {
+            let item = json!({"type": "message", "role": "assistant", "content": []});
+            events.push(json!({"type": "response.output_item.added", "item": item}));
+        }
         events.extend(
             halves(&self.text)
                 .map(|half| json!({"type": "response.output_text.delta", "delta": half})),
@@ -105,7 +111,10 @@ json!({"type": "function_call", "call_id": call_id(), "namespace": namespace, "n
             output.iter().map(|item| json!({"type": "response.output_item.done", "item": item})),
         );
         let reason = self.ending(["", "", "max_output_tokens", "content_filter"]);
-        let usage = json!({"input_tokens": input_tokens, "output_tokens": OUTPUT_TOKENS, "total_tokens": input_tokens as u64 + OUTPUT_TOKENS});
+        let usage = json!({
+            "input_tokens": input_tokens, "output_tokens": OUTPUT_TOKENS,
+            "total_tokens": input_tokens as u64 + OUTPUT_TOKENS,
+        });
         let status = if reason.is_empty() { "completed" } else { "incomplete" };
         events.push(json!({"type": format!("response.{status}"), "response": {
             "id": "resp_1", "status": status, "output": output,
