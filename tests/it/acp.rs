@@ -135,7 +135,7 @@ async fn the_agent_gets_the_editors_mcp_servers_and_their_secrets_stay_out_of_th
 }
 
 #[tokio::test]
-async fn a_cancel_right_behind_its_prompt_cancels_only_that() {
+async fn a_cancel_ends_the_prompt_just_before_it_and_no_later_one() {
     let (host, model) = Host::with_model(Wire::Chat).await;
     let (session, editor) = (json!(host.scratch().await.id), editor(&host.setup, &[]).await);
     let cancel = json!({"method": "session/cancel", "params": {"sessionId": session}});

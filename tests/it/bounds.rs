@@ -128,7 +128,7 @@ fn lines(count: usize) -> String {
 }
 
 #[tokio::test]
-async fn ten_times_the_file_costs_about_ten_times_as_much() {
+async fn cost_grows_linearly_with_the_size_of_a_file() {
     let host = Host::start().await;
     assert_linear(&host, "write, edit and search", 10_000, async |session, size| {
         session.write("f", &lines(size)).await;
@@ -148,7 +148,7 @@ async fn ten_times_the_file_costs_about_ten_times_as_much() {
 }
 
 #[tokio::test]
-async fn ten_times_the_files_cost_about_ten_times_as_much() {
+async fn cost_grows_linearly_with_the_number_of_files() {
     let host = Host::start().await;
     assert_linear(&host, "checkpoint, list and diff", 300, async |session, size| {
         let make = format!("for n in $(seq {size}); do echo $n > $((n % 10))/$n; done");
@@ -160,7 +160,7 @@ async fn ten_times_the_files_cost_about_ten_times_as_much() {
 }
 
 #[tokio::test]
-async fn ten_times_the_reply_costs_about_ten_times_as_much() {
+async fn cost_grows_linearly_with_the_length_of_a_reply() {
     let (host, model) = Host::with_model(Wire::Chat).await;
     assert_linear(&host, "text and arguments in small pieces", 500, async |session, size| {
         let event = |text: &str, arguments: &str| {

@@ -9,7 +9,7 @@ fn writing_crlf(path: &str) -> String {
 }
 
 #[tokio::test]
-async fn the_commands_do_the_common_job() {
+async fn a_session_is_opened_prompted_forked_rewound_applied_and_deleted_by_command() {
     let model = Model::start(Wire::Chat).await;
     let setup = Setup::new().model(&model);
     let repo = setup.folder("repo", INIT_REPO);
@@ -87,7 +87,7 @@ async fn a_person_chats_sees_text_as_it_comes_approves_and_cancels() {
 }
 
 #[tokio::test]
-async fn log_follows_and_a_long_diff_is_one_patch() {
+async fn log_follow_prints_each_entry_as_it_comes() {
     let host = Setup::new().config("limits.result_bytes = 1024").start().await;
     let session = host.open_on("repo", "").await;
     let mut log = host
@@ -101,6 +101,13 @@ async fn log_follows_and_a_long_diff_is_one_patch() {
     for entry in list(&session.history().await) {
         assert_eq!(soon("an entry", lines.next_line()).await.unwrap().unwrap(), entry.to_string());
     }
+}
+
+#[tokio::test]
+async fn diff_prints_all_pages_as_one_patch_in_colour_only_where_wanted() {
+    let host = Setup::new().config("limits.result_bytes = 1024").start().await;
+    let session = host.open_on("repo", "").await;
+    session.output("seq 2000 > a; seq 9 > b").await;
     assert_eq!(host.setup.stdout(&["diff", "repo"]).await, session.patch(json!({})).await);
     for (variable, is_coloured) in [("TERM", true), ("NO_COLOR", false)] {
         let mut diff = host.setup.command(&["diff", "repo", "b"]);
@@ -110,24 +117,7 @@ async fn log_follows_and_a_long_diff_is_one_patch() {
 }
 
 #[tokio::test]
-async fn doctor_names_each_fault_and_its_fix() {
-    let model = Model::start(Wire::Chat).await;
-    let mut host = Host::start().await;
-    assert_has!(host.setup.stdout(&["doctor"]).await, "WHARF_MODEL");
-    host.setup = host.setup.model(&model);
-    let (code, report, _) = host.setup.cli(&["doctor"], b"").await;
-    assert!(code == 1 && !report.contains(model::KEY));
-    assert_has!(report, "does not have this shell's WHARF_API_KEY");
-    host.crash().await;
-    assert_has!(host.setup.stdout(&["doctor"]).await, "scripted (openai) answers");
-    host.kill().await;
-    assert_has!(host.setup.cli(&["doctor"], b"").await.1, "wharf serve");
-    assert_has!(Setup::new().config("\nprot = 1").cli(&["doctor"], b"").await.1, "line 2");
-    assert_has!(Setup::new().env("PATH", "/nowhere").cli(&["doctor"], b"").await.1, "Install git");
-}
-
-#[tokio::test]
-async fn connect_and_completions_print_what_can_be_used_as_it_is() {
+async fn connect_prints_settings_that_lead_to_this_binary_and_home() {
     let setup = Setup::new();
     for client in ["claude-desktop", "cursor", "vscode", "opencode", "zed"] {
         let settings: Value = setup.stdout(&["connect", client]).await.parse().unwrap();
@@ -138,13 +128,18 @@ async fn connect_and_completions_print_what_can_be_used_as_it_is() {
         setup.stdout(&["connect", "claude-code", "--http"]).await,
         "http://127.0.0.1:7420/mcp"
     );
+    assert_eq!(setup.cli(&["connect", "zed", "--http"], b"").await.0, 2);
+}
+
+#[tokio::test]
+async fn completions_offer_the_commands_and_flags_that_are_not_hidden() {
+    let setup = Setup::new();
     std::fs::write(setup.path("completions"), setup.stdout(&["completions", "bash"]).await)
         .unwrap();
     let complete = ". ./completions; COMP_WORDS=(wharf rew); COMP_CWORD=1; _wharf wharf rew wharf; echo $COMPREPLY";
     assert_eq!(shell(&setup.path(""), complete), "rewind\n");
     let zsh = setup.stdout(&["completions", "zsh"]).await;
     assert!(zsh.contains("'doctor:") && zsh.contains("--json") && !zsh.contains("'hold:"));
-    assert_eq!(setup.cli(&["connect", "zed", "--http"], b"").await.0, 2);
 }
 
 #[tokio::test]
@@ -159,24 +154,4 @@ async fn a_piped_chat_answers_no_approval_and_remembers_a_failure() {
     assert_eq!(code, 3);
     assert_has!(advice, "wharf approve s");
     assert_eq!(session.wait().await["stop_reason"], "needs_approval");
-}
-
-#[tokio::test]
-async fn doctor_says_once_what_is_wrong_with_a_config() {
-    for (config, fault) in [
-        ("[agents.a]\ncommand = 'sh'\npass_env = ['LACKING']", "pass_env: LACKING is not set"),
-        ("[agents.a]\ncommand = 'no-such-agent'", "a: there is no program \"no-such-agent\""),
-        ("[mcp_servers.m]\ncommand = '/no/server'", "m: there is no program"),
-        (
-            "\nsandbox = false",
-            "line 2: unknown variant `false`, expected one of `auto`, `required`, `off`",
-        ),
-    ] {
-        let (code, report, _) = Setup::new().config(config).cli(&["doctor", "--json"], b"").await;
-        let findings = report.parse::<Value>().unwrap()["findings"].take();
-        let failed = Vec::from_iter(list(&findings).iter().filter(|it| it["failed"] == true));
-        assert_eq!((code, failed.len()), (1, 1), "{report}");
-        assert_has!(failed[0]["found"], fault);
-        assert_eq!(each(&findings, "check").iter().filter(|it| **it == "config").count(), 1);
-    }
 }

@@ -206,9 +206,22 @@ async fn an_ignored_file_is_reported_by_apply_and_arrives_once_it_is_not_ignored
     session.output(": > .gitignore").await;
     session.call("session_apply", json!({})).await;
     assert_eq!(shell(&repo, "cat lib/a"), "new\n");
+}
+
+#[tokio::test]
+async fn a_repository_that_borrows_its_objects_is_refused_with_the_fix() {
+    let host = Host::start().await;
+    host.setup.folder("repo", INIT_REPO);
     let shared = host.setup.folder("shared", "git clone -q --shared ../repo .");
     let refused = host
         .fails("session_new", json!({"cwd": shared, "isolate": true}), "invalid_argument")
         .await;
     assert_has!(refused, "git repack");
+}
+
+#[tokio::test]
+async fn a_session_with_no_source_has_nothing_to_apply_to() {
+    let host = Host::start().await;
+    let why = host.scratch().await.fails("session_apply", json!({}), "invalid_argument").await;
+    assert_has!(why, "isolate");
 }

@@ -1,7 +1,7 @@
 use crate::support::*;
 
 #[tokio::test]
-async fn nothing_waits_for_a_keyboard() {
+async fn no_command_waits_for_a_pager_an_editor_or_input() {
     let host = Host::start().await;
     let script =
         format!("{INIT_REPO}; git config core.pager 'sleep 99'; git config core.editor 'sleep 99'");
@@ -79,7 +79,7 @@ async fn a_flood_gives_its_head_and_tail_in_flat_memory() {
 }
 
 #[tokio::test]
-async fn commands_and_logs_get_none_of_the_hosts_secrets() {
+async fn a_command_gets_its_sessions_unlogged_variables_and_none_of_the_hosts_secrets() {
     let setup = [
         "WHARF_TOKEN",
         "WHARF_API_KEY",

@@ -28,7 +28,7 @@ async fn an_edit_changes_its_text_and_no_other_byte() {
 }
 
 #[tokio::test]
-async fn mode_and_link_are_kept() {
+async fn an_edit_or_a_write_through_a_link_keeps_the_link_and_the_mode() {
     let host = Host::start().await;
     let session =
         host.open_on("repo", "echo old > script; chmod 755 script; ln -s script link").await;
@@ -72,7 +72,7 @@ async fn text_that_is_absent_or_repeated_is_a_conflict_that_shows_where() {
 }
 
 #[tokio::test]
-async fn places_that_overlap_are_two() {
+async fn matches_that_overlap_are_a_conflict() {
     let host = Host::start().await;
     let session = host.scratch().await;
     session.write("f", "}\n}\n}\n").await;

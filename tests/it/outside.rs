@@ -1,16 +1,96 @@
-//! Outside agents that die, forget, repeat themselves or tell too much.
+//! Outside agents: `wharf acp` in front of a second host for the ordinary work, and a puppet for
+//! those that die, forget, repeat themselves or tell too much.
 
 use futures::StreamExt;
 
 use crate::support::*;
 
-async fn start() -> Host {
+async fn with_puppet() -> Host {
     Setup::new().config(&puppet::agent("puppet")).start().await
+}
+
+/// A host whose agent `guest` is the second host, and that one's model.
+async fn with_guest(limits: &str) -> (Host, Host, Model) {
+    let model = Model::start(Wire::Chat).await;
+    let other = Setup::new().model(&model).config("approval = 'ask'").start().await;
+    let config = format!("{limits}\n{}", other.table("agents.guest", "acp"));
+    (Setup::new().config(&config).start().await, other, model)
+}
+
+#[tokio::test]
+async fn an_outside_agent_asks_edits_and_remembers_across_a_crash() {
+    let (mut host, _other, model) = with_guest("").await;
+    let repo = host.setup.folder("repo", INIT_REPO);
+    let session =
+        host.open(json!({"cwd": repo, "isolate": true, "agent": "guest", "approval": "ask"})).await;
+    let asked = session.prompt(&writing(&["a"])).await;
+    let approval = &asked["approval"];
+    assert_eq!((&approval["tool"], &approval["arguments"]["path"]), (&json!("edit"), &json!("a")));
+    let turn = session.approve(&asked, true).await;
+    assert_eq!(turn["final_text"], "done: {\"bytes\":4}");
+    assert_has!(session.patch(json!({"turn_id": turn["turn_id"]})).await, "+new\n");
+
+    host.crash().await;
+    assert_eq!(session.prompt("again").await["final_text"], "echo: again");
+    assert_eq!(model.last().dialogue()[0], writing(&["a"]));
+    for (tool, arguments) in [
+        ("session_rewind", json!({"turn_id": turn["turn_id"]})),
+        ("session_fork", json!({})),
+        ("session_steer", json!({"text": "x"})),
+    ] {
+        assert_has!(session.fails(tool, arguments, "invalid_argument").await, "outside agent");
+    }
+    session.call("session_apply", json!({})).await;
+    assert_eq!(shell(&repo, "cat a"), "new\n");
+}
+
+#[tokio::test]
+async fn an_outside_turn_is_cancelled_and_never_sent_twice() {
+    let (mut host, _other, model) = with_guest("limits.agent_idle_seconds = 0").await;
+    let (session, mut held) =
+        (host.open(json!({"scratch": true, "agent": "guest"})).await, model.hold());
+    session.begin("one").await;
+    model.request(1).await;
+    session.call("session_cancel", json!({})).await;
+    soon("the request to end", held.closed()).await;
+    assert_eq!(session.wait().await["stop_reason"], "cancelled");
+
+    // With `auto`, what it asks is allowed. Once idle it is stopped.
+    assert_eq!(session.prompt(&writing(&["a"])).await["stop_reason"], "end_turn");
+    for program in list(&session.status().await["terminals"]) {
+        session.terminal_of(program).ended().await;
+    }
+
+    let _held = model.hold();
+    session.begin("three").await;
+    model.request(4).await;
+    host.crash().await;
+    assert_eq!(session.wait().await["stop_reason"], "interrupted");
+    assert_eq!(model.requests().len(), 4);
+}
+
+#[tokio::test]
+async fn an_agent_is_sandboxed_with_its_own_home_and_only_its_grants() {
+    let look = "echo $HOME $GIVEN ${HIDDEN:-unset} $(cat ~/.auth) >&2; cat ../../token >&2";
+    let config = format!(
+        "[agents.a]\ncommand = 'sh'\nargs = ['-c', {look:?}]\npass_env = ['GIVEN']\nfiles.'.auth' = '~/auth'"
+    );
+    let setup = Setup::new().config(&config).env("GIVEN", "yes").env("HIDDEN", "leaked");
+    setup.folder("user", "echo copied > auth");
+    let host = setup.start().await;
+    assert_has!(
+        host.fails("session_new", json!({"scratch": true, "agent": "b"}), "invalid_argument").await,
+        "It names: a"
+    );
+    let session = host.open(json!({"scratch": true, "agent": "a"})).await;
+    let error = session.prompt("hi").await["error"].take();
+    assert_has!(error, format!("agents/{} yes unset copied", session.id));
+    assert_has!(error, "Permission denied");
 }
 
 #[tokio::test]
 async fn an_agent_that_has_lost_its_conversation_starts_a_new_one() {
-    let host = start().await;
+    let host = with_puppet().await;
     let session =
         host.open(json!({"scratch": true, "agent": "puppet", "system": "Be brief."})).await;
     let set = |name, script| std::fs::write(session.root.join(name), script).unwrap();
@@ -32,7 +112,7 @@ async fn an_agent_that_has_lost_its_conversation_starts_a_new_one() {
 
 #[tokio::test]
 async fn a_call_is_logged_once_with_all_that_was_told_of_it() {
-    let host = start().await;
+    let host = with_puppet().await;
     let script = r#"
         diff='"content":[{"type":"diff","path":"f","oldText":"old\n","newText":"new\n"}]'
         call '"toolCallId":"a","kind":"execute","status":"in_progress"'
@@ -89,7 +169,7 @@ async fn an_agents_credentials_reach_neither_the_log_nor_the_live_text() {
 
 #[tokio::test]
 async fn an_agent_that_dies_while_it_waits_for_approval_ends_the_turn() {
-    let host = start().await;
+    let host = with_puppet().await;
     let session = puppet::session(&host, "ask", &format!("ask a; {}; exit 1", Gate::WAIT)).await;
     let mut gate = Gate::new(&session.root);
     assert_eq!(session.prompt("go").await["stop_reason"], "needs_approval");
@@ -103,7 +183,7 @@ async fn an_agent_that_dies_while_it_waits_for_approval_ends_the_turn() {
 
 #[tokio::test]
 async fn questions_that_come_together_are_asked_in_turn() {
-    let host = start().await;
+    let host = with_puppet().await;
     let session = puppet::session(&host, "ask", "ask a; ask b; hear; hear").await;
     session.begin("go").await;
     let mut events = session.events("0").await;

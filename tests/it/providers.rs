@@ -62,7 +62,7 @@ async fn calls_are_told_apart_however_a_chat_server_numbers_them() {
 }
 
 #[tokio::test]
-async fn empty_arguments_are_none_and_broken_ones_can_be_corrected() {
+async fn empty_arguments_are_an_empty_object_and_broken_ones_can_be_corrected() {
     for_each_wire(async |_, model, session| {
         let calls = [
             ("list_files", ""),
@@ -230,7 +230,7 @@ async fn a_model_with_no_reasoning_is_not_asked_for_it_again() {
 }
 
 #[tokio::test]
-async fn a_stream_with_nothing_in_it_is_no_answer() {
+async fn a_stream_with_no_events_is_retried_and_an_empty_reply_is_not() {
     let (host, model) = Host::with_model(Wire::Chat).await;
     let narrating = Reply { text: "Now I will look.".into(), ..Reply::calling("list_files", "{}") };
     model.queue([

@@ -5,7 +5,7 @@ use crate::support::*;
 const NONE: Value = Value::Null;
 
 #[tokio::test]
-async fn a_session_lives_its_life_over_rest() {
+async fn a_session_is_opened_used_closed_and_deleted_over_rest() {
     let (host, model) = Host::with_model(Wire::Chat).await;
     let rest = async |route: &str, body| host.client.rest(route, body).await;
     let (status, opened) =
@@ -46,7 +46,7 @@ async fn a_session_lives_its_life_over_rest() {
 #[tokio::test]
 async fn failures_have_their_status_and_the_usual_body() {
     let host = Setup::new().config("limits.request_bytes = 2000").start().await;
-    host.open_on("repo", "printf '\\211PNG\\r\\n\\032\\n' > dot.png").await;
+    host.open_on("repo", "").await;
     for (route, body, status) in [
         ("POST /api/sessions", json!([]), 400),
         ("POST /api/sessions", json!({"scratch": true, "nmae": "x"}), 400),
@@ -67,6 +67,12 @@ async fn failures_have_their_status_and_the_usual_body() {
     for path in ["/api/sessions", "/api/openapi.json", "/api/sessions/repo/events", "/metrics"] {
         assert_eq!(host.client.probe(path).await, 401);
     }
+}
+
+#[tokio::test]
+async fn an_image_is_read_as_base64() {
+    let host = Host::start().await;
+    host.open_on("repo", r"printf '\211PNG\r\n\032\n' > dot.png").await;
     let image =
         host.client.rest("GET /api/sessions/repo/tools/read_file?path=dot.png", NONE).await.1;
     assert_eq!(image["base64"], "iVBORw0KGgo=");

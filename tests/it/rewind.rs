@@ -130,13 +130,13 @@ async fn what_is_too_large_is_reported_and_left_as_it_is() {
 }
 
 #[tokio::test]
-async fn a_rewind_waits_its_turn_and_wants_a_real_one() {
+async fn an_unknown_turn_is_not_found_and_a_busy_session_is_neither_rewound_nor_forked() {
     let (host, model) = Host::with_model(Wire::Chat).await;
     let session = host.scratch().await;
     let first = session.turn_running("true").await;
     session.fails("session_rewind", json!({"turn_id": "turn_2"}), "not_found").await;
     session.fails("session_diff", json!({"turn_id": "turn_999"}), "not_found").await;
-    assert_has!(session.fails("session_apply", json!({}), "invalid_argument").await, "isolate");
+
     let _held = model.hold();
     session.begin("work").await;
     session.fails("session_rewind", first, "session_busy").await;

@@ -86,7 +86,7 @@ async fn a_holder_answers_nobody_who_lacks_its_key() {
 }
 
 #[tokio::test]
-async fn ordinary_shell_work_is_not_in_the_way() {
+async fn ordinary_shell_work_succeeds_in_the_sandbox() {
     for setup in Setup::for_each_user() {
         setup.folder("user", FILL_HOME);
         let host = setup.start().await;

@@ -48,7 +48,7 @@ async fn cancelling_a_task_cancels_its_turn_and_no_other() {
 }
 
 #[tokio::test]
-async fn a_task_asks_for_its_approvals_or_is_not_made() {
+async fn a_task_asks_for_its_approvals_and_a_client_with_no_forms_gets_a_plain_result() {
     let (host, _model) = Host::with_model(Wire::Chat).await;
     let (session, client) = (host.asking().await, with_tasks(&host, json!({"elicitation": {}})));
     let mut task = begin(&client, &session, &writing(&["made"])).await;

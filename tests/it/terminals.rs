@@ -122,7 +122,7 @@ async fn a_password_is_typed_and_kept_out_of_the_log() {
 }
 
 #[tokio::test]
-async fn scrollback_pages_in_order_and_a_pattern_is_seen_as_it_flies_by() {
+async fn scrollback_pages_in_order_and_a_pattern_matches_a_line_that_scrolls_past() {
     let host = Host::start().await;
     let session = host.scratch().await;
     let terminal = session
@@ -217,7 +217,7 @@ async fn a_program_can_close_its_terminal_and_open_it_again() {
 }
 
 #[tokio::test]
-async fn an_old_line_below_a_changed_one_is_no_answer() {
+async fn a_pattern_does_not_match_an_old_line_below_a_changed_one() {
     let host = Host::start().await;
     let program = r"stty -echo; printf 'run 1\nDONE'; read; printf '\e[Hrun 2'; read";
     let terminal = host.scratch().await.terminal(program, "DONE").await;

@@ -99,12 +99,6 @@ async fn a_link_works_once_and_its_cookie_only_with_its_key() {
         .header(key.0, key.1);
     assert_eq!(logout.send().await.unwrap().status(), 200);
     assert_eq!(browse(&host.client, &[cookie, key]).await, 401);
-
-    let page = host.client.bare(Method::GET, "/").send().await.unwrap();
-    assert_has!(
-        page.headers()["content-security-policy"].to_str().unwrap(),
-        "default-src 'none'; script-src 'self';"
-    );
 }
 
 #[tokio::test]

@@ -188,7 +188,7 @@ async fn a_key_makes_one_session_and_one_turn_also_across_a_restart() {
 }
 
 #[tokio::test]
-async fn budgets_end_a_turn_that_goes_on_and_on() {
+async fn the_limits_of_steps_and_tokens_end_an_endless_turn() {
     for (limit, stop_reason, requests) in
         [("steps = 3", "max_steps", 3), ("turn_tokens = 10", "max_tokens", 1)]
     {

@@ -20,3 +20,13 @@ async fn every_file_that_the_dashboard_loads_is_served() {
     }
     assert!(paths.contains(&"/web/terminals.js".into()), "{paths:?}");
 }
+
+#[tokio::test]
+async fn the_page_may_run_only_its_own_scripts() {
+    let host = Host::start().await;
+    let page = host.client.bare(Method::GET, "/").send().await.unwrap();
+    assert_has!(
+        page.headers()["content-security-policy"].to_str().unwrap(),
+        "default-src 'none'; script-src 'self';"
+    );
+}

@@ -70,10 +70,12 @@ async fn the_store_contract_holds() {
     let suites = [
         "approvals::",
         "clones::",
+        "elicitation::",
         "matrix::",
-        "notifications::",
+        "progress::",
         "quotas::",
         "recovery::",
+        "resources::",
         "rest::",
         "roles::",
         "sessions::",
