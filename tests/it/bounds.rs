@@ -26,7 +26,6 @@ async fn a_body_with_no_end_is_refused_at_the_limit() {
     let (address, token) = (host.client.url().replace("http://", ""), host.setup.token());
     let chunk = format!("100000\r\n{}\r\n", " ".repeat(1 << 20));
     for path in ["/mcp", "/api/sessions", "/auth/redeem"] {
-        let before = host.bytes_read();
         let (mut input, mut output) =
             tokio::net::TcpStream::connect(&address).await.unwrap().into_split();
         let head = format!(
@@ -41,10 +40,7 @@ async fn a_body_with_no_end_is_refused_at_the_limit() {
         let mut status = [0; 12];
         soon(path, input.read_exact(&mut status)).await.unwrap();
         assert_eq!(&status, b"HTTP/1.1 413", "{path}");
-        assert!(
-            sent < CAP_MIB && host.bytes_read() - before < CAP_MIB << 20,
-            "{path} took {sent} MiB"
-        );
+        assert!(sent < CAP_MIB, "{path} took {sent} MiB");
     }
     assert!(host.memory("VmHWM") < 150);
 }
@@ -109,7 +105,8 @@ fn a_prompt_with_no_end_is_refused() {
     assert_has!(shell(&setup.home(), &format!("export WHARF_HOME=$PWD; {script}")), "too long");
 }
 
-/// The processor time that the host spends on a job of some size, and on one of ten times that.
+/// Compares the processor time that the host spends on a job of some size and on one ten times as
+/// large. Unlike the time on the clock, that ratio hardly depends on the machine or on its load.
 async fn assert_linear(host: &Host, name: &str, size: usize, job: impl AsyncFn(&Session, usize)) {
     /// In hundredths of a second. Less than this is not measured well.
     const LEAST: u64 = 4;

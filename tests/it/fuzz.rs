@@ -9,68 +9,21 @@ use fastrand::Rng;
 
 use crate::support::*;
 
+/// Text that means something to one parser or another.
+#[rustfmt::skip]
 const PIECES: &[&str] = &[
-    "",
-    " ",
-    "\n",
-    "\r\n",
-    "\t",
-    "\0",
-    "\x1b[",
-    "\"",
-    "\\",
-    "'",
-    ".",
-    "..",
-    "/",
-    "-",
-    "_",
-    ":",
-    ";",
-    "=",
-    ",",
-    "%",
-    "%00",
-    "*",
-    "**",
-    "{",
-    "}",
-    "[",
-    "]",
-    "(",
-    "^",
-    "é",
-    "漢",
-    "🦀",
-    "\u{301}",
-    "\u{feff}",
-    "\u{2028}",
-    "İ",
-    "0",
-    "1",
-    "-1",
-    "1e308",
-    "NaN",
-    "null",
-    "true",
-    "4294967296",
-    "9223372036854775807",
-    "18446744073709551615",
-    "b",
-    "s_",
-    "turn_",
-    "term_",
-    "C-",
-    "M-",
-    "S-",
-    "F",
+    "", " ", "\n", "\r\n", "\t", "\0", "\x1b[", "\"", "\\", "'", ".", "..", "/", "-", "_",
+    ":", ";", "=", ",", "%", "%00", "*", "**", "{", "}", "[", "]", "(", "^", "é", "漢", "🦀",
+    "\u{301}", "\u{feff}", "\u{2028}", "İ", "0", "1", "-1", "1e308", "NaN", "null", "true",
+    "4294967296", "9223372036854775807", "18446744073709551615", "b", "s_", "turn_",
+    "term_", "C-", "M-", "S-", "F",
 ];
 
-/// A generator for each round. `share` scales their number to what one costs.
-fn rounds(share: u64) -> impl Iterator<Item = Rng> {
+/// A generator for each round: `usual` of them, times `WHARF_FUZZ_SCALE`.
+fn rounds(usual: u64) -> impl Iterator<Item = Rng> {
     let (seed, scale) = (setting("WHARF_FUZZ_SEED", 1), setting("WHARF_FUZZ_SCALE", 1));
     let mut random = Rng::with_seed(seed);
-    (0..share * scale).map(move |_| random.fork())
+    (0..usual * scale).map(move |_| random.fork())
 }
 
 fn piece(random: &mut Rng) -> &'static str {

@@ -13,7 +13,8 @@ const ACCESS: [&str; 4] = ["", "read", "write", "own"];
 const NAMES: [&str; 4] = ["stranger", "reader", "writer", "ana"];
 const MISSING: &str = "s_0000000000000000";
 
-/// The least role and access that the docs give a tool.
+/// The least role and access that the docs give a tool, as places in `ROLES` and `ACCESS`. An
+/// unlisted tool counts as the listed one that it resembles.
 fn documented(tool: &str) -> (usize, usize) {
     let tool = match tool {
         "host_diagnose" => return (2, 0),

@@ -241,3 +241,15 @@ async fn a_stream_with_no_events_is_retried_and_an_empty_reply_is_not() {
     assert_eq!(host.scratch().await.prompt("go").await["final_text"], "");
     assert_eq!(model.requests().len(), 3);
 }
+
+#[tokio::test]
+async fn a_rate_limit_that_outlasts_the_retries_is_reported_in_the_providers_words() {
+    for wire in Wire::ALL {
+        let model = Model::start(wire).await;
+        let host = Setup::new().config(&(model.table("default") + "retries = 1")).start().await;
+        model.queue([Answer::error(429, "Slow down"), Answer::error(429, "Out of credit")]);
+        let turn = host.scratch().await.prompt("go").await;
+        assert_eq!((text(&turn["stop_reason"]), model.requests().len()), ("error", 2));
+        assert_has!(turn["error"], "429: Out of credit");
+    }
+}

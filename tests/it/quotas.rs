@@ -14,11 +14,11 @@ async fn racing_calls_get_no_more_than_the_quota_and_a_restart_frees_none() {
     let opened = opened.into_iter().filter_map(|result| result.get("structuredContent").cloned());
     let sessions: Vec<_> = opened.map(|opened| Session::new(&ana, opened)).collect();
     assert_eq!(sessions.len(), 3);
-    let needing_seats = [
+    let counted = [
         ("session_prompt", json!({"text": writing(&["a"])})),
         ("terminal_open", json!({"command": "cat"})),
     ];
-    for (tool, arguments) in &needing_seats {
+    for (tool, arguments) in &counted {
         let results =
             join_all(sessions[1..].iter().map(|session| session.result(tool, arguments.clone())))
                 .await;
@@ -28,7 +28,7 @@ async fn racing_calls_get_no_more_than_the_quota_and_a_restart_frees_none() {
     host.crash().await;
     assert_has!(ana.fails("session_new", new.clone(), "quota_exceeded").await, "open sessions, 3.");
     let others = bo.open(new.clone()).await;
-    for (tool, arguments) in &needing_seats {
+    for (tool, arguments) in &counted {
         sessions[0].fails(tool, arguments.clone(), "quota_exceeded").await;
         others.call(tool, arguments.clone()).await;
     }
@@ -36,7 +36,7 @@ async fn racing_calls_get_no_more_than_the_quota_and_a_restart_frees_none() {
         session.call("session_close", json!({})).await;
         ana.open(new.clone()).await;
     }
-    for (tool, arguments) in needing_seats {
+    for (tool, arguments) in counted {
         sessions[0].call(tool, arguments).await;
     }
     // To use a closed session is to open it.
@@ -50,6 +50,7 @@ async fn one_principals_flood_is_refused_and_leaves_the_others_alone() {
     let flood = join_all((0..200).map(|_| ana.authorised(Method::GET, "/api/sessions").send()));
     let (flood, _) = tokio::join!(flood, bo.open(json!({"scratch": true})));
     let refused: Vec<_> = flood.into_iter().flatten().filter(|it| it.status() == 429).collect();
+    // A burst of five seconds' worth is let in, and then one a second for as long as the flood takes.
     assert!((50..=195).contains(&refused.len()), "{}", refused.len());
     assert_eq!(refused[0].headers()["retry-after"], "1");
     bo.call("session_list", json!({})).await;

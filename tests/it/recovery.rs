@@ -109,3 +109,13 @@ async fn three_crashes_end_a_turn_as_interrupted() {
     assert_eq!(session.wait().await["stop_reason"], "interrupted");
     assert_eq!(session.prompt("fresh").await["final_text"], "echo: fresh");
 }
+
+#[tokio::test]
+async fn a_client_goes_on_after_a_restart_with_no_new_handshake() {
+    let mut host = Host::start().await;
+    let (client, _) = host.client.initialize(LEGACY).await;
+    let session = client.open(json!({"scratch": true})).await;
+    session.write("note", "kept").await;
+    host.crash().await;
+    assert_eq!(session.call("read_file", json!({"path": "note"})).await["content"], "kept");
+}

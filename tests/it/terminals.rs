@@ -212,6 +212,7 @@ async fn text_that_a_program_clears_or_covers_stays_in_the_scrollback() {
 #[tokio::test]
 async fn a_program_can_close_its_terminal_and_open_it_again() {
     let host = Host::start().await;
+    // The pause lets the holder see the terminal closed, which nothing reports.
     let program = "exec </dev/null >log 2>&1; sleep 0.2; echo Word: >/dev/tty; read -r </dev/tty; echo got $REPLY >/dev/tty";
     host.scratch().await.terminal(program, "Word:").await.send("it\n", "got it").await;
 }
@@ -225,6 +226,7 @@ async fn a_pattern_does_not_match_an_old_line_below_a_changed_one() {
         .call("terminal_send", json!({"text": "\n", "wait_for": "DONE", "wait_seconds": 1}))
         .await;
     assert_eq!(shown["matched"], false);
+    assert_eq!(terminal.shows("run 2").await, "run 2\nDONE");
 }
 
 #[tokio::test]

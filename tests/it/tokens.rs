@@ -66,7 +66,7 @@ async fn a_revoked_or_expired_token_loses_its_open_streams() {
     host.setup.stdout(&["token", "revoke", "ana"]).await;
     soon("the streams to end", async { tokio::join!(events.count(), updates.count()) }).await;
 
-    // It is refused at once, or its stream ends.
+    // On a slow machine the token has expired before the request, which is then refused.
     let brief = host.principal(&["ana", "--expires", "1s"]).await;
     let events = brief.authorised(Method::GET, &format!("/api/sessions/{}/events", session.id));
     soon("the stream to end", events.send().await.unwrap().text()).await.unwrap();

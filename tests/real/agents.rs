@@ -30,7 +30,7 @@ fn agent(name: &str) -> PathBuf {
     })
 }
 
-/// Only what `wharf connect` prints can tell it where the host is.
+/// Runs a program with no `WHARF_HOME`, so that only what `wharf connect` prints leads to the host.
 fn as_user(setup: &Setup, program: impl Into<PathBuf>) -> Command {
     let mut command = Command::new(program.into());
     command
@@ -46,7 +46,7 @@ fn as_user(setup: &Setup, program: impl Into<PathBuf>) -> Command {
     command
 }
 
-/// Wharf's sandbox is around it, so its own is off.
+/// Codex's own sandbox is off, since Wharf's is around it.
 fn codex_settings(model: &Model) -> String {
     let provider = format!(
         "name = 'scripted', base_url = {:?}, env_key = 'KEY', wire_api = 'responses'",

@@ -5,7 +5,8 @@ use tokio::process::Command;
 use crate::support::*;
 use crate::{component, node, output, program};
 
-/// Every tool is called, so that the SDKs hold every result to its output schema.
+/// Every tool is called, so that the SDKs hold every result to its output schema. The exception is
+/// `session_approve`: a form decides the approval, and `session_wait` has the same result.
 async fn check(client: impl Fn() -> Command) {
     for transport in ["stateless", "stateful", "stdio"] {
         let model = Model::start(Wire::Chat).await;
@@ -17,6 +18,7 @@ async fn check(client: impl Fn() -> Command) {
             arguments["session_id"] = "repo".into();
             json!([tool, arguments])
         };
+        // The ids of terminals and turns are the numbers of their first entries in the log.
         let calls = json!([
             ["session_new", {"cwd": repo, "name": "repo", "approval": "ask"}],
             on("write_file", json!({"path": "a.txt", "content": "old\n"})),
@@ -45,6 +47,7 @@ async fn check(client: impl Fn() -> Command) {
             ["session_apply", {"session_id": "fork"}],
             ["session_rewind", {"session_id": "fork", "turn_id": "turn_24"}],
             on("session_history", json!({})),
+            on("session_share", json!({"with": "ana", "access": "read"})),
             on("session_close", json!({})),
             on("read_file", json!({"path": "../outside"})),
         ]);

@@ -29,7 +29,7 @@ async fn until_left(namespace: &str, expected: &[String]) {
 
 #[tokio::test]
 async fn the_workspace_contract_holds_in_a_pod() {
-    // As root, like the tests, which also work in the volume.
+    // The pod runs as root, as the tests do, since both write in its volume.
     let root = "securityContext: {runAsNonRoot: false, runAsUser: 0, runAsGroup: 0}";
     add_template(
         "default",

@@ -81,21 +81,22 @@ async fn serve(command: &mut Command, ready: &str) -> (Child, String) {
 
 /// Runs the ordinary tests that these filters pick again, with a variable of `venue` set.
 async fn run_again((name, value): (&str, &str), filters: &[&str], but_for: &[&str]) {
-    let mut suite = Command::new(
-        std::env::var("WHARF_TEST_SUITE").expect("run these tests with tests/real/run"),
-    );
-    suite
-        .env(name, value)
-        .args(["--test-threads", "6"])
-        .args(filters)
-        .args(but_for.iter().flat_map(|name| ["--skip", name]));
-    let ended = suite.kill_on_drop(true).output().await.unwrap();
+    let suite = std::env::var("WHARF_TEST_SUITE").expect("run these tests with tests/real/run");
+    let picked = output(Command::new(&suite).arg("--list").args(filters)).await;
+    for name in but_for {
+        assert!(picked.contains(name), "no test matches {name}");
+    }
+    let mut run = Command::new(suite);
+    run.env(name, value).args(["--test-threads", "6"]).args(filters);
+    run.args(but_for.iter().flat_map(|name| ["--skip", name]));
+    // Each test has its own patience, and together they may take longer than `output` waits.
+    let ended = run.kill_on_drop(true).output().await.unwrap();
     let printed = String::from_utf8_lossy(&ended.stdout);
     assert!(ended.status.success(), "{printed}");
     assert!(filters.iter().all(|filter| printed.contains(&format!("test {filter}"))), "{printed}");
 }
 
-/// One process, with this inside its `http` block.
+/// Starts nginx as one process, with this inside its `http` block.
 async fn nginx(folder: &Path, http: &str) -> Child {
     let scratch = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
         .map(|kind| format!("{kind}_temp_path {kind};"))

@@ -105,7 +105,7 @@ async fn after_any_line_a_bridge_still_answers() {
     let mcp = [
         ("tools/call", status),
         ("resources/read", json!({"uri": session.transcript_uri()})),
-        ("tasks/get", json!({"taskId": format!("{}.turn_1", session.id)})),
+        ("tasks/get", json!({"taskId": format!("{}/turn_1", session.id)})),
     ];
     let acp = [
         ("session/load", json!({"sessionId": session.id, "mcpServers": []})),
@@ -122,10 +122,11 @@ async fn after_any_line_a_bridge_still_answers() {
         for (id, mut random) in rounds(200).enumerate() {
             let (method, params) = random.choice(&sound).unwrap();
             let mut message = json!({"jsonrpc": "2.0", "id": format!("r{id}"), "method": method, "params": params});
-            let is_json = random.bool();
-            spoil(&mut random, if is_json { &mut message } else { &mut message["params"] });
+            // Either the whole line is spoilt, or only the parameters of a sound request.
+            let whole = random.bool();
+            spoil(&mut random, if whole { &mut message } else { &mut message["params"] });
             let line = message.to_string();
-            bridge.send_line(&if is_json { spoil_text(&mut random, &line) } else { line }).await;
+            bridge.send_line(&if whole { spoil_text(&mut random, &line) } else { line }).await;
             bridge.send(json!({"id": "probe", "method": probe, "params": {}})).await;
             let is_answer = |said: &Value| {
                 assert!(!said.to_string().contains("hit a bug"), "{said}");
