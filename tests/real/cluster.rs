@@ -37,12 +37,8 @@ async fn the_workspace_contract_holds_in_a_pod() {
         &format!("{{image: \"localhost/wharf:test\", spec: {{{root}}}}}"),
     );
     let suites = ["commands::", "diff::", "edits::", "files::", "rewind::", "terminals::"];
-    // These reach into the host's home, or fill its disk.
-    let local = [
-        "git_reads_the_checkpoints",
-        "output_that_was_cut_can_be_paged",
-        "a_rewind_that_cannot_finish",
-    ];
+    // These reach into the host's home.
+    let local = ["git_reads_the_checkpoints", "output_that_was_cut_can_be_paged"];
     run_again((venue::TEMPLATE, "contract"), &suites, &local).await;
 }
 
