@@ -3,7 +3,7 @@
 import { pause } from "./dom.js";
 
 const KEY = "wharf.key";
-const RETRY = 500;
+const RETRY_MS = 500;
 
 export class Failure extends Error {
   /** @param {string} code @param {string} message */
@@ -13,13 +13,13 @@ export class Failure extends Error {
   }
 }
 
-/** Has "signedout", and "online" and "offline" as the host answers or not. */
-export const link = new EventTarget();
+/** Fires "online" or "offline" as the host answers or not, and "signedout". */
+export const connection = new EventTarget();
 
 export const hasKey = () => localStorage.getItem(KEY) !== null;
 
 /** Whether trying again later may work. @param {unknown} error */
-export const passes = (error) => !(error instanceof Failure) || ["unavailable", "quota_exceeded"].includes(error.code);
+export const isTransient = (error) => !(error instanceof Failure) || ["unavailable", "quota_exceeded"].includes(error.code);
 
 /** @param {string} path @param {RequestInit} init @returns {Promise<Response>} */
 async function send(path, init) {
@@ -27,14 +27,14 @@ async function send(path, init) {
   const response = await fetch(path, { ...init, cache: "no-store", headers: { ...init.headers, "x-wharf-key": key } }).catch(() => undefined);
   init.signal?.throwIfAborted();
   const error = response?.ok ? undefined : (await response?.json().catch(() => undefined))?.error;
-  link.dispatchEvent(new Event(response?.ok || error ? "online" : "offline"));
+  connection.dispatchEvent(new Event(response?.ok || error ? "online" : "offline"));
   if (response?.ok) return response;
   if (!error) throw new Failure("unavailable", "The host does not answer.");
   if (error.code === "unauthorized" && path !== "/auth/redeem") {
     // Another tab may just have signed in, and replaced both halves.
-    await pause(RETRY);
+    await pause(RETRY_MS);
     if (key !== (localStorage.getItem(KEY) ?? "")) return send(path, init);
-    link.dispatchEvent(new Event("signedout"));
+    connection.dispatchEvent(new Event("signedout"));
   }
   throw new Failure(error.code, error.message);
 }
@@ -59,11 +59,11 @@ export async function signInWithToken(token) {
 export async function signOut() {
   await send("/auth/logout", { method: "POST" });
   localStorage.removeItem(KEY);
-  link.dispatchEvent(new Event("signedout"));
+  connection.dispatchEvent(new Event("signedout"));
 }
 
 /** @returns {Promise<{oidc: boolean}>} */
-export const ways = async () => (await send("/auth/ways", {})).json();
+export const signInWays = async () => (await send("/auth/ways", {})).json();
 
 /**
  * Runs `step` again and again while the page is in sight, across the host's restarts. A browser
@@ -78,8 +78,8 @@ export async function repeat(signal, step) {
     try {
       await (document.hidden ? changed : step(AbortSignal.any([signal, round.signal])));
     } catch (error) {
-      if (!passes(error)) throw error;
-      await pause(RETRY);
+      if (!isTransient(error)) throw error;
+      await pause(RETRY_MS);
     } finally {
       round.abort();
     }
@@ -109,6 +109,6 @@ export function follow(session, after, signal, on) {
         last = fields.id ?? last;
       }
     }
-    await pause(RETRY);
+    await pause(RETRY_MS);
   });
 }

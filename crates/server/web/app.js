@@ -1,12 +1,16 @@
 // The MCP App: the sessions and their transcripts, in a frame of the client's. It has no network,
 // and calls tools by messages to that client.
+//
+// The host joins this module and those that it imports into one script, and drops the lines that
+// begin with `import`. So in all of them an import takes one line, and no top-level name repeats.
 
-import { button, empty, fill, h, messageOf, redraw, serial } from "./dom.js";
+import { button, empty, fill, h, isAtEnd, messageOf, redraw, serial } from "./dom.js";
 import { badge, listSessions, sessionRows } from "./rows.js";
 import { Transcript } from "./transcript.js";
 
-const REFRESH = 2000;
+const REFRESH_MS = 2000;
 const SHOWN_ENTRIES = 200;
+const PAGE = 30;
 
 /** @typedef {{isError?: boolean, content?: {text: string}[], structuredContent?: Fields, hostContext?: {theme?: string}}} Answer */
 /** @type {Map<number, PromiseWithResolvers<Answer>>} */
@@ -35,14 +39,14 @@ const callTool = async (name, input = {}) => {
 const [bar, view] = [h("header", "bar"), h("main")];
 /** @type {{id: string, entries: Entry[], transcript: Transcript} | undefined} */
 let chosen;
-let mostRows = 30;
+let mostRows = PAGE;
 
 const draw = serial(async () => {
   const session = chosen;
   try {
     if (!session) {
       const { rows, more } = await listSessions(callTool, {}, mostRows);
-      const showMore = button("Show more", () => ((mostRows += 30), draw()), "quiet");
+      const showMore = button("Show more", () => ((mostRows += PAGE), draw()), "quiet");
       const owners = new Set(rows.map((row) => row.owner));
       redraw(bar, null, () => h("h1", {}, "Sessions"));
       redraw(view, rows, () => (rows.length ? [sessionRows(rows, owners.size === 1 ? rows[0].owner : undefined), more && showMore] : empty("No sessions yet", "Ask your assistant to open one.")));
@@ -57,7 +61,7 @@ const draw = serial(async () => {
       session.entries.push(...page.entries);
       after = page.next_after;
     }
-    const follows = view.scrollHeight - view.scrollTop - view.clientHeight < 40;
+    const follows = isAtEnd(view);
     redraw(bar, [status.name, badge(status).className], () => [button("← Sessions", () => choose(), "quiet"), h("h1", {}, status.name), badge(status)]);
     redraw(view, [session.id, status.entry_count > 0], () => (status.entry_count > 0 ? session.transcript.element : empty("Nothing has happened here yet")));
     session.transcript.show(session.entries);
@@ -102,5 +106,5 @@ fill(document.body, bar, view);
 adopt((await ask("ui/initialize", { appInfo: { name: "Wharf", version: "1" }, appCapabilities: {}, protocolVersion: "2026-01-26" })).hostContext);
 post({ method: "ui/notifications/initialized" });
 new ResizeObserver(() => post({ method: "ui/notifications/size-changed", params: { height: document.body.offsetHeight } })).observe(document.body);
-setInterval(() => document.hidden || draw(), REFRESH);
+setInterval(() => document.hidden || draw(), REFRESH_MS);
 void draw();

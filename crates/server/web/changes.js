@@ -5,7 +5,7 @@ import { ask, forkSession } from "./dialogs.js";
 import { button, counted, empty, fill, h, messageOf, redraw, serial, toast } from "./dom.js";
 
 /** More of a patch than this is drawn only when asked for. */
-const SHOWN_BYTES = 300_000;
+const SHOWN_CHARACTERS = 300_000;
 
 /** The path in a patch's `a/PATH b/PATH`, where odd bytes are quoted in octal. @param {string} pair */
 function pathOf(pair) {
@@ -35,11 +35,11 @@ function fileDiff(part) {
   return h("details", { className: "file", open: true }, title, rows.length ? h("div", "lines", rows) : h("p", "muted", "No lines to show: it is binary or empty, or only its mode changed."));
 }
 
-/** @param {Open} session @param {AbortSignal} signal @returns {Tab} */
+/** @param {OpenSession} session @param {AbortSignal} signal @returns {Tab} */
 export function changes(session, signal) {
   const [scope, actions, body] = [h("select", { ariaLabel: "Changes of" }), h("div", "actions"), h("div", "scroll padded")];
   const tally = h("span", "muted");
-  let [most, seen] = [SHOWN_BYTES, ""];
+  let [most, seen] = [SHOWN_CHARACTERS, ""];
 
   const isRewind = () => session.entries.some((entry) => entry.type === "restore_started" && `turn_${entry.seq}` === scope.value);
   const load = serial(async () => {
@@ -59,7 +59,7 @@ export function changes(session, signal) {
       fill(tally, total_files > 0 && counted(total_files, "file"));
       redraw(body, [patch, left_out], () => [
         total_files ? patch.split(/^diff --git /m).slice(1).map(fileDiff) : empty("No changes", "What the agent, commands and file tools change appears here."),
-        next_cursor && button("Show more", () => ((most += SHOWN_BYTES), load())),
+        next_cursor && button("Show more", () => ((most += SHOWN_CHARACTERS), load())),
         left_out && h("p", "muted", `Left out as ignored, too large or unreadable: ${left_out.join(", ")}`),
       ]);
     } catch (error) {

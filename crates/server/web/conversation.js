@@ -1,9 +1,9 @@
 // The transcript as it streams, the call that waits for approval, and the box to write in.
 
-import { button, complain, empty, h, redraw } from "./dom.js";
+import { button, complain, empty, h, isAtEnd, redraw } from "./dom.js";
 import { Transcript, callDetails } from "./transcript.js";
 
-/** @param {Open} session @param {Approval} approval */
+/** @param {OpenSession} session @param {Approval} approval */
 function question(session, { approval_id, tool, arguments: input }) {
   /** @param {boolean} allow */
   const decide = (allow, remember = false) => session.call("session_approve", { approval_id, allow, remember, wait_seconds: 0 }).then(session.refresh);
@@ -13,7 +13,7 @@ function question(session, { approval_id, tool, arguments: input }) {
   return h("section", { className: "approval", role: "alert" }, h("h2", {}, "The agent wants to call ", h("code", {}, tool)), callDetails(input), h("div", "actions", answers));
 }
 
-/** @param {Open} session @returns {Tab} */
+/** @param {OpenSession} session @returns {Tab} */
 export function conversation(session) {
   const [transcript, top, foot, actions] = [new Transcript(), h("div"), h("div"), h("div", "actions")];
   const scroller = h("div", { className: "scroll", tabIndex: 0, ariaLabel: "Transcript", role: "region" }, h("div", "column", top, transcript.element, foot));
@@ -40,7 +40,7 @@ export function conversation(session) {
     event.preventDefault();
     send().catch(complain);
   };
-  const noteScroll = () => (follows = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 60);
+  const noteScroll = () => (follows = isAtEnd(scroller, 60));
   scroller.onscroll = noteScroll;
   scroller.addEventListener("toggle", ({ target }) => {
     if (target instanceof Element) target.scrollIntoView({ block: "nearest" });

@@ -54,13 +54,13 @@ export async function newSession(me) {
   });
 }
 
-/** @param {Open} session @param {string} [turn_id] */
+/** @param {OpenSession} session @param {string} [turn_id] */
 export const forkSession = (session, turn_id) =>
   ask("Fork this session", ["The fork has its conversation, and a private copy of its files.", field("Name", "name", "Generated if you leave it empty")], "Fork", (fields) =>
     session.call("session_fork", { ...fields, turn_id }).then(goTo),
   );
 
-/** @param {Open} session */
+/** @param {OpenSession} session */
 export function shareSession(session) {
   const shares = session.status.shares.map((share) => {
     const line = h("div", "inline");
@@ -71,7 +71,7 @@ export function shareSession(session) {
   return ask("Share this session", body, "Share", (fields) => session.call("session_share", fields).then(session.refresh));
 }
 
-/** @param {Open} session */
+/** @param {OpenSession} session */
 export function closeSession(session) {
   const { closed } = session.status;
   const close = () => session.call("session_close", { delete: closed }).then(() => location.assign("#/"));

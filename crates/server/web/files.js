@@ -7,7 +7,7 @@ const PAGE = 10_000;
 /** With more files than this, or ten times as many matches, folders start folded. */
 const FEW = 60;
 
-/** @param {Open} session @param {AbortSignal} signal @returns {Tab} */
+/** @param {OpenSession} session @param {AbortSignal} signal @returns {Tab} */
 export function files(session, signal) {
   const filter = h("input", { type: "search", placeholder: "Filter by name or glob", ariaLabel: "Filter files" });
   const [list, viewer] = [h("nav", { className: "scroll paths", ariaLabel: "Files" }), h("div", "scroll", empty("Choose a file"))];

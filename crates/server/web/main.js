@@ -1,18 +1,19 @@
 // The dashboard's start: signing in, and showing the session that the address names.
 
-import { call, hasKey, link, passes, signIn, signInWithToken, ways } from "./api.js";
+import { call, connection, hasKey, isTransient, signIn, signInWays, signInWithToken } from "./api.js";
 import { newSession } from "./dialogs.js";
 import { button, complain, empty, fill, h, messageOf, pause } from "./dom.js";
 import { sessionView } from "./session.js";
 import { sidebar } from "./sidebar.js";
 
+/** The key under which a tab keeps its address while it is at the provider. */
 const RETURN = "wharf.return";
 /** An address that a link or the provider has led to. */
 const OUTCOME = /^#(code|error)=/;
 const banner = h("div", { className: "banner", role: "status", hidden: true }, "The host is away. Reconnecting…");
 let page = new AbortController();
 
-/** Ends all that the page is doing, for another. */
+/** Stops all that the page is doing, and returns the signal for what replaces it. */
 function turnPage() {
   page.abort();
   page = new AbortController();
@@ -32,7 +33,7 @@ const keyHints = () => h("span", "hints", h("kbd", {}, "/"), "search", h("kbd", 
 
 async function signInView(problem = "") {
   const signal = turnPage();
-  const { oidc } = await ways().catch(() => ({ oidc: false }));
+  const { oidc } = await signInWays().catch(() => ({ oidc: false }));
   const token = h("input", { type: "password", placeholder: "Or paste a token", ariaLabel: "Token", required: true, autocomplete: "off" });
   const form = h("form", "inline", token, h("button", {}, "Sign in"));
   form.onsubmit = (event) => {
@@ -93,15 +94,15 @@ async function start() {
   try {
     dashboard(await call("host_whoami"));
   } catch (error) {
-    if (!passes(error)) return signInView(problem || messageOf(error));
+    if (!isTransient(error)) return signInView(problem || messageOf(error));
     fill(document.body, banner);
     return pause(1000).then(start);
   }
 }
 
-link.addEventListener("signedout", () => document.querySelector(".sidebar") && signInView("You are signed out."));
-link.addEventListener("online", () => (banner.hidden = true));
-link.addEventListener("offline", () => (banner.hidden = false));
+connection.addEventListener("signedout", () => document.querySelector(".sidebar") && signInView("You are signed out."));
+connection.addEventListener("online", () => (banner.hidden = true));
+connection.addEventListener("offline", () => (banner.hidden = false));
 addEventListener("hashchange", () => document.querySelector(".door") && OUTCOME.test(location.hash) && start());
 document.documentElement.style.colorScheme = localStorage.getItem("wharf.theme") ?? "";
 void start();

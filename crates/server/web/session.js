@@ -1,6 +1,6 @@
 // One session: keeping its status and entries current, its header, and its tabs.
 
-import { Failure, call, follow, passes, repeat } from "./api.js";
+import { Failure, call, follow, isTransient, repeat } from "./api.js";
 import { changes } from "./changes.js";
 import { conversation } from "./conversation.js";
 import { closeSession, forkSession, shareSession } from "./dialogs.js";
@@ -11,18 +11,19 @@ import { terminals } from "./terminals.js";
 import { usage } from "./usage.js";
 
 /** How many entries are loaded at a time. */
-const WINDOW = 300;
-/** Terminals end, and turns say what they do, with no entry. */
-const REFRESH = 3000;
+const PAGE = 300;
+/** The status is also polled, since no entry tells of a terminal's end or of a turn's activity. */
+const REFRESH_MS = 3000;
 const TABS = { conversation, changes, files, terminals, usage };
-const OWNERS = ["session_fork", "session_apply", "session_close", "session_share"];
-const READERS = ["session_diff", "list_files", "read_file"];
+/** Of the tools that the page calls, those that only a session's owner may, and those that a reader may. */
+const OWNER_TOOLS = ["session_fork", "session_apply", "session_close", "session_share"];
+const READER_TOOLS = ["session_diff", "list_files", "read_file"];
 
 /** @param {Identity} me @param {string} id @param {AbortSignal} signal @param {() => Promise<void>} listChanged */
 export function sessionView(me, id, signal, listChanged) {
   const [header, tabs, body] = [h("header", "bar"), h("nav", { className: "tabs", ariaLabel: "Views" }), h("div", "view")];
   const element = h("section", "session", header, tabs, body);
-  /** @type {Open | undefined} */
+  /** @type {OpenSession | undefined} */
   let session;
   /** @type {Tab | undefined} */
   let tab;
@@ -60,7 +61,7 @@ export function sessionView(me, id, signal, listChanged) {
   };
   /** @param {unknown} error */
   const fail = (error) => {
-    if (signal.aborted || passes(error)) return;
+    if (signal.aborted || isTransient(error)) return;
     session = undefined;
     tabEnd.abort();
     const isGone = error instanceof Failure && error.code === "session_not_found";
@@ -69,19 +70,19 @@ export function sessionView(me, id, signal, listChanged) {
 
   /** @param {Status} status */
   const begin = (status) => {
-    const after = Math.max(0, status.entry_count - WINDOW);
-    /** @type {Open} */
+    const after = Math.max(0, status.entry_count - PAGE);
+    /** @type {OpenSession} */
     const open = {
       status,
       entries: [],
       speech: "",
       call: (tool, input, signal) => call(tool, { ...input, session_id: status.session_id }, signal),
-      may: (tool) => me.tools.includes(tool) && (OWNERS.includes(tool) ? open.status.access === "own" : open.status.access !== "read" || READERS.includes(tool)),
+      may: (tool) => me.tools.includes(tool) && (OWNER_TOOLS.includes(tool) ? open.status.access === "own" : open.status.access !== "read" || READER_TOOLS.includes(tool)),
       refresh,
       async loadEarlier() {
         const [first, earlier] = [open.entries[0].seq, /** @type {Entry[]} */ ([])];
         /** @type {number | undefined} */
-        let after = Math.max(0, first - 1 - WINDOW);
+        let after = Math.max(0, first - 1 - PAGE);
         while (after !== undefined && after < first - 1) {
           /** @type {Results["session_history"]} */
           const page = await open.call("session_history", { after });
@@ -114,7 +115,7 @@ export function sessionView(me, id, signal, listChanged) {
     drawSoon();
     if (changed) await listChanged();
   });
-  repeat(signal, () => refresh().then(() => pause(REFRESH))).catch(fail);
+  repeat(signal, () => refresh().then(() => pause(REFRESH_MS))).catch(fail);
 
   addEventListener("keydown", (event) => {
     const name = isShortcut(event) && Object.keys(TABS)[Number(event.key) - 1];

@@ -6,8 +6,8 @@ import { ago, button, complain, empty, h, isShortcut, pause, redraw, serial } fr
 import { listSessions, sessionRows } from "./rows.js";
 
 const PAGE = 50;
-const REFRESH = 1500;
-const HIDDEN_REFRESH = 10_000;
+const REFRESH_MS = 1500;
+const HIDDEN_REFRESH_MS = 10_000;
 
 function switchTheme() {
   const { style } = document.documentElement;
@@ -47,9 +47,9 @@ export function sidebar(me, signal) {
     most = PAGE;
     refresh().catch(complain);
   };
-  repeat(signal, () => refresh().then(() => pause(REFRESH))).catch((error) => signal.aborted || complain(error));
+  repeat(signal, () => refresh().then(() => pause(REFRESH_MS))).catch((error) => signal.aborted || complain(error));
   // The title counts approvals, which matters most in a tab that is out of sight.
-  const timer = setInterval(() => document.hidden && refresh().catch(() => {}), HIDDEN_REFRESH);
+  const timer = setInterval(() => document.hidden && refresh().catch(() => {}), HIDDEN_REFRESH_MS);
   signal.onabort = () => clearInterval(timer);
 
   const element = h(

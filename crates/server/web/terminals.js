@@ -1,18 +1,22 @@
 // The session's terminals and running commands, live, to watch and to type in.
 
 import { repeat } from "./api.js";
-import { button, complain, empty, fill, h, pause, redraw, serial } from "./dom.js";
+import { button, complain, empty, fill, h, isAtEnd, pause, redraw, serial } from "./dom.js";
 import { keyBytes, pasteBytes, picture } from "./screen.js";
 
 /** Keeps a flood of output within a member's quota of requests. */
-const FRAME_TIME = 40;
-/** In characters. More would stall the page. */
-const SHOWN_OUTPUT = 300_000;
+const FRAME_MS = 40;
+/** More would stall the page. */
+const SHOWN_CHARACTERS = 300_000;
+/** In pixels, both sides of `.terminal` together. */
+const PADDING = 24;
+/** The width of a cell is measured on this many. */
+const SAMPLE_CELLS = 20;
 /** What a phone's keyboard lacks. */
 const TOUCH_KEYS = { Esc: "Escape", Tab: "Tab", "^C": "c", "^D": "d", "↑": "ArrowUp", "↓": "ArrowDown", "←": "ArrowLeft", "→": "ArrowRight" };
 
-/** What a program has printed, with what has scrolled off its screen. @param {Open} session @param {TerminalRow} terminal @param {AbortSignal} signal */
-function history(session, { terminal_id }, signal) {
+/** What a program has printed, with what has scrolled off its screen. @param {OpenSession} session @param {TerminalRow} terminal @param {AbortSignal} signal */
+function scrollback(session, { terminal_id }, signal) {
   const text = h("pre", {}, "Loading…");
   const element = h("div", { className: "terminal", tabIndex: 0 }, text);
   const read = async () => {
@@ -25,28 +29,30 @@ function history(session, { terminal_id }, signal) {
       all += output ?? "";
       cursor = output && next_cursor !== cursor ? next_cursor : undefined;
     }
-    fill(text, all.length > SHOWN_OUTPUT && "[Earlier output is left out]\n", all.slice(-SHOWN_OUTPUT));
+    fill(text, all.length > SHOWN_CHARACTERS && "[Earlier output is left out]\n", all.slice(-SHOWN_CHARACTERS));
     element.scrollTop = element.scrollHeight;
   };
   read().catch((error) => signal.aborted || complain(error));
   return element;
 }
 
-/** @param {Open} session @param {TerminalRow} terminal @param {AbortSignal} signal */
+/** @param {OpenSession} session @param {TerminalRow} terminal @param {AbortSignal} signal */
 function live(session, { terminal_id, interactive }, signal) {
   const keys = h("textarea", { ariaLabel: "Terminal input. Shift-Tab leaves it.", autocapitalize: "off", spellcheck: false });
-  const [screen, cell] = [h("div", "screen"), h("span", "cell", "0".repeat(20))];
-  const types = interactive && session.may("terminal_send");
-  const element = h("div", "terminal", screen, cell, types && keys);
+  const [screen, cell] = [h("div", "screen"), h("span", "cell", "0".repeat(SAMPLE_CELLS))];
+  const canType = interactive && session.may("terminal_send");
+  const element = h("div", "terminal", screen, cell, canType && keys);
   let [typed, state, after] = ["", "", 0];
 
   const flush = serial(async () => {
     const input = [...new TextEncoder().encode(typed)];
     typed = "";
-    // It takes this window's size only once the person is at it.
+    // The size goes with the input, so that a person who only watches resizes nothing.
     const { width, height } = cell.getBoundingClientRect();
     const fit = (/** @type {number} */ cells, /** @type {number} */ most) => Math.max(2, Math.min(most, Math.floor(cells)));
-    await session.call("terminal_type", { terminal_id, input, rows: fit((element.clientHeight - 24) / height, 200), cols: fit(((element.clientWidth - 24) * 20) / width, 500) });
+    const rows = fit((element.clientHeight - PADDING) / height, 200);
+    const cols = fit(((element.clientWidth - PADDING) * SAMPLE_CELLS) / width, 500);
+    await session.call("terminal_type", { terminal_id, input, rows, cols });
   });
   /** @param {string} bytes */
   const type = (bytes) => {
@@ -81,7 +87,7 @@ function live(session, { terminal_id, interactive }, signal) {
   repeat(AbortSignal.any([signal, over.signal]), async (signal) => {
     if (!interactive) {
       const { screen: text, running } = await session.call("terminal_read", { terminal_id }, signal);
-      const follows = element.scrollHeight - element.scrollTop - element.clientHeight < 40;
+      const follows = isAtEnd(element);
       redraw(screen, text, () => text);
       if (follows) element.scrollTop = element.scrollHeight;
       return running ? pause(500) : over.abort();
@@ -89,22 +95,22 @@ function live(session, { terminal_id, interactive }, signal) {
     const { frame, ended } = await session.call("terminal_view", { terminal_id, after }, signal);
     if (frame) [after, state] = [frame.number, frame.state];
     if (ended ?? frame) fill(screen, ended ?? (frame && picture(frame)));
-    if (!ended) return pause(FRAME_TIME);
+    if (!ended) return pause(FRAME_MS);
     over.abort();
     keys.remove();
     pad.remove();
   }).catch((error) => signal.aborted || fill(screen, error.message));
-  return [element, types && pad];
+  return [element, canType && pad];
 }
 
-/** @param {Open} session @param {AbortSignal} signal @returns {Tab} */
+/** @param {OpenSession} session @param {AbortSignal} signal @returns {Tab} */
 export function terminals(session, signal) {
   const [tools, body] = [h("div", "tools"), h("div", "view")];
-  let [chosen, whole, watching] = ["", false, new AbortController()];
+  let [chosen, showsScrollback, watching] = ["", false, new AbortController()];
 
   const open = async () => {
     chosen = (await session.call("terminal_open")).terminal_id;
-    whole = false;
+    showsScrollback = false;
     await session.refresh();
     update();
     body.querySelector("textarea")?.focus();
@@ -117,12 +123,12 @@ export function terminals(session, signal) {
     const chip = (it) =>
       h("button", { className: "chip", title: `${it.terminal_id}: ${it.command}`, ariaCurrent: it === shown ? "true" : null, onclick: () => ((chosen = it.terminal_id), update()) }, h("span", `dot ${it.running ? "done" : "closed"}`), h("code", {}, it.command));
     const close = () => session.call("terminal_close", { terminal_id: shown?.terminal_id }).then(session.refresh);
-    const toggle = () => ((whole = !whole), update());
-    redraw(tools, [all, shown, whole], () => [all.map(chip), h("div", "actions", shown && button(whole ? "Live screen" : "Scrollback", toggle), shown && session.may("terminal_close") && button("End", close, "danger"), session.may("terminal_open") && button("New terminal", open))]);
-    redraw(body, [shown?.terminal_id, whole], () => {
+    const toggle = () => ((showsScrollback = !showsScrollback), update());
+    redraw(tools, [all, shown, showsScrollback], () => [all.map(chip), h("div", "actions", shown && button(showsScrollback ? "Live screen" : "Scrollback", toggle), shown && session.may("terminal_close") && button("End", close, "danger"), session.may("terminal_open") && button("New terminal", open))]);
+    redraw(body, [shown?.terminal_id, showsScrollback], () => {
       watching.abort();
       watching = new AbortController();
-      return shown ? (whole ? history : live)(session, shown, AbortSignal.any([signal, watching.signal])) : empty("No terminals", "Shells, dev servers and long commands appear here, and outlive restarts.");
+      return shown ? (showsScrollback ? scrollback : live)(session, shown, AbortSignal.any([signal, watching.signal])) : empty("No terminals", "Shells, dev servers and long commands appear here, and outlive restarts.");
     });
   };
   return { element: h("div", "stack", tools, body), update };

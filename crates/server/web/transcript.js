@@ -3,8 +3,9 @@
 import { counted, fill, h } from "./dom.js";
 import { markdown } from "./markdown.js";
 
+/** The arguments that can stand for a call, the most telling first. */
 const TELLING = ["title", "command", "args", "pattern", "path", "from", "terminal_id"];
-/** These would let a command read as another. */
+/** Marks that reverse the direction of text, which would let a command read as another. */
 const REORDERING = /[\u202a-\u202e\u2066-\u2069]/g;
 const ENDINGS = new Map(Object.entries({
   cancelled: "Cancelled", interrupted: "Interrupted", error: "Failed", refusal: "The model refused",
@@ -32,7 +33,7 @@ export function callDetails(input) {
   return h("dl", "fields", Object.entries(input).map(([name, value]) => [h("dt", {}, name), h("dd", tones.get(name) ?? "", asText(value))]));
 }
 
-/** What an entry that nobody said means, if it is worth a line. @param {Entry} entry */
+/** A line for an entry that is neither a message nor a call, if it is worth one. @param {Entry} entry */
 function remark(entry) {
   switch (entry.type) {
     case "notice": return entry.through === 0 && entry.text;
@@ -62,7 +63,7 @@ function undone(entries) {
 export class Transcript {
   #log = h("div", { className: "entries", role: "log" });
   #live = h("div", "speech");
-  element = h("div", "transcript", this.#log, this.#live);
+  element = h("div", {},  this.#log, this.#live);
   /** The calls that have no outcome yet. @type {Map<string, HTMLElement>} */
   #calls = new Map();
   /** The entry that each element shows. @type {WeakMap<Element, number>} */
@@ -131,6 +132,7 @@ export class Transcript {
         return this.#settle(id, entry.is_error ? "failed" : "done");
       }
       case "turn_ended": {
+        // A direct call, whose id is its entry's number, outlives the turn.
         for (const id of this.#calls.keys()) if (!/^\d+$/.test(id)) this.#settle(id, "closed");
         const short = entry.stop_reason !== "end_turn" && [ENDINGS.get(entry.stop_reason) ?? entry.stop_reason, entry.error].filter(Boolean).join(": ");
         return this.#append(h("p", entry.error ? "ending bad" : "ending", short || counted(entry.usage.input_tokens + entry.usage.output_tokens, "token")));

@@ -18,7 +18,7 @@ type Status = Summary & {
   model?: string;
   agent?: string;
   usage: Usage;
-  last_turn?: { turn_id: string; stop_reason: string; activity?: string };
+  last_turn?: { stop_reason: string; activity?: string };
   terminals: TerminalRow[];
   sandbox: { enforced: boolean; reason?: string };
 };
@@ -31,10 +31,10 @@ type Entry = { seq: number; at: string; turn_id?: string; by?: string } & (
   | { type: "reply"; parts: Part[] }
   | { type: "tool_started"; tool: string; call_id?: string; arguments: Fields }
   | { type: "tool_finished"; call_id?: string; started?: number; text: string; is_error: boolean; image?: { mime_type: string; base64: string } }
-  | { type: "approval_requested"; call_id: string; approval_id: string }
-  | { type: "approval_decided"; approval_id: string; allow: boolean }
+  | { type: "approval_requested"; call_id: string }
+  | { type: "approval_decided"; allow: boolean }
   | { type: "turn_ended"; stop_reason: string; usage: Usage; error?: string }
-  | { type: "restore_started"; purpose: string; to?: string }
+  | { type: "restore_started";  to?: string }
   | { type: "restore_finished"; error?: string }
   | { type: "shared"; with: string; access: string }
   | { type: "compacted" | "turn_resumed" | "closed" | "checkpoint" }
@@ -61,7 +61,7 @@ type Results = {
 type Call = <T extends string>(tool: T, input?: Fields, signal?: AbortSignal) => Promise<T extends keyof Results ? Results[T] : unknown>;
 
 /** The session on show, as its tabs know it. */
-type Open = {
+type OpenSession = {
   status: Status;
   /** The newest entries, oldest first. */
   entries: Entry[];

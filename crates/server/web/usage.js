@@ -5,7 +5,7 @@ import { button, empty, h, redraw } from "./dom.js";
 /** @param {number} count */
 const number = (count) => count.toLocaleString("en");
 
-/** @param {Open} session @returns {Tab} */
+/** @param {OpenSession} session @returns {Tab} */
 export function usage(session) {
   const element = h("div", "scroll padded");
   const draw = () => {
@@ -17,7 +17,7 @@ export function usage(session) {
       const start = starts.get(turn_id);
       const figures = [start ? `${Math.round((Date.parse(at) - Date.parse(start.at)) / 1000)} s` : "", number(usage.input_tokens), number(usage.output_tokens)];
       const share = h("progress", { max: most, value: usage.input_tokens + usage.output_tokens, ariaLabel: "Tokens, beside the largest turn's" });
-      return h("tr", {}, h("td", "subject", start?.text.slice(0, 200) ?? turn_id), figures.map((it) => h("td", {}, it)), h("td", {}, share));
+      return h("tr", {}, h("td", {},  start?.text.slice(0, 200) ?? turn_id), figures.map((it) => h("td", {}, it)), h("td", {}, share));
     });
     const totals = { "Input tokens": usage.input_tokens, "Cached input": usage.cached_input_tokens, "Output tokens": usage.output_tokens };
     const facts = { Engine: agent ?? model ?? "none", Approval: approval, Sandbox: sandbox.enforced ? "on" : `off, because ${sandbox.reason}`, Owner: owner, Id: session_id };
