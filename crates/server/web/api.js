@@ -19,12 +19,17 @@ export const connection = new EventTarget();
 export const hasKey = () => localStorage.getItem(KEY) !== null;
 
 /** Whether trying again later may work. @param {unknown} error */
-export const isTransient = (error) => !(error instanceof Failure) || ["unavailable", "quota_exceeded"].includes(error.code);
+export const isTransient = (error) =>
+  !(error instanceof Failure) || ["unavailable", "quota_exceeded"].includes(error.code);
 
 /** @param {string} path @param {RequestInit} init @returns {Promise<Response>} */
 async function send(path, init) {
   const key = localStorage.getItem(KEY) ?? "";
-  const response = await fetch(path, { ...init, cache: "no-store", headers: { ...init.headers, "x-wharf-key": key } }).catch(() => undefined);
+  const response = await fetch(path, {
+    ...init,
+    cache: "no-store",
+    headers: { ...init.headers, "x-wharf-key": key },
+  }).catch(() => undefined);
   init.signal?.throwIfAborted();
   const error = response?.ok ? undefined : (await response?.json().catch(() => undefined))?.error;
   connection.dispatchEvent(new Event(response?.ok || error ? "online" : "offline"));
@@ -73,7 +78,9 @@ export const signInWays = async () => (await send("/auth/ways", {})).json();
 export async function repeat(signal, step) {
   while (!signal.aborted) {
     const round = new AbortController();
-    const changed = new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { signal: round.signal }));
+    const changed = new Promise((resolve) =>
+      document.addEventListener("visibilitychange", resolve, { signal: round.signal }),
+    );
     void changed.then(() => round.abort());
     try {
       await (document.hidden ? changed : step(AbortSignal.any([signal, round.signal])));
@@ -97,7 +104,7 @@ export function follow(session, after, signal, on) {
     const response = await send(`/api/sessions/${session}/events`, { headers: { "last-event-id": last }, signal });
     let rest = "";
     const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
-    for (let piece; (piece = (await reader?.read())?.value); ) {
+    for (let piece; (piece = (await reader?.read())?.value);) {
       const events = (rest + piece).split("\n\n");
       rest = events.pop() ?? "";
       for (const event of events) {

@@ -49,7 +49,11 @@ const draw = serial(async () => {
       const showMore = button("Show more", () => ((mostRows += PAGE), draw()), "quiet");
       const owners = new Set(rows.map((row) => row.owner));
       redraw(bar, null, () => h("h1", {}, "Sessions"));
-      redraw(view, rows, () => (rows.length ? [sessionRows(rows, owners.size === 1 ? rows[0].owner : undefined), more && showMore] : empty("No sessions yet", "Ask your assistant to open one.")));
+      redraw(view, rows, () =>
+        rows.length
+          ? [sessionRows(rows, owners.size === 1 ? rows[0].owner : undefined), more && showMore]
+          : empty("No sessions yet", "Ask your assistant to open one."),
+      );
       return;
     }
     const status = await callTool("session_status", { session_id: session.id });
@@ -62,12 +66,20 @@ const draw = serial(async () => {
       after = page.next_after;
     }
     const follows = isAtEnd(view);
-    redraw(bar, [status.name, badge(status).className], () => [button("← Sessions", () => choose(), "quiet"), h("h1", {}, status.name), badge(status)]);
-    redraw(view, [session.id, status.entry_count > 0], () => (status.entry_count > 0 ? session.transcript.element : empty("Nothing has happened here yet")));
+    redraw(bar, [status.name, badge(status).className], () => [
+      button("← Sessions", () => choose(), "quiet"),
+      h("h1", {}, status.name),
+      badge(status),
+    ]);
+    redraw(view, [session.id, status.entry_count > 0], () =>
+      status.entry_count > 0 ? session.transcript.element : empty("Nothing has happened here yet"),
+    );
     session.transcript.show(session.entries);
     if (follows) view.scrollTop = view.scrollHeight;
   } catch (error) {
-    redraw(view, messageOf(error), () => empty("Wharf cannot be reached", messageOf(error), session && button("Show all sessions", () => choose())));
+    redraw(view, messageOf(error), () =>
+      empty("Wharf cannot be reached", messageOf(error), session && button("Show all sessions", () => choose())),
+    );
   }
 });
 
@@ -103,8 +115,18 @@ view.onclick = (event) => {
 };
 
 fill(document.body, bar, view);
-adopt((await ask("ui/initialize", { appInfo: { name: "Wharf", version: "1" }, appCapabilities: {}, protocolVersion: "2026-01-26" })).hostContext);
+adopt(
+  (
+    await ask("ui/initialize", {
+      appInfo: { name: "Wharf", version: "1" },
+      appCapabilities: {},
+      protocolVersion: "2026-01-26",
+    })
+  ).hostContext,
+);
 post({ method: "ui/notifications/initialized" });
-new ResizeObserver(() => post({ method: "ui/notifications/size-changed", params: { height: document.body.offsetHeight } })).observe(document.body);
+new ResizeObserver(() =>
+  post({ method: "ui/notifications/size-changed", params: { height: document.body.offsetHeight } }),
+).observe(document.body);
 setInterval(() => document.hidden || draw(), REFRESH_MS);
 void draw();

@@ -3,13 +3,18 @@
 
 import { h } from "./dom.js";
 
-const KEYWORDS = `as async await break case catch class const continue def default defer del do done elif else end enum esac
-  except export extends fi finally fn for from func function if impl import in interface is lambda let loop match mod mut new
-  not and or package private pub public raise return static struct switch then throw trait try type use var void where while with yield`;
+const KEYWORDS = `as async await break case catch class const continue def default defer del do done elif else end
+  enum esac except export extends fi finally fn for from func function if impl import in interface is lambda let loop
+  match mod mut new not and or package private pub public raise return static struct switch then throw trait try type
+  use var void where while with yield`;
 const CONSTANTS = "true false null nil undefined True False None self this";
 const COMMENTS = [
   { names: "py python sh bash shell zsh rb ruby toml yaml yml tf nix pl r dockerfile makefile", mark: "(?<!\\S)#.*" },
-  { names: "js mjs cjs jsx javascript ts tsx typescript json rs rust go c h cc cpp hpp cs java kt swift scala php css zig", mark: "//.*|/\\*.*?(?:\\*/|$)" },
+  {
+    names:
+      "js mjs cjs jsx javascript ts tsx typescript json rs rust go c h cc cpp hpp cs java kt swift scala php css zig",
+    mark: "//.*|/\\*.*?(?:\\*/|$)",
+  },
   { names: "sql lua hs haskell", mark: "--.*" },
 ];
 /** Longer lines are generated, and not worth the time. */
@@ -25,7 +30,10 @@ export function colouring(language) {
   if (!comment) return (line) => line;
   // In Rust a lone quote begins a lifetime.
   const quoted = `"(?:\\\\.|[^"\\\\])*"|'(?:\\\\.|[^'\\\\])${["rs", "rust"].includes(name) ? "" : "*"}'`;
-  const tokens = new RegExp(`(?<comment>${comment.mark})|(?<string>${quoted})|(?<keyword>(?<!\\.)${anyOf(KEYWORDS)})|(?<constant>\\b\\d[\\w.]*|${anyOf(CONSTANTS)})|(?<function>\\b\\w+(?=!?\\())`, "g");
+  const tokens = new RegExp(
+    `(?<comment>${comment.mark})|(?<string>${quoted})|(?<keyword>(?<!\\.)${anyOf(KEYWORDS)})|(?<constant>\\b\\d[\\w.]*|${anyOf(CONSTANTS)})|(?<function>\\b\\w+(?=!?\\())`,
+    "g",
+  );
   return (line) => {
     /** @type {Child[]} */
     const parts = [];

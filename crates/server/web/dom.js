@@ -68,14 +68,25 @@ export function button(label, action, className = "") {
 }
 
 /** @param {string} title @param {Child[]} advice */
-export const empty = (title, ...advice) => h("div", "empty", h("h2", {}, title), advice.map((it) => h("p", {}, it)));
+export const empty = (title, ...advice) =>
+  h(
+    "div",
+    "empty",
+    h("h2", {}, title),
+    advice.map((it) => h("p", {}, it)),
+  );
 
 /** Whether it is scrolled to its end, or to within `slack` pixels. @param {Element} element */
 export const isAtEnd = (element, slack = 40) => element.scrollHeight - element.scrollTop - element.clientHeight < slack;
 
 /** Whether a key is meant for the page, and not for a field or the browser. @param {KeyboardEvent} event */
 export const isShortcut = ({ ctrlKey, metaKey, altKey }) =>
-  !(ctrlKey || metaKey || altKey || document.activeElement?.matches("input:not([type=checkbox]), textarea, select, dialog *"));
+  !(
+    ctrlKey ||
+    metaKey ||
+    altKey ||
+    document.activeElement?.matches("input:not([type=checkbox]), textarea, select, dialog *")
+  );
 
 /** @param {string} time */
 export function ago(time) {

@@ -29,12 +29,19 @@ function decoded(text) {
   }
 }
 
-const keyHints = () => h("span", "hints", h("kbd", {}, "/"), "search", h("kbd", {}, "↑ ↓"), "move", h("kbd", {}, "1–5"), "views");
+const keyHints = () =>
+  h("span", "hints", h("kbd", {}, "/"), "search", h("kbd", {}, "↑ ↓"), "move", h("kbd", {}, "1–5"), "views");
 
 async function signInView(problem = "") {
   const signal = turnPage();
   const { oidc } = await signInWays().catch(() => ({ oidc: false }));
-  const token = h("input", { type: "password", placeholder: "Or paste a token", ariaLabel: "Token", required: true, autocomplete: "off" });
+  const token = h("input", {
+    type: "password",
+    placeholder: "Or paste a token",
+    ariaLabel: "Token",
+    required: true,
+    autocomplete: "off",
+  });
   const form = h("form", "inline", token, h("button", {}, "Sign in"));
   form.onsubmit = (event) => {
     event.preventDefault();
@@ -45,8 +52,21 @@ async function signInView(problem = "") {
     location.assign("/auth/login");
   };
   addEventListener("storage", () => hasKey() && start(), { signal });
-  const way = oidc ? button("Continue with single sign-on", sso, "primary") : h("p", {}, "Run ", h("code", {}, "wharf open"), " for a link that signs you in.");
-  fill(document.body, h("main", "door", h("img", { src: "/web/icon.svg", alt: "" }), h("h1", {}, "Sign in to Wharf"), problem && h("p", { className: "bad", role: "alert" }, problem), way, form));
+  const way = oidc
+    ? button("Continue with single sign-on", sso, "primary")
+    : h("p", {}, "Run ", h("code", {}, "wharf open"), " for a link that signs you in.");
+  fill(
+    document.body,
+    h(
+      "main",
+      "door",
+      h("img", { src: "/web/icon.svg", alt: "" }),
+      h("h1", {}, "Sign in to Wharf"),
+      problem && h("p", { className: "bad", role: "alert" }, problem),
+      way,
+      form,
+    ),
+  );
 }
 
 /** @param {Identity} me */
@@ -64,7 +84,10 @@ function dashboard(me) {
       const end = new AbortController();
       const opens = me.tools.includes("session_new") && button("New session", () => newSession(me), "primary");
       const view = id && sessionView(me, id, AbortSignal.any([signal, end.signal]), list.refresh);
-      fill(main, view ? view.element : empty("Choose a session", "Those that need your approval come first.", opens, keyHints()));
+      fill(
+        main,
+        view ? view.element : empty("Choose a session", "Those that need your approval come first.", opens, keyHints()),
+      );
       shown = { id, end, showTab: view ? view.showTab : () => {} };
     }
     shown.showTab(tab);
@@ -73,10 +96,14 @@ function dashboard(me) {
   };
   addEventListener("hashchange", route, { signal });
   // Another tab has signed out, or in as someone else.
-  addEventListener("storage", async () => {
-    const now = hasKey() && (await call("host_whoami").catch(() => me));
-    if (!signal.aborted && (!now || now.name !== me.name || now.role !== me.role)) void start();
-  }, { signal });
+  addEventListener(
+    "storage",
+    async () => {
+      const now = hasKey() && (await call("host_whoami").catch(() => me));
+      if (!signal.aborted && (!now || now.name !== me.name || now.role !== me.role)) void start();
+    },
+    { signal },
+  );
   fill(document.body, banner, list.element, main);
   route();
 }

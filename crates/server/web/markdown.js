@@ -23,7 +23,8 @@ function inline(text, depth = 0) {
     const inner = inline(strong ?? del ?? em ?? label ?? "", depth + 1);
     const href = target ?? url;
     parts.push(text.slice(at, match.index));
-    if (href && /^(https?|mailto):/i.test(href)) parts.push(h("a", { href, target: "_blank", rel: "noopener noreferrer" }, url ?? inner));
+    if (href && /^(https?|mailto):/i.test(href))
+      parts.push(h("a", { href, target: "_blank", rel: "noopener noreferrer" }, url ?? inner));
     else if (href) parts.push(inner);
     else parts.push(plain ?? (code ? h("code", {}, code) : h(strong ? "strong" : del ? "del" : "em", {}, inner)));
     at = match.index + match[0].length;
@@ -32,7 +33,11 @@ function inline(text, depth = 0) {
 }
 
 /** @param {string} line */
-const cells = (line) => line.trim().replace(/^\||\|$/g, "").split(/(?<!\\)\|/);
+const cells = (line) =>
+  line
+    .trim()
+    .replace(/^\||\|$/g, "")
+    .split(/(?<!\\)\|/);
 
 /** @param {string[]} lines @returns {Child[]} */
 function blocks(lines, depth = 0) {
@@ -49,29 +54,77 @@ function blocks(lines, depth = 0) {
     const [fence, heading, item] = [FENCE, HEADING, ITEM].map((start) => start.exec(line));
     if (!line.trim()) continue;
     if (fence) {
-      const [colour, code] = [colouring(line.slice(fence[0].length).trim()), take((it) => !it.trim().startsWith(fence[1]))];
-      made.push(h("pre", { tabIndex: 0 }, h("code", {}, code.map((it) => [colour(it), "\n"]))));
+      const [colour, code] = [
+        colouring(line.slice(fence[0].length).trim()),
+        take((it) => !it.trim().startsWith(fence[1])),
+      ];
+      made.push(
+        h(
+          "pre",
+          { tabIndex: 0 },
+          h(
+            "code",
+            {},
+            code.map((it) => [colour(it), "\n"]),
+          ),
+        ),
+      );
       at++;
     } else if (heading) {
       made.push(h(heading[1].length < 3 ? "h3" : "h4", {}, inline(heading[2])));
     } else if (RULE.test(line)) {
       made.push(h("hr"));
     } else if (line.startsWith(">") && depth < DEEPEST) {
-      made.push(h("blockquote", {}, blocks([line, ...take((it) => it.startsWith(">"))].map((it) => it.replace(/^> ?/, "")), depth + 1)));
+      made.push(
+        h(
+          "blockquote",
+          {},
+          blocks(
+            [line, ...take((it) => it.startsWith(">"))].map((it) => it.replace(/^> ?/, "")),
+            depth + 1,
+          ),
+        ),
+      );
     } else if (item && depth < DEEPEST) {
       const ordered = /\d/.test(item[2]);
       const list = ordered ? h("ol", { start: parseInt(item[2]) }) : h("ul");
       at--;
-      for (let next; (next = ITEM.exec(lines[at] ?? "")) && /\d/.test(next[2]) === ordered; ) {
-        const [indent, first] = [next[0].length, lines[at++].slice(next[0].length).replace(/^\[ \] /, "☐ ").replace(/^\[x\] /i, "☑ ")];
+      for (let next; (next = ITEM.exec(lines[at] ?? "")) && /\d/.test(next[2]) === ordered;) {
+        const [indent, first] = [
+          next[0].length,
+          lines[at++]
+            .slice(next[0].length)
+            .replace(/^\[ \] /, "☐ ")
+            .replace(/^\[x\] /i, "☑ "),
+        ];
         const more = take((it) => !it.trim() || it.search(/\S/) > item[1].length + 1);
-        list.append(h("li", {}, blocks([first, ...more.map((it) => it.slice(Math.min(indent, Math.max(0, it.search(/\S/)))))], depth + 1)));
+        list.append(
+          h(
+            "li",
+            {},
+            blocks([first, ...more.map((it) => it.slice(Math.min(indent, Math.max(0, it.search(/\S/)))))], depth + 1),
+          ),
+        );
       }
       made.push(list);
     } else if (line.includes("|") && lines[at]?.includes("|") && DIVIDER.test(lines[at])) {
       /** @param {"th" | "td"} tag @param {string} row */
-      const row = (tag, row) => h("tr", {}, cells(row).map((cell) => h(tag, {}, inline(cell.trim()))));
-      made.push(h("table", {}, row("th", line), take((it) => it.includes("|")).slice(1).map((it) => row("td", it))));
+      const row = (tag, row) =>
+        h(
+          "tr",
+          {},
+          cells(row).map((cell) => h(tag, {}, inline(cell.trim()))),
+        );
+      made.push(
+        h(
+          "table",
+          {},
+          row("th", line),
+          take((it) => it.includes("|"))
+            .slice(1)
+            .map((it) => row("td", it)),
+        ),
+      );
     } else {
       const more = take((it) => it.trim() && ![FENCE, HEADING, ITEM, RULE, /^\s*[>|]/].some((start) => start.test(it)));
       made.push(h("p", {}, inline([line, ...more].join("\n"))));

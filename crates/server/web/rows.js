@@ -51,7 +51,12 @@ export function sessionRows(rows, me, current = "") {
     const { tone, words } = standing(row);
     const asked = row.pending_approval;
     const names = [row.session_id, `${row.owner}/${row.name}`, row.owner === me && row.name];
-    const about = [row.owner !== me && row.owner, asked ? `${asked.tool} ${subjectOf(asked.arguments)}` : placeOf(row, true)].filter(Boolean).join(" · ");
+    const about = [
+      row.owner !== me && row.owner,
+      asked ? `${asked.tool} ${subjectOf(asked.arguments)}` : placeOf(row, true),
+    ]
+      .filter(Boolean)
+      .join(" · ");
     return h(
       "a",
       { className: "row", href: `#/${row.session_id}`, ariaCurrent: names.includes(current) ? "page" : null },
@@ -62,10 +67,20 @@ export function sessionRows(rows, me, current = "") {
     );
   };
   /** @param {string} title @param {Row[]} group */
-  const section = (title, group) => group.length > 0 && [h("h2", "group", title, h("span", {}, String(group.length))), group.map(line)];
+  const section = (title, group) =>
+    group.length > 0 && [h("h2", "group", title, h("span", {}, String(group.length))), group.map(line)];
   return [
-    section("Needs approval", rows.filter((row) => row.pending_approval)),
-    section("Running", rows.filter((row) => row.busy && !row.pending_approval)),
-    section("Recent", rows.filter((row) => !row.busy)),
+    section(
+      "Needs approval",
+      rows.filter((row) => row.pending_approval),
+    ),
+    section(
+      "Running",
+      rows.filter((row) => row.busy && !row.pending_approval),
+    ),
+    section(
+      "Recent",
+      rows.filter((row) => !row.busy),
+    ),
   ];
 }

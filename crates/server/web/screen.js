@@ -4,27 +4,52 @@
 import { h } from "./dom.js";
 
 const ESC = "\x1b";
-const BASIC = "#1b2027 #f47067 #6bc46d #daaa3f #6cb6ff #dcbdfb #56d4dd #cdd9e5 #768390 #ff938a #8ddb8c #f0cf65 #96d0ff #eedcff #b3f0ff #ffffff".split(" ");
-const ARROWS = new Map(Object.entries({ ArrowUp: "A", ArrowDown: "B", ArrowRight: "C", ArrowLeft: "D", Home: "H", End: "F" }));
-const NAMED = new Map(Object.entries({
-  Enter: "\r", Backspace: "\x7f", Tab: "\t", Escape: ESC, Insert: `${ESC}[2~`, Delete: `${ESC}[3~`, PageUp: `${ESC}[5~`, PageDown: `${ESC}[6~`,
-  F1: `${ESC}OP`, F2: `${ESC}OQ`, F3: `${ESC}OR`, F4: `${ESC}OS`,
-}));
-const WIDE = /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}\p{Script=Hangul}\p{Emoji_Presentation}\u3000-\u303f\uff01-\uff60]/u;
+const BASIC =
+  "#1b2027 #f47067 #6bc46d #daaa3f #6cb6ff #dcbdfb #56d4dd #cdd9e5 #768390 #ff938a #8ddb8c #f0cf65 #96d0ff #eedcff #b3f0ff #ffffff".split(
+    " ",
+  );
+const ARROWS = new Map(
+  Object.entries({ ArrowUp: "A", ArrowDown: "B", ArrowRight: "C", ArrowLeft: "D", Home: "H", End: "F" }),
+);
+const NAMED = new Map(
+  Object.entries({
+    Enter: "\r",
+    Backspace: "\x7f",
+    Tab: "\t",
+    Escape: ESC,
+    Insert: `${ESC}[2~`,
+    Delete: `${ESC}[3~`,
+    PageUp: `${ESC}[5~`,
+    PageDown: `${ESC}[6~`,
+    F1: `${ESC}OP`,
+    F2: `${ESC}OQ`,
+    F3: `${ESC}OR`,
+    F4: `${ESC}OS`,
+  }),
+);
+const WIDE =
+  /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}\p{Script=Hangul}\p{Emoji_Presentation}\u3000-\u303f\uff01-\uff60]/u;
 
 /** @param {number} index one of the 256 */
 function colour(index) {
   if (index < 16) return BASIC[index];
-  const levels = index >= 232 ? Array(3).fill(index * 10 - 2312) : [36, 6, 1].map((step) => Math.floor((index - 16) / step) % 6).map((level) => level && 55 + level * 40);
+  const levels =
+    index >= 232
+      ? Array(3).fill(index * 10 - 2312)
+      : [36, 6, 1].map((step) => Math.floor((index - 16) / step) % 6).map((level) => level && 55 + level * 40);
   return `rgb(${levels.join(" ")})`;
 }
 
 /** Each of a frame's sequences sets the whole style. @param {string} sequence @param {string} text */
 function styled(sequence, text) {
-  const span = h("span", {}, text.split(new RegExp(`(${WIDE.source})`, "u")).map((piece, at) => (at % 2 ? h("span", "wide", piece) : piece)));
+  const span = h(
+    "span",
+    {},
+    text.split(new RegExp(`(${WIDE.source})`, "u")).map((piece, at) => (at % 2 ? h("span", "wide", piece) : piece)),
+  );
   const codes = sequence.split(";").map(Number);
   let [ink, paper, inverse] = ["", "", false];
-  for (let code; (code = codes.shift()) !== undefined; ) {
+  for (let code; (code = codes.shift()) !== undefined;) {
     const extended = () => (codes.shift() === 5 ? colour(codes.shift() ?? 0) : `rgb(${codes.splice(0, 3).join(" ")})`);
     if (code === 38) ink = extended();
     else if (code === 48) paper = extended();
@@ -47,7 +72,12 @@ export function picture({ lines, state }) {
   /** @param {string} line */
   const draw = (line) => {
     const [plain, ...runs] = line.split(`${ESC}[`);
-    return h("div", {}, styled("", plain), runs.map((run) => styled(run.slice(0, run.indexOf("m")), run.slice(run.indexOf("m") + 1))));
+    return h(
+      "div",
+      {},
+      styled("", plain),
+      runs.map((run) => styled(run.slice(0, run.indexOf("m")), run.slice(run.indexOf("m") + 1))),
+    );
   };
   return [lines.map(draw), state.includes("?25h") && cursor];
 }

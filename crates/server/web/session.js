@@ -21,7 +21,11 @@ const READER_TOOLS = ["session_diff", "list_files", "read_file"];
 
 /** @param {Identity} me @param {string} id @param {AbortSignal} signal @param {() => Promise<void>} listChanged */
 export function sessionView(me, id, signal, listChanged) {
-  const [header, tabs, body] = [h("header", "bar"), h("nav", { className: "tabs", ariaLabel: "Views" }), h("div", "view")];
+  const [header, tabs, body] = [
+    h("header", "bar"),
+    h("nav", { className: "tabs", ariaLabel: "Views" }),
+    h("div", "view"),
+  ];
   const element = h("section", "session", header, tabs, body);
   /** @type {OpenSession | undefined} */
   let session;
@@ -37,7 +41,12 @@ export function sessionView(me, id, signal, listChanged) {
     const running = terminals.filter((terminal) => terminal.running).length;
     redraw(header, [badge(open.status).className, access, closed], () => [
       h("a", { className: "back", href: "#/", ariaLabel: "All sessions" }, "←"),
-      h("div", "title", h("h1", {}, owner !== me.name && h("span", {}, `${owner} / `), name), h("p", { title: workspace }, placeOf(open.status))),
+      h(
+        "div",
+        "title",
+        h("h1", {}, owner !== me.name && h("span", {}, `${owner} / `), name),
+        h("p", { title: workspace }, placeOf(open.status)),
+      ),
       badge(open.status),
       open.may("session_share") && button("Share", () => shareSession(open)),
       open.may("session_fork") && !open.status.agent && button("Fork", () => forkSession(open)),
@@ -45,9 +54,21 @@ export function sessionView(me, id, signal, listChanged) {
     ]);
     const hadFocus = tabs.contains(document.activeElement);
     redraw(tabs, [wanted, running], () =>
-      Object.keys(TABS).map((name, at) => h("a", { title: `Key ${at + 1}`, href: `#/${open.status.session_id}/${name}`, ariaCurrent: name === wanted ? "page" : null }, name[0].toUpperCase() + name.slice(1), name === "terminals" && running > 0 && h("span", "count", String(running)))),
+      Object.keys(TABS).map((name, at) =>
+        h(
+          "a",
+          {
+            title: `Key ${at + 1}`,
+            href: `#/${open.status.session_id}/${name}`,
+            ariaCurrent: name === wanted ? "page" : null,
+          },
+          name[0].toUpperCase() + name.slice(1),
+          name === "terminals" && running > 0 && h("span", "count", String(running)),
+        ),
+      ),
     );
-    if (hadFocus && !tabs.contains(document.activeElement)) [...tabs.querySelectorAll("a")].find((it) => it.ariaCurrent)?.focus();
+    if (hadFocus && !tabs.contains(document.activeElement))
+      [...tabs.querySelectorAll("a")].find((it) => it.ariaCurrent)?.focus();
     if (!tab) {
       const make = Object.entries(TABS).find(([name]) => name === wanted)?.[1] ?? conversation;
       tab = make(open, AbortSignal.any([signal, tabEnd.signal]));
@@ -65,7 +86,14 @@ export function sessionView(me, id, signal, listChanged) {
     session = undefined;
     tabEnd.abort();
     const isGone = error instanceof Failure && error.code === "session_not_found";
-    fill(element, empty("This session cannot be shown", isGone ? "It does not exist, or is not shared with you." : messageOf(error), h("a", { href: "#/" }, "All sessions")));
+    fill(
+      element,
+      empty(
+        "This session cannot be shown",
+        isGone ? "It does not exist, or is not shared with you." : messageOf(error),
+        h("a", { href: "#/" }, "All sessions"),
+      ),
+    );
   };
 
   /** @param {Status} status */
@@ -77,7 +105,11 @@ export function sessionView(me, id, signal, listChanged) {
       entries: [],
       speech: "",
       call: (tool, input, signal) => call(tool, { ...input, session_id: status.session_id }, signal),
-      may: (tool) => me.tools.includes(tool) && (OWNER_TOOLS.includes(tool) ? open.status.access === "own" : open.status.access !== "read" || READER_TOOLS.includes(tool)),
+      may: (tool) =>
+        me.tools.includes(tool) &&
+        (OWNER_TOOLS.includes(tool)
+          ? open.status.access === "own"
+          : open.status.access !== "read" || READER_TOOLS.includes(tool)),
       refresh,
       async loadEarlier() {
         const [first, earlier] = [open.entries[0].seq, /** @type {Entry[]} */ ([])];
@@ -117,10 +149,14 @@ export function sessionView(me, id, signal, listChanged) {
   });
   repeat(signal, () => refresh().then(() => pause(REFRESH_MS))).catch(fail);
 
-  addEventListener("keydown", (event) => {
-    const name = isShortcut(event) && Object.keys(TABS)[Number(event.key) - 1];
-    if (name && session) location.assign(`#/${session.status.session_id}/${name}`);
-  }, { signal });
+  addEventListener(
+    "keydown",
+    (event) => {
+      const name = isShortcut(event) && Object.keys(TABS)[Number(event.key) - 1];
+      if (name && session) location.assign(`#/${session.status.session_id}/${name}`);
+    },
+    { signal },
+  );
 
   const showTab = (name = "conversation") => {
     if (name === wanted) return;

@@ -31,10 +31,20 @@ export function sidebar(me, signal) {
     const { rows, more } = found;
     const focused = list.contains(document.activeElement) && document.activeElement?.getAttribute("href");
     const none = () =>
-      search.value ? empty("Nothing matches", "Search looks in names, owners and folders.")
-      : empty("No sessions yet", opens ? ["Press New, or run ", h("code", {}, "wharf new"), " in a folder."] : "Sessions that others share with you appear here.");
+      search.value
+        ? empty("Nothing matches", "Search looks in names, owners and folders.")
+        : empty(
+            "No sessions yet",
+            opens
+              ? ["Press New, or run ", h("code", {}, "wharf new"), " in a folder."]
+              : "Sessions that others share with you appear here.",
+          );
     const lines = rows.map((row) => ({ ...row, updated_at: ago(row.updated_at) }));
-    redraw(list, [lines, more, current, !search.value], () => (rows.length ? [sessionRows(rows, me.name, current), more && button("Show more", () => ((most += PAGE), refresh()), "quiet")] : none()));
+    redraw(list, [lines, more, current, !search.value], () =>
+      rows.length
+        ? [sessionRows(rows, me.name, current), more && button("Show more", () => ((most += PAGE), refresh()), "quiet")]
+        : none(),
+    );
     if (focused) [...list.querySelectorAll("a")].find((row) => row.getAttribute("href") === focused)?.focus();
     const waiting = rows.filter((row) => row.pending_approval).length;
     document.title = waiting ? `(${waiting}) Wharf` : "Wharf";
@@ -55,23 +65,42 @@ export function sidebar(me, signal) {
   const element = h(
     "aside",
     "sidebar",
-    h("header", "bar", h("a", { className: "brand", href: "#/" }, h("img", { src: "/web/icon.svg", alt: "" }), "Wharf"), opens && button("New", () => newSession(me), "primary")),
+    h(
+      "header",
+      "bar",
+      h("a", { className: "brand", href: "#/" }, h("img", { src: "/web/icon.svg", alt: "" }), "Wharf"),
+      opens && button("New", () => newSession(me), "primary"),
+    ),
     h("search", {}, h("div", "field", search, h("kbd", {}, "/")), h("label", {}, closed, "Closed")),
     list,
-    h("footer", "bar", h("span", "who", h("b", {}, me.name), " ", me.role), button("Theme", switchTheme, "quiet"), button("Sign out", signOut, "quiet")),
+    h(
+      "footer",
+      "bar",
+      h("span", "who", h("b", {}, me.name), " ", me.role),
+      button("Theme", switchTheme, "quiet"),
+      button("Sign out", signOut, "quiet"),
+    ),
   );
-  addEventListener("keydown", (event) => {
-    const stops = [search, ...list.querySelectorAll("a")];
-    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-    if (!step || !(document.activeElement === document.body || element.contains(document.activeElement))) return;
-    event.preventDefault();
-    stops[stops.findIndex((stop) => stop === document.activeElement) + step]?.focus();
-  }, { signal });
-  addEventListener("keydown", (event) => {
-    if (event.key !== "/" || !isShortcut(event)) return;
-    event.preventDefault();
-    search.focus();
-  }, { signal });
+  addEventListener(
+    "keydown",
+    (event) => {
+      const stops = [search, ...list.querySelectorAll("a")];
+      const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+      if (!step || !(document.activeElement === document.body || element.contains(document.activeElement))) return;
+      event.preventDefault();
+      stops[stops.findIndex((stop) => stop === document.activeElement) + step]?.focus();
+    },
+    { signal },
+  );
+  addEventListener(
+    "keydown",
+    (event) => {
+      if (event.key !== "/" || !isShortcut(event)) return;
+      event.preventDefault();
+      search.focus();
+    },
+    { signal },
+  );
 
   return { element, refresh, select: (/** @type {string} */ id) => ((current = id), draw()) };
 }

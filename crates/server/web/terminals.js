@@ -13,9 +13,21 @@ const PADDING = 24;
 /** The width of a cell is measured on this many. */
 const SAMPLE_CELLS = 20;
 /** What a phone's keyboard lacks. */
-const TOUCH_KEYS = { Esc: "Escape", Tab: "Tab", "^C": "c", "^D": "d", "↑": "ArrowUp", "↓": "ArrowDown", "←": "ArrowLeft", "→": "ArrowRight" };
+const TOUCH_KEYS = {
+  Esc: "Escape",
+  Tab: "Tab",
+  "^C": "c",
+  "^D": "d",
+  "↑": "ArrowUp",
+  "↓": "ArrowDown",
+  "←": "ArrowLeft",
+  "→": "ArrowRight",
+};
 
-/** What a program has printed, with what has scrolled off its screen. @param {OpenSession} session @param {TerminalRow} terminal @param {AbortSignal} signal */
+/**
+ * What a program has printed, with what has scrolled off its screen.
+ * @param {OpenSession} session @param {TerminalRow} terminal @param {AbortSignal} signal
+ */
 function scrollback(session, { terminal_id }, signal) {
   const text = h("pre", {}, "Loading…");
   const element = h("div", { className: "terminal", tabIndex: 0 }, text);
@@ -38,7 +50,11 @@ function scrollback(session, { terminal_id }, signal) {
 
 /** @param {OpenSession} session @param {TerminalRow} terminal @param {AbortSignal} signal */
 function live(session, { terminal_id, interactive }, signal) {
-  const keys = h("textarea", { ariaLabel: "Terminal input. Shift-Tab leaves it.", autocapitalize: "off", spellcheck: false });
+  const keys = h("textarea", {
+    ariaLabel: "Terminal input. Shift-Tab leaves it.",
+    autocapitalize: "off",
+    spellcheck: false,
+  });
   const [screen, cell] = [h("div", "screen"), h("span", "cell", "0".repeat(SAMPLE_CELLS))];
   const canType = interactive && session.may("terminal_send");
   const element = h("div", "terminal", screen, cell, canType && keys);
@@ -49,7 +65,8 @@ function live(session, { terminal_id, interactive }, signal) {
     typed = "";
     // The size goes with the input, so that a person who only watches resizes nothing.
     const { width, height } = cell.getBoundingClientRect();
-    const fit = (/** @type {number} */ cells, /** @type {number} */ most) => Math.max(2, Math.min(most, Math.floor(cells)));
+    const fit = (/** @type {number} */ cells, /** @type {number} */ most) =>
+      Math.max(2, Math.min(most, Math.floor(cells)));
     const rows = fit((element.clientHeight - PADDING) / height, 200);
     const cols = fit(((element.clientWidth - PADDING) * SAMPLE_CELLS) / width, 500);
     await session.call("terminal_type", { terminal_id, input, rows, cols });
@@ -78,7 +95,14 @@ function live(session, { terminal_id, interactive }, signal) {
   };
   addEventListener("resize", () => document.activeElement === keys && type(""), { signal });
   const touchKeys = Object.entries(TOUCH_KEYS).map(([label, key]) =>
-    h("button", { onpointerdown: (event) => event.preventDefault(), onclick: () => type(keyBytes(new KeyboardEvent("", { key, ctrlKey: label.startsWith("^") }), state) ?? "") }, label),
+    h(
+      "button",
+      {
+        onpointerdown: (event) => event.preventDefault(),
+        onclick: () => type(keyBytes(new KeyboardEvent("", { key, ctrlKey: label.startsWith("^") }), state) ?? ""),
+      },
+      label,
+    ),
   );
   const pad = h("div", "keypad", touchKeys);
   element.onclick = () => getSelection()?.isCollapsed && keys.focus();
@@ -121,14 +145,35 @@ export function terminals(session, signal) {
     chosen ||= shown?.terminal_id ?? "";
     /** @param {TerminalRow} it */
     const chip = (it) =>
-      h("button", { className: "chip", title: `${it.terminal_id}: ${it.command}`, ariaCurrent: it === shown ? "true" : null, onclick: () => ((chosen = it.terminal_id), update()) }, h("span", `dot ${it.running ? "done" : "closed"}`), h("code", {}, it.command));
+      h(
+        "button",
+        {
+          className: "chip",
+          title: `${it.terminal_id}: ${it.command}`,
+          ariaCurrent: it === shown ? "true" : null,
+          onclick: () => ((chosen = it.terminal_id), update()),
+        },
+        h("span", `dot ${it.running ? "done" : "closed"}`),
+        h("code", {}, it.command),
+      );
     const close = () => session.call("terminal_close", { terminal_id: shown?.terminal_id }).then(session.refresh);
     const toggle = () => ((showsScrollback = !showsScrollback), update());
-    redraw(tools, [all, shown, showsScrollback], () => [all.map(chip), h("div", "actions", shown && button(showsScrollback ? "Live screen" : "Scrollback", toggle), shown && session.may("terminal_close") && button("End", close, "danger"), session.may("terminal_open") && button("New terminal", open))]);
+    redraw(tools, [all, shown, showsScrollback], () => [
+      all.map(chip),
+      h(
+        "div",
+        "actions",
+        shown && button(showsScrollback ? "Live screen" : "Scrollback", toggle),
+        shown && session.may("terminal_close") && button("End", close, "danger"),
+        session.may("terminal_open") && button("New terminal", open),
+      ),
+    ]);
     redraw(body, [shown?.terminal_id, showsScrollback], () => {
       watching.abort();
       watching = new AbortController();
-      return shown ? (showsScrollback ? scrollback : live)(session, shown, AbortSignal.any([signal, watching.signal])) : empty("No terminals", "Shells, dev servers and long commands appear here, and outlive restarts.");
+      return shown
+        ? (showsScrollback ? scrollback : live)(session, shown, AbortSignal.any([signal, watching.signal]))
+        : empty("No terminals", "Shells, dev servers and long commands appear here, and outlive restarts.");
     });
   };
   return { element: h("div", "stack", tools, body), update };

@@ -5,7 +5,16 @@ type Child = Node | string | false | null | undefined | Child[];
 type Usage = { input_tokens: number; output_tokens: number; cached_input_tokens: number };
 type Approval = { approval_id: string; tool: string; arguments: Fields };
 type Identity = { name: string; role: string; roots: string[]; tools: string[]; models: string[]; agents: string[] };
-type Summary = { session_id: string; name: string; owner: string; workspace: string; source?: string; busy: boolean; closed: boolean; pending_approval?: Approval };
+type Summary = {
+  session_id: string;
+  name: string;
+  owner: string;
+  workspace: string;
+  source?: string;
+  busy: boolean;
+  closed: boolean;
+  pending_approval?: Approval;
+};
 type Row = Summary & { updated_at: string; failed?: boolean };
 type TerminalRow = { terminal_id: string; command: string; interactive: boolean; running: boolean };
 type Frame = { number: number; lines: string[]; state: string };
@@ -23,18 +32,28 @@ type Status = Summary & {
   sandbox: { enforced: boolean; reason?: string };
 };
 
-type Part = { type: "text"; text: string } | { type: "tool_call"; id: string; name: string; arguments: string } | { type: "reasoning" };
+type Part =
+  | { type: "text"; text: string }
+  | { type: "tool_call"; id: string; name: string; arguments: string }
+  | { type: "reasoning" };
 
 type Entry = { seq: number; at: string; turn_id?: string; by?: string } & (
   | { type: "turn_started" | "steered"; text: string }
   | { type: "notice"; text: string; through: number }
   | { type: "reply"; parts: Part[] }
   | { type: "tool_started"; tool: string; call_id?: string; arguments: Fields }
-  | { type: "tool_finished"; call_id?: string; started?: number; text: string; is_error: boolean; image?: { mime_type: string; base64: string } }
+  | {
+      type: "tool_finished";
+      call_id?: string;
+      started?: number;
+      text: string;
+      is_error: boolean;
+      image?: { mime_type: string; base64: string };
+    }
   | { type: "approval_requested"; call_id: string }
   | { type: "approval_decided"; allow: boolean }
   | { type: "turn_ended"; stop_reason: string; usage: Usage; error?: string }
-  | { type: "restore_started";  to?: string }
+  | { type: "restore_started"; to?: string }
   | { type: "restore_finished"; error?: string }
   | { type: "shared"; with: string; access: string }
   | { type: "compacted" | "turn_resumed" | "closed" | "checkpoint" }
@@ -58,7 +77,11 @@ type Results = {
   terminal_view: { frame?: Frame; ended?: string };
 };
 
-type Call = <T extends string>(tool: T, input?: Fields, signal?: AbortSignal) => Promise<T extends keyof Results ? Results[T] : unknown>;
+type Call = <T extends string>(
+  tool: T,
+  input?: Fields,
+  signal?: AbortSignal,
+) => Promise<T extends keyof Results ? Results[T] : unknown>;
 
 /** The session on show, as its tabs know it. */
 type OpenSession = {

@@ -10,23 +10,70 @@ export function usage(session) {
   const element = h("div", "scroll padded");
   const draw = () => {
     const { usage, model, agent, approval, sandbox, owner, session_id } = session.status;
-    const starts = new Map(session.entries.flatMap((entry) => (entry.type === "turn_started" ? [[entry.turn_id, entry]] : [])));
+    const starts = new Map(
+      session.entries.flatMap((entry) => (entry.type === "turn_started" ? [[entry.turn_id, entry]] : [])),
+    );
     const turns = session.entries.filter((entry) => entry.type === "turn_ended").toReversed();
     const most = Math.max(1, ...turns.map(({ usage }) => usage.input_tokens + usage.output_tokens));
     const rows = turns.map(({ turn_id, usage, at }) => {
       const start = starts.get(turn_id);
-      const figures = [start ? `${Math.round((Date.parse(at) - Date.parse(start.at)) / 1000)} s` : "", number(usage.input_tokens), number(usage.output_tokens)];
-      const share = h("progress", { max: most, value: usage.input_tokens + usage.output_tokens, ariaLabel: "Tokens, beside the largest turn's" });
-      return h("tr", {}, h("td", {},  start?.text.slice(0, 200) ?? turn_id), figures.map((it) => h("td", {}, it)), h("td", {}, share));
+      const figures = [
+        start ? `${Math.round((Date.parse(at) - Date.parse(start.at)) / 1000)} s` : "",
+        number(usage.input_tokens),
+        number(usage.output_tokens),
+      ];
+      const share = h("progress", {
+        max: most,
+        value: usage.input_tokens + usage.output_tokens,
+        ariaLabel: "Tokens, beside the largest turn's",
+      });
+      return h(
+        "tr",
+        {},
+        h("td", {}, start?.text.slice(0, 200) ?? turn_id),
+        figures.map((it) => h("td", {}, it)),
+        h("td", {}, share),
+      );
     });
-    const totals = { "Input tokens": usage.input_tokens, "Cached input": usage.cached_input_tokens, "Output tokens": usage.output_tokens };
-    const facts = { Engine: agent ?? model ?? "none", Approval: approval, Sandbox: sandbox.enforced ? "on" : `off, because ${sandbox.reason}`, Owner: owner, Id: session_id };
+    const totals = {
+      "Input tokens": usage.input_tokens,
+      "Cached input": usage.cached_input_tokens,
+      "Output tokens": usage.output_tokens,
+    };
+    const facts = {
+      Engine: agent ?? model ?? "none",
+      Approval: approval,
+      Sandbox: sandbox.enforced ? "on" : `off, because ${sandbox.reason}`,
+      Owner: owner,
+      Id: session_id,
+    };
     return h(
       "div",
       "column",
-      h("div", "cards", Object.entries(totals).map(([name, count]) => h("div", {}, h("span", "muted", name), h("b", {}, number(count))))),
-      h("dl", "facts", Object.entries(facts).map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value)))),
-      rows.length ? h("table", "turns", h("tr", {}, ["Turn", "Time", "Input", "Output", ""].map((title) => h("th", {}, title))), rows) : empty("No turn has ended yet"),
+      h(
+        "div",
+        "cards",
+        Object.entries(totals).map(([name, count]) =>
+          h("div", {}, h("span", "muted", name), h("b", {}, number(count))),
+        ),
+      ),
+      h(
+        "dl",
+        "facts",
+        Object.entries(facts).map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))),
+      ),
+      rows.length
+        ? h(
+            "table",
+            "turns",
+            h(
+              "tr",
+              {},
+              ["Turn", "Time", "Input", "Output", ""].map((title) => h("th", {}, title)),
+            ),
+            rows,
+          )
+        : empty("No turn has ended yet"),
       session.entries[0]?.seq > 1 && button("Show earlier turns", session.loadEarlier, "quiet"),
     );
   };

@@ -3,12 +3,18 @@
 import { AppBridge, PostMessageTransport } from "@modelcontextprotocol/ext-apps/app-bridge";
 
 /** The specification's policy for an app that declares none. */
-const POLICY = "default-src 'none'; script-src 'self' 'unsafe-inline'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; connect-src 'none'";
+const POLICY =
+  "default-src 'none'; script-src 'self' 'unsafe-inline'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; connect-src 'none'";
 
 window.showApp = async (html, input, result) => {
   const frame = Object.assign(document.createElement("iframe"), { sandbox: "allow-scripts", width: 700, height: 10 });
   document.body.replaceChildren(frame);
-  const bridge = new AppBridge(null, { name: "test", version: "1" }, { serverTools: {}, openLinks: {} }, { hostContext: { theme: "dark" } });
+  const bridge = new AppBridge(
+    null,
+    { name: "test", version: "1" },
+    { serverTools: {}, openLinks: {} },
+    { hostContext: { theme: "dark" } },
+  );
   bridge.oncalltool = (call) => window.mcp(call);
   bridge.onsizechange = ({ height }) => (frame.height = height);
   bridge.onopenlink = async ({ url }) => ((document.title = url), {});

@@ -11,15 +11,24 @@ const { Provider } = require("oidc-provider");
 const LIFETIME = 600_000;
 const ISSUED = ["AccessToken", "ClientCredentials", "Grant", "IdToken", "Interaction", "RefreshToken", "Session"];
 const GROUPS = { alice: ["staff", "developers"], ada: ["developers", "operators"], vic: ["staff"] };
-const FORM = '<link rel="icon" href="data:,"><form method="post"><input name="name" aria-label="Name"><button>Log in</button></form>';
+const FORM =
+  '<link rel="icon" href="data:,"><form method="post"><input name="name" aria-label="Name"><button>Log in</button></form>';
 
 function newKey(alg) {
-  const { privateKey } = alg === "ES256" ? generateKeyPairSync("ec", { namedCurve: "P-256" }) : generateKeyPairSync("rsa", { modulusLength: 2048 });
+  const { privateKey } =
+    alg === "ES256"
+      ? generateKeyPairSync("ec", { namedCurve: "P-256" })
+      : generateKeyPairSync("rsa", { modulusLength: 2048 });
   return { ...privateKey.export({ format: "jwk" }), alg, kid: randomUUID(), use: "sig" };
 }
 
 function newProvider(issuer, alg) {
-  const machine = { client_secret: "secret", grant_types: ["client_credentials"], redirect_uris: [], response_types: [] };
+  const machine = {
+    client_secret: "secret",
+    grant_types: ["client_credentials"],
+    redirect_uris: [],
+    response_types: [],
+  };
   const redirect_uris = [`${process.argv[2]}/auth/callback`];
   return new Provider(issuer, {
     jwks: { keys: [newKey(alg)] },
@@ -37,12 +46,24 @@ function newProvider(issuer, alg) {
     pkce: { required: () => true },
     findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub, groups: GROUPS[sub] }) }),
     extraTokenClaims: (_, token) => ({ groups: GROUPS[token.accountId ?? token.clientId] }),
-    formats: { customizers: { jwt: (request, _, jwt) => Object.assign(jwt.payload, JSON.parse(request.get("x-claims") || "{}")) } },
+    formats: {
+      customizers: {
+        jwt: (request, _, jwt) => Object.assign(jwt.payload, JSON.parse(request.get("x-claims") || "{}")),
+      },
+    },
     features: {
       devInteractions: { enabled: false },
       clientCredentials: { enabled: true },
       registration: { enabled: true },
-      resourceIndicators: { enabled: true, getResourceServerInfo: (_, audience) => ({ scope: "wharf", audience, accessTokenFormat: "jwt", jwt: { sign: { alg } } }) },
+      resourceIndicators: {
+        enabled: true,
+        getResourceServerInfo: (_, audience) => ({
+          scope: "wharf",
+          audience,
+          accessTokenFormat: "jwt",
+          jwt: { sign: { alg } },
+        }),
+      },
     },
   });
 }
@@ -55,7 +76,10 @@ async function logIn(provider, request, response) {
   const grant = new provider.Grant({ accountId, clientId: params.client_id });
   grant.addOIDCScope(params.scope);
   if (params.resource) grant.addResourceScope(params.resource, params.scope);
-  return provider.interactionFinished(request, response, { login: { accountId }, consent: { grantId: await grant.save() } });
+  return provider.interactionFinished(request, response, {
+    login: { accountId },
+    consent: { grantId: await grant.save() },
+  });
 }
 
 const server = createServer().listen(0, "127.0.0.1", () => {

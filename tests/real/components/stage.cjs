@@ -6,7 +6,10 @@ const { chromium } = require("playwright-core");
 
 /** Only turns a hang into a failure. */
 const PATIENCE = 60_000;
-const LOOPBACK_ONLY = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"];
+const LOOPBACK_ONLY = [
+  "--no-proxy-server",
+  "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
+];
 const { url, token, chromium: executablePath } = JSON.parse(process.argv[2]);
 const answers = createInterface(process.stdin)[Symbol.asyncIterator]();
 
@@ -18,7 +21,11 @@ async function ask(...request) {
 
 /** Calls a tool as the host's owner, behind the page's back. */
 async function call(tool, input = {}) {
-  const response = await fetch(`${url}/api/tools/${tool}`, { method: "POST", headers: { authorization: `Bearer ${token}` }, body: JSON.stringify(input) });
+  const response = await fetch(`${url}/api/tools/${tool}`, {
+    method: "POST",
+    headers: { authorization: `Bearer ${token}` },
+    body: JSON.stringify(input),
+  });
   const result = await response.json();
   assert(response.ok, JSON.stringify(result));
   return result;
@@ -53,7 +60,13 @@ async function play(scene, expected = /^$/) {
   const newBrowser = async (options) => {
     const context = await browser.newContext(options);
     context.setDefaultTimeout(PATIENCE);
-    context.on("console", (message) => message.type() === "error" && !expected.test(message.text()) && complaints.push(`${message.text()} at ${message.location().url}`));
+    context.on(
+      "console",
+      (message) =>
+        message.type() === "error" &&
+        !expected.test(message.text()) &&
+        complaints.push(`${message.text()} at ${message.location().url}`),
+    );
     context.on("weberror", (failure) => complaints.push(failure.error().stack));
     return context.newPage();
   };
@@ -68,7 +81,8 @@ async function play(scene, expected = /^$/) {
     assert.deepEqual(complaints, []);
   } catch (error) {
     console.error(error, complaints);
-    for (const page of browser.contexts().flatMap((context) => context.pages())) console.error(page.url(), await page.locator("body").innerText());
+    for (const page of browser.contexts().flatMap((context) => context.pages()))
+      console.error(page.url(), await page.locator("body").innerText());
     process.exitCode = 1;
   }
   await browser.close();

@@ -12,16 +12,29 @@ play(async ({ newBrowser }) => {
   await call("session_prompt", { session_id: name, text: "Speak" });
 
   const client = new Client({ name: "test", version: "1" });
-  await client.connect(new StreamableHTTPClientTransport(new URL(`${url}/mcp`), { requestInit: { headers: { authorization: `Bearer ${token}` } } }));
+  await client.connect(
+    new StreamableHTTPClientTransport(new URL(`${url}/mcp`), {
+      requestInit: { headers: { authorization: `Bearer ${token}` } },
+    }),
+  );
   const { tools } = await client.listTools();
   const page = await newBrowser();
-  const bundle = buildSync({ entryPoints: [require.resolve("../app-host.mjs")], bundle: true, write: false, nodePaths: [process.env.NODE_PATH] });
+  const bundle = buildSync({
+    entryPoints: [require.resolve("../app-host.mjs")],
+    bundle: true,
+    write: false,
+    nodePaths: [process.env.NODE_PATH],
+  });
   await page.exposeFunction("mcp", (request) => client.callTool(request));
   await page.addScriptTag({ content: bundle.outputFiles[0].text });
   const show = async (tool, input) => {
-    const [resource] = (await client.readResource({ uri: tools.find((it) => it.name === tool)._meta.ui.resourceUri })).contents;
+    const [resource] = (await client.readResource({ uri: tools.find((it) => it.name === tool)._meta.ui.resourceUri }))
+      .contents;
     assert.equal(resource.mimeType, "text/html;profile=mcp-app");
-    await page.evaluate((given) => window.showApp(...given), [resource.text, input, await client.callTool({ name: tool, arguments: input })]);
+    await page.evaluate(
+      (given) => window.showApp(...given),
+      [resource.text, input, await client.callTool({ name: tool, arguments: input })],
+    );
   };
   const app = page.frameLocator("iframe");
   const scheme = (theme) => app.locator(`html[style*=${theme}]`).waitFor();
@@ -32,7 +45,9 @@ play(async ({ newBrowser }) => {
   await sees(app.locator("strong"), "bold");
   assert.equal(await app.locator("blink").count(), 0);
   await app.getByText("a link").click();
-  await page.waitForFunction(() => document.title === "https://example.com/docs" && document.querySelector("iframe").height > 100);
+  await page.waitForFunction(
+    () => document.title === "https://example.com/docs" && document.querySelector("iframe").height > 100,
+  );
   await call("session_prompt", { session_id: name, text: "Later" });
   await sees(app, "echo: Later");
   await press(app, "← Sessions");

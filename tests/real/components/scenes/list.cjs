@@ -31,7 +31,8 @@ play(async ({ signedIn }) => {
   await page.getByLabel("Search sessions").fill("100%_");
   await sees(page, "Nothing matches");
 
-  for (let number = 1; number <= 110; number++) await call("session_prompt", { session_id: "job-42", text: `Prompt ${number}.` });
+  for (let number = 1; number <= 110; number++)
+    await call("session_prompt", { session_id: "job-42", text: `Prompt ${number}.` });
   await showTab(page, "Conversation");
   await page.reload();
   await sees(page, "echo: Prompt 110.");
@@ -56,7 +57,9 @@ play(async ({ signedIn }) => {
   for (const tab of ["Changes", "Files", "Terminals", "Usage", "Conversation"]) {
     await showTab(phone, tab);
     await sees(phone.locator(".tabs [aria-current]"), tab);
-    const wide = await phone.evaluate(() => [...document.querySelectorAll("body, .scroll")].filter((it) => it.scrollWidth > it.clientWidth).length);
+    const wide = await phone.evaluate(
+      () => [...document.querySelectorAll("body, .scroll")].filter((it) => it.scrollWidth > it.clientWidth).length,
+    );
     assert.equal(wide, 0, tab);
   }
   await phone.getByLabel("All sessions").tap();

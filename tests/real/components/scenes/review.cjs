@@ -9,7 +9,8 @@ play(async ({ signedIn }) => {
   const page = await signedIn();
   const [log, scope] = [page.getByRole("log"), page.getByLabel("Changes of")];
   const idle = () => sees(page.locator(".session .badge"), "Idle");
-  const chooseTurn = async (words) => scope.selectOption(await scope.locator("option", { hasText: words }).getAttribute("value"));
+  const chooseTurn = async (words) =>
+    scope.selectOption(await scope.locator("option", { hasText: words }).getAttribute("value"));
   await sees(row(page, "clone"), "clone of repo");
   await row(page, "clone").click();
 

@@ -43,7 +43,10 @@ play(async ({ newBrowser }) => {
   await ask("model goes on", "two.");
   await ask("model goes on", null);
   for (const tab of [first, second]) await sees(tab.getByRole("log"), "One, two.");
-  for (const [tab, other, words] of [[first, second, "From the first"], [second, first, "From the second"]]) {
+  for (const [tab, other, words] of [
+    [first, second, "From the first"],
+    [second, first, "From the second"],
+  ]) {
     await call("session_wait", { session_id: "alice/shared" });
     await say(tab, words);
     for (const it of [tab, other]) await sees(it.getByRole("log"), `echo: ${words}`);
