@@ -7,14 +7,13 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures::StreamExt;
 use futures::stream::BoxStream;
-use reqwest::header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER};
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER};
 use sse_stream::SseStream;
 use wharfd_store::{Finish, Part, Reply};
 
 use crate::request::Message;
 use crate::wire::{self, Flow};
-use crate::{Failure, Model, ModelError, Request};
-use crate::{Secret, redact};
+use crate::{Failure, Model, ModelError, Request, Secret, redact};
 
 const CONNECT_TIME: Duration = Duration::from_secs(15);
 /// A whole reply may take this many times as long as a silence, since pings alone can go on for ever.
@@ -72,7 +71,7 @@ impl Client {
                 }
             }
         }
-        Err(ModelError { failure: Failure::Permanent, message: failures.join("; then ") })
+        Err(ModelError::permanent(failures.join("; then ")))
     }
 
     /// Sends one small request, with no retry.
@@ -94,7 +93,7 @@ impl Client {
         let (mut retries, mut without_images) = (0, None);
         loop {
             let sent = without_images.as_ref().unwrap_or(request);
-            let seals = !model.has_no_reasoning.load(Ordering::Relaxed);
+            let asks_for_reasoning = !model.has_no_reasoning.load(Ordering::Relaxed);
             let attempt = tokio::time::timeout(
                 model.timeout * WHOLE_REPLY,
                 self.attempt(model, sent, report),
@@ -104,7 +103,8 @@ impl Client {
                 Ok(Err(error)) => without_key(error, model),
                 Err(_) => ModelError::passing("the provider's reply does not end"),
             };
-            if seals && error.message.to_lowercase().contains("encrypted content is not supported")
+            if asks_for_reasoning
+                && error.message.to_lowercase().contains("encrypted content is not supported")
             {
                 model.has_no_reasoning.store(true, Ordering::Relaxed);
                 continue;
@@ -143,9 +143,7 @@ impl Client {
         let (sending, mut decoder) = wire::prepare(self.http(model)?, model, request);
         let sent = tokio::time::timeout(model.timeout, sending.send()).await.map_err(silent)?;
         let response = sent.map_err(|error| unreachable(model, error))?;
-        let is_json = |value: &reqwest::header::HeaderValue| {
-            value.as_bytes().starts_with(b"application/json")
-        };
+        let is_json = |value: &HeaderValue| value.as_bytes().starts_with(b"application/json");
         if !response.status().is_success()
             || response.headers().get(CONTENT_TYPE).is_some_and(is_json)
         {
@@ -191,10 +189,9 @@ fn chunks(
             let chunk = tokio::time::timeout(timeout, response.chunk()).await;
             let chunk = chunk.map_err(|_| silence(timeout))?;
             match chunk.map_err(|_| ModelError::passing("the provider's stream was cut"))? {
-                Some(_) if total > LONGEST_STREAM => Err(ModelError {
-                    failure: Failure::Permanent,
-                    message: "the provider's stream does not end".into(),
-                }),
+                Some(_) if total > LONGEST_STREAM => {
+                    Err(ModelError::permanent("the provider's stream does not end"))
+                }
                 Some(chunk) => {
                     let total = total + chunk.len();
                     Ok(Some((chunk, (response, total))))
@@ -268,10 +265,7 @@ fn unreachable(model: &Model, error: reqwest::Error) -> ModelError {
     let cause = causes.last().map(ToString::to_string).unwrap_or_default();
     let message =
         format!("cannot reach {}: {cause}", model.base_url.origin().ascii_serialization());
-    if error.is_builder() {
-        return ModelError { failure: Failure::Permanent, message };
-    }
-    ModelError::passing(message)
+    if error.is_builder() { ModelError::permanent(message) } else { ModelError::passing(message) }
 }
 
 fn stream_error(error: sse_stream::Error) -> ModelError {

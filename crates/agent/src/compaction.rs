@@ -5,13 +5,11 @@ use std::sync::Arc;
 
 use wharfd_store::{Event, Part, TurnId};
 
-use crate::News;
 use crate::conversation::{Item, Said};
 use crate::request::Message;
-use crate::{Client, Conversation, Failure, Model, ModelError, Request};
+use crate::size::{bytes, shorten, tokens};
+use crate::{Client, Conversation, Failure, Model, ModelError, News, Request};
 
-/// On the low side for code and prose, so that estimates err towards compacting early.
-const BYTES_PER_TOKEN: u64 = 3;
 const IMAGE_TOKENS: u64 = 1600;
 /// How much of a tool's arguments, and of its result, the summariser is shown.
 const TOOL_BYTES: usize = 2000;
@@ -20,6 +18,9 @@ const INSTRUCTIONS: &str = "You summarise the earlier part of a coding agent's c
     that the agent can go on without it. Keep: what the user asked for and every constraint they \
     gave; what was done, with file paths; what was learned and decided; what failed; and what \
     remains. Fold in any earlier summary. Be exact and brief. Reply with the summary alone.";
+
+/// Divides a summary from the user's own words, which a later compaction of the turn carries over.
+const TASK: &str = "\n\n[The request that you are working on, in the user's words]\n";
 
 /// How much of the newest conversation stays word for word.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -87,7 +88,7 @@ impl Compaction<'_> {
         models: &[Arc<Model>],
         report: &(dyn Fn(News) + Sync),
     ) -> Result<Event, ModelError> {
-        let Self { conversation, turn, cut, window } = self;
+        let Self { conversation, cut, window, .. } = self;
         let (older, kept) = conversation.items.split_at(cut);
         let transcript = transcript(conversation.summary.as_deref(), older);
 
@@ -110,30 +111,28 @@ impl Compaction<'_> {
         let mut summary =
             format!("[Summary of the conversation so far]\n{}", shorten(&written, share));
         // The task in hand is too important to leave to a summary.
-        let asked = older.iter().filter_map(|item| match &item.said {
-            Said::User(text) if item.turn == turn => Some(text.as_str()),
-            _ => None,
-        });
-        let asked = asked.collect::<Vec<_>>().join("\n\n");
-        let earlier =
-            conversation.summary.as_deref().filter(|_| conversation.compacted_at > turn.0);
-        let earlier = earlier.and_then(|summary| summary.split_once(TASK)).map(|(_, task)| task);
-        let task = earlier.into_iter().chain([asked.as_str()]).collect::<Vec<_>>().join("\n\n");
+        let task = self.task();
         if !task.trim().is_empty() {
             summary = format!("{summary}{TASK}{}", shorten(task.trim(), share));
         }
         let keep_from = kept.iter().map(|item| item.seq).min().unwrap_or(conversation.seen + 1);
         Ok(Event::Compacted { summary, keep_from, usage: reply.usage })
     }
+
+    /// What the user has said in this turn, of all that is summarised now or was before.
+    fn task(&self) -> String {
+        let Conversation { items, summary, compacted_at, .. } = self.conversation;
+        let earlier = summary.as_deref().filter(|_| *compacted_at > self.turn.0);
+        let earlier = earlier.and_then(|summary| summary.split_once(TASK)).map(|(_, task)| task);
+        let asked = items[..self.cut].iter().filter_map(|item| match &item.said {
+            Said::User(text) if item.turn == self.turn => Some(text.as_str()),
+            _ => None,
+        });
+        earlier.into_iter().chain(asked).collect::<Vec<_>>().join("\n\n")
+    }
 }
 
-const TASK: &str = "\n\n[The request that you are working on, in the user's words]\n";
-
 impl Item {
-    fn is_prompt_of(&self, turn: TurnId) -> bool {
-        self.turn == turn && matches!(self.said, Said::User(_))
-    }
-
     fn tokens(&self) -> u64 {
         let said = match &self.said {
             Said::User(text) | Said::Notice(text) => text.len(),
@@ -161,14 +160,6 @@ impl Item {
     }
 }
 
-fn tokens(bytes: usize) -> u64 {
-    bytes as u64 / BYTES_PER_TOKEN
-}
-
-pub(crate) fn bytes(tokens: u64) -> usize {
-    tokens.saturating_mul(BYTES_PER_TOKEN).min(1 << 30) as usize
-}
-
 /// As plain text, so that the request needs no tools and is valid wherever it is cut.
 fn transcript(summary: Option<&str>, items: &[Item]) -> String {
     let mut text = summary.map(|summary| format!("{summary}\n\n")).unwrap_or_default();
@@ -185,13 +176,4 @@ fn transcript(summary: Option<&str>, items: &[Item]) -> String {
         };
     }
     text
-}
-
-pub(crate) fn shorten(text: &str, most: usize) -> String {
-    if text.len() <= most {
-        return text.to_owned();
-    }
-    let (head, tail) =
-        (text.floor_char_boundary(most / 2), text.ceil_char_boundary(text.len() - most / 2));
-    format!("{}\n[…]\n{}", &text[..head], &text[tail..])
 }

@@ -3,12 +3,13 @@
 //! A turn keeps no other state, so one that is resumed after a crash is no special case.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use wharfd_store::{ApprovalId, Entry, Event, Finish, Part, Reply, ToolCall, ToolOutcome, TurnId};
 
 use crate::request::Message;
-use crate::{Request, ToolSpec};
+use crate::{Request, ToolSpec, size};
 
 #[derive(Default)]
 pub struct Conversation {
@@ -55,8 +56,18 @@ pub enum Next<'a> {
     End(Finish),
 }
 
+impl Item {
+    pub fn is_prompt_of(&self, turn: TurnId) -> bool {
+        self.turn == turn && matches!(self.said, Said::User(_))
+    }
+
+    fn reply(&self) -> Option<&Reply> {
+        if let Said::Step(reply, _) = &self.said { Some(reply) } else { None }
+    }
+}
+
 impl CallState {
-    /// What the model is told of a call that has no outcome on record.
+    /// What the model is told of the call, also if it has no outcome on record.
     pub fn outcome(&self) -> &ToolOutcome {
         fn failure(text: &str) -> ToolOutcome {
             ToolOutcome { text: text.into(), is_error: true, ..ToolOutcome::default() }
@@ -111,12 +122,12 @@ impl Conversation {
             }
             Event::Notice { text, .. } => {
                 // Before the words that the model has yet to answer, which it should read last.
-                let unanswered =
-                    |item: &&Item| item.turn == turn && matches!(item.said, Said::User(_));
-                let at = self.items.len() - self.items.iter().rev().take_while(unanswered).count();
+                let unanswered = self.items.iter().rev().take_while(|item| item.is_prompt_of(turn));
+                let at = self.items.len() - unanswered.count();
                 self.items.insert(at, Item { seq, turn, said: Said::Notice(text) });
             }
             Event::Reply { saw, reply } => {
+                // What came while the model was answering goes after the answer.
                 let late = self.items.iter().rev().take_while(|item| item.seq > saw).count();
                 let calls = reply.tool_calls().map(|_| CallState::New).collect();
                 self.items.insert(
@@ -162,22 +173,14 @@ impl Conversation {
     /// What the model said in each step of this turn, the latest first.
     pub fn said(&self, turn: TurnId) -> impl Iterator<Item = String> {
         let items = self.items.iter().rev().take_while(move |item| item.turn == turn);
-        items.filter_map(|item| {
-            if let Said::Step(reply, _) = &item.said { Some(reply.text()) } else { None }
-        })
+        items.filter_map(Item::reply).map(Reply::text)
     }
 
     /// Gives a new id to each call whose own is missing or taken, as results are matched by id.
     pub fn name_calls(&self, reply: &mut Reply) {
-        let mut taken: std::collections::HashSet<_> = self
-            .items
-            .iter()
-            .filter_map(
-                |item| if let Said::Step(reply, _) = &item.said { Some(reply) } else { None },
-            )
-            .flat_map(|reply| reply.tool_calls().map(|call| call.id.clone()))
-            .chain([String::new()])
-            .collect();
+        let calls = self.items.iter().filter_map(Item::reply).flat_map(Reply::tool_calls);
+        let mut taken: HashSet<_> =
+            calls.map(|call| call.id.clone()).chain([String::new()]).collect();
         for part in &mut reply.parts {
             let Part::ToolCall(call) = part else { continue };
             while !taken.insert(call.id.clone()) {
@@ -241,7 +244,7 @@ impl Conversation {
     /// A step's results share a third of the context, so that the model can always read them
     /// before they are summarised.
     fn fit(&mut self, result: &mut String) {
-        let (mut room, mut open) = (crate::compaction::bytes(self.window) / 3, 0);
+        let (mut room, mut open) = (size::bytes(self.window) / 3, 0);
         for (_, state) in self.latest_calls() {
             match state {
                 CallState::Finished(outcome) => room = room.saturating_sub(outcome.text.len()),
@@ -250,7 +253,7 @@ impl Conversation {
         }
         let share = (room / open.max(1)).max(500);
         if result.len() > share {
-            *result = crate::compaction::shorten(result, share)
+            *result = size::shorten(result, share)
                 + "\n[The middle was cut to fit your context. Ask for less at a time.]";
         }
     }

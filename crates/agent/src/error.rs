@@ -40,6 +40,10 @@ impl ModelError {
         Self { failure: Failure::Passing { retry_after: None }, message: message.into() }
     }
 
+    pub(crate) fn permanent(message: impl Into<String>) -> Self {
+        Self { failure: Failure::Permanent, message: message.into() }
+    }
+
     /// An error that the provider reported: with a status, or with none inside a stream.
     pub(crate) fn reported(status: Option<u16>, body: &str, retry_after: Option<Duration>) -> Self {
         let json: Value = serde_json::from_str(body).unwrap_or_default();

@@ -1,11 +1,12 @@
 //! A configured model.
 
-use std::fmt;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+
+use crate::Secret;
 
 #[derive(Debug)]
 pub struct Model {
@@ -58,34 +59,4 @@ impl Provider {
             Self::Anthropic => "ANTHROPIC",
         }
     }
-}
-
-/// Text that cannot be printed by accident.
-#[derive(Clone, Deserialize)]
-#[serde(transparent)]
-pub struct Secret(String);
-
-impl Secret {
-    pub fn new(text: &str) -> Self {
-        Self(text.to_owned())
-    }
-
-    pub fn expose(&self) -> &str {
-        self.0.trim()
-    }
-}
-
-impl fmt::Debug for Secret {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("[secret]")
-    }
-}
-
-/// A shorter one is a placeholder, or no secret.
-pub const SHORTEST_SECRET: usize = 8;
-
-/// `text` without these secrets.
-pub fn redact<'a>(text: String, secrets: impl IntoIterator<Item = &'a str>) -> String {
-    let secrets = secrets.into_iter().filter(|secret| secret.len() >= SHORTEST_SECRET);
-    secrets.fold(text, |text, secret| text.replace(secret, "[key]"))
 }

@@ -13,6 +13,7 @@ use sha2::{Digest, Sha256};
 use tokio::io::{AsyncRead, AsyncWrite};
 use wharfd_store::{Image, ToolOutcome};
 
+use crate::json::items;
 use crate::{ToolSpec, http_client};
 
 /// Providers take no longer name.
@@ -96,7 +97,7 @@ impl ToolServer {
         let request = CallToolRequestParams::new(tool.own_name.clone()).with_arguments(arguments);
         let result =
             json!(self.service.call_tool(request).await.map_err(|error| error.to_string())?);
-        let blocks = || result["content"].as_array().into_iter().flatten();
+        let blocks = || items(&result["content"]).iter();
         let texts = blocks().filter_map(|it| {
             it["text"].as_str().or(it["resource"]["text"].as_str()).or(it["uri"].as_str())
         });

@@ -17,7 +17,6 @@ pub(crate) trait Decoder: Send {
     fn reply(self: Box<Self>) -> Result<Reply, ModelError>;
 }
 
-#[derive(PartialEq, Eq)]
 pub(crate) enum Flow {
     More,
     /// A piece of the reply's text has come.
@@ -97,18 +96,6 @@ fn sound_arguments(call: &ToolCall) -> &str {
 
 fn data_url(image: &Image) -> String {
     format!("data:{};base64,{}", image.mime_type, image.base64)
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-fn count(value: &Value) -> u64 {
-    value.as_u64().unwrap_or_default()
-}
-
-fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 fn extend(object: &mut Value, fields: &Map<String, Value>) {

@@ -5,19 +5,21 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 use wharfd_store::{Finish, Part, Reply, ToolCall, ToolOutcome, Usage};
 
-use super::*;
+use super::{Decoder, Flow, append, cut_short, is_own, parse_event};
+use crate::json::{count, text};
 use crate::request::Message;
+use crate::{Model, ModelError, Request};
 
 /// The API requires a limit. This one leaves room to write a large file in one call.
 const DEFAULT_MAX_TOKENS: u64 = 32_000;
 
 pub(super) fn body(model: &Model, request: &Request) -> Value {
     // Roles alternate, so neighbours of one role share a message.
-    let mut turns: Vec<(&str, Vec<Value>)> = Vec::new();
-    let mut add = |role, blocks: Vec<Value>| match turns.last_mut() {
+    let mut messages: Vec<(&str, Vec<Value>)> = Vec::new();
+    let mut add = |role, blocks: Vec<Value>| match messages.last_mut() {
         _ if blocks.is_empty() => {}
         Some((last, earlier)) if *last == role => earlier.extend(blocks),
-        _ => turns.push((role, blocks)),
+        _ => messages.push((role, blocks)),
     };
     for message in &request.messages {
         match message {
@@ -31,12 +33,13 @@ pub(super) fn body(model: &Model, request: &Request) -> Value {
     }
     // The last mark writes the cache for the next request; the one before finds the last request's.
     let cache = json!({"type": "ephemeral"});
-    for (_, blocks) in turns.iter_mut().rev().filter(|(role, _)| *role == "user").take(2) {
+    for (_, blocks) in messages.iter_mut().rev().filter(|(role, _)| *role == "user").take(2) {
         if let Some(last) = blocks.last_mut() {
             last["cache_control"] = cache.clone();
         }
     }
-    let messages = turns.into_iter().map(|(role, blocks)| json!({"role": role, "content": blocks}));
+    let messages =
+        messages.into_iter().map(|(role, blocks)| json!({"role": role, "content": blocks}));
     let tools = request.tools.iter().map(|tool| {
         json!({"name": tool.name, "description": tool.description, "input_schema": tool.schema})
     });

@@ -3,8 +3,10 @@
 use serde_json::{Map, Value, json};
 use wharfd_store::{Finish, Part, Reply, ToolCall, Usage};
 
-use super::*;
+use super::{Decoder, Flow, cut_short, data_url, extend, is_own, parse_event, sound_arguments};
+use crate::json::{count, items, text};
 use crate::request::Message;
+use crate::{Model, ModelError, Request};
 
 pub(super) fn body(model: &Model, request: &Request) -> Value {
     let mut input = Vec::new();
