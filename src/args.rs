@@ -27,18 +27,20 @@ pub struct Caller {
     pub host: WhichHost,
 }
 
+/// The commands that call a host get `Caller` here, which spares each a field for it.
 fn definition() -> clap::Command {
     Cli::command().mut_subcommands(|command| {
-        match SessionCommand::has_subcommand(command.get_name())
-            || matches!(command.get_name(), "doctor" | "open")
-        {
-            true => {
-                let about = command.get_about().cloned().unwrap_or_default();
-                Caller::augment_args(command.next_help_heading("Host and output")).about(about)
-            }
-            false => command,
+        if !calls_host(command.get_name()) {
+            return command;
         }
+        // `Caller`'s own doc comment would take its place.
+        let about = command.get_about().cloned().unwrap_or_default();
+        Caller::augment_args(command.next_help_heading("Host and output")).about(about)
     })
+}
+
+fn calls_host(command: &str) -> bool {
+    SessionCommand::has_subcommand(command) || matches!(command, "doctor" | "open")
 }
 
 /// The commands that completions offer. Their generator would take the hidden ones too.
@@ -52,9 +54,7 @@ pub fn visible() -> clap::Command {
 pub fn parse() -> (Command, Option<Caller>) {
     let matches = definition().get_matches();
     let command = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command;
-    let own = matches
-        .subcommand()
-        .filter(|_| matches!(command, Command::Session(_) | Command::Doctor | Command::Open));
+    let own = matches.subcommand().filter(|(name, _)| calls_host(name));
     (command, own.and_then(|(_, own)| Caller::from_arg_matches(own).ok()))
 }
 

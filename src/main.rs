@@ -1,7 +1,6 @@
 //! The `wharf` binary: argument parsing and wiring.
 
 mod args;
-mod restart;
 mod serve;
 
 use std::io::{IsTerminal, Write};
@@ -10,7 +9,6 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail};
 use tracing_subscriber::EnvFilter;
 use wharfd_cli::Exit;
-use wharfd_server::daemon;
 
 use crate::args::{Caller, Command};
 
@@ -56,17 +54,14 @@ async fn run(command: Command, caller: Option<Caller>) -> Result<Exit> {
         Command::Export(export) => return wharfd_cli::export(export),
         Command::Import(import) => return wharfd_cli::import(import),
         Command::Connect(connect) => return wharfd_cli::connect(connect),
+        Command::Restart => return wharfd_cli::restart().await,
+        Command::Stop => return wharfd_cli::stop().await,
         Command::Serve(flags) => serve::run(flags).await?,
         Command::Mcp { session, host } => wharfd_server::bridge(host.remote()?, session).await?,
         Command::Acp { engine, host } => {
             wharfd_server::acp(host.remote()?, wharfd_server::object(serde_json::json!(engine)))
                 .await?
         }
-        Command::Restart => restart::run(wharfd_cli::local_home()?).await?,
-        Command::Stop => match daemon::stop(&wharfd_cli::local_home()?).await? {
-            true => println!("The host has stopped."),
-            false => println!("No host is running."),
-        },
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut args::visible(), "wharf", &mut script);

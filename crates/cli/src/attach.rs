@@ -12,6 +12,9 @@ use tokio_util::sync::CancellationToken;
 use wharfd_host::Code;
 use wharfd_server::{Absent, Remote};
 
+use crate::Exit;
+use crate::print::items;
+
 /// Ctrl-].
 const DETACH: u8 = 0x1d;
 /// The alternate screen, with no wrapping: a frame may be wider than the window.
@@ -20,23 +23,25 @@ const LEAVE: &str = "\x1b[0m\x1b[?1;1000;1002;1003;1006;2004l\x1b[?7;25h\x1b[?10
 /// At most 60 frames a second.
 const FRAME_TIME: Duration = Duration::from_millis(16);
 const RETRY: Duration = Duration::from_millis(200);
+/// How long the keys that came just before the detach key may take to reach the host.
+const LAST_KEYS: Duration = Duration::from_millis(200);
 
 /// With no `terminal`, the session's newest running one, or else a new shell.
-pub async fn attach(remote: Remote, session: String, terminal: Option<String>) -> Result<()> {
+pub async fn attach(remote: Remote, session: String, terminal: Option<String>) -> Result<Exit> {
     ensure!(io::stdin().is_terminal() && io::stdout().is_terminal(), "attach needs a terminal");
-    let mut viewer = Viewer { remote, session, terminal: String::new() };
-    viewer.terminal = match terminal {
+    let terminal = match terminal {
         Some(terminal) => terminal,
-        None => viewer.choose().await?,
+        None => choose(&remote, &session).await?,
     };
-    viewer.view(json!({})).await?;
+    let mut viewer = Viewer { remote, session, terminal };
+    viewer.call("terminal_view", json!({})).await?;
     // One who may only read sees it at the size that it has.
-    let _ = viewer.send(window()).await;
+    let _ = viewer.call("terminal_type", window()).await;
     viewer.remote = viewer.remote.when_absent(Absent::Fail);
     println!("[Attached to {}. Ctrl-] detaches.]", viewer.terminal);
 
-    let (mut terminated, mut hung_up) =
-        (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
+    let mut terminated = signal(SignalKind::terminate())?;
+    let mut hung_up = signal(SignalKind::hangup())?;
     let raw = RawMode::enter()?;
     let farewell = tokio::select! {
         ended = viewer.draw() => Some(ended?),
@@ -46,7 +51,22 @@ pub async fn attach(remote: Remote, session: String, terminal: Option<String>) -
     };
     drop(raw);
     let farewell = farewell.unwrap_or_else(|| format!("[Detached. {} runs on.]", viewer.terminal));
-    Ok(writeln!(io::stdout(), "{}", farewell.replace(|c: char| c.is_control() && c != '\n', " "))?)
+    writeln!(io::stdout(), "{}", farewell.replace(|c: char| c.is_control() && c != '\n', " "))?;
+    Ok(Exit::Done)
+}
+
+async fn choose(remote: &Remote, session: &str) -> Result<String> {
+    let status = remote.ask("session_status", json!({"session_id": session})).await?;
+    let usable = |it: &&Value| it["running"] == true && it["interactive"] == true;
+    let chosen = match items(&status["terminals"]).filter(usable).last() {
+        Some(terminal) => terminal.clone(),
+        None => {
+            let mut arguments = window();
+            arguments["session_id"] = session.into();
+            remote.ask("terminal_open", arguments).await?
+        }
+    };
+    Ok(chosen["terminal_id"].as_str().unwrap_or_default().to_owned())
 }
 
 struct Viewer {
@@ -58,35 +78,16 @@ struct Viewer {
 impl Viewer {
     async fn call(&self, tool: &str, mut arguments: Value) -> wharfd_host::Result<Value> {
         arguments["session_id"] = self.session.as_str().into();
+        arguments["terminal_id"] = self.terminal.as_str().into();
         self.remote.ask(tool, arguments).await
-    }
-
-    async fn view(&self, mut arguments: Value) -> wharfd_host::Result<Value> {
-        arguments["terminal_id"] = self.terminal.as_str().into();
-        self.call("terminal_view", arguments).await
-    }
-
-    async fn send(&self, mut arguments: Value) -> wharfd_host::Result<Value> {
-        arguments["terminal_id"] = self.terminal.as_str().into();
-        self.call("terminal_type", arguments).await
-    }
-
-    async fn choose(&self) -> Result<String> {
-        let status = self.call("session_status", json!({})).await?;
-        let mut terminals = status["terminals"].as_array().into_iter().flatten();
-        let chosen = match terminals.rfind(|it| it["running"] == true && it["interactive"] == true)
-        {
-            Some(terminal) => terminal.clone(),
-            None => self.call("terminal_open", window()).await?,
-        };
-        Ok(chosen["terminal_id"].as_str().unwrap_or_default().to_owned())
     }
 
     /// Draws frames until the program ends, and returns how it did.
     async fn draw(&self) -> Result<String> {
         let (mut shown, mut size) = (json!({"number": 0}), window());
         loop {
-            let mut view = match self.view(json!({"after": shown["number"]})).await {
+            let mut view = match self.call("terminal_view", json!({"after": shown["number"]})).await
+            {
                 Err(error) if error.code == Code::Unavailable => {
                     paint("\x1b[1;1H\x1b[0;7m[Waiting for the host. Ctrl-] detaches.]\x1b[0m")?;
                     shown = json!({"number": 0});
@@ -110,8 +111,8 @@ impl Viewer {
 
     /// Passes on keys and the window's size, until the person detaches.
     async fn type_in(&self) -> Result<()> {
-        let ((mut keys, detached), mut resized) =
-            (keyboard(), signal(SignalKind::window_change())?);
+        let (mut keys, detached) = keyboard();
+        let mut resized = signal(SignalKind::window_change())?;
         let pass_on = async {
             loop {
                 let arguments = tokio::select! {
@@ -122,12 +123,12 @@ impl Viewer {
                     },
                 };
                 // If the host is away or the program has ended, `draw` says so.
-                let _ = self.send(arguments).await;
+                let _ = self.call("terminal_type", arguments).await;
             }
         };
         tokio::select! {
             () = pass_on => {}
-            () = async { detached.cancelled().await; tokio::time::sleep(RETRY).await } => {}
+            () = async { detached.cancelled().await; tokio::time::sleep(LAST_KEYS).await } => {}
         }
         Ok(())
     }
@@ -163,7 +164,8 @@ fn window() -> Value {
 /// What the person types, up to the detach key. That also sets the token, which a stalled host
 /// cannot hold up.
 fn keyboard() -> (mpsc::Receiver<Vec<u8>>, CancellationToken) {
-    let ((sender, receiver), detached) = (mpsc::channel(4096), CancellationToken::new());
+    let (sender, receiver) = mpsc::channel(4096);
+    let detached = CancellationToken::new();
     let guard = detached.clone().drop_guard();
     std::thread::spawn(move || {
         let (_guard, mut bytes) = (guard, [0; 8192]);

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use wharfd_host::{Code, Config, Home};
 use wharfd_server::daemon::{self, Starter, State};
 
-use crate::print::{self, DIM, paint};
+use crate::print::{self, quoted};
 use crate::{Exit, WhichHost};
 
 #[derive(Args)]
@@ -48,17 +48,14 @@ pub fn connect(Connect { client, http, host }: Connect) -> Result<Exit> {
     };
     let setup = if http { over_http(client, &host)? } else { over_stdio(client, &host)? };
     if host.url.is_some() {
-        print::aside(&paint(DIM, "The client needs your token in WHARF_TOKEN."));
+        print::hint("The client needs your token in WHARF_TOKEN.");
     } else if http {
         let file = quoted(&Home::from_env()?.join("token").to_string_lossy());
-        print::aside(&paint(
-            DIM,
-            &format!(
-                "Run `wharf serve`, and give the client its token: export WHARF_TOKEN=$(cat {file})"
-            ),
+        print::hint(&format!(
+            "Run `wharf serve`, and give the client its token: export WHARF_TOKEN=$(cat {file})"
         ));
     }
-    print::aside(&paint(DIM, place));
+    print::hint(place);
     print::out(&setup.as_str().map_or_else(|| format!("{setup:#}"), str::to_owned))?;
     Ok(Exit::Done)
 }
@@ -113,19 +110,30 @@ fn over_http(client: Client, host: &WhichHost) -> Result<Value> {
             _ => format!("http://127.0.0.1:{}", Config::load(&home, None)?.port),
         },
     };
-    let (url, header) =
-        (base + "/mcp", |token: &str| json!({"Authorization": format!("Bearer {token}")}));
+    let url = base + "/mcp";
+    let word = quoted(&url);
+    let headers = |token: &str| json!({"Authorization": format!("Bearer {token}")});
     Ok(match client {
-        Client::ClaudeCode => format!("claude mcp add --scope user --transport http wharf {} --header \"Authorization: Bearer $WHARF_TOKEN\"", quoted(&url)).into(),
-        Client::Codex => format!("codex mcp add wharf --url {} --bearer-token-env-var WHARF_TOKEN", quoted(&url)).into(),
-        Client::Cursor => json!({"mcpServers": {"wharf": {"url": url, "headers": header("${env:WHARF_TOKEN}")}}}),
-        Client::Vscode => json!({"servers": {"wharf": {"type": "http", "url": url, "headers": header("${env:WHARF_TOKEN}")}}}),
-        Client::Opencode => json!({"mcp": {"wharf": {"type": "remote", "url": url, "oauth": false, "headers": header("{env:WHARF_TOKEN}")}}}),
-        Client::ClaudeDesktop | Client::Zed => return Err(Code::InvalidArgument.because("This client's settings cannot name a token's variable. Leave out --http; --url works by stdio too.").into()),
+        Client::ClaudeCode => {
+            let header = r#"--header "Authorization: Bearer $WHARF_TOKEN""#;
+            format!("claude mcp add --scope user --transport http wharf {word} {header}").into()
+        }
+        Client::Codex => {
+            format!("codex mcp add wharf --url {word} --bearer-token-env-var WHARF_TOKEN").into()
+        }
+        Client::Cursor => {
+            json!({"mcpServers": {"wharf": {"url": url, "headers": headers("${env:WHARF_TOKEN}")}}})
+        }
+        Client::Vscode => json!({"servers": {"wharf": {
+            "type": "http", "url": url, "headers": headers("${env:WHARF_TOKEN}"),
+        }}}),
+        Client::Opencode => json!({"mcp": {"wharf": {
+            "type": "remote", "url": url, "oauth": false, "headers": headers("{env:WHARF_TOKEN}"),
+        }}}),
+        Client::ClaudeDesktop | Client::Zed => {
+            let why = "This client's settings cannot name a token's variable. Leave out --http; \
+                --url works by stdio too.";
+            return Err(Code::InvalidArgument.because(why).into());
+        }
     })
-}
-
-/// One word for a shell.
-pub fn quoted(word: &str) -> String {
-    shlex::try_quote(word).unwrap_or_default().into_owned()
 }

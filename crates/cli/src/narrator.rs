@@ -86,8 +86,8 @@ fn excerpt(text: &str) -> String {
 
 /// All of a call that waits for approval, since the person answers for all of it.
 pub fn request(Approval { tool, arguments, .. }: &Approval) -> String {
-    let (mut shown, whole) =
-        (paint(YELLOW, &format!("The agent wants to call {tool}:")) + "\n", json!(arguments));
+    let mut shown = paint(YELLOW, &format!("The agent wants to call {tool}:")) + "\n";
+    let whole = json!(arguments);
     let is_edit = |it: &&Value| it["new_text"].is_string();
     let edits: Vec<_> = items(&whole["edits"]).chain([&whole]).filter(is_edit).collect();
     for (name, value) in arguments.iter().filter(|(name, _)| {

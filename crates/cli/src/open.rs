@@ -7,8 +7,7 @@ use serde_json::json;
 use wharfd_host::Home;
 use wharfd_server::Remote;
 
-use crate::Exit;
-use crate::print::{self, DIM, paint};
+use crate::{Exit, print};
 
 pub async fn open(remote: Remote, json: bool) -> Result<Exit> {
     let answer = remote.post_json("/auth/link", &Default::default()).await?;
@@ -21,7 +20,7 @@ pub async fn open(remote: Remote, json: bool) -> Result<Exit> {
         print::json(&json!({"url": link}))?;
         return Ok(Exit::Done);
     }
-    print::aside(&paint(DIM, "This link signs a browser in once, within five minutes:"));
+    print::hint("This link signs a browser in once, within five minutes:");
     print::out(&link)?;
     if ["DISPLAY", "WAYLAND_DISPLAY", "BROWSER"].iter().any(|name| std::env::var_os(name).is_some())
     {

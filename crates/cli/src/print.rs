@@ -26,6 +26,11 @@ pub fn paint(style: Style, text: &str) -> String {
     format!("{style}{}{style:#}", plain(text))
 }
 
+/// One word for a shell.
+pub fn quoted(word: &str) -> String {
+    shlex::try_quote(word).unwrap_or_default().into_owned()
+}
+
 pub fn text(value: &Value) -> String {
     value
         .as_str()
@@ -46,6 +51,10 @@ pub fn aside(line: &str) {
     let _ = writeln!(anstream::stderr(), "{line}");
 }
 
+pub fn hint(line: &str) {
+    aside(&paint(DIM, line));
+}
+
 pub fn json(value: &Value) -> io::Result<()> {
     writeln!(io::stdout(), "{value}")
 }
@@ -56,6 +65,13 @@ pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> io:
         writeln!(table, "{}", row.map(|cell| cell.replace(['\t', '\n'], " ")).join("\t"))?;
     }
     table.flush()
+}
+
+pub fn titled_table<const N: usize>(
+    titles: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+) -> io::Result<()> {
+    table([titles.map(|title| paint(BOLD, title))].into_iter().chain(rows))
 }
 
 /// Byte for byte, unless it is for a person's eyes.

@@ -14,6 +14,7 @@ use wharfd_store::{
 
 use crate::Exit;
 use crate::print::{self, plain};
+use crate::which_host::local_home;
 
 const PAGE: usize = 1000;
 
@@ -26,7 +27,7 @@ pub struct WhichStore {
 
 impl WhichStore {
     pub(crate) fn settings(self) -> Result<(Home, Config)> {
-        let home = crate::local_home()?;
+        let home = local_home()?;
         let mut config = Config::load(&home, daemon::config_file(&home)?.as_deref())?;
         config.store = self.store.or(config.store);
         if config.store_url()?.is_none()
@@ -105,8 +106,8 @@ pub fn import(Import { file, tokens: takes_tokens, store }: Import) -> Result<Ex
         }
         None => Box::new(io::stdin()),
     };
-    let (((store, credentials), _lock), [mut added, mut present, mut tokens, mut failed]) =
-        (store.open()?, [0; 4]);
+    let ((store, credentials), _lock) = store.open()?;
+    let [mut added, mut present, mut tokens, mut failed] = [0; 4];
     let read = wharfd_store::import(&*store, BufReader::new(input), |imported| {
         match imported {
             Imported::Session(_, Ok(())) => added += 1,
@@ -135,8 +136,8 @@ pub fn import(Import { file, tokens: takes_tokens, store }: Import) -> Result<Ex
 }
 
 fn all(store: &dyn Store) -> Result<Vec<SessionId>> {
-    let (mut ids, mut filter) =
-        (Vec::new(), Filter { include_closed: true, ..Filter::new(Whose::Everyone, PAGE) });
+    let mut ids = Vec::new();
+    let mut filter = Filter { include_closed: true, ..Filter::new(Whose::Everyone, PAGE) };
     loop {
         let page = store.list(&filter)?;
         let Some(last) = page.last() else { return Ok(ids) };

@@ -1,6 +1,5 @@
 //! `wharf token`: making, listing and revoking principals' tokens, in the host's store itself.
 
-use crate::WhichStore;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -9,10 +8,10 @@ use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 use serde_json::json;
 use wharfd_host::config::Roles;
 use wharfd_host::{Code, Principal};
-use wharfd_store::{Credential, CredentialKind, digest, random_secret};
+use wharfd_store::{Credential, CredentialKind, Credentials, digest, random_secret};
 
-use crate::Exit;
-use crate::print::{self, BOLD, DIM, RED, paint, plain};
+use crate::print::{self, DIM, RED, paint, plain};
+use crate::{Exit, WhichStore};
 
 /// How much of a token's hash people see as its id.
 const ID_DIGITS: usize = 12;
@@ -65,8 +64,8 @@ pub fn token(command: TokenCommand, store: WhichStore) -> Result<Exit> {
                     .filter(|root| root.is_dir() && root.to_str().is_some())
                     .ok_or_else(|| invalid(format!("the root {} is not a folder", root.display())))
             });
-            let (token, roots) =
-                (format!("wharf_{}", random_secret()), roots.collect::<Result<_, _>>()?);
+            let token = format!("wharf_{}", random_secret());
+            let roots = roots.collect::<Result<_, _>>()?;
             let expires_at = expires
                 .map(|time| Timestamp::now().checked_add(time))
                 .transpose()
@@ -80,40 +79,38 @@ pub fn token(command: TokenCommand, store: WhichStore) -> Result<Exit> {
             })?;
             print::out(&token)?;
         }
-        TokenCommand::List { json } => {
-            let mut tokens = credentials.all()?;
-            tokens.retain(|it| it.kind == CredentialKind::Token);
-            tokens.iter_mut().for_each(|it| it.id.truncate(ID_DIGITS));
-            match tokens.is_empty() {
-                _ if json => print::json(&json!({"tokens": tokens}))?,
-                true => print::aside("No tokens. `wharf token create NAME` makes one."),
-                false => print::table(
-                    [["ID", "NAME", "ROLE", "EXPIRES", "ROOTS"].map(|title| paint(BOLD, title))]
-                        .into_iter()
-                        .chain(tokens.iter().map(row)),
-                )?,
-            }
-        }
-        TokenCommand::Revoke { which } => {
-            let mut revoked = 0;
-            for it in credentials
-                .all()?
-                .iter()
-                .filter(|it| it.name == which || it.id.get(..ID_DIGITS) == Some(&which))
-            {
-                revoked += usize::from(credentials.remove(&it.id)?);
-            }
-            if revoked == 0 {
-                return Err(Code::NotFound
-                    .because(format!(
-                        "no token has the name or id {which:?}. `wharf token list` shows them"
-                    ))
-                    .into());
-            }
-            print::out(&format!("Revoked: {revoked}."))?;
-        }
+        TokenCommand::List { json } => list(&*credentials, json)?,
+        TokenCommand::Revoke { which } => revoke(&*credentials, &which)?,
     }
     Ok(Exit::Done)
+}
+
+fn list(credentials: &dyn Credentials, json: bool) -> Result<()> {
+    let mut tokens = credentials.all()?;
+    tokens.retain(|it| it.kind == CredentialKind::Token);
+    tokens.iter_mut().for_each(|it| it.id.truncate(ID_DIGITS));
+    if json {
+        print::json(&json!({"tokens": tokens}))?;
+    } else if tokens.is_empty() {
+        print::aside("No tokens. `wharf token create NAME` makes one.");
+    } else {
+        print::titled_table(["ID", "NAME", "ROLE", "EXPIRES", "ROOTS"], tokens.iter().map(row))?;
+    }
+    Ok(())
+}
+
+fn revoke(credentials: &dyn Credentials, which: &str) -> Result<()> {
+    let mut revoked = 0;
+    for credential in credentials.all()? {
+        if credential.name == which || credential.id.get(..ID_DIGITS) == Some(which) {
+            revoked += usize::from(credentials.remove(&credential.id)?);
+        }
+    }
+    if revoked == 0 {
+        let why = format!("no token has the name or id {which:?}. `wharf token list` shows them");
+        return Err(Code::NotFound.because(why).into());
+    }
+    Ok(print::out(&format!("Revoked: {revoked}."))?)
 }
 
 fn row(token: &Credential) -> [String; 5] {

@@ -1,19 +1,29 @@
 //! Being with a turn: showing it, asking for its approvals, and cancelling it on Ctrl-C.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, IsTerminal, Read, Write};
+use std::io::{self, IsTerminal, Write};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::{Value, json};
 use tokio::signal::unix::{Signal, SignalKind, signal};
-use tokio::sync::mpsc;
 use wharfd_host::Code;
 use wharfd_server::{Beat, Follower, Remote, entry_of};
 use wharfd_store::Approval;
 
+use crate::Exit;
+use crate::input::Lines;
 use crate::narrator::{self, Narrator, Telling};
-use crate::print::{self, BOLD, DIM, paint};
-use crate::{Exit, quoted};
+use crate::print::{self, BOLD, paint, quoted};
+
+const QUESTION: &str = "Allow it? [y]es, [n]o, [a]lways for this tool: ";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Decision {
+    Allow,
+    /// And do not ask again for this tool in this session.
+    AllowAlways,
+    Deny,
+}
 
 pub struct Companion {
     remote: Remote,
@@ -24,7 +34,7 @@ pub struct Companion {
     cancels: bool,
     interrupts: Signal,
     /// What a person types, or the prompts of a piped chat.
-    lines: Option<Lines>,
+    lines: Lines,
     /// Whether `lines` come from a person, who can answer for an approval.
     is_attended: bool,
 }
@@ -40,7 +50,7 @@ impl Companion {
             cancels: true,
             interrupts: signal(SignalKind::interrupt())?,
             is_attended: keyboard.is_some(),
-            lines: keyboard.map(Lines::of),
+            lines: keyboard.map_or_else(|| Lines::of(io::empty()), Lines::of),
         })
     }
 
@@ -65,29 +75,22 @@ impl Companion {
         self.follow(turn, turn).await
     }
 
-    pub async fn approve(
-        &mut self,
-        approval: Option<String>,
-        allow: bool,
-        remember: bool,
-    ) -> Result<Exit> {
+    pub async fn approve(&mut self, approval: Option<String>, decision: Decision) -> Result<Exit> {
         let approval =
             approval.map_or(self.status["pending_approval"]["approval_id"].clone(), Value::from);
         if approval.is_null() {
             return Err(Code::NotFound.because("The session waits for no approval.").into());
         }
-        let report = self.decide(&approval, allow, remember).await?;
+        let report = self.decide(&approval, decision).await?;
         self.follow(&report["turn_id"], &approval).await
     }
 
     pub async fn chat(&mut self) -> Result<Exit> {
-        (self.lines, self.is_attended) = (Some(Lines::of(io::stdin())), io::stdin().is_terminal());
+        self.lines = Lines::of(io::stdin());
+        self.is_attended = io::stdin().is_terminal();
         let [name, workspace] = ["name", "workspace"].map(|field| print::text(&self.status[field]));
-        print::aside(&paint(
-            DIM,
-            &format!(
-                "{name}, in {workspace}. Ctrl-C cancels a turn; Ctrl-D leaves, and the session stays."
-            ),
+        print::hint(&format!(
+            "{name}, in {workspace}. Ctrl-C cancels a turn; Ctrl-D leaves, and the session stays."
         ));
         let mut exit = Exit::Done;
         if self.status["busy"] == true {
@@ -99,31 +102,31 @@ impl Companion {
                 invite("\n> ");
             }
             let line = tokio::select! {
-                line = next_line(&mut self.lines) => line,
+                line = self.lines.next() => line,
                 _ = self.interrupts.recv() => None,
             };
-            match line {
+            let turn = match line {
                 None => break,
-                Some(line) if line.trim().is_empty() => {}
-                Some(line) => {
-                    let turn = self.prompt(&line, false).await;
-                    match turn.unwrap_or_else(|error| Exit::report(&error, self.json)) {
-                        Exit::Done => {}
-                        short => exit = short,
-                    }
-                }
+                Some(Ok(line)) if line.trim().is_empty() => continue,
+                Some(Ok(line)) => self.prompt(&line, false).await,
+                Some(Err(too_long)) => Err(too_long.into()),
+            };
+            match turn.unwrap_or_else(|error| Exit::report(&error, self.json)) {
+                Exit::Done => {}
+                short => exit = short,
             }
         }
         Ok(if self.is_attended { Exit::Done } else { exit })
     }
 
-    async fn decide(
-        &self,
-        approval: &Value,
-        allow: bool,
-        remember: bool,
-    ) -> wharfd_host::Result<Value> {
-        self.call("session_approve", json!({"approval_id": approval, "allow": allow, "remember": remember, "wait_seconds": 0})).await
+    async fn decide(&self, approval: &Value, decision: Decision) -> wharfd_host::Result<Value> {
+        let arguments = json!({
+            "approval_id": approval,
+            "allow": decision != Decision::Deny,
+            "remember": decision == Decision::AllowAlways,
+            "wait_seconds": 0,
+        });
+        self.call("session_approve", arguments).await
     }
 
     /// Shows `turn` from after the entry that `from` stands for, until it ends or needs a person
@@ -151,13 +154,15 @@ impl Companion {
                         _ => {}
                     }
                 }
-                line = next_line(&mut self.lines), if pending.is_some() => {
+                line = self.lines.next(), if pending.is_some() => {
                     let Some(line) = line else { break Exit::NeedsApproval };
-                    let Some((allow, remember)) = answer(&line) else {
+                    let Some(decision) = line.ok().and_then(|line| answer(&line)) else {
                         invite(QUESTION);
                         continue;
                     };
-                    match self.decide(&json!(pending.take().map(|it| it.approval_id)), allow, remember).await {
+                    let approval = json!(pending.take().map(|it| it.approval_id));
+                    // Someone else may have decided it meanwhile.
+                    match self.decide(&approval, decision).await {
                         Err(error) if error.code != Code::NotFound => return Err(error.into()),
                         _ => {}
                     }
@@ -203,74 +208,15 @@ impl Companion {
     }
 }
 
-const QUESTION: &str = "Allow it? [y]es, [n]o, [a]lways for this tool: ";
-
 fn invite(text: &str) {
     let _ = write!(anstream::stderr(), "{}", paint(BOLD, text));
 }
 
-/// Whether to allow it, and for good.
-fn answer(line: &str) -> Option<(bool, bool)> {
+fn answer(line: &str) -> Option<Decision> {
     match &*line.trim().to_lowercase() {
-        "y" | "yes" => Some((true, false)),
-        "a" | "always" => Some((true, true)),
-        "n" | "no" => Some((false, false)),
+        "y" | "yes" => Some(Decision::Allow),
+        "a" | "always" => Some(Decision::AllowAlways),
+        "n" | "no" => Some(Decision::Deny),
         _ => None,
     }
-}
-
-/// Nothing is read until a line is wanted, so a command in the background leaves the keys alone.
-enum Lines {
-    Unread(Box<dyn Read + Send>),
-    Reading(mpsc::Receiver<String>),
-}
-
-impl Lines {
-    fn of(source: impl Read + Send + 'static) -> Self {
-        Self::Unread(Box::new(source))
-    }
-}
-
-async fn next_line(lines: &mut Option<Lines>) -> Option<String> {
-    if let Some(Lines::Unread(source)) = lines.take_if(|lines| matches!(lines, Lines::Unread(_))) {
-        let (sender, receiver) = mpsc::channel(1);
-        std::thread::spawn(move || {
-            BufReader::new(source)
-                .split(b'\n')
-                .map_while(io::Result::ok)
-                .try_for_each(|line| sender.blocking_send(decode(&line)))
-        });
-        *lines = Some(Lines::Reading(receiver));
-    }
-    if let Some(Lines::Reading(receiver)) = lines { receiver.recv().await } else { None }
-}
-
-/// The words as one text, with stdin in place of `-` or of none.
-pub fn read_text(words: &[String]) -> Result<String> {
-    let stdin = || {
-        if io::stdin().is_terminal() {
-            print::aside(&paint(DIM, "Type the text, then Ctrl-D."));
-        }
-        let mut bytes = Vec::new();
-        let most = wharfd_server::LONGEST_MESSAGE;
-        if io::stdin().take(most).read_to_end(&mut bytes).context("cannot read stdin")? as u64
-            == most
-        {
-            let advice =
-                "stdin is too long for a request. Save it in the workspace, and name the file.";
-            return Err(Code::TooLarge.because(advice).into());
-        }
-        Ok(decode(&bytes))
-    };
-    if words.is_empty() {
-        return stdin();
-    }
-    let parts = words.iter().map(|word| {
-        if word == "-" { Ok(format!("\n\n{}\n\n", stdin()?)) } else { Ok(word.clone()) }
-    });
-    Ok(parts.collect::<Result<Vec<_>>>()?.join(" ").trim().into())
-}
-
-fn decode(bytes: &[u8]) -> String {
-    encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }

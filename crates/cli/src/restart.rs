@@ -1,12 +1,17 @@
-//! `wharf restart`: the host takes up a new binary and config, and its sessions go on.
+//! `wharf restart` and `wharf stop`, for the host on this machine. Its sessions outlive both.
 
 use anyhow::{Result, bail};
 use wharfd_host::config::Roles;
-use wharfd_host::{Config, Home, Table};
+use wharfd_host::{Config, Table};
 use wharfd_server::daemon::{self, Starter, State};
 use wharfd_server::{Remote, Target};
 
-pub async fn run(home: Home) -> Result<()> {
+use crate::which_host::local_home;
+use crate::{Exit, print};
+
+/// The host takes up a new binary and config.
+pub async fn restart() -> Result<Exit> {
+    let home = local_home()?;
     let running = match daemon::state(&home)? {
         State::Ready(daemon) => Some(daemon),
         State::Changing => bail!("the host is starting or stopping. Try again"),
@@ -19,7 +24,7 @@ pub async fn run(home: Home) -> Result<()> {
         .check(&Table::new(wharfd_host::tools()))
         .map_err(anyhow::Error::msg)?;
 
-    // The host keeps its flags and variables, unless it has no owner and this shell names a model.
+    // The host keeps its flags and variables, unless a client started it and this shell names a model.
     let names_model = std::env::var_os("WHARF_MODEL").is_some();
     match running {
         Some(daemon) if daemon.started_by == Starter::Hand || !names_model => {
@@ -29,6 +34,12 @@ pub async fn run(home: Home) -> Result<()> {
         None => {}
     }
     let target = Target::Home { home, program: std::env::current_exe()? };
-    println!("The host is ready at {}/mcp", Remote::new(target)?.url().await?);
-    Ok(())
+    print::out(&format!("The host is ready at {}/mcp", Remote::new(target)?.url().await?))?;
+    Ok(Exit::Done)
+}
+
+pub async fn stop() -> Result<Exit> {
+    let was_running = daemon::stop(&local_home()?).await?;
+    print::out(if was_running { "The host has stopped." } else { "No host is running." })?;
+    Ok(Exit::Done)
 }

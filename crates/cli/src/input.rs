@@ -1,0 +1,82 @@
+//! Reading what a person types or pipes in, in bounded memory.
+
+use std::io::{self, BufRead, BufReader, IsTerminal, Read};
+
+use anyhow::{Context, Result};
+use tokio::sync::mpsc;
+use wharfd_host::{Code, Error};
+use wharfd_server::LONGEST_MESSAGE;
+
+use crate::print;
+
+/// An error stands for a line that is too long for any request.
+type Line = wharfd_host::Result<String>;
+
+/// Nothing is read until a line is wanted, so a command in the background leaves the keys alone.
+pub struct Lines {
+    unread: Option<(Box<dyn Read + Send>, mpsc::Sender<Line>)>,
+    receiver: mpsc::Receiver<Line>,
+}
+
+impl Lines {
+    pub fn of(source: impl Read + Send + 'static) -> Self {
+        let (sender, receiver) = mpsc::channel(1);
+        Self { unread: Some((Box::new(source), sender)), receiver }
+    }
+
+    pub async fn next(&mut self) -> Option<Line> {
+        if let Some((source, sender)) = self.unread.take() {
+            std::thread::spawn(move || pass_on(BufReader::new(source), &sender));
+        }
+        self.receiver.recv().await
+    }
+}
+
+fn pass_on(mut source: impl BufRead, sender: &mpsc::Sender<Line>) -> io::Result<()> {
+    loop {
+        let mut bytes = Vec::new();
+        let read = source.by_ref().take(LONGEST_MESSAGE).read_until(b'\n', &mut bytes)?;
+        let is_whole =
+            bytes.pop_if(|last| *last == b'\n').is_some() || (read as u64) < LONGEST_MESSAGE;
+        let line = if is_whole { Ok(decode(&bytes)) } else { Err(too_long("The line")) };
+        if read == 0 || sender.blocking_send(line).is_err() {
+            return Ok(());
+        }
+        if !is_whole {
+            source.skip_until(b'\n')?;
+        }
+    }
+}
+
+/// The words as one text, with stdin in place of `-` or of none.
+pub fn read_text(words: &[String]) -> Result<String> {
+    if words.is_empty() {
+        return read_stdin();
+    }
+    let parts = words.iter().map(|word| {
+        if word == "-" { Ok(format!("\n\n{}\n\n", read_stdin()?)) } else { Ok(word.clone()) }
+    });
+    Ok(parts.collect::<Result<Vec<_>>>()?.join(" ").trim().into())
+}
+
+fn read_stdin() -> Result<String> {
+    if io::stdin().is_terminal() {
+        print::hint("Type the text, then Ctrl-D.");
+    }
+    let mut bytes = Vec::new();
+    io::stdin().take(LONGEST_MESSAGE).read_to_end(&mut bytes).context("cannot read stdin")?;
+    if bytes.len() as u64 == LONGEST_MESSAGE {
+        return Err(too_long("stdin").into());
+    }
+    Ok(decode(&bytes))
+}
+
+fn too_long(what: &str) -> Error {
+    let advice = "Save it in the workspace, and name the file.";
+    Code::TooLarge.because(format!("{what} is too long for a request. {advice}"))
+}
+
+/// As UTF-8, unless a byte order mark says otherwise.
+fn decode(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
+}
