@@ -7,17 +7,17 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Pod};
-use kube::api::{DeleteParams, ListParams, ObjectMeta, Preconditions};
+use kube::api::ListParams;
 use kube::{Api, Client, Resource};
 use serde::de::DeserializeOwned;
 use wharfd_host::config::{KubeTable, Template};
 use wharfd_host::{Cluster, Code, Config, Templates};
 use wharfd_store::{Header, SessionId};
-use wharfd_workspace::{ErrorKind, Far, Result};
+use wharfd_workspace::{Far, Result};
 
-use crate::manifest::{self, MANAGED, SESSION, STORE};
+use crate::api::{ask, remove};
+use crate::manifest::{self, MANAGED_BY, SESSION, STORE};
 use crate::pod::SessionPod;
-use crate::{ask, unless_done};
 
 const TEMPLATE_LABEL: &str = "wharf/template=true";
 const TEMPLATE_KEY: &str = "template.yaml";
@@ -80,8 +80,8 @@ impl Cluster for Namespace {
         age: Duration,
     ) -> BoxFuture<'a, wharfd_host::Result<Vec<SessionId>>> {
         Box::pin(async move {
-            let (pods, volumes) =
-                (older(&self.pods, store, age).await?, older(&self.volumes, store, age).await?);
+            let pods = older(&self.pods, store, age).await?;
+            let volumes = older(&self.volumes, store, age).await?;
             Ok(pods.union(&volumes).cloned().collect())
         })
     }
@@ -111,9 +111,7 @@ fn read_template(map: ConfigMap) -> (String, wharfd_host::Result<Template>) {
 }
 
 fn own(store: &str) -> ListParams {
-    ListParams::default()
-        .labels(&format!("{}={},{STORE}={store}", MANAGED.0, MANAGED.1))
-        .limit(PAGE)
+    ListParams::default().labels(&format!("{MANAGED_BY}=wharf,{STORE}={store}")).limit(PAGE)
 }
 
 async fn older<K: Resource + Clone + DeserializeOwned + Debug>(
@@ -121,8 +119,9 @@ async fn older<K: Resource + Clone + DeserializeOwned + Debug>(
     store: &str,
     age: Duration,
 ) -> Result<HashSet<SessionId>> {
-    let (mut sessions, mut wanted, before) =
-        (HashSet::new(), own(store), k8s_openapi::jiff::Timestamp::now() - age);
+    let mut sessions = HashSet::new();
+    let mut wanted = own(store);
+    let before = k8s_openapi::jiff::Timestamp::now() - age;
     loop {
         let page = ask(api.list_metadata(&wanted)).await?;
         let old = page
@@ -145,17 +144,4 @@ async fn remove_own<K: Resource + Clone + DeserializeOwned + Debug>(
         Some(found) if manifest::is_own(found.meta(), session) => remove(api, found.meta()).await,
         _ => Ok(()),
     }
-}
-
-/// Removes this very object, and never another that has taken its name.
-pub(crate) async fn remove<K: Clone + DeserializeOwned + Debug>(
-    api: &Api<K>,
-    object: &ObjectMeta,
-) -> Result<()> {
-    let this = DeleteParams::default()
-        .preconditions(Preconditions { uid: object.uid.clone(), resource_version: None });
-    unless_done(
-        ErrorKind::NotFound,
-        ask(api.delete(object.name.as_deref().unwrap_or_default(), &this)).await,
-    )
 }

@@ -7,6 +7,8 @@ use tokio::io::{AsyncWriteExt, BufReader, copy};
 use tokio::net::UnixStream;
 use wharfd_workspace::{ErrorKind, Result, Stream};
 
+use crate::api::{PATIENCE, ask};
+
 const BUFFER: usize = 64 << 10;
 
 pub(crate) async fn work(pods: &Api<Pod>, pod: &Pod) -> Result<Stream> {
@@ -20,7 +22,7 @@ pub(crate) async fn work(pods: &Api<Pod>, pod: &Pod) -> Result<Stream> {
         .max_stdin_buf_size(BUFFER)
         .max_stdout_buf_size(BUFFER);
     let mut process =
-        crate::ask(pods.exec(&pod.name_any(), program.chain(["work".into()]), &wanted)).await?;
+        ask(pods.exec(&pod.name_any(), program.chain(["work".into()]), &wanted)).await?;
     let (mut stdin, mut stdout) =
         process.stdin().zip(process.stdout()).expect("both were asked for");
 
@@ -28,11 +30,12 @@ pub(crate) async fn work(pods: &Api<Pod>, pod: &Pod) -> Result<Stream> {
     let (near, far) =
         UnixStream::pair().map_err(|error| ErrorKind::Unavailable.because(error.to_string()))?;
     tokio::spawn(async move {
-        let (_process, (mut from, mut to)) = (process, tokio::io::split(far));
+        let _process = process;
+        let (mut from, mut to) = tokio::io::split(far);
         let send = async {
             let _ = copy(&mut from, &mut stdin).await;
             let _ = stdin.shutdown().await;
-            tokio::time::sleep(crate::PATIENCE).await;
+            tokio::time::sleep(PATIENCE).await;
         };
         tokio::select! {
             _ = copy(&mut stdout, &mut to) => {}

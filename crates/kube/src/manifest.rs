@@ -8,7 +8,7 @@ use wharfd_host::config::{KubeTable, Template};
 use wharfd_store::{Header, SessionId};
 use wharfd_workspace::POD_FOLDER;
 
-pub(crate) const MANAGED: (&str, &str) = ("app.kubernetes.io/managed-by", "wharf");
+pub(crate) const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 pub(crate) const SESSION: &str = "wharf/session";
 pub(crate) const STORE: &str = "wharf/store";
 /// Where `wharf` is put, in a pod whose image has none.
@@ -27,7 +27,7 @@ pub(crate) fn is_own(object: &ObjectMeta, session: &SessionId) -> bool {
     let has = |key, value| {
         object.labels.as_ref().and_then(|labels| labels.get(key)).is_some_and(|it| it == value)
     };
-    has(MANAGED.0, MANAGED.1) && has(SESSION, session.as_str())
+    has(MANAGED_BY, "wharf") && has(SESSION, session.as_str())
 }
 
 pub(crate) fn check(template: &Template) -> Result<(), String> {
@@ -83,7 +83,10 @@ pub(crate) fn for_session(
         .collect();
     let metadata = json!({
         "name": name,
-        "labels": {MANAGED.0: MANAGED.1, SESSION: header.session_id, STORE: store, "wharf/owner": owner.trim_matches('-')},
+        "labels": {
+            MANAGED_BY: "wharf", SESSION: header.session_id, STORE: store,
+            "wharf/owner": owner.trim_matches('-'),
+        },
         "annotations": {"wharf/owner": header.owner, "wharf/template": header.workspace.template()},
     });
     let claim = json!({
@@ -116,23 +119,9 @@ fn spec(settings: &KubeTable, header: &Header, template: &Template) -> Value {
         json!({"name": "wharf", "persistentVolumeClaim": {"claimName": name(&header.session_id)}}),
     );
 
-    let mut containers = spec["containers"]
-        .as_array()
-        .filter(|it| !it.is_empty())
-        .cloned()
-        .unwrap_or(vec![json!({})]);
-    for container in &mut containers {
-        let given = std::mem::replace(
-            container,
-            json!({
-                "terminationMessagePolicy": "FallbackToLogsOnError",
-                "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}},
-            }),
-        );
-        overlay(container, &given);
-    }
+    let mut given = spec["containers"].as_array().cloned().unwrap_or_default().into_iter();
     let mut main = json!({"image": template.image});
-    overlay(&mut main, &containers.remove(0));
+    overlay(&mut main, &hardened(&given.next().unwrap_or(json!({}))));
     prepend(&mut main["volumeMounts"], json!({"name": "wharf", "mountPath": POD_FOLDER}));
     prepend(&mut main["env"], json!({"name": "HOME", "value": format!("{POD_FOLDER}/home")}));
     prepend(
@@ -143,55 +132,56 @@ fn spec(settings: &KubeTable, header: &Header, template: &Template) -> Value {
         prepend(&mut spec["volumes"], json!({"name": "wharf-bin", "emptyDir": {}}));
         prepend(&mut main["volumeMounts"], json!({"name": "wharf-bin", "mountPath": BIN}));
     }
-    let running = |name: &str, command: Value| {
-        let mut container = main.clone();
-        overlay(
-            &mut container,
-            &json!({"name": name, "command": command, "args": null, "workingDir": POD_FOLDER}),
-        );
-        container
-    };
-    let once = |name, command| {
-        let mut container = running(name, command);
-        overlay(
-            &mut container,
-            &json!({"ports": null, "lifecycle": null, "livenessProbe": null, "readinessProbe": null, "startupProbe": null}),
-        );
-        container
-    };
     if let Some(repo) = template.repo.as_ref().filter(|_| header.forked_from.is_none()) {
-        prepend(
-            &mut spec["initContainers"],
-            once(
-                "wharf-clone",
-                json!([
-                    "sh",
-                    "-c",
-                    CLONE,
-                    "-",
-                    repo,
-                    template.branch.as_deref().unwrap_or_default()
-                ]),
-            ),
-        );
+        let branch = template.branch.as_deref().unwrap_or_default();
+        let clone = once(&main, "wharf-clone", json!(["sh", "-c", CLONE, "-", repo, branch]));
+        prepend(&mut spec["initContainers"], clone);
     }
     if let Some(image) = &settings.image {
-        let mut install =
-            once("wharf-install", json!(["sh", "-c", format!("cp \"$(command -v wharf)\" {BIN}")]));
+        let copy = format!("cp \"$(command -v wharf)\" {BIN}");
+        let mut install = once(&main, "wharf-install", json!(["sh", "-c", copy]));
         overlay(&mut install, &json!({"image": image, "env": null}));
         prepend(&mut spec["initContainers"], install);
     }
     let program = if settings.image.is_some() { format!("{BIN}/wharf") } else { "wharf".into() };
-    let name = main["name"].as_str().unwrap_or("workspace");
+    let idle = json!([program, "idle", settings.idle_seconds.to_string()]);
     spec["containers"] =
-        json!([running(name, json!([program, "idle", settings.idle_seconds.to_string()]))]);
+        json!([running(&main, main["name"].as_str().unwrap_or("workspace"), idle)]);
     // As sidecars, the others end when the workspace does.
-    containers.iter_mut().for_each(|sidecar| sidecar["restartPolicy"] = "Always".into());
-    spec["initContainers"] =
-        [spec["initContainers"].as_array().cloned().unwrap_or_default(), containers]
-            .concat()
-            .into();
+    let sidecars = given.map(|container| {
+        let mut sidecar = hardened(&container);
+        sidecar["restartPolicy"] = "Always".into();
+        sidecar
+    });
+    let first = spec["initContainers"].as_array().cloned().unwrap_or_default();
+    spec["initContainers"] = first.into_iter().chain(sidecars).collect();
     spec
+}
+
+fn hardened(given: &Value) -> Value {
+    let mut container = json!({
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+        "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}},
+    });
+    overlay(&mut container, given);
+    container
+}
+
+/// A container like `main` that runs `command`.
+fn running(main: &Value, name: &str, command: Value) -> Value {
+    let mut container = main.clone();
+    let own = json!({"name": name, "command": command, "args": null, "workingDir": POD_FOLDER});
+    overlay(&mut container, &own);
+    container
+}
+
+/// The same as an init container, without what only one that stays may have.
+fn once(main: &Value, name: &str, command: Value) -> Value {
+    let mut container = running(main, name, command);
+    for key in ["ports", "lifecycle", "livenessProbe", "readinessProbe", "startupProbe"] {
+        container[key] = Value::Null;
+    }
+    container
 }
 
 fn overlay(base: &mut Value, over: &Value) {

@@ -7,6 +7,8 @@ use kube::api::PostParams;
 use kube::{Api, Client};
 use serde_json::json;
 
+use crate::api::ask;
+
 /// `deploy/wharf.yaml` has the same rules.
 const RULES: &[(&str, &[&str])] = &[
     ("pods", &["create", "get", "list", "delete"]),
@@ -21,10 +23,13 @@ pub(crate) async fn check(client: &Client, namespace: &str) -> Result<()> {
         RULES.iter().flat_map(|(name, verbs)| verbs.iter().map(move |verb| (*name, *verb)));
     let asked = needed.map(|(name, verb)| async move {
         let (resource, subresource) = name.split_once('/').unwrap_or((name, ""));
-        let attributes = json!({"namespace": namespace, "verb": verb, "resource": resource, "subresource": subresource});
+        let attributes = json!({
+            "namespace": namespace, "verb": verb, "resource": resource, "subresource": subresource,
+        });
         let review = serde_json::from_value(json!({"spec": {"resourceAttributes": attributes}}))?;
-        let answer = crate::ask(reviews.create(&PostParams::default(), &review)).await?;
-        anyhow::Ok((!answer.status.is_some_and(|status| status.allowed)).then(|| format!("{verb} {name}")))
+        let answer = ask(reviews.create(&PostParams::default(), &review)).await?;
+        let is_allowed = answer.status.is_some_and(|status| status.allowed);
+        anyhow::Ok((!is_allowed).then(|| format!("{verb} {name}")))
     });
     let missing: Vec<_> = try_join_all(asked).await?.into_iter().flatten().collect();
     if missing.is_empty() {

@@ -5,13 +5,14 @@ use std::time::{Duration, Instant};
 
 use futures::future::BoxFuture;
 use k8s_openapi::api::core::v1::{ContainerStatus, PersistentVolumeClaim, Pod};
-use kube::api::{ObjectMeta, PostParams};
+use kube::api::ObjectMeta;
 use wharfd_host::Cluster;
 use wharfd_store::Header;
 use wharfd_workspace::{Error, ErrorKind, Far, Result, Stream};
 
-use crate::cluster::{Namespace, remove};
-use crate::{ask, exec, manifest, unless_done};
+use crate::api::{self, ask};
+use crate::cluster::Namespace;
+use crate::{exec, manifest};
 
 /// A pod starts seldom and in seconds, which is not worth the permission to watch.
 const POLL: Duration = Duration::from_millis(200);
@@ -43,10 +44,7 @@ impl Far for SessionPod {
     fn make_volume(&self) -> BoxFuture<'_, Result<()>> {
         Box::pin(async {
             let (_, volume) = self.manifests().await?;
-            unless_done(
-                ErrorKind::Conflict,
-                ask(self.namespace.volumes.create(&PostParams::default(), &volume)).await,
-            )
+            api::create(&self.namespace.volumes, &volume).await
         })
     }
 
@@ -96,9 +94,11 @@ impl SessionPod {
                 Standing::Running => return Ok(pod),
                 Standing::Waiting(why) => waiting = why,
                 Standing::Over(failure) => {
-                    remove(&self.namespace.pods, &pod.metadata).await?;
+                    api::remove(&self.namespace.pods, &pod.metadata).await?;
                     // How an earlier pod ended is no reason not to try.
-                    failure.filter(|_| is_fresh).map_or(Ok(()), |why| Err(cannot_start(&why)))?;
+                    if is_fresh && let Some(why) = failure {
+                        return Err(cannot_start(&why));
+                    }
                 }
             }
             tokio::time::sleep(POLL).await;
@@ -109,9 +109,10 @@ impl SessionPod {
         )))
     }
 
-    /// An empty volume in place of a lost one would hide the loss.
+    /// Makes the pod but never its volume: an empty one in place of a lost one would hide the loss.
     async fn create(&self) -> Result<()> {
-        let (name, (pod, _)) = (manifest::name(&self.header.session_id), self.manifests().await?);
+        let name = manifest::name(&self.header.session_id);
+        let (pod, _) = self.manifests().await?;
         let volume = ask(self.namespace.volumes.get_opt(&name)).await?;
         let gone = || {
             cannot_start(&format!(
@@ -119,10 +120,7 @@ impl SessionPod {
             ))
         };
         self.check_own("volume claim", &volume.ok_or_else(gone)?.metadata)?;
-        unless_done(
-            ErrorKind::Conflict,
-            ask(self.namespace.pods.create(&PostParams::default(), &pod)).await,
-        )
+        api::create(&self.namespace.pods, &pod).await
     }
 
     /// The template is read anew, so a session's next pod has its changes.
