@@ -1,5 +1,6 @@
 //! What a session's commands may reach. `docs/security.md` gives the policy and its limits.
 
+mod installed;
 mod policy;
 mod repository;
 
