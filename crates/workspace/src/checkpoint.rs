@@ -9,6 +9,7 @@ mod merge;
 mod objects;
 mod pack;
 mod patch;
+mod plan;
 mod restore;
 mod scan;
 mod tree;
@@ -20,7 +21,8 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::clone::{clone, share_checkpoints};
 pub(crate) use self::patch::diff;
-pub(crate) use self::restore::{plan, restore};
+pub(crate) use self::plan::plan;
+pub(crate) use self::restore::restore;
 pub(crate) use self::scan::checkpoint;
 use crate::{Sandbox, WorkspacePath};
 

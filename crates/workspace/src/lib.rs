@@ -9,6 +9,7 @@ compile_error!("Wharf runs on Linux. The calls to port are in linux.rs.");
 
 mod atomic;
 mod checkpoint;
+mod cores;
 mod edit;
 mod error;
 mod files;

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::path::Path;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
@@ -14,13 +14,14 @@ use serde::{Deserialize, Serialize};
 use crate::jail::Jail;
 use crate::output::character_start;
 use crate::walk::Walk;
-use crate::{ErrorKind, Result, WorkspacePath};
+use crate::{ErrorKind, Result, WorkspacePath, cores};
 
 /// How much of a long line is shown, around its match.
 const LINE_BYTES: usize = 400;
 /// A file with a longer line is searched up to that line, and the result marked truncated.
 const LONGEST_LINE: usize = 32 << 20;
-const MOST_THREADS: usize = 8;
+/// What a match takes up in a result, apart from its texts.
+const MATCH_BYTES: usize = 30;
 /// Files taken from the walk at a time, so that threads seldom wait for it.
 const BATCH: usize = 32;
 
@@ -64,7 +65,7 @@ pub struct Match {
 impl Match {
     fn size(&self) -> usize {
         let lines = self.before.iter().chain(&self.after).chain([&self.path, &self.text]);
-        30 + lines.map(|line| line.len() + 3).sum::<usize>()
+        MATCH_BYTES + lines.map(|line| line.len() + 3).sum::<usize>()
     }
 }
 
@@ -79,13 +80,14 @@ pub(crate) fn search(jail: &Jail, request: SearchFiles) -> Result<Matches> {
     let walk =
         Mutex::new(Walk::new(jail, request.path, request.glob.as_deref(), None)?.enumerate());
     // No more than this many matches fit in a result.
-    let limit = request.limit.unwrap_or(100).min(jail.result_bytes / 30);
+    let limit = request.limit.unwrap_or(100).min(jail.result_bytes / MATCH_BYTES);
     let context = request.context.unwrap_or(0);
 
     // A batch that was taken is always finished, so what is found is a prefix of the walk.
-    let (found, count, unfinished) =
-        (Mutex::new(Vec::new()), AtomicUsize::new(0), AtomicUsize::new(0));
-    let work = || {
+    let found = Mutex::new(Vec::new());
+    let count = AtomicUsize::new(0);
+    let gave_up = AtomicBool::new(false);
+    cores::on_each(|| {
         let matcher = matcher.clone();
         let mut searcher = SearcherBuilder::new()
             .binary_detection(BinaryDetection::quit(0))
@@ -102,7 +104,7 @@ pub(crate) fn search(jail: &Jail, request: SearchFiles) -> Result<Matches> {
                 let Ok(file) = jail.open_file(&path, "") else { continue };
                 let mut sink = Collector::new(&path, &matcher, limit);
                 if searcher.search_reader(&matcher, Watched(file, jail), &mut sink).is_err() {
-                    unfinished.fetch_add(1, Ordering::Relaxed);
+                    gave_up.store(true, Ordering::Relaxed);
                 }
                 if !sink.matches.is_empty() {
                     count.fetch_add(sink.matches.len(), Ordering::Relaxed);
@@ -110,11 +112,6 @@ pub(crate) fn search(jail: &Jail, request: SearchFiles) -> Result<Matches> {
                 }
             }
         }
-    };
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
-    std::thread::scope(|scope| {
-        (1..threads).for_each(|_| drop(scope.spawn(work)));
-        work();
     });
 
     let mut found = found.into_inner();
@@ -127,10 +124,7 @@ pub(crate) fn search(jail: &Jail, request: SearchFiles) -> Result<Matches> {
     };
     let all = found.into_iter().flat_map(|(_, matches)| matches);
     let matches: Vec<_> = all.take(limit).take_while(fits).collect();
-    Ok(Matches {
-        truncated: matches.len() < count.into_inner() || unfinished.into_inner() > 0,
-        matches,
-    })
+    Ok(Matches { truncated: matches.len() < count.into_inner() || gave_up.into_inner(), matches })
 }
 
 /// A file that ends early once nobody waits for the search.

@@ -3,24 +3,28 @@
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cap_std::fs::Dir;
 use parking_lot::Mutex;
 use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
 use tokio_util::sync::CancellationToken;
 
 use super::{CloneFrom, ShareCheckpoints};
 use crate::error::IoContext;
-use crate::jail::Jail;
+use crate::jail::{Jail, or_dot};
 use crate::seam::blocking;
 use crate::terminal::client;
 use crate::walk::Walk;
-use crate::*;
+use crate::{
+    Ending, ErrorKind, Program, Result, Sight, Start, TerminalId, Until, Wait, Workspace, cores,
+    linux,
+};
 
 const GIT_SECONDS: f64 = 600.0;
-const MOST_THREADS: usize = 8;
+/// Files taken from the walk at a time.
 const BATCH: usize = 64;
 
 /// Git reads the source's settings here, so this runs in the sandbox. Files that are ignored but
@@ -43,8 +47,8 @@ git ls-files -z --cached --ignored --exclude-standard | xargs -0r cp -Pp --paren
 pub(crate) async fn clone(workspace: &Arc<Workspace>, request: CloneFrom) -> Result<()> {
     let top = workspace.repository.as_ref().map_or(&workspace.root, |(tree, _)| tree).clone();
     if let Some(git) = &request.git {
-        let is_ours = request.borrowed.as_ref().is_some_and(|it| it.exists());
-        if git.join("objects/info/alternates").exists() && !is_ours {
+        let borrows_from_wharf = request.borrowed.as_ref().is_some_and(|it| it.exists());
+        if git.join("objects/info/alternates").exists() && !borrows_from_wharf {
             return Err(ErrorKind::Invalid.because(
                 "The repository borrows objects from another, as after git clone --shared. Run \
                  `git repack -a -d` in it, then remove its objects/info/alternates.",
@@ -145,13 +149,9 @@ fn link_objects(objects: &Dir, into: &Path) -> io::Result<()> {
             if !file.file_type()?.is_file() || name.as_encoded_bytes().starts_with(b"tmp_") {
                 continue;
             }
+            use io::ErrorKind::{AlreadyExists, NotFound};
             match from.hard_link(&name, &to, &name) {
-                Err(error)
-                    if !matches!(
-                        error.kind(),
-                        io::ErrorKind::AlreadyExists | io::ErrorKind::NotFound
-                    ) =>
-                {
+                Err(error) if !matches!(error.kind(), AlreadyExists | NotFound) => {
                     from.copy(&name, &to, &name)?;
                 }
                 _ => {}
@@ -174,27 +174,14 @@ fn copy_files(source: &Jail, top: &Path) -> Result<()> {
             copy_some(source, top, folder, files).at(folder.display())?;
         }
     };
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
-    std::thread::scope(|scope| {
-        let helpers: Vec<_> = (1..threads).map(|_| scope.spawn(work)).collect();
-        let crashed = || Err(ErrorKind::Internal.because("the copy failed"));
-        helpers
-            .into_iter()
-            .fold(work(), |done, helper| done.and(helper.join().unwrap_or_else(|_| crashed())))
-    })
+    cores::on_each(work).into_iter().collect()
 }
 
-fn copy_some(
-    source: &Jail,
-    top: &Path,
-    folder: &Path,
-    files: &[std::path::PathBuf],
-) -> io::Result<()> {
-    let from = source.dir.open_dir(crate::jail::or_dot(folder))?;
+fn copy_some(source: &Jail, top: &Path, folder: &Path, files: &[PathBuf]) -> io::Result<()> {
+    let from = source.dir.open_dir(or_dot(folder))?;
     let mode = cap_std::fs::MetadataExt::mode(&from.dir_metadata()?);
     fs::DirBuilder::new().recursive(true).mode(mode | 0o700).create(top.join(folder))?;
-    let to = Dir::open_ambient_dir(top, cap_std::ambient_authority())?
-        .open_dir(crate::jail::or_dot(folder))?;
+    let to = Dir::open_ambient_dir(top, cap_std::ambient_authority())?.open_dir(or_dot(folder))?;
     for name in files.iter().filter_map(|path| path.file_name()) {
         let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
         match rustix::fs::openat(&from, name, flags, Mode::empty()).map(File::from) {
@@ -208,12 +195,9 @@ fn copy_some(
                     rustix::fs::fchmod(&copy, mode)?;
                 }
             }
-            Err(rustix::io::Errno::LOOP) => {
-                drop(to.symlink_contents(from.read_link_contents(name)?, name))
-            }
+            Err(Errno::LOOP) => drop(to.symlink_contents(from.read_link_contents(name)?, name)),
             // Gone, closed to this user, or a socket.
-            Err(rustix::io::Errno::NOENT | rustix::io::Errno::ACCESS | rustix::io::Errno::NXIO) => {
-            }
+            Err(Errno::NOENT | Errno::ACCESS | Errno::NXIO) => {}
             Err(error) => return Err(error.into()),
         }
     }

@@ -43,29 +43,23 @@ pub(super) fn compare(
     revealed: Revealed,
 ) -> io::Result<Changes> {
     let mut paths = BTreeMap::<PathBuf, Change>::new();
+    let mut note = |path: &Path, before, after: Option<Entry>| {
+        if before == Some(Entry::IGNORED) && after.is_some() {
+            return;
+        }
+        let unchanged = Change { before, after: before, interleaved: None };
+        let change = paths.entry(path.into()).or_insert(unchanged);
+        if change.after != before {
+            change.interleaved.get_or_insert(change.after);
+        }
+        change.after = after;
+        if change.before == after {
+            paths.remove(path);
+        }
+    };
     for (from, to) in spans {
-        walk(
-            objects,
-            Path::new(""),
-            [Some(Id::parse(from)?), Some(Id::parse(to)?)],
-            revealed,
-            &mut |path, before, after| {
-                if before == Some(Entry::IGNORED) && after.is_some() {
-                    return;
-                }
-                let change = paths.entry(path.into()).or_insert(Change {
-                    before,
-                    after: before,
-                    interleaved: None,
-                });
-                change.interleaved =
-                    change.interleaved.or((change.after != before).then_some(change.after));
-                change.after = after;
-                if change.before == after {
-                    paths.remove(path);
-                }
-            },
-        )?;
+        let trees = [Some(Id::parse(from)?), Some(Id::parse(to)?)];
+        walk(objects, Path::new(""), trees, revealed, &mut note)?;
     }
     let (mut left_out, mut hidden) = (Vec::new(), None::<PathBuf>);
     paths.retain(|path, Change { before, after, .. }| {

@@ -15,6 +15,10 @@ use super::objects::{Id, Kind, write_durably};
 const INDEX_MAGIC: &[u8] = b"\xfftOc\0\0\0\x02";
 /// After the magic and 256 running counts, by first byte.
 const IDS_START: usize = 8 + 256 * 4;
+/// The index then has a table each of ids, checksums and offsets, with entries of these sizes.
+const ID: usize = 20;
+const CHECKSUM: usize = 4;
+const OFFSET: usize = 4;
 /// Set in an offset that is the number of an eight-byte one.
 const LARGE: u32 = 1 << 31;
 
@@ -37,7 +41,8 @@ impl Pack {
         let index = fs::read(&index_path)?;
         let count = number::<4>(&index, IDS_START - 4).map(|count| count as usize);
         let count = count.filter(|count| {
-            index.starts_with(INDEX_MAGIC) && index.len() >= IDS_START + count * 28
+            index.starts_with(INDEX_MAGIC)
+                && index.len() >= IDS_START + count * (ID + CHECKSUM + OFFSET)
         });
         Ok(Self {
             path: index_path.with_extension("pack"),
@@ -55,12 +60,13 @@ impl Pack {
     }
 
     fn offset(&self, id: Id) -> Option<u64> {
-        let offsets = IDS_START + self.count * 24;
-        match number::<4>(&self.index, offsets + self.position(id)? * 4)? as u32 {
+        let offsets = IDS_START + self.count * (ID + CHECKSUM);
+        match number::<OFFSET>(&self.index, offsets + self.position(id)? * OFFSET)? as u32 {
             small if small < LARGE => Some(small.into()),
-            large => {
-                number::<8>(&self.index, offsets + self.count * 4 + (large - LARGE) as usize * 8)
-            }
+            large => number::<8>(
+                &self.index,
+                offsets + self.count * OFFSET + (large - LARGE) as usize * 8,
+            ),
         }
     }
 
@@ -111,8 +117,8 @@ impl PackWriter {
     pub fn add(&mut self, id: Id, kind: Kind, bytes: &[u8]) -> io::Result<()> {
         // Room for what does not compress, at nine bits a byte.
         let mut entry = Vec::with_capacity(bytes.len() + bytes.len() / 4 + 256);
-        let (mut byte, mut size) =
-            ((kind as u8) << 4 | (bytes.len() & 0xf) as u8, bytes.len() >> 4);
+        let mut byte = (kind as u8) << 4 | (bytes.len() & 0xf) as u8;
+        let mut size = bytes.len() >> 4;
         while size > 0 {
             entry.push(byte | 0x80);
             (byte, size) = ((size & 0x7f) as u8, size >> 7);

@@ -47,8 +47,8 @@ fn page(jail: &Jail, under: &Path, request: &Diff) -> io::Result<DiffPage> {
     let (first, mut offset) = request.position;
     for (number, (path, before, after)) in files.into_iter().enumerate().skip(first) {
         let text = file_patch(&objects, path, before, after)?;
-        let (rest, room) =
-            (text.get(offset..).unwrap_or_default(), jail.result_bytes - page.patch.len());
+        let rest = text.get(offset..).unwrap_or_default();
+        let room = jail.result_bytes - page.patch.len();
         if rest.len() > room && !page.patch.is_empty() {
             page.next = Some((number, 0));
             break;

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::objects::{Id, Kind, Objects};
 use super::tree::{self, Entry};
-use super::{Checkpoint, ObjectName, restore};
+use super::{Checkpoint, ObjectName, plan};
 use crate::error::IoContext;
 use crate::ignores::Ignores;
 use crate::jail::Jail;
@@ -71,7 +71,7 @@ fn take(jail: &Jail, request: Checkpoint) -> io::Result<ObjectName> {
     let only = match &request {
         _ if old.is_none() => None,
         Checkpoint::Whole | Checkpoint::Everything => None,
-        Checkpoint::Plan(plan) => Some(restore::paths(&objects, plan)?),
+        Checkpoint::Plan(name) => Some(plan::paths(&objects, name)?),
         Checkpoint::Paths(paths) => {
             let both = paths.iter().flat_map(|path| [jail.resolve(path), jail.resolve_entry(path)]);
             Some(both.flatten().filter(|path| path.file_name().is_some()).collect::<Vec<_>>())
