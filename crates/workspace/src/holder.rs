@@ -6,10 +6,9 @@
 
 mod emulator;
 mod frame;
-mod lines;
 mod live;
+mod piped;
 mod spawn;
-mod watcher;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -30,10 +29,9 @@ use tokio::task::{LocalSet, spawn_local};
 use tokio::time::{sleep, timeout};
 
 use self::live::Live;
-pub(crate) use self::watcher::Watcher;
 use crate::error::IoContext;
 use crate::terminal::link::{Answer, Greeting, KEY, Launch, Link, PROTOCOL, Request, SOCKET};
-use crate::terminal::record::{Record, SESSION_MARK};
+use crate::terminal::record::{self, Record};
 use crate::{End, Ending, ErrorKind, Look, Result, TerminalId, linux};
 
 /// How long it stays with nothing to hold, since commands come in runs.
@@ -61,10 +59,11 @@ pub fn hold(folder: &Path) -> io::Result<()> {
 
 async fn serve(folder: &Path) -> io::Result<()> {
     rustix::process::setsid()?;
-    linux::adopt_orphans()?;
+    linux::become_holder()?;
+    // With a handler, a limit on file size fails a write and does not end the holder.
     drop(signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?);
-    let (mut child_ended, mut terminated) =
-        (signal(SignalKind::child())?, signal(SignalKind::terminate())?);
+    let mut child_ended = signal(SignalKind::child())?;
+    let mut terminated = signal(SignalKind::terminate())?;
     fs::create_dir_all(folder)?;
     let opened = File::open(folder)?;
     if opened.try_lock().is_err() {
@@ -108,8 +107,8 @@ async fn serve(folder: &Path) -> io::Result<()> {
 }
 
 fn kill_all(folder: &Path) {
-    let mark = format!("{SESSION_MARK}={}", folder.file_name().unwrap_or_default().display());
-    linux::kill_tree(&linux::Tree { root: Some(rustix::process::getpid()), mark: &mark });
+    let session_id = folder.file_name().unwrap_or_default().to_string_lossy();
+    record::kill_session(&session_id, Some(rustix::process::getpid()));
 }
 
 impl Holder {
@@ -137,6 +136,7 @@ impl Holder {
         terminals.values().cloned().collect()
     }
 
+    /// With `talk`, that is the program's stdin and stdout.
     fn launch(&self, launch: Launch, talk: Option<OwnedFd>) -> Result<Rc<Live>> {
         let (running, most) = (self.running(), launch.limits.terminals);
         if running.len() >= most {
@@ -171,8 +171,8 @@ impl Holder {
         };
         live.record.collect();
         if link.send(&Result::Ok(Answer::Connected)).await.is_ok() {
-            let ((mut from_host, mut to_host), (mut output, mut input)) =
-                (split(&mut link.0), split(ours));
+            let (mut from_host, mut to_host) = split(&mut link.0);
+            let (mut output, mut input) = split(ours);
             tokio::select! {
                 _ = copy(&mut from_host, &mut input) => {}
                 _ = copy(&mut output, &mut to_host) => drop(timeout(DYING, live.ended()).await),

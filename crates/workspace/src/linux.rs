@@ -13,7 +13,7 @@ use rustix::io::ReadWriteFlags;
 pub(crate) use self::confine::{Confiner, abilities, scope_signals};
 pub use self::processes::reap_inherited;
 pub(crate) use self::processes::{
-    OWN_PROGRAM, Tree, adopt_orphans, die_with_parent, is_alone, kill_tree, short_path,
+    OWN_PROGRAM, become_holder, die_with_parent, is_alone, kill_tree, short_path,
 };
 
 /// Fails if any part of `path` is a link.

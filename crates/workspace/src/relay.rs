@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
 use tokio_util::sync::CancellationToken;
 
-use self::line::Line;
+use self::line::{Line, Seat};
 pub use self::worker::{idle, work};
 use crate::terminal::link::Greeting;
 use crate::{End, ErrorKind, Mirror, Reply, Request, Result, Start, Stream, Workspace, lines};
@@ -27,6 +27,8 @@ const PROTOCOL: u32 = 1;
 /// How often a worker shows that it is there, and how long it may be silent.
 const HEARTBEAT: Duration = Duration::from_secs(10);
 const PATIENCE: Duration = Duration::from_secs(45);
+/// How long a call that starts no pod waits for the line. Only a pod's start holds it for longer.
+const BRIEFLY: Duration = Duration::from_secs(2);
 /// A pod may end in the moment that it is reached.
 const ATTEMPTS: u32 = 5;
 
@@ -83,7 +85,7 @@ impl Relay {
     /// Gives a new session its volume and its first pod.
     pub async fn create(&self, workspace: &Workspace) -> Result<()> {
         self.far.make_volume().await?;
-        self.line(workspace, true).await.map(drop)
+        self.seat(workspace, true).await.map(drop)
     }
 
     /// Ends the pod, and removes its volume.
@@ -108,8 +110,8 @@ impl Relay {
             }
             _ => None,
         };
-        let reply = match self.line(workspace, at_rest.is_none()).await {
-            Ok(Some(seat)) => line::ask(seat, request, interrupt).await,
+        let reply = match self.seat(workspace, at_rest.is_none()).await {
+            Ok(Some(seat)) => seat.ask(request, interrupt).await,
             Ok(None) => at_rest.ok_or_else(lost),
             Err(error) => Err(error),
         };
@@ -134,14 +136,10 @@ impl Relay {
         hear(&mut to).await?
     }
 
-    async fn line(&self, workspace: &Workspace, may_start: bool) -> Result<Option<line::Seat>> {
-        // Another call has the lock for long only while it waits for the pod to start.
-        let Ok(mut line) = tokio::time::timeout(
-            if may_start { Duration::MAX } else { HEARTBEAT / 5 },
-            self.line.lock(),
-        )
-        .await
-        else {
+    /// `None` if no pod runs and none may be started.
+    async fn seat(&self, workspace: &Workspace, may_start: bool) -> Result<Option<Seat>> {
+        let patience = if may_start { Duration::MAX } else { BRIEFLY };
+        let Ok(mut line) = tokio::time::timeout(patience, self.line.lock()).await else {
             return Ok(None);
         };
         if let Some(seat) = line.as_ref().and_then(Line::seat) {
@@ -188,5 +186,8 @@ async fn hear<T: serde::de::DeserializeOwned>(
 }
 
 fn lost() -> crate::Error {
-    ErrorKind::Unavailable.because("The connection to the session's pod was lost. The call may have taken effect, so check before you repeat it.")
+    ErrorKind::Unavailable.because(
+        "The connection to the session's pod was lost. The call may have taken effect, so check \
+         before you repeat it.",
+    )
 }

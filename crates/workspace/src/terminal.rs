@@ -7,6 +7,7 @@ mod launch;
 pub(crate) mod link;
 pub(crate) mod record;
 pub(crate) mod spool;
+pub(crate) mod watcher;
 
 use std::collections::BTreeMap;
 use std::fmt;

@@ -13,6 +13,8 @@ use alacritty_terminal::term::{Config, Term, TermMode};
 use alacritty_terminal::vte::ansi::{NamedColor, Processor, Rgb, Timeout};
 use regex::bytes::Regex;
 
+use crate::Size;
+
 /// The emulator's own scrollback, at 24 bytes a cell, only has to hold what one slice scrolls.
 const SLICE: usize = 100;
 const HISTORY: usize = 1000;
@@ -63,7 +65,20 @@ impl Timeout for Unbuffered {
     }
 }
 
-struct Extent((u16, u16));
+/// A screen's size, with nothing left open.
+#[derive(Clone, Copy)]
+pub(super) struct Extent {
+    pub rows: u16,
+    pub cols: u16,
+}
+
+impl Extent {
+    pub const DEFAULT: Self = Self { rows: 30, cols: 100 };
+
+    pub fn with(self, size: Size) -> Self {
+        Self { rows: size.rows.unwrap_or(self.rows), cols: size.cols.unwrap_or(self.cols) }
+    }
+}
 
 impl Dimensions for Extent {
     fn total_lines(&self) -> usize {
@@ -71,20 +86,19 @@ impl Dimensions for Extent {
     }
 
     fn screen_lines(&self) -> usize {
-        self.0.0.into()
+        self.rows.into()
     }
 
     fn columns(&self) -> usize {
-        self.0.1.into()
+        self.cols.into()
     }
 }
 
 impl Emulator {
-    /// Sizes are rows, then columns.
-    pub fn new(size: (u16, u16)) -> Self {
-        let (config, replies) =
-            (Config { scrolling_history: HISTORY, ..Config::default() }, Replies::default());
-        let mut term = Term::new(config, &Extent(size), replies.clone());
+    pub fn new(extent: Extent) -> Self {
+        let config = Config { scrolling_history: HISTORY, ..Config::default() };
+        let replies = Replies::default();
+        let mut term = Term::new(config, &extent, replies.clone());
         // Left to itself, the grid would take a thousand spare rows at its first scroll.
         let grid = term.grid_mut();
         grid.update_history(SLICE);
@@ -95,6 +109,7 @@ impl Emulator {
         Self { hidden: String::new(), term, parser: Processor::new(), replies }
     }
 
+    /// Adds to `settled` the text that leaves the screen.
     pub fn feed(&mut self, mut bytes: &[u8], settled: &mut Vec<u8>) {
         while let Some(found) = ERASING.find(bytes) {
             self.parse(&bytes[..found.start()], settled);
@@ -118,8 +133,8 @@ impl Emulator {
         }
     }
 
-    pub fn resize(&mut self, size: (u16, u16), settled: &mut Vec<u8>) {
-        self.term.resize(Extent(size));
+    pub fn resize(&mut self, extent: Extent, settled: &mut Vec<u8>) {
+        self.term.resize(extent);
         self.take_history(settled);
     }
 
@@ -135,8 +150,8 @@ impl Emulator {
         &self.term
     }
 
-    pub fn size(&self) -> (u16, u16) {
-        (self.term.screen_lines() as u16, self.term.columns() as u16)
+    pub fn extent(&self) -> Extent {
+        Extent { rows: self.term.screen_lines() as u16, cols: self.term.columns() as u16 }
     }
 
     pub fn take_replies(&self) -> Vec<u8> {

@@ -12,17 +12,18 @@ use tokio::io::unix::AsyncFd;
 use tokio::sync::{Notify, oneshot, watch};
 use tokio::time::{sleep, timeout};
 
-use super::emulator::Emulator;
-use super::lines::Lines;
-use super::{Watcher, frame, spawn};
+use super::emulator::{Emulator, Extent};
+use super::piped::Piped;
+use super::{frame, spawn};
 use crate::error::IoContext;
 use crate::output::{HeadAndTail, last_lines};
 use crate::terminal::link::Launch;
 use crate::terminal::record::{About, Record};
 use crate::terminal::spool::Spool;
+use crate::terminal::watcher::Watcher;
 use crate::{Ending, ErrorKind, Input, Look, Result, Sight, Size, Until};
 
-const DEFAULT_SIZE: (u16, u16) = (30, 100);
+const CONTROL_C: u8 = 3;
 /// How much is read before the other programs get their turn.
 const BATCH: usize = 64 << 10;
 /// As much as a pipe or PTY can hold when its program ends. A background process may write on.
@@ -60,18 +61,19 @@ struct State {
 /// What holds the output that the program can still change.
 enum View {
     Screen(Box<Emulator>),
-    Lines(Lines),
+    Piped(Piped),
 }
 
 impl Live {
     pub fn start(launch: Launch, record: Record, talk: Option<OwnedFd>) -> Result<Rc<Self>> {
         record.create(&launch.about).at("the command's folder")?;
-        let size = launch.size.map(|size| resized(size, DEFAULT_SIZE));
-        let (pid, channel, _theirs) = spawn::spawn(&launch, &record, size, talk)?;
+        let pty = launch.size.map(|size| Extent::DEFAULT.with(size));
+        let (pid, channel, _theirs) = spawn::spawn(&launch, &record, pty, talk)?;
         let state = State {
-            view: size.map_or(View::Lines(Lines::default()), |size| {
-                View::Screen(Emulator::new(size).into())
-            }),
+            view: match pty {
+                Some(extent) => View::Screen(Emulator::new(extent).into()),
+                None => View::Piped(Piped::default()),
+            },
             spool: Spool::new(record.folder.clone(), launch.limits.scrollback_bytes),
             summary: HeadAndTail::new(launch.limits.result_bytes),
             unread: Vec::new(),
@@ -129,6 +131,7 @@ impl Live {
         }
     }
 
+    /// Saves the text that is not in the spool yet, whenever the output pauses.
     async fn save_in_pauses(self: Rc<Self>) {
         let mut changes = self.changes.subscribe();
         while !self.has_ended() {
@@ -157,7 +160,7 @@ impl Live {
                         match view {
                             _ if has_ended => {}
                             View::Screen(emulator) => emulator.feed(bytes, settled),
-                            View::Lines(lines) => lines.feed(bytes, settled),
+                            View::Piped(piped) => piped.feed(bytes, settled),
                         }
                     }
                 }
@@ -260,7 +263,7 @@ impl Live {
             let number = *self.changes.borrow();
             sight.frame = Some(match &self.state.borrow().view {
                 View::Screen(emulator) => frame::of_screen(emulator.term(), number),
-                View::Lines(_) => frame::of_text(&sight.screen, number),
+                View::Piped(_) => frame::of_text(&sight.screen, number),
             });
         }
         Ok(sight)
@@ -272,9 +275,9 @@ impl Live {
         }
         self.update(|view, settled| {
             if let View::Screen(emulator) = view {
-                let (rows, cols) = resized(size, emulator.size());
-                emulator.resize((rows, cols), settled);
-                let _ = spawn::resize(self.channel.get_ref(), rows, cols);
+                let extent = emulator.extent().with(size);
+                emulator.resize(extent, settled);
+                let _ = spawn::resize(self.channel.get_ref(), extent);
             }
             true
         });
@@ -292,10 +295,10 @@ impl Live {
                 unread.extend(input.application)
             }
             View::Screen(_) => unread.extend(input.plain),
-            View::Lines(_) if input.plain == [3] => {
+            View::Piped(_) if input.plain == [CONTROL_C] => {
                 _ = rustix::process::kill_process_group(self.pid, Signal::INT)
             }
-            View::Lines(_) => {
+            View::Piped(_) => {
                 return Err(ErrorKind::Invalid.because(
                     "A command takes only the key C-c. Use terminal_open for a program that you type to.",
                 ));
@@ -312,7 +315,7 @@ impl Live {
         let (truncated, output) = (summary.is_truncated(), summary.into_text());
         let screen = match &state.view {
             View::Screen(emulator) => emulator.screen(),
-            View::Lines(_) => last_lines(&output).into(),
+            View::Piped(_) => last_lines(&output).into(),
         };
         Sight {
             ending: state.ending,
@@ -331,11 +334,7 @@ impl View {
     fn text(&self) -> String {
         match self {
             Self::Screen(emulator) => emulator.text(),
-            Self::Lines(lines) => lines.text(),
+            Self::Piped(piped) => piped.text(),
         }
     }
-}
-
-fn resized(size: Size, (rows, cols): (u16, u16)) -> (u16, u16) {
-    (size.rows.unwrap_or(rows), size.cols.unwrap_or(cols))
 }

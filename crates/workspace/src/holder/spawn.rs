@@ -15,6 +15,7 @@ use rustix::pty::OpenptFlags;
 use rustix::termios::{InputModes, OptionalActions, Winsize};
 use tokio::io::unix::AsyncFd;
 
+use super::emulator::Extent;
 use crate::error::IoContext;
 use crate::linux::{self, Confiner};
 use crate::sandbox::Grant;
@@ -27,7 +28,7 @@ use crate::{ErrorKind, Result};
 pub(super) fn spawn(
     launch: &Launch,
     record: &Record,
-    pty: Option<(u16, u16)>,
+    pty: Option<Extent>,
     talk: Option<OwnedFd>,
 ) -> Result<(Pid, AsyncFd<OwnedFd>, Option<OwnedFd>)> {
     let program = &launch.arguments[0];
@@ -46,8 +47,8 @@ pub(super) fn spawn(
 
     let (ours, theirs) = match pty {
         None => io::pipe().map(|(reader, writer)| (reader.into(), writer.into())).at(program)?,
-        Some((rows, cols)) => {
-            let (ours, theirs, path) = open_pty(rows, cols).at("a new PTY")?;
+        Some(extent) => {
+            let (ours, theirs, path) = open_pty(extent).at("a new PTY")?;
             command.stdin(theirs.try_clone().at(program)?);
             grant(path, Grant::Write);
             (ours, theirs)
@@ -78,14 +79,16 @@ pub(super) fn spawn(
     unsafe { command.pre_exec(prepare) };
     match command.spawn() {
         Ok(child) => Ok((Pid::from_child(&child), ours, held)),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            Err(ErrorKind::Unavailable.because(format!("{program} is not on the session's PATH. Install it, or give the session's env a whole PATH: $PATH is not expanded there.")))
-        }
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Err(ErrorKind::Unavailable
+            .because(format!(
+                "{program} is not on the session's PATH. Install it, or give the session's env a \
+                 whole PATH: $PATH is not expanded there."
+            ))),
         Err(error) => Err(error).at(program),
     }
 }
 
-fn open_pty(rows: u16, cols: u16) -> io::Result<(OwnedFd, OwnedFd, PathBuf)> {
+fn open_pty(extent: Extent) -> io::Result<(OwnedFd, OwnedFd, PathBuf)> {
     let ours = rustix::pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC)?;
     rustix::pty::grantpt(&ours)?;
     rustix::pty::unlockpt(&ours)?;
@@ -95,11 +98,11 @@ fn open_pty(rows: u16, cols: u16) -> io::Result<(OwnedFd, OwnedFd, PathBuf)> {
     let mut settings = rustix::termios::tcgetattr(&theirs)?;
     settings.input_modes |= InputModes::IUTF8;
     rustix::termios::tcsetattr(&theirs, OptionalActions::Now, &settings)?;
-    resize(&ours, rows, cols)?;
+    resize(&ours, extent)?;
     Ok((ours, theirs, OsStr::from_bytes(name.as_bytes()).into()))
 }
 
-pub(super) fn resize(pty: &OwnedFd, rows: u16, cols: u16) -> io::Result<()> {
+pub(super) fn resize(pty: &OwnedFd, Extent { rows, cols }: Extent) -> io::Result<()> {
     let size = Winsize { ws_row: rows, ws_col: cols, ws_xpixel: 0, ws_ypixel: 0 };
     Ok(rustix::termios::tcsetwinsize(pty, size)?)
 }

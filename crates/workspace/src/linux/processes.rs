@@ -16,8 +16,8 @@ pub(crate) fn short_path(folder: &File, name: &str) -> PathBuf {
     format!("/proc/self/fd/{}/{name}", folder.as_raw_fd()).into()
 }
 
-/// Makes this process the parent of its descendants' orphans, so that no daemon gets away.
-pub(crate) fn adopt_orphans() -> io::Result<()> {
+/// Names this process, and makes it the parent of its descendants' orphans: no daemon gets away.
+pub(crate) fn become_holder() -> io::Result<()> {
     rustix::thread::set_name(c"wharf-holder")?;
     Ok(rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?)
 }
@@ -42,20 +42,14 @@ pub(crate) fn is_alone() -> bool {
     processes().nth(1).is_none()
 }
 
-/// The processes that descend from `root`, are in its process session, or have `mark` in their
-/// environment, with all their descendants. The mark finds those that left as daemons do.
-pub(crate) struct Tree<'a> {
-    pub root: Option<Pid>,
-    pub mark: &'a str,
-}
-
-/// Kills all of `tree` but this process.
-pub(crate) fn kill_tree(tree: &Tree) {
+/// Kills `root`, the processes in its process session and those with `mark` in their environment,
+/// with all their descendants, but never this one. The mark finds those that left as daemons do.
+pub(crate) fn kill_tree(root: Option<Pid>, mark: &str) {
     // A process can fork between being found and being killed, so look until none is new.
     let mut killed = HashSet::from([rustix::process::getpid()]);
     loop {
         let known = killed.len();
-        for pid in members(tree).into_iter().filter(|pid| killed.insert(*pid)) {
+        for pid in members(root, mark).into_iter().filter(|pid| killed.insert(*pid)) {
             let _ = rustix::process::kill_process(pid, Signal::KILL);
         }
         if killed.len() == known {
@@ -64,12 +58,12 @@ pub(crate) fn kill_tree(tree: &Tree) {
     }
 }
 
-fn members(Tree { root, mark }: &Tree) -> Vec<Pid> {
-    let (mut found, mut children) = (Vec::from_iter(*root), HashMap::<_, Vec<_>>::new());
+fn members(root: Option<Pid>, mark: &str) -> Vec<Pid> {
+    let (mut found, mut children) = (Vec::from_iter(root), HashMap::<_, Vec<_>>::new());
     for Process { pid, parent, session } in processes() {
         let marked =
             || read(pid, "environ").split(|byte| *byte == 0).any(|pair| pair == mark.as_bytes());
-        if (root.is_some() && session == *root) || marked() {
+        if (root.is_some() && session == root) || marked() {
             found.push(pid);
         }
         children.entry(parent).or_default().push(pid);

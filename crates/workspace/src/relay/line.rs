@@ -34,9 +34,10 @@ pub(super) struct Seat {
 
 impl Line {
     pub fn new(stream: Stream, linger: Duration) -> Self {
-        let (waiting, (outbox, mut unsent)) =
-            (Arc::new(Mutex::new(Some(Waiting::new()))), mpsc::unbounded_channel());
-        let ((reader, mut writer), calls) = (tokio::io::split(stream), waiting.clone());
+        let waiting = Arc::new(Mutex::new(Some(Waiting::new())));
+        let (outbox, mut unsent) = mpsc::unbounded_channel();
+        let (reader, mut writer) = tokio::io::split(stream);
+        let calls = waiting.clone();
         let task = tokio::spawn(async move {
             let read = async {
                 let mut reader = BufReader::new(reader);
@@ -53,6 +54,7 @@ impl Line {
                 loop {
                     match tokio::time::timeout(linger, unsent.recv()).await {
                         Ok(Some(message)) if lines::send(&mut writer, &message).await.is_ok() => {}
+                        // An idle line closes under the lock, so no call can take a seat meanwhile.
                         Err(_) if calls.lock().take_if(|calls| calls.is_empty()).is_none() => {}
                         _ => return,
                     }
@@ -65,7 +67,8 @@ impl Line {
     }
 
     pub fn seat(&self) -> Option<Seat> {
-        let (mut waiting, (caller, reply)) = (self.waiting.lock(), oneshot::channel());
+        let mut waiting = self.waiting.lock();
+        let (caller, reply) = oneshot::channel();
         let id = getrandom::u64().expect("the system has random numbers");
         waiting.as_mut()?.insert(id, caller);
         Some(Seat { id, reply, waiting: self.waiting.clone(), outbox: self.outbox.clone() })
@@ -78,20 +81,18 @@ impl Drop for Line {
     }
 }
 
-pub(super) async fn ask(
-    mut seat: Seat,
-    request: Request,
-    interrupt: &CancellationToken,
-) -> Result<Reply> {
-    let _ = seat.outbox.send(Up::Call(seat.id, request.into()));
-    let reply = tokio::select! {
-        reply = &mut seat.reply => reply,
-        () = interrupt.cancelled() => {
-            let _ = seat.outbox.send(Up::Interrupt(seat.id));
-            (&mut seat.reply).await
-        }
-    };
-    reply.map_err(|_| lost())?
+impl Seat {
+    pub async fn ask(mut self, request: Request, interrupt: &CancellationToken) -> Result<Reply> {
+        let _ = self.outbox.send(Up::Call(self.id, request.into()));
+        let reply = tokio::select! {
+            reply = &mut self.reply => reply,
+            () = interrupt.cancelled() => {
+                let _ = self.outbox.send(Up::Interrupt(self.id));
+                (&mut self.reply).await
+            }
+        };
+        reply.map_err(|_| lost())?
+    }
 }
 
 impl Drop for Seat {

@@ -21,16 +21,19 @@ use crate::{ErrorKind, Result, Workspace, lines, linux};
 
 /// How long a new pod waits for its first connection, beyond its idle time.
 const FIRST_VISIT: Duration = Duration::from_secs(30);
-/// Git makes no commit without one.
+/// Gives git a name and an address, without which it makes no commit.
 const IDENTITY: &str = r#"case $WHARF_OWNER in *@*) email=$WHARF_OWNER ;; *) email=$WHARF_OWNER@wharf.invalid ;; esac
 git config --global -- user.name "$WHARF_OWNER" && git config --global -- user.email "$email""#;
+const PACK: &str = "tar -cf - workspace checkpoints";
+const UNPACK: &str = "rm -rf workspace checkpoints && tar -xpf - && cat >/dev/null";
+/// How often a pod looks whether it is idle.
 const GLANCE: Duration = Duration::from_millis(250);
 
 /// Returns, and so ends the pod, once no connection and no program has been there for a while. The
 /// pod judges that itself because no one replica can.
 pub async fn idle(time: Duration) -> io::Result<()> {
-    let (mut terminated, mut end) =
-        (signal(SignalKind::terminate())?, Instant::now() + time + FIRST_VISIT);
+    let mut terminated = signal(SignalKind::terminate())?;
+    let mut end = Instant::now() + time + FIRST_VISIT;
     while tokio::time::timeout(GLANCE, terminated.recv()).await.is_err() && Instant::now() < end {
         while let Ok(Some(_)) = rustix::process::wait(WaitOptions::NOHANG) {}
         if !linux::is_alone() {
@@ -49,41 +52,48 @@ pub async fn work() -> io::Result<()> {
     // They are the image's and the template's, and none is the host's.
     workspace.granted_env =
         std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()).collect();
-    let folders =
-        [&workspace.root, &workspace.checkpoints].into_iter().cloned().chain(std::env::home_dir());
-    let ready = folders
-        .into_iter()
-        .try_for_each(|folder| std::fs::create_dir_all(&folder).at(folder.display()));
-    if std::env::home_dir().is_some_and(|home| !home.join(".gitconfig").exists()) {
-        // Without git there is nothing to set, and a commit says so.
-        let _ = script(IDENTITY).await;
-    }
+    let ready = settle_in(&workspace).await;
     let workspace = Arc::new(workspace);
 
-    if let Purpose::Connect(start) = purpose {
-        let connected = workspace.connect(*start).await;
-        lines::send(&mut output, &connected.as_ref().map(drop)).await?;
-        let (mut from, mut to) = tokio::io::split(connected.map_err(io::Error::other)?);
-        return tokio::select! {
-            copied = copy(&mut input, &mut to) => copied.map(drop),
-            copied = copy(&mut from, &mut output) => copied.map(drop),
-        };
-    }
-    lines::send(&mut output, &ready).await?;
     match purpose {
-        Purpose::Pack => script("tar -cf - workspace checkpoints").await.map_err(io::Error::other),
-        Purpose::Unpack => {
-            lines::send(
-                &mut output,
-                &script("rm -rf workspace checkpoints && tar -xpf - && cat >/dev/null").await,
-            )
-            .await
+        Purpose::Calls => {
+            lines::send(&mut output, &ready).await?;
+            serve_calls(workspace, input, output).await
         }
-        _ => serve_calls(workspace, input, output).await,
+        Purpose::Connect(start) => {
+            let connected = workspace.connect(*start).await;
+            lines::send(&mut output, &connected.as_ref().map(drop)).await?;
+            let (mut from, mut to) = tokio::io::split(connected.map_err(io::Error::other)?);
+            tokio::select! {
+                copied = copy(&mut input, &mut to) => copied.map(drop),
+                copied = copy(&mut from, &mut output) => copied.map(drop),
+            }
+        }
+        Purpose::Pack => {
+            lines::send(&mut output, &ready).await?;
+            script(PACK).await.map_err(io::Error::other)
+        }
+        Purpose::Unpack => {
+            lines::send(&mut output, &ready).await?;
+            lines::send(&mut output, &script(UNPACK).await).await
+        }
     }
 }
 
-/// It has this process's stdin and stdout.
+/// Makes what a new volume lacks.
+async fn settle_in(workspace: &Workspace) -> Result<()> {
+    let home = std::env::home_dir();
+    for folder in [&workspace.root, &workspace.checkpoints].into_iter().chain(&home) {
+        std::fs::create_dir_all(folder).at(folder.display())?;
+    }
+    if home.is_some_and(|home| !home.join(".gitconfig").exists()) {
+        // Without git there is nothing to set, and a commit says so.
+        let _ = script(IDENTITY).await;
+    }
+    Ok(())
+}
+
+/// Runs a script in the volume, on this process's stdin and stdout.
 async fn script(script: &str) -> Result<()> {
     let mut command = Command::new("sh");
     let started = command
@@ -119,8 +129,9 @@ async fn serve_calls(
         }
         match message {
             Up::Call(id, request) => {
-                let (workspace, replies, interrupt) =
-                    (workspace.clone(), replies.clone(), CancellationToken::new());
+                let workspace = workspace.clone();
+                let replies = replies.clone();
+                let interrupt = CancellationToken::new();
                 let interrupted = interrupt.clone();
                 let task = tasks.spawn(async move {
                     let reply = workspace.serve(*request, &interrupted).await;

@@ -5,13 +5,12 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 use super::link::{Answer, Link, Request, SOCKET};
-use super::record::{Record, SESSION_MARK};
-use super::{launch, spool};
-use crate::Stream;
-use crate::holder::Watcher;
+use super::record::{self, Record};
+use super::watcher::Watcher;
+use super::{End, Ending, Listed, Look, Sight, Start, TerminalId, launch, spool};
 use crate::output::{HeadAndTail, last_lines};
 use crate::seam::blocking;
-use crate::*;
+use crate::{Error, ErrorKind, Result, Stream, Workspace, remove_tree};
 
 pub(crate) async fn start(
     workspace: &Arc<Workspace>,
@@ -41,14 +40,14 @@ pub(crate) async fn look(
     look: Look,
     interrupt: &CancellationToken,
 ) -> Result<Sight> {
-    let (id, wait, types) = (look.id, look.wait.clone(), look.input.is_some());
+    let (id, wait, has_input) = (look.id, look.wait.clone(), look.input.is_some());
     let position = look.cursor.as_deref().map(spool::parse_cursor).transpose()?;
     let watcher = Watcher::for_wait(&wait, "")?;
     let mut sight = match ask(workspace, Request::Look(look), wait.seconds, interrupt).await? {
         Some(Answer::Sight(sight)) => *sight,
         _ => {
             let mut sight = ended(workspace, id).await?;
-            if types {
+            if has_input {
                 return Err(ErrorKind::Invalid.because(format!(
                     "The program in {id} has ended. terminal_read shows how; terminal_open starts another."
                 )));
@@ -113,8 +112,7 @@ pub(crate) async fn end(workspace: &Arc<Workspace>, end: End) -> Result<()> {
         }
         End::CommandsOf(_) => asked.map(drop),
         End::All => {
-            let mark = format!("{SESSION_MARK}={}", own.session_id);
-            linux::kill_tree(&linux::Tree { root: None, mark: &mark });
+            record::kill_session(&own.session_id, None);
             let _ = remove_tree(&own.run_folder);
             Ok(())
         }
@@ -148,8 +146,8 @@ async fn ended(workspace: &Arc<Workspace>, id: TerminalId) -> Result<Sight> {
     .await
 }
 
-/// How a terminal that no holder has ended. With no ending on record its holder died, and then
-/// what it started is killed, since nobody is left to read from it.
+/// The last sight of a terminal that no holder holds. With no ending on record its holder died, and
+/// then what it started is killed, since nobody is left to read from it.
 fn settle(record: &Record, budget: usize) -> Option<Sight> {
     if let Some(sight) = record.ending() {
         return Some(sight);

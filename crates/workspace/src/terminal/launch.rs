@@ -5,16 +5,14 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::Peer;
-use crate::sandbox::Grant;
 use cap_std::fs::Dir;
 
 use super::link::Launch;
 use super::record::About;
 use crate::error::IoContext;
 use crate::jail::Jail;
-use crate::sandbox::Policy;
-use crate::{Program, Result, Start, Workspace, clip};
+use crate::sandbox::{Grant, Policy};
+use crate::{Peer, Program, Result, Start, Workspace, clip};
 
 /// The host's variables that commands get, with those that start with `LC_`.
 const INHERITED: &[&str] = &[
@@ -53,6 +51,7 @@ const INTERACTIVE: &[(&str, &str)] =
 const SHOWN_BYTES: usize = 200;
 
 pub(super) fn prepare(workspace: &Workspace, start: Start) -> Result<Launch> {
+    // For its error, if the folder is gone.
     Jail::open(workspace)?;
     let Start { id, turn, program, sandbox, wait } = start;
     let words = |words: &[&str]| words.iter().map(|word| word.to_string()).collect::<Vec<_>>();
@@ -76,12 +75,7 @@ pub(super) fn prepare(workspace: &Workspace, start: Start) -> Result<Launch> {
         }
     };
 
-    let mut env = BTreeMap::from([("LANG".to_owned(), "C.UTF-8".to_owned())]);
-    let own = std::env::vars_os()
-        .filter_map(|(key, value)| Some((key.into_string().ok()?, value.into_string().ok()?)));
-    env.extend(own.filter(|(key, _)| {
-        INHERITED.contains(&&**key) || key.starts_with("LC_") || workspace.granted_env.contains(key)
-    }));
+    let mut env = inherited(workspace);
     let usual = if size.is_some() { INTERACTIVE } else { UNATTENDED };
     env.extend(usual.iter().map(|(key, value)| (key.to_string(), value.to_string())));
     let pairs = workspace.env.iter().filter_map(|pair| pair.split_once('='));
@@ -97,9 +91,9 @@ pub(super) fn prepare(workspace: &Workspace, start: Start) -> Result<Launch> {
     env.extend(chosen);
     if let Some(files) = peer.home {
         move_home(&workspace.agent_home, files, &mut env).at("the agent's folder")?;
-        policy
-            .iter_mut()
-            .for_each(|it| it.rules.paths.push((workspace.agent_home.clone(), Grant::Write)));
+        if let Some(policy) = &mut policy {
+            policy.rules.paths.push((workspace.agent_home.clone(), Grant::Write));
+        }
     }
     env.extend(peer.env);
 
@@ -118,6 +112,17 @@ pub(super) fn prepare(workspace: &Workspace, start: Start) -> Result<Launch> {
         limits: workspace.limits,
         wait,
     })
+}
+
+/// What a program gets of this process's own variables.
+fn inherited(workspace: &Workspace) -> BTreeMap<String, String> {
+    let mut env = BTreeMap::from([("LANG".to_owned(), "C.UTF-8".to_owned())]);
+    let own = std::env::vars_os()
+        .filter_map(|(key, value)| Some((key.into_string().ok()?, value.into_string().ok()?)));
+    env.extend(own.filter(|(key, _)| {
+        INHERITED.contains(&&**key) || key.starts_with("LC_") || workspace.granted_env.contains(key)
+    }));
+    env
 }
 
 /// Gives a program a home of its own. Git and rustup go on using the user's.

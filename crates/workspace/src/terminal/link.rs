@@ -3,7 +3,6 @@
 //! The holder speaks first, with its protocol version. A holder that is on its way out says
 //! nothing, so a request is sent only to one that will answer it, and never twice.
 
-use crate::lines;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
@@ -21,7 +20,8 @@ use super::record::About;
 use crate::error::IoContext;
 use crate::sandbox::Rules;
 use crate::{
-    End, ErrorKind, Limits, Look, Result, Sight, Size, TerminalId, Wait, Workspace, linux,
+    End, ErrorKind, Limits, Look, Result, Sight, Size, Stream, TerminalId, Wait, Workspace, lines,
+    linux,
 };
 
 /// Raised only for a change that an old holder would get wrong by ignoring it. A host must go on
@@ -78,7 +78,7 @@ pub(crate) struct Launch {
     pub wait: Wait,
 }
 
-pub(crate) struct Link(pub BufReader<UnixStream>);
+pub(crate) struct Link(pub Stream);
 
 impl Link {
     pub fn new(stream: UnixStream) -> Self {
@@ -112,14 +112,15 @@ impl Link {
             link.send(&std::fs::read_to_string(run_folder.join(KEY))?).await?;
             io::Result::Ok((link, greeting))
         };
-        use io::ErrorKind::*;
         match tokio::time::timeout(PATIENCE, greeted).await.map_err(|_| stuck())? {
             Ok((link, Greeting { protocol: ..=PROTOCOL })) => Ok(Some(link)),
             Ok(_) => Err(ErrorKind::Unavailable.because(
-                "The session's programs were started by a later Wharf. Upgrade, or end them with session_close.",
+                "The session's programs were started by a later Wharf. Upgrade, or end them with \
+                 session_close.",
             )),
-            Err(error) if matches!(error.kind(), NotFound | ConnectionRefused | ConnectionReset | UnexpectedEof) => Ok(None),
-            Err(error) => Err(ErrorKind::Unavailable.because(format!("The session's holder cannot be reached: {error}"))),
+            Err(error) if is_absent(&error) => Ok(None),
+            Err(error) => Err(ErrorKind::Unavailable
+                .because(format!("The session's holder cannot be reached: {error}"))),
         }
     }
 
@@ -157,6 +158,12 @@ impl Link {
         let answer = tokio::time::timeout(PATIENCE, self.receive::<Result<Answer>>()).await;
         answer.map_err(|_| stuck())?.ok().transpose()
     }
+}
+
+/// Whether there is no holder, or only one that is on its way out.
+fn is_absent(error: &io::Error) -> bool {
+    use io::ErrorKind::*;
+    matches!(error.kind(), NotFound | ConnectionRefused | ConnectionReset | UnexpectedEof)
 }
 
 fn stuck() -> crate::Error {

@@ -4,10 +4,11 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use rustix::process::Pid;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Sight, TerminalId};
+use crate::{Sight, TerminalId, linux};
 
 /// Variables by which a session's processes, and one terminal's, are found wherever they have gone.
 pub(crate) const SESSION_MARK: &str = "WHARF_SESSION_ID";
@@ -17,6 +18,11 @@ pub(crate) const TERMINAL_MARK: &str = "WHARF_TERMINAL";
 const KEPT: usize = 32;
 /// A collected command is kept only in case the host dies before it has logged the result.
 const KEPT_COLLECTED: usize = 8;
+
+/// Kills every process of a session, as well as all that descend from `root`.
+pub(crate) fn kill_session(session_id: &str, root: Option<Pid>) {
+    linux::kill_tree(root, &format!("{SESSION_MARK}={session_id}"));
+}
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct About {
@@ -52,9 +58,8 @@ impl Record {
         format!("{}/{}", session.display(), self.id)
     }
 
-    pub fn kill_tree(&self, root: Option<rustix::process::Pid>) {
-        let mark = format!("{TERMINAL_MARK}={}", self.mark());
-        crate::linux::kill_tree(&crate::linux::Tree { root, mark: &mark });
+    pub fn kill_tree(&self, root: Option<Pid>) {
+        linux::kill_tree(root, &format!("{TERMINAL_MARK}={}", self.mark()));
     }
 
     pub fn create(&self, about: &About) -> io::Result<()> {

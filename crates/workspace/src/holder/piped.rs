@@ -6,12 +6,12 @@ use crate::output::character_start;
 const LONGEST_HELD: usize = 4096;
 
 #[derive(Default)]
-pub(super) struct Lines {
+pub(super) struct Piped {
     /// The unfinished line. A carriage return at its end may yet turn out to be half of CRLF.
     line: Vec<u8>,
 }
 
-impl Lines {
+impl Piped {
     pub fn feed(&mut self, mut bytes: &[u8], settled: &mut Vec<u8>) {
         while let Some(first) = bytes.first() {
             if self.line.ends_with(b"\r") && !matches!(first, b'\r' | b'\n') {
