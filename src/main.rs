@@ -12,6 +12,10 @@ use wharfd_cli::Exit;
 
 use crate::args::{Caller, Command};
 
+/// The C library's is slower, and keeps much of what a burst of calls has freed.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let (command, caller) = args::parse();
     let json = caller.as_ref().is_some_and(|caller| caller.json);

@@ -69,6 +69,12 @@ pub(crate) fn prepare(
     (sending, decoder)
 }
 
+/// Moves long lists into an object, where `json!` would copy them.
+fn with_lists<const N: usize>(mut object: Value, lists: [(&str, Value); N]) -> Value {
+    lists.into_iter().for_each(|(name, list)| object[name] = list);
+    object
+}
+
 /// One event of a stream, unless it reports an error.
 fn parse_event(data: &str) -> Result<Value, ModelError> {
     let event: Value = serde_json::from_str(data).map_err(|error| {

@@ -16,7 +16,7 @@ pub(crate) fn resume(host: &Arc<Host>, session: &Arc<Session>) {
     {
         let (task_host, session) = (host.clone(), session.clone());
         host.work.spawn(async move {
-            match session.change(|log| Ok(log.claim()?)).await? {
+            match session.claim(|_| true).await? {
                 Claim::Anothers => Ok(()),
                 Claim::Own | Claim::TakenOver => {
                     crate::tools::finish_restore(&task_host, &session, &chain).await

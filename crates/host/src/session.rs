@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tokio::sync::{Mutex, watch};
 use tokio_util::sync::CancellationToken;
-use wharfd_store::{Draft, Header, Log, Reader, Summary, TurnId, TurnState};
+use wharfd_store::{Claim, Draft, Header, Log, Reader, Summary, TurnId, TurnState};
 use wharfd_workspace::{Mirror, Workspace};
 
 use crate::checkpoints::Chain;
@@ -123,6 +123,22 @@ impl Session {
         let changed = self.with_log(true, change).await?;
         self.mirror().await;
         Ok(changed)
+    }
+
+    /// Makes the turn or restore this host's, if it `is_due` and no other has it.
+    pub(crate) async fn claim(
+        self: &Arc<Self>,
+        is_due: impl FnOnce(&Summary) -> bool + Send + 'static,
+    ) -> Result<Claim> {
+        let claim =
+            |log: &mut Log| Ok(if is_due(log.summary()) { log.claim()? } else { Claim::Anothers });
+        let mut log = self.log.lock().await;
+        // A log that nobody shares is claimed in memory.
+        if !log.is_shared() {
+            return claim(&mut log);
+        }
+        drop(log);
+        self.change(claim).await
     }
 
     /// Takes in what other replicas have appended.

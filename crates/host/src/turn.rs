@@ -87,11 +87,10 @@ async fn see_through(host: &Arc<Host>, session: &Arc<Session>, driving: &Driving
 
 async fn drive(host: &Arc<Host>, session: &Arc<Session>, driving: &Driving) -> Result<()> {
     let (id, cancel) = (driving.turn_id, &driving.cancel);
-    let claim = session.change(move |log| match log.summary().open_turn() {
-        Some(turn) if turn.id == id => Ok(log.claim()?),
-        _ => Ok(Claim::Anothers),
-    });
-    match (claim.await?, &session.header.agent) {
+    match (
+        session.claim(move |summary| summary.open_turn().is_some_and(|turn| turn.id == id)).await?,
+        &session.header.agent,
+    ) {
         (Claim::Anothers, _) => Err(wharfd_store::Error::Fenced.into()),
         (claim, None) => {
             Driver::new(host.clone(), session.clone(), id, cancel.clone())

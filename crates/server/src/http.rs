@@ -15,11 +15,11 @@ mod transport_sessions;
 use std::sync::Arc;
 
 use axum::body::{Body, Bytes};
-use axum::extract::Request;
 use axum::extract::rejection::{PathRejection, QueryRejection};
+use axum::extract::{Request, State};
 use axum::http::header::CONTENT_TYPE;
-use axum::http::{HeaderValue, Method, StatusCode};
-use axum::middleware::{Next, from_fn, from_fn_with_state};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
+use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get};
 use axum::{Json, Router};
@@ -34,7 +34,7 @@ pub use self::openapi::openapi;
 use crate::Factory;
 use crate::auth::Auth;
 
-const REQUEST_ID: &str = "x-request-id";
+const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 /// A body past the limit is read this far, because a client that is cut off while it sends sees a
 /// reset and not the error.
@@ -76,34 +76,28 @@ pub(crate) fn router(auth: Auth, factory: Factory, guard: Guard) -> Router {
         .route_layer(from_fn_with_state(auth, gate::authenticate))
         .merge(open.method_not_allowed_fallback(other_method))
         .fallback(async move || failure(&Code::NotFound.because(missing)))
-        .layer(from_fn_with_state(guard, guard::check_names))
-        .layer(from_fn(identify))
+        .layer(from_fn_with_state(guard, receive))
         // Probes come under whatever name the orchestrator knows, and learn nothing.
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))
 }
 
-/// Gives the request an id, a proxy's if it has one, for the reply and every line that is logged.
-async fn identify(mut request: Request, next: Next) -> Response {
-    let is_plain = |id: &&HeaderValue| {
-        id.len() <= 128
-            && id
-                .as_bytes()
-                .iter()
-                .all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(byte))
-    };
-    let id = request
-        .headers()
-        .get(REQUEST_ID)
-        .filter(is_plain)
-        .cloned()
-        .unwrap_or_else(|| fastrand::u64(..).into());
+/// Gives the request an id, for the reply and every line that is logged, and checks its names.
+async fn receive(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
+    let id = proxys_id(request.headers()).unwrap_or_else(|| fastrand::u64(..).into());
     let span = tracing::info_span!("request", request_id = id.to_str().unwrap_or_default());
-    // rmcp runs its handler in another task.
-    request.extensions_mut().insert(span.clone());
-    let mut response = next.run(request).instrument(span).await;
+    let mut response = match guard.check(request.headers()) {
+        Ok(()) => next.run(request).instrument(span).await,
+        Err(error) => failure(&error),
+    };
     response.headers_mut().insert(REQUEST_ID, id);
     response
+}
+
+fn proxys_id(headers: &HeaderMap) -> Option<HeaderValue> {
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_.".contains(byte);
+    let id = headers.get(REQUEST_ID)?;
+    (id.len() <= 128 && id.as_bytes().iter().all(is_plain)).then(|| id.clone())
 }
 
 fn failure(error: &Error) -> Response {

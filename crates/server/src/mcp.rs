@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use futures::stream::BoxStream;
 use rmcp::ErrorData;
+use rmcp::model::ServerJsonRpcMessage;
 use serde_json::Value;
 use wharfd_host::{Code, Error, Object, Output, Principal, Progress, Result};
 
@@ -68,6 +69,11 @@ fn protocol_error(error: Error) -> ErrorData {
         }
         _ => ErrorData::internal_error(error.message, data),
     }
+}
+
+/// Most of a message is a file's text, which `sonic_rs` escapes several times as fast as `serde_json`.
+pub(crate) fn encode(message: &ServerJsonRpcMessage) -> Vec<u8> {
+    sonic_rs::to_vec(message).expect("it is made of JSON")
 }
 
 /// The fields of a JSON object.

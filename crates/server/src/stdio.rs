@@ -10,6 +10,8 @@ use serde::Deserialize;
 use tokio::io::AsyncWriteExt;
 use tokio::task::JoinHandle;
 
+use crate::mcp::encode;
+
 type Transport = (Sender<ServerJsonRpcMessage>, BoxStream<'static, ClientJsonRpcMessage>);
 
 /// The transport, and a task that ends when all that was sent on it has been written.
@@ -18,7 +20,7 @@ pub(crate) fn transport() -> (Transport, JoinHandle<std::io::Result<()>>) {
     let (sender, mut outgoing) = mpsc::channel::<ServerJsonRpcMessage>(16);
     let written = tokio::spawn(async move {
         while let Some(message) = outgoing.next().await {
-            let mut line = serde_json::to_vec(&message)?;
+            let mut line = encode(&message);
             line.push(b'\n');
             output.write_all(&line).await?;
             output.flush().await?;

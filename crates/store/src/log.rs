@@ -34,7 +34,7 @@ pub(crate) trait Medium: Send {
     fn source(&self) -> Result<Box<dyn Source>>;
 
     /// Puts an entry's line at a position, durably. `summary` has the entry in it.
-    fn write(&mut self, entry: &Entry, line: &[u8], at: u64, summary: &Summary) -> Result<()>;
+    fn write(&mut self, entry: &Entry, line: &[u8], at: u64, summary: &Arc<Summary>) -> Result<()>;
 
     /// `len` is how much of the log has been acknowledged.
     fn key_use(&mut self, key: &str, len: u64) -> Result<Option<KeyUse>>;
@@ -54,6 +54,10 @@ pub(crate) trait Medium: Send {
         Ok(None)
     }
 
+    fn is_shared(&self) -> bool {
+        false
+    }
+
     fn is_elsewhere(&self) -> bool {
         false
     }
@@ -70,11 +74,11 @@ pub struct Log {
 impl Log {
     pub(crate) fn new(
         header: Header,
-        summary: Summary,
+        summary: Arc<Summary>,
         entries: Range<u64>,
         medium: impl Medium + 'static,
     ) -> Self {
-        Self { header: header.into(), summary: summary.into(), entries, medium: Box::new(medium) }
+        Self { header: header.into(), summary, entries, medium: Box::new(medium) }
     }
 
     pub fn header(&self) -> &Arc<Header> {
@@ -92,6 +96,11 @@ impl Log {
 
     pub(crate) fn entry_bytes(&self) -> u64 {
         self.entries.end - self.entries.start
+    }
+
+    /// Whether other replicas may append to it.
+    pub fn is_shared(&self) -> bool {
+        self.medium.is_shared()
     }
 
     /// Whether its workspace is on the machine of another replica.
@@ -128,8 +137,9 @@ impl Log {
         line.push(b'\n');
         let mut summary = Summary::clone(&self.summary);
         summary.apply(&entry);
+        let summary = Arc::new(summary);
         self.medium.write(&entry, &line, self.entries.end, &summary)?;
-        self.summary = summary.into();
+        self.summary = summary;
         self.entries.end += line.len() as u64;
         Ok(entry.seq)
     }

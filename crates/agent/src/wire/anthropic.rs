@@ -38,19 +38,19 @@ pub(super) fn body(model: &Model, request: &Request) -> Value {
             last["cache_control"] = cache.clone();
         }
     }
-    let messages =
-        messages.into_iter().map(|(role, blocks)| json!({"role": role, "content": blocks}));
+    let messages = messages
+        .into_iter()
+        .map(|(role, blocks)| with_lists(json!({"role": role}), [("content", blocks.into())]));
     let tools = request.tools.iter().map(|tool| {
         json!({"name": tool.name, "description": tool.description, "input_schema": tool.schema})
     });
-    json!({
+    let settings = json!({
         "model": model.id,
         "max_tokens": model.max_output_tokens.unwrap_or(DEFAULT_MAX_TOKENS.min(model.context_window / 5)),
         "system": [{"type": "text", "text": request.system, "cache_control": cache}],
-        "messages": messages.collect::<Vec<_>>(),
-        "tools": tools.collect::<Vec<_>>(),
-        "stream": true,
-    })
+                "stream": true,
+    });
+    with_lists(settings, [("messages", messages.collect()), ("tools", tools.collect())])
 }
 
 fn block(part: &Part, own: bool) -> Option<Value> {

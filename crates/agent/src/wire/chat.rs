@@ -39,14 +39,13 @@ pub(super) fn body(model: &Model, request: &Request) -> Value {
             "name": tool.name, "description": tool.description, "parameters": tool.schema,
         }})
     });
-    json!({
+    let settings = json!({
         "model": model.id,
-        "messages": messages,
-        "tools": tools.collect::<Vec<_>>(),
         "max_completion_tokens": model.max_output_tokens,
         "stream": true,
         "stream_options": {"include_usage": true},
-    })
+    });
+    with_lists(settings, [("messages", messages.into()), ("tools", tools.collect())])
 }
 
 fn assistant(reply: &Reply, own: bool) -> Value {

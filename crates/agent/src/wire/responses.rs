@@ -43,16 +43,15 @@ pub(super) fn body(model: &Model, request: &Request) -> Value {
         })
     });
     let reasons = !model.has_no_reasoning.load(std::sync::atomic::Ordering::Relaxed);
-    json!({
+    let settings = json!({
         "model": model.id,
         "instructions": request.system,
-        "input": input,
-        "tools": tools.collect::<Vec<_>>(),
         "max_output_tokens": model.max_output_tokens,
         "store": false,
         "include": reasons.then_some(["reasoning.encrypted_content"]),
         "stream": true,
-    })
+    });
+    with_lists(settings, [("input", input.into()), ("tools", tools.collect())])
 }
 
 fn item(part: &Part, own: bool) -> Option<Value> {

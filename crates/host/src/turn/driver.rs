@@ -6,7 +6,7 @@ use tokio_util::sync::CancellationToken;
 use wharfd_agent::{
     CallState, Conversation, Failure, Keep, Model, ModelError, News, Next, ServerTool, ToolSpec,
 };
-use wharfd_store::{Draft, Event, Finish, StopReason, ToolCall, Turn, TurnId, TurnState};
+use wharfd_store::{Draft, Entry, Event, Finish, StopReason, ToolCall, Turn, TurnId, TurnState};
 use wharfd_workspace::End;
 
 use super::{Ending, briefing};
@@ -175,8 +175,14 @@ impl Driver {
         Ok(())
     }
 
-    async fn record(&self, event: Event) -> Result<()> {
-        self.host.record(&self.session, Draft::of_turn(self.id, event)).await.map(drop)
+    async fn record(&mut self, event: Event) -> Result<()> {
+        let seq = self.host.record(&self.session, Draft::of_turn(self.id, event.clone())).await?;
+        // With nothing in between, the entry need not be read back.
+        if seq == self.conversation.seen() + 1 {
+            let (at, turn_id) = (wharfd_store::now(), Some(self.id));
+            self.conversation.apply(Entry { seq, at, turn_id, by: None, event });
+        }
+        Ok(())
     }
 
     async fn end(&self, stop_reason: StopReason, error: Option<String>) -> Result<()> {
@@ -258,8 +264,8 @@ impl Driver {
             self.record(notice).await?;
             self.catch_up().await?;
         }
-        let models =
-            &self.host.models.get(self.session.header.model.as_deref())?[self.failed_models..];
+        let host = self.host.clone();
+        let models = &host.models.get(self.session.header.model.as_deref())?[self.failed_models..];
         let system = match &mut self.system {
             Some(system) => system,
             empty => empty.insert(briefing::system(&self.host, &self.session, &models[0]).await),

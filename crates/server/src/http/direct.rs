@@ -5,8 +5,9 @@
 
 use std::sync::Arc;
 
-use axum::http::HeaderMap;
 use axum::http::header::CONTENT_TYPE;
+use axum::http::request::Parts;
+use axum::http::{HeaderValue, Method};
 use axum::response::{IntoResponse, Response};
 use rmcp::model::{
     ClientCapabilities, Implementation, ProtocolVersion, RequestId, ServerJsonRpcMessage,
@@ -15,7 +16,7 @@ use rmcp::model::{
 use serde::Deserialize;
 use wharfd_host::{Host, Object, Principal};
 
-use crate::mcp::{REPORTING, result};
+use crate::mcp::{REPORTING, encode, result};
 
 const MODERN: &str = "2026-07-28";
 
@@ -43,7 +44,7 @@ struct Meta {
     #[serde(rename = "io.modelcontextprotocol/protocolVersion")]
     revision: String,
     #[serde(rename = "io.modelcontextprotocol/clientCapabilities")]
-    _capabilities: ClientCapabilities,
+    capabilities: ClientCapabilities,
     #[serde(rename = "io.modelcontextprotocol/clientInfo")]
     _client: Option<Implementation>,
 }
@@ -51,11 +52,11 @@ struct Meta {
 pub(super) struct PlainCall(RequestId, Params);
 
 impl PlainCall {
-    pub fn read(headers: &HeaderMap, body: &[u8], is_stateful: bool) -> Option<Self> {
+    pub fn read(request: &Parts, body: &[u8], is_stateful: bool) -> Option<Self> {
         let is_object = body.trim_ascii_start().starts_with(b"{");
         let Message { jsonrpc, id, method, params } =
             serde_json::from_slice(body).ok().filter(|_| is_object)?;
-        let is = |name: &str, value: &str| headers.get_all(name).iter().eq([value]);
+        let is = |name: &str, value: &str| request.headers.get_all(name).iter().eq([value]);
         let is_sound = match &params.meta {
             Some(Meta { revision, .. }) => {
                 revision == MODERN
@@ -71,24 +72,25 @@ impl PlainCall {
                 !is_stateful && earlier.any(|revision| is("mcp-protocol-version", revision))
             }
         };
-        let is_call =
-            (jsonrpc, method) == ("2.0", "tools/call") && is("content-type", "application/json");
-        (is_call && is_sound && !REPORTING.contains(&&*params.name)).then_some(Self(id, params))
+        let is_call = request.method == Method::POST
+            && (jsonrpc, method) == ("2.0", "tools/call")
+            && is("content-type", "application/json");
+        // A turn may become a task or put a question, if the client has either.
+        let is_conversant = params.meta.as_ref().is_some_and(|Meta { capabilities, .. }| {
+            capabilities.elicitation.is_some() || capabilities.supports_tasks()
+        });
+        let wants_more = is_conversant && REPORTING.contains(&&*params.name);
+        (is_call && is_sound && !wants_more).then_some(Self(id, params))
     }
 
     pub async fn answer(self, host: Arc<Host>, principal: Principal) -> Response {
         let Self(id, Params { name, arguments, meta }) = self;
         let outcome = host.call(&principal, &name, arguments, None).await;
-        // Its text comes twice.
-        let mut body = Vec::with_capacity(
-            512 + outcome.as_ref().map_or(0, |output| output.text.len() * 9 / 4),
-        );
         let mut result = ServerResult::CallToolResult(result(outcome));
         if meta.is_none() {
             result.strip_result_type_for_legacy_peer();
         }
-        serde_json::to_writer(&mut body, &ServerJsonRpcMessage::response(result, id))
-            .expect("it is made of JSON");
-        ([(CONTENT_TYPE, "application/json")], body).into_response()
+        let body = encode(&ServerJsonRpcMessage::response(result, id));
+        ([(CONTENT_TYPE, HeaderValue::from_static("application/json"))], body).into_response()
     }
 }

@@ -12,7 +12,7 @@ use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::value::RawValue;
-use tracing::Instrument;
+use tracing::{Instrument, Span};
 use wharfd_host::config::McpMode;
 use wharfd_host::{Code, Host, Principal};
 
@@ -57,6 +57,29 @@ impl Endpoint {
             throttle,
             request_bytes: limits.request_bytes,
             heartbeat,
+        }
+    }
+
+    async fn serve_by_rmcp(
+        self: Arc<Self>,
+        mut parts: Parts,
+        body: Bytes,
+        reads_streams: bool,
+    ) -> Response {
+        let both = HeaderValue::from_static("application/json, text/event-stream");
+        parts.headers.insert(ACCEPT, both);
+        // rmcp runs its handler in another task.
+        parts.extensions.insert(Span::current());
+        if parts.method != Method::POST {
+            self.forward(parts, body).await
+        } else if let Ok(batch) = serde_json::from_slice(&body) {
+            parts.extensions.insert(JsonOnly);
+            self.forward_batch(parts, batch).await
+        } else if reads_streams {
+            reply::kept_alive(self.heartbeat, Box::pin(self.forward(parts, body))).await
+        } else {
+            parts.extensions.insert(JsonOnly);
+            reply::as_json(self.forward(parts, body).await).await
         }
     }
 
@@ -107,7 +130,7 @@ pub(super) async fn handle(
     Extension(principal): Extension<Principal>,
     request: Request,
 ) -> Response {
-    let (mut parts, body) = request.into_parts();
+    let (parts, body) = request.into_parts();
     if let Some(sessions) = &endpoint.transport_sessions
         && let Some(id) = parts.headers.get(TRANSPORT_SESSION)
         && !sessions.admits(id.to_str().unwrap_or_default(), &principal)
@@ -122,26 +145,10 @@ pub(super) async fn handle(
     };
     let mut accepted = parts.headers.get_all(ACCEPT).iter().filter_map(|value| value.to_str().ok());
     let reads_streams = accepted.any(|types| types.contains(reply::EVENT_STREAM));
-    parts.headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
-
-    if parts.method != Method::POST {
-        endpoint.forward(parts, body).await
-    } else if let Some(call) =
-        PlainCall::read(&parts.headers, &body, endpoint.transport_sessions.is_some())
-    {
-        let answer = call.answer(endpoint.host.clone(), principal).in_current_span();
-        if reads_streams {
-            reply::kept_alive(endpoint.heartbeat, answer).await
-        } else {
-            answer.await
-        }
-    } else if let Ok(batch) = serde_json::from_slice(&body) {
-        parts.extensions.insert(JsonOnly);
-        endpoint.forward_batch(parts, batch).await
-    } else if reads_streams {
-        reply::kept_alive(endpoint.heartbeat, endpoint.forward(parts, body)).await
-    } else {
-        parts.extensions.insert(JsonOnly);
-        reply::as_json(endpoint.forward(parts, body).await).await
-    }
+    let (heartbeat, is_stateful) = (endpoint.heartbeat, endpoint.transport_sessions.is_some());
+    let Some(call) = PlainCall::read(&parts, &body, is_stateful) else {
+        return Box::pin(endpoint.serve_by_rmcp(parts, body, reads_streams)).await;
+    };
+    let answer = Box::pin(call.answer(endpoint.host.clone(), principal).in_current_span());
+    if reads_streams { reply::kept_alive(heartbeat, answer).await } else { answer.await }
 }

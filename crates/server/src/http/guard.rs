@@ -1,18 +1,13 @@
 //! The names under which a request may come, against DNS rebinding and other sites' pages.
 
 use std::net::IpAddr;
-use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use axum::extract::{Request, State};
+use axum::http::HeaderMap;
 use axum::http::header::{HOST, ORIGIN};
 use axum::http::uri::Authority;
-use axum::middleware::Next;
-use axum::response::Response;
 use reqwest::Url;
 use wharfd_host::{Code, Config};
-
-use super::failure;
 
 pub(crate) struct Guard {
     hosts: Vec<Authority>,
@@ -49,6 +44,24 @@ impl Guard {
         Self { port, ..self }
     }
 
+    pub(super) fn check(&self, headers: &HeaderMap) -> wharfd_host::Result<()> {
+        let header = |name| headers.get(name).map(|value| value.to_str().unwrap_or("?"));
+        let refuse = |header: &str, value: &str, setting: &str| {
+            Err(Code::Forbidden.because(format!(
+                "The {header} {value:?} is not allowed. If it is yours, add it to {setting} in the \
+                 host's config.toml."
+            )))
+        };
+        let named = header(HOST).unwrap_or_default();
+        let Some(host) = named.parse().ok().filter(|host| self.admits_host(host)) else {
+            return refuse("Host", named, "allowed_hosts");
+        };
+        match header(ORIGIN).filter(|origin| !self.admits_origin(origin, &host)) {
+            Some(origin) => refuse("Origin", origin, "allowed_origins"),
+            None => Ok(()),
+        }
+    }
+
     fn is_configured(&self, name: &Authority) -> bool {
         self.hosts.iter().any(|allowed| {
             allowed.host().eq_ignore_ascii_case(name.host())
@@ -79,27 +92,4 @@ fn address(name: &Authority) -> Option<IpAddr> {
 fn is_loopback(name: &Authority) -> bool {
     name.host().eq_ignore_ascii_case("localhost")
         || address(name).is_some_and(|ip| ip.is_loopback())
-}
-
-pub(super) async fn check_names(
-    State(guard): State<Arc<Guard>>,
-    request: Request,
-    next: Next,
-) -> Response {
-    let headers = request.headers();
-    let header = |name| headers.get(name).map(|value| value.to_str().unwrap_or("?"));
-    let refuse = |header: &str, value: &str, setting: &str| {
-        failure(&Code::Forbidden.because(format!(
-            "The {header} {value:?} is not allowed. If it is yours, add it to {setting} in the \
-             host's config.toml."
-        )))
-    };
-    let named = header(HOST).unwrap_or_default();
-    let Some(host) = named.parse().ok().filter(|host| guard.admits_host(host)) else {
-        return refuse("Host", named, "allowed_hosts");
-    };
-    if let Some(origin) = header(ORIGIN).filter(|origin| !guard.admits_origin(origin, &host)) {
-        return refuse("Origin", origin, "allowed_origins");
-    }
-    next.run(request).await
 }

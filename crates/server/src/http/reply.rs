@@ -6,8 +6,9 @@ use axum::body::{Body, Bytes};
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
+use futures::StreamExt;
+use futures::future::BoxFuture;
 use futures::stream::{self, BoxStream};
-use futures::{FutureExt, StreamExt};
 use serde_json::Value;
 use sse_stream::SseStream;
 use tokio::time::timeout;
@@ -47,9 +48,8 @@ pub(super) async fn answer(response: Response) -> Result<Option<Value>, Box<Resp
 /// Turns a reply that is slow to start into a stream of comments, or a proxy would cut it.
 pub(super) async fn kept_alive(
     heartbeat: Duration,
-    response: impl Future<Output = Response> + Send + 'static,
+    mut response: BoxFuture<'static, Response>,
 ) -> Response {
-    let mut response = response.boxed();
     if let Ok(response) = timeout(heartbeat, &mut response).await {
         return response;
     }

@@ -4,6 +4,7 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::{Mutex, RwLock};
@@ -44,9 +45,15 @@ pub(crate) struct Cached {
     pub len: u64,
 }
 
+/// Appends are written to the index this many at a time, or before it is next asked anything. After a
+/// crash the missing ones are read from the logs.
+const BATCH: usize = 64;
+
 pub(crate) struct Index {
     path: PathBuf,
     connection: Mutex<Connection>,
+    /// For each append that has yet to be written, oldest first. It is locked after `connection`.
+    batch: Mutex<Vec<(SessionId, Arc<Summary>, u64)>>,
     /// A write has failed, so the index may not be sealed.
     behind: AtomicBool,
     /// Damage has been met, and no rebuild has finished since.
@@ -65,6 +72,7 @@ impl Index {
         Ok(Self {
             path,
             connection: Mutex::new(connection),
+            batch: Mutex::default(),
             behind: AtomicBool::new(false),
             corrupt: AtomicBool::new(false),
             in_use: RwLock::new(()),
@@ -96,6 +104,7 @@ impl Index {
 
     fn reset(&self) -> Result<()> {
         let mut connection = self.connection.lock();
+        self.batch.lock().clear();
         // Closed first, or it would remove the new database's write-ahead log as its own.
         *connection = Connection::open_in_memory()?;
         *connection = create(&self.path)?;
@@ -145,10 +154,16 @@ impl Index {
     pub fn update(
         &self,
         id: &SessionId,
-        summary: &Summary,
+        summary: &Arc<Summary>,
         len: u64,
         keys: &[KeyUse],
     ) -> Result<()> {
+        let mut batch = self.batch.lock();
+        if keys.is_empty() && batch.len() < BATCH {
+            batch.push((id.clone(), summary.clone(), len));
+            return Ok(());
+        }
+        drop(batch);
         self.write(|db| record(db, id, summary, len, keys))
     }
 
@@ -234,17 +249,40 @@ impl Index {
         params: impl rusqlite::Params,
         read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
-        let connection = self.connection.lock();
+        let mut connection = self.connection.lock();
+        // On a full disk the answer is a little old, which is better than none.
+        if !self.batch.lock().is_empty()
+            && let Err(error) = self.commit(&mut connection, |_| Ok(()))
+        {
+            tracing::warn!(%error, "the index is behind the logs");
+        }
         let mut statement = connection.prepare_cached(sql)?;
         Ok(statement.query_map(params, read)?.collect::<rusqlite::Result<_>>()?)
     }
 
     fn write(&self, change: impl FnOnce(&Connection) -> rusqlite::Result<()>) -> Result<()> {
-        let mut connection = self.connection.lock();
-        let written = connection.transaction().and_then(|transaction| {
-            change(&transaction)?;
-            transaction.commit()
+        self.commit(&mut self.connection.lock(), change)
+    }
+
+    /// Writes the batch and then `change`, as one. A batch that fails is kept for the next time.
+    fn commit(
+        &self,
+        connection: &mut Connection,
+        change: impl FnOnce(&Connection) -> rusqlite::Result<()>,
+    ) -> Result<()> {
+        let batch = self.batch.lock().clone();
+        let latest: HashMap<_, _> =
+            batch.iter().map(|(id, summary, len)| (id, (summary, *len))).collect();
+        let written = connection.transaction().and_then(|db| {
+            latest
+                .iter()
+                .try_for_each(|(id, (summary, len))| record(&db, id, summary, *len, &[]))?;
+            change(&db)?;
+            db.commit()
         });
+        if written.is_ok() {
+            self.batch.lock().drain(..batch.len());
+        }
         written.map_err(Error::from).inspect_err(|error| {
             self.behind.store(true, Ordering::Relaxed);
             self.note(error);

@@ -45,6 +45,7 @@ pub(super) fn open(path: PathBuf, index: Arc<Index>, cached: Option<Cached>) -> 
         unindexed.extend(summary.apply_line(line?).as_deref().and_then(KeyUse::of));
     }
 
+    let summary = Arc::new(summary);
     let mut medium = LogFile { id, path, index, unindexed, is_orphaned: summary.needs_driver() };
     match read_from {
         None => {
@@ -58,7 +59,7 @@ pub(super) fn open(path: PathBuf, index: Arc<Index>, cached: Option<Cached>) -> 
 
 impl LogFile {
     /// The entry is already safe in the log, so a failure here only leaves the cache behind.
-    fn update_index(&mut self, summary: &Summary, len: u64) {
+    fn update_index(&mut self, summary: &Arc<Summary>, len: u64) {
         match self.index.update(&self.id, summary, len, &self.unindexed) {
             Ok(()) => self.unindexed.clear(),
             Err(error) => {
@@ -73,7 +74,7 @@ impl Medium for LogFile {
         Ok(Box::new(open_file(&self.path, OpenOptions::new().read(true))?))
     }
 
-    fn write(&mut self, entry: &Entry, line: &[u8], at: u64, summary: &Summary) -> Result<()> {
+    fn write(&mut self, entry: &Entry, line: &[u8], at: u64, summary: &Arc<Summary>) -> Result<()> {
         let index = self.index.clone();
         let _shared = index.in_use.read();
         let file = open_file(&self.path, OpenOptions::new().write(true))?;

@@ -36,7 +36,7 @@ pub(super) fn open(replica: &Arc<Replica>, id: &SessionId) -> Result<Log> {
         in_doubt: None,
     };
     let entries = line.len() as u64..row.get::<_, i64>("len") as u64;
-    Ok(Log::new(Header::parse(line)?, from_json(&row, "summary")?, entries, medium))
+    Ok(Log::new(Header::parse(line)?, Arc::new(from_json(&row, "summary")?), entries, medium))
 }
 
 impl LogRows {
@@ -71,7 +71,7 @@ impl Medium for LogRows {
         drop(self.lock.take().map(|(transaction, _)| transaction.end("ROLLBACK")));
     }
 
-    fn write(&mut self, entry: &Entry, line: &[u8], at: u64, summary: &Summary) -> Result<()> {
+    fn write(&mut self, entry: &Entry, line: &[u8], at: u64, summary: &Arc<Summary>) -> Result<()> {
         let is_drivers = entry.by.is_none()
             && (entry.turn_id.is_some() || matches!(entry.event, Event::RestoreFinished { .. }));
         let (replica, mut lines) = (self.replica.clone(), Lines::new(&self.id, at));
@@ -125,6 +125,10 @@ impl Medium for LogRows {
             return Ok(Claim::Anothers);
         }
         self.commit().map(|()| Claim::TakenOver)
+    }
+
+    fn is_shared(&self) -> bool {
+        true
     }
 
     fn is_elsewhere(&self) -> bool {
