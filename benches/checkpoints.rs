@@ -20,8 +20,12 @@ pub async fn run() {
     };
     let status = async || {
         change();
-        time(async { std::process::Command::new("git").arg("status").current_dir(&repo).output() })
-            .await
+        time(async {
+            let status =
+                std::process::Command::new("git").arg("status").current_dir(&repo).output();
+            assert_has!(String::from_utf8(status.unwrap().stdout).unwrap(), "f7.rs");
+        })
+        .await
     };
     report(
         "A checkpoint with one changed file, ms",

@@ -141,6 +141,9 @@ pub struct Serve {
     /// Set by the client that starts a host for itself.
     #[arg(long, hide = true)]
     pub detached: bool,
+    /// Only check the settings. A host runs this before it restarts.
+    #[arg(long, hide = true)]
+    pub check: bool,
 }
 
 fn address(text: &str) -> Result<IpAddr, &'static str> {

@@ -34,11 +34,16 @@ pub async fn run(flags: Serve) -> Result<()> {
     }
     let started_by = if flags.detached { Starter::Bridge } else { Starter::Hand };
     let table = Table::new(wharfd_host::tools());
+    if flags.check {
+        return wharfd_server::check(config, &table);
+    }
     let cluster = wharfd_kube::connect(&config).await?;
     let serving = wharfd_server::serve(home.clone(), config, table, cluster, started_by).await?;
     // Nobody need be reading.
     let _ = std::io::stdout().write_all(greeting(&home, &serving).as_bytes());
-    if serving.run().await == Next::Exit {
+    let mut trial = tokio::process::Command::new(&program);
+    trial.args(std::env::args_os().skip(1)).arg("--check");
+    if serving.run(trial).await == Next::Exit {
         return Ok(());
     }
     let error = Command::new(&program).args(std::env::args_os().skip(1)).exec();
@@ -59,7 +64,8 @@ fn greeting(home: &Home, Serving { daemon, host, .. }: &Serving) -> String {
         Transport::All | Transport::Mcp => (
             "mcp",
             format!(
-                "`wharf open` shows the dashboard, and `wharf connect CLIENT` prints a client's set-up. For Claude Code over HTTP:\n  claude mcp add --transport http wharf {url}/mcp {header}"
+                "`wharf open` shows the dashboard, and `wharf connect CLIENT` prints a client's set-up. \
+                 For Claude Code over HTTP:\n  claude mcp add --transport http wharf {url}/mcp {header}"
             ),
         ),
     };

@@ -14,8 +14,10 @@ fn cap(process: Pid) {
 }
 
 async fn capped(setup: Setup) -> Host {
-    // Each thread's stack counts against the cap.
-    let host = setup.env("TOKIO_WORKER_THREADS", "2").start().await;
+    // Each thread's stack counts against the cap, and so does what the allocator has reserved.
+    let setup = setup.env("TOKIO_WORKER_THREADS", "2").env("MIMALLOC_ARENA_RESERVE", "32MiB");
+    let host = setup.start().await;
+    assert!(host.memory("VmData") < CAP_MIB / 4);
     cap(host.pid());
     host
 }
@@ -83,7 +85,7 @@ async fn a_provider_that_never_ends_a_line_ends_the_turn() {
 
 #[tokio::test]
 async fn a_line_on_stdin_that_is_too_long_is_refused_and_the_next_is_answered() {
-    let host = Host::start().await;
+    let host = capped(Setup::new()).await;
     let piece = " ".repeat(1 << 20);
     for (face, method) in [("mcp", "ping"), ("acp", "initialize")] {
         let bridge = Bridge::spawn(&host.setup, face, &[]);

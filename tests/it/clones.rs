@@ -225,3 +225,16 @@ async fn a_session_with_no_source_has_nothing_to_apply_to() {
     let why = host.scratch().await.fails("session_apply", json!({}), "invalid_argument").await;
     assert_has!(why, "isolate");
 }
+
+#[tokio::test]
+async fn a_fork_at_a_cancelled_first_turn_has_none_of_the_later_changes() {
+    let (host, model) = Host::with_model(Wire::Chat).await;
+    let (session, held) = (host.open_on("repo", "echo old > file").await, model.hold());
+    let first = session.begin("think").await;
+    model.request(1).await;
+    session.call("session_cancel", json!({})).await;
+    drop(held);
+    session.output("echo new > file; touch later").await;
+    let fork = session.fork(json!({"turn_id": first["turn_id"]})).await;
+    assert_eq!(fork.output("ls; cat file").await, "file\nold\n");
+}

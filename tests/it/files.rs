@@ -168,3 +168,23 @@ async fn a_read_says_when_a_file_is_not_plain_utf_8() {
     );
     assert_eq!(read("latin").await, json!({"content": "caf\u{fffd}", "encoding": "not UTF-8"}));
 }
+
+#[tokio::test]
+async fn a_file_in_memory_is_read_as_one_on_the_disk_is() {
+    let host = Host::start().await;
+    let files = "mkdir d '~'; seq 9 | tee d/f '~/f' ../out; : > empty; seq 99999 > long; \
+                 ln -s d/f in; ln -s ../out out; ln -s .. up; mkfifo fifo";
+    let session = host.open_on("repo", files).await;
+    let whole = session.root.join("d/f").display().to_string();
+    for path in ["d/f", &whole, "d", "d/f/", "d/x", "empty", "long", "in", "out", "up/out", "fifo"]
+    {
+        // A path with `..` is never read in place.
+        let roundabout =
+            session.root.join("d/..").join(path.strip_prefix(&whole).map_or(path, |_| "d/f"));
+        let roundabout = roundabout.to_str().unwrap();
+        let slow = session.result("read_file", json!({"path": roundabout, "offset": 1})).await;
+        let quick = session.result("read_file", json!({"path": path, "offset": 1})).await;
+        assert_eq!(quick.to_string(), slow.to_string().replace(roundabout, path));
+    }
+    session.fails("read_file", json!({"path": "~/f"}), "outside_workspace").await;
+}

@@ -1,5 +1,7 @@
 use futures::future::join_all;
 use reqwest::Method;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
 
 use crate::support::*;
 
@@ -71,6 +73,20 @@ async fn loose_accept_and_scheme_are_served_as_json() {
         let answer: Value = request.json(&list_tools()).send().await.unwrap().json().await.unwrap();
         assert!(answer["result"]["tools"].is_array(), "{accept}: {answer}");
     }
+    // An HTTP library would add the header.
+    let (url, body) = (host.client.url(), list_tools().to_string());
+    let address = url.trim_start_matches("http://");
+    let request = format!(
+        "POST /mcp HTTP/1.1\r\nhost: {address}\r\nauthorization: Bearer {}\r\nconnection: close\r\n\
+         content-type: application/json\r\ncontent-length: {}\r\n\r\n{body}",
+        host.setup.token(),
+        body.len()
+    );
+    let (mut socket, mut reply) = (TcpStream::connect(address).await.unwrap(), String::new());
+    socket.write_all(request.as_bytes()).await.unwrap();
+    socket.read_to_string(&mut reply).await.unwrap();
+    assert_has!(reply, "content-type: application/json");
+    assert_has!(reply, r#""tools":["#);
 }
 
 #[tokio::test]
@@ -176,14 +192,18 @@ async fn status_and_cancel_answer_while_500_calls_wait() {
 
 #[tokio::test]
 async fn a_plain_call_gets_the_answer_that_rmcp_would_give() {
-    let host = Host::start().await;
+    let (host, _model) = Host::with_model(Wire::Chat).await;
     let session = host.open_on("repo", r"echo text > a; printf 'GIF89a' > b").await;
     for client in [host.client.clone(), host.client.initialize(LEGACY).await.0] {
-        for (tool, path) in
-            [("read_file", "a"), ("read_file", "b"), ("read_file", "missing"), ("no_tool", "a")]
-        {
-            let mut call =
-                json!({"name": tool, "arguments": {"session_id": session.id, "path": path}});
+        for (tool, mut arguments) in [
+            ("read_file", json!({"path": "a"})),
+            ("read_file", json!({"path": "b"})),
+            ("read_file", json!({"path": "missing"})),
+            ("session_prompt", json!({"text": "hello", "idempotency_key": "same"})),
+            ("no_tool", json!({})),
+        ] {
+            arguments["session_id"] = session.id.clone().into();
+            let mut call = json!({"name": tool, "arguments": arguments});
             let plain = client.request("tools/call", call.clone()).await;
             call["_meta"] = json!({"example.com/unknown": 1});
             assert_eq!(plain, client.request("tools/call", call).await);

@@ -154,6 +154,9 @@ async fn the_mirror_follows_the_log_hides_from_git_and_is_never_read() {
     session.output("true").await;
     assert_eq!(seqs(&session.history().await), [1, 2, 3, 4, 5]);
     assert_eq!(session.file(&mirror), host.log(&session));
+
+    session.output("rm -r .wharf").await;
+    assert!(session.call("session_diff", json!({})).await["left_out"].is_null());
 }
 
 /// The fixture holds every type of entry. It is never changed: a new format gets a new one.

@@ -200,3 +200,30 @@ async fn a_move_from_an_ignored_name_is_reported() {
     let turn = session.turn_running("mv .env settings").await;
     assert_eq!(session.call("session_rewind", turn).await["left_out"], json!([".env"]));
 }
+
+#[tokio::test]
+async fn what_others_changed_is_on_record_before_a_turns_first_write() {
+    let (host, _model) = Host::with_model(Wire::Chat).await;
+    let session = host.open_on("repo", "echo old > theirs").await;
+    session.prompt("hello").await;
+    shell(&session.root, "echo new > theirs");
+    session.prompt(&script(json!([[["write_file", {"path": "ours", "content": "x"}]]]))).await;
+    let (checkpoints, write) =
+        (session.entries("checkpoint").await, session.entries("tool_started").await);
+    assert_eq!(
+        Vec::from_iter(checkpoints.iter().map(|it| it["own"] == true)),
+        [false, false, true]
+    );
+    assert!(checkpoints[1]["seq"].as_u64() < write[0]["seq"].as_u64());
+}
+
+#[tokio::test]
+async fn a_turns_first_edit_is_rewound_also_past_the_limit_on_files() {
+    let model = Model::start(Wire::Chat).await;
+    let host = Setup::new().config("limits.checkpoint_files = 8").model(&model).start().await;
+    let session = host.open_on("repo", "touch $(seq 10); mkdir z; echo old > z/z").await;
+    let write = json!([[["write_file", {"path": "z/z", "content": "new"}]]]);
+    let turn = session.prompt(&script(write)).await;
+    session.call("session_rewind", json!({"turn_id": turn["turn_id"]})).await;
+    assert_eq!(session.file("z/z"), "old\n");
+}

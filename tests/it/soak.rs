@@ -115,7 +115,8 @@ async fn nothing_acknowledged_is_lost_nothing_runs_twice_and_nothing_leaks() {
 
     // A kill frees all that has leaked, so the last host meets the same faults and lives.
     let mut footprints = Vec::new();
-    for rounds in [kills / 10, kills / 5].map(|rounds| rounds.max(faults::KINDS)) {
+    let rounds = (kills / 10).max(faults::KINDS);
+    for _ in 0..4 {
         let seed = random.u64(..);
         let troubles = async {
             for round in 0..rounds {
@@ -127,6 +128,6 @@ async fn nothing_acknowledged_is_lost_nothing_runs_twice_and_nothing_leaks() {
         footprints.push(Footprint::at_rest(&host).await);
     }
     println!("seed {seed}, {kills} kills, {} calls, {footprints:?}", *world.calls.borrow());
-    footprints[1].assert_level_with(&footprints[0]);
+    footprints[3].assert_level_with(&footprints[1]);
     world.ledger.into_inner().audit(&host).await;
 }

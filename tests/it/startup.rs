@@ -108,3 +108,35 @@ async fn new_roots_hold_for_earlier_sessions() {
     session.fails("list_files", json!({}), "forbidden").await;
     session.call("session_close", json!({})).await;
 }
+
+#[tokio::test]
+async fn a_restart_that_would_fail_leaves_the_host_serving() {
+    let host = Host::start().await;
+    let before = host.setup.daemon();
+    for (config, said) in [
+        ("prot = 1", "prot"),
+        ("[models.a]\nfallback = 'b'", "[models.b]"),
+        ("[models.a]\napi_key_env = 'ONLY_IN_THE_SHELL'", "api_key_env"),
+        ("allowed_hosts = ['*']", "allowed_hosts"),
+        ("[oidc]\nissuer = 'https://id.example.com'", "public_url"),
+    ] {
+        std::fs::write(host.setup.home().join("config.toml"), config).unwrap();
+        let mut restart = host.setup.command(&["restart"]);
+        let ran = restart.env("ONLY_IN_THE_SHELL", "key").output().await.unwrap();
+        assert!(!ran.status.success());
+        assert_has!(String::from_utf8(ran.stderr).unwrap(), said);
+        assert_eq!(host.setup.daemon(), before);
+        host.call("session_list", json!({})).await;
+    }
+}
+
+#[tokio::test]
+async fn what_sessions_hold_is_private_in_a_home_that_is_not() {
+    let setup = Setup::new().config("");
+    shell(&setup.home(), "chmod 755 .");
+    let host = setup.start().await;
+    host.scratch().await.output("echo private > file").await;
+    let open =
+        "find . -mindepth 1 -maxdepth 1 -perm /077 \\( -name 'index.db*' -o -type d ! -empty \\)";
+    assert_eq!(shell(&host.setup.home(), open), "");
+}

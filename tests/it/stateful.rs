@@ -33,7 +33,7 @@ async fn closing_one_transport_session_frees_it_and_leaves_the_other() {
     assert_eq!((id.len(), &id[14..15]), (36, "7"), "not a UUIDv7: {id}");
     one.call("session_new", json!({"scratch": true, "name": "kept"})).await;
 
-    assert!(one.http(Method::DELETE).send().await.unwrap().status().is_success());
+    assert_eq!(one.http(Method::DELETE).send().await.unwrap().status(), 204);
     assert_eq!((ping(&one).await, ping(&two).await), (404, 200));
     assert_eq!(two.call("session_status", json!({"session_id": "kept"})).await["name"], "kept");
     // Revision 2026 has no transport sessions, and works beside them.

@@ -23,7 +23,7 @@ const LONGEST_BACK_OFF: Duration = Duration::from_secs(60);
 /// A provider that asks for a longer wait has failed, as far as a turn is concerned.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(900);
 /// Framing makes a stream some fifty times the size of its text.
-const LONGEST_STREAM: usize = 128 << 20;
+const LONGEST_STREAM: usize = 64 << 20;
 const LONGEST_ERROR: usize = 64 << 10;
 
 pub enum News {

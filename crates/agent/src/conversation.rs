@@ -103,6 +103,27 @@ impl Conversation {
         self.seen
     }
 
+    /// About how much memory it takes.
+    pub fn bytes(&self) -> usize {
+        let of_outcome =
+            |it: &ToolOutcome| it.text.len() + it.image.as_ref().map_or(0, |it| it.base64.len());
+        let of_part = |part: &Part| match part {
+            Part::Text { text, .. } => text.len(),
+            Part::ToolCall(call) => call.arguments.len(),
+            Part::Reasoning { native } => {
+                native.values().filter_map(|it| Some(it.as_str()?.len())).sum()
+            }
+        };
+        let of_item = |item: &Item| match &item.said {
+            Said::User(text) | Said::Notice(text) => text.len(),
+            Said::Step(reply, calls) => {
+                let results = calls.iter().map(|call| of_outcome(call.outcome()));
+                reply.parts.iter().map(of_part).chain(results).sum()
+            }
+        };
+        self.items.iter().map(|item| size_of::<Item>() + of_item(item)).sum()
+    }
+
     /// Counts the entries up to `seq` as seen, also if they are damaged.
     pub fn pass(&mut self, seq: u64) {
         self.seen = self.seen.max(seq);

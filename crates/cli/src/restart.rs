@@ -1,7 +1,6 @@
 //! `wharf restart` and `wharf stop`, for the host on this machine. Its sessions outlive both.
 
 use anyhow::{Result, bail};
-use wharfd_host::config::Roles;
 use wharfd_host::{Config, Table};
 use wharfd_server::daemon::{self, Starter, State};
 use wharfd_server::{Remote, Target};
@@ -17,20 +16,24 @@ pub async fn restart() -> Result<Exit> {
         State::Changing => bail!("the host is starting or stopping. Try again"),
         State::Died(_) | State::Stopped => None,
     };
-    // A mistake in the file is found while the old host still serves.
-    let mut config = Config::load(&home, daemon::config_file(&home)?.as_deref())?;
-    config.check()?;
-    Roles::resolve(&config)?
-        .check(&Table::new(wharfd_host::tools()))
-        .map_err(anyhow::Error::msg)?;
 
     // The host keeps its flags and variables, unless a client started it and this shell names a model.
     let names_model = std::env::var_os("WHARF_MODEL").is_some();
     match running {
         Some(daemon) if daemon.started_by == Starter::Hand || !names_model => {
-            daemon::restart(&home).await?
+            daemon::restart(&home).await?;
+            if names_model {
+                print::hint(
+                    "It was started with `wharf serve`, and keeps the variables that it had then.",
+                );
+            }
         }
-        Some(_) => drop(daemon::stop(&home).await?),
+        Some(_) => {
+            // A mistake in the file is found while the old host still serves.
+            let config = Config::load(&home, daemon::config_file(&home)?.as_deref())?;
+            wharfd_server::check(config, &Table::new(wharfd_host::tools()))?;
+            daemon::stop(&home).await?;
+        }
         None => {}
     }
     let target = Target::Home { home, program: std::env::current_exe()? };

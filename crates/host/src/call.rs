@@ -35,10 +35,9 @@ pub struct Call {
     pub(crate) progress: Option<Progress>,
 }
 
-/// A turn calls tools as a principal that is bound to its own session.
+/// The turn that makes a call, and the call in its conversation.
 #[derive(Clone)]
 pub(crate) struct TurnCall {
-    pub session: Arc<Session>,
     pub turn_id: TurnId,
     pub call_id: String,
     pub approved: bool,

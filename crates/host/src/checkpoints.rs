@@ -77,6 +77,25 @@ impl Session {
         self.try_checkpoint(&*self.chain.lock().await, Checkpoint::Whole, false).await;
     }
 
+    /// The workspace as after the entry numbered `seq`. If it had no checkpoint by then, its first
+    /// stands in, which precedes every change of the session's own.
+    pub(crate) async fn tree_after(&self, seq: u64) -> Result<Option<ObjectName>> {
+        let then = self.summary_before(seq + 1).await?.tree.clone();
+        if let Some(tree) = then.or_else(|| self.header.workspace.base().map(str::to_owned)) {
+            return Ok(Some(tree));
+        }
+        let first = self.read(move |log| {
+            log.seek(seq)?;
+            for entry in log.entries() {
+                if let Event::Checkpoint { tree, .. } = entry?.event {
+                    return Ok(Some(tree));
+                }
+            }
+            Ok(None)
+        });
+        first.await
+    }
+
     /// The session's own changes among the entries from `first` to `last`.
     pub(crate) async fn own_spans(&self, first: u64, last: u64) -> Result<Vec<Span>> {
         let spans = self.read(move |log| {
@@ -122,13 +141,18 @@ impl Window {
         let names_paths = access == Access::Write;
         // After a crash in a turn's call, all that is new is taken for the turn's. So what others did
         // before the turn must be on record by then.
-        let begins_turn = (call.turn.as_ref())
-            .is_some_and(|turn| chain.begun_turn.replace(turn.turn_id) != Some(turn.turn_id));
-        let scope = match names_paths && !begins_turn {
-            true => Checkpoint::Paths(paths.clone()),
-            false => Checkpoint::Whole,
-        };
-        match session.try_checkpoint(&chain, scope, false).await {
+        let turn = call.turn.as_ref().map(|turn| turn.turn_id);
+        let mut is_taken = false;
+        if !names_paths || turn.is_some_and(|turn| chain.begun_turn != Some(turn)) {
+            is_taken = session.try_checkpoint(&chain, Checkpoint::Whole, false).await;
+            chain.begun_turn = turn.filter(|_| is_taken).or(chain.begun_turn);
+        }
+        // Also after a whole one, which leaves out the files past its limit.
+        if names_paths {
+            is_taken =
+                session.try_checkpoint(&chain, Checkpoint::Paths(paths.clone()), false).await;
+        }
+        match is_taken {
             false => Self::Blind,
             true if names_paths => Self::Paths(chain, paths),
             true => Self::Program { _running: chain.programs.clone() },

@@ -17,7 +17,7 @@ use serde::{Deserialize, Deserializer};
 use wharfd_store::ApprovalMode;
 
 pub use self::kube::{KubeTable, Template};
-pub(crate) use self::models::Models;
+pub use self::models::Models;
 pub use self::oidc::OidcTable;
 pub(crate) use self::peers::PeerTable;
 pub use self::roles::{Quotas, Rank, Role, Roles};
@@ -234,6 +234,14 @@ impl Config {
 
     pub(crate) fn admits(&self, folder: &Path) -> bool {
         self.roots.is_empty() || self.roots.iter().any(|root| folder.starts_with(root))
+    }
+
+    /// Checks it, and takes the variables that it names from this process.
+    pub fn resolve(&mut self) -> Result<(Models, Roles), ConfigError> {
+        self.check()?;
+        self.resolve_peers()?;
+        self.store_url()?;
+        Ok((Models::resolve(self)?, Roles::resolve(self)?))
     }
 
     /// Takes the variables that agents and MCP servers are granted from this process.

@@ -9,7 +9,7 @@ use std::time::Instant;
 use futures::FutureExt;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
-use tracing::Instrument;
+use tracing::{Instrument, Level};
 use wharfd_agent::ServerTool;
 use wharfd_store::Idempotency;
 
@@ -36,31 +36,48 @@ impl Host {
         let call = Call { progress, ..Call::new(self, principal.clone()) };
         let _abandon = call.abandoned.clone().drop_guard();
         let Tool { name, access, .. } = *self.table.find(tool, |_| true)?;
-        let began = Instant::now();
-        let span = tracing::info_span!(
-            "call",
-            tool = name,
-            principal = principal.name(),
-            session_id = tracing::field::Empty
-        );
-        let dispatched = dispatch(call, name, arguments).instrument(span.clone());
-        let result = match access {
-            Access::Read => dispatched.await,
-            _ if self.stopping.is_cancelled() => Err(Error::stopping()),
-            _ => self.work.spawn(dispatched).await?,
-        };
-        let (took, failure) = (began.elapsed(), result.as_ref().err().map(|error| error.code));
-        self.metrics.count_call(name, took, failure);
-        let (outcome, ms) = (|| failure.map_or("ok".into(), crate::word), took.as_millis() as u64);
-        span.in_scope(|| match access {
-            Access::Read if failure.is_none() => tracing::debug!(outcome = outcome(), ms, "call"),
-            _ => tracing::info!(outcome = outcome(), ms, "call"),
-        });
-        result
+        let served = dispatch_and_count(call, name, access, arguments);
+        match access {
+            Access::Read => served.await,
+            _ if self.is_stopping() => Err(Error::stopping()),
+            _ => self.work.spawn(served.in_current_span()).await?,
+        }
     }
 }
 
-pub(crate) async fn dispatch(mut call: Call, name: &str, arguments: Object) -> Result<Output> {
+/// Tells the metrics and the host's log of a call. A read that succeeds is logged only at debug level.
+async fn dispatch_and_count(
+    call: Call,
+    tool: &'static str,
+    access: Access,
+    arguments: Object,
+) -> Result<Output> {
+    let (host, principal) = (call.host.clone(), call.principal.clone());
+    let (began, mut session) = (Instant::now(), None);
+    let result = dispatch(call, tool, arguments, &mut session).await;
+    let (took, failure) = (began.elapsed(), result.as_ref().err().map(|error| error.code));
+    host.metrics.count_call(tool, took, failure);
+
+    let is_routine = access == Access::Read && failure.is_none();
+    if !is_routine || tracing::enabled!(Level::DEBUG) {
+        let session_id = session.as_ref().map(|session| session.header.session_id.as_str());
+        let (outcome, ms) = (failure.map_or("ok".into(), crate::word), took.as_millis() as u64);
+        let span = tracing::info_span!("call", tool, principal = principal.name(), session_id);
+        span.in_scope(|| match is_routine {
+            true => tracing::debug!(outcome, ms, "call"),
+            false => tracing::info!(outcome, ms, "call"),
+        });
+    }
+    result
+}
+
+/// `session` is that of the turn that calls. Any other call's is put there once it is found.
+pub(crate) async fn dispatch(
+    mut call: Call,
+    name: &str,
+    arguments: Object,
+    session: &mut Option<Arc<Session>>,
+) -> Result<Output> {
     let host = call.host.clone();
     let by_turn = call.turn.is_some();
     let tool = host.table.find(name, |tool| !by_turn || tool.scope == Scope::Workspace)?;
@@ -74,12 +91,11 @@ pub(crate) async fn dispatch(mut call: Call, name: &str, arguments: Object) -> R
     let logged = tool.has_effect().then(|| arguments.clone());
     let prepared = (tool.prepare)(arguments)?;
 
-    let session = match (&call.turn, named) {
-        (Some(turn), _) => Some(turn.session.clone()),
-        (None, Some(named)) => Some(host.session(&call.principal, &named).await?),
-        (None, None) => None,
-    };
-    if let Some(session) = &session {
+    if let Some(named) = named {
+        *session = Some(host.session(&call.principal, &named).await?);
+    }
+    let session = &*session;
+    if let Some(session) = session {
         admit(&call, tool, session)?;
         // A guest who only reads leaves it closed.
         let is_use = tool.has_effect() || call.principal.name() == session.header.owner;
@@ -92,17 +108,17 @@ pub(crate) async fn dispatch(mut call: Call, name: &str, arguments: Object) -> R
         let running = AssertUnwindSafe(async { prepared(call, session.clone()).await });
         running.catch_unwind().await.unwrap_or_else(|_| Err(Error::panicked()))
     };
-    match (&session, logged) {
+    match (session, logged) {
         (Some(session), Some(arguments)) => {
             let effect = Effect { name: tool.name, access: tool.access, unlogged: tool.unlogged };
             Box::pin(effect::run_once(call, session, effect, arguments, run)).await
         }
+        _ if by_turn => call.unless_cancelled(run(call.clone())).await?,
         _ => {
-            let result = call.unless_cancelled(run(call.clone())).await?;
+            let principal = call.principal.clone();
+            let result = run(call).await;
             // A share may have been taken back during a wait.
-            if let Some(session) = session.as_ref().filter(|_| !by_turn) {
-                host.check_reach(&call.principal, session, Reach::Read)?;
-            }
+            session.iter().try_for_each(|it| host.check_reach(&principal, it, Reach::Read))?;
             result
         }
     }
@@ -115,7 +131,6 @@ fn admit(call: &Call, tool: &Tool, session: &Session) -> Result<()> {
         // The prompt was checked against its caller's roots. The host's own may have changed since.
         return host.check_roots(&Principal::owner(), session);
     }
-    tracing::Span::current().record("session_id", session.header.session_id.as_str());
     host.check_reach(principal, session, tool.needs)?;
     // Wherever its workspace is, what a session holds can be read, and its work stopped.
     if tool.scope != Scope::Workspace && !matches!(tool.access, Access::Write | Access::Run) {

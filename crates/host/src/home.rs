@@ -26,8 +26,7 @@ impl Home {
     }
 
     pub fn at(path: &Path) -> io::Result<Self> {
-        let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path);
-        made.and_then(|()| path.canonicalize()).map(Self).map_err(|error| {
+        private_folder(path).and_then(|()| path.canonicalize()).map(Self).map_err(|error| {
             io::Error::new(
                 error.kind(),
                 format!("cannot use {} as WHARF_HOME: {error}", path.display()),
@@ -51,12 +50,22 @@ impl Home {
         self.0.join(name)
     }
 
+    /// Keeps other users out of what sessions hold, also in a home that was made by hand.
+    pub(crate) fn make_private_folders(&self) -> io::Result<()> {
+        ["sessions", "workspaces", "checkpoints", "borrowed", "agents", "caches", "run"]
+            .iter()
+            .try_for_each(|name| private_folder(&self.join(name)))
+    }
+
     /// The store that the config names. For the home's own files, the caller holds its lock.
     pub fn open_store(&self, config: &Config) -> Result<Opened, ConfigError> {
         let url = config.store_url()?;
         wharfd_store::open(self.path(), url).map_err(|error| {
             ConfigError(match url {
-                Some(_) => format!("cannot use Postgres: {error}. Check the store's URL; TLS needs sslrootcert=FILE for a private authority, and sslmode=disable turns it off"),
+                Some(_) => format!(
+                    "cannot use Postgres: {error}. Check the store's URL; TLS needs sslrootcert=FILE \
+                     for a private authority, and sslmode=disable turns it off"
+                ),
                 None => format!("cannot open the sessions in {}: {error}", self.path().display()),
             })
         })
@@ -104,4 +113,8 @@ impl Home {
     pub(crate) fn run_folder(&self, id: &SessionId) -> PathBuf {
         self.0.join("run").join(id.as_str())
     }
+}
+
+fn private_folder(path: &Path) -> io::Result<()> {
+    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
 }

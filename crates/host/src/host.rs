@@ -12,6 +12,7 @@ use wharfd_store::{Credentials, Store};
 use crate::config::{ConfigError, Models, Roles};
 use crate::quotas::Queues;
 use crate::sessions::Sessions;
+use crate::turn::Recent;
 use crate::{Cluster, Code, Config, Home, Metrics, Result, Table};
 
 pub struct Host {
@@ -28,6 +29,7 @@ pub struct Host {
     pub(crate) store_outage: Outage,
     pub(crate) cluster_outage: Outage,
     pub(crate) sessions: Sessions,
+    pub(crate) recent: Recent,
     pub(crate) models: Models,
     pub(crate) client: wharfd_agent::Client,
     /// The turns and the calls with effects, which outlive the requests that began them.
@@ -65,9 +67,10 @@ impl Host {
         table: Table,
         cluster: Option<Arc<dyn Cluster>>,
     ) -> std::result::Result<Arc<Self>, ConfigError> {
-        config.check()?;
-        config.resolve_peers()?;
-        let (models, roles) = (Models::resolve(&config)?, Roles::resolve(&config)?);
+        let (models, roles) = config.resolve()?;
+        home.make_private_folders().map_err(|error| {
+            ConfigError(format!("cannot write in {}: {error}", home.path().display()))
+        })?;
         let (store, credentials) = home.open_store(&config)?;
         let cluster = cluster.map(|cluster| store.id().map(|id| (cluster, id))).transpose();
         let cluster =
@@ -85,6 +88,7 @@ impl Host {
             home,
             store,
             sessions: Sessions::default(),
+            recent: Recent::default(),
             models,
             client: wharfd_agent::Client::default(),
             work: TaskTracker::new(),

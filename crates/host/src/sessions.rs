@@ -40,6 +40,7 @@ impl Host {
     /// Tells all who wait on a session that it has been deleted.
     pub(crate) fn forget(&self, session: &Session) {
         self.metrics.sessions_loaded.set(self.sessions.forget(session) as i64);
+        self.recent.take(session);
         session.state.send_modify(|state| state.deleted = true);
     }
 
@@ -127,6 +128,7 @@ impl Host {
                 checkpoint_bytes: limits.checkpoint_bytes,
             },
             starting: Arc::default(),
+            is_local: Default::default(),
             relay,
         }
     }

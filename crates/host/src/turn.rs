@@ -4,6 +4,7 @@
 mod briefing;
 mod driver;
 mod outside;
+mod recent;
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use wharfd_store::{Claim, Draft, Event, StopReason, TurnId, TurnState};
 
 use self::driver::Driver;
 use self::outside::OutsideTurn;
+pub(crate) use self::recent::Recent;
 use crate::peers::Peers;
 use crate::recording::STORAGE_RETRY;
 use crate::session::{Driving, Session};

@@ -126,7 +126,11 @@ impl Editor {
         };
         let servers = items(&params["mcpServers"]).map(|it| {
             let args = Vec::from_iter(items(&it["args"]));
-            (name(it), json!({"command": it["command"], "args": args, "env": pairs(&it["env"]), "url": it["url"], "headers": pairs(&it["headers"])}))
+            let address = json!({
+                "command": it["command"], "args": args, "env": pairs(&it["env"]),
+                "url": it["url"], "headers": pairs(&it["headers"]),
+            });
+            (name(it), address)
         });
         self.remote
             .ask(
@@ -146,7 +150,12 @@ impl Editor {
             let here = items(&page["sessions"]).filter(|it| {
                 cwd.as_ref().is_none_or(|cwd| it["workspace"].as_str() == cwd.to_str())
             });
-            sessions.extend(here.map(|it| json!({"sessionId": it["session_id"], "cwd": it["workspace"], "title": it["name"], "updatedAt": it["updated_at"]})));
+            sessions.extend(here.map(|it| {
+                json!({
+                    "sessionId": it["session_id"], "cwd": it["workspace"],
+                    "title": it["name"], "updatedAt": it["updated_at"],
+                })
+            }));
             cursor = page["next_cursor"].take();
             if cursor.is_null() || !sessions.is_empty() {
                 return Ok(json!({"sessions": sessions, "nextCursor": cursor}));

@@ -7,7 +7,6 @@ mod throttle;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
 use jiff::{SignedDuration, Timestamp};
 use subtle::ConstantTimeEq;
 use wharfd_agent::Secret;
@@ -41,13 +40,7 @@ pub(crate) struct Identity {
 
 impl Auth {
     pub fn new(host: Arc<Host>, token: Secret) -> anyhow::Result<Self> {
-        let oidc = host
-            .config
-            .oidc
-            .clone()
-            .map(|table| Oidc::new(&host, table))
-            .transpose()
-            .context("[oidc]")?;
+        let oidc = Oidc::if_configured(&host.config, &host.roles)?;
         let principal = Principal::owner();
         let credential = Credential {
             id: digest(token.expose()),
@@ -67,7 +60,8 @@ impl Auth {
             return Ok(self.owner.clone());
         }
         match &self.oidc {
-            Some(oidc) if token.contains('.') => self.identity(oidc.access(token).await?),
+            // Boxed, or every request would carry room for fetching the provider's keys.
+            Some(oidc) if token.contains('.') => self.identity(Box::pin(oidc.access(token)).await?),
             _ => self.identity(
                 self.find(digest(token), CredentialKind::Token).await?.ok_or_else(no_token)?,
             ),

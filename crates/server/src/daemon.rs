@@ -13,6 +13,8 @@ use wharfd_host::Home;
 
 const LOCK: &str = "host.lock";
 const RECORD: &str = "daemon.json";
+/// Where a host says why it will not restart.
+const REFUSAL: &str = "restart.refused";
 /// No event tells of another process's lock or file, so they are looked at this often.
 pub(crate) const POLL: Duration = Duration::from_millis(5);
 /// How long a restarting host may go without its lock.
@@ -91,9 +93,20 @@ pub async fn restart(home: &Home) -> Result<()> {
         }
     };
     let State::Ready(old) = state(home)? else { bail!("the host is not ready. Try again") };
+    let take_refusal = || {
+        let why = std::fs::read_to_string(home.join(REFUSAL)).ok()?;
+        std::fs::remove_file(home.join(REFUSAL)).ok().map(|()| why)
+    };
+    take_refusal();
     let pid = signal(home, Signal::USR2)?.context("the host has stopped")?;
     let mut last_seen = Instant::now();
     while last_seen.elapsed() < EXEC_TIME && rustix::process::test_kill_process(pid).is_ok() {
+        if let Some(why) = take_refusal() {
+            bail!(
+                "the host serves on as it was, because it would not start again.\n{}",
+                why.trim()
+            );
+        }
         match state(home)? {
             State::Ready(new) if new.instance != old.instance => return Ok(()),
             State::Ready(_) | State::Changing => last_seen = Instant::now(),
@@ -153,9 +166,17 @@ pub fn claim(home: &Home) -> Result<File> {
 }
 
 pub(crate) fn publish(home: &Home, daemon: &Daemon) -> io::Result<()> {
+    write_whole(home, RECORD, &serde_json::to_string(daemon)?)
+}
+
+pub(crate) fn refuse_restart(home: &Home, why: &str) -> io::Result<()> {
+    write_whole(home, REFUSAL, why)
+}
+
+fn write_whole(home: &Home, name: &str, line: &str) -> io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(home.path())?;
-    writeln!(file, "{}", serde_json::to_string(daemon)?)?;
-    Ok(file.persist(home.join(RECORD)).map(drop)?)
+    writeln!(file, "{line}")?;
+    Ok(file.persist(home.join(name)).map(drop)?)
 }
 
 pub(crate) fn withdraw(home: &Home) {

@@ -22,7 +22,7 @@ pub use follow::{Beat, Follower, entry_of, headline};
 pub use http::openapi;
 pub use mcp::{Factory, object};
 pub use remote::{Absent, Remote, Target};
-pub use serve::{Next, Serving, serve};
+pub use serve::{Next, Serving, check, serve};
 pub use wharfd_agent::LONGEST_MESSAGE;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -141,7 +141,8 @@ impl Remote {
         meta["io.modelcontextprotocol/clientInfo"] = json!({"name": "wharf", "version": VERSION});
         meta["io.modelcontextprotocol/clientCapabilities"] = json!({});
         let name = params["name"].as_str().or(params["uri"].as_str()).map(header_text);
-        let body = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
+        let mut body = json!({"jsonrpc": "2.0", "id": 1, "method": method});
+        body["params"] = params;
 
         let sent = self.post("/mcp", absent, |request| {
             let request = request
@@ -192,10 +193,10 @@ async fn messages(response: Response) -> Result<BoxStream<'static, Value>> {
         let events = events.take_while(|event| std::future::ready(event.is_ok()));
         return Ok(events.filter_map(|event| async { event.ok()?.data?.parse().ok() }).boxed());
     }
-    let text = response.text().await.map_err(|_| lost())?;
-    match text.parse::<Value>() {
+    let body = response.bytes().await.map_err(|_| lost())?;
+    match serde_json::from_slice::<Value>(&body) {
         Ok(message) if message.get("jsonrpc").is_some() => Ok(stream::iter([message]).boxed()),
-        _ => Err(refusal(status, &text)),
+        _ => Err(refusal(status, &String::from_utf8_lossy(&body))),
     }
 }
 

@@ -9,17 +9,20 @@ use anyhow::{Context, Result, anyhow};
 use axum::serve::ListenerExt;
 use rustix::process::Resource;
 use tokio::net::{TcpListener, TcpSocket};
+use tokio::process::Command;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use wharfd_host::{Cluster, Config, Home, Host, Table};
 
-use crate::auth::Auth;
+use crate::auth::{Auth, Oidc};
 use crate::daemon::{self, Daemon, Starter};
 use crate::{Factory, VERSION, http, token};
 
 /// After the drain, how long the last replies get to leave.
 const LAST_REPLIES: Duration = Duration::from_millis(500);
+/// Checking the settings only reads files.
+const TRIAL_TIME: Duration = Duration::from_secs(30);
 /// Hundreds of clients may connect in the same instant.
 const BACKLOG: u32 = 4096;
 /// Each waiting call holds a socket. Children inherit the limit, and some are slow with a huge one.
@@ -35,6 +38,15 @@ pub struct Serving {
     closing: CancellationToken,
     server: JoinHandle<std::io::Result<()>>,
     _lock: File,
+}
+
+/// Finds what would keep a host with these settings, and this process's variables, from starting. It
+/// tries no store, cluster or port.
+pub fn check(mut config: Config, table: &Table) -> Result<()> {
+    let (_, roles) = config.resolve()?;
+    roles.check(table).map_err(|fault| anyhow!(fault))?;
+    http::Guard::new(&config)?;
+    Oidc::if_configured(&config, &roles).map(drop)
 }
 
 /// Starts a host. Whatever is wrong with its settings or tools is found before it binds.
@@ -102,13 +114,27 @@ pub enum Next {
 }
 
 impl Serving {
-    /// Serves until a signal comes, then drains.
-    pub async fn run(mut self) -> Next {
+    /// Serves until a signal comes, then drains. It restarts only if `trial` succeeds, which is the
+    /// program checking its settings as they are by then.
+    pub async fn run(mut self, mut trial: Command) -> Next {
         let stop =
             futures::future::select_all(self.signals.iter_mut().map(|one| Box::pin(one.recv())));
+        let restart = async {
+            while self.restart.recv().await.is_some() {
+                let tried = tokio::time::timeout(TRIAL_TIME, trial.kill_on_drop(true).output());
+                let why = match tried.await {
+                    Ok(Ok(tried)) if tried.status.success() => break,
+                    Ok(Ok(tried)) => String::from_utf8_lossy(&tried.stderr).trim().to_owned(),
+                    Ok(Err(error)) => format!("cannot run its program: {error}"),
+                    Err(_) => "the check of its settings does not end".into(),
+                };
+                tracing::warn!(why, "not restarting");
+                let _ = daemon::refuse_restart(&self.home, &why);
+            }
+        };
         let next = tokio::select! {
             _ = stop => Next::Exit,
-            _ = self.restart.recv() => Next::Restart,
+            () = restart => Next::Restart,
         };
         tracing::info!("draining");
         daemon::withdraw(&self.home);

@@ -48,7 +48,8 @@ pub(crate) fn app() -> String {
         .flat_map(|(_, module)| module.lines())
         .filter(|line| !line.starts_with("import "));
     format!(
-        "<!doctype html><html lang=\"en\"><meta charset=\"utf-8\"><title>Wharf</title><style>{}</style><body class=\"app\"><script type=\"module\">{}</script>",
+        "<!doctype html><html lang=\"en\"><meta charset=\"utf-8\"><title>Wharf</title>\
+         <style>{}</style><body class=\"app\"><script type=\"module\">{}</script>",
         include_str!("../web/base.css"),
         lines.collect::<Vec<_>>().join("\n"),
     )

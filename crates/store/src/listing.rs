@@ -54,7 +54,9 @@ impl Filter {
     /// gets the index that suits it.
     pub(crate) fn query(&self) -> (String, (&str, i64, i64), Vec<String>) {
         const ORDER: &str = "ORDER BY updated_at DESC, id DESC LIMIT ?3";
-        let (mut texts, mut select) = (Vec::new(), "SELECT id, name, owner, place, summary, updated_at FROM sessions WHERE (updated_at, id) < (?2, ?1)".to_owned());
+        const SELECT: &str = "SELECT id, name, owner, place, summary, updated_at FROM sessions
+            WHERE (updated_at, id) < (?2, ?1)";
+        let (mut texts, mut select) = (Vec::new(), SELECT.to_owned());
         let mut parameter = |text: String| {
             texts.push(text);
             format!("?{}", texts.len() + 3)
@@ -81,7 +83,8 @@ impl Filter {
                 let shared =
                     format!("id IN (SELECT session FROM shares WHERE principal IN ({name}, '*'))");
                 format!(
-                    "SELECT * FROM ({select} AND owner = {name} {ORDER}) AS own UNION SELECT * FROM ({select} AND {shared} {ORDER}) AS shared {ORDER}"
+                    "SELECT * FROM ({select} AND owner = {name} {ORDER}) AS own
+                     UNION SELECT * FROM ({select} AND {shared} {ORDER}) AS shared {ORDER}"
                 )
             }
         };

@@ -40,7 +40,9 @@ impl Postgres {
         let found = migration.rows("SELECT version, id FROM store", &[])?.remove(0);
         let (version, latest): (i32, _) = (found.get(0), MIGRATIONS.len());
         let missing = MIGRATIONS.get(version as usize..).ok_or_else(|| {
-            Error::Database(format!("its tables are of version {version} and this Wharf knows up to {latest}: upgrade Wharf"))
+            Error::Database(format!(
+                "its tables are of version {version} and this Wharf knows up to {latest}: upgrade Wharf"
+            ))
         })?;
         missing.iter().try_for_each(|sql| migration.script(sql))?;
         migration.script(&format!("UPDATE store SET version = {latest}"))?;

@@ -30,7 +30,8 @@ use tokio::time::{sleep, timeout};
 
 use self::live::Live;
 use crate::error::IoContext;
-use crate::terminal::link::{Answer, Greeting, KEY, Launch, Link, PROTOCOL, Request, SOCKET};
+use crate::lines::Greeting;
+use crate::terminal::link::{Answer, KEY, Launch, Link, PROTOCOL, Request, SOCKET};
 use crate::terminal::record::{self, Record};
 use crate::{End, Ending, ErrorKind, Look, Result, TerminalId, linux};
 

@@ -47,7 +47,9 @@ pub(crate) struct Jail<'a> {
 impl<'a> Jail<'a> {
     pub fn open(workspace: &'a Workspace) -> Result<Self> {
         let tree = workspace.repository.as_ref().map_or(&workspace.root, |(tree, _)| tree);
-        Ok(Self { tree, ..Self::at(workspace, &workspace.root)? })
+        let jail = Self { tree, ..Self::at(workspace, &workspace.root)? };
+        workspace.is_local.get_or_init(|| crate::linux::is_local(&jail.dir));
+        Ok(jail)
     }
 
     /// A jail on another folder, such as a clone's source.
@@ -144,11 +146,12 @@ impl<'a> Jail<'a> {
     }
 }
 
-/// The absolute form of a path that only goes down from `root`. It is inside unless it has a link.
-pub(crate) fn plainly_inside(root: &Path, path: &WorkspacePath) -> Option<PathBuf> {
-    let whole = root.join(&path.0);
-    let goes_down = whole.strip_prefix(root).ok()?.iter().all(|name| name != "..");
-    (goes_down && !path.0.starts_with("~/")).then_some(whole)
+/// A path that only goes down from `root`, relative to that. It needs no resolving unless it has a link.
+pub(crate) fn plainly_inside<'a>(root: &Path, path: &'a WorkspacePath) -> Option<&'a Path> {
+    let whole = Path::new(&path.0);
+    let inside = if whole.is_absolute() { whole.strip_prefix(root).ok()? } else { whole };
+    let goes_down = inside.components().all(|part| matches!(part, Component::Normal(_)));
+    (goes_down && !path.0.starts_with("~/") && inside.file_name().is_some()).then_some(inside)
 }
 
 fn follow_links(reached: &mut PathBuf, path: &Path, links_left: &mut u32) -> Option<()> {

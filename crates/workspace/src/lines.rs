@@ -2,12 +2,18 @@
 
 use std::io;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 /// A request of the largest size, at its worst in JSON.
 pub(crate) const LONGEST: u64 = 512 << 20;
+
+/// The first message of a holder or a pod.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Greeting {
+    pub protocol: u32,
+}
 
 pub(crate) async fn send(
     stream: &mut (impl AsyncWrite + Unpin),

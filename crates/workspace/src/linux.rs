@@ -4,11 +4,11 @@ mod confine;
 mod processes;
 
 use std::io::IoSliceMut;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 
-use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags};
-use rustix::io::ReadWriteFlags;
+use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags, openat2};
+use rustix::io::{Errno, ReadWriteFlags};
 
 pub(crate) use self::confine::{Confiner, abilities, scope_signals};
 pub use self::processes::reap_inherited;
@@ -18,20 +18,33 @@ pub(crate) use self::processes::{
 
 /// Fails if any part of `path` is a link.
 pub(crate) fn open_without_links(path: &Path, flags: OFlags) -> rustix::io::Result<OwnedFd> {
-    rustix::fs::openat2(
-        CWD,
-        path,
-        flags | OFlags::CLOEXEC,
-        Mode::empty(),
-        ResolveFlags::NO_SYMLINKS,
-    )
+    openat2(CWD, path, flags | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS)
 }
 
-/// A regular file of up to `most` bytes with no link in its path, if the disk need not be asked.
-pub(crate) fn read_without_waiting(path: &Path, most: usize) -> Option<Vec<u8>> {
-    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+/// Whether its file system is the kernel's own. On others, such as NFS and FUSE, even opening a file
+/// that is in memory may wait for a server.
+pub(crate) fn is_local(folder: impl AsFd) -> bool {
+    const EXT4: u32 = 0xef53;
+    const XFS: u32 = 0x5846_5342;
+    const BTRFS: u32 = 0x9123_683e;
+    const TMPFS: u32 = 0x0102_1994;
+    const OVERLAY: u32 = 0x794c_7630;
+    let kind = rustix::fs::fstatfs(folder).map(|stat| stat.f_type as u32);
+    matches!(kind, Ok(EXT4 | XFS | BTRFS | TMPFS | OVERLAY))
+}
+
+/// Opens `path` below `root`, on the same mount and through no link. `WOULDBLOCK` if the disk would
+/// have to be asked, or `root` cannot be opened.
+pub(crate) fn open_without_waiting(root: &Path, path: &Path) -> rustix::io::Result<OwnedFd> {
     let resolve = ResolveFlags::NO_SYMLINKS | ResolveFlags::CACHED;
-    let file = rustix::fs::openat2(CWD, path, flags, Mode::empty(), resolve).ok()?;
+    let root = openat2(CWD, root, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), resolve);
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let below = resolve | ResolveFlags::BENEATH | ResolveFlags::NO_XDEV;
+    openat2(root.map_err(|_| Errno::WOULDBLOCK)?, path, flags, Mode::empty(), below)
+}
+
+/// All of a regular file of up to `most` bytes, if the kernel has it in memory.
+pub(crate) fn read_without_waiting(file: OwnedFd, most: usize) -> Option<Vec<u8>> {
     let stat = rustix::fs::fstat(&file).ok()?;
     let is_regular = FileType::from_raw_mode(stat.st_mode).is_file();
     let size = usize::try_from(stat.st_size).ok().filter(|size| is_regular && *size <= most)?;

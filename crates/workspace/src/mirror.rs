@@ -9,6 +9,8 @@ use crate::error::IoContext;
 use crate::jail::Jail;
 use crate::{Result, WorkspacePath, atomic};
 
+pub(crate) const FOLDER: &str = ".wharf/sessions";
+
 /// Makes `bytes` the end of the copy, from position `at`. The reply is where the next piece
 /// goes: 0 if the copy is shorter than `at`, and so has been tampered with or removed.
 #[derive(Serialize, Deserialize)]
@@ -20,7 +22,7 @@ pub struct Mirror {
 
 pub(crate) fn write(jail: &Jail, Mirror { file_name, at, bytes }: Mirror) -> Result<u64> {
     // It ignores the folder that it is in, itself included, and leaves the rest of `.wharf` to git.
-    let ignore = WorkspacePath(".wharf/sessions/.gitignore".into());
+    let ignore = WorkspacePath(format!("{FOLDER}/.gitignore"));
     let resolved = jail.resolve_entry(&ignore)?;
     if !jail.dir.exists(&resolved) {
         atomic::replace(jail, &resolved, &ignore, b"*\n")?;

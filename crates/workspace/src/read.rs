@@ -4,11 +4,13 @@ use std::io::{self, BufRead, BufReader, Cursor, Read, Seek, SeekFrom};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use encoding_rs::{Encoding, UTF_8, UTF_16LE};
+use rustix::io::Errno;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::IoContext;
 use crate::jail::{Jail, plainly_inside};
+use crate::linux::{open_without_waiting, read_without_waiting};
 use crate::{ErrorKind, Result, Workspace, WorkspacePath};
 
 /// Providers take images of up to 5 MB in base64.
@@ -61,8 +63,15 @@ pub(crate) fn read_cached(
 ) -> Option<Result<FileContent>> {
     let budget = workspace.limits.result_bytes;
     let path = plainly_inside(&workspace.root, &request.path)?;
-    let bytes = crate::linux::read_without_waiting(&path, budget.min(LARGEST_INLINE))?;
-    Some(content(Cursor::new(bytes), request, budget))
+    workspace.is_local.get().filter(|is_local| **is_local)?;
+    match open_without_waiting(&workspace.root, path) {
+        Ok(file) => {
+            let bytes = read_without_waiting(file, budget.min(LARGEST_INLINE))?;
+            Some(content(Cursor::new(bytes), request, budget))
+        }
+        Err(Errno::NOENT) => Some(Err(io::Error::from(Errno::NOENT)).at(&request.path)),
+        Err(_) => None,
+    }
 }
 
 fn content(

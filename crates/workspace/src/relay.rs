@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::line::{Line, Seat};
 pub use self::worker::{idle, work};
-use crate::terminal::link::Greeting;
+use crate::lines::Greeting;
 use crate::{End, ErrorKind, Mirror, Reply, Request, Result, Start, Stream, Workspace, lines};
 
 /// Where a pod has its volume.

@@ -1,7 +1,7 @@
 //! The seam between the host and a workspace: one request type, one reply type, one function.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
@@ -36,6 +36,9 @@ pub struct Workspace {
     /// Held while its holder is started.
     #[serde(skip)]
     pub starting: Arc<tokio::sync::Mutex<()>>,
+    /// Whether its file system never waits for a server. The first file operation finds out.
+    #[serde(skip)]
+    pub is_local: OnceLock<bool>,
     /// Set if all this is in a pod, to which requests are passed on.
     #[serde(skip)]
     pub relay: Option<Arc<Relay>>,

@@ -7,7 +7,7 @@ use crate::support::*;
 /// Idle connections: those of the clients, and those that it keeps to the provider.
 const SPARE_SOCKETS: usize = 12;
 /// Its caches of sessions and of the index are still filling, and its allocator keeps some more.
-const SPARE_MIB: u64 = 24;
+const SPARE_MIB: u64 = 12;
 
 #[derive(Debug)]
 pub struct Footprint {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 use wharfd_store::{Finish, Part, Reply, ToolCall, ToolOutcome, Usage};
 
-use super::{Decoder, Flow, append, cut_short, is_own, parse_event};
+use super::{Decoder, Flow, append, cut_short, is_own, parse_event, with_lists};
 use crate::json::{count, text};
 use crate::request::Message;
 use crate::{Model, ModelError, Request};
@@ -48,7 +48,7 @@ pub(super) fn body(model: &Model, request: &Request) -> Value {
         "model": model.id,
         "max_tokens": model.max_output_tokens.unwrap_or(DEFAULT_MAX_TOKENS.min(model.context_window / 5)),
         "system": [{"type": "text", "text": request.system, "cache_control": cache}],
-                "stream": true,
+        "stream": true,
     });
     with_lists(settings, [("messages", messages.collect()), ("tools", tools.collect())])
 }

@@ -5,6 +5,7 @@ use wharfd_store::{Finish, Part, Reply, ToolCall, Usage};
 
 use super::{
     Decoder, Flow, append, cut_short, data_url, extend, is_own, parse_event, sound_arguments,
+    with_lists,
 };
 use crate::json::{count, items, text};
 use crate::request::Message;

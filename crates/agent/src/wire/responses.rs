@@ -3,7 +3,9 @@
 use serde_json::{Map, Value, json};
 use wharfd_store::{Finish, Part, Reply, ToolCall, Usage};
 
-use super::{Decoder, Flow, cut_short, data_url, extend, is_own, parse_event, sound_arguments};
+use super::{
+    Decoder, Flow, cut_short, data_url, extend, is_own, parse_event, sound_arguments, with_lists,
+};
 use crate::json::{count, items, text};
 use crate::request::Message;
 use crate::{Model, ModelError, Request};

@@ -29,7 +29,7 @@ pub(crate) struct ModelTable {
 }
 
 /// Each model comes with its fallbacks, in the order to try them.
-pub(crate) struct Models {
+pub struct Models {
     named: BTreeMap<String, Vec<Arc<Model>>>,
     default: Option<Vec<Arc<Model>>>,
 }

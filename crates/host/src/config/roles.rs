@@ -146,6 +146,7 @@ impl Role {
     }
 }
 
+#[derive(Clone)]
 pub struct Roles(BTreeMap<String, Arc<Role>>);
 
 impl Roles {

@@ -117,7 +117,7 @@ pub(super) async fn fork(call: Call, parent: Arc<Session>, request: Fork) -> Res
                 (parent.workspace.root.clone(), None)
             }
         };
-        let then = parent.summary_before(through + 1).await?.tree.clone().or(inherited.clone());
+        let then = parent.tree_after(through).await?;
         let shared = ShareCheckpoints { from: parent.workspace.checkpoints.clone() };
         let new = creation.workspace();
         let (workspace, mut tree, whole) =

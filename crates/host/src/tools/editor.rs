@@ -43,7 +43,10 @@ pub(super) async fn set_servers(
         // The host makes that connection itself, where no sandbox bounds it.
         let may_connect = call.principal.is_admin() && call.host.config.network;
         if !may_connect && servers.values().any(|server| server.url.is_some()) {
-            return Err(Code::Forbidden.because("An MCP server with a url needs an admin, and the network on. Put it in the host's config, or use one on stdio."));
+            return Err(Code::Forbidden.because(
+                "An MCP server with a url needs an admin, and the network on. Put it in the host's \
+                 config, or use one on stdio.",
+            ));
         }
         let (id, secrets) =
             (session.header.session_id.clone(), Secrets { mcp_servers: servers, ..before });

@@ -83,7 +83,10 @@ pub(super) async fn rewind(
 
 pub(super) async fn apply(call: Call, session: Arc<Session>, _: Nothing) -> Result<Applied> {
     if session.workspace.relay.is_some() {
-        return Err(Code::InvalidArgument.because("A pod has no source folder, as a session made with isolate has. Push its commits with git, or take the patch of session_diff."));
+        return Err(Code::InvalidArgument.because(
+            "A pod has no source folder, as a session made with isolate has. Push its commits with \
+             git, or take the patch of session_diff.",
+        ));
     }
     let Place::Clone { source, base, .. } = &session.header.workspace else {
         return Err(Code::InvalidArgument.because(

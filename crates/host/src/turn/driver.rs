@@ -46,12 +46,13 @@ impl Driver {
     ) -> Self {
         let models = host.models.get(session.header.model.as_deref());
         let window = models.map_or(0, |models| models[0].context_window);
+        let conversation = host.recent.take(&session).unwrap_or_else(|| Conversation::new(window));
         Self {
             host,
             session,
             id,
             cancel,
-            conversation: Conversation::new(window),
+            conversation,
             failed_models: 0,
             system: None,
             servers: None,
@@ -61,6 +62,12 @@ impl Driver {
 
     /// Returns when the turn has ended, waits for an approval, or is paused for the next host.
     pub async fn run(mut self, resumed: bool) -> Result<()> {
+        self.steps(resumed).await?;
+        self.host.recent.keep(&self.session, self.conversation);
+        Ok(())
+    }
+
+    async fn steps(&mut self, resumed: bool) -> Result<()> {
         if resumed {
             let crashed = self.turn().is_some_and(|turn| turn.state != TurnState::Paused);
             // What has changed since a tool began is taken to be its doing.
@@ -240,14 +247,13 @@ impl Driver {
             Some((server, tool)) => {
                 dispatch_to_server(context, &self.session, server, tool, arguments).await
             }
-            None => dispatch(context, &call.name, arguments).await,
+            None => dispatch(context, &call.name, arguments, &mut Some(self.session.clone())).await,
         }
     }
 
     fn context(&self, call: &ToolCall, approved: bool) -> Call {
-        let (session, call_id) = (self.session.clone(), call.id.clone());
         Call {
-            turn: Some(TurnCall { session, turn_id: self.id, call_id, approved }),
+            turn: Some(TurnCall { turn_id: self.id, call_id: call.id.clone(), approved }),
             cancel: self.cancel.clone(),
             ..Call::new(&self.host, self.host.actor(&self.session))
         }

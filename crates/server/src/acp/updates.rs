@@ -60,7 +60,10 @@ impl Updates {
         } else if tool == "write_file" {
             self.writes.insert(id.into(), arguments.clone());
         }
-        json!({"toolCallId": id, "title": title, "kind": kind(tool), "status": "pending", "rawInput": arguments, "content": diffs, "locations": locations})
+        json!({
+            "toolCallId": id, "title": title, "kind": kind(tool), "status": "pending",
+            "rawInput": arguments, "content": diffs, "locations": locations,
+        })
     }
 
     fn outcome(&mut self, id: &str, outcome: &ToolOutcome) -> Value {

@@ -1,7 +1,5 @@
 //! OpenID Connect: who a provider's token stands for, and its part in signing a browser in.
 
-use std::sync::Arc;
-
 use anyhow::{Context, anyhow};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use jiff::{SignedDuration, Timestamp};
@@ -12,8 +10,8 @@ use sha2::{Digest, Sha256};
 use tokio::time::Instant;
 use url::Url;
 use wharfd_agent::Secret;
-use wharfd_host::config::OidcTable;
-use wharfd_host::{Code, Host, Principal, Result};
+use wharfd_host::config::{OidcTable, Roles};
+use wharfd_host::{Code, Config, Principal, Result};
 use wharfd_store::Credential;
 
 use super::provider::{Provider, Published, down};
@@ -22,7 +20,7 @@ const CLOCK_SKEW_SECONDS: u64 = 5;
 const SIGN_IN_TIME: SignedDuration = SignedDuration::from_hours(12);
 
 pub(crate) struct Oidc {
-    host: Arc<Host>,
+    roles: Roles,
     table: OidcTable,
     /// The host's public URL, without a last slash.
     pub base: String,
@@ -32,22 +30,28 @@ pub(crate) struct Oidc {
 }
 
 impl Oidc {
-    pub fn new(host: &Arc<Host>, table: OidcTable) -> anyhow::Result<Self> {
-        let base = host
-            .config
-            .public_url
-            .as_ref()
-            .context("it needs public_url, above the first table")?;
+    pub fn if_configured(config: &Config, roles: &Roles) -> anyhow::Result<Option<Self>> {
+        config
+            .oidc
+            .clone()
+            .map(|table| Self::new(config, roles, table))
+            .transpose()
+            .context("[oidc]")
+    }
+
+    fn new(config: &Config, roles: &Roles, table: OidcTable) -> anyhow::Result<Self> {
+        let base =
+            config.public_url.as_ref().context("it needs public_url, above the first table")?;
         let base = base.as_str().trim_end_matches('/').to_owned();
         let provider = Provider::new(&table.issuer)?;
         for role in table.roles.values().chain(&table.default_role) {
-            host.roles.get(role).map_err(|why| anyhow!(why))?;
+            roles.get(role).map_err(|why| anyhow!(why))?;
         }
         let secret = table.client_secret_env.as_ref().map(std::env::var).transpose();
         let secret = secret.context("the variable that client_secret_env names is not set")?;
         let usual = || ["/mcp", "", "/"].map(|path| format!("{base}{path}")).into();
         Ok(Self {
-            host: host.clone(),
+            roles: roles.clone(),
             audiences: table.audience.clone().map_or_else(usual, |audience| vec![audience]),
             base,
             table,
@@ -179,10 +183,14 @@ impl Oidc {
             if roles.is_empty() { Some(value) } else { roles.get(value).map(String::as_str) }
         });
         let role = names
-            .filter_map(|name| self.host.roles.get(name).ok())
+            .filter_map(|name| self.roles.get(name).ok())
             .min_by_key(|role| std::cmp::Reverse(role.rank));
         let role = role.map(|role| &role.name).or(default_role.as_ref());
-        let role = role.ok_or_else(|| Code::Forbidden.because(format!("{name} has no role on this host: the claim {roles_claim:?} names none. Ask an admin.")))?;
+        let role = role.ok_or_else(|| {
+            Code::Forbidden.because(format!(
+                "{name} has no role on this host: the claim {roles_claim:?} names none. Ask an admin."
+            ))
+        })?;
         Ok(Credential::new(name, role))
     }
 

@@ -70,7 +70,14 @@ impl Endpoint {
         parts.headers.insert(ACCEPT, both);
         // rmcp runs its handler in another task.
         parts.extensions.insert(Span::current());
-        if parts.method != Method::POST {
+        if parts.method == Method::DELETE {
+            let mut response = self.forward(parts, body).await;
+            // The Python SDK takes rmcp's 202 for a failure.
+            if response.status() == StatusCode::ACCEPTED {
+                *response.status_mut() = StatusCode::NO_CONTENT;
+            }
+            response
+        } else if parts.method != Method::POST {
             self.forward(parts, body).await
         } else if let Ok(batch) = serde_json::from_slice(&body) {
             parts.extensions.insert(JsonOnly);

@@ -45,20 +45,13 @@ pub(super) async fn authenticate(
 }
 
 async fn identify(auth: &Auth, headers: &HeaderMap) -> Result<Identity> {
-    let header = |name: &str| headers.get(name)?.to_str().ok();
-    match (header("authorization").and_then(|value| value.split_once(' ')), header(login::KEY)) {
-        (Some((scheme, token)), _) if scheme.eq_ignore_ascii_case("bearer") => {
-            auth.by_token(token.trim()).await
-        }
-        (_, Some(key)) => {
-            auth.by_cookie(
-                login::cookie(headers, &login::cookie_name(headers)).unwrap_or_default(),
-                key,
-            )
-            .await
-        }
-        _ => Err(no_token()),
+    let bearer = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    if let Some((_, token)) = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
+        return auth.by_token(token.trim()).await;
     }
+    let key = headers.get(login::KEY).and_then(|key| key.to_str().ok()).ok_or_else(no_token)?;
+    let cookie = login::cookie(headers, &login::cookie_name(headers));
+    auth.by_cookie(cookie.unwrap_or_default(), key).await
 }
 
 /// The challenge tells an MCP client where to learn of the provider.

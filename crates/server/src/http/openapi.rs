@@ -21,7 +21,11 @@ pub fn openapi(table: &Table) -> Value {
     let failure = json!({"type": "object", "required": ["error"], "properties": {"error": error}});
     json!({
         "openapi": "3.1.0",
-        "info": {"title": "Wharf", "version": VERSION, "description": "Durable sessions for AI agents. Each operation is one of Wharf's tools."},
+        "info": {
+            "title": "Wharf",
+            "version": VERSION,
+            "description": "Durable sessions for AI agents. Each operation is one of Wharf's tools.",
+        },
         "security": [{"token": []}],
         "paths": paths,
         "components": {
@@ -50,7 +54,10 @@ fn operation(Route { method, tool, .. }: &Route) -> Value {
         operation["requestBody"] = json!({"required": needed, "content": as_json(input.into())});
     } else {
         let properties = input["properties"].as_object().into_iter().flatten();
-        parameters.extend(properties.map(|(name, schema)| json!({"name": name, "in": "query", "required": required.contains(&json!(name)), "schema": schema})));
+        parameters.extend(properties.map(|(name, schema)| {
+            let required = required.contains(&json!(name));
+            json!({"name": name, "in": "query", "required": required, "schema": schema})
+        }));
     }
     operation["parameters"] = parameters.into();
     operation["responses"] =
@@ -59,7 +66,10 @@ fn operation(Route { method, tool, .. }: &Route) -> Value {
 }
 
 fn events() -> Value {
-    let place = |name, place, meaning| json!({"name": name, "in": place, "description": meaning, "schema": {"type": "string"}});
+    let place = |name, place, meaning| {
+        let schema = json!({"type": "string"});
+        json!({"name": name, "in": place, "description": meaning, "schema": schema})
+    };
     let meaning =
         "An `entry` event for each entry of the log, and `text` events while a reply is written.";
     json!({
@@ -75,7 +85,10 @@ fn events() -> Value {
 }
 
 fn session() -> Value {
-    json!({"name": "id", "in": "path", "required": true, "description": "The session's id or name.", "schema": {"type": "string"}})
+    json!({
+        "name": "id", "in": "path", "required": true,
+        "description": "The session's id or name.", "schema": {"type": "string"},
+    })
 }
 
 fn responses(status: &str, description: &str, content: Value) -> Value {

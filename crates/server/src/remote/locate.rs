@@ -83,8 +83,8 @@ async fn find(home: &Home, program: &PathBuf, absent: Absent) -> Result<Daemon> 
             State::Changing => {}
             // A replacement would lack the flags and variables that its owner gave it.
             State::Died(daemon) if daemon.started_by == Starter::Hand => bail!(
-                "The host at {} was started by hand and has died, or stopped with turns to finish. Start it again with `wharf \
-                 serve`, or run `wharf stop` to let clients start one.",
+                "The host at {} was started by hand and has died, or stopped with turns to finish. \
+                 Start it again with `wharf serve`, or run `wharf stop` to let clients start one.",
                 daemon.url
             ),
             state

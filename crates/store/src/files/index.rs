@@ -3,6 +3,8 @@
 //! It is never synced. Only a seal, written at an orderly stop, says that it matches the logs.
 
 use std::collections::HashMap;
+use std::fs::OpenOptions;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -54,6 +56,8 @@ pub(crate) struct Index {
     connection: Mutex<Connection>,
     /// For each append that has yet to be written, oldest first. It is locked after `connection`.
     batch: Mutex<Vec<(SessionId, Arc<Summary>, u64)>>,
+    /// The next host will trust it as it is, so a late append may not wait in the batch.
+    sealed: AtomicBool,
     /// A write has failed, so the index may not be sealed.
     behind: AtomicBool,
     /// Damage has been met, and no rebuild has finished since.
@@ -73,6 +77,7 @@ impl Index {
             path,
             connection: Mutex::new(connection),
             batch: Mutex::default(),
+            sealed: AtomicBool::new(false),
             behind: AtomicBool::new(false),
             corrupt: AtomicBool::new(false),
             in_use: RwLock::new(()),
@@ -123,6 +128,7 @@ impl Index {
     }
 
     pub fn seal(&self, stamp: &str) -> Result<()> {
+        self.sealed.store(true, Ordering::Relaxed);
         if !self.behind.load(Ordering::Relaxed) && !self.corrupt.load(Ordering::Relaxed) {
             self.write(|db| db.execute("INSERT INTO seal VALUES (?)", [stamp]).map(drop))?;
         }
@@ -159,7 +165,7 @@ impl Index {
         keys: &[KeyUse],
     ) -> Result<()> {
         let mut batch = self.batch.lock();
-        if keys.is_empty() && batch.len() < BATCH {
+        if keys.is_empty() && batch.len() < BATCH && !self.sealed.load(Ordering::Relaxed) {
             batch.push((id.clone(), summary.clone(), len));
             return Ok(());
         }
@@ -321,6 +327,8 @@ fn create(path: &Path) -> Result<Connection> {
 }
 
 fn configured(path: &Path) -> Result<Connection> {
+    // It holds the arguments of pending approvals. SQLite gives its other files the same mode.
+    OpenOptions::new().create(true).append(true).mode(0o600).open(path)?;
     let connection = Connection::open(path)?;
     connection.set_prepared_statement_cache_capacity(64);
     // One process uses it, and exclusive mode spares every query the file locks.
@@ -337,8 +345,8 @@ fn record(
     len: u64,
     keys: &[KeyUse],
 ) -> rusqlite::Result<()> {
-    let sql = "UPDATE sessions SET updated_at = ?, closed = ?, runnable = ?, busy = ?, waiting = ?, terminals = ?, len = ?, summary = ?
-        WHERE id = ?";
+    let sql = "UPDATE sessions SET updated_at = ?, closed = ?, runnable = ?, busy = ?,
+        waiting = ?, terminals = ?, len = ?, summary = ? WHERE id = ?";
     db.prepare_cached(sql)?.execute(params![
         summary.updated_at.as_microsecond(),
         summary.closed,

@@ -55,7 +55,9 @@ impl Medium for LogRows {
     }
 
     fn newer(&mut self, len: u64, lock: bool) -> Result<Option<(Summary, u64)>> {
-        const SELECT: &str = "SELECT len, driver, CASE WHEN len = $2 THEN '' ELSE summary END AS summary FROM sessions WHERE id = $1";
+        const SELECT: &str =
+            "SELECT len, driver, CASE WHEN len = $2 THEN '' ELSE summary END AS summary
+            FROM sessions WHERE id = $1";
         let database = &self.replica.database;
         let mut connection = if lock { database.begin() } else { database.connection() }?;
         let sql = format!("{SELECT} {}", if lock { "FOR NO KEY UPDATE" } else { "" });
@@ -101,7 +103,8 @@ impl Medium for LogRows {
             &[&id.as_str(), &(at as i64)],
         )?;
         self.in_doubt = None;
-        let is_there = found.iter().any(|row| matches!(Line::parse(row.get(0), 0), Line::Entry(stored) if stored.at == entry.at));
+        let is_it = |line| matches!(line, Line::Entry(stored) if stored.at == entry.at);
+        let is_there = found.iter().any(|row| is_it(Line::parse(row.get(0), 0)));
         Ok(is_there.then_some(entry.seq))
     }
 
@@ -120,7 +123,8 @@ impl Medium for LogRows {
         if driver.as_ref() == Some(&own) {
             return Ok(Claim::Own);
         }
-        let sql = "UPDATE sessions SET driver = $2 WHERE id = $1 AND driver IS NOT NULL AND driver NOT IN (SELECT id FROM living) RETURNING id";
+        let sql = "UPDATE sessions SET driver = $2 WHERE id = $1 AND driver IS NOT NULL
+            AND driver NOT IN (SELECT id FROM living) RETURNING id";
         if transaction.rows(sql, &[&id.as_str(), &own])?.is_empty() {
             return Ok(Claim::Anothers);
         }
@@ -273,7 +277,8 @@ impl Source for Stream {
     }
 
     fn end_before(&self, seq: u64) -> io::Result<Option<u64>> {
-        let sql = "SELECT start + length(line) FROM lines WHERE session = $1 AND seq < $2 ORDER BY seq DESC, start DESC LIMIT 1";
+        let sql = "SELECT start + length(line) FROM lines WHERE session = $1 AND seq < $2
+            ORDER BY seq DESC, start DESC LIMIT 1";
         let rows =
             self.database.rows(sql, &[&self.id.as_str(), &i64::try_from(seq).unwrap_or(i64::MAX)]);
         Ok(Some(

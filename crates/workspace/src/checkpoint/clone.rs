@@ -119,6 +119,7 @@ fn borrow_objects(
     }
     let top = open(top)?;
     top.create_dir_all(".git/objects/info")?;
+    // Absolute, or git would fail in a copy of the workspace.
     top.write(".git/objects/info/alternates", format!("{}\n", borrowed.display()))
 }
 

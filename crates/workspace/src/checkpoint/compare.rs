@@ -70,7 +70,7 @@ pub(super) fn compare(
             return true;
         }
         hidden = Some(path.clone());
-        if left_out.len() < MOST_NAMED {
+        if left_out.len() < MOST_NAMED && !path.starts_with(crate::mirror::FOLDER) {
             left_out.push(path.display().to_string());
         }
         false

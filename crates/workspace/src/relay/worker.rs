@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Down, HEARTBEAT, POD_FOLDER, PROTOCOL, Purpose, Up};
 use crate::error::IoContext;
-use crate::terminal::link::Greeting;
+use crate::lines::Greeting;
 use crate::{ErrorKind, Result, Workspace, lines, linux};
 
 /// How long a new pod waits for its first connection, beyond its idle time.

@@ -18,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::record::About;
 use crate::error::IoContext;
+use crate::lines::Greeting;
 use crate::sandbox::Rules;
 use crate::{
     End, ErrorKind, Limits, Look, Result, Sight, Size, Stream, TerminalId, Wait, Workspace, lines,
@@ -34,11 +35,6 @@ pub(crate) const KEY: &str = "holder.key";
 /// A holder that takes longer to answer has been stopped or is stuck.
 const PATIENCE: Duration = Duration::from_secs(20);
 const START_ATTEMPTS: u32 = 20;
-
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Greeting {
-    pub protocol: u32,
-}
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Request {
@@ -178,6 +174,8 @@ async fn start_holder(workspace: &Workspace) -> Result<()> {
         .args(["hold".as_ref(), workspace.run_folder.as_os_str()])
         .env_clear()
         .env(super::record::SESSION_MARK, &workspace.session_id)
+        // A new terminal frees megabytes, and an idle holder would never get round to returning them.
+        .env("MIMALLOC_PURGE_DELAY", "0")
         .current_dir("/")
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
