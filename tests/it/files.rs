@@ -175,13 +175,11 @@ async fn a_file_in_memory_is_read_as_one_on_the_disk_is() {
     let files = "mkdir d '~'; seq 9 | tee d/f '~/f' ../out; : > empty; seq 99999 > long; \
                  ln -s d/f in; ln -s ../out out; ln -s .. up; mkfifo fifo";
     let session = host.open_on("repo", files).await;
-    let whole = session.root.join("d/f").display().to_string();
+    let whole = format!("{}/d/f", text(&session.status().await["workspace"]));
     for path in ["d/f", &whole, "d", "d/f/", "d/x", "empty", "long", "in", "out", "up/out", "fifo"]
     {
         // A path with `..` is never read in place.
-        let roundabout =
-            session.root.join("d/..").join(path.strip_prefix(&whole).map_or(path, |_| "d/f"));
-        let roundabout = roundabout.to_str().unwrap();
+        let roundabout = &format!("d/../{}", if path == whole { "d/f" } else { path });
         let slow = session.result("read_file", json!({"path": roundabout, "offset": 1})).await;
         let quick = session.result("read_file", json!({"path": path, "offset": 1})).await;
         assert_eq!(quick.to_string(), slow.to_string().replace(roundabout, path));
