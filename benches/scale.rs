@@ -132,10 +132,13 @@ pub async fn long_log() {
     });
     report("Its newest history, ms", "of 200 kB", &newest.await);
     let prompt = json!({"session_id": "session-0", "text": "Hello"});
-    let turn = in_turn(51, async |which| {
-        time(clients[which].check("session_prompt", &prompt, ANSWER)).await
+    let turn = in_turn(21, async |which| {
+        // Or the conversation would be in memory, and the log would not be read.
+        restart(&mut hosts[which]).await;
+        let mut client = Http::connect(&hosts[which].client.url()).await;
+        time(client.check("session_prompt", &prompt, ANSWER)).await
     });
-    report("Its next turn, ms", "of 200 kB", &turn.await);
+    report("Its first turn after a start, ms", "of 200 kB", &turn.await);
 }
 
 pub async fn handshakes() {
