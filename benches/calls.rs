@@ -12,7 +12,7 @@ use crate::peers::{self, ANSWER, Peer};
 use crate::support::*;
 
 const CONNECTIONS: usize = 16;
-const ROUND: Duration = Duration::from_secs(2);
+const ROUND: Duration = Duration::from_secs(1);
 /// 4 KiB in 64 lines.
 pub const FILE: &str = "for n in $(seq 64); do printf 'let value_%02d = compute(item); // %-30s\\n' $n line-$n; done > file.rs";
 pub const LAST_LINE: &str = "line-64";
@@ -54,7 +54,7 @@ pub async fn over_http() {
         [(&host.client.url(), &own), (&tole.url, &toles), (&sdk.url, &own), (&limit.url, &own)];
     for (client, acknowledges_at_once) in [("an ordinary client", false), ("TCP_QUICKACK", true)] {
         let mut tails = servers.map(|_| Samples::default());
-        let [wharf, tole, sdk, limit] = in_turn(5, async |which| {
+        let [wharf, tole, sdk, limit] = in_turn(21, async |which| {
             let (url, arguments) = servers[which];
             let mut clients = join_all((0..CONNECTIONS).map(|_| Http::connect(url))).await;
             clients

@@ -48,14 +48,15 @@ pub(crate) fn router(auth: Auth, factory: Factory, guard: Guard) -> Router {
         "/metrics",
         get(async move || ([(CONTENT_TYPE, OPEN_METRICS)], counted.metrics.text())),
     );
+    let mut unlayered = Router::new();
     if transport != Transport::Rest {
-        let endpoint = any(endpoint::handle).with_state(Arc::new(Endpoint::new(
-            &host,
-            factory,
-            auth.throttle.clone(),
-        )));
-        router = router.route("/mcp", endpoint.clone()).route("/mcp/", endpoint);
+        let endpoint = Endpoint::new(&host, factory, auth.throttle.clone());
+        let steps =
+            McpSteps { guard: guard.clone(), auth: auth.clone(), endpoint: endpoint.into() };
+        let mcp = any(serve_mcp).with_state(Arc::new(steps));
+        unlayered = unlayered.route("/mcp", mcp.clone()).route("/mcp/", mcp);
     }
+
     if transport != Transport::Mcp {
         router = router.merge(rest::router(host.clone())).merge(login::guarded(auth.clone()));
         open = open.merge(crate::web::dashboard());
@@ -71,23 +72,47 @@ pub(crate) fn router(auth: Auth, factory: Factory, guard: Guard) -> Router {
     // The router adds the `Allow` header.
     let other_method =
         async |method: Method| wrong_method(&format!("This route does not take {method}."));
+    let gated = async |State(auth): State<Arc<Auth>>, request: Request, next: Next| {
+        gate::authenticate(&auth, request, |request| next.run(request)).await
+    };
+    let received = async |State(guard): State<Arc<Guard>>, request: Request, next: Next| {
+        receive(&guard, request, |request| next.run(request)).await
+    };
     router
         .method_not_allowed_fallback(other_method)
-        .route_layer(from_fn_with_state(auth, gate::authenticate))
+        .route_layer(from_fn_with_state(auth, gated))
         .merge(open.method_not_allowed_fallback(other_method))
         .fallback(async move || failure(&Code::NotFound.because(missing)))
-        .layer(from_fn_with_state(guard, receive))
+        .layer(from_fn_with_state(guard, received))
+        .merge(unlayered)
         // Probes come under whatever name the orchestrator knows, and learn nothing.
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))
 }
 
+struct McpSteps {
+    guard: Arc<Guard>,
+    auth: Arc<Auth>,
+    endpoint: Arc<Endpoint>,
+}
+
+/// Calls what the other routes have as layers, since those would cost a tenth of a read.
+async fn serve_mcp(State(steps): State<Arc<McpSteps>>, request: Request) -> Response {
+    let McpSteps { guard, auth, endpoint } = &*steps;
+    let handle = |request| endpoint::handle(endpoint, request);
+    receive(guard, request, |request| gate::authenticate(auth, request, handle)).await
+}
+
 /// Gives the request an id, for the reply and every line that is logged, and checks its names.
-async fn receive(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
+async fn receive<F: Future<Output = Response>>(
+    guard: &Guard,
+    request: Request,
+    next: impl FnOnce(Request) -> F,
+) -> Response {
     let id = proxys_id(request.headers()).unwrap_or_else(|| fastrand::u64(..).into());
     let span = tracing::info_span!("request", request_id = id.to_str().unwrap_or_default());
     let mut response = match guard.check(request.headers()) {
-        Ok(()) => next.run(request).instrument(span).await,
+        Ok(()) => next(request).instrument(span).await,
         Err(error) => failure(&error),
     };
     response.headers_mut().insert(REQUEST_ID, id);

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Json;
 use axum::body::{Body, Bytes};
-use axum::extract::{Request, State};
+use axum::extract::Request;
 use axum::http::header::ACCEPT;
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
-use axum::{Extension, Json};
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::value::RawValue;
 use tracing::{Instrument, Span};
@@ -132,12 +132,9 @@ impl Endpoint {
     }
 }
 
-pub(super) async fn handle(
-    State(endpoint): State<Arc<Endpoint>>,
-    Extension(principal): Extension<Principal>,
-    request: Request,
-) -> Response {
+pub(super) async fn handle(endpoint: &Arc<Endpoint>, request: Request) -> Response {
     let (parts, body) = request.into_parts();
+    let principal = parts.extensions.get::<Principal>().expect("the gate has let it in").clone();
     if let Some(sessions) = &endpoint.transport_sessions
         && let Some(id) = parts.headers.get(TRANSPORT_SESSION)
         && !sessions.admits(id.to_str().unwrap_or_default(), &principal)
@@ -154,7 +151,7 @@ pub(super) async fn handle(
     let reads_streams = accepted.any(|types| types.contains(reply::EVENT_STREAM));
     let (heartbeat, is_stateful) = (endpoint.heartbeat, endpoint.transport_sessions.is_some());
     let Some(call) = PlainCall::read(&parts, &body, is_stateful) else {
-        return Box::pin(endpoint.serve_by_rmcp(parts, body, reads_streams)).await;
+        return Box::pin(endpoint.clone().serve_by_rmcp(parts, body, reads_streams)).await;
     };
     let answer = Box::pin(call.answer(endpoint.host.clone(), principal).in_current_span());
     if reads_streams { reply::kept_alive(heartbeat, answer).await } else { answer.await }

@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use axum::body::Body;
-use axum::extract::{Request, State};
+use axum::extract::Request;
 use axum::http::HeaderMap;
 use axum::http::header::{AUTHORIZATION, COOKIE, WWW_AUTHENTICATE};
-use axum::middleware::Next;
 use axum::response::Response;
 use futures::{FutureExt, StreamExt};
 use wharfd_host::{Code, Error, Result};
@@ -14,17 +13,17 @@ use wharfd_host::{Code, Error, Result};
 use super::{failure, login, reply};
 use crate::auth::{Auth, Identity, no_token};
 
-pub(super) async fn authenticate(
-    State(auth): State<Arc<Auth>>,
+pub(super) async fn authenticate<F: Future<Output = Response>>(
+    auth: &Arc<Auth>,
     mut request: Request,
-    next: Next,
+    next: impl FnOnce(Request) -> F,
 ) -> Response {
-    let admitted = identify(&auth, request.headers())
+    let admitted = identify(auth, request.headers())
         .await
         .and_then(|identity| Ok((auth.throttle.admit(&identity.principal, 1)?, identity)));
     let (open, identity) = match admitted {
         Ok(admitted) => admitted,
-        Err(error) => return refusal(&auth, &error, request.uri().path()),
+        Err(error) => return refusal(auth, &error, request.uri().path()),
     };
     request.headers_mut().remove(AUTHORIZATION);
     request.headers_mut().remove(COOKIE);
@@ -33,8 +32,8 @@ pub(super) async fn authenticate(
     let mut lapse = auth.clone().lapse(identity.credential).boxed();
     let response = tokio::select! {
         biased;
-        response = next.run(request) => response,
-        () = &mut lapse => return refusal(&auth, &no_token(), ""),
+        response = next(request) => response,
+        () = &mut lapse => return refusal(auth, &no_token(), ""),
     };
     if !reply::is_stream(&response) {
         return response;
