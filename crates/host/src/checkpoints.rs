@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use tokio::sync::OwnedMutexGuard;
 use tokio_util::sync::CancellationToken;
-use wharfd_store::{Draft, Event, TurnId};
+use wharfd_store::{Draft, Event, Summary, TurnId};
 use wharfd_workspace::{Checkpoint, ObjectName, Span, WorkspacePath};
 
 use crate::session::Session;
@@ -28,7 +28,12 @@ pub(crate) struct Chain {
 impl Session {
     /// The latest checkpoint.
     pub(crate) fn tree(&self) -> Option<ObjectName> {
-        self.summary().tree.clone().or_else(|| self.header.workspace.base().map(str::to_owned))
+        self.tree_in(&self.summary())
+    }
+
+    /// A clone has its base until it takes a checkpoint of its own.
+    fn tree_in(&self, summary: &Summary) -> Option<ObjectName> {
+        summary.tree.clone().or_else(|| self.header.workspace.base().map(str::to_owned))
     }
 
     /// Takes a checkpoint, and logs it if anything has changed.
@@ -80,8 +85,8 @@ impl Session {
     /// The workspace as after the entry numbered `seq`. If it had no checkpoint by then, its first
     /// stands in, which precedes every change of the session's own.
     pub(crate) async fn tree_after(&self, seq: u64) -> Result<Option<ObjectName>> {
-        let then = self.summary_before(seq + 1).await?.tree.clone();
-        if let Some(tree) = then.or_else(|| self.header.workspace.base().map(str::to_owned)) {
+        let then = self.summary_before(seq + 1).await?;
+        if let Some(tree) = self.tree_in(&then) {
             return Ok(Some(tree));
         }
         let first = self.read(move |log| {

@@ -91,7 +91,7 @@ pub(crate) async fn dispatch(
     let logged = tool.has_effect().then(|| arguments.clone());
     let prepared = (tool.prepare)(arguments)?;
 
-    if let Some(named) = named {
+    if let Some(named) = named.filter(|_| !by_turn) {
         *session = Some(host.session(&call.principal, &named).await?);
     }
     let session = &*session;

@@ -89,10 +89,8 @@ async fn see_through(host: &Arc<Host>, session: &Arc<Session>, driving: &Driving
 
 async fn drive(host: &Arc<Host>, session: &Arc<Session>, driving: &Driving) -> Result<()> {
     let (id, cancel) = (driving.turn_id, &driving.cancel);
-    match (
-        session.claim(move |summary| summary.open_turn().is_some_and(|turn| turn.id == id)).await?,
-        &session.header.agent,
-    ) {
+    let claim = session.claim(move |summary| summary.open_turn().is_some_and(|turn| turn.id == id));
+    match (claim.await?, &session.header.agent) {
         (Claim::Anothers, _) => Err(wharfd_store::Error::Fenced.into()),
         (claim, None) => {
             Driver::new(host.clone(), session.clone(), id, cancel.clone())

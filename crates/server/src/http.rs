@@ -96,7 +96,7 @@ struct McpSteps {
     endpoint: Arc<Endpoint>,
 }
 
-/// Calls what the other routes have as layers, since those would cost a tenth of a read.
+/// Calls what the other routes have as layers, which would be cloned and boxed for each request.
 async fn serve_mcp(State(steps): State<Arc<McpSteps>>, request: Request) -> Response {
     let McpSteps { guard, auth, endpoint } = &*steps;
     let handle = |request| endpoint::handle(endpoint, request);
