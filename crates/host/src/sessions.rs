@@ -129,6 +129,7 @@ impl Host {
             },
             starting: Arc::default(),
             is_local: Default::default(),
+            turnstile: None,
             relay,
         }
     }

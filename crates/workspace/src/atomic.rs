@@ -1,5 +1,6 @@
 //! Replacing a file so that readers, and a crash, see all of the old or all of the new.
 
+use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
 use std::path::Path;
@@ -11,12 +12,17 @@ use crate::error::IoContext;
 use crate::jail::{Jail, or_dot, require_regular};
 use crate::{Result, WorkspacePath};
 
-/// Holds off other changes to this file, also from other sessions on the same folder.
+/// Holds off this process's other changes to a file, also from other sessions on the same folder.
 pub(crate) fn lock(jail: &Jail, resolved: &Path) -> MutexGuard<'static, ()> {
     static LOCKS: [Mutex<()>; 256] = [const { Mutex::new(()) }; 256];
     let mut hasher = DefaultHasher::new();
     jail.root.join(resolved).hash(&mut hasher);
     LOCKS[hasher.finish() as usize % LOCKS.len()].lock()
+}
+
+/// Holds off every process that locks the same folder, until the result is dropped.
+pub(crate) fn lock_folder(folder: &Path) -> Result<File> {
+    File::open(folder).and_then(|file| file.lock().map(|()| file)).at(folder.display())
 }
 
 /// Writes and syncs a file, making its folders. One that exists keeps its mode and owner.

@@ -39,6 +39,9 @@ pub struct Workspace {
     /// Whether its file system never waits for a server. The first file operation finds out.
     #[serde(skip)]
     pub is_local: OnceLock<bool>,
+    /// Where other processes serve it too, the folder that each locks while it makes a change.
+    #[serde(skip)]
+    pub turnstile: Option<PathBuf>,
     /// Set if all this is in a pod, to which requests are passed on.
     #[serde(skip)]
     pub relay: Option<Arc<Relay>>,
@@ -162,24 +165,24 @@ impl Workspace {
     ) -> Result<Reply> {
         Ok(match request {
             Request::ReadFile(read) => Reply::ReadFile(self.jailed(read, read::read).await?),
-            Request::WriteFile(write) => Reply::WriteFile(self.jailed(write, files::write).await?),
-            Request::EditFile(edit) => Reply::EditFile(self.jailed(edit, edit::edit).await?),
+            Request::WriteFile(write) => Reply::WriteFile(self.alone(write, files::write).await?),
+            Request::EditFile(edit) => Reply::EditFile(self.alone(edit, edit::edit).await?),
             Request::ListFiles(list) => Reply::ListFiles(self.jailed(list, list::list).await?),
             Request::SearchFiles(search) => {
                 Reply::SearchFiles(self.jailed(search, search::search).await?)
             }
-            Request::MoveFile(paths) => Reply::MoveFile(self.jailed(paths, files::rename).await?),
-            Request::DeleteFile(path) => Reply::DeleteFile(self.jailed(path, files::delete).await?),
+            Request::MoveFile(paths) => Reply::MoveFile(self.alone(paths, files::rename).await?),
+            Request::DeleteFile(path) => Reply::DeleteFile(self.alone(path, files::delete).await?),
             Request::Mirror(piece) => Reply::Mirror(self.jailed(piece, mirror::write).await?),
             Request::Start(start) => Reply::Start(client::start(self, start, interrupt).await?),
             Request::Look(look) => Reply::Look(client::look(self, look, interrupt).await?),
             Request::ListTerminals(_) => Reply::ListTerminals(client::list(self).await?),
             Request::Checkpoint(scope) => {
-                Reply::Checkpoint(self.jailed(scope, checkpoint::checkpoint).await?)
+                Reply::Checkpoint(self.alone(scope, checkpoint::checkpoint).await?)
             }
             Request::Diff(diff) => Reply::Diff(self.jailed(diff, checkpoint::diff).await?),
             Request::MakePlan(plan) => Reply::MakePlan(self.jailed(plan, checkpoint::plan).await?),
-            Request::Restore(plan) => Reply::Restore(self.jailed(plan, checkpoint::restore).await?),
+            Request::Restore(plan) => Reply::Restore(self.alone(plan, checkpoint::restore).await?),
             Request::CloneFrom(source) => Reply::CloneFrom(checkpoint::clone(self, source).await?),
             Request::ShareCheckpoints(from) => {
                 Reply::ShareCheckpoints(self.jailed(from, checkpoint::share_checkpoints).await?)
@@ -192,11 +195,25 @@ impl Workspace {
     async fn jailed<I: Send + 'static, O: Send + 'static>(
         self: &Arc<Self>,
         input: I,
-        operation: fn(&Jail, I) -> Result<O>,
+        operation: impl FnOnce(&Jail, I) -> Result<O> + Send + 'static,
     ) -> Result<O> {
         let (workspace, abandoned) = (self.clone(), CancellationToken::new());
         let _abandon = abandoned.clone().drop_guard();
         blocking(move || operation(&Jail { abandoned, ..Jail::open(&workspace)? }, input)).await
+    }
+
+    /// Like `jailed`, for a change that another process's must not overlap. The thread holds the
+    /// lock, since it goes on when its caller has gone.
+    async fn alone<I: Send + 'static, O: Send + 'static>(
+        self: &Arc<Self>,
+        input: I,
+        operation: fn(&Jail, I) -> Result<O>,
+    ) -> Result<O> {
+        self.jailed(input, move |jail, input| {
+            let _lock = jail.workspace.turnstile.as_deref().map(atomic::lock_folder).transpose()?;
+            operation(jail, input)
+        })
+        .await
     }
 }
 

@@ -52,6 +52,8 @@ pub async fn work() -> io::Result<()> {
     // They are the image's and the template's, and none is the host's.
     workspace.granted_env =
         std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()).collect();
+    // Each replica of the host has a worker of its own here.
+    workspace.turnstile = Some(POD_FOLDER.into());
     let ready = settle_in(&workspace).await;
     let workspace = Arc::new(workspace);
 
