@@ -44,12 +44,12 @@ async fn an_edit_or_a_write_through_a_link_keeps_the_link_and_the_mode() {
 #[tokio::test]
 async fn twenty_edits_at_once_are_all_applied() {
     let host = Host::start().await;
-    let one = host.open_on("repo", "seq -f '<%g>' 20 > f").await;
-    let sessions = [one.clone(), host.open(json!({"cwd": one.root})).await];
+    let folder = json!({"cwd": host.setup.folder("repo", "seq -f '<%g>' 20 > f")});
+    let sessions = [host.open(folder.clone()).await, host.open(folder).await];
     let edits = (1..=20)
         .map(|n| sessions[n % 2].call("edit_file", edit("f", &format!("<{n}>"), &format!("{n}"))));
     join_all(edits).await;
-    assert_eq!(one.file("f"), shell(&one.root, "seq 20"));
+    assert_eq!(sessions[0].file("f"), shell(&sessions[0].root, "seq 20"));
 }
 
 #[tokio::test]
