@@ -67,7 +67,11 @@ const goTo = ({ session_id }) => location.assign(`#/${session_id}`);
 
 /** @param {Identity} me */
 export async function newSession(me) {
-  const { templates } = await call("host_templates", {}).catch(() => ({ templates: [] }));
+  let trouble = "";
+  const { templates } = await call("host_templates", {}).catch((error) => {
+    trouble = `No pod can be offered. ${messageOf(error)}`;
+    return { templates: [] };
+  });
   const places = [...templates.map(({ name }) => [name, `A pod: ${name}`]), ["", "The host"]];
   const engines = [
     ["", "The host's default"],
@@ -76,7 +80,7 @@ export async function newSession(me) {
   ];
   const body = [
     field("Name", "name", "Generated if you leave it empty"),
-    places.length > 1 && choice("Where", "template", places),
+    trouble ? h("p", "bad", trouble) : places.length > 1 && choice("Where", "template", places),
     field(
       "Folder on the host",
       "cwd",
