@@ -121,7 +121,8 @@ impl Conversation {
                 reply.parts.iter().map(of_part).chain(results).sum()
             }
         };
-        self.items.iter().map(|item| size_of::<Item>() + of_item(item)).sum()
+        let items = self.items.iter().map(|item| size_of::<Item>() + of_item(item));
+        items.chain(self.summary.as_ref().map(String::len)).sum()
     }
 
     /// Counts the entries up to `seq` as seen, also if they are damaged.
