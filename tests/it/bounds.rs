@@ -107,6 +107,25 @@ fn a_prompt_with_no_end_is_refused() {
     assert_has!(shell(&setup.home(), &format!("export WHARF_HOME=$PWD; {script}")), "too long");
 }
 
+#[test]
+fn an_import_with_no_end_of_line_is_refused() {
+    let setup = Setup::new();
+    // A log's line may be 512 MiB, and the buffer that holds it grows by doubling.
+    let script = format!("ulimit -d {}; ! {WHARF:?} import 2>&1 </dev/zero", 4 << 20);
+    let said = shell(&setup.home(), &format!("export WHARF_HOME=$PWD; {script}"));
+    assert_has!(said, "a line longer than any that Wharf writes");
+}
+
+#[tokio::test]
+async fn a_chat_refuses_a_line_that_is_too_long_and_takes_the_next() {
+    let (host, _model) = Host::with_model(Wire::Chat).await;
+    host.open(json!({"scratch": true, "name": "s"})).await;
+    let lines = format!("{}\nthe next\n", "x".repeat(66 << 20));
+    let (_, said, complaints) = host.setup.cli(&["chat", "s"], lines.as_bytes()).await;
+    assert_has!(complaints, "too long for a request");
+    assert_has!(said, "the next");
+}
+
 /// Compares the processor time that the host spends on a job of some size and on one ten times as
 /// large. Unlike the time on the clock, that ratio hardly depends on the machine or on its load.
 async fn assert_linear(host: &Host, name: &str, size: usize, job: impl AsyncFn(&Session, usize)) {

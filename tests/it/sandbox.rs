@@ -180,6 +180,16 @@ async fn programs_on_the_path_run_and_a_link_planted_there_opens_nothing() {
 }
 
 #[tokio::test]
+async fn a_folder_on_the_path_that_holds_the_home_hides_no_toolchain_and_shows_no_secret() {
+    let host = Host::start().await;
+    host.setup.folder("user", &format!("{FILL_HOME}; mkdir .nvm; echo works > .nvm/data"));
+    let path = format!("PATH={}:{}", host.setup.path("").display(), std::env::var("PATH").unwrap());
+    let session = host.open(json!({"scratch": true, "env": [path]})).await;
+    assert_eq!(session.output("cat ~/.nvm/data").await, "works\n");
+    denied(&session, "cat ~/notes").await;
+}
+
+#[tokio::test]
 async fn grants_open_paths_and_variables_but_never_the_hosts_own_files() {
     let setup =
         Setup::new().config("[grants]\nread = ['..']\nwrite = ['~/shared']\nenv = ['DEPLOY_KEY']");

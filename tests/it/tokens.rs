@@ -114,6 +114,18 @@ async fn a_sign_in_ends_with_the_token_that_made_it() {
 }
 
 #[tokio::test]
+async fn only_those_who_may_open_a_session_are_told_how() {
+    let host = Host::start().await;
+    for (role, is_told) in [("member", true), ("viewer", false)] {
+        let token = host.setup.stdout(&["token", "create", role, "--role", role]).await;
+        let laptop = Setup::new().env("WHARF_URL", &host.client.url()).env("WHARF_TOKEN", &token);
+        let (_, said) = laptop.run(&["ls"]).await;
+        assert_has!(said, "No sessions.");
+        assert_eq!(said.contains("wharf new"), is_told, "{said}");
+    }
+}
+
+#[tokio::test]
 async fn a_member_uses_the_cli_by_url() {
     let host = Host::start().await;
     let shared = host.open(json!({"scratch": true, "name": "api"})).await;
