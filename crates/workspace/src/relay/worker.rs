@@ -24,7 +24,8 @@ const FIRST_VISIT: Duration = Duration::from_secs(30);
 /// Gives git a name and an address, without which it makes no commit.
 const IDENTITY: &str = r#"case $WHARF_OWNER in *@*) email=$WHARF_OWNER ;; *) email=$WHARF_OWNER@wharf.invalid ;; esac
 git config --global -- user.name "$WHARF_OWNER" && git config --global -- user.email "$email""#;
-const PACK: &str = "tar -cf - workspace checkpoints";
+/// A checkpoint may be taken meanwhile. In order of name, its cache goes before the objects that it names.
+const PACK: &str = "tar -cf - workspace checkpoints/*";
 const UNPACK: &str = "rm -rf workspace checkpoints && tar -xpf - && cat >/dev/null";
 /// How often a pod looks whether it is idle.
 const GLANCE: Duration = Duration::from_millis(250);
@@ -34,10 +35,12 @@ const GLANCE: Duration = Duration::from_millis(250);
 pub async fn idle(time: Duration) -> io::Result<()> {
     let mut terminated = signal(SignalKind::terminate())?;
     let mut end = Instant::now() + time + FIRST_VISIT;
-    while tokio::time::timeout(GLANCE, terminated.recv()).await.is_err() && Instant::now() < end {
+    while tokio::time::timeout(GLANCE, terminated.recv()).await.is_err() {
         while let Ok(Some(_)) = rustix::process::wait(WaitOptions::NOHANG) {}
         if !linux::is_alone() {
             end = Instant::now() + time;
+        } else if Instant::now() >= end {
+            break;
         }
     }
     Ok(())
