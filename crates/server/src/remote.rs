@@ -214,7 +214,7 @@ fn reported(text: &str) -> Error {
 fn lost() -> Error {
     Code::Unavailable.because(
         "The connection to the host was lost. The call may have arrived, so it was not sent again: \
-         check with session_wait or session_history before you repeat it.",
+         check with session_status or session_history before you repeat it.",
     )
 }
 

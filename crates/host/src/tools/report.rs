@@ -89,6 +89,9 @@ fn is_running(state: &State, id: TurnId) -> bool {
 
 fn activity(state: &State) -> String {
     let Some(turn) = &state.summary.turn else { return String::new() };
+    if let Some(error) = &state.stalled {
+        return format!("held: {error}");
+    }
     match (&state.note, &turn.tool) {
         (Some(note), _) => note.clone(),
         (None, Some(tool)) => format!("step {}: {tool}", turn.steps),
