@@ -57,7 +57,7 @@ async fn a_time_out_ends_the_whole_tree_and_keeps_the_output() {
     let mut gate = Gate::new(&session.root);
     let command =
         format!("{}; trap '' TERM; echo $$; (setsid sleep 999 &); sleep 999 | cat", Gate::ENTER);
-    let ran = session.call("run_command", json!({"command": command, "timeout_seconds": 2})).await;
+    let ran = session.call("run_command", json!({"command": command, "timeout_seconds": 5})).await;
     assert_eq!((&ran["timed_out"], ran.get("exit_code")), (&json!(true), None));
     gate.all_ended().await;
     let shell_pid: u32 = text(&ran["output"]).trim().parse().unwrap();
@@ -69,7 +69,8 @@ async fn a_time_out_ends_the_whole_tree_and_keeps_the_output() {
 async fn a_flood_gives_its_head_and_tail_in_flat_memory() {
     let host = Host::start().await;
     let (loud, other) = (host.scratch().await, host.scratch().await);
-    let flood = json!({"command": r"printf start; head -c 600M /dev/zero | tr '\0' x; printf end"});
+    let flood = r"printf start; head -c 600M /dev/zero | tr '\0' x; printf end";
+    let flood = json!({"command": flood, "wait_seconds": 110});
     let (flood, quiet) =
         tokio::join!(loud.call("run_command", flood), other.output("echo unharmed"));
     let output = text(&flood["output"]);

@@ -235,7 +235,7 @@ async fn the_terminals_that_are_kept_are_those_that_ended_last() {
     let session = host.scratch().await;
     let server = session.terminal("echo ready; read", "ready").await;
     for _ in 0..34 {
-        session.call("terminal_open", json!({"command": "true"})).await;
+        session.open_terminal(json!({"command": "true"})).await.ended().await;
     }
     server.call("terminal_send", json!({"text": "\n"})).await;
     server.ended().await;

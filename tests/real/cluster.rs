@@ -200,7 +200,7 @@ async fn a_pod_that_cannot_start_gives_the_reason_and_leaves_nothing() {
     let listed = ana.request("resources/list", json!({})).await;
     assert_eq!(each(&listed["resources"], "uri"), ["ui://wharf/app", "wharf://templates/unpulled"]);
 
-    let huge = format!("kube.start_seconds = 3\n{TEMPLATE}storage = '1Pi'");
+    let huge = format!("kube.start_seconds = 10\n{TEMPLATE}storage = '1Pi'");
     let host = Setup::new().in_cluster("reasons").config(&huge).start().await;
     assert_has!(
         host.fails("session_new", json!({"template": "box"}), "unavailable").await,

@@ -45,7 +45,9 @@ pub async fn play_on(mut host: Host, model: &Model, scene: &str) {
 }
 
 async fn play(scene: &str) {
-    let (host, model) = Host::with_model(Wire::Chat).await;
+    let model = Model::start(Wire::Chat).await;
+    // A scene may start the host again on the same port.
+    let host = Setup::new().model(&model).start_on(free_address().port()).await;
     play_on(host, &model, scene).await;
 }
 

@@ -35,9 +35,11 @@ pub fn setting(variable: &str, usual: u64) -> u64 {
     std::env::var(variable).map_or(usual, |number| number.parse().expect(variable))
 }
 
-/// For a server that cannot pick a port itself.
+/// For a server that cannot pick a port itself. It is below those that the system gives out, so no
+/// other socket gets it meanwhile.
 pub fn free_address() -> std::net::SocketAddr {
-    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap()
+    let bind = |_| std::net::TcpListener::bind(("127.0.0.1", fastrand::u16(11_000..32_000))).ok();
+    (0..100).find_map(bind).unwrap().local_addr().unwrap()
 }
 
 pub fn text(value: &Value) -> &str {
