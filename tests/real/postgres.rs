@@ -55,7 +55,7 @@ pub fn replica(database: &str) -> Setup {
     Setup::new().env("WHARF_STORE", database).env("WHARF_TOKEN", "shared-by-all-replicas")
 }
 
-async fn psql(database: &str, arguments: &[&str]) -> String {
+pub async fn psql(database: &str, arguments: &[&str]) -> String {
     output(
         Command::new(installed("cluster/bin/psql"))
             .args([database, "-v", "ON_ERROR_STOP=1"])
@@ -241,22 +241,26 @@ async fn sessions_move_to_postgres_and_back_unchanged() {
 }
 
 #[tokio::test]
-async fn the_tables_of_version_1_open_and_later_ones_are_left_alone() {
+async fn the_tables_of_each_version_open_and_later_ones_are_left_alone() {
     let postgres = Postgres::start(&[]).await;
-    let database = postgres.database();
-    psql(&database, &["-f", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/postgres-1.sql")])
-        .await;
-    let host = replica(&database).start().await;
-    let session = Session::new(
-        &host.client,
-        host.call("session_status", json!({"session_id": "fixture"})).await,
-    );
-    assert_eq!(
-        each(&session.history().await, "type"),
-        ["shared", "turn_started", "reply", "turn_ended"]
-    );
-    assert_eq!(session.wait().await["final_text"], "Hello.");
+    for version in 1..=2 {
+        let database = postgres.database();
+        let fixture =
+            format!("{}/tests/fixtures/postgres-{version}.sql", env!("CARGO_MANIFEST_DIR"));
+        psql(&database, &["-f", &fixture]).await;
+        let host = replica(&database).start().await;
+        let session = Session::new(
+            &host.client,
+            host.call("session_status", json!({"session_id": "fixture"})).await,
+        );
+        assert_eq!(
+            each(&session.history().await, "type"),
+            ["shared", "turn_started", "reply", "turn_ended"]
+        );
+        assert_eq!(session.wait().await["final_text"], "Hello.");
+        assert_eq!(host.scratch().await.output("echo works").await, "works\n");
 
-    psql(&database, &["-c", "UPDATE wharf.store SET version = 99"]).await;
-    assert_has!(replica(&database).refusal().await, "upgrade Wharf");
+        psql(&database, &["-c", "UPDATE wharf.store SET version = 99"]).await;
+        assert_has!(replica(&database).refusal().await, "upgrade Wharf");
+    }
 }

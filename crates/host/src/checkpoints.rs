@@ -3,16 +3,21 @@
 //! A session's checkpoints form one chain. One is taken before and after each call with an effect,
 //! so what changed during such a call is the session's own, and all else is someone else's.
 
+use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::Value;
 use tokio::sync::OwnedMutexGuard;
 use tokio_util::sync::CancellationToken;
-use wharfd_store::{Draft, Event, Summary, TurnId};
+use wharfd_store::{Draft, Event, Hold, Summary, TurnId};
 use wharfd_workspace::{Checkpoint, ObjectName, Span, WorkspacePath};
 
 use crate::session::Session;
 use crate::{Access, Call, Object, Output, Result};
+
+/// How often a replica asks for a chain that another has.
+const ASK_EVERY: Duration = Duration::from_millis(20);
 
 /// Held while a checkpoint is taken, a file tool runs or files are restored.
 #[derive(Default)]
@@ -25,7 +30,47 @@ pub(crate) struct Chain {
     begun_turn: Option<TurnId>,
 }
 
+/// A session's chain, which no other call on any replica has.
+pub(crate) struct LockedChain {
+    chain: OwnedMutexGuard<Chain>,
+    _among_replicas: Option<Hold>,
+}
+
+impl Deref for LockedChain {
+    type Target = Chain;
+
+    fn deref(&self) -> &Chain {
+        &self.chain
+    }
+}
+
+impl DerefMut for LockedChain {
+    fn deref_mut(&mut self) -> &mut Chain {
+        &mut self.chain
+    }
+}
+
 impl Session {
+    pub(crate) async fn lock_chain(self: &Arc<Self>) -> LockedChain {
+        self.lock_among_replicas(self.chain.clone().lock_owned().await).await
+    }
+
+    /// If the store fails it goes without, and leaves the error to the caller's next append.
+    pub(crate) async fn lock_among_replicas(
+        self: &Arc<Self>,
+        chain: OwnedMutexGuard<Chain>,
+    ) -> LockedChain {
+        let mut hold = None;
+        while self.is_contended && hold.is_none() {
+            match self.with_log(true, |log| Ok(log.hold_files()?)).await {
+                Ok(None) => tokio::time::sleep(ASK_EVERY).await,
+                Ok(taken) => hold = taken,
+                Err(_) => break,
+            }
+        }
+        LockedChain { chain, _among_replicas: hold }
+    }
+
     /// The latest checkpoint.
     pub(crate) fn tree(&self) -> Option<ObjectName> {
         self.tree_in(&self.summary())
@@ -48,18 +93,18 @@ impl Session {
         }
         let is_restless =
             self.summary().open_turn().is_some_and(|turn| chain.restless_turn == Some(turn.id));
-        // In a pod, another replica may be running a call. Only the log tells of that.
-        let is_called = self.workspace.relay.is_some() && !self.summary().open_calls.is_empty();
-        let own = own || is_restless || is_called || Arc::strong_count(&chain.programs) > 1;
+        let own = own || is_restless || Arc::strong_count(&chain.programs) > 1;
         let latest = self.summary().tree.clone();
         let (from, tree) =
             (self.tree(), self.workspace.call(scope, &CancellationToken::new()).await?);
         if from.as_ref() != Some(&tree) {
-            let event = Event::Checkpoint { own: own && from.is_some(), from, tree: tree.clone() };
+            let tree = tree.clone();
             let logged = self.change(move |log| {
-                // Unless another replica has logged one meanwhile, which may be the later.
+                // A replica whose lease has lapsed has lost the chain, and this may be the older one.
                 if log.summary().tree == latest {
-                    log.append(Draft::of_host(event))?;
+                    // Asked only now, since another's call may have begun during the checkpoint.
+                    let own = from.is_some() && (own || log.is_busy_elsewhere()?);
+                    log.append(Draft::of_host(Event::Checkpoint { own, from, tree }))?;
                 }
                 Ok(())
             });
@@ -79,7 +124,7 @@ impl Session {
     }
 
     pub(crate) async fn checkpoint_between_calls(self: &Arc<Self>) {
-        self.try_checkpoint(&*self.chain.lock().await, Checkpoint::Whole, false).await;
+        self.try_checkpoint(&*self.lock_chain().await, Checkpoint::Whole, false).await;
     }
 
     /// The workspace as after the entry numbered `seq`. If it had no checkpoint by then, its first
@@ -125,7 +170,7 @@ impl Session {
 /// The time in which one call may change the workspace.
 pub(crate) enum Window {
     /// A file tool names its paths, and is quick enough to have the chain to itself.
-    Paths(OwnedMutexGuard<Chain>, Vec<WorkspacePath>),
+    Paths(LockedChain, Vec<WorkspacePath>),
     Program {
         _running: Arc<()>,
     },
@@ -140,7 +185,7 @@ impl Window {
         access: Access,
         arguments: &Object,
     ) -> Self {
-        let mut chain = session.chain.clone().lock_owned().await;
+        let mut chain = session.lock_chain().await;
         let paths = ["path", "from", "to"].iter().filter_map(|name| arguments.get(*name)?.as_str());
         let paths: Vec<_> = paths.map(|path| WorkspacePath(path.into())).collect();
         let names_paths = access == Access::Write;
@@ -170,7 +215,7 @@ impl Window {
                 session.try_checkpoint(&chain, Checkpoint::Paths(paths), true).await;
             }
             Self::Program { _running } => {
-                let mut chain = session.chain.lock().await;
+                let mut chain = session.lock_chain().await;
                 session.try_checkpoint(&chain, Checkpoint::Whole, true).await;
                 let runs_on = result
                     .as_ref()

@@ -22,6 +22,9 @@ pub struct Session {
     pub(crate) driver: parking_lot::Mutex<Option<Driving>>,
     /// Whether its workspace is on the machine of another replica.
     pub(crate) is_elsewhere: bool,
+    /// Whether other replicas can work in its workspace too.
+    pub(crate) is_contended: bool,
+    /// This replica's part of `lock_chain`.
     pub(crate) chain: Arc<Mutex<Chain>>,
     pub(crate) peers: Peers,
     log: Arc<Mutex<Log>>,
@@ -71,6 +74,7 @@ impl Session {
         };
         Self {
             header: log.header().clone(),
+            is_contended: log.is_shared() && workspace.relay.is_some(),
             workspace: Arc::new(workspace),
             state: watch::Sender::new(state),
             driver: parking_lot::Mutex::default(),
@@ -146,7 +150,8 @@ impl Session {
         self.with_log(false, |_| Ok(())).await
     }
 
-    async fn with_log<T: Send + 'static>(
+    /// With `lock`, other replicas cannot append meanwhile.
+    pub(crate) async fn with_log<T: Send + 'static>(
         self: &Arc<Self>,
         lock: bool,
         work: impl FnOnce(&mut Log) -> Result<T> + Send + 'static,

@@ -26,7 +26,7 @@ pub use entry::{
 pub use header::{ApprovalMode, FORMAT_VERSION, Header, Origin, Place};
 pub use ids::{ApprovalId, SessionId, SessionName, TurnId};
 pub use listing::{Filter, Having, ListPosition, Listed, Whose};
-pub use log::{Claim, KeyUse, Log};
+pub use log::{Claim, Hold, KeyUse, Log};
 pub use reader::{Line, Reader};
 pub use reply::{Finish, Part, Reply, ToolCall};
 pub use secrets::{Secrets, ServerAddress};

@@ -29,6 +29,18 @@ pub enum Claim {
     Anothers,
 }
 
+/// Shows the other replicas that this one is busy, until it is dropped or this one's lease lapses.
+#[derive(Default)]
+pub struct Hold {
+    _release: Option<Box<dyn Send + Sync>>,
+}
+
+impl Hold {
+    pub(crate) fn of(release: impl Send + Sync + 'static) -> Self {
+        Self { _release: Some(Box::new(release)) }
+    }
+}
+
 /// What holds a log's bytes. The defaults suit one that has a single writer.
 pub(crate) trait Medium: Send {
     fn source(&self) -> Result<Box<dyn Source>>;
@@ -52,6 +64,23 @@ pub(crate) trait Medium: Send {
     /// The number that this entry got, if it was written by an attempt that seemed to fail.
     fn already_written(&mut self, _draft: &Draft) -> Result<Option<u64>> {
         Ok(None)
+    }
+
+    fn hold_files(&mut self) -> Result<Option<Hold>> {
+        Ok(Some(Hold::default()))
+    }
+
+    /// For the call whose intent is the next entry. It counts from that entry's write.
+    fn hold(&mut self, _seq: u64) -> Result<Option<Hold>> {
+        Ok(None)
+    }
+
+    fn calls_of_others(&mut self) -> Result<Vec<u64>> {
+        Ok(Vec::new())
+    }
+
+    fn is_driven_by_another(&mut self) -> bool {
+        false
     }
 
     fn is_shared(&self) -> bool {
@@ -124,6 +153,30 @@ impl Log {
     /// Makes the session's turn or restore this process's, unless one that is alive has it.
     pub fn claim(&mut self) -> Result<Claim> {
         self.medium.claim()
+    }
+
+    /// Keeps other replicas from the session's files and checkpoints. `None` if one has them.
+    pub fn hold_files(&mut self) -> Result<Option<Hold>> {
+        self.medium.hold_files()
+    }
+
+    /// Appends a direct call's intent. Other replicas take the call to be running while it is held.
+    pub fn begin_call(&mut self, intent: Draft) -> Result<(u64, Option<Hold>)> {
+        let hold = self.medium.hold(self.summary.last_seq + 1)?;
+        Ok((self.append(intent)?, hold))
+    }
+
+    /// The intents of the direct calls that other replicas are running.
+    pub fn calls_of_others(&mut self) -> Result<Vec<u64>> {
+        let mut calls = self.medium.calls_of_others()?;
+        // A hold outlasts its call's outcome by a moment.
+        calls.retain(|seq| self.summary.open_calls.contains(seq));
+        Ok(calls)
+    }
+
+    /// Whether another replica has a turn, a restore or a direct call running.
+    pub fn is_busy_elsewhere(&mut self) -> Result<bool> {
+        Ok(self.medium.is_driven_by_another() || !self.calls_of_others()?.is_empty())
     }
 
     /// Appends an entry, durably.

@@ -1,7 +1,8 @@
-//! The store in Postgres, which any number of hosts share. `postgres/1.sql` has the tables.
+//! The store in Postgres, which any number of hosts share. `postgres/*.sql` have the tables.
 
 mod credentials;
 mod database;
+mod holds;
 mod log;
 mod replica;
 
@@ -20,7 +21,7 @@ use crate::listing::words;
 use crate::*;
 
 /// Each takes the tables to the next version. A released one is never changed.
-const MIGRATIONS: &[&str] = &[include_str!("postgres/1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("postgres/1.sql"), include_str!("postgres/2.sql")];
 const PREPARE: &str = "
     SELECT pg_advisory_xact_lock(hashtext('wharf'));
     DO $$ BEGIN IF to_regnamespace('wharf') IS NULL THEN CREATE SCHEMA wharf; END IF; END $$;
@@ -47,7 +48,7 @@ impl Postgres {
         missing.iter().try_for_each(|sql| migration.script(sql))?;
         migration.script(&format!("UPDATE store SET version = {latest}"))?;
         migration.end("COMMIT")?;
-        Ok(Self { replica: Replica::new(database, files::home_id(home)?), id: found.get(1) })
+        Ok(Self { replica: Replica::new(database, files::home_id(home)?)?, id: found.get(1) })
     }
 
     fn rows(&self, sql: &str, parameters: Parameters) -> Result<Vec<Row>> {

@@ -1,5 +1,7 @@
 //! Two hosts on one Postgres and one cluster, behind nginx.
 
+mod files;
+
 use futures::StreamExt;
 use futures::future::join_all;
 use rustix::process::{Signal, kill_process};
@@ -13,6 +15,7 @@ struct Pair {
     /// Its calls go to the hosts in turn.
     session: Session,
     model: Model,
+    database: String,
     _servers: (Postgres, tokio::process::Child),
 }
 
@@ -36,7 +39,7 @@ impl Pair {
             .open(json!({"template": "box", "approval": approval}))
             .await
             .seen_from_node(name);
-        Self { hosts, session, model, _servers: (postgres, nginx) }
+        Self { hosts, session, model, database, _servers: (postgres, nginx) }
     }
 
     fn on(&self, host: usize) -> Session {
@@ -147,20 +150,4 @@ async fn racing_replicas_make_one_session_and_no_rewind_cuts_into_a_command() {
         gate.open().await;
     });
     assert_eq!(pair.on(1).call("session_rewind", rewind).await["total_files"], 1);
-}
-
-#[tokio::test]
-async fn edits_of_one_file_through_both_replicas_are_all_applied() {
-    let pair = Pair::start("edits", "auto").await;
-    let sessions = [pair.on(0), pair.on(1)];
-    // Edits of a small file are over too soon to overlap. An ignored one spares the checkpoints.
-    pair.session.output("echo f > .gitignore; seq -f '<%g>' 20 > f; seq 2000000 >> f").await;
-    // Both are connected before the race starts.
-    join_all(sessions.iter().map(|session| session.call("list_files", json!({})))).await;
-    join_all((1..=20).map(|n| {
-        let edit = json!({"path": "f", "old_text": format!("<{n}>"), "new_text": n.to_string()});
-        sessions[n % 2].call("edit_file", edit)
-    }))
-    .await;
-    assert_eq!(shell(&pair.session.root, "head -20 f"), shell(&pair.session.root, "seq 20"));
 }

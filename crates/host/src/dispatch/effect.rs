@@ -1,6 +1,7 @@
 //! Running a tool that has an effect at most once: permission, then intent, then outcome.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use wharfd_store::{ApprovalMode, Event, KeyUse, ToolOutcome};
 
@@ -69,12 +70,12 @@ pub(super) async fn run_once<F: Future<Output = Result<Output>>>(
         if let Some(first) = key.map(|key| log.key_use(&key.key)).transpose()?.flatten() {
             return Ok(Err(first));
         }
-        let started = log.append(intent)?;
+        let (started, hold) = log.begin_call(intent)?;
         running.state.send_modify(|state| _ = state.in_flight.insert(started));
-        Ok(Ok(started))
+        Ok(Ok((started, hold)))
     });
-    let started = match begun.await? {
-        Ok(started) => started,
+    let (started, _known_to_replicas) = match begun.await? {
+        Ok(begun) => begun,
         Err(first) => {
             drop(window);
             return repeat(&call, session, first).await;
@@ -121,10 +122,7 @@ async fn permit(
 /// The outcome of the call that first used this idempotency key.
 async fn repeat(call: &Call, session: &Arc<Session>, first: KeyUse) -> Result<Output> {
     call.check_repeats(Some(&first.idempotency))?;
-    let mut state = session.state.subscribe();
-    let ended =
-        async { state.wait_for(|state| !state.in_flight.contains(&first.seq)).await.map(drop) };
-    if call.wait_for(Some(f64::MAX), ended).await.is_none() {
+    if call.wait_for(Some(f64::MAX), ended(session, first.seq)).await.transpose()?.is_none() {
         return Err(
             Code::Unavailable.because("The first call with this key is still running. Call again.")
         );
@@ -147,6 +145,19 @@ async fn repeat(call: &Call, session: &Arc<Session>, first: KeyUse) -> Result<Ou
         Some(failed) => Err(Error::from_body(&failed.text).unwrap_or_else(unknown)),
         None => recover(call, session, first.seq, None).await?.ok_or_else(unknown),
     }
+}
+
+/// Returns once no host runs the direct call that has this intent.
+async fn ended(session: &Arc<Session>, intent: u64) -> Result<()> {
+    let mut state = session.state.subscribe();
+    let _ = state.wait_for(|state| !state.in_flight.contains(&intent)).await;
+    while session.is_contended
+        && session.with_log(true, move |log| Ok(log.calls_of_others()?.contains(&intent))).await?
+    {
+        // Nothing tells of a lease that lapses.
+        let _ = tokio::time::timeout(Duration::from_secs(1), state.changed()).await;
+    }
+    Ok(())
 }
 
 fn unknown() -> Error {

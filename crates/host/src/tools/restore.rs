@@ -61,7 +61,7 @@ pub(super) async fn rewind(
         &session,
         "rewind its conversation. To undo the files, reverse the patch of session_diff",
     )?;
-    let chain = session.chain.lock().await;
+    let chain = session.lock_chain().await;
     check_free(&call, &session).await?;
     match session.read(move |log| log.entry(turn_id.0)).await?.map(|entry| entry.event) {
         Some(
@@ -97,7 +97,7 @@ pub(super) async fn apply(call: Call, session: Arc<Session>, _: Nothing) -> Resu
     if !source.starts_with(call.host.home.path()) {
         call.host.check_folder(&call.principal, &session, source)?;
     }
-    let chain = session.chain.lock().await;
+    let chain = session.lock_chain().await;
     check_free(&call, &session).await?;
     let tree = session.checkpoint(&chain, Checkpoint::Whole, false).await?;
     let span = (session.summary().applied.clone().unwrap_or(base.clone()), tree.clone());
@@ -113,7 +113,7 @@ async fn check_free(call: &Call, session: &Session) -> Result<()> {
     if call.host.approval_mode(session) == ApprovalMode::ReadOnly {
         return Err(Code::Forbidden.because("This session is read_only, so it changes no files."));
     }
-    // A call on another replica shows only as an intent whose command still runs.
+    // A call whose host has died shows only as an intent whose command still runs.
     let (summary, mut programs) = (session.summary(), Vec::new());
     if !summary.open_calls.is_empty() {
         programs = call.operate(session, ListTerminals).await?;
@@ -150,6 +150,7 @@ async fn carry_out(
         if now.open_turn().is_some()
             || now.restoring.is_some()
             || now.tree.as_ref().is_some_and(|latest| *latest != tree)
+            || log.is_busy_elsewhere()?
         {
             return Err(busy());
         }

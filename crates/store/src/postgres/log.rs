@@ -4,6 +4,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::Arc;
 
 use super::database::{Connection, Database};
+use super::holds::FILES;
 use super::replica::Replica;
 use super::{from_json, json};
 use crate::log::Medium;
@@ -129,6 +130,26 @@ impl Medium for LogRows {
             return Ok(Claim::Anothers);
         }
         self.commit().map(|()| Claim::TakenOver)
+    }
+
+    fn hold_files(&mut self) -> Result<Option<Hold>> {
+        let Some(hold) = self.hold(FILES)? else { return Ok(None) };
+        self.commit().map(|()| Some(hold))
+    }
+
+    fn hold(&mut self, seq: u64) -> Result<Option<Hold>> {
+        let (id, holds) = (self.id.clone(), self.replica.holds.clone());
+        holds.take(&mut self.locked().0, &id, seq)
+    }
+
+    fn calls_of_others(&mut self) -> Result<Vec<u64>> {
+        let (id, holds) = (self.id.clone(), self.replica.holds.clone());
+        holds.calls_of_others(&mut self.locked().0, &id)
+    }
+
+    fn is_driven_by_another(&mut self) -> bool {
+        let own = self.replica.id.clone();
+        self.locked().1.as_ref().is_some_and(|driver| *driver != own)
     }
 
     fn is_shared(&self) -> bool {

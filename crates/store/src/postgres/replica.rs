@@ -11,6 +11,7 @@ use tokio::task::JoinHandle;
 use tokio_postgres::AsyncMessage;
 
 use super::database::Database;
+use super::holds::Holds;
 use crate::{Error, News, Replicas, Result, Spoken};
 
 /// Times are the database's, so the replicas' clocks do not matter.
@@ -28,13 +29,15 @@ pub(super) struct Replica {
     /// New at each start.
     pub id: String,
     pub home: String,
+    pub holds: Arc<Holds>,
     attending: Mutex<Option<JoinHandle<()>>>,
 }
 
 impl Replica {
-    pub fn new(database: Arc<Database>, home: String) -> Arc<Self> {
+    pub fn new(database: Arc<Database>, home: String) -> Result<Arc<Self>> {
         let id = format!("{home}-{:016x}", fastrand::u64(..));
-        Arc::new(Self { database, id, home, attending: Mutex::default() })
+        let holds = Holds::start(database.clone(), &id)?;
+        Ok(Arc::new(Self { database, id, home, holds, attending: Mutex::default() }))
     }
 
     pub fn message(&self, news: &News) -> String {

@@ -1,0 +1,9 @@
+-- What replicas are doing just now. It is of no use after a crash, so it is not logged.
+CREATE UNLOGGED TABLE holds (
+    session text COLLATE "C",
+    -- The intent of a direct call that is running, or 0 for the session's files.
+    seq bigint,
+    replica text NOT NULL,
+    number bigint NOT NULL,
+    PRIMARY KEY (session, seq)
+);
