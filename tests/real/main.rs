@@ -87,8 +87,7 @@ async fn run_again((name, value): (&str, &str), filters: &[&str], but_for: &[&st
         assert!(picked.contains(name), "no test matches {name}");
     }
     let mut run = Command::new(suite);
-    // Backtraces would bury the names of the tests that failed.
-    run.env(name, value).env("RUST_BACKTRACE", "0").args(["--test-threads", "6"]).args(filters);
+    run.env(name, value).args(["--test-threads", "6"]).args(filters);
     run.args(but_for.iter().flat_map(|name| ["--skip", name]));
     // Each test has its own patience, and together they may take longer than `output` waits.
     let ended = run.kill_on_drop(true).output().await.unwrap();
