@@ -30,6 +30,11 @@ impl Postgres {
         self.server = Some(serve(&mut command, "ready to accept connections").await.0);
     }
 
+    pub async fn crash(&mut self) {
+        self.quit().unwrap().wait().await.unwrap();
+        self.revive().await;
+    }
+
     /// Ends it with no checkpoint, as a crash does.
     fn quit(&mut self) -> Option<Child> {
         let server = self.server.take()?;

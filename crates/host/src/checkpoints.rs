@@ -51,24 +51,32 @@ impl DerefMut for LockedChain {
 }
 
 impl Session {
-    pub(crate) async fn lock_chain(self: &Arc<Self>) -> LockedChain {
-        self.lock_among_replicas(self.chain.clone().lock_owned().await).await
+    pub(crate) async fn lock_chain(self: &Arc<Self>) -> Result<LockedChain> {
+        loop {
+            let chain = self.lock_among_replicas(self.chain.clone().lock_owned().await).await?;
+            if !self.is_contended || self.summary().restoring.is_none() {
+                return Ok(chain);
+            }
+            // A replica has died in a restore. Whichever takes that up must get the chain first.
+            drop(chain);
+            let mut state = self.state.subscribe();
+            let finished = state.wait_for(|state| state.summary.restoring.is_none());
+            let _ = tokio::time::timeout(Duration::from_secs(1), finished).await;
+        }
     }
 
-    /// If the store fails it goes without, and leaves the error to the caller's next append.
     pub(crate) async fn lock_among_replicas(
         self: &Arc<Self>,
         chain: OwnedMutexGuard<Chain>,
-    ) -> LockedChain {
+    ) -> Result<LockedChain> {
         let mut hold = None;
         while self.is_contended && hold.is_none() {
-            match self.with_log(true, |log| Ok(log.hold_files()?)).await {
-                Ok(None) => tokio::time::sleep(ASK_EVERY).await,
-                Ok(taken) => hold = taken,
-                Err(_) => break,
+            hold = self.with_log(true, |log| Ok(log.hold_files()?)).await?;
+            if hold.is_none() {
+                tokio::time::sleep(ASK_EVERY).await;
             }
         }
-        LockedChain { chain, _among_replicas: hold }
+        Ok(LockedChain { chain, _among_replicas: hold })
     }
 
     /// The latest checkpoint.
@@ -115,16 +123,18 @@ impl Session {
 
     /// For the checkpoints that go with other work. That work is not stopped for want of one.
     async fn try_checkpoint(self: &Arc<Self>, chain: &Chain, scope: Checkpoint, own: bool) -> bool {
-        let taken = self.checkpoint(chain, scope, own).await;
-        taken
-            .inspect_err(
-                |error| tracing::warn!(session_id = %self.header.session_id, %error, "no checkpoint"),
-            )
-            .is_ok()
+        self.or_warn(self.checkpoint(chain, scope, own).await).is_some()
+    }
+
+    fn or_warn<T>(&self, result: Result<T>) -> Option<T> {
+        let session_id = &self.header.session_id;
+        result.inspect_err(|error| tracing::warn!(%session_id, %error, "no checkpoint")).ok()
     }
 
     pub(crate) async fn checkpoint_between_calls(self: &Arc<Self>) {
-        self.try_checkpoint(&*self.lock_chain().await, Checkpoint::Whole, false).await;
+        if let Some(chain) = self.or_warn(self.lock_chain().await) {
+            self.try_checkpoint(&chain, Checkpoint::Whole, false).await;
+        }
     }
 
     /// The workspace as after the entry numbered `seq`. If it had no checkpoint by then, its first
@@ -184,8 +194,8 @@ impl Window {
         session: &Arc<Session>,
         access: Access,
         arguments: &Object,
-    ) -> Self {
-        let mut chain = session.lock_chain().await;
+    ) -> Result<Self> {
+        let mut chain = session.lock_chain().await?;
         let paths = ["path", "from", "to"].iter().filter_map(|name| arguments.get(*name)?.as_str());
         let paths: Vec<_> = paths.map(|path| WorkspacePath(path.into())).collect();
         let names_paths = access == Access::Write;
@@ -202,11 +212,11 @@ impl Window {
             is_taken =
                 session.try_checkpoint(&chain, Checkpoint::Paths(paths.clone()), false).await;
         }
-        match is_taken {
+        Ok(match is_taken {
             false => Self::Blind,
             true if names_paths => Self::Paths(chain, paths),
             true => Self::Program { _running: chain.programs.clone() },
-        }
+        })
     }
 
     pub async fn close(self, call: &Call, session: &Arc<Session>, result: &Result<Output>) {
@@ -215,7 +225,7 @@ impl Window {
                 session.try_checkpoint(&chain, Checkpoint::Paths(paths), true).await;
             }
             Self::Program { _running } => {
-                let mut chain = session.lock_chain().await;
+                let Some(mut chain) = session.or_warn(session.lock_chain().await) else { return };
                 session.try_checkpoint(&chain, Checkpoint::Whole, true).await;
                 let runs_on = result
                     .as_ref()

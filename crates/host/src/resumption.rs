@@ -19,7 +19,7 @@ pub(crate) fn resume(host: &Arc<Host>, session: &Arc<Session>) {
             match session.claim(|_| true).await? {
                 Claim::Anothers => Ok(()),
                 Claim::Own | Claim::TakenOver => {
-                    let chain = session.lock_among_replicas(chain).await;
+                    let chain = session.lock_among_replicas(chain).await?;
                     crate::tools::finish_restore(&task_host, &session, &chain).await
                 }
             }

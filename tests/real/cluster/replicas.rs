@@ -16,7 +16,8 @@ struct Pair {
     session: Session,
     model: Model,
     database: String,
-    _servers: (Postgres, tokio::process::Child),
+    postgres: Postgres,
+    _nginx: tokio::process::Child,
 }
 
 impl Pair {
@@ -39,7 +40,7 @@ impl Pair {
             .open(json!({"template": "box", "approval": approval}))
             .await
             .seen_from_node(name);
-        Self { hosts, session, model, database, _servers: (postgres, nginx) }
+        Self { hosts, session, model, database, postgres, _nginx: nginx }
     }
 
     fn on(&self, host: usize) -> Session {

@@ -29,7 +29,7 @@ pub(super) async fn run_once<F: Future<Output = Result<Output>>>(
     permit(&call, session, tool, &arguments).await?;
     // The first checkpoint of a large workspace takes a while.
     let window =
-        call.unless_cancelled(Window::open(&call, session, tool.access, &arguments)).await?;
+        call.unless_cancelled(Window::open(&call, session, tool.access, &arguments)).await??;
     let budget = call.host.config.limits.result_bytes;
     arguments.values_mut().for_each(|value| _ = clip_strings(value, budget));
     if let Some(value) = tool.unlogged.and_then(|name| arguments.get_mut(name)) {

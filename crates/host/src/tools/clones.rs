@@ -90,7 +90,7 @@ pub(super) async fn fork(call: Call, parent: Arc<Session>, request: Fork) -> Res
     let through = match request.turn_id {
         Some(turn) => end_of(&parent, turn).await?.ok_or_else(busy)?,
         None => {
-            let chain = parent.lock_chain().await;
+            let chain = parent.lock_chain().await?;
             parent.checkpoint(&chain, Checkpoint::Whole, false).await?;
             let now = parent.summary();
             now.open_turn().map_or(Ok(now.last_seq), |_| Err(busy()))?

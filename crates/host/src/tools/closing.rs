@@ -44,7 +44,7 @@ pub(super) async fn close(call: Call, session: Arc<Session>, request: Close) -> 
     })
     .await;
 
-    let _no_checkpoint_meanwhile = session.lock_chain().await;
+    let _no_checkpoint_meanwhile = session.lock_chain().await?;
     if let Some(relay) = session.workspace.relay.as_ref().filter(|_| deleted) {
         relay.remove().await?;
     }

@@ -58,7 +58,7 @@ pub(super) async fn diff(call: Call, session: Arc<Session>, request: Request) ->
             let now = session.clone();
             // In a task, so that a caller who leaves does not cut it off halfway.
             let taken = call.host.work.spawn(async move {
-                now.checkpoint(&*now.lock_chain().await, Checkpoint::Whole, false).await
+                now.checkpoint(&*now.lock_chain().await?, Checkpoint::Whole, false).await
             });
             taken.await??;
             (session.summary().last_seq, (0, 0))

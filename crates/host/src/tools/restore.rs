@@ -61,7 +61,7 @@ pub(super) async fn rewind(
         &session,
         "rewind its conversation. To undo the files, reverse the patch of session_diff",
     )?;
-    let chain = session.lock_chain().await;
+    let chain = session.lock_chain().await?;
     check_free(&call, &session).await?;
     match session.read(move |log| log.entry(turn_id.0)).await?.map(|entry| entry.event) {
         Some(
@@ -97,7 +97,7 @@ pub(super) async fn apply(call: Call, session: Arc<Session>, _: Nothing) -> Resu
     if !source.starts_with(call.host.home.path()) {
         call.host.check_folder(&call.principal, &session, source)?;
     }
-    let chain = session.lock_chain().await;
+    let chain = session.lock_chain().await?;
     check_free(&call, &session).await?;
     let tree = session.checkpoint(&chain, Checkpoint::Whole, false).await?;
     let span = (session.summary().applied.clone().unwrap_or(base.clone()), tree.clone());

@@ -1,5 +1,5 @@
--- What replicas are doing just now. It is of no use after a crash, so it is not logged.
-CREATE UNLOGGED TABLE holds (
+-- What replicas are doing just now. A row counts while its replica is living.
+CREATE TABLE holds (
     session text COLLATE "C",
     -- The intent of a direct call that is running, or 0 for the session's files.
     seq bigint,

@@ -13,6 +13,19 @@ async fn changed(session: &Session) -> Vec<Value> {
         .collect()
 }
 
+fn count(session: &Session) -> usize {
+    std::fs::read_dir(&session.root).unwrap().count()
+}
+
+async fn fewer_than(files: usize, session: &Session) {
+    let removed = async {
+        while count(session) >= files {
+            tokio::task::yield_now().await;
+        }
+    };
+    soon("a file to go", removed).await;
+}
+
 #[tokio::test]
 async fn edits_of_one_file_through_both_replicas_are_all_applied() {
     let pair = Pair::start("edits", "auto").await;
@@ -44,30 +57,43 @@ async fn a_rewind_can_be_undone_though_the_other_replica_looked_meanwhile() {
     let pair = Pair::start("undone", "auto").await;
     let (first, second) = (pair.on(0), pair.on(1));
     let turn = first.turn_running("seq 300 | split -l 1 - f").await;
-    let count = || std::fs::read_dir(&first.root).unwrap().count();
     // It is connected before the race starts.
     changed(&second).await;
     let (rewound, _) = tokio::join!(first.call("session_rewind", turn), async {
-        soon("the rewind to begin", async {
-            while count() == 300 {
-                tokio::task::yield_now().await;
-            }
-        })
-        .await;
+        fewer_than(300, &first).await;
         changed(&second).await
     });
-    assert_eq!(count(), 0);
+    assert_eq!(count(&first), 0);
     second.call("session_rewind", json!({"turn_id": rewound["undo_turn_id"]})).await;
-    assert_eq!(count(), 300);
+    assert_eq!(count(&first), 300);
+}
+
+#[tokio::test]
+async fn a_write_waits_for_the_rewind_of_a_dead_replica_to_be_finished() {
+    let mut pair = Pair::start("heir", "auto").await;
+    let (first, second) = (pair.on(0), pair.on(1));
+    let turn = first.turn_running("seq 1500 | split -l 1 -d -a 4 - f").await;
+    tokio::select! {
+        _ = first.result("session_rewind", turn) => panic!("it was not cut short"),
+        () = fewer_than(1500, &first) => pair.hosts[0].kill().await,
+    }
+    // It is just what the rewind removes.
+    second.write("f0000", "1\n").await;
+    until("the rewind's end", async || !second.entries("restore_finished").await.is_empty()).await;
+    assert_eq!(shell(&second.root, "ls"), "f0000\n");
 }
 
 #[tokio::test]
 async fn what_a_command_or_a_turns_program_writes_is_the_sessions_whichever_replica_looks() {
-    let pair = Pair::start("whose", "auto").await;
+    let mut pair = Pair::start("whose", "auto").await;
     let (first, second, mut gate) = (pair.on(0), pair.on(1), pair.gate());
     let command = format!("touch direct; {}", Gate::WAIT);
     tokio::join!(first.output(&command), async {
         gate.reached().await;
+        pair.postgres.crash().await;
+        for host in &pair.hosts {
+            until("Postgres to be back", async || host.client.probe("/readyz").await == 200).await;
+        }
         assert_eq!(changed(&second).await, ["direct"]);
         gate.open().await;
     });
