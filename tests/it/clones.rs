@@ -190,7 +190,7 @@ async fn a_clone_that_fails_or_is_cut_short_leaves_nothing() {
         (host.client.clone(), || std::fs::read_dir(home.join("workspaces")).unwrap().count() > 0);
     tokio::select! {
         _ = client.call("session_new", json!({"cwd": large, "isolate": true})) => panic!("it was not cut short"),
-        () = async { while !has_begun() { tokio::task::yield_now().await } } => host.kill().await,
+        () = the_moment("the copy to begin", has_begun) => host.kill().await,
     }
     host.revive().await;
     assert_eq!(managed(), "");

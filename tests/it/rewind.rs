@@ -170,7 +170,7 @@ async fn a_rewind_or_an_apply_that_a_crash_cuts_short_is_finished() {
         let before = first();
         tokio::select! {
             _ = session.result(tool, arguments) => panic!("it was not cut short"),
-            () = async { while first() == before { tokio::task::yield_now().await } } => host.kill().await,
+            () = the_moment("a file to change", || first() != before) => host.kill().await,
         }
         assert!(tree(folder) != wanted);
         host.revive().await;

@@ -77,7 +77,7 @@ async fn start_up_names_what_the_account_lacks_and_the_shipped_role_suffices() {
     kubectl("-n wharf-sessions delete rolebinding wharf");
     until("the host not to be ready", async || host.client.probe("/readyz").await == 503).await;
     kubectl("-n wharf-sessions create rolebinding wharf --role wharf --serviceaccount wharf:wharf");
-    until("the host to be ready", async || host.client.probe("/readyz").await == 200).await;
+    host.client.until_ready().await;
     session.call("session_close", json!({"delete": true})).await;
     until_left("wharf-sessions", &[]).await;
 }

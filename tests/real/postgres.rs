@@ -24,15 +24,14 @@ impl Postgres {
         postgres
     }
 
-    async fn revive(&mut self) {
+    pub async fn revive(&mut self) {
         let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/real/postgres"));
         command.arg(self.folder.path()).arg(self.port.to_string()).args(&self.settings);
         self.server = Some(serve(&mut command, "ready to accept connections").await.0);
     }
 
-    pub async fn crash(&mut self) {
+    pub async fn kill(&mut self) {
         self.quit().unwrap().wait().await.unwrap();
-        self.revive().await;
     }
 
     /// Ends it with no checkpoint, as a crash does.
@@ -133,7 +132,7 @@ async fn a_restart_under_load_fails_calls_as_unavailable_and_loses_nothing() {
     };
     let outage = async {
         more_succeed().await;
-        postgres.quit().unwrap().wait().await.unwrap();
+        postgres.kill().await;
         gate.open().await;
         until("calls to fail", async || {
             *refusals.lock().unwrap() > 20 && host.client.probe("/readyz").await == 503
@@ -144,7 +143,7 @@ async fn a_restart_under_load_fails_calls_as_unavailable_and_loses_nothing() {
     };
     tokio::select! { _ = load => unreachable!(), () = outage => {} }
 
-    until("the host to be ready", async || host.client.probe("/readyz").await == 200).await;
+    host.client.until_ready().await;
     until("the turn to end", async || {
         thinking.result("session_wait", json!({})).await["structuredContent"]["stop_reason"]
             == "end_turn"

@@ -149,6 +149,10 @@ impl Client {
         soon(path, self.bare(Method::GET, path).send()).await.unwrap().status().as_u16()
     }
 
+    pub async fn until_ready(&self) {
+        super::until("the host to be ready", async || self.probe("/readyz").await == 200).await
+    }
+
     /// An MCP request, ready to be sent.
     pub fn prepare(&self, method: &str, mut params: Value) -> RequestBuilder {
         let mut request = self.http(Method::POST);

@@ -28,7 +28,7 @@ pub use session::Session;
 pub use setup::{Setup, WHARF};
 pub use terminal::{Terminal, person};
 pub use trees::{git_tree, random_change, tree};
-pub use waiting::{exited, soon, until};
+pub use waiting::{exited, soon, the_moment, until};
 
 /// A number that a variable may set, for a longer or another run of a seeded test.
 pub fn setting(variable: &str, usual: u64) -> u64 {

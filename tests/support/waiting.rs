@@ -30,6 +30,16 @@ pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     .await
 }
 
+/// As `until`, with no pause, to catch a call halfway.
+pub async fn the_moment(what: &str, holds: impl Fn() -> bool) {
+    soon(what, async {
+        while !holds() {
+            tokio::task::yield_now().await;
+        }
+    })
+    .await
+}
+
 /// Returns when a process has ended.
 pub async fn exited(pid: &str) {
     let pid = Pid::from_raw(pid.trim().parse().unwrap()).unwrap();

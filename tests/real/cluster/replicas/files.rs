@@ -17,15 +17,6 @@ fn count(session: &Session) -> usize {
     std::fs::read_dir(&session.root).unwrap().count()
 }
 
-async fn fewer_than(files: usize, session: &Session) {
-    let removed = async {
-        while count(session) >= files {
-            tokio::task::yield_now().await;
-        }
-    };
-    soon("a file to go", removed).await;
-}
-
 #[tokio::test]
 async fn edits_of_one_file_through_both_replicas_are_all_applied() {
     let pair = Pair::start("edits", "auto").await;
@@ -60,7 +51,7 @@ async fn a_rewind_can_be_undone_though_the_other_replica_looked_meanwhile() {
     // It is connected before the race starts.
     changed(&second).await;
     let (rewound, _) = tokio::join!(first.call("session_rewind", turn), async {
-        fewer_than(300, &first).await;
+        the_moment("a file to go", || count(&first) < 300).await;
         changed(&second).await
     });
     assert_eq!(count(&first), 0);
@@ -75,7 +66,7 @@ async fn a_write_waits_for_the_rewind_of_a_dead_replica_to_be_finished() {
     let turn = first.turn_running("seq 1500 | split -l 1 -d -a 4 - f").await;
     tokio::select! {
         _ = first.result("session_rewind", turn) => panic!("it was not cut short"),
-        () = fewer_than(1500, &first) => pair.hosts[0].kill().await,
+        () = the_moment("a file to go", || count(&first) < 1500) => pair.hosts[0].kill().await,
     }
     // It is just what the rewind removes.
     second.write("f0000", "1\n").await;
@@ -90,9 +81,10 @@ async fn what_a_command_or_a_turns_program_writes_is_the_sessions_whichever_repl
     let command = format!("touch direct; {}", Gate::WAIT);
     tokio::join!(first.output(&command), async {
         gate.reached().await;
-        pair.postgres.crash().await;
+        pair.postgres.kill().await;
+        pair.postgres.revive().await;
         for host in &pair.hosts {
-            until("Postgres to be back", async || host.client.probe("/readyz").await == 200).await;
+            host.client.until_ready().await;
         }
         assert_eq!(changed(&second).await, ["direct"]);
         gate.open().await;
