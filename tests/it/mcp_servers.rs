@@ -1,5 +1,9 @@
 //! The MCP servers whose tools the built-in agent may call.
 
+mod connections;
+mod stand_in;
+mod tool_lists;
+
 use crate::support::*;
 
 #[tokio::test]

@@ -1,131 +1,133 @@
-//! Another MCP server, whose tools the built-in agent may call.
+//! A client of another MCP server, whose tools the built-in agent may call.
 
-use std::collections::BTreeMap;
+mod catalog;
+mod http;
+mod schema;
 
-use reqwest::Url;
+use std::error::Error;
+use std::sync::Arc;
+
 use rmcp::RoleClient;
-use rmcp::model::{CallToolRequestParams, ProtocolVersion};
+use rmcp::model::{
+    CallToolRequestParams, ClientCapabilities, ClientConfig, Implementation, ProtocolVersion,
+};
 use rmcp::service::{ClientLifecycleMode, RunningService, serve_client_with_lifecycle};
-use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use rmcp::transport::{IntoTransport, StreamableHttpClientTransport};
+use rmcp::transport::IntoTransport;
 use serde_json::{Map, Value, json};
-use sha2::{Digest, Sha256};
 use tokio::io::{AsyncRead, AsyncWrite};
 use wharfd_store::{Image, ToolOutcome};
 
-use crate::json::items;
-use crate::{ToolSpec, http_client};
+pub use self::catalog::ServerTool;
+use crate::json::{items, text};
 
-/// Providers take no longer name.
-const LONGEST_NAME: usize = 64;
+type Service = RunningService<RoleClient, ClientConfig>;
 
-/// Dropping it closes the connection.
+/// A connection, and the tools that the server listed on it at one moment. Clones share the
+/// connection, which closes when the last of them is dropped.
+#[derive(Clone)]
 pub struct ToolServer {
-    service: RunningService<RoleClient, ()>,
+    name: String,
+    service: Arc<Service>,
+    /// Sorted by name, whatever order the server gave.
     pub tools: Vec<ServerTool>,
+    /// The tools that cannot be offered to a model: the server's name for each, and the reason.
+    pub unusable: Vec<(String, String)>,
 }
 
-pub struct ServerTool {
-    /// Named `mcp__SERVER__TOOL`.
-    pub spec: ToolSpec,
-    /// By the server's own word.
-    pub only_reads: bool,
-    own_name: String,
+/// The first request on a connection.
+#[derive(Clone, Copy)]
+enum Handshake {
+    /// `initialize`, which every revision before 2026-07-28 requires.
+    Initialize,
+    /// `server/discover`, followed by `initialize` if the server answers that it is older.
+    Discover,
 }
 
 impl ToolServer {
+    /// Connects to a program with `initialize`, because many exit on any other first request.
     pub async fn on_stream(
         name: &str,
         stream: impl AsyncRead + AsyncWrite + Send + 'static,
     ) -> Result<Self, String> {
-        Self::open(name, tokio::io::split(stream)).await
+        Self::open(name, tokio::io::split(stream), Handshake::Initialize).await
     }
 
-    pub async fn at_url(
+    /// Connects to a program that speaks only the revisions without `initialize`.
+    pub async fn discover_on_stream(
         name: &str,
-        url: &str,
-        headers: &BTreeMap<String, String>,
+        stream: impl AsyncRead + AsyncWrite + Send + 'static,
     ) -> Result<Self, String> {
-        let url = Url::parse(url).map_err(|error| format!("its url is wrong: {error}"))?;
-        let http =
-            http_client(url.scheme() == "https").build().map_err(|error| error.to_string())?;
-        let headers = headers.iter().map(|(name, value)| {
-            name.parse()
-                .ok()
-                .zip(value.parse().ok())
-                .ok_or(format!("its header {name:?} is not valid"))
-        });
-        let settings = StreamableHttpClientTransportConfig::with_uri(url.as_str())
-            .custom_headers(headers.collect::<Result<_, _>>()?);
-        Self::open(name, StreamableHttpClientTransport::with_client(http, settings)).await
+        Self::open(name, tokio::io::split(stream), Handshake::Discover).await
     }
 
     async fn open<E, A>(
         name: &str,
         transport: impl IntoTransport<RoleClient, E, A>,
+        handshake: Handshake,
     ) -> Result<Self, String>
     where
-        E: std::error::Error + Send + Sync + 'static,
+        E: Error + Send + Sync + 'static,
     {
-        let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
-        let lifecycle = ClientLifecycleMode::Auto { preferred_versions, legacy_version: None };
-        let service = serve_client_with_lifecycle((), transport, lifecycle)
+        let lifecycle = match handshake {
+            Handshake::Initialize => ClientLifecycleMode::Initialize,
+            Handshake::Discover => ClientLifecycleMode::Auto {
+                preferred_versions: vec![ProtocolVersion::V_2026_07_28],
+                legacy_version: None,
+            },
+        };
+        let wharf = Implementation::new("wharf", env!("CARGO_PKG_VERSION"));
+        let client = ClientConfig::new(ClientCapabilities::default(), wharf)
+            .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE);
+        let service = serve_client_with_lifecycle(client, transport, lifecycle)
             .await
             .map_err(|error| error.to_string())?;
-        let tools = service.list_all_tools().await.map_err(|error| error.to_string())?;
-        let tools = tools.into_iter().map(|tool| {
-            let full_name = full_name(name, &tool.name);
-            let description = tool.description.unwrap_or_default().into();
-            ServerTool {
-                spec: ToolSpec { name: full_name.into(), description, schema: tool.input_schema },
-                only_reads: tool.annotations.is_some_and(|it| it.read_only_hint == Some(true)),
-                own_name: tool.name.into(),
-            }
-        });
-        Ok(Self { service, tools: tools.collect() })
+        let service = Arc::new(service);
+        Self { name: name.into(), service, tools: vec![], unusable: vec![] }.list_again().await
+    }
+
+    /// The same connection with the server's current tools. Asking works with every server, whereas
+    /// many change their list without sending a notification.
+    pub async fn list_again(&self) -> Result<Self, String> {
+        let (tools, unusable) = catalog::list(&self.name, &self.service).await?;
+        Ok(Self { name: self.name.clone(), service: self.service.clone(), tools, unusable })
     }
 
     pub fn is_gone(&self) -> bool {
         self.service.is_transport_closed()
     }
 
+    /// Calls a tool. If the future is dropped, rmcp sends the server `notifications/cancelled`.
     pub async fn call(
         &self,
         tool: &ServerTool,
         arguments: Map<String, Value>,
     ) -> Result<ToolOutcome, String> {
-        let request = CallToolRequestParams::new(tool.own_name.clone()).with_arguments(arguments);
-        let result =
-            json!(self.service.call_tool(request).await.map_err(|error| error.to_string())?);
-        let blocks = || items(&result["content"]).iter();
-        let texts = blocks().filter_map(|it| {
-            it["text"].as_str().or(it["resource"]["text"].as_str()).or(it["uri"].as_str())
-        });
-        let text = match (texts.collect::<Vec<_>>().join("\n"), &result["structuredContent"]) {
-            (text, _) if !text.is_empty() => text,
-            (_, Value::Null) => "[No text]".into(),
-            (_, structured) => structured.to_string(),
-        };
-        let image = blocks().filter(|block| block["type"] == "image").find_map(|block| {
-            Some(Image {
-                mime_type: block["mimeType"].as_str()?.into(),
-                base64: block["data"].as_str()?.into(),
-            })
-        });
-        Ok(ToolOutcome { text, is_error: result["isError"] == true, image, result: None })
+        let request = CallToolRequestParams::new(tool.own_name.clone())
+            .with_arguments(tool.with_own_argument_names(arguments));
+        let result = self.service.call_tool(request).await.map_err(|error| error.to_string())?;
+        Ok(outcome(&json!(result)))
     }
 }
 
-/// A name that providers take. If it could be another tool's too, it ends in a hash of the real one.
-fn full_name(server: &str, tool: &str) -> String {
-    let plain = format!("mcp__{server}__{tool}");
-    let mut name = plain.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
-    let is_ambiguous = server.contains("__") || server.ends_with('_');
-    if name != plain || name.len() > LONGEST_NAME || is_ambiguous {
-        let hash = Sha256::digest(format!("{server}\0{tool}"));
-        let suffix = format!("_{:08x}", u32::from_be_bytes([hash[0], hash[1], hash[2], hash[3]]));
-        name.truncate(LONGEST_NAME - suffix.len());
-        name += &suffix;
+/// The text and the first image of a result. Any other content is named, so that the model knows
+/// that there was more.
+fn outcome(result: &Value) -> ToolOutcome {
+    let (mut texts, mut image) = (Vec::new(), None);
+    for block in items(&result["content"]) {
+        let words = [&block["text"], &block["resource"]["text"], &block["uri"]];
+        match (words.into_iter().find_map(Value::as_str), text(&block["type"])) {
+            (Some(words), _) => texts.push(words.to_owned()),
+            (None, "image") if image.is_none() => {
+                let (mime_type, base64) = (text(&block["mimeType"]), text(&block["data"]));
+                image = Some(Image { mime_type: mime_type.into(), base64: base64.into() });
+            }
+            (None, kind) => texts.push(format!("[Not shown: a block of type {kind}]")),
+        }
     }
-    name
+    let text = match (texts.join("\n"), &result["structuredContent"]) {
+        (text, _) if !text.is_empty() => text,
+        (_, Value::Null) => "[No text]".into(),
+        (_, structured) => structured.to_string(),
+    };
+    ToolOutcome { text, is_error: result["isError"] == true, image, result: None }
 }

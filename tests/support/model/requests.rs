@@ -1,5 +1,7 @@
 //! Reading a request in any wire format, by the rules that its provider enforces.
 
+mod tools;
+
 use std::collections::HashSet;
 use std::time::Instant;
 
@@ -59,6 +61,7 @@ impl Request {
         require(path == expected && keyed, "wrong path or headers")?;
         require(body["stream"] == true && body["model"].is_string(), "no model, or no stream")?;
         require(wire == Wire::Responses || body["tools"] != json!([]), "tools may not be empty")?;
+        tools::check(items(&body["tools"]))?;
         let tools = items(&body["tools"]).iter().map(|tool| tool.get("function").unwrap_or(tool));
         let tools = tools.filter_map(|tool| Some(tool["name"].as_str()?.to_owned())).collect();
         let (system, said) = match wire {
