@@ -11,6 +11,7 @@ mod dashboard;
 mod llama;
 mod oidc;
 mod postgres;
+mod postgres_outages;
 mod programs;
 mod proxy;
 mod schema;

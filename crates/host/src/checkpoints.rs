@@ -3,21 +3,16 @@
 //! A session's checkpoints form one chain. One is taken before and after each call with an effect,
 //! so what changed during such a call is the session's own, and all else is someone else's.
 
-use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde_json::Value;
-use tokio::sync::OwnedMutexGuard;
 use tokio_util::sync::CancellationToken;
-use wharfd_store::{Draft, Event, Hold, Summary, TurnId};
+use wharfd_store::{Draft, Event, Summary, TurnId};
 use wharfd_workspace::{Checkpoint, ObjectName, Span, WorkspacePath};
 
+use crate::chain_lock::LockedChain;
 use crate::session::Session;
 use crate::{Access, Call, Object, Output, Result};
-
-/// How often a replica asks for a chain that another has.
-const ASK_EVERY: Duration = Duration::from_millis(20);
 
 /// Held while a checkpoint is taken, a file tool runs or files are restored.
 #[derive(Default)]
@@ -30,55 +25,7 @@ pub(crate) struct Chain {
     begun_turn: Option<TurnId>,
 }
 
-/// A session's chain, which no other call on any replica has.
-pub(crate) struct LockedChain {
-    chain: OwnedMutexGuard<Chain>,
-    _among_replicas: Option<Hold>,
-}
-
-impl Deref for LockedChain {
-    type Target = Chain;
-
-    fn deref(&self) -> &Chain {
-        &self.chain
-    }
-}
-
-impl DerefMut for LockedChain {
-    fn deref_mut(&mut self) -> &mut Chain {
-        &mut self.chain
-    }
-}
-
 impl Session {
-    pub(crate) async fn lock_chain(self: &Arc<Self>) -> Result<LockedChain> {
-        loop {
-            let chain = self.lock_among_replicas(self.chain.clone().lock_owned().await).await?;
-            if !self.is_contended || self.summary().restoring.is_none() {
-                return Ok(chain);
-            }
-            // A replica has died in a restore. Whichever takes that up must get the chain first.
-            drop(chain);
-            let mut state = self.state.subscribe();
-            let finished = state.wait_for(|state| state.summary.restoring.is_none());
-            let _ = tokio::time::timeout(Duration::from_secs(1), finished).await;
-        }
-    }
-
-    pub(crate) async fn lock_among_replicas(
-        self: &Arc<Self>,
-        chain: OwnedMutexGuard<Chain>,
-    ) -> Result<LockedChain> {
-        let mut hold = None;
-        while self.is_contended && hold.is_none() {
-            hold = self.with_log(true, |log| Ok(log.hold_files()?)).await?;
-            if hold.is_none() {
-                tokio::time::sleep(ASK_EVERY).await;
-            }
-        }
-        Ok(LockedChain { chain, _among_replicas: hold })
-    }
-
     /// The latest checkpoint.
     pub(crate) fn tree(&self) -> Option<ObjectName> {
         self.tree_in(&self.summary())
@@ -121,9 +68,18 @@ impl Session {
         Ok(tree)
     }
 
-    /// For the checkpoints that go with other work. That work is not stopped for want of one.
-    async fn try_checkpoint(self: &Arc<Self>, chain: &Chain, scope: Checkpoint, own: bool) -> bool {
-        self.or_warn(self.checkpoint(chain, scope, own).await).is_some()
+    /// For the checkpoints that go with other work. That work is not stopped for want of one, unless
+    /// the store is down, in which case it could not be logged either.
+    async fn try_checkpoint(
+        self: &Arc<Self>,
+        chain: &Chain,
+        scope: Checkpoint,
+        own: bool,
+    ) -> Result<bool> {
+        match self.checkpoint(chain, scope, own).await {
+            Err(error) if error.is_store_outage() => Err(error),
+            taken => Ok(self.or_warn(taken).is_some()),
+        }
     }
 
     fn or_warn<T>(&self, result: Result<T>) -> Option<T> {
@@ -132,9 +88,12 @@ impl Session {
     }
 
     pub(crate) async fn checkpoint_between_calls(self: &Arc<Self>) {
-        if let Some(chain) = self.or_warn(self.lock_chain().await) {
-            self.try_checkpoint(&chain, Checkpoint::Whole, false).await;
-        }
+        let cancel =
+            self.driver.lock().as_ref().map(|turn| turn.cancel.clone()).unwrap_or_default();
+        let taken = self.outlast_store(|| async {
+            self.checkpoint(&*self.lock_chain_until(&cancel).await?, Checkpoint::Whole, false).await
+        });
+        self.or_warn(taken.await);
     }
 
     /// The workspace as after the entry numbered `seq`. If it had no checkpoint by then, its first
@@ -204,13 +163,13 @@ impl Window {
         let turn = call.turn.as_ref().map(|turn| turn.turn_id);
         let mut is_taken = false;
         if !names_paths || turn.is_some_and(|turn| chain.begun_turn != Some(turn)) {
-            is_taken = session.try_checkpoint(&chain, Checkpoint::Whole, false).await;
+            is_taken = session.try_checkpoint(&chain, Checkpoint::Whole, false).await?;
             chain.begun_turn = turn.filter(|_| is_taken).or(chain.begun_turn);
         }
         // Also after a whole one, which leaves out the files past its limit.
         if names_paths {
             is_taken =
-                session.try_checkpoint(&chain, Checkpoint::Paths(paths.clone()), false).await;
+                session.try_checkpoint(&chain, Checkpoint::Paths(paths.clone()), false).await?;
         }
         Ok(match is_taken {
             false => Self::Blind,
@@ -222,11 +181,15 @@ impl Window {
     pub async fn close(self, call: &Call, session: &Arc<Session>, result: &Result<Output>) {
         match self {
             Self::Paths(chain, paths) => {
-                session.try_checkpoint(&chain, Checkpoint::Paths(paths), true).await;
+                let take = || session.checkpoint(&chain, Checkpoint::Paths(paths.clone()), true);
+                session.or_warn(call.outlast_store(session, take).await);
             }
             Self::Program { _running } => {
-                let Some(mut chain) = session.or_warn(session.lock_chain().await) else { return };
-                session.try_checkpoint(&chain, Checkpoint::Whole, true).await;
+                let locked = call.outlast_store(session, || async {
+                    let chain = session.lock_chain_until(&call.cancel).await?;
+                    session.try_checkpoint(&chain, Checkpoint::Whole, true).await.map(|_| chain)
+                });
+                let Some(mut chain) = session.or_warn(locked.await) else { return };
                 let runs_on = result
                     .as_ref()
                     .is_ok_and(|output| output.structured["running"] == Value::Bool(true));

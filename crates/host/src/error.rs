@@ -14,6 +14,7 @@ const HANDED_OVER: &str = "The host is shutting down, and the command runs on.";
 pub struct Error {
     pub code: Code,
     pub message: String,
+    is_store_outage: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, serde::Deserialize)]
@@ -56,7 +57,8 @@ impl Code {
 
     pub fn because(self, message: impl Into<String>) -> Error {
         // Messages quote what the caller sent, which may be huge.
-        Error { code: self, message: wharfd_workspace::clip(&message.into(), 12_000).into_owned() }
+        let message = wharfd_workspace::clip(&message.into(), 12_000).into_owned();
+        Error { code: self, message, is_store_outage: false }
     }
 }
 
@@ -90,6 +92,11 @@ impl Error {
         matches!(self.code, Code::StorageFailed | Code::Unavailable)
     }
 
+    /// Whether Postgres did not answer or refused, as opposed to a pod or a lock on files.
+    pub(crate) fn is_store_outage(&self) -> bool {
+        self.is_store_outage
+    }
+
     pub(crate) fn stopping() -> Self {
         Code::Unavailable.because("The host is shutting down. Call again once it is back.")
     }
@@ -98,7 +105,8 @@ impl Error {
 impl From<wharfd_store::Error> for Error {
     fn from(error: wharfd_store::Error) -> Self {
         use wharfd_store::Error::*;
-        match error {
+        let is_store_outage = matches!(error, Unavailable(_) | Locked | Database(_));
+        let error = match error {
             Gone => Code::SessionNotFound.because("The session has been deleted."),
             NameTaken => Code::NameTaken.because("A session already has that name."),
             Unreadable(reason) => Code::StorageFailed
@@ -106,12 +114,14 @@ impl From<wharfd_store::Error> for Error {
             Unavailable(why) => Code::Unavailable.because(format!(
                 "The host's store does not answer: {why}. The call may have taken effect, so check before you repeat it."
             )),
+            Locked => Code::Unavailable.because(format!("The host's store is blocked: {error}.")),
             Database(why) => Code::StorageFailed.because(format!("Postgres refused: {why}.")),
             Fenced => Code::SessionBusy.because("Another replica has taken this work over."),
             Io(_) | Index(_) => Code::StorageFailed.because(format!(
                 "The host's storage failed: {error}. Check the disk that holds WHARF_HOME."
             )),
-        }
+        };
+        Self { is_store_outage, ..error }
     }
 }
 

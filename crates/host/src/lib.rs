@@ -5,6 +5,7 @@
 
 mod access;
 mod call;
+mod chain_lock;
 mod checkpoints;
 mod cluster;
 pub mod config;

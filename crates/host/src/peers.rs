@@ -117,7 +117,8 @@ impl Host {
                 .map_err(|error| format!("{}: {error}", from.display()))?;
             files.push((inside.clone(), content));
         }
-        let servers = self.secrets(session).await.map_err(|error| error.message)?.mcp_servers;
+        let secrets = session.outlast_store(|| self.secrets(session)).await;
+        let servers = secrets.map_err(|error| error.message)?.mcp_servers;
         let earlier = session.summary().agent_session.clone();
         let open = |stream| OutsideAgent::open(stream, &session.workspace.root, &servers, earlier);
         self.start_peer(session, table, Some(files), open).await
@@ -190,7 +191,8 @@ impl Host {
         home: Option<Vec<(std::path::PathBuf, Vec<u8>)>>,
         open: impl FnOnce(Stream) -> F,
     ) -> std::result::Result<(T, TerminalId), String> {
-        let mut sandbox = self.sandbox(session).await.map_err(|error| error.message)?;
+        let sandbox = session.outlast_store(|| self.sandbox(session)).await;
+        let mut sandbox = sandbox.map_err(|error| error.message)?;
         if let Some(sandbox) = &mut sandbox {
             let program =
                 table.command.iter().filter_map(|it| std::path::Path::new(it).canonicalize().ok());

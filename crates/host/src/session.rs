@@ -27,6 +27,8 @@ pub struct Session {
     /// This replica's part of `lock_chain`.
     pub(crate) chain: Arc<Mutex<Chain>>,
     pub(crate) peers: Peers,
+    /// Set when the host begins to shut down.
+    pub(crate) stopping: CancellationToken,
     log: Arc<Mutex<Log>>,
     /// With `mirror_log`, how much of the log the workspace's copy is thought to hold.
     mirrored: Option<Mutex<u64>>,
@@ -62,7 +64,12 @@ pub(crate) struct Speech {
 }
 
 impl Session {
-    pub(crate) fn new(log: Log, workspace: Workspace, mirror: bool) -> Self {
+    pub(crate) fn new(
+        log: Log,
+        workspace: Workspace,
+        mirror: bool,
+        stopping: CancellationToken,
+    ) -> Self {
         let summary = log.summary().clone();
         let state = State {
             summary,
@@ -81,6 +88,7 @@ impl Session {
             is_elsewhere: log.is_elsewhere(),
             chain: Arc::default(),
             peers: Peers::default(),
+            stopping,
             mirrored: mirror.then(|| Mutex::new(log.size())),
             log: Arc::new(Mutex::new(log)),
         }

@@ -86,7 +86,12 @@ impl Host {
             let session = {
                 let log = store.log(&id)?;
                 let workspace = host.workspace(log.header(), store.secrets(&id)?.env);
-                Arc::new(Session::new(log, workspace, host.config.mirror_log))
+                Arc::new(Session::new(
+                    log,
+                    workspace,
+                    host.config.mirror_log,
+                    host.stopping.clone(),
+                ))
             };
             resume(&host, &session);
             host.metrics.sessions_loaded.set(host.sessions.insert(session.clone()) as i64);
@@ -126,6 +131,7 @@ impl Host {
                 checkpoint_file_bytes: limits.checkpoint_file_bytes,
                 checkpoint_files: limits.checkpoint_files,
                 checkpoint_bytes: limits.checkpoint_bytes,
+                lock_seconds: self.config.kube.lock_seconds.get(),
             },
             starting: Arc::default(),
             is_local: Default::default(),

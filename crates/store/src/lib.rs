@@ -53,6 +53,9 @@ pub enum Error {
     Unavailable(String),
     #[error("{0}")]
     Database(String),
+    /// The statement gave up waiting, and changed nothing.
+    #[error("another replica or client of Postgres has not released a lock in time")]
+    Locked,
     #[error("another replica has taken this work over")]
     Fenced,
 }

@@ -60,6 +60,8 @@ pub struct Limits {
     pub checkpoint_file_bytes: u64,
     pub checkpoint_files: usize,
     pub checkpoint_bytes: u64,
+    /// How long to wait for a lock on a pod's files. A host that predates it sends none, read as 0.
+    pub lock_seconds: u32,
 }
 
 /// A program's stdin and stdout.

@@ -1,6 +1,7 @@
 //! Two hosts on one Postgres and one cluster, behind nginx.
 
 mod files;
+mod locks;
 
 use futures::StreamExt;
 use futures::future::join_all;
@@ -22,9 +23,14 @@ struct Pair {
 
 impl Pair {
     async fn start(name: &str, approval: &str) -> Self {
+        Self::with_config(name, approval, "").await
+    }
+
+    async fn with_config(name: &str, approval: &str, config: &str) -> Self {
+        let config = format!("{config}\n{TEMPLATE}");
         let (postgres, model) = (Postgres::start(&[]).await, Model::start(Wire::Chat).await);
         let (database, address, _) = (postgres.database(), free_address(), namespace(name));
-        let start = || replica(&database).in_cluster(name).config(TEMPLATE).model(&model).start();
+        let start = || replica(&database).in_cluster(name).config(&config).model(&model).start();
         let hosts = [start().await, start().await];
         let servers = hosts
             .each_ref()

@@ -16,6 +16,8 @@ pub struct KubeTable {
     pub pods_only: bool,
     pub idle_seconds: NonZeroU32,
     pub start_seconds: NonZeroU32,
+    /// How long a call waits for a lock on a session's files.
+    pub lock_seconds: NonZeroU32,
 }
 
 impl Default for KubeTable {
@@ -26,6 +28,7 @@ impl Default for KubeTable {
             pods_only: false,
             idle_seconds: const { NonZeroU32::new(900).unwrap() },
             start_seconds: const { NonZeroU32::new(120).unwrap() },
+            lock_seconds: const { NonZeroU32::new(30).unwrap() },
         }
     }
 }

@@ -27,9 +27,9 @@ pub(super) async fn run_once<F: Future<Output = Result<Output>>>(
     run: impl FnOnce(Call) -> F,
 ) -> Result<Output> {
     permit(&call, session, tool, &arguments).await?;
+    let open = || Window::open(&call, session, tool.access, &arguments);
     // The first checkpoint of a large workspace takes a while.
-    let window =
-        call.unless_cancelled(Window::open(&call, session, tool.access, &arguments)).await??;
+    let window = call.unless_cancelled(call.outlast_store(session, open)).await??;
     let budget = call.host.config.limits.result_bytes;
     arguments.values_mut().for_each(|value| _ = clip_strings(value, budget));
     if let Some(value) = tool.unlogged.and_then(|name| arguments.get_mut(name)) {

@@ -124,11 +124,14 @@ pub(super) async fn start(
     until: Until,
     wait_seconds: Option<f64>,
 ) -> Result<Start> {
+    // The sandbox needs the store, and the call's intent is logged already.
+    let sandbox = call.outlast_store(session, || call.host.sandbox(session));
+    let sandbox = call.unless_cancelled(sandbox).await??;
     Ok(Start {
         id: TerminalId(call.intent.expect("a tool that runs programs has its intent logged")),
         turn: call.turn.as_ref().map(|turn| turn.turn_id.to_string()),
         program,
-        sandbox: call.host.sandbox(session).await?,
+        sandbox,
         wait: Wait { until, seconds: call.wait_seconds(wait_seconds) },
     })
 }

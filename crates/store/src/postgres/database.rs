@@ -18,9 +18,11 @@ use crate::{Error, Result};
 const CONNECTIONS: usize = 16;
 /// For a connection, and for each statement.
 const PATIENCE: Duration = Duration::from_secs(15);
-/// A replica that is paused in a transaction must lose its locks before it loses its lease.
-const OPTIONS: &str =
-    "-c search_path=wharf -c synchronous_commit=on -c idle_in_transaction_session_timeout=5s";
+/// A replica that is paused in a transaction must lose its locks before it loses its lease, whether
+/// the server waits for its next statement or for it to read a result. The server gives up a wait
+/// for a lock before `PATIENCE` ends, since it would not notice that the client had gone.
+const OPTIONS: &str = "-c search_path=wharf -c synchronous_commit=on \
+    -c idle_in_transaction_session_timeout=5s -c tcp_user_timeout=5s -c lock_timeout=10s";
 
 pub(super) type Parameters<'a> = &'a [&'a (dyn ToSql + Sync)];
 
@@ -133,6 +135,7 @@ impl From<tokio_postgres::Error> for Error {
                 Self::Unavailable("another replica is serving this idempotency key".into())
             }
             _ if *code == SqlState::FOREIGN_KEY_VIOLATION => Self::Gone,
+            _ if *code == SqlState::LOCK_NOT_AVAILABLE => Self::Locked,
             // The classes of connections, transactions' states, rollbacks and shutdowns.
             _ if ["08", "25", "40", "57"].contains(&&code.code()[..2]) => {
                 Self::Unavailable(message)
