@@ -23,6 +23,7 @@ mod files;
 mod fuzz;
 mod holders;
 mod http;
+mod ignores;
 mod log;
 mod matrix;
 mod mcp_servers;

@@ -13,6 +13,7 @@ mod cores;
 mod edit;
 mod error;
 mod files;
+mod git_config;
 mod holder;
 mod ignores;
 mod jail;

@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{CloneFrom, ShareCheckpoints};
 use crate::error::IoContext;
+use crate::ignores::copy_excludes;
 use crate::jail::{Jail, or_dot};
 use crate::seam::blocking;
 use crate::terminal::client;
@@ -61,6 +62,7 @@ pub(crate) async fn clone(workspace: &Arc<Workspace>, request: CloneFrom) -> Res
         if let Some(git) = &request.git {
             borrow_objects(&own, &top, git, request.borrowed.as_deref())
                 .at("the repository's objects")?;
+            copy_excludes(&request.tree, &top).at("the repository's info/exclude")?;
         }
         copy_files(&Jail::at(&own, &request.tree)?, &top)?;
         fs::create_dir_all(&own.root).at("the new workspace")

@@ -1,7 +1,8 @@
 //! What is installed, and so may be read: the system, the user's toolchains and git's settings.
 
-use std::fs;
 use std::path::{Component, Path, PathBuf};
+
+use crate::git_config::{Setting, settings};
 
 const MOST_LINKS: u32 = 8;
 
@@ -154,16 +155,12 @@ fn git_settings(home: &Path, workspaces: &[PathBuf]) -> Vec<PathBuf> {
     while let Some(file) = files.get(at).filter(|_| at < MOST).cloned() {
         let own = trusted(&file, workspaces, MOST_LINKS)
             .filter(|it| it.is_file() && !lies_in(it, workspaces));
-        let text = own.and_then(|own| fs::read_to_string(own).ok());
-        for (key, value) in
-            text.iter().flat_map(|text| text.lines()).filter_map(|line| line.split_once('='))
-        {
-            if ["path", "excludesfile", "attributesfile", "template"]
-                .contains(&&*key.trim().to_lowercase())
-            {
-                let value = value.trim().trim_matches('"');
+        for Setting { key, value, .. } in own.iter().flat_map(|own| settings(own)) {
+            if ["path", "excludesfile", "attributesfile", "template"].contains(&&*key) {
                 files.push(
-                    value.strip_prefix("~/").map_or(file.with_file_name(value), |it| home.join(it)),
+                    value
+                        .strip_prefix("~/")
+                        .map_or(file.with_file_name(&value), |it| home.join(it)),
                 );
             }
         }
