@@ -33,6 +33,7 @@ mod progress;
 mod providers;
 mod quotas;
 mod recovery;
+mod releases;
 mod resources;
 mod rest;
 mod rewind;

@@ -1,0 +1,1 @@
+//! The compatibility promises, checked against recordings of each release.
