@@ -150,3 +150,41 @@ async fn a_bad_rule_stops_the_host_before_it_binds() {
         assert!(!setup.home().join("daemon.json").exists(), "{config}");
     }
 }
+
+#[tokio::test]
+async fn the_sessions_and_turns_of_a_removed_role_lose_their_rights() {
+    let model = Model::start(Wire::Chat).await;
+    let config = "[roles.ci]\nextends = 'member'\ndeny = ['run_command']";
+    let mut host = Setup::new().model(&model).config(config).start().await;
+    let (ci, bo) = (host.principal(&["ci", "--role", "ci"]).await, host.principal(&["bo"]).await);
+    let own = ci.open(json!({"scratch": true})).await;
+    own.call("session_share", json!({"with": "bo", "access": "write"})).await;
+    let (shared, asking) = (host.scratch().await, host.asking().await);
+    for session in [&shared, &asking] {
+        session.call("session_share", json!({"with": "ci", "access": "write"})).await;
+    }
+    let asked = asking.by(&ci).prompt(&writing(&["ran"])).await;
+    let _held = [model.hold(), model.hold()];
+    own.begin(&running("touch ran")).await;
+    shared.by(&ci).begin(&running("touch ran")).await;
+    model.request(3).await;
+
+    host.kill().await;
+    host.setup.folder("home", "rm config.toml");
+    host.revive().await;
+    let own = own.by(&host.client);
+    asking.approve(&asked, true).await;
+    for session in [&own, &shared, &asking] {
+        assert_has!(session.wait().await["error"], "The role \"ci\"");
+        session.fails("read_file", json!({"path": "ran"}), "not_found").await;
+    }
+    assert_eq!(model.requests().len(), 3);
+    for caller in [&host.client, &bo] {
+        own.by(caller).fails("session_prompt", json!({"text": "Hi"}), "forbidden").await;
+    }
+
+    // With a token of another role, its owner has the session back.
+    let member = host.principal(&["ci"]).await;
+    own.by(&member).turn_running("true").await;
+    shared.turn_running("true").await;
+}

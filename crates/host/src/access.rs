@@ -114,6 +114,19 @@ impl Principal {
         }
     }
 
+    /// Fails if the role that the principal had has been removed from the config.
+    pub(crate) fn check_role(&self) -> Result<()> {
+        if !self.role().is_removed {
+            return Ok(());
+        }
+        Err(Code::Forbidden.because(format!(
+            "The role {:?}, which {} had, is not in the host's config, so nothing runs under it. An \
+             admin can put it back, or give a token with another role.",
+            self.role().name,
+            self.name()
+        )))
+    }
+
     pub(crate) fn check_tool(&self, tool: &Tool) -> Result<()> {
         if self.may_call(tool) {
             return Ok(());
@@ -168,10 +181,14 @@ impl Host {
         }
     }
 
+    /// Someone whom a log names. If their role has left the config since, they have no rights.
     fn in_role(&self, name: &str, role: Option<&str>) -> Principal {
-        let with = |role: &str| self.principal(&Credential::new(name, role));
-        role.and_then(|role| with(role).ok())
-            .unwrap_or_else(|| with("member").expect("it is built in"))
+        // A log has no role for the host's owner, whom `principal` knows by name.
+        let role = role.unwrap_or("member");
+        self.principal(&Credential::new(name, role)).unwrap_or_else(|_| {
+            let (name, role) = (name.into(), Arc::new(Role::removed(role)));
+            Principal(Arc::new(Rights { name, role, roots: Vec::new(), approves: false }))
+        })
     }
 
     pub(crate) fn check_reach(

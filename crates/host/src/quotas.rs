@@ -46,6 +46,7 @@ impl Call {
         } else {
             host.keeper(header)
         };
+        keeper.check_role()?;
         let quotas = keeper.role().quotas;
         let (most, having, what, advice) = match quota {
             Quota::OpenSessions => (quotas.open_sessions, None, "open sessions", "session_close"),

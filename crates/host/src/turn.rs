@@ -13,6 +13,7 @@ use futures::FutureExt;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 use wharfd_store::{Claim, Draft, Event, StopReason, TurnId, TurnState};
+use wharfd_workspace::End;
 
 use self::driver::Driver;
 use self::outside::OutsideTurn;
@@ -90,15 +91,32 @@ async fn see_through(host: &Arc<Host>, session: &Arc<Session>, driving: &Driving
 async fn drive(host: &Arc<Host>, session: &Arc<Session>, driving: &Driving) -> Result<()> {
     let (id, cancel) = (driving.turn_id, &driving.cancel);
     let claim = session.claim(move |summary| summary.open_turn().is_some_and(|turn| turn.id == id));
-    match (claim.await?, &session.header.agent) {
-        (Claim::Anothers, _) => Err(wharfd_store::Error::Fenced.into()),
-        (claim, None) => {
+    let claim = claim.await?;
+    if claim == Claim::Anothers {
+        return Err(wharfd_store::Error::Fenced.into());
+    }
+    require_role(host, session, id).await?;
+    match &session.header.agent {
+        None => {
             Driver::new(host.clone(), session.clone(), id, cancel.clone())
                 .run(claim == Claim::TakenOver)
                 .await
         }
-        (_, Some(name)) => OutsideTurn::new(host, session, id, name, cancel).run().await,
+        Some(name) => OutsideTurn::new(host, session, id, name, cancel).run().await,
     }
+}
+
+/// Fails a turn whose role has been removed from the config, and ends the commands that it began.
+/// One that is being cancelled is left to end that way.
+async fn require_role(host: &Host, session: &Session, id: TurnId) -> Result<()> {
+    let is_cancelled =
+        session.summary().open_turn().is_none_or(|it| it.state == TurnState::Cancelling);
+    let checked = if is_cancelled { Ok(()) } else { host.actor(session).check_role() };
+    if checked.is_err() {
+        let commands = End::CommandsOf(id.to_string());
+        let _ = session.workspace.call(commands, &CancellationToken::new()).await;
+    }
+    checked
 }
 
 struct Ending {

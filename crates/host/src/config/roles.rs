@@ -48,6 +48,8 @@ pub struct Role {
     templates: Option<BTreeSet<String>>,
     allow: BTreeSet<String>,
     deny: BTreeSet<String>,
+    /// True for a role that a log names and the config does not have.
+    pub(crate) is_removed: bool,
 }
 
 /// For each principal. `None` is no limit.
@@ -97,11 +99,18 @@ impl Role {
             templates: table.templates,
             allow: table.allow,
             deny: table.deny,
+            is_removed: false,
         }
+    }
+
+    /// Stands for a role that the config does not have, and may do nothing.
+    pub(crate) fn removed(name: &str) -> Self {
+        Self { is_removed: true, ..Self::new(name, Rank::Viewer, RoleTable::default()) }
     }
 
     pub(crate) fn may_call(&self, tool: &Tool, approves: bool) -> bool {
         match tool.counts_as {
+            _ if self.is_removed => false,
             APPROVE => approves,
             "host_diagnose" => self.rank == Rank::Admin,
             name if self.deny.contains(name) => false,
