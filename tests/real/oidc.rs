@@ -1,5 +1,7 @@
 //! Wharf as a resource server, with the `oidc-provider` package as its authorization server.
 
+mod vendors;
+
 use std::time::{Duration, SystemTime};
 
 use futures::StreamExt;

@@ -2,14 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct OidcTable {
     pub issuer: String,
-    pub audience: Option<String>,
-    /// With it, people can sign in to the dashboard.
+    /// Another `iss` that access tokens may have, as those of Entra's version 1 do.
+    pub access_token_issuer: Option<String>,
+    /// An access token must be for one of these.
+    #[serde(default, deserialize_with = "one_or_more")]
+    pub audience: Vec<String>,
+    /// OAuth client id. Enables dashboard sign-in.
     pub client_id: Option<String>,
     pub client_secret_env: Option<String>,
     #[serde(default)]
@@ -20,4 +24,17 @@ pub struct OidcTable {
     #[serde(default)]
     pub roles: BTreeMap<String, String>,
     pub default_role: Option<String>,
+}
+
+fn one_or_more<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a string or a list of strings")]
+    enum Given {
+        One(String),
+        More(Vec<String>),
+    }
+    Ok(match Given::deserialize(input)? {
+        Given::One(one) => vec![one],
+        Given::More(more) => more,
+    })
 }

@@ -39,6 +39,17 @@ pub(super) struct Endpoints {
     jwks_uri: Url,
     pub authorization_endpoint: Option<Url>,
     pub token_endpoint: Option<Url>,
+    pub userinfo_endpoint: Option<Url>,
+    token_endpoint_auth_methods_supported: Option<Vec<String>>,
+}
+
+impl Endpoints {
+    /// Whether the token endpoint takes a client's secret in the form, and not by HTTP Basic.
+    pub fn wants_secret_in_form(&self) -> bool {
+        let methods = self.token_endpoint_auth_methods_supported.as_deref().unwrap_or_default();
+        let has = |name| methods.iter().any(|method| method == name);
+        has("client_secret_post") && !has("client_secret_basic")
+    }
 }
 
 impl Provider {
@@ -85,16 +96,16 @@ impl Provider {
 
     async fn fetch(&self) -> Result<Published> {
         let issuer = &self.issuer;
-        let endpoints: Endpoints = self
-            .get(&format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/')))
-            .await?;
+        let discovery =
+            format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/'));
+        let endpoints: Endpoints = read(self.http.get(discovery)).await?;
         if endpoints.issuer != *issuer {
             return Err(down(format!(
                 "it calls itself {:?}, and the config has {issuer:?}",
                 endpoints.issuer
             )));
         }
-        let set: Value = self.get(endpoints.jwks_uri.as_str()).await?;
+        let set: Value = read(self.http.get(endpoints.jwks_uri.clone())).await?;
         // One key of a kind that is not known must not spoil the rest.
         let keys = set["keys"]
             .as_array()
@@ -108,17 +119,14 @@ impl Provider {
         Ok(Published { keys: keys.collect(), endpoints, fetched: Instant::now() })
     }
 
-    async fn get<T: DeserializeOwned>(&self, url: &str) -> Result<T> {
-        self.http
-            .get(url)
-            .send()
-            .await
-            .and_then(|it| it.error_for_status())
-            .map_err(down)?
-            .json()
-            .await
-            .map_err(down)
+    pub async fn user_info(&self, endpoint: Url, access_token: &str) -> Result<Value> {
+        read(self.http.get(endpoint).bearer_auth(access_token)).await
     }
+}
+
+async fn read<T: DeserializeOwned>(request: reqwest::RequestBuilder) -> Result<T> {
+    let response = request.send().await.and_then(|it| it.error_for_status()).map_err(down)?;
+    response.json().await.map_err(down)
 }
 
 pub(super) fn down(why: impl std::fmt::Display) -> wharfd_host::Error {

@@ -122,8 +122,7 @@ async fn callback(
     };
     let signed_in = async {
         if !field("error").is_empty() {
-            return Err(Code::Unauthorized
-                .because(format!("The provider refused the sign-in: {}.", field("error"))));
+            return Err(Oidc::sign_in_refused(field("error"), field("error_description")));
         }
         auth.make_link(&oidc(&auth)?.finish_sign_in(field("code"), field("state"), verifier).await?)
             .await
