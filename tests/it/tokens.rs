@@ -139,3 +139,21 @@ async fn a_member_uses_the_cli_by_url() {
         assert_has!(laptop.run(command).await.1, "WHARF_URL");
     }
 }
+
+#[tokio::test]
+async fn connect_has_each_client_pass_the_token_to_the_bridge_and_never_prints_it() {
+    let laptop = Setup::new().env("WHARF_TOKEN", "wharf_secret").env("SSL_CERT_FILE", "/ca.pem");
+    for (client, passing) in [
+        ("codex", r#"env_vars = ["WHARF_TOKEN","SSL_CERT_FILE"]"#),
+        ("cursor", r#""WHARF_TOKEN": "${env:WHARF_TOKEN}""#),
+        ("vscode", r#""WHARF_TOKEN": "${env:WHARF_TOKEN}""#),
+        ("opencode", r#""WHARF_TOKEN": "{env:WHARF_TOKEN}""#),
+        ("claude-desktop", r#""WHARF_TOKEN": "PUT YOUR TOKEN HERE""#),
+    ] {
+        let printed = laptop.stdout(&["connect", client, "--url", "https://wharf.example"]).await;
+        assert_has!(printed, passing);
+        assert!(!printed.contains("wharf_secret"), "{printed}");
+        // A host on this machine that was given the variable refuses its home's token.
+        assert_has!(laptop.stdout(&["connect", client]).await, "WHARF_TOKEN");
+    }
+}

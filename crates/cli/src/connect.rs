@@ -9,6 +9,21 @@ use wharfd_server::daemon::{self, Starter, State};
 use crate::print::{self, quoted};
 use crate::{Exit, WhichHost};
 
+const TOKEN: &str = "WHARF_TOKEN";
+/// The variables that decide how a remote host is reached.
+const NETWORK_VARIABLES: [&str; 8] = [
+    "HTTPS_PROXY",
+    "https_proxy",
+    "HTTP_PROXY",
+    "http_proxy",
+    "NO_PROXY",
+    "no_proxy",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+];
+/// It has spaces, so that the bridge refuses it as no token if it is left in place.
+const TOKEN_PLACEHOLDER: &str = "PUT YOUR TOKEN HERE";
+
 #[derive(Args)]
 pub struct Connect {
     client: Client,
@@ -47,8 +62,12 @@ pub fn connect(Connect { client, http, host }: Connect) -> Result<Exit> {
         Client::Zed => "Add this to ~/.config/zed/settings.json:",
     };
     let setup = if http { over_http(client, &host)? } else { over_stdio(client, &host)? };
-    if host.url.is_some() {
-        print::hint("The client needs your token in WHARF_TOKEN.");
+    let needs_token = if http { host.url.is_some() } else { !needed_variables(&host).is_empty() };
+    if needs_token {
+        print::hint(&match client {
+            Client::ClaudeDesktop => format!("Replace {TOKEN_PLACEHOLDER:?} with your token."),
+            _ => format!("The client needs your token in {TOKEN}."),
+        });
     } else if http {
         let file = quoted(&Home::from_env()?.join("token").to_string_lossy());
         print::hint(&format!(
@@ -74,7 +93,19 @@ fn over_stdio(client: Client, host: &WhichHost) -> Result<Value> {
         .then(Home::from_env)
         .transpose()?
         .map(|home| home.path().to_string_lossy().into_owned());
-    let env = home.as_ref().map_or(json!({}), |home| json!({"WHARF_HOME": home}));
+    let mut env = home.as_ref().map_or(json!({}), |home| json!({"WHARF_HOME": home}));
+    let needed = needed_variables(host);
+    for name in &needed {
+        env[name] = match client {
+            Client::Cursor | Client::Vscode => format!("${{env:{name}}}"),
+            Client::Opencode => format!("{{env:{name}}}"),
+            // Its settings cannot refer to a variable, and the token is not to be printed.
+            Client::ClaudeDesktop if *name == TOKEN => TOKEN_PLACEHOLDER.into(),
+            // Codex has a key of its own for this, and Claude Code and Zed pass on all variables.
+            Client::ClaudeDesktop | Client::ClaudeCode | Client::Codex | Client::Zed => continue,
+        }
+        .into();
+    }
     let env_flag = home
         .map(|home| format!(" --env {}", quoted(&format!("WHARF_HOME={home}"))))
         .unwrap_or_default();
@@ -85,6 +116,7 @@ fn over_stdio(client: Client, host: &WhichHost) -> Result<Value> {
         Client::ClaudeCode => {
             format!("claude mcp add --scope user wharf{env_flag} -- {line}").into()
         }
+        Client::Codex if !needed.is_empty() => codex_table(&server, &needed).into(),
         Client::Codex => format!("codex mcp add wharf{env_flag} -- {line}").into(),
         Client::ClaudeDesktop | Client::Cursor => json!({"mcpServers": {"wharf": server}}),
         Client::Vscode => {
@@ -98,6 +130,33 @@ fn over_stdio(client: Client, host: &WhichHost) -> Result<Value> {
             "agent_servers": {"Wharf": {"type": "custom", "command": program, "args": args("acp"), "env": env}},
         }),
     })
+}
+
+/// The variables that the bridge must get from the client. A host on this machine needs a token
+/// only if it was given one in place of its home's.
+fn needed_variables(host: &WhichHost) -> Vec<&'static str> {
+    let is_set = |name: &&str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    match host.url {
+        Some(_) => {
+            [TOKEN].into_iter().chain(NETWORK_VARIABLES.into_iter().filter(is_set)).collect()
+        }
+        None => [TOKEN].into_iter().filter(is_set).collect(),
+    }
+}
+
+/// Shell text that adds the server to Codex's config. Codex passes on only the variables in
+/// `env_vars`, for which `codex mcp add` has no flag.
+fn codex_table(server: &Value, variables: &[&str]) -> String {
+    // Strings and lists of them are written in TOML as in JSON.
+    let (command, args, variables) = (&server["command"], &server["args"], json!(variables));
+    let home = server["env"].get("WHARF_HOME");
+    let home = home.map(|home| format!("env.WHARF_HOME = {home}\n")).unwrap_or_default();
+    format!(
+        "mkdir -p \"${{CODEX_HOME:-$HOME/.codex}}\"\n\
+         codex mcp remove wharf\n\
+         cat >> \"${{CODEX_HOME:-$HOME/.codex}}/config.toml\" <<'EOF'\n\n\
+         [mcp_servers.wharf]\ncommand = {command}\nargs = {args}\nenv_vars = {variables}\n{home}EOF"
+    )
 }
 
 fn over_http(client: Client, host: &WhichHost) -> Result<Value> {
