@@ -1,6 +1,9 @@
 //! Outside agents: `wharf acp` in front of a second host for the ordinary work, and a puppet for
 //! those that die, forget, repeat themselves or tell too much.
 
+mod authentication;
+mod unfinished;
+
 use futures::StreamExt;
 
 use crate::support::*;
@@ -197,4 +200,19 @@ async fn questions_that_come_together_are_asked_in_turn() {
         session.call("session_approve", json!({"approval_id": id, "allow": allow})).await;
     }
     assert_eq!(session.wait().await["final_text"], "no yes ");
+}
+
+#[tokio::test]
+async fn output_that_comes_in_pieces_is_logged_whole_and_without_credentials() {
+    let config = puppet::agent("puppet") + "env.KEY = 'hunter2-hunter2'";
+    let host = Setup::new().config(&config).start().await;
+    let script = r#"
+        call '"toolCallId":"a","kind":"execute","status":"in_progress"'
+        news '"toolCallId":"a","_meta":{"terminal_output_delta":{"data":"it is hunter2"}}'
+        news '"toolCallId":"a","_meta":{"terminal_output_delta":{"data":"-hunter2."}}'
+        news '"toolCallId":"a","status":"completed","rawOutput":{"exit_code":0}'
+    "#;
+    let session = puppet::session(&host, "auto", script).await;
+    session.prompt("go").await;
+    assert_eq!(session.entries("tool_finished").await[0]["text"], "it is [key].");
 }

@@ -24,7 +24,7 @@ fn agent(name: &str) -> PathBuf {
         "codex" => {
             "node_modules/@openai/codex-linux-x64/vendor/x86_64-unknown-linux-musl/bin/codex"
         }
-        "codex-acp" => "node_modules/@zed-industries/codex-acp-linux-x64/bin/codex-acp",
+        "zed-codex-acp" => "node_modules/@zed-industries/codex-acp-linux-x64/bin/codex-acp",
         "opencode" => "node_modules/opencode-linux-x64/bin/opencode",
         _ => "node_modules/.bin/acpx",
     })
@@ -99,7 +99,9 @@ async fn check_work(host: &Host, model: &Model) {
 #[tokio::test]
 async fn codex_exec_works_in_two_sessions() {
     let host = with_programs().start().await;
-    for connect in [&["connect", "codex"][..], &["connect", "codex", "--http"]] {
+    let url = host.client.url();
+    for flags in [&[][..], &["--http"], &["--url", &url]] {
+        let connect = &[&["connect", "codex"], flags].concat();
         let model = Model::start(Wire::Responses).await;
         std::fs::write(
             host.setup.folder("user/.codex", "").join("config.toml"),
@@ -107,7 +109,7 @@ async fn codex_exec_works_in_two_sessions() {
         )
         .unwrap();
         let add = format!(
-            "codex() {{ {:?} \"$@\"; }}; {}",
+            "codex() {{ {:?} \"$@\"; }}; set -e; for _ in once again; do {}\ndone",
             agent("codex"),
             host.setup.stdout(connect).await
         );
@@ -185,15 +187,71 @@ async fn check_engine(
 }
 
 #[tokio::test]
-async fn codex_is_a_sessions_engine() {
+async fn zeds_adapter_for_codex_is_a_sessions_engine() {
     let model = Model::start(Wire::Responses).await;
-    let table =
-        format!("command = {:?}\nfiles.'.codex/config.toml' = '~/settings'", agent("codex-acp"));
+    let table = format!(
+        "command = {:?}\nfiles.'.codex/config.toml' = '~/settings'",
+        agent("zed-codex-acp")
+    );
     let settings = format!("approval_policy = 'untrusted'\n{}", codex_settings(&model));
     check_engine(model, table, settings, |_| {
         ("exec_command", json!({"cmd": "echo by the agent > made"}))
     })
     .await;
+}
+
+/// The blocks of one language in the section on Codex in `docs/agents.md`.
+fn documented_for_codex(language: &str) -> Vec<&'static str> {
+    let section = include_str!("../../docs/agents.md").split_once("### Codex\n").unwrap().1;
+    let blocks = section.split("\n#").next().unwrap().split("```");
+    blocks.filter_map(|block| block.strip_prefix(language)).collect()
+}
+
+#[tokio::test]
+async fn codex_is_a_sessions_engine_as_the_docs_set_it_up() {
+    let model = Model::start(Wire::Responses).await;
+    let [table, settings] = documented_for_codex("toml\n")[..] else { panic!("two blocks") };
+    let (rules, modules) = (documented_for_codex("python\n")[0], installed("node_modules"));
+    // By its whole path, because Zed's package has a command of the same name.
+    let adapter = installed("node_modules/@agentclientprotocol/codex-acp/dist/index.js");
+    let setup = Setup::new().config(&format!("{table}read = [{modules:?}]"));
+    let bin = setup.folder("bin", &format!("ln -s {adapter:?} codex-acp"));
+    let path = format!("{}:{}:/usr/bin:/bin", bin.display(), installed("conda/bin").display());
+    let setup = setup.env("PATH", &path).env("OPENAI_API_KEY", model::KEY);
+    // As OpenAI's own, this provider needs Codex to be signed in.
+    let provider =
+        format!("name = 'scripted', base_url = {:?}, requires_openai_auth = true", model.url);
+    let folder = setup.folder("user/.config/wharf", "");
+    let settings = format!(
+        "model = 'scripted'\nmodel_provider = 'scripted'\nmodel_providers.scripted = {{ {provider} }}\n{settings}"
+    );
+    std::fs::write(folder.join("codex.toml"), settings).unwrap();
+    std::fs::write(folder.join("codex.rules"), rules).unwrap();
+    let repo = setup.folder("repo", &format!("touch old; {INIT_REPO}"));
+    let mut host = setup.start().await;
+    let session = host.open(json!({"cwd": repo, "agent": "codex", "approval": "ask"})).await;
+
+    let run = |command| Answer::call("exec_command", &json!({"cmd": command}).to_string());
+    model.queue([run("echo by the agent | tee made"), run("rm old"), Answer::say("Written.")]);
+    let turn = session.prompt("the first task").await;
+    assert_eq!(turn["approval"]["arguments"]["command"], "rm old", "{turn}");
+    assert!(repo.join("old").exists());
+    assert_has!(session.approve(&turn, true).await["final_text"], "Written.");
+    assert!(!repo.join("old").exists());
+    assert_has!(session.patch(json!({})).await, "+by the agent\n");
+    assert_has!(session.entries("tool_finished").await[0]["text"], "by the agent\n");
+
+    host.crash().await;
+    let turn = session.prompt("the second task").await;
+    assert_eq!(turn["stop_reason"], "end_turn", "{turn}");
+    let last = model.requests().into_iter().rfind(|it| !it.tools.is_empty()).unwrap();
+    for earlier in ["the first task", "Written.", "the second task"] {
+        assert_has!(last.dialogue(), earlier);
+    }
+    assert_eq!(shell(&host.setup.home(), "find . -name auth.json"), "");
+    session.call("session_close", json!({})).await;
+    // The adapter also asks another of OpenAI's models for a title, in a form that ours refuses.
+    model.pardon();
 }
 
 #[tokio::test]

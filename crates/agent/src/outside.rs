@@ -1,5 +1,6 @@
 //! An outside agent, as the client of its Agent Client Protocol.
 
+mod connection;
 mod messages;
 
 use std::collections::BTreeMap;
@@ -7,8 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use agent_client_protocol::{
-    ConnectionTo, Error, Responder, UntypedMessage, UntypedRole, on_receive_notification,
-    on_receive_request,
+    ConnectionTo, Error, ErrorCode, Responder, UntypedMessage, UntypedRole,
+    on_receive_notification, on_receive_request,
 };
 use serde_json::{Map, Value, json};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -16,19 +17,26 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_util::task::AbortOnDropHandle;
 use wharfd_store::{ServerAddress, StopReason, Usage};
 
+use self::connection::Connection;
 use self::messages::{describe, explain, is_not_found, read_call, read_end, read_update};
-use crate::json::{items, text};
+use crate::json::items;
+
+const PROTOCOL_VERSION: u64 = 1;
 
 /// Dropping it closes the stream.
 pub struct OutsideAgent {
-    connection: ConnectionTo<UntypedRole>,
+    connection: Connection,
     heard: mpsc::Receiver<Heard>,
     outbox: Outbox,
     /// What the agent calls the session.
     pub session: String,
     /// Whether that session is a new one, which has had no prompt.
     pub is_blank: bool,
+    /// The MCP servers that it was not given, because it cannot reach one by URL.
+    pub servers_left_out: Vec<String>,
     task: AbortOnDropHandle<()>,
+    /// Waits for the answer to the latest prompt.
+    prompting: Option<AbortOnDropHandle<()>>,
 }
 
 /// What an agent does during a prompt, in order.
@@ -47,6 +55,8 @@ pub struct OutsideCall {
     pub arguments: Map<String, Value>,
     /// What it has put out so far.
     pub output: Option<String>,
+    /// The next piece of a command's output, from an agent that sends it in pieces.
+    pub more_output: Option<String>,
     pub stage: Option<Stage>,
 }
 
@@ -68,23 +78,28 @@ pub struct Permission {
 struct Outbox {
     sender: mpsc::Sender<Heard>,
     is_prompting: Arc<AtomicBool>,
+    /// Whether the prompt may be sent again: the agent has not acted on it, and it is not cancelled.
+    may_repeat: Arc<AtomicBool>,
 }
 
 impl OutsideAgent {
     /// Opens a session in the agent, or the one that it calls `earlier` if it still has that.
+    /// `auth_method` is the method to use if it asks for authentication.
     pub async fn open(
         stream: impl AsyncRead + AsyncWrite + Send + 'static,
         cwd: &std::path::Path,
         servers: &BTreeMap<String, ServerAddress>,
         earlier: Option<String>,
+        auth_method: Option<String>,
     ) -> Result<Self, String> {
-        let mut agent = Self::connect(stream).await?;
-        let client = json!({"name": "wharf", "version": env!("CARGO_PKG_VERSION")});
-        let hello = json!({"protocolVersion": 1, "clientCapabilities": {}, "clientInfo": client});
-        let can =
-            agent.request("initialize", hello).await.map_err(explain)?["agentCapabilities"].take();
+        let mut agent = Self::connect(stream, auth_method).await?;
+        let can = agent.initialize().await?;
+        let (servers, left_out): (Vec<_>, Vec<_>) = servers.iter().partition(|(_, server)| {
+            server.url.is_none() || can["mcpCapabilities"]["http"] == true
+        });
+        agent.servers_left_out = left_out.into_iter().map(|(name, _)| name.clone()).collect();
         let params =
-            json!({"cwd": cwd, "mcpServers": servers.iter().map(describe).collect::<Vec<_>>()});
+            json!({"cwd": cwd, "mcpServers": Vec::from_iter(servers.into_iter().map(describe))});
         if let Some(session) = earlier {
             let method = if can["loadSession"] == true {
                 "session/load"
@@ -97,21 +112,44 @@ impl OutsideAgent {
             };
             let mut params = params.clone();
             params["sessionId"] = session.as_str().into();
-            match agent.request(method, params).await {
+            match agent.connection.authenticated(method, params).await {
                 Ok(_) => return Ok(Self { session, is_blank: false, ..agent }),
                 Err(error) if is_not_found(&error) => {}
                 Err(error) => return Err(explain(error)),
             }
         }
-        let opened = agent.request("session/new", params).await.map_err(explain)?;
-        agent.session = text(&opened["sessionId"]).into();
+        let opened =
+            agent.connection.authenticated("session/new", params).await.map_err(explain)?;
+        agent.session = opened["sessionId"].as_str().ok_or("it gave no session id")?.into();
         Ok(agent)
     }
 
-    async fn connect(stream: impl AsyncRead + AsyncWrite + Send + 'static) -> Result<Self, String> {
+    /// Returns the agent's capabilities.
+    async fn initialize(&mut self) -> Result<Value, String> {
+        let hello = json!({
+            "protocolVersion": PROTOCOL_VERSION,
+            "clientCapabilities": {},
+            "clientInfo": {"name": "wharf", "version": env!("CARGO_PKG_VERSION")},
+        });
+        let answer = self.connection.request("initialize", hello).await.map_err(explain)?;
+        if let Some(version) =
+            answer["protocolVersion"].as_u64().filter(|it| *it > PROTOCOL_VERSION)
+        {
+            return Err(format!(
+                "it speaks version {version} of ACP, and Wharf speaks version {PROTOCOL_VERSION}"
+            ));
+        }
+        self.connection.auth_methods = answer["authMethods"].clone().into();
+        Ok(answer["agentCapabilities"].clone())
+    }
+
+    async fn connect(
+        stream: impl AsyncRead + AsyncWrite + Send + 'static,
+        chosen_method: Option<String>,
+    ) -> Result<Self, String> {
         let (sender, heard) = mpsc::channel(64);
         let (connected, connection) = oneshot::channel();
-        let outbox = Outbox { sender, is_prompting: Arc::default() };
+        let outbox = Outbox { sender, is_prompting: Arc::default(), may_repeat: Arc::default() };
         let (updates, questions) = (outbox.clone(), outbox.clone());
         let (input, output) = tokio::io::split(stream);
         let serving = UntypedRole
@@ -153,34 +191,50 @@ impl OutsideAgent {
             let _ = serving.await;
             last.pass_on(Heard::Ended(Err("it exited".into()))).await;
         }));
-        let connection = connection.await.map_err(|_| "it exited")?;
-        Ok(Self { connection, heard, outbox, session: String::new(), is_blank: true, task })
-    }
-
-    async fn request(&self, method: &str, params: Value) -> Result<Value, Error> {
-        let sent = self.connection.send_request(UntypedMessage { method: method.into(), params });
-        sent.block_task().await
+        let rpc = connection.await.map_err(|_| "it exited")?;
+        Ok(Self {
+            connection: Connection { rpc, auth_methods: Arc::default(), chosen_method },
+            heard,
+            outbox,
+            session: String::new(),
+            is_blank: true,
+            servers_left_out: Vec::new(),
+            task,
+            prompting: None,
+        })
     }
 
     pub fn is_gone(&self) -> bool {
-        self.task.is_finished() || self.connection.is_incoming_closed()
+        self.task.is_finished() || self.connection.rpc.is_incoming_closed()
     }
 
     /// What follows is heard by `next`, down to [`Heard::Ended`].
-    pub fn prompt(&mut self, text: &str) -> Result<(), String> {
+    pub fn prompt(&mut self, text: &str) {
         self.is_blank = false;
+        // What came just after the last prompt's end is no part of this one.
+        while self.heard.try_recv().is_ok() {}
         let params = json!({"sessionId": self.session, "prompt": [{"type": "text", "text": text}]});
-        let outbox = self.outbox.clone();
+        let (connection, outbox) = (self.connection.clone(), self.outbox.clone());
         outbox.is_prompting.store(true, Ordering::Relaxed);
-        let sent = self
-            .connection
-            .send_request(UntypedMessage { method: "session/prompt".into(), params });
-        sent.on_receiving_result(async move |result| {
-            outbox.pass_on(Heard::Ended(result.map(read_end).map_err(explain))).await;
+        outbox.may_repeat.store(true, Ordering::Relaxed);
+        let sent = connection.request("session/prompt", params.clone());
+        self.prompting = Some(AbortOnDropHandle::new(tokio::spawn(async move {
+            let may_repeat = || outbox.may_repeat.load(Ordering::Relaxed);
+            let answer = match sent.await {
+                // Some agents ask for authentication only once they are prompted.
+                Err(refusal) if refusal.code == ErrorCode::AUTH_REQUIRED && may_repeat() => {
+                    match connection.authenticate(refusal.clone()).await {
+                        Ok(()) if may_repeat() => {
+                            connection.request("session/prompt", params).await
+                        }
+                        authenticated => authenticated.and(Err(refusal)),
+                    }
+                }
+                answer => answer,
+            };
             outbox.is_prompting.store(false, Ordering::Relaxed);
-            Ok(())
-        })
-        .map_err(explain)
+            let _ = outbox.sender.send(Heard::Ended(answer.map(read_end).map_err(explain))).await;
+        })));
     }
 
     pub async fn next(&mut self) -> Heard {
@@ -188,9 +242,11 @@ impl OutsideAgent {
     }
 
     pub fn cancel(&self) {
+        self.outbox.may_repeat.store(false, Ordering::Relaxed);
         let params = json!({"sessionId": self.session});
         let _ = self
             .connection
+            .rpc
             .send_notification(UntypedMessage { method: "session/cancel".into(), params });
     }
 }
@@ -198,6 +254,7 @@ impl OutsideAgent {
 impl Outbox {
     async fn pass_on(&self, heard: Heard) {
         if self.is_prompting.load(Ordering::Relaxed) {
+            self.may_repeat.store(false, Ordering::Relaxed);
             let _ = self.sender.send(heard).await;
         }
     }

@@ -92,10 +92,6 @@ impl ToolServer {
         Ok(Self { name: self.name.clone(), service: self.service.clone(), tools, unusable })
     }
 
-    pub fn is_gone(&self) -> bool {
-        self.service.is_transport_closed()
-    }
-
     /// Calls a tool. If the future is dropped, rmcp sends the server `notifications/cancelled`.
     pub async fn call(
         &self,

@@ -1,6 +1,8 @@
 //! The outside agent and the MCP servers that a session's turns talk to. They start when a turn
 //! needs them, in the session's sandbox, and stop once the session has been idle for a while.
 
+mod servers;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,13 +10,14 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
-use wharfd_agent::{OutsideAgent, ServerTool, ToolServer};
-use wharfd_store::{ApprovalMode, Secrets};
+use wharfd_agent::{OutsideAgent, ToolServer};
+use wharfd_store::Secrets;
 use wharfd_workspace::{Look, Peer, Program, Start, Stream, TerminalId, Wait, clip};
 
+pub(crate) use self::servers::Server;
 use crate::config::PeerTable;
 use crate::session::Session;
-use crate::{Code, Host, Object, Output, Result};
+use crate::{Code, Host, Result};
 
 /// A first start may download the program.
 const START_TIME: Duration = Duration::from_secs(120);
@@ -23,13 +26,8 @@ const LAST_WORDS_BYTES: usize = 1500;
 #[derive(Default)]
 pub(crate) struct Peers {
     agent: Mutex<Option<(OutsideAgent, TerminalId)>>,
-    servers: Mutex<BTreeMap<String, Arc<Server>>>,
+    servers: Mutex<BTreeMap<String, ToolServer>>,
     idle_timer: Mutex<Option<AbortOnDropHandle<()>>>,
-}
-
-pub(crate) struct Server {
-    pub connection: ToolServer,
-    table: PeerTable,
 }
 
 impl Peers {
@@ -59,26 +57,6 @@ impl Peers {
             tokio::time::sleep(idle).await;
             session.peers.stop();
         })));
-    }
-}
-
-impl Server {
-    pub async fn call(
-        &self,
-        tool: &ServerTool,
-        arguments: Object,
-        budget: usize,
-    ) -> Result<Output> {
-        let failed = |why| {
-            Code::Unavailable
-                .because(self.table.redact(format!("{} failed: {why}", tool.spec.name)))
-        };
-        let outcome = self.connection.call(tool, arguments).await.map_err(failed)?;
-        let text = clip(&self.table.redact(outcome.text), budget).into_owned();
-        if outcome.is_error {
-            return Err(Code::InvalidArgument.because(text));
-        }
-        Ok(Output { structured: Object::new().into(), text, image: outcome.image })
     }
 }
 
@@ -120,63 +98,9 @@ impl Host {
         let secrets = session.outlast_store(|| self.secrets(session)).await;
         let servers = secrets.map_err(|error| error.message)?.mcp_servers;
         let earlier = session.summary().agent_session.clone();
-        let open = |stream| OutsideAgent::open(stream, &session.workspace.root, &servers, earlier);
+        let (root, method) = (&session.workspace.root, table.auth_method.clone());
+        let open = |stream| OutsideAgent::open(stream, root, &servers, earlier, method);
         self.start_peer(session, table, Some(files), open).await
-    }
-
-    /// The session's MCP servers that answer, and a line on each that does not.
-    pub(crate) async fn tool_servers(
-        self: &Arc<Self>,
-        session: &Session,
-    ) -> Result<(Vec<Arc<Server>>, Vec<String>)> {
-        let mut tables = self.config.mcp_servers.clone();
-        tables.extend(
-            self.secrets(session)
-                .await?
-                .mcp_servers
-                .into_iter()
-                .map(|(name, it)| (name, it.into())),
-        );
-        let connecting: Vec<_> = tables
-            .into_iter()
-            .map(|(name, table)| self.tool_server(session, name, table))
-            .collect();
-        let (mut servers, mut failures) = (Vec::new(), Vec::new());
-        for connected in futures::future::join_all(connecting).await {
-            connected.map_or_else(|why| failures.push(why), |server| servers.push(server));
-        }
-        Ok((servers, failures))
-    }
-
-    async fn tool_server(
-        self: &Arc<Self>,
-        session: &Session,
-        name: String,
-        table: PeerTable,
-    ) -> std::result::Result<Arc<Server>, String> {
-        let running = session.peers.servers.lock().get(&name).cloned();
-        if let Some(server) = running.filter(|server| !server.connection.is_gone()) {
-            return Ok(server);
-        }
-        let connection = match &table.url {
-            Some(url) => in_time(ToolServer::at_url(&name, url, &table.headers))
-                .await
-                .map_err(|why| table.redact(why)),
-            None => self
-                .start_peer(session, &table, None, |stream| ToolServer::on_stream(&name, stream))
-                .await
-                .map(|(it, _)| it),
-        };
-        let connection =
-            connection.map_err(|why| format!("The MCP server {name:?} is not available: {why}"))?;
-        let server = Arc::new(Server { connection, table });
-        session.peers.servers.lock().insert(name, server.clone());
-        Ok(server)
-    }
-
-    /// A read-only session gets only the tools that say that they read.
-    pub(crate) fn offers(&self, session: &Session, tool: &ServerTool) -> bool {
-        tool.only_reads || self.approval_mode(session) != ApprovalMode::ReadOnly
     }
 
     pub(crate) async fn secrets(self: &Arc<Self>, session: &Session) -> Result<Secrets> {

@@ -23,6 +23,10 @@ fn rewrites() -> Vec<(Value, Value)> {
     let (string, empty) = (json!({"type": "string"}), object(json!({})));
     let kind = |name| json!({"const": name});
     let node = |path| object(json!({"next": {"$ref": path}}));
+    let doubling = |at: u32| {
+        let next = json!({"$ref": format!("#/$defs/{}", at + 1)});
+        (at.to_string(), json!({"allOf": [next, next]}))
+    };
     vec![
         (json!({}), empty.clone()),
         (Value::Null, empty.clone()),
@@ -73,7 +77,7 @@ fn rewrites() -> Vec<(Value, Value)> {
             json!({
                 "type": "array",
                 "items": {"anyOf": [string]},
-                "description": r#"Its items, in order: [{"type":"string"}]"#,
+                "description": "A tuple: its items have the listed schemas, in order.",
             }),
         ),
         of_x(
@@ -86,6 +90,8 @@ fn rewrites() -> Vec<(Value, Value)> {
         ),
         of_x(json!({"$ref": "#/$defs/Missing", "type": "any", "enum": [], "allOf": {}}), json!({})),
         of_x(json!(true), json!({})),
+        // Each definition refers to the next twice.
+        (json!({"$ref": "#/$defs/0", "$defs": Value::from_iter((0..300).map(doubling))}), empty),
     ]
 }
 
@@ -105,6 +111,7 @@ async fn schemas_that_providers_refuse_are_rewritten_or_left_out_with_a_notice()
             assert_eq!(schema(&model, &format!("t{at}")), *to, "{from}");
         }
         assert_eq!(offered(&model).len(), rewrites.len() + 1);
+        assert_has!(model.last().dialogue(), "scalar (its input is not an object)");
     }
 }
 
@@ -121,4 +128,46 @@ async fn an_argument_whose_name_providers_refuse_reaches_the_server_under_that_n
     session.prompt(&script(calls)).await;
     let call = server.message("tools/call").await;
     assert_eq!(call["params"]["arguments"], json!({"$filter": "new", "top": 3}));
+}
+
+#[tokio::test]
+async fn too_many_tools_are_cut_from_the_largest_server_unless_the_config_picks() {
+    let large = StandIn::start((0..200).map(|at| tool(&format!("t{at:03}")))).await;
+    let small = StandIn::start([tool("one"), tool("two")]).await;
+    let model = Model::start(Wire::Chat).await;
+    let config = small.table("small") + &large.table("large");
+    let host = Setup::new().model(&model).config(&config).start().await;
+    host.scratch().await.prompt("hi").await;
+    assert_eq!(model.last().tools.len(), 128);
+    assert!(offered(&model).ends_with(&["small__one".into(), "small__two".into()]));
+    assert_has!(model.last().dialogue(), "at most 128 tools");
+
+    let config = config + "tools = ['t199', 't007', 'typo']";
+    let host = Setup::new().model(&model).config(&config).start().await;
+    let session = host.scratch().await;
+    session.prompt("hi").await;
+    assert_eq!(offered(&model), ["large__t007", "large__t199", "small__one", "small__two"]);
+    assert_has!(model.last().dialogue(), "names them: typo.");
+    let turn = session.prompt(&script(json!([[["mcp__large__t000", {}]]]))).await;
+    assert_has!(turn["final_text"], "mcp__large__t000");
+}
+
+#[tokio::test]
+async fn a_changed_list_is_picked_up_and_a_reordered_one_changes_no_request() {
+    let with = |properties| json!({"name": "b", "inputSchema": {"properties": properties}});
+    let server = StandIn::start([tool("a"), with(json!({"x": {}, "y": {}}))]).await;
+    let model = Model::start(Wire::Chat).await;
+    let host = Setup::new().model(&model).config(&server.table("s")).start().await;
+    let session = host.scratch().await;
+    session.prompt("first").await;
+    let first = model.last().body["tools"].to_string();
+
+    server.set_tools([with(json!({"y": {}, "x": {}})), tool("a")]);
+    session.prompt("second").await;
+    assert_eq!(model.last().body["tools"].to_string(), first);
+
+    server.set_tools([tool("c"), tool("a")]);
+    let turn = session.prompt(&script(json!([[["mcp__s__c", {"n": 1}]]]))).await;
+    assert_eq!(offered(&model), ["s__a", "s__c"]);
+    assert_eq!(turn["final_text"], r#"done: {"n":1}"#);
 }

@@ -60,13 +60,25 @@ pub(super) fn read_call(call: &Value) -> OutsideCall {
         output => Some(output.to_string()),
     };
     let kind = call["kind"].as_str().map(str::to_owned);
-    OutsideCall { id: text(&call["toolCallId"]).into(), kind, arguments, output, stage }
+    // An extension of Zed's. Codex sends a command's output in no other way.
+    let pieces = ["terminal_output_delta", "terminal_output"].map(|it| &call["_meta"][it]["data"]);
+    let more_output = pieces.into_iter().find_map(Value::as_str).map(str::to_owned);
+    OutsideCall {
+        id: text(&call["toolCallId"]).into(),
+        kind,
+        arguments,
+        output,
+        more_output,
+        stage,
+    }
 }
 
 pub(super) fn read_end(response: Value) -> (StopReason, Usage) {
     let tokens = |name: &str| count(&response["usage"][name]);
     let cached_input_tokens = tokens("cachedReadTokens");
-    let input_tokens = tokens("inputTokens").saturating_add(cached_input_tokens);
+    let input_tokens = tokens("inputTokens")
+        .saturating_add(cached_input_tokens)
+        .saturating_add(tokens("cachedWriteTokens"));
     let stop_reason = match response["stopReason"].as_str() {
         Some("cancelled") => StopReason::Cancelled,
         Some("max_tokens") => StopReason::MaxTokens,
@@ -80,11 +92,12 @@ pub(super) fn read_end(response: Value) -> (StopReason, Usage) {
     )
 }
 
-/// Some agents say so only in words, under another code.
+/// Some agents say so only in words, under another code. Codex says "no rollout found".
 pub(super) fn is_not_found(error: &Error) -> bool {
     let words = explain(error.clone()).to_lowercase().replace([' ', '_'], "");
+    let is_other = [ErrorCode::METHOD_NOT_FOUND, ErrorCode::AUTH_REQUIRED].contains(&error.code);
     error.code == ErrorCode::RESOURCE_NOT_FOUND
-        || (error.code != ErrorCode::METHOD_NOT_FOUND && words.contains("notfound"))
+        || (!is_other && ["notfound", "norolloutfound"].iter().any(|it| words.contains(it)))
 }
 
 pub(super) fn explain(error: Error) -> String {

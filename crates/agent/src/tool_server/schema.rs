@@ -13,6 +13,9 @@ use crate::json::{items, text};
 type Object = Map<String, Value>;
 
 const UNIONS: [&str; 2] = ["anyOf", "oneOf"];
+/// Bounds on merging the top of a schema, where references can make a small one very large.
+const DEEPEST_MERGE: usize = 32;
+const MOST_MERGED: usize = 1000;
 
 /// The schema to show a model, or why the tool cannot be offered.
 pub(super) fn for_providers(schema: &Value) -> Result<Object, String> {
@@ -23,8 +26,8 @@ pub(super) fn for_providers(schema: &Value) -> Result<Object, String> {
     if !types.is_empty() && !types.contains(&"object") {
         return Err("its input is not an object".into());
     }
-    let mut rewriter = Rewriter { root: &root, referenced: Vec::new() };
-    let arguments = rewriter.arguments(&root, &mut BTreeSet::new());
+    let mut rewriter = Rewriter { root: &root, referenced: Vec::new(), merged: 0 };
+    let arguments = rewriter.arguments(&root, &[]);
 
     let mut schema = Object::from_iter([("type".into(), "object".into())]);
     schema.insert("properties".into(), arguments.properties.into());
@@ -44,6 +47,8 @@ struct Rewriter<'a> {
     root: &'a Value,
     /// The target of each `$ref` so far, and its name under the new `$defs`.
     referenced: Vec<(&'a Value, String)>,
+    /// How many schemas have been merged into the top.
+    merged: usize,
 }
 
 /// The top of a schema as one plain object, since no provider accepts a union there.
@@ -56,28 +61,30 @@ struct Arguments {
 }
 
 impl<'a> Rewriter<'a> {
-    /// Merges `schema` with what it refers to and combines. `followed` has the references that have
-    /// been merged, so that a cycle ends.
-    fn arguments(&mut self, schema: &'a Value, followed: &mut BTreeSet<&'a str>) -> Arguments {
-        const MOST_REFERENCES: usize = 200;
+    /// Merges `schema` with what it refers to and combines. `outer` has the schemas that it is being
+    /// merged into, so that a cycle ends.
+    fn arguments(&mut self, schema: &'a Value, outer: &[&'a Value]) -> Arguments {
+        self.merged += 1;
+        let is_cycle = outer.iter().any(|it| std::ptr::eq(*it, schema));
+        if is_cycle || outer.len() > DEEPEST_MERGE || self.merged > MOST_MERGED {
+            return Arguments::default();
+        }
+        let outer = [outer, &[schema]].concat();
         let mut all = Arguments {
             properties: self.properties(&schema["properties"]),
             required: required(schema),
             notes: Vec::new(),
         };
-        let reference = text(&schema["$ref"]);
-        let target = self
-            .resolve(reference)
-            .filter(|_| followed.len() < MOST_REFERENCES && followed.insert(reference));
+        let target = self.resolve(text(&schema["$ref"]));
         for part in target.into_iter().chain(items(&schema["allOf"])) {
-            let part = self.arguments(part, followed);
+            let part = self.arguments(part, &outer);
             merge(&mut all.properties, part.properties, "allOf");
             all.required.extend(part.required);
             all.notes.extend(part.notes);
         }
         for union in UNIONS {
             let branches = items(&schema[union]).iter().filter(|it| !allows_nothing(it));
-            let branches = Vec::from_iter(branches.map(|it| self.arguments(it, followed)));
+            let branches = Vec::from_iter(branches.map(|it| self.arguments(it, &outer)));
             all.add_alternatives(branches);
         }
         all
@@ -99,7 +106,7 @@ impl<'a> Rewriter<'a> {
             let tuple = [&schema["prefixItems"], &schema["items"]].map(items);
             let members = Vec::from_iter(tuple.into_iter().flatten().map(|it| self.rewrite(it)));
             if !members.is_empty() {
-                add_note(&mut new, &format!("Its items, in order: {}", json!(members)));
+                add_note(&mut new, "A tuple: its items have the listed schemas, in order.");
             }
             let any = if members.is_empty() { json!({}) } else { json!({"anyOf": members}) };
             new.insert("items".into(), any);

@@ -1,6 +1,7 @@
 //! The programs and servers that turns talk to: `[agents.NAME]` and `[mcp_servers.NAME]`.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use serde::Deserialize;
@@ -18,10 +19,16 @@ pub(crate) struct PeerTable {
     pub write: Vec<PathBuf>,
     /// For an agent: paths in its home, and the host's files that are copied there.
     pub files: BTreeMap<PathBuf, PathBuf>,
+    /// For an agent: the id of the ACP method to use when it asks for authentication.
+    pub auth_method: Option<String>,
     /// For an MCP server, in place of `command`.
     pub url: Option<String>,
     pub headers: BTreeMap<String, String>,
     pub bearer_token_env: Option<String>,
+    /// For an MCP server: which of its tools to offer, by its own names. All of them, if not set.
+    pub tools: Option<Vec<String>>,
+    /// For an MCP server: how long a call may take.
+    pub timeout_seconds: Option<NonZeroU32>,
 }
 
 impl std::fmt::Debug for PeerTable {
@@ -49,6 +56,12 @@ impl PeerTable {
             _ if is_agent => return Err("it needs a command, and takes no url".into()),
             (None, Some(_)) => {}
             _ => return Err("it needs either a command or a url".into()),
+        }
+        if is_agent && (self.tools.is_some() || self.timeout_seconds.is_some()) {
+            return Err("only an MCP server has tools and timeout_seconds".into());
+        }
+        if !is_agent && self.auth_method.is_some() {
+            return Err("only an agent has auth_method".into());
         }
         if let Some((path, _)) =
             self.files.iter().find(|(inside, from)| inside.is_absolute() || !from.is_file())

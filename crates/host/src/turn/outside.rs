@@ -6,6 +6,7 @@
 
 mod calls;
 mod redactor;
+mod unfinished;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -103,10 +104,9 @@ impl<'a> OutsideTurn<'a> {
             },
             stop_reason = self.stopped() => return Ok(Ok(stop_reason)),
         };
-        let prompt = self.prompt(agent.is_blank).await?;
-        self.record(Event::AgentPrompted { agent_session: agent.session.clone() }).await?;
-        if let Err(why) = agent.prompt(&prompt) {
-            return Ok(Err(why));
+        if !self.send_prompt(&mut agent).await? {
+            session.peers.keep_agent(agent, terminal);
+            return Ok(Ok(StopReason::Cancelled));
         }
         let ended = self.listen(&mut agent).await?;
         let usage = ended.iter().flatten().map(|(_, usage)| *usage).next().unwrap_or_default();
@@ -134,12 +134,35 @@ impl<'a> OutsideTurn<'a> {
         }
     }
 
-    async fn prompt(&self, is_first: bool) -> Result<String> {
+    /// Returns false, with nothing sent, if the turn was cancelled while the agent started.
+    async fn send_prompt(&self, agent: &mut OutsideAgent) -> Result<bool> {
+        if self.cancel.is_cancelled() {
+            return Ok(false);
+        }
+        let prompt = self.prompt(agent.is_blank, agent.servers_left_out.join(", ")).await?;
+        let (id, agent_session) = (self.id, agent.session.clone());
+        let recorded = self.host.record_with(self.session, move |summary| {
+            summary.open_turn().filter(|turn| turn.state != TurnState::Cancelling)?;
+            Some(Draft::of_turn(id, Event::AgentPrompted { agent_session: agent_session.clone() }))
+        });
+        Ok(recorded.await?.inspect(|_| agent.prompt(&prompt)).is_some())
+    }
+
+    async fn prompt(&self, is_first: bool, servers_left_out: String) -> Result<String> {
         let id = self.id;
+        let log_notice = |text: String| self.record(Event::Notice { text, through: 0 });
         if is_first && self.session.summary().agent_session.is_some() {
-            self.record(Event::Notice { text: FORGOTTEN.into(), through: 0 }).await?;
+            log_notice(FORGOTTEN.into()).await?;
+        }
+        if is_first && !servers_left_out.is_empty() {
+            let why = "The agent cannot reach MCP servers by URL, so it was not given";
+            log_notice(format!("[{why}: {servers_left_out}.]")).await?;
         }
         let mut parts = Vec::from_iter(self.session.header.system.clone().filter(|_| is_first));
+        if !is_first && let Some(text) = unfinished::notice(self.session, id).await? {
+            log_notice(text.into()).await?;
+            parts.push(text.into());
+        }
         if let Some(Event::Notice { text, through }) = briefing::notice(self.session).await? {
             self.record(Event::Notice { text: text.clone(), through }).await?;
             parts.push(text);
@@ -270,7 +293,8 @@ impl<'a> OutsideTurn<'a> {
                 _ => None,
             }))
         });
-        permission.answer(decision.await?);
+        // A call that was allowed just before a cancel must not begin after it.
+        permission.answer(decision.await?.filter(|_| !self.cancel.is_cancelled()));
         Ok(())
     }
 

@@ -9,7 +9,9 @@ const TYPES: [&str; 7] = ["object", "array", "string", "integer", "number", "boo
 pub(super) fn check(tools: &[Value]) -> Checked {
     require(tools.len() <= MOST_TOOLS, "tools: array too long")?;
     let mut names = HashSet::new();
-    for tool in tools.iter().map(|tool| tool.get("function").unwrap_or(tool)) {
+    // The other types, such as the namespaces that Codex sends, have no schema of their own.
+    let functions = tools.iter().filter(|tool| tool.get("type").is_none_or(|it| it == "function"));
+    for tool in functions.map(|tool| tool.get("function").unwrap_or(tool)) {
         let name = tool["name"].as_str().unwrap_or_default();
         require(is_name(name, "_-"), "a tool's name does not match the pattern")?;
         require(names.insert(name), "tool names must be unique")?;

@@ -12,6 +12,9 @@ use super::redactor::Redactor;
 use crate::Object;
 use crate::output::clip_strings;
 
+/// Output that comes in pieces loses its middle when it grows beyond this.
+const LONGEST_STREAMED: usize = 1 << 20;
+
 #[derive(Default)]
 pub(super) struct Calls(HashMap<String, Known>);
 
@@ -20,6 +23,8 @@ pub(super) struct Known {
     kind: Option<String>,
     pub arguments: Object,
     output: Option<String>,
+    /// The pieces of its output so far. They are redacted together, since a secret may span two.
+    streamed: String,
     /// How much of it the log has.
     logged: Logged,
     /// A hash of the edits that the log has.
@@ -51,7 +56,14 @@ impl Calls {
             clip_strings(&mut value, budget);
             call.arguments.insert(name, value);
         }
-        if let Some(output) = news.output {
+        call.streamed.extend(news.more_output);
+        if call.streamed.len() > LONGEST_STREAMED {
+            let redacted = redactor.text(std::mem::take(&mut call.streamed));
+            call.streamed = clip(&redacted, LONGEST_STREAMED / 2).into_owned();
+        }
+        let has_ended = matches!(news.stage, Some(Stage::Ended { .. }));
+        let streamed = has_ended.then(|| std::mem::take(&mut call.streamed));
+        if let Some(output) = streamed.filter(|it| !it.is_empty()).or(news.output) {
             call.output = Some(clip(&redactor.text(output), budget).into_owned());
         }
         call

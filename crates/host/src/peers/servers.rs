@@ -1,0 +1,181 @@
+//! Connecting a session's MCP servers, and choosing which of their tools its model is offered.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use wharfd_agent::{ServerTool, ToolServer};
+use wharfd_store::ApprovalMode;
+use wharfd_workspace::clip;
+
+use super::{START_TIME, in_time};
+use crate::config::PeerTable;
+use crate::session::Session;
+use crate::{Code, Host, Object, Output, Result};
+
+/// OpenAI and others refuse a request with more tools than this.
+const MOST_TOOLS: usize = 128;
+const DEFAULT_TIMEOUT_SECONDS: u32 = 600;
+/// A running server that takes longer to list its tools is taken to be stuck, and is started again.
+const LIST_TIME: Duration = Duration::from_secs(30);
+/// How many tools a notice names before it only counts the rest.
+const MOST_NAMED: usize = 10;
+
+/// A server as one turn sees it: `connection.tools` has only the tools that are offered.
+pub(crate) struct Server {
+    pub connection: ToolServer,
+    name: String,
+    table: PeerTable,
+}
+
+impl Server {
+    pub async fn call(
+        &self,
+        tool: &ServerTool,
+        arguments: Object,
+        budget: usize,
+    ) -> Result<Output> {
+        let failed = |why: String| {
+            let message = self.table.redact(format!("{} failed: {why}", tool.spec.name));
+            Code::Unavailable.because(clip(&message, budget).into_owned())
+        };
+        let seconds = self.table.timeout_seconds.map_or(DEFAULT_TIMEOUT_SECONDS, u32::from);
+        let timed_out = |_| {
+            Err(format!(
+                "it timed out after {seconds} s (timeout_seconds). The server was told to cancel the \
+                 call, which may still have taken effect."
+            ))
+        };
+        let calling = self.connection.call(tool, arguments);
+        let outcome = tokio::time::timeout(Duration::from_secs(seconds.into()), calling).await;
+        let outcome = outcome.unwrap_or_else(timed_out).map_err(failed)?;
+        let text = clip(&self.table.redact(outcome.text), budget).into_owned();
+        if outcome.is_error {
+            return Err(Code::InvalidArgument.because(text));
+        }
+        Ok(Output { structured: Object::new().into(), text, image: outcome.image })
+    }
+
+    /// Keeps the tools that the table's `tools` picks. Returns notices of those that it cannot have.
+    fn pick_tools(&mut self) -> Vec<String> {
+        let ToolServer { tools, unusable, .. } = &mut self.connection;
+        let mut missing = Vec::new();
+        if let Some(picked) = &self.table.tools {
+            tools.retain(|tool| picked.contains(&tool.own_name));
+            unusable.retain(|(name, _)| picked.contains(name));
+            missing.clone_from(picked);
+            missing.retain(|name| !tools.iter().any(|tool| tool.own_name == *name));
+            missing.retain(|name| !unusable.iter().any(|(it, _)| it == name));
+        }
+        let unusable = unusable.iter().map(|(name, why)| format!("{name} ({why})")).collect();
+        let notices = [
+            self.notice("it does not have them, though its `tools` setting names them", missing),
+            self.notice("no model can call them", unusable),
+        ];
+        notices.into_iter().flatten().collect()
+    }
+
+    fn notice(&self, reason: &str, mut tools: Vec<String>) -> Option<String> {
+        if tools.len() > MOST_NAMED {
+            let rest = tools.drain(MOST_NAMED..).count();
+            tools.push(format!("and {rest} more"));
+        }
+        let (name, list) = (&self.name, tools.join(", "));
+        let notice =
+            format!("Tools of the MCP server {name:?} are left out, because {reason}: {list}.");
+        (!tools.is_empty()).then(|| self.table.redact(notice))
+    }
+}
+
+/// Cuts the servers' tools down to `room` in all, and returns a notice for each server that loses
+/// some. The longest lists are cut first, so that a large server cannot crowd out a small one.
+fn fit(servers: &mut [Server], mut room: usize) -> Vec<String> {
+    let mut shortest_first = Vec::from_iter(servers);
+    shortest_first.sort_by_key(|server| server.connection.tools.len());
+    let (count, mut notices) = (shortest_first.len(), Vec::new());
+    let reason = format!(
+        "a request holds at most {MOST_TOOLS} tools and its `tools` setting does not pick fewer"
+    );
+    for (at, server) in shortest_first.into_iter().enumerate() {
+        let kept = server.connection.tools.len().min(room / (count - at));
+        room -= kept;
+        let cut = server.connection.tools.drain(kept..).map(|tool| tool.own_name).collect();
+        notices.extend(server.notice(&reason, cut));
+    }
+    notices
+}
+
+impl Host {
+    /// The session's MCP servers that answer, with their current tools, and a line on each server
+    /// or tool that is left out.
+    pub(crate) async fn tool_servers(
+        self: &Arc<Self>,
+        session: &Session,
+    ) -> Result<(Vec<Arc<Server>>, Vec<String>)> {
+        let mut tables = self.config.mcp_servers.clone();
+        let of_editor = self.secrets(session).await?.mcp_servers;
+        tables.extend(of_editor.into_iter().map(|(name, it)| (name, it.into())));
+        let connecting: Vec<_> = tables
+            .into_iter()
+            .map(|(name, table)| self.tool_server(session, name, table))
+            .collect();
+        let (mut servers, mut notices) = (Vec::new(), Vec::new());
+        for connected in futures::future::join_all(connecting).await {
+            connected.map_or_else(|why| notices.push(why), |server| servers.push(server));
+        }
+        for server in &mut servers {
+            notices.extend(server.pick_tools());
+            server.connection.tools.retain(|tool| self.offers(session, tool));
+        }
+        notices.extend(fit(&mut servers, MOST_TOOLS.saturating_sub(self.table.for_turns.len())));
+        Ok((servers.into_iter().map(Arc::new).collect(), notices))
+    }
+
+    /// Asks the running server for its tools again. If that fails, connects afresh.
+    async fn tool_server(
+        self: &Arc<Self>,
+        session: &Session,
+        name: String,
+        table: PeerTable,
+    ) -> std::result::Result<Server, String> {
+        let running = session.peers.servers.lock().get(&name).cloned();
+        if let Some(running) = running
+            && let Ok(Ok(connection)) = tokio::time::timeout(LIST_TIME, running.list_again()).await
+        {
+            return Ok(Server { connection, name, table });
+        }
+        session.peers.servers.lock().remove(&name);
+        let connection = self.connect_server(session, &name, &table).await;
+        let connection =
+            connection.map_err(|why| format!("The MCP server {name:?} is not available: {why}"))?;
+        session.peers.servers.lock().insert(name.clone(), connection.clone());
+        Ok(Server { connection, name, table })
+    }
+
+    async fn connect_server(
+        self: &Arc<Self>,
+        session: &Session,
+        name: &str,
+        table: &PeerTable,
+    ) -> std::result::Result<ToolServer, String> {
+        if let Some(url) = &table.url {
+            let connected = in_time(ToolServer::at_url(name, url, &table.headers)).await;
+            return connected.map_err(|why| table.redact(why));
+        }
+        let began = Instant::now();
+        let initialize = |stream| ToolServer::on_stream(name, stream);
+        let started = match self.start_peer(session, table, None, initialize).await {
+            // The program may have exited on that request, so the other one goes to a new process.
+            Err(why) if began.elapsed() < START_TIME => {
+                let discover = |stream| ToolServer::discover_on_stream(name, stream);
+                self.start_peer(session, table, None, discover).await.map_err(|_| why)
+            }
+            started => started,
+        };
+        started.map(|(connection, _)| connection)
+    }
+
+    /// A read-only session gets only the tools that say that they read.
+    pub(crate) fn offers(&self, session: &Session, tool: &ServerTool) -> bool {
+        tool.only_reads || self.approval_mode(session) != ApprovalMode::ReadOnly
+    }
+}
