@@ -18,6 +18,24 @@ async fn doctor_names_each_fault_and_its_fix() {
 }
 
 #[tokio::test]
+async fn doctor_makes_a_tool_call_and_sends_its_result_back() {
+    for wire in Wire::ALL {
+        let (host, model) = Host::with_model(wire).await;
+        let call = model::Reply { reasons: true, ..model::Reply::calling("ping", "{}") };
+        model.queue([Answer::Reply(call)]);
+        assert_has!(host.setup.stdout(&["doctor"]).await, "answers, and calls tools");
+        assert_eq!(model.last().results(), ["pong"]);
+        assert_has!(host.setup.stdout(&["doctor"]).await, "did not call the tool");
+
+        model.queue([Answer::call("ping", "{}")]);
+        model.refuse(400, "No results, please", |request| !request.results().is_empty());
+        let (code, report, _) = host.setup.cli(&["doctor"], b"").await;
+        assert_eq!(code, 1);
+        assert_has!(report, "No results, please");
+    }
+}
+
+#[tokio::test]
 async fn doctor_says_once_what_is_wrong_with_a_config() {
     for (config, fault) in [
         ("[agents.a]\ncommand = 'sh'\npass_env = ['LACKING']", "pass_env: LACKING is not set"),

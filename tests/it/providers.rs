@@ -1,3 +1,9 @@
+mod dialects;
+mod prefix;
+mod refusals;
+mod settings;
+mod stopped_turns;
+
 use std::time::Duration;
 
 use crate::support::model::{KEY, Reply, SIGNATURE, THOUGHT};
@@ -158,6 +164,7 @@ async fn a_reply_that_is_cut_short_or_refused_ends_the_turn_and_runs_nothing() {
             assert_eq!(session.prompt("go").await["stop_reason"], stop_reason);
         }
         assert!(!session.root.join("made").exists());
+        assert_has!(model.request(2).await.prompt().1, "cut off. No tool call in it was run");
     })
     .await;
 }
@@ -219,6 +226,30 @@ async fn a_session_uses_its_named_model_and_then_the_fallback() {
 }
 
 #[tokio::test]
+async fn a_turn_stays_with_the_fallback_through_approvals_and_a_restart() {
+    let (main, spare) = (Model::start(Wire::Chat).await, Model::start(Wire::Chat).await);
+    // The same model from two vendors.
+    let config = format!(
+        "{}model = 'm'\nretries = 0\nfallback = 'spare'\n{}model = 'm'",
+        main.table("default"),
+        spare.table("spare")
+    );
+    let mut host = Setup::new().config(&config).start().await;
+    let session = host.asking().await;
+    main.queue([Answer::error(500, "Down")]);
+    let first = session.prompt(&writing(&["a", "b"])).await;
+    let second = session.approve(&first, true).await;
+    host.crash().await;
+    let turn = session.approve(&second, true).await;
+    assert_eq!((text(&turn["stop_reason"]), main.requests().len()), ("end_turn", 1));
+    assert_has!(turn["fell_back"], "500: Down");
+    assert_has!(host.setup.stdout(&["log", &session.id]).await, "The fallback answered after m:");
+
+    session.prompt("The next turn").await;
+    assert_eq!([&main, &spare].map(|model| model.requests().len()), [2, 3]);
+}
+
+#[tokio::test]
 async fn a_model_with_no_reasoning_is_not_asked_for_it_again() {
     let (host, model) = Host::with_model(Wire::Responses).await;
     model.queue([Answer::error(400, "Encrypted content is not supported with this model.")]);
@@ -230,7 +261,7 @@ async fn a_model_with_no_reasoning_is_not_asked_for_it_again() {
 }
 
 #[tokio::test]
-async fn a_stream_with_no_events_is_retried_and_an_empty_reply_is_not() {
+async fn a_stream_with_no_events_and_an_empty_reply_are_retried() {
     let (host, model) = Host::with_model(Wire::Chat).await;
     let narrating = Reply { text: "Now I will look.".into(), ..Reply::calling("list_files", "{}") };
     model.queue([
@@ -238,8 +269,19 @@ async fn a_stream_with_no_events_is_retried_and_an_empty_reply_is_not() {
         Answer::Raw(vec![b"data: [DONE]\n\n".into()]),
         Answer::say(""),
     ]);
-    assert_eq!(host.scratch().await.prompt("go").await["final_text"], "");
-    assert_eq!(model.requests().len(), 3);
+    assert_eq!(host.scratch().await.prompt("go").await["final_text"], "echo: go");
+    assert_eq!(model.requests().len(), 4);
+}
+
+#[tokio::test]
+async fn a_model_that_keeps_saying_nothing_fails_the_turn() {
+    for_each_wire(async |_, model, session| {
+        let only_thinks = || Answer::Reply(Reply { reasons: true, ..Reply::default() });
+        model.queue([Answer::say(" "), only_thinks(), only_thinks()]);
+        assert_has!(session.prompt("go").await["error"], "reply was empty");
+        assert_eq!(session.prompt("again").await["final_text"], "echo: again");
+    })
+    .await;
 }
 
 #[tokio::test]

@@ -5,9 +5,11 @@
 
 mod requests;
 mod scripts;
+mod signatures;
 mod streams;
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use axum::body::{Body, Bytes};
@@ -21,6 +23,7 @@ use tokio::sync::{oneshot, watch};
 pub use self::requests::{Request, Said};
 use self::scripts::follow_script;
 pub use self::scripts::{running, script, writing};
+pub use self::signatures::without_cache_marks;
 pub use self::streams::{Reply, SIGNATURE, THOUGHT};
 use super::*;
 
@@ -91,7 +94,15 @@ struct Shared {
     refused: Mutex<Vec<String>>,
     /// The size of the largest request that fits its context.
     window_bytes: Mutex<usize>,
+    objection: Mutex<Option<Objection>>,
+    /// How many requests `objection` has refused.
+    objections: AtomicUsize,
+    /// The most input tokens that it reports, like a server that cuts long prompts.
+    counted_tokens: AtomicUsize,
 }
+
+/// Gives the status and the words with which a request is refused, if it is.
+type Objection = Box<dyn Fn(&Request) -> Option<(u16, &'static str)> + Send>;
 
 impl Model {
     pub async fn start(wire: Wire) -> Self {
@@ -101,6 +112,9 @@ impl Model {
             requests: watch::Sender::default(),
             refused: Mutex::default(),
             window_bytes: Mutex::new(usize::MAX),
+            objection: Mutex::default(),
+            objections: AtomicUsize::new(0),
+            counted_tokens: AtomicUsize::new(usize::MAX),
         });
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}/v1", listener.local_addr().unwrap());
@@ -136,6 +150,26 @@ impl Model {
 
     pub fn limit_context(&self, bytes: usize) {
         *self.shared.window_bytes.lock().unwrap() = bytes;
+    }
+
+    pub fn cut_prompts_at(&self, tokens: usize) {
+        self.shared.counted_tokens.store(tokens, Ordering::Relaxed);
+    }
+
+    /// From now on refuses every request for which `is_bad` holds. That does not fail the test.
+    pub fn refuse(
+        &self,
+        status: u16,
+        message: &'static str,
+        is_bad: impl Fn(&Request) -> bool + Send + 'static,
+    ) {
+        let objection = move |request: &Request| is_bad(request).then_some((status, message));
+        *self.shared.objection.lock().unwrap() = Some(Box::new(objection));
+    }
+
+    /// How many requests `refuse` has refused since this was last asked.
+    pub fn refusals(&self) -> usize {
+        self.shared.objections.swap(0, Ordering::Relaxed)
     }
 
     /// Waits for the request with this number, from 1.
@@ -197,14 +231,27 @@ async fn answer(
             _ => error(400, "This model's maximum context length is 8000 tokens.", None),
         };
     }
+    let objection = shared.objection.lock().unwrap().as_ref().and_then(|it| it(&request));
+    if let Some((status, message)) = objection {
+        shared.objections.fetch_add(1, Ordering::Relaxed);
+        return error(status, message, None);
+    }
+    let input_tokens = shared.counted_tokens.load(Ordering::Relaxed).min(body.len() / 4);
     let queued = (!request.tools.is_empty()).then(|| shared.queue.lock().unwrap().pop_front());
     let mut answer = queued.flatten().unwrap_or(Answer::Scripted);
     shared.requests.send_modify(|requests| requests.push(request.clone()));
     let pieces = loop {
         answer = match answer {
             Answer::Held(later) => later.await.unwrap_or(Answer::Scripted),
-            Answer::Scripted => Answer::Reply(follow_script(&request)),
-            Answer::Reply(reply) => Answer::Raw(reply.events(shared.wire, body.len() / 4)),
+            Answer::Scripted => {
+                // So that every turn on these formats has reasoning to send back.
+                let reasons = request.is_wharfs && shared.wire != Wire::Chat;
+                Answer::Reply(Reply { reasons, ..follow_script(&request) })
+            }
+            Answer::Reply(reply) => {
+                let binding = signatures::binding(&request.body, usize::MAX);
+                Answer::Raw(Reply { binding, ..reply }.events(shared.wire, input_tokens))
+            }
             Answer::Raw(pieces) => break futures::stream::iter(pieces).boxed(),
             Answer::Endless(piece) => break futures::stream::repeat(piece).boxed(),
             Answer::Live(pieces) => break pieces.boxed(),

@@ -1,7 +1,7 @@
-//! Sending a request to a model: streaming, time-outs, retries and the fallback.
+//! Sending a request to a model: streaming, time-outs and retries.
 
-use std::sync::atomic::Ordering;
-use std::sync::{Arc, OnceLock};
+use std::collections::BTreeSet;
+use std::sync::{OnceLock, PoisonError};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -11,11 +11,14 @@ use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER};
 use sse_stream::SseStream;
 use wharfd_store::{Finish, Part, Reply};
 
-use crate::request::Message;
+use crate::error::{Failure, Objection};
+use crate::http::{http_client_for, is_loopback};
+use crate::request::Request;
 use crate::wire::{self, Flow};
-use crate::{Failure, Model, ModelError, Request, Secret, redact};
+use crate::{Model, ModelError, redact};
 
-const CONNECT_TIME: Duration = Duration::from_secs(15);
+/// A model that has nothing to say will not find something in four minutes of retries.
+const EMPTY_RETRIES: u32 = 2;
 /// A whole reply may take this many times as long as a silence, since pings alone can go on for ever.
 const WHOLE_REPLY: u32 = 12;
 const FIRST_BACK_OFF: Duration = Duration::from_millis(500);
@@ -36,98 +39,74 @@ pub enum News {
 
 #[derive(Default)]
 pub struct Client {
-    /// Without and with TLS. Made on first use: loading certificates would slow every start.
-    http: [OnceLock<reqwest::Client>; 2],
-}
-
-/// A builder with Wharf's settings. For plain HTTP no certificates are loaded or needed.
-pub fn http_client(tls: bool) -> reqwest::ClientBuilder {
-    let builder = reqwest::Client::builder()
-        .connect_timeout(CONNECT_TIME)
-        .user_agent(concat!("wharf/", env!("CARGO_PKG_VERSION")))
-        // A redirect would carry the key in `x-api-key` to wherever it points.
-        .redirect(reqwest::redirect::Policy::none());
-    if tls { builder } else { builder.tls_certs_only([]) }
+    /// By whether they use TLS, and whether they bypass proxies. Each is made on first use, because
+    /// loading certificates would slow every start.
+    http: [[OnceLock<reqwest::Client>; 2]; 2],
 }
 
 impl Client {
-    /// Asks each of `models` in turn until one gives a whole reply. `report` hears how it goes.
-    pub async fn complete(
-        &self,
-        models: &[Arc<Model>],
-        request: &Request<'_>,
-        report: &(dyn Fn(News) + Sync),
-    ) -> Result<Reply, ModelError> {
-        let mut failures = Vec::new();
-        for model in models {
-            match self.with_retries(model, request, report).await {
-                Err(error) if error.failure != Failure::ContextFull => {
-                    tracing::warn!(model = model.id, %error, "a model has failed");
-                    failures.push(format!("{}: {error}", model.id));
-                }
-                settled => {
-                    let fell_back = (!failures.is_empty()).then(|| failures.join("; then "));
-                    return settled.map(|reply| Reply { fell_back, ..reply });
-                }
-            }
-        }
-        Err(ModelError::permanent(failures.join("; then ")))
-    }
-
-    /// Sends one small request, with no retry.
-    pub async fn check(&self, model: &Model) -> Result<(), ModelError> {
-        let messages = vec![Message::User("Reply with the word ok.".into())];
-        let request = Request { system: "This is a connection test.", tools: &[], messages };
-        self.attempt(model, &request, &drop)
-            .await
-            .map(drop)
-            .map_err(|error| without_key(error, model))
-    }
-
-    async fn with_retries(
+    /// Asks until the model gives a whole reply, or its retries are used up. `report` hears how it goes.
+    pub(crate) async fn complete(
         &self,
         model: &Model,
         request: &Request<'_>,
         report: &(dyn Fn(News) + Sync),
     ) -> Result<Reply, ModelError> {
-        let (mut retries, mut without_images) = (0, None);
+        self.with_retries(model, request, model.retries, report).await
+    }
+
+    pub(crate) async fn with_retries(
+        &self,
+        model: &Model,
+        request: &Request<'_>,
+        most: u32,
+        report: &(dyn Fn(News) + Sync),
+    ) -> Result<Reply, ModelError> {
+        let rejected_fields =
+            || model.rejected_fields.lock().unwrap_or_else(PoisonError::into_inner);
+        let (mut retries, mut empty_replies) = (0, 0);
         loop {
-            let sent = without_images.as_ref().unwrap_or(request);
-            let asks_for_reasoning = !model.has_no_reasoning.load(Ordering::Relaxed);
+            let omitted = rejected_fields().clone();
             let attempt = tokio::time::timeout(
                 model.timeout * WHOLE_REPLY,
-                self.attempt(model, sent, report),
+                self.attempt(model, request, &omitted, report),
             );
             let mut error = match attempt.await {
                 Ok(Ok(reply)) => return Ok(reply),
-                Ok(Err(error)) => without_key(error, model),
+                Ok(Err(error)) => without_secrets(error, model),
                 Err(_) => ModelError::passing("the provider's reply does not end"),
             };
-            if asks_for_reasoning
-                && error.message.to_lowercase().contains("encrypted content is not supported")
-            {
-                model.has_no_reasoning.store(true, Ordering::Relaxed);
+            let rejected = wire::rejected_field(model.provider, &error.message);
+            if let Some(field) = rejected.filter(|field| !omitted.contains(field)) {
+                rejected_fields().insert(field);
                 continue;
             }
-            // An image that the model cannot take would otherwise fail every later turn too.
-            if sent.has_images() && error.message.to_lowercase().contains("image") {
-                without_images = Some(request.without_images());
-                continue;
+            // A server that takes no images may say so with any status, such as 404 or 500.
+            let names_image = matches!(error.objection, Objection::Image | Objection::ImageCount);
+            if names_image && request.has_images() {
+                error.failure = Failure::Refused;
             }
 
-            let Failure::Passing { retry_after } = error.failure else { return Err(error) };
+            let retry_after = match error.failure {
+                Failure::Passing { retry_after } => retry_after,
+                Failure::Empty if empty_replies < EMPTY_RETRIES => {
+                    empty_replies += 1;
+                    None
+                }
+                _ => return Err(error),
+            };
             let back_off = (FIRST_BACK_OFF * 2u32.pow(retries.min(16))).min(LONGEST_BACK_OFF);
             let wait = retry_after.unwrap_or_else(|| back_off.mul_f64(1.0 - fastrand::f64() / 4.0));
             if wait > LONGEST_RETRY_AFTER {
                 error.message += &format!(" (it asks for a wait of {} s)", wait.as_secs());
                 return Err(error);
             }
-            if retries == model.retries {
+            if retries == most {
                 return Err(error);
             }
             retries += 1;
             tracing::warn!(model = model.id, %error, retries, "retrying a model request");
-            report(News::Delay(format!("retry {retries} of {} after: {error}", model.retries)));
+            report(News::Delay(format!("retry {retries} of {most} after: {error}")));
             tokio::time::sleep(wait).await;
         }
     }
@@ -136,11 +115,12 @@ impl Client {
         &self,
         model: &Model,
         request: &Request<'_>,
+        omitted: &BTreeSet<&str>,
         report: &(dyn Fn(News) + Sync),
     ) -> Result<Reply, ModelError> {
         report(News::Attempt);
         let silent = |_| silence(model.timeout);
-        let (sending, mut decoder) = wire::prepare(self.http(model)?, model, request);
+        let (sending, mut decoder) = wire::prepare(self.http(model)?, model, request, omitted);
         let sent = tokio::time::timeout(model.timeout, sending.send()).await.map_err(silent)?;
         let response = sent.map_err(|error| unreachable(model, error))?;
         let is_json = |value: &HeaderValue| value.as_bytes().starts_with(b"application/json");
@@ -165,16 +145,17 @@ impl Client {
                 _ => {}
             }
         }
-        Ok(tidy(decoder.reply()?, model))
+        tidy(decoder.reply()?, model, request)
     }
 
     fn http(&self, model: &Model) -> Result<&reqwest::Client, ModelError> {
         let tls = model.base_url.scheme() == "https";
-        let slot = &self.http[usize::from(tls)];
+        let slot = &self.http[usize::from(tls)][usize::from(is_loopback(&model.base_url))];
         if let Some(client) = slot.get() {
             return Ok(client);
         }
-        let client = http_client(tls).build().map_err(|error| unreachable(model, error))?;
+        let client =
+            http_client_for(&model.base_url).build().map_err(|error| unreachable(model, error))?;
         Ok(slot.get_or_init(|| client))
     }
 }
@@ -203,15 +184,15 @@ fn chunks(
 }
 
 /// Some providers quote a key that they refuse.
-fn without_key(error: ModelError, model: &Model) -> ModelError {
-    ModelError { message: redact(error.message, model.api_key.iter().map(Secret::expose)), ..error }
+fn without_secrets(error: ModelError, model: &Model) -> ModelError {
+    ModelError { message: redact(error.message, model.secrets()), ..error }
 }
 
 fn silence(timeout: Duration) -> ModelError {
     ModelError::passing(format!("the provider sent nothing for {} s", timeout.as_secs()))
 }
 
-fn tidy(mut reply: Reply, model: &Model) -> Reply {
+fn tidy(mut reply: Reply, model: &Model, request: &Request) -> Result<Reply, ModelError> {
     reply.provider = model.provider.name().into();
     reply.model.clone_from(&model.id);
     let whole = reply.finish == Finish::Complete;
@@ -221,7 +202,14 @@ fn tidy(mut reply: Reply, model: &Model) -> Reply {
         // The calls of a reply that was cut short may be half written.
         Part::ToolCall(_) => whole,
     });
-    reply
+    // Reasoning that led to nothing may lack its signature, and providers refuse it back.
+    let said = reply.parts.iter().rposition(|part| !matches!(part, Part::Reasoning { .. }));
+    reply.parts.truncate(said.map_or(0, |last| last + 1));
+    if whole && reply.parts.is_empty() {
+        return Err(ModelError::new(Failure::Empty, "the model's reply was empty"));
+    }
+    reply.request_hash = wire::is_bound(&reply).then(|| request.hash());
+    Ok(reply)
 }
 
 async fn refusal(mut response: reqwest::Response) -> ModelError {
@@ -232,15 +220,7 @@ async fn refusal(mut response: reqwest::Response) -> ModelError {
     {
         body.extend(chunk);
     }
-    let mut error =
-        ModelError::reported(Some(status.as_u16()), &String::from_utf8_lossy(&body), retry_after);
-    error.message += match status.as_u16() {
-        200..=299 => " (a stream was asked for, and this is not one)",
-        401 | 403 => " (check the model's API key)",
-        300..=399 | 404 | 405 => " (check the model's name, provider and base_url)",
-        _ => "",
-    };
-    error
+    ModelError::reported(Some(status.as_u16()), &String::from_utf8_lossy(&body), retry_after)
 }
 
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {

@@ -1,14 +1,14 @@
 //! Making room in a full context: the model summarises the older part of the conversation.
 
 use std::fmt::Write;
-use std::sync::Arc;
 
-use wharfd_store::{Event, Part, TurnId};
+use wharfd_store::{Event, Finish, Part, TurnId, Usage};
 
 use crate::conversation::{Item, Said};
-use crate::request::Message;
+use crate::error::{Failure, Objection};
+use crate::request::{Message, Request};
 use crate::size::{bytes, shorten, tokens};
-use crate::{Client, Conversation, Failure, Model, ModelError, News, Request};
+use crate::{Client, Conversation, Model, ModelError, News, Preamble, ToolSpec, briefing};
 
 const IMAGE_TOKENS: u64 = 1600;
 /// How much of a tool's arguments, and of its result, the summariser is shown.
@@ -17,20 +17,25 @@ const TOOL_BYTES: usize = 2000;
 const INSTRUCTIONS: &str = "You summarise the earlier part of a coding agent's conversation, so \
     that the agent can go on without it. Keep: what the user asked for and every constraint they \
     gave; what was done, with file paths; what was learned and decided; what failed; and what \
-    remains. Fold in any earlier summary. Be exact and brief. Reply with the summary alone.";
+    remains. Say which requests were cancelled. Fold in any earlier summary. Be exact and brief. Reply with the summary alone.";
 
 /// Divides a summary from the user's own words, which a later compaction of the turn carries over.
 const TASK: &str = "\n\n[The request that you are working on, in the user's words]\n";
 
+const REFUSED_PART: &str = "\n\n[The provider refused what came next, so it is left out. If that \
+    was the result of a tool, do not ask for the same again.]";
+/// A refused request for a summary is tried once more at a quarter of its size, if it is above this.
+const LARGE_BYTES: usize = 12_000;
+
 /// How much of the newest conversation stays word for word.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Keep {
+pub(crate) enum Keep {
     Recent,
     /// Only what the user said in this turn.
     Prompt,
 }
 
-pub struct Compaction<'a> {
+pub(crate) struct Compaction<'a> {
     conversation: &'a Conversation,
     turn: TurnId,
     /// The items before this one are summarised.
@@ -38,9 +43,24 @@ pub struct Compaction<'a> {
     window: u64,
 }
 
+/// What takes the place of the conversation before the entry numbered `keep_from`.
+pub(crate) struct Summarised {
+    pub summary: String,
+    pub keep_from: u64,
+    /// True if no summary could be had, so that it holds only the task.
+    pub is_blank: bool,
+    usage: Usage,
+}
+
+impl From<Summarised> for Event {
+    fn from(Summarised { summary, keep_from, usage, .. }: Summarised) -> Self {
+        Self::Compacted { summary, keep_from, usage }
+    }
+}
+
 impl Conversation {
-    /// About how many tokens the next request holds, given `fixed_bytes` of system text and tools.
-    pub fn tokens(&self, fixed_bytes: usize) -> u64 {
+    /// About how many tokens the next request holds.
+    pub(crate) fn tokens(&self, preamble: Preamble) -> u64 {
         let mut later = 0;
         for item in self.items.iter().rev() {
             match &item.said {
@@ -49,16 +69,28 @@ impl Conversation {
                 {
                     // Some servers cut a long prompt silently and count only what they kept.
                     let counted = reply.usage.total().saturating_add(later + item.result_tokens());
-                    return counted.max(self.items.iter().map(Item::tokens).sum::<u64>() / 2);
+                    return counted.max(self.own_tokens() / 2);
                 }
                 _ => later += item.tokens(),
             }
         }
-        later + tokens(fixed_bytes + self.summary.as_ref().map_or(0, String::len))
+        let system = briefing::system(preamble.briefing, preamble.instructions);
+        let tools: usize = preamble.tools.iter().map(ToolSpec::bytes).sum();
+        later + tokens(system.len() + tools + self.summary.as_ref().map_or(0, String::len))
+    }
+
+    /// About how many tokens a compaction could free.
+    pub(crate) fn own_tokens(&self) -> u64 {
+        self.items.iter().map(Item::tokens).sum()
     }
 
     /// `None` if there is nothing to summarise.
-    pub fn compaction(&self, turn: TurnId, window: u64, keep: Keep) -> Option<Compaction<'_>> {
+    pub(crate) fn compaction(
+        &self,
+        turn: TurnId,
+        window: u64,
+        keep: Keep,
+    ) -> Option<Compaction<'_>> {
         let mut room = if keep == Keep::Recent { window / 5 } else { 0 };
         let kept = self.items.iter().rev().take_while(|item| {
             let fits = item.tokens() < room;
@@ -75,48 +107,85 @@ impl Conversation {
             unanswered += 1;
         }
         let cut = self.items.len() - kept.count().max(unanswered);
-        let gains = self.items[..cut].iter().any(|item| !item.is_prompt_of(turn));
+        let gains = self.items[..cut].iter().any(|item| !item.is_prompt_of(turn))
+            || (keep == Keep::Prompt && self.summary.is_some());
         gains.then_some(Compaction { conversation: self, turn, cut, window })
     }
 }
 
 impl Compaction<'_> {
-    /// Asks for the summary, and returns the entry that puts it in place.
-    pub async fn run(
-        self,
+    /// Asks for the summary. If the provider refuses the text, asks for a summary of the part that
+    /// it has accepted before.
+    pub async fn summarise(
+        &self,
         client: &Client,
-        models: &[Arc<Model>],
+        model: &Model,
         report: &(dyn Fn(News) + Sync),
-    ) -> Result<Event, ModelError> {
-        let Self { conversation, cut, window, .. } = self;
-        let (older, kept) = conversation.items.split_at(cut);
-        let transcript = transcript(conversation.summary.as_deref(), older);
-
-        let mut budget = transcript.len().min(bytes(window) * 3 / 4);
-        let reply = loop {
-            let text = format!("Summarise this conversation:\n\n{}", shorten(&transcript, budget));
-            let request = Request {
-                system: INSTRUCTIONS,
-                tools: &[],
-                messages: vec![Message::User(text.into())],
-            };
-            match client.complete(models, &request, report).await {
-                Err(error) if error.failure == Failure::ContextFull && budget > 1000 => budget /= 2,
-                settled => break settled?,
+    ) -> Result<Summarised, ModelError> {
+        report(News::Delay("compacting the conversation".into()));
+        let report = |news| {
+            if !matches!(news, News::Text(_)) {
+                report(news)
             }
         };
+        let (mut transcript, accepted) = transcript(self.conversation, self.cut);
+        let mut budget = transcript.len().min(bytes(self.window) * 3 / 4);
+        let (mut is_partial, mut is_quartered) = (false, false);
+        let (written, usage) = loop {
+            let shown = shorten(&transcript, budget);
+            let text = format!("Summarise this conversation:\n\n{shown}");
+            let messages = vec![Message::User(text.into())];
+            let request = Request { system: INSTRUCTIONS.into(), tools: &[], messages };
+            let error = match client.complete(model, &request, &report).await {
+                Ok(reply) if reply.finish == Finish::Refusal => {
+                    ModelError::new(Failure::Refused, "the provider declined to summarise")
+                }
+                Ok(reply) if reply.text().is_empty() => break (shown, reply.usage),
+                Ok(reply) => break (reply.text(), reply.usage),
+                Err(error) if error.failure == Failure::Empty => break (shown, Usage::default()),
+                Err(error) if error.failure == Failure::Refused => error,
+                Err(error) => return Err(error),
+            };
+            if matches!(error.objection, Objection::Tokens | Objection::Bytes) && budget > 1000 {
+                budget /= 2;
+            } else if (1..transcript.len()).contains(&accepted) {
+                transcript.truncate(accepted);
+                (budget, is_partial) = (budget.min(accepted), true);
+            } else if budget > LARGE_BYTES && !is_quartered {
+                (budget, is_quartered) = (budget / 4, true);
+            } else {
+                return Err(error);
+            }
+        };
+        let summary = format!(
+            "[Summary of the conversation so far]\n{}{}",
+            shorten(&written, self.share()),
+            if is_partial { REFUSED_PART } else { "" }
+        );
+        Ok(Summarised { usage, ..self.with_task(summary) })
+    }
 
-        let share = bytes(window) / 8;
-        let written = Some(reply.text()).filter(|text| !text.is_empty()).unwrap_or(transcript);
-        let mut summary =
-            format!("[Summary of the conversation so far]\n{}", shorten(&written, share));
-        // The task in hand is too important to leave to a summary.
+    /// The last resort, for a conversation that the provider will not even summarise.
+    pub fn without_summary(&self) -> Summarised {
+        let note = "[The provider refused the conversation so far, so it is left out. Work may have \
+            been done in the workspace: look before you go on.]";
+        Summarised { is_blank: true, ..self.with_task(note.into()) }
+    }
+
+    /// The task in hand is too important to leave to a summary.
+    fn with_task(&self, mut summary: String) -> Summarised {
         let task = self.task();
         if !task.trim().is_empty() {
-            summary = format!("{summary}{TASK}{}", shorten(task.trim(), share));
+            summary = format!("{summary}{TASK}{}", shorten(task.trim(), self.share()));
         }
-        let keep_from = kept.iter().map(|item| item.seq).min().unwrap_or(conversation.seen + 1);
-        Ok(Event::Compacted { summary, keep_from, usage: reply.usage })
+        let Conversation { items, seen, .. } = self.conversation;
+        let keep_from = items[self.cut..].iter().map(|item| item.seq).min().unwrap_or(seen + 1);
+        Summarised { summary, keep_from, is_blank: false, usage: Usage::default() }
+    }
+
+    /// How many bytes the summary may have, and the task too.
+    fn share(&self) -> usize {
+        bytes(self.window) / 8
     }
 
     /// What the user has said in this turn, of all that is summarised now or was before.
@@ -135,7 +204,7 @@ impl Compaction<'_> {
 impl Item {
     fn tokens(&self) -> u64 {
         let said = match &self.said {
-            Said::User(text) | Said::Notice(text) => text.len(),
+            Said::User(text) | Said::Notice(text) | Said::Stopped(text) => text.len(),
             Said::Step(reply, _) => reply
                 .parts
                 .iter()
@@ -160,20 +229,31 @@ impl Item {
     }
 }
 
-/// As plain text, so that the request needs no tools and is valid wherever it is cut.
-fn transcript(summary: Option<&str>, items: &[Item]) -> String {
-    let mut text = summary.map(|summary| format!("{summary}\n\n")).unwrap_or_default();
-    for item in items {
-        let _ = match &item.said {
-            Said::User(said) | Said::Notice(said) => writeln!(text, "User: {said}"),
-            Said::Step(reply, calls) => writeln!(text, "Agent: {}", reply.text()).and_then(|()| {
-                reply.tool_calls().zip(calls).try_for_each(|(call, state)| {
+/// The items before `cut` as plain text, so that the request needs no tools and is valid wherever it
+/// is cut. Also returns how much of that text the provider has accepted, by replying to it.
+fn transcript(conversation: &Conversation, cut: usize) -> (String, usize) {
+    let Conversation { summary, items, .. } = conversation;
+    let mut text = summary.as_ref().map(|summary| format!("{summary}\n\n")).unwrap_or_default();
+    let mut accepted = text.len();
+    let is_answer = |item: &Item| {
+        item.reply().is_some_and(|it| matches!(it.finish, Finish::Complete | Finish::MaxTokens))
+    };
+    for item in &items[..cut] {
+        match &item.said {
+            Said::User(said) | Said::Notice(said) | Said::Stopped(said) => {
+                let _ = writeln!(text, "User: {said}");
+            }
+            Said::Step(reply, calls) => {
+                let _ = writeln!(text, "Agent: {}", reply.text());
+                accepted = if is_answer(item) { text.len() } else { accepted };
+                for (call, state) in reply.tool_calls().zip(calls) {
                     let arguments = shorten(&call.arguments, TOOL_BYTES);
                     let result = shorten(&state.outcome().text, TOOL_BYTES);
-                    writeln!(text, "Call: {} {arguments}\nResult: {result}", call.name)
-                })
-            }),
-        };
+                    let _ = writeln!(text, "Call: {} {arguments}\nResult: {result}", call.name);
+                }
+            }
+        }
     }
-    text
+    let accepted = if items[cut..].iter().any(is_answer) { text.len() } else { accepted };
+    (text, accepted)
 }

@@ -2,20 +2,25 @@
 //!
 //! A turn keeps no other state, so one that is resumed after a crash is no special case.
 
-use std::borrow::Cow;
+mod messages;
+
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use wharfd_store::{ApprovalId, Entry, Event, Finish, Part, Reply, ToolCall, ToolOutcome, TurnId};
+use wharfd_store::{
+    ApprovalId, Briefing, Entry, Event, Finish, GaveUp, Part, Reply, StopReason, ToolCall,
+    ToolOutcome, TurnId,
+};
 
-use crate::request::Message;
-use crate::{Request, ToolSpec, size};
+pub use self::messages::Preamble;
+use crate::size;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Conversation {
     /// What the latest compaction made of everything before `items`.
     pub(crate) summary: Option<String>,
-    /// The number of that compaction's entry. Token counts from before it are of another context.
+    /// The number of that compaction's entry. Token counts and briefings from before it are of
+    /// another context.
     pub(crate) compacted_at: u64,
     pub(crate) items: Vec<Item>,
     /// The last entry that was applied.
@@ -26,17 +31,21 @@ pub struct Conversation {
     window: u64,
 }
 
+#[derive(Clone)]
 pub(crate) struct Item {
     pub seq: u64,
     pub turn: TurnId,
     pub said: Said,
 }
 
+#[derive(Clone)]
 pub(crate) enum Said {
     User(String),
     Notice(String),
+    /// Why the turn ended before the model was done, as the model is told.
+    Stopped(String),
     /// A reply, and how far each of its calls has come.
-    Step(Reply, Vec<CallState>),
+    Step(Box<Reply>, Vec<CallState>),
 }
 
 #[derive(Debug, Clone)]
@@ -61,7 +70,7 @@ impl Item {
         self.turn == turn && matches!(self.said, Said::User(_))
     }
 
-    fn reply(&self) -> Option<&Reply> {
+    pub fn reply(&self) -> Option<&Reply> {
         if let Said::Step(reply, _) = &self.said { Some(reply) } else { None }
     }
 }
@@ -115,10 +124,11 @@ impl Conversation {
             }
         };
         let of_item = |item: &Item| match &item.said {
-            Said::User(text) | Said::Notice(text) => text.len(),
+            Said::User(text) | Said::Notice(text) | Said::Stopped(text) => text.len(),
             Said::Step(reply, calls) => {
                 let results = calls.iter().map(|call| of_outcome(call.outcome()));
-                reply.parts.iter().map(of_part).chain(results).sum()
+                let rules = reply.briefing.iter().filter_map(|it| Some(it.rules.as_ref()?.len()));
+                reply.parts.iter().map(of_part).chain(results).chain(rules).sum()
             }
         };
         let items = self.items.iter().map(|item| size_of::<Item>() + of_item(item));
@@ -149,12 +159,13 @@ impl Conversation {
                 self.items.insert(at, Item { seq, turn, said: Said::Notice(text) });
             }
             Event::Reply { saw, reply } => {
+                self.give_up(&reply.gave_up, &reply.provider, &reply.model);
                 // What came while the model was answering goes after the answer.
                 let late = self.items.iter().rev().take_while(|item| item.seq > saw).count();
                 let calls = reply.tool_calls().map(|_| CallState::New).collect();
                 self.items.insert(
                     self.items.len() - late,
-                    Item { seq, turn, said: Said::Step(reply, calls) },
+                    Item { seq, turn, said: Said::Step(reply.into(), calls) },
                 );
             }
             Event::ApprovalRequested { call_id, approval } => {
@@ -174,12 +185,89 @@ impl Conversation {
                 self.fit(&mut outcome.text);
                 self.advance(&id, CallState::Finished(outcome));
             }
-            Event::Compacted { summary, keep_from, .. } => {
-                self.items.retain(|item| item.seq >= keep_from);
-                (self.summary, self.compacted_at) = (Some(summary), seq);
+            Event::Compacted { summary, keep_from, .. } => self.compact(summary, keep_from),
+            Event::TurnEnded { stop_reason, .. } => {
+                // A reply that was cut off or declined has a note of its own.
+                let last = self.items.last().filter(|item| item.turn == turn).and_then(Item::reply);
+                let is_told =
+                    last.is_some_and(|it| matches!(it.finish, Finish::MaxTokens | Finish::Refusal));
+                let note = stop_note(stop_reason)
+                    .filter(|_| !is_told || stop_reason == StopReason::Cancelled);
+                self.items.extend(note.map(|note| Item { seq, turn, said: Said::Stopped(note) }));
             }
             _ => {}
         }
+    }
+
+    /// Puts `summary` in the place of everything before the entry numbered `keep_from`.
+    pub(crate) fn compact(&mut self, summary: String, keep_from: u64) {
+        self.items.retain(|item| item.seq >= keep_from);
+        (self.summary, self.compacted_at) = (Some(summary), self.seen);
+    }
+
+    /// Removes what the provider has refused from this model.
+    pub(crate) fn give_up(&mut self, gave_up: &GaveUp, provider: &str, model: &str) {
+        if gave_up.is_empty() {
+            return;
+        }
+        for item in &mut self.items {
+            let Said::Step(reply, calls) = &mut item.said else { continue };
+            if gave_up.reasoning && reply.provider == provider && reply.model == model {
+                reply.drop_reasoning();
+            }
+            for (call, state) in reply.tool_calls().zip(calls) {
+                if let CallState::Finished(outcome) = state
+                    && gave_up.images.contains(&call.id)
+                {
+                    outcome.image = None;
+                    outcome.text += " Not shown: the provider refused the image.";
+                }
+            }
+        }
+    }
+
+    /// The id of each call that gave an image, and whether a reply has come since.
+    pub(crate) fn images(&self) -> Vec<(&str, bool)> {
+        let latest = self.items.iter().rposition(|item| item.reply().is_some());
+        let mut images = Vec::new();
+        for (at, item) in self.items.iter().enumerate() {
+            let Said::Step(reply, calls) = &item.said else { continue };
+            let shown =
+                reply.tool_calls().zip(calls).filter(|(_, it)| it.outcome().image.is_some());
+            images.extend(shown.map(|(call, _)| (call.id.as_str(), Some(at) != latest)));
+        }
+        images
+    }
+
+    /// What the model was last told about its session.
+    pub fn briefing(&self) -> Option<&Briefing> {
+        self.briefings().next_back()
+    }
+
+    /// `now`, for the next reply's entry to keep, unless the model has been told it already.
+    pub fn news(&self, now: &Briefing) -> Option<Box<Briefing>> {
+        (self.briefing() != Some(now)).then(|| now.clone().into())
+    }
+
+    fn briefings(&self) -> impl DoubleEndedIterator<Item = &Briefing> {
+        self.items.iter().filter_map(|item| self.briefing_of(item))
+    }
+
+    fn briefing_of<'a>(&self, item: &'a Item) -> Option<&'a Briefing> {
+        item.reply().filter(|_| item.seq > self.compacted_at)?.briefing.as_deref()
+    }
+
+    /// The turn's latest reply, if nothing but its results has come since.
+    pub(crate) fn last_step(&self, turn: TurnId) -> Option<&Reply> {
+        self.items.last().filter(|item| item.turn == turn && item.seq > self.compacted_at)?.reply()
+    }
+
+    pub(crate) fn was_declined(&self) -> bool {
+        self.items.iter().rev().find_map(Item::reply).is_some_and(|it| it.finish == Finish::Refusal)
+    }
+
+    pub(crate) fn is_just_compacted(&self) -> bool {
+        self.summary.is_some() && self.items.iter().all(|item| item.seq < self.compacted_at)
     }
 
     pub fn next(&self, turn: TurnId) -> Next<'_> {
@@ -199,7 +287,7 @@ impl Conversation {
     }
 
     /// Gives a new id to each call whose own is missing or taken, as results are matched by id.
-    pub fn name_calls(&self, reply: &mut Reply) {
+    pub(crate) fn name_calls(&self, reply: &mut Reply) {
         let calls = self.items.iter().filter_map(Item::reply).flat_map(Reply::tool_calls);
         let mut taken: HashSet<_> =
             calls.map(|call| call.id.clone()).chain([String::new()]).collect();
@@ -215,42 +303,10 @@ impl Conversation {
         }
     }
 
-    pub fn request<'a>(&'a self, system: &'a str, tools: &'a [ToolSpec]) -> Request<'a> {
-        let mut messages = Vec::new();
-        // Chat templates refuse two user messages in a row, and an assistant's that says nothing.
-        let mut add = |message| match (messages.last_mut(), message) {
-            (Some(Message::User(earlier)), Message::User(text)) => {
-                *earlier = format!("{earlier}\n\n{text}").into();
-            }
-            (None, step @ Message::Step { .. }) => {
-                messages.extend([
-                    Message::User("[The start of this conversation is lost.]".into()),
-                    step,
-                ]);
-            }
-            (_, message) => messages.push(message),
-        };
-        self.summary.iter().for_each(|summary| add(Message::User(Cow::Borrowed(summary))));
-        for item in &self.items {
-            match &item.said {
-                Said::User(text) | Said::Notice(text) => add(Message::User(Cow::Borrowed(text))),
-                Said::Step(reply, _)
-                    if reply.parts.iter().all(|part| matches!(part, Part::Reasoning { .. })) => {}
-                Said::Step(reply, calls) => {
-                    let results = reply
-                        .tool_calls()
-                        .zip(calls.iter().map(|state| Cow::Borrowed(state.outcome())));
-                    add(Message::Step { reply, results: results.collect() });
-                }
-            }
-        }
-        Request { system, tools, messages }
-    }
-
     fn latest_step(&self, turn: TurnId) -> Option<(usize, &Reply, &[CallState])> {
         let items = self.items.iter().enumerate().rev();
         items.take_while(|(_, item)| item.turn == turn).find_map(|(at, item)| match &item.said {
-            Said::Step(reply, calls) => Some((at, reply, calls.as_slice())),
+            Said::Step(reply, calls) => Some((at, &**reply, calls.as_slice())),
             _ => None,
         })
     }
@@ -287,4 +343,28 @@ impl Conversation {
             self.advanced_at = self.seen;
         }
     }
+}
+
+/// What the model is told of a turn that ended before it was done. Without it, the model would take
+/// the turn's request as one that it still has to carry out.
+fn stop_note(stop_reason: StopReason) -> Option<String> {
+    let how = match stop_reason {
+        StopReason::Cancelled => {
+            return Some(
+                "[The user cancelled the turn above. What they asked in it, including any later \
+                 guidance, is withdrawn: do not carry it out unless they ask again.]"
+                    .into(),
+            );
+        }
+        StopReason::Error => "failed with an error",
+        StopReason::Interrupted => "was interrupted",
+        StopReason::MaxSteps => "reached its limit of steps",
+        StopReason::MaxTokens => "reached its limit of tokens",
+        StopReason::Refusal => "was declined",
+        StopReason::EndTurn | StopReason::Running | StopReason::NeedsApproval => return None,
+    };
+    Some(format!(
+        "[The turn above {how} before it was finished. Take up what was asked in it only if the \
+         user now wants you to.]"
+    ))
 }

@@ -1,70 +1,214 @@
 //! Why a model request failed, and what may be done about it.
+//!
+//! Providers share no error codes, so their words are read. A wrong guess costs only requests:
+//! nothing is given up unless the provider accepts the conversation without it.
 
 use std::time::Duration;
 
 use serde_json::Value;
 
+use crate::json::text;
+
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct ModelError {
-    pub failure: Failure,
+    pub(crate) failure: Failure,
+    pub(crate) objection: Objection,
     pub message: String,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Failure {
+pub(crate) enum Failure {
     /// The same request may succeed later.
-    Passing {
-        retry_after: Option<Duration>,
-    },
-    /// The conversation is too long for the model.
-    ContextFull,
+    Passing { retry_after: Option<Duration> },
+    /// The reply had neither text nor a tool call.
+    Empty,
+    /// Something in the conversation may be the cause, so a request without it may succeed.
+    Refused,
+    /// The key, the account or the model's settings are wrong.
     Permanent,
 }
 
-/// Providers share no code for a full context, only these turns of phrase.
-const CONTEXT_FULL: &[&str] = &[
+/// The part of the request that the provider's words point at.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Objection {
+    /// It has more tokens than the model or the account allows.
+    Tokens,
+    /// Its body is too large.
+    Bytes,
+    Image,
+    ImageCount,
+    Unknown,
+}
+
+const TOO_MANY_TOKENS: &[&str] = &[
     "context_length_exceeded",
     "context length",
     "context window",
     "context size",
     "context limit",
+    "maximum prompt length",
+    "model token limit",
     "prompt is too long",
+    "prompt too long",
     "input is too long",
-    "request_too_large",
     "exceeds the maximum number of tokens",
+    "maximum allowed input length",
+    "reduce the length of the messages",
+    // More than the account may send in a minute, so waiting does not help.
+    "request too large",
 ];
+const TOO_MANY_IMAGES: &[&str] = &["many", "at most", "up to", "number of", "more than"];
+/// Sent with a status that otherwise means a bad request, or a rate limit.
+const KEY_OR_ACCOUNT: &[&str] = &[
+    "insufficient_quota",
+    "credit balance",
+    "api usage limits",
+    "api key not valid",
+    "api_key_invalid",
+    "incorrect api key",
+    "invalid api key",
+];
+const MODEL_NAME: &[&str] = &[
+    "model_not_found",
+    "model not found",
+    "invalid model",
+    "not a valid model",
+    "model not exist",
+];
+/// A 403 is about the key, unless a filter has read the request.
+const FILTERED: &[&str] = &["flagged", "moderation", "guardrail", "content policy", "blocked"];
 
 impl ModelError {
+    pub(crate) fn new(failure: Failure, message: impl Into<String>) -> Self {
+        Self { failure, objection: Objection::Unknown, message: message.into() }
+    }
+
     pub(crate) fn passing(message: impl Into<String>) -> Self {
-        Self { failure: Failure::Passing { retry_after: None }, message: message.into() }
+        Self::new(Failure::Passing { retry_after: None }, message)
     }
 
     pub(crate) fn permanent(message: impl Into<String>) -> Self {
-        Self { failure: Failure::Permanent, message: message.into() }
+        Self::new(Failure::Permanent, message)
     }
 
     /// An error that the provider reported: with a status, or with none inside a stream.
     pub(crate) fn reported(status: Option<u16>, body: &str, retry_after: Option<Duration>) -> Self {
         let json: Value = serde_json::from_str(body).unwrap_or_default();
-        let said = [&json["error"]["message"], &json["error"], &json["message"], &json["detail"]];
-        let said = said.into_iter().find_map(Value::as_str).unwrap_or(body).trim();
-        let said = &said[..said.floor_char_boundary(2000)];
+        // Gemini wraps its error in a list.
+        let json = json.get(0).unwrap_or(&json);
+        let error = json.get("error").unwrap_or(json);
+        let said = [&error["message"], error, &json["message"], &json["detail"]];
+        let said = said.into_iter().find_map(Value::as_str).unwrap_or(body);
+        // A gateway puts the words of the provider behind it here.
+        let said = format!("{said} {}", text(&error["metadata"]["raw"]));
+        let said = said[..said.floor_char_boundary(2000)].trim();
 
-        let lower = body.to_lowercase();
-        let failure = match status {
-            // Waiting does not fill an account.
-            _ if lower.contains("insufficient_quota") => Failure::Permanent,
-            Some(429) => Failure::Passing { retry_after },
-            Some(413) => Failure::ContextFull,
-            _ if CONTEXT_FULL.iter().any(|phrase| lower.contains(phrase)) => Failure::ContextFull,
-            None | Some(408 | 409 | 500..) => Failure::Passing { retry_after },
-            Some(_) => Failure::Permanent,
-        };
+        let meant = status.filter(|status| *status >= 300).or(inner_status(error)).or(status);
+        let (failure, objection) = classify(meant, &body.to_lowercase(), retry_after);
         let message = match status {
-            Some(status) => format!("the provider answered {status}: {said}"),
+            Some(status) => {
+                format!("the provider answered {status}: {said}{}", advice(status, said))
+            }
             None => format!("the provider's stream failed: {said}"),
         };
-        Self { failure, message }
+        Self { failure, objection, message }
+    }
+}
+
+/// The status that an error stands for when it comes in a response that began with 200.
+fn inner_status(error: &Value) -> Option<u16> {
+    let code = error["code"].as_u64().or_else(|| text(&error["code"]).parse().ok());
+    let is_invalid =
+        ["code", "type"].iter().any(|field| text(&error[field]).starts_with("invalid"));
+    let status = code.and_then(|code| u16::try_from(code).ok());
+    status.filter(|status| (400..600).contains(status)).or(is_invalid.then_some(400))
+}
+
+fn classify(
+    status: Option<u16>,
+    body: &str,
+    retry_after: Option<Duration>,
+) -> (Failure, Objection) {
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| body.contains(phrase));
+    let objection = match status {
+        Some(401 | 402) => Objection::Unknown,
+        _ if says(TOO_MANY_TOKENS) => Objection::Tokens,
+        Some(413) => Objection::Bytes,
+        Some(429) => Objection::Unknown,
+        _ if says(&["image"]) && says(TOO_MANY_IMAGES) => Objection::ImageCount,
+        _ if says(&["image"]) => Objection::Image,
+        _ => Objection::Unknown,
+    };
+    let failure = match status {
+        _ if objection == Objection::Tokens => Failure::Refused,
+        _ if says(KEY_OR_ACCOUNT) => Failure::Permanent,
+        None | Some(408 | 409 | 425 | 429 | 498..) => Failure::Passing { retry_after },
+        Some(403) if says(FILTERED) => Failure::Refused,
+        Some(..=399 | 401..=407) => Failure::Permanent,
+        _ if says(MODEL_NAME) || says(&[RESPONSES_PATH]) => Failure::Permanent,
+        Some(_) => Failure::Refused,
+    };
+    (failure, objection)
+}
+
+/// OpenAI names it when a model cannot do what was asked over chat completions.
+const RESPONSES_PATH: &str = "v1/responses";
+
+fn advice(status: u16, said: &str) -> &'static str {
+    match status {
+        200..=299 => " (a stream was asked for, and this is not one)",
+        400 | 404 if said.contains(RESPONSES_PATH) && said.contains("chat/completions") => {
+            " (set provider = \"openai-responses\" in the model's table, or WHARF_PROVIDER)"
+        }
+        401 | 403 => " (check the model's API key)",
+        300..=399 | 404 | 405 => " (check the model's name, provider and base_url)",
+        _ => "",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Failure::{Permanent, Refused};
+    use super::Objection::{Bytes, Image, ImageCount, Tokens, Unknown};
+    use super::*;
+
+    const PASSING: Failure = Failure::Passing { retry_after: None };
+
+    #[test]
+    fn errors_are_sorted_by_what_may_help() {
+        for (status, body, failure, objection) in [
+            (Some(400), "This model's maximum prompt length is 131072", Refused, Tokens),
+            (Some(400), "Your request exceeded model token limit: 262144", Refused, Tokens),
+            (Some(400), "maximum context length is 9 (8 of image input)", Refused, Tokens),
+            (Some(429), "Request too large for gpt-4o on tokens per min", Refused, Tokens),
+            (Some(429), "Rate limit reached on input-images per min", PASSING, Unknown),
+            (Some(429), r#"{"error": {"code": "insufficient_quota"}}"#, Permanent, Unknown),
+            (Some(413), "<html>Request Entity Too Large</html>", Refused, Bytes),
+            (Some(400), "Could not process image", Refused, Image),
+            (Some(400), "At most 1 image(s) may be provided", Refused, ImageCount),
+            (Some(400), "Invalid `signature` in `thinking` block", Refused, Unknown),
+            (Some(422), "Something new", Refused, Unknown),
+            (Some(400), "Your credit balance is too low", Permanent, Unknown),
+            (Some(400), r#"[{"error": {"message": "API key not valid."}}]"#, Permanent, Unknown),
+            (Some(400), "Invalid model: mistral-huge", Permanent, Unknown),
+            (Some(403), "Your input was flagged", Refused, Unknown),
+            (Some(403), "Not allowed in your region", Permanent, Unknown),
+            (Some(503), "model not found, as it is loading", PASSING, Unknown),
+            (None, r#"{"error": {"type": "overloaded_error"}}"#, PASSING, Unknown),
+            (None, r#"{"error": {"code": 400, "message": "No"}}"#, Refused, Unknown),
+            (None, r#"{"code": "invalid_encrypted_content"}"#, Refused, Unknown),
+            (Some(200), r#"{"error": {"code": 502, "message": "Down"}}"#, PASSING, Unknown),
+        ] {
+            let error = ModelError::reported(status, body, None);
+            assert_eq!((error.failure, error.objection), (failure, objection), "{body}");
+        }
+    }
+
+    #[test]
+    fn a_gateways_error_has_the_words_of_the_provider_behind_it() {
+        let body = r#"{"error": {"message": "Provider failed", "metadata": {"raw": "Bad tool"}}}"#;
+        let error = ModelError::reported(Some(400), body, None);
+        assert_eq!(error.message, "the provider answered 400: Provider failed Bad tool");
     }
 }

@@ -1,13 +1,17 @@
 //! Talking to models. Internal to Wharf: this API is not offered to other programs.
 //!
-//! A [`Conversation`] is rebuilt from log entries and says what a turn does next. A [`Client`]
-//! sends it to a provider. No provider's shapes are known outside `wire`, ACP's outside
+//! A [`Conversation`] is rebuilt from log entries and says what a turn does next. A
+//! [`Consultation`] gets the model's reply to it, through a [`Client`]. No provider's shapes are known outside `wire`, ACP's outside
 //! [`OutsideAgent`], or MCP's outside [`ToolServer`].
 
+mod briefing;
+mod check;
 mod client;
 mod compaction;
+mod consultation;
 mod conversation;
 mod error;
+mod http;
 mod json;
 mod lines;
 mod model;
@@ -16,15 +20,18 @@ mod request;
 mod secret;
 mod size;
 mod tool_server;
+mod truncation;
 mod wire;
 
-pub use client::{Client, News, http_client};
-pub use compaction::{Compaction, Keep};
-pub use conversation::{CallState, Conversation, Next};
-pub use error::{Failure, ModelError};
+pub use client::{Client, News};
+pub use consultation::{Answer, Consultation};
+pub use conversation::{CallState, Conversation, Next, Preamble};
+pub use error::ModelError;
+pub use http::{http_client, http_client_for};
 pub use lines::{LONGEST_MESSAGE, acp_transport, lines};
-pub use model::{Model, Provider};
+pub use model::{Model, Provider, is_openai};
 pub use outside::{Heard, OutsideAgent, OutsideCall, Permission, Stage};
-pub use request::{Request, ToolSpec};
+pub use request::ToolSpec;
+pub use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 pub use secret::{SHORTEST_SECRET, Secret, redact};
 pub use tool_server::{ServerTool, ToolServer};

@@ -1,17 +1,23 @@
 //! A configured model.
 
-use std::sync::atomic::AtomicBool;
+use std::collections::BTreeSet;
+use std::sync::Mutex;
 use std::time::Duration;
 
+use reqwest::Url;
+use reqwest::header::HeaderMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use wharfd_store::Reply;
 
 use crate::Secret;
 
 #[derive(Debug)]
 pub struct Model {
+    /// The name of its table in the config.
+    pub name: String,
     pub provider: Provider,
-    pub base_url: reqwest::Url,
+    pub base_url: Url,
     /// The provider's name for it.
     pub id: String,
     pub api_key: Option<Secret>,
@@ -23,8 +29,31 @@ pub struct Model {
     pub retries: u32,
     /// Top-level fields to add to every request.
     pub extra_body: Map<String, Value>,
-    /// Set once it has refused to be asked for its reasoning.
-    pub has_no_reasoning: AtomicBool,
+    /// Headers to add to every request, in place of any that Wharf would send by the same name.
+    pub headers: HeaderMap,
+    /// The optional request fields that the server has rejected, which are not sent again.
+    pub rejected_fields: Mutex<BTreeSet<&'static str>>,
+}
+
+impl Model {
+    /// Whether it can read the native parts of `reply`.
+    pub(crate) fn wrote(&self, reply: &Reply) -> bool {
+        reply.provider == self.provider.name() && reply.model == self.id
+    }
+
+    /// What must not appear in an error: its key, and the headers that may hold one.
+    pub(crate) fn secrets(&self) -> impl Iterator<Item = &str> {
+        let is_flag = |name: &str| name.ends_with("-beta") || name.ends_with("-version");
+        let headers = self.headers.iter().filter(move |(name, _)| !is_flag(name.as_str()));
+        let values = headers.filter_map(|(_, value)| value.to_str().ok());
+        let values = values.map(|value| value.trim_start_matches("Bearer "));
+        self.api_key.iter().map(Secret::expose).chain(values)
+    }
+}
+
+/// Whether `url` is OpenAI's own, and not that of a server that imitates its API.
+pub fn is_openai(url: &Url) -> bool {
+    url.host_str().is_some_and(|host| format!(".{host}").ends_with(".api.openai.com"))
 }
 
 /// A wire format, which many services other than its maker speak.

@@ -4,10 +4,18 @@ mod anthropic;
 mod chat;
 mod responses;
 
-use serde_json::{Map, Value};
-use wharfd_store::{Image, Reply, ToolCall};
+use std::borrow::Cow;
+use std::collections::BTreeSet;
 
-use crate::{Model, ModelError, Provider, Request};
+use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
+use wharfd_store::{Image, Part, Reply, ToolCall};
+
+use crate::request::Request;
+use crate::{Model, ModelError, Provider};
+
+/// The longest name of a tool that providers take.
+const LONGEST_NAME: usize = 64;
 
 /// Gathers one streamed reply.
 pub(crate) trait Decoder: Send {
@@ -24,16 +32,18 @@ pub(crate) enum Flow {
     Done,
 }
 
+/// `omitted` has the optional fields that the server is known to reject.
 pub(crate) fn prepare(
     http: &reqwest::Client,
     model: &Model,
     request: &Request,
+    omitted: &BTreeSet<&str>,
 ) -> (reqwest::RequestBuilder, Box<dyn Decoder>) {
     let base = model.base_url.path().trim_end_matches('/');
     let (path, mut body, decoder): (_, _, Box<dyn Decoder>) = match model.provider {
         Provider::Openai => (
             format!("{}/chat/completions", base.trim_end_matches("/chat/completions")),
-            chat::body(model, request),
+            chat::body(model, request, omitted),
             Box::<chat::Stream>::default(),
         ),
         Provider::OpenaiResponses => (
@@ -49,8 +59,10 @@ pub(crate) fn prepare(
     };
     if let Some(body) = body.as_object_mut() {
         // An empty tool list is an error to some providers.
-        body.retain(|_, value| {
-            !value.is_null() && value.as_array().is_none_or(|list| !list.is_empty())
+        body.retain(|field, value| {
+            !omitted.contains(&**field)
+                && !value.is_null()
+                && value.as_array().is_none_or(|list| !list.is_empty())
         });
         body.extend(model.extra_body.clone());
     }
@@ -66,7 +78,26 @@ pub(crate) fn prepare(
         (Some(key), _) => sending.bearer_auth(key.expose()),
         (None, _) => sending,
     };
-    (sending, decoder)
+    (sending.headers(model.headers.clone()), decoder)
+}
+
+/// The optional field that this error rejects, if it is about one.
+pub(crate) fn rejected_field(provider: Provider, error: &str) -> Option<&'static str> {
+    let fields = match provider {
+        Provider::Openai => chat::OPTIONAL_FIELDS,
+        Provider::OpenaiResponses => responses::OPTIONAL_FIELDS,
+        Provider::Anthropic => &[],
+    };
+    let error = error.to_lowercase().replace(['\'', '"', '`'], "");
+    fields.iter().find(|(_, phrase)| error.contains(phrase)).map(|(field, _)| *field)
+}
+
+/// Whether the reply has reasoning that is valid only after the very request that it answered.
+pub(crate) fn is_bound(reply: &Reply) -> bool {
+    reply.parts.iter().any(|part| match part {
+        Part::Reasoning { native } => anthropic::is_signed(native) || chat::is_signed(native),
+        _ => false,
+    })
 }
 
 /// Moves long lists into an object, where `json!` would copy them.
@@ -90,9 +121,18 @@ fn cut_short() -> ModelError {
     ModelError::passing("the provider's stream ended before the reply did")
 }
 
-/// Whether `model` can read the native parts of `reply`.
-fn is_own(reply: &Reply, model: &Model) -> bool {
-    reply.provider == model.provider.name() && reply.model == model.id
+/// Another provider's id is replaced by nine letters and digits, the one shape that all of them take.
+fn call_id(call: &ToolCall, own: bool) -> Cow<'_, str> {
+    if own {
+        return call.id.as_str().into();
+    }
+    hex::encode(Sha256::digest(&call.id))[..9].to_owned().into()
+}
+
+/// Providers check the names in past calls, and a model may have made up one that they refuse.
+fn sound_name(call: &ToolCall) -> String {
+    let sound = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
+    call.name.chars().map(sound).take(LONGEST_NAME).collect()
 }
 
 /// Providers parse the arguments of past calls, so broken ones go back as an empty object.

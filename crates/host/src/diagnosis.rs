@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use crate::config::{Models, PeerTable};
 use crate::{Call, Config, Result, ToolOutput};
 
-const MODEL_PATIENCE: std::time::Duration = std::time::Duration::from_secs(30);
+const MODEL_PATIENCE: std::time::Duration = std::time::Duration::from_secs(50);
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
@@ -98,7 +98,12 @@ async fn checks(config: &Config, models: &Models) -> Vec<Finding> {
             match answered
                 .map_or(Err("it does not answer".into()), |it| it.map_err(|error| error.message))
             {
-                Ok(()) => Finding::fine("model", format!("{name} answers")),
+                Ok(true) => Finding::fine("model", format!("{name} answers, and calls tools")),
+                Ok(false) => Finding::warning(
+                    "model",
+                    format!("{name} answers, but did not call the tool that it was asked to"),
+                    "The agent needs a model, and a server, that support tool calls.",
+                ),
                 Err(why) => Finding::failure(
                     "model",
                     format!("{name}: {why}"),

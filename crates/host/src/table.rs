@@ -195,8 +195,6 @@ pub struct Table {
     tools: Vec<Tool>,
     /// The tools as a turn's model sees them.
     pub(crate) for_turns: Vec<ToolSpec>,
-    /// Their size, which counts against the model's context.
-    pub(crate) for_turns_bytes: usize,
 }
 
 impl Table {
@@ -209,7 +207,7 @@ impl Table {
                 schema: tool.own_schema.clone(),
             })
             .collect();
-        Self { for_turns_bytes: for_turns.iter().map(ToolSpec::bytes).sum(), for_turns, tools }
+        Self { for_turns, tools }
     }
 
     /// The tools that callers are told of.

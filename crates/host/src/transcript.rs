@@ -109,7 +109,8 @@ fn section(entry: &Entry) -> Option<String> {
         Event::Reply { reply, .. } => {
             let calls =
                 reply.tool_calls().map(|call| block(&format!("{} {}", call.name, call.arguments)));
-            let parts = ["## Agent".into(), reply.text()].into_iter().chain(calls);
+            let remark = remark(entry).map(|text| format!("*{text}*")).unwrap_or_default();
+            let parts = ["## Agent".into(), remark, reply.text()].into_iter().chain(calls);
             parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
         }
         Event::ToolStarted { tool, arguments, call_id: None, .. } => {
@@ -133,6 +134,11 @@ pub fn remark(entry: &Entry) -> Option<String> {
             format!("{} by {by}.", if *allow { "Allowed" } else { "Denied" })
         }
         Event::Notice { text, through: 0 } => text.clone(),
+        Event::Reply { reply, .. } if reply.fell_back.is_some() || !reply.warnings.is_empty() => {
+            let fell_back =
+                reply.fell_back.iter().map(|why| format!("The fallback answered after {why}"));
+            Vec::from_iter(fell_back.chain(reply.warnings.clone())).join("\n")
+        }
         Event::Compacted { .. } => "The conversation was compacted.".into(),
         Event::TurnResumed { .. } => "The turn was resumed after a restart.".into(),
         Event::TurnEnded { stop_reason, error, .. } if *stop_reason != StopReason::EndTurn => {

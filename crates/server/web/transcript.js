@@ -56,6 +56,10 @@ function remark(entry) {
   switch (entry.type) {
     case "notice":
       return entry.through === 0 && entry.text;
+    case "reply":
+      return [entry.fell_back && `The fallback answered after ${entry.fell_back}`, ...(entry.warnings ?? [])]
+        .filter(Boolean)
+        .join(" ");
     case "compacted":
       return "The conversation was compacted";
     case "turn_resumed":

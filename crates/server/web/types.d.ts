@@ -40,7 +40,7 @@ type Part =
 type Entry = { seq: number; at: string; turn_id?: string; by?: string } & (
   | { type: "turn_started" | "steered"; text: string }
   | { type: "notice"; text: string; through: number }
-  | { type: "reply"; parts: Part[] }
+  | { type: "reply"; parts: Part[]; fell_back?: string; warnings?: string[] }
   | { type: "tool_started"; tool: string; call_id?: string; arguments: Fields }
   | {
       type: "tool_finished";

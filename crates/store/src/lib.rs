@@ -28,7 +28,7 @@ pub use ids::{ApprovalId, SessionId, SessionName, TurnId};
 pub use listing::{Filter, Having, ListPosition, Listed, Whose};
 pub use log::{Claim, Hold, KeyUse, Log};
 pub use reader::{Line, Reader};
-pub use reply::{Finish, Part, Reply, ToolCall};
+pub use reply::{Briefing, Finish, GaveUp, Part, Reply, ToolCall};
 pub use secrets::{Secrets, ServerAddress};
 pub use store::{News, Opened, Replicas, Spoken, Store, Unreadable, open, open_credentials};
 pub use summary::{Summary, Turn, TurnState};

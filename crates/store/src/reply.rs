@@ -5,6 +5,9 @@ use serde_json::{Map, Value};
 
 use crate::Usage;
 
+/// How many warnings a turn reports. Its entries have them all.
+const MOST_WARNINGS: usize = 5;
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reply {
     pub provider: String,
@@ -16,6 +19,47 @@ pub struct Reply {
     /// How the models before this one failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fell_back: Option<String>,
+    /// The name of the fallback model that wrote it. The turn stays with that model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fallback: Option<Box<str>>,
+    /// What its request said of the session, if an earlier reply does not have the same.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub briefing: Option<Box<Briefing>>,
+    /// A hash of its request, if it has reasoning that is valid only after that very request.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub request_hash: Option<Box<str>>,
+    /// What its request left out in order to be accepted. Later requests leave it out too.
+    #[serde(default, skip_serializing_if = "GaveUp::is_empty")]
+    pub gave_up: GaveUp,
+    /// What the caller should know about its request.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+}
+
+/// What the agent is told about its session, all of which can change between turns.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Briefing {
+    pub workspace: String,
+    pub date: String,
+    pub read_only: bool,
+    /// The text of `AGENTS.md`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rules: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct GaveUp {
+    /// All the reasoning in the same model's earlier replies.
+    pub reasoning: bool,
+    /// The ids of the calls whose images are not shown.
+    pub images: Vec<String>,
+}
+
+impl GaveUp {
+    pub fn is_empty(&self) -> bool {
+        !self.reasoning && self.images.is_empty()
+    }
 }
 
 /// `native` holds what only the same provider and model can read, and goes back to them unchanged.
@@ -50,6 +94,8 @@ pub enum Finish {
     Complete,
     MaxTokens,
     Refusal,
+    /// The turn was cancelled or failed while it was being written. It has the text so far.
+    Stopped,
 }
 
 impl Reply {
@@ -59,6 +105,21 @@ impl Reply {
             _ => None,
         });
         texts.collect::<Vec<_>>().join("\n\n")
+    }
+
+    pub fn add_warnings_to(&self, of_turn: &mut Vec<String>) {
+        of_turn.extend_from_slice(&self.warnings);
+        of_turn.truncate(MOST_WARNINGS);
+    }
+
+    /// Removes the reasoning, and the signatures that some providers put on calls.
+    pub fn drop_reasoning(&mut self) {
+        self.parts.retain(|part| !matches!(part, Part::Reasoning { .. }));
+        for part in &mut self.parts {
+            if let Part::ToolCall(call) = part {
+                call.native.clear();
+            }
+        }
     }
 
     pub fn tool_calls(&self) -> impl Iterator<Item = &ToolCall> {

@@ -1,6 +1,7 @@
 //! The state of a session, folded from its entries. It stays small however long the log grows,
-//! and the store keeps a copy, so opening a session reads none of its past. A change to these types
-//! needs a new version of the index, and a migration in Postgres.
+//! and the store keeps a copy, so opening a session reads none of its past. A change to these types,
+//! other than a new field whose default suits every older log, needs a new version of the index and a
+//! migration in Postgres.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::RangeInclusive;
@@ -69,6 +70,12 @@ pub struct Turn {
     pub tool: Option<String>,
     /// Why a fallback model has answered in it.
     pub fell_back: Option<String>,
+    /// The name of that model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fallback: Option<Box<str>>,
+    /// The first few warnings in its replies.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
     /// Whether an outside agent has been given its prompt.
     pub is_outside: bool,
 }
@@ -108,6 +115,8 @@ impl Turn {
             last_steer: 0,
             tool: None,
             fell_back: None,
+            fallback: None,
+            warnings: Vec::new(),
             is_outside: false,
         }
     }
@@ -118,6 +127,8 @@ impl Turn {
             Event::Reply { reply, .. } => {
                 self.steps += 1;
                 self.fell_back = reply.fell_back.clone().or(self.fell_back.take());
+                self.fallback = reply.fallback.clone().or(self.fallback.take());
+                reply.add_warnings_to(&mut self.warnings);
                 self.usage += reply.usage;
             }
             Event::Compacted { usage, .. } => self.usage += *usage,

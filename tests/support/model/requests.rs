@@ -1,5 +1,6 @@
 //! Reading a request in any wire format, by the rules that its provider enforces.
 
+mod chat_servers;
 mod tools;
 
 use std::collections::HashSet;
@@ -12,6 +13,9 @@ use super::*;
 #[derive(Debug, Clone)]
 pub struct Request {
     pub body: Value,
+    pub headers: HeaderMap,
+    /// False if an outside agent sent it.
+    pub is_wharfs: bool,
     pub system: String,
     pub tools: Vec<String>,
     pub said: Vec<Said>,
@@ -39,6 +43,13 @@ fn items(value: &Value) -> &[Value] {
 fn content(value: &Value) -> String {
     let blocks = items(value).iter().filter_map(|block| block["text"].as_str());
     value.as_str().map_or_else(|| blocks.collect(), str::to_owned)
+}
+
+/// A call that the model made earlier, in any format.
+fn check_call(id: &Value, name: &Value) -> Checked {
+    require(text(id).len() <= 40, "a call's id is too long")?;
+    let is_plain = text(name).chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+    require(is_plain && text(name).len() <= 64, "a call's name does not match the pattern")
 }
 
 fn check_arguments(arguments: &Value) -> Checked {
@@ -70,7 +81,25 @@ impl Request {
             Wire::Anthropic => anthropic(&body)?,
         };
         check_order(&said)?;
-        Ok(Self { body, system, tools, said, at: Instant::now() })
+        let is_wharfs =
+            headers.get("user-agent").is_some_and(|it| it.as_bytes().starts_with(b"wharf/"));
+        if is_wharfs && wire == Wire::Chat {
+            chat_servers::check(&body)?;
+        }
+        Ok(Self {
+            body,
+            headers: headers.clone(),
+            is_wharfs,
+            system,
+            tools,
+            said,
+            at: Instant::now(),
+        })
+    }
+
+    /// Whether this text is anywhere in it.
+    pub fn has(&self, text: &str) -> bool {
+        self.body.to_string().contains(text)
     }
 
     /// The latest thing that the user said, and its position.
@@ -131,7 +160,10 @@ fn chat(body: &Value) -> Checked<(String, Vec<Said>)> {
     let mut said = Vec::new();
     for message in messages {
         let (words, calls) = (content(&message["content"]), items(&message["tool_calls"]));
-        calls.iter().try_for_each(|call| check_arguments(&call["function"]["arguments"]))?;
+        for call in calls {
+            check_call(&call["id"], &call["function"]["name"])?;
+            check_arguments(&call["function"]["arguments"])?;
+        }
         said.push(match text(&message["role"]) {
             "user" => Said::User(words),
             "assistant" => {
@@ -166,6 +198,7 @@ fn responses(body: &Value) -> Checked<(String, Vec<Said>)> {
             "message" if item["role"] == "developer" => {}
             "message" => add_to_reply(&mut said, &content(&item["content"]), None),
             "function_call" => {
+                check_call(&item["call_id"], &item["name"])?;
                 check_arguments(&item["arguments"])?;
                 add_to_reply(&mut said, "", Some(&item["call_id"]));
             }
@@ -188,26 +221,24 @@ fn anthropic(body: &Value) -> Checked<(String, Vec<Said>)> {
     require(body["max_tokens"].is_u64(), "max_tokens is required")?;
     require(body.to_string().matches("\"cache_control\":").count() <= 4, "too many cache marks")?;
     let mut said = Vec::new();
-    for (message, role) in items(&body["messages"]).iter().zip(["user", "assistant"].iter().cycle())
-    {
-        require(message["role"] == *role, "roles must alternate")?;
+    for (at, message) in items(&body["messages"]).iter().enumerate() {
+        let role = ["user", "assistant"][at % 2];
+        require(message["role"] == role, "roles must alternate")?;
         for block in items(&message["content"]) {
             match text(&block["type"]) {
                 "text" if text(&block["text"]).trim().is_empty() => return Err("blank text".into()),
-                "text" if *role == "user" => said.push(Said::User(text(&block["text"]).into())),
+                "text" if role == "user" => said.push(Said::User(text(&block["text"]).into())),
                 "text" => add_to_reply(&mut said, text(&block["text"]), None),
                 "tool_use" => {
                     require(block["input"].is_object(), "input must be an object")?;
+                    check_call(&block["id"], &block["name"])?;
                     add_to_reply(&mut said, "", Some(&block["id"]));
                 }
                 "tool_result" => said.push(Said::Result {
                     call_id: text(&block["tool_use_id"]).into(),
                     text: content(&block["content"]),
                 }),
-                _ => require(
-                    block["thinking"] == THOUGHT && block["signature"] == SIGNATURE,
-                    "thinking with an invalid signature",
-                )?,
+                _ => signatures::check(body, at, &block["thinking"], &block["signature"])?,
             }
         }
     }

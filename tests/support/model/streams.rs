@@ -12,6 +12,10 @@ pub struct Reply {
     /// Each is a tool and its arguments, which need not be JSON.
     pub calls: Vec<(String, String)>,
     pub reasons: bool,
+    /// Whether a chat reply has Anthropic's signed thinking, in pieces, as OpenRouter streams it.
+    pub through_gateway: bool,
+    /// Ties its signature to the request. The server sets it.
+    pub binding: String,
     pub out_of_tokens: bool,
     pub refuses: bool,
 }
@@ -44,6 +48,10 @@ impl Reply {
         events.chain(end).map(String::into_bytes).collect()
     }
 
+    fn signature(&self) -> String {
+        format!("{SIGNATURE}{}", self.binding)
+    }
+
     fn ending<'a>(&self, [calls, plain, cut, refusal]: [&'a str; 4]) -> &'a str {
         match self {
             Self { out_of_tokens: true, .. } => cut,
@@ -57,6 +65,14 @@ impl Reply {
         let mut deltas = vec![json!({"role": "assistant", "content": ""})];
         if self.reasons {
             deltas.extend(halves(THOUGHT).map(|half| json!({"reasoning_content": half})));
+        }
+        if self.through_gateway {
+            let texts = halves(THOUGHT).map(|half| ("text", half.to_owned()));
+            deltas.extend(texts.into_iter().chain([("signature", self.signature())]).map(|(field, piece)| {
+                json!({"reasoning_details": [{
+                    "type": "reasoning.text", field: piece, "format": "anthropic-claude-v1", "index": 0,
+                }]})
+            }));
         }
         deltas.extend(halves(&self.text).map(|half| json!({"content": half})));
         for (index, (name, arguments)) in self.calls.iter().enumerate() {
@@ -130,7 +146,7 @@ impl Reply {
         };
         let mut blocks = Vec::new();
         if self.reasons {
-            let signature = json!({"type": "signature_delta", "signature": SIGNATURE});
+            let signature = json!({"type": "signature_delta", "signature": self.signature()});
             let pieces = [deltas("thinking_delta", "thinking", THOUGHT), vec![signature]].concat();
             blocks.push((json!({"type": "thinking", "thinking": "", "signature": ""}), pieces));
         }

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 use wharfd_store::{Finish, Part, Reply, ToolCall, ToolOutcome, Usage};
 
-use super::{Decoder, Flow, append, cut_short, is_own, parse_event, with_lists};
+use super::{Decoder, Flow, append, cut_short, parse_event, sound_name, with_lists};
 use crate::json::{count, text};
-use crate::request::Message;
-use crate::{Model, ModelError, Request};
+use crate::request::{Message, Request};
+use crate::{Model, ModelError};
 
 /// The API requires a limit. This one leaves room to write a large file in one call.
 const DEFAULT_MAX_TOKENS: u64 = 32_000;
@@ -25,9 +25,9 @@ pub(super) fn body(model: &Model, request: &Request) -> Value {
         match message {
             Message::User(text) => add("user", vec![json!({"type": "text", "text": text})]),
             Message::Step { reply, results } => {
-                let own = is_own(reply, model);
+                let own = model.wrote(reply);
                 add("assistant", reply.parts.iter().filter_map(|part| block(part, own)).collect());
-                add("user", results.iter().map(|(call, outcome)| result(call, outcome)).collect());
+                add("user", results.iter().map(|(call, it)| result(call, own, it)).collect());
             }
         }
     }
@@ -58,13 +58,13 @@ fn block(part: &Part, own: bool) -> Option<Value> {
         Part::Text { text, .. } => Some(json!({"type": "text", "text": text})),
         Part::Reasoning { native } => own.then(|| native.clone().into()),
         Part::ToolCall(call) => Some(json!({
-            "type": "tool_use", "id": plain_id(call), "name": call.name,
+            "type": "tool_use", "id": plain_id(call, own), "name": sound_name(call),
             "input": call.parse_arguments().unwrap_or_default(),
         })),
     }
 }
 
-fn result(call: &ToolCall, outcome: &ToolOutcome) -> Value {
+fn result(call: &ToolCall, own: bool, outcome: &ToolOutcome) -> Value {
     let content = match &outcome.image {
         None => json!(outcome.text),
         Some(image) => json!([
@@ -75,14 +75,20 @@ fn result(call: &ToolCall, outcome: &ToolOutcome) -> Value {
         ]),
     };
     json!({
-        "type": "tool_result", "tool_use_id": plain_id(call), "content": content,
+        "type": "tool_result", "tool_use_id": plain_id(call, own), "content": content,
         "is_error": outcome.is_error,
     })
 }
 
-/// Another provider's id may hold characters that this one refuses.
-fn plain_id(call: &ToolCall) -> String {
-    call.id.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
+/// A gateway may give ids with characters that the provider behind it refuses.
+fn plain_id(call: &ToolCall, own: bool) -> String {
+    super::call_id(call, own).replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
+}
+
+/// A signature covers the system prompt, the tools and every message before the block.
+pub(super) fn is_signed(block: &Map<String, Value>) -> bool {
+    let field = |name| block.get(name).map_or("", text);
+    field("type") == "redacted_thinking" || !field("signature").is_empty()
 }
 
 #[derive(Default)]

@@ -1,29 +1,39 @@
 //! OpenAI chat completions, as OpenAI and the many servers that imitate it speak them.
 
+mod stream;
+
+use std::collections::BTreeSet;
+
 use serde_json::{Map, Value, json};
-use wharfd_store::{Finish, Part, Reply, ToolCall, Usage};
+use wharfd_store::{Part, Reply};
 
-use super::{
-    Decoder, Flow, append, cut_short, data_url, extend, is_own, parse_event, sound_arguments,
-    with_lists,
-};
-use crate::json::{count, items, text};
-use crate::request::Message;
-use crate::{Model, ModelError, Request};
+pub(super) use self::stream::Stream;
+use super::{call_id, data_url, extend, sound_arguments, sound_name, with_lists};
+use crate::json::{items, text};
+use crate::request::{Message, Request};
+use crate::{Model, is_openai};
 
-pub(super) fn body(model: &Model, request: &Request) -> Value {
+/// Fields that a request can do without, each with words that show that a server rejects it.
+pub(super) const OPTIONAL_FIELDS: &[(&str, &str)] = &[
+    ("stream_options", "stream_options"),
+    ("max_tokens", "use max_completion_tokens"),
+    ("max_tokens", "max_tokens is not supported"),
+];
+
+pub(super) fn body(model: &Model, request: &Request, omitted: &BTreeSet<&str>) -> Value {
     let mut messages = vec![json!({"role": "system", "content": request.system})];
     for message in &request.messages {
         let (reply, results) = match message {
             Message::User(content) => {
-                messages.push(json!({"role": "user", "content": content}));
+                add_user(&mut messages, json!(content));
                 continue;
             }
             Message::Step { reply, results } => (reply, results),
         };
-        messages.push(assistant(reply, is_own(reply, model)));
+        let own = model.wrote(reply);
+        messages.push(assistant(reply, own));
         messages.extend(results.iter().map(|(call, outcome)| {
-            json!({"role": "tool", "tool_call_id": call.id, "content": outcome.text})
+            json!({"role": "tool", "tool_call_id": call_id(call, own), "content": outcome.text})
         }));
         // A tool message cannot hold an image, and nothing may come between the tool messages.
         let images = results.iter().filter_map(|(_, outcome)| outcome.image.as_ref());
@@ -32,7 +42,14 @@ pub(super) fn body(model: &Model, request: &Request) -> Value {
             .collect();
         if !content.is_empty() {
             content.insert(0, json!({"type": "text", "text": "The images that you read:"}));
-            messages.push(json!({"role": "user", "content": content}));
+            add_user(&mut messages, content.into());
+        }
+    }
+    // Once DeepSeek has sent this field, it wants it back in every later message of the assistant.
+    let first = messages.iter().position(|message| message.get("reasoning_content").is_some());
+    for message in messages.iter_mut().skip(first.unwrap_or(usize::MAX)) {
+        if message["role"] == "assistant" && message.get("reasoning_content").is_none() {
+            message["reasoning_content"] = "".into();
         }
     }
     let tools = request.tools.iter().map(|tool| {
@@ -40,13 +57,31 @@ pub(super) fn body(model: &Model, request: &Request) -> Value {
             "name": tool.name, "description": tool.description, "parameters": tool.schema,
         }})
     });
-    let settings = json!({
-        "model": model.id,
-        "max_completion_tokens": model.max_output_tokens,
-        "stream": true,
-        "stream_options": {"include_usage": true},
-    });
+    let mut settings =
+        json!({"model": model.id, "stream": true, "stream_options": {"include_usage": true}});
+    // Many servers ignore the newer name in silence. Those that need it reject the older one.
+    let names = ["max_tokens", "max_completion_tokens"];
+    if !names.iter().any(|name| model.extra_body.contains_key(*name)) {
+        let needs_newer = is_openai(&model.base_url) || omitted.contains("max_tokens");
+        settings[names[usize::from(needs_newer)]] = model.max_output_tokens.into();
+    }
     with_lists(settings, [("messages", messages.into()), ("tools", tools.collect())])
+}
+
+/// Some servers allow the user to speak only after the assistant.
+fn add_user(messages: &mut Vec<Value>, content: Value) {
+    match messages.last_mut() {
+        Some(last) if last["role"] == "tool" => {
+            messages.push(json!({"role": "assistant", "content": "I have the results."}));
+        }
+        Some(last) if last["role"] == "user" => {
+            if let Value::Array(parts) = &mut last["content"] {
+                return parts.push(json!({"type": "text", "text": content}));
+            }
+        }
+        _ => {}
+    }
+    messages.push(with_lists(json!({"role": "user"}), [("content", content)]));
 }
 
 fn assistant(reply: &Reply, own: bool) -> Value {
@@ -55,15 +90,23 @@ fn assistant(reply: &Reply, own: bool) -> Value {
     for part in &reply.parts {
         match part {
             Part::Reasoning { native } if own => extend(&mut message, native),
+            // Reasoning that came as parts of the content has just taken the place of the text.
+            Part::Text { text, .. } => {
+                if let Value::Array(parts) = &mut message["content"] {
+                    parts.push(json!({"type": "text", "text": text}));
+                }
+            }
             Part::ToolCall(call) => {
-                let function = json!({"name": call.name, "arguments": sound_arguments(call)});
-                let mut sent = json!({"id": call.id, "type": "function", "function": function});
+                let function =
+                    json!({"name": sound_name(call), "arguments": sound_arguments(call)});
+                let id = call_id(call, own);
+                let mut sent = json!({"id": id, "type": "function", "function": function});
                 if own {
                     extend(&mut sent, &call.native);
                 }
                 calls.push(sent);
             }
-            _ => {}
+            Part::Reasoning { .. } => {}
         }
     }
     if !calls.is_empty() {
@@ -72,117 +115,12 @@ fn assistant(reply: &Reply, own: bool) -> Value {
     message
 }
 
-#[derive(Default)]
-pub(super) struct Stream {
-    text: String,
-    reasoning: Map<String, Value>,
-    /// Each with the index that the provider gave it.
-    calls: Vec<(Option<u64>, ToolCall)>,
-    refused: bool,
-    finish: Option<Finish>,
-    usage: Usage,
-}
-
-impl Decoder for Stream {
-    fn event(&mut self, data: &str) -> Result<Flow, ModelError> {
-        if data == "[DONE]" {
-            // Some servers give no finish_reason. With nothing said either, the stream has failed.
-            if !self.text.is_empty() || !self.calls.is_empty() {
-                self.finish.get_or_insert_default();
-            }
-            return Ok(Flow::Done);
+/// Whether a gateway has passed on Anthropic's signed thinking.
+pub(super) fn is_signed(reasoning: &Map<String, Value>) -> bool {
+    reasoning.get("reasoning_details").map_or(&[][..], items).iter().any(|detail| {
+        match detail["format"].as_str() {
+            Some(format) if format != "unknown" => format.starts_with("anthropic"),
+            _ => !text(&detail["signature"]).is_empty(),
         }
-        let event = parse_event(data)?;
-        if let usage @ Value::Object(_) = &event["usage"] {
-            self.usage = Usage {
-                input_tokens: count(&usage["prompt_tokens"]),
-                output_tokens: count(&usage["completion_tokens"]),
-                cached_input_tokens: count(&usage["prompt_tokens_details"]["cached_tokens"]),
-            };
-        }
-        let choice = &event["choices"][0];
-        let delta = &choice["delta"];
-        self.text.push_str(text(&delta["content"]));
-        self.text.push_str(text(&delta["refusal"]));
-        self.refused |= !text(&delta["refusal"]).is_empty();
-        for field in ["reasoning_content", "reasoning"] {
-            if let Some(piece) = delta[field].as_str() {
-                append(&mut self.reasoning, field, piece);
-            }
-        }
-        for detail in items(&delta["reasoning_details"]) {
-            if let Value::Array(all) =
-                self.reasoning.entry("reasoning_details").or_insert(json!([]))
-            {
-                all.push(detail.clone());
-            }
-        }
-        items(&delta["tool_calls"]).iter().for_each(|piece| self.add_to_call(piece));
-        match text(&choice["finish_reason"]) {
-            "" => {}
-            "length" => self.finish = Some(Finish::MaxTokens),
-            "content_filter" => self.finish = Some(Finish::Refusal),
-            "error" => return Err(ModelError::reported(None, data, None)),
-            // Whether there are calls to run is not read from here: many servers say "stop".
-            _ => self.finish = Some(Finish::Complete),
-        }
-        Ok(Flow::Said(text(&delta["content"]).into()))
-    }
-
-    fn reply(self: Box<Self>) -> Result<Reply, ModelError> {
-        let finish = self.finish.ok_or_else(cut_short)?;
-        let mut parts = Vec::new();
-        if !self.reasoning.is_empty() {
-            parts.push(Part::Reasoning { native: self.reasoning });
-        }
-        parts.push(Part::text(self.text));
-        parts.extend(self.calls.into_iter().map(|(_, call)| Part::ToolCall(call)));
-        let finish = if self.refused { Finish::Refusal } else { finish };
-        Ok(Reply { parts, finish, usage: self.usage, ..Reply::default() })
-    }
-}
-
-impl Stream {
-    /// Servers leave out indexes, reuse them and blank ids, so neither alone tells calls apart.
-    fn add_to_call(&mut self, piece: &Value) {
-        let (index, id) = (piece["index"].as_u64(), text(&piece["id"]));
-        let name = text(&piece["function"]["name"]);
-        let arguments = match &piece["function"]["arguments"] {
-            object @ Value::Object(_) => object.to_string(),
-            other => text(other).to_owned(),
-        };
-        let latest = self.calls.iter().rposition(|(its_index, call)| {
-            (index.is_none() || *its_index == index)
-                && (id.is_empty() || call.id.is_empty() || call.id == id)
-        });
-        // A name that comes after whole arguments starts a new call, unless it only repeats.
-        let continued = latest.filter(|at| {
-            let call = &self.calls[*at].1;
-            let repeats = name == call.name && arguments.is_empty() && !id.is_empty();
-            name.is_empty()
-                || call.name.is_empty()
-                || repeats
-                || (name == call.name && !is_whole(&call.arguments))
-        });
-        let at = continued.unwrap_or_else(|| {
-            self.calls.push((index, ToolCall::default()));
-            self.calls.len() - 1
-        });
-        let call = &mut self.calls[at].1;
-        for (field, value) in [(&mut call.id, id), (&mut call.name, name)] {
-            if field.is_empty() {
-                field.push_str(value);
-            }
-        }
-        call.arguments.push_str(&arguments);
-        // Gemini signs its reasoning here.
-        if let Some(extra) = piece.get("extra_content") {
-            call.native.insert("extra_content".into(), extra.clone());
-        }
-    }
-}
-
-/// The last character is looked at first, or each piece would have all before it parsed again.
-fn is_whole(arguments: &str) -> bool {
-    arguments.trim_end().ends_with('}') && serde_json::from_str::<Value>(arguments).is_ok()
+    })
 }

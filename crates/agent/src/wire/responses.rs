@@ -4,11 +4,18 @@ use serde_json::{Map, Value, json};
 use wharfd_store::{Finish, Part, Reply, ToolCall, Usage};
 
 use super::{
-    Decoder, Flow, cut_short, data_url, extend, is_own, parse_event, sound_arguments, with_lists,
+    Decoder, Flow, call_id, cut_short, data_url, extend, parse_event, sound_arguments, sound_name,
+    with_lists,
 };
 use crate::json::{count, items, text};
-use crate::request::Message;
-use crate::{Model, ModelError, Request};
+use crate::request::{Message, Request};
+use crate::{Model, ModelError};
+
+/// Fields that a request can do without, each with words that show that a server rejects it.
+pub(super) const OPTIONAL_FIELDS: &[(&str, &str)] = &[
+    ("include", "encrypted content is not supported"),
+    ("include", "reasoning.encrypted_content"),
+];
 
 pub(super) fn body(model: &Model, request: &Request) -> Value {
     let mut input = Vec::new();
@@ -18,7 +25,7 @@ pub(super) fn body(model: &Model, request: &Request) -> Value {
                 input.push(json!({"type": "message", "role": "user", "content": content}));
             }
             Message::Step { reply, results } => {
-                let own = is_own(reply, model);
+                let own = model.wrote(reply);
                 // Reasoning is refused unless the item that it led to follows it.
                 let last =
                     reply.parts.iter().rposition(|part| !matches!(part, Part::Reasoning { .. }));
@@ -32,7 +39,8 @@ pub(super) fn body(model: &Model, request: &Request) -> Value {
                             {"type": "input_image", "image_url": data_url(image)},
                         ]),
                     };
-                    json!({"type": "function_call_output", "call_id": call.id, "output": output})
+                    let id = call_id(call, own);
+                    json!({"type": "function_call_output", "call_id": id, "output": output})
                 }));
             }
         }
@@ -44,13 +52,12 @@ pub(super) fn body(model: &Model, request: &Request) -> Value {
             "parameters": tool.schema, "strict": false,
         })
     });
-    let reasons = !model.has_no_reasoning.load(std::sync::atomic::Ordering::Relaxed);
     let settings = json!({
         "model": model.id,
         "instructions": request.system,
         "max_output_tokens": model.max_output_tokens,
         "store": false,
-        "include": reasons.then_some(["reasoning.encrypted_content"]),
+        "include": ["reasoning.encrypted_content"],
         "stream": true,
     });
     with_lists(settings, [("input", input.into()), ("tools", tools.collect())])
@@ -70,7 +77,7 @@ fn item(part: &Part, own: bool) -> Option<Value> {
         }
         Part::ToolCall(call) => {
             let item = json!({
-                "type": "function_call", "call_id": call.id, "name": call.name,
+                "type": "function_call", "call_id": call_id(call, own), "name": sound_name(call),
                 "arguments": sound_arguments(call),
             });
             (item, &call.native)

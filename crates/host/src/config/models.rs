@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use url::Url;
-use wharfd_agent::{Model, Provider, Secret};
+use wharfd_agent::{HeaderMap, HeaderName, HeaderValue, Model, Provider, Secret, is_openai};
 
 use super::{Config, ConfigError};
 use crate::{Code, Object};
@@ -26,6 +26,8 @@ pub(crate) struct ModelTable {
     retries: Option<u32>,
     fallback: Option<String>,
     extra_body: Option<Object>,
+    #[serde(default)]
+    headers: BTreeMap<String, Secret>,
 }
 
 /// Each model comes with its fallbacks, in the order to try them.
@@ -165,8 +167,18 @@ impl ModelTable {
                 "model {name:?}: base_url (or WHARF_BASE_URL) must be a URL such as http://localhost:8080/v1"
             ))
         })?;
+        // OpenAI's current models take tools only over Responses. An `extra_body` may have been
+        // written for chat completions, so it keeps that format.
+        let is_unset = self.provider.is_none() && self.extra_body.is_none();
+        let prefers_responses =
+            is_openai(&base_url) && !base_url.path().contains("/chat/completions");
         Ok(Arc::new(Model {
-            provider,
+            name: name.to_owned(),
+            provider: if is_unset && prefers_responses {
+                Provider::OpenaiResponses
+            } else {
+                provider
+            },
             base_url,
             id: self.model.clone().unwrap_or_else(|| name.to_owned()),
             api_key: self.key(name)?,
@@ -174,9 +186,25 @@ impl ModelTable {
             max_output_tokens: self.max_output_tokens.map(NonZeroU64::get),
             timeout: Duration::from_secs(self.timeout_seconds.map_or(300, NonZeroU32::get).into()),
             retries: self.retries.unwrap_or(9),
-            has_no_reasoning: false.into(),
             extra_body: self.extra_body.clone().unwrap_or_default(),
+            headers: self.headers(name)?,
+            rejected_fields: Default::default(),
         }))
+    }
+
+    fn headers(&self, model: &str) -> Result<HeaderMap, ConfigError> {
+        let mut headers = HeaderMap::new();
+        for (name, value) in &self.headers {
+            let invalid = |part| {
+                ConfigError(format!(
+                    "model {model:?}: the {part} of the header {name:?} is not valid"
+                ))
+            };
+            let mut value: HeaderValue = value.expose().parse().map_err(|_| invalid("value"))?;
+            value.set_sensitive(true);
+            headers.insert(name.parse::<HeaderName>().map_err(|_| invalid("name"))?, value);
+        }
+        Ok(headers)
     }
 }
 

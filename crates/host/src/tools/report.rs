@@ -33,6 +33,9 @@ pub(super) struct TurnReport {
     /// Why a fallback model answered.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fell_back: Option<String>,
+    /// What the model was not shown, and why.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 impl ToolOutput for TurnReport {}
@@ -119,11 +122,13 @@ pub(super) async fn report(
         error: None,
         approval: None,
         fell_back: None,
+        warnings: Vec::new(),
     };
     let mut search_from = id.0;
     if let Some(turn) = summary.turn.as_ref().filter(|turn| turn.id == id) {
         (report.started_at, report.usage) = (turn.started_at.to_string(), turn.usage);
         (report.stop_reason, report.fell_back) = (turn.stop_reason(), turn.fell_back.clone());
+        report.warnings.clone_from(&turn.warnings);
         let TurnState::Ended { seq, .. } = turn.state else {
             report.approval = summary.pending_approval().cloned();
             report.activity = report.approval.is_none().then(|| activity(&session.state.borrow()));
@@ -143,6 +148,7 @@ pub(super) async fn report(
             }
             if let Event::Reply { reply, .. } = &entry.event {
                 report.fell_back = reply.fell_back.clone().or(report.fell_back);
+                reply.add_warnings_to(&mut report.warnings);
             }
             if let Event::TurnEnded { stop_reason, final_text, usage, error } = entry.event {
                 let (final_text, updated_at) =

@@ -1,15 +1,17 @@
 //! The turn loop: read the log, do the one thing that it calls for, and log that.
 
+mod asking;
+
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
-use wharfd_agent::{
-    CallState, Conversation, Failure, Keep, Model, ModelError, News, Next, ServerTool, ToolSpec,
+use wharfd_agent::{CallState, Conversation, Next, ServerTool};
+use wharfd_store::{
+    Briefing, Draft, Entry, Event, Finish, StopReason, ToolCall, Turn, TurnId, TurnState,
 };
-use wharfd_store::{Draft, Entry, Event, Finish, StopReason, ToolCall, Turn, TurnId, TurnState};
 use wharfd_workspace::End;
 
-use super::{Ending, briefing};
+use super::Ending;
 use crate::call::TurnCall;
 use crate::dispatch::{dispatch, dispatch_to_server};
 use crate::output::outcome;
@@ -27,14 +29,14 @@ pub(super) struct Driver {
     id: TurnId,
     cancel: CancellationToken,
     conversation: Conversation,
-    /// Made once, so that the provider's cache of it holds for the whole turn.
-    system: Option<String>,
+    /// How the session stands, read before the first request.
+    briefing: Option<Briefing>,
     /// The MCP servers whose tools the model has beside Wharf's, once they are needed.
     servers: Option<Vec<Arc<Server>>>,
-    /// How often the context has been compacted since the model last replied.
-    compactions: u32,
-    /// How many models have failed in this turn. They are not tried again in it.
-    failed_models: usize,
+    /// Which model to ask: 0 is the session's own, and the rest are its fallbacks.
+    model: usize,
+    /// How models have failed since the last reply.
+    failures: Vec<String>,
 }
 
 impl Driver {
@@ -53,10 +55,10 @@ impl Driver {
             id,
             cancel,
             conversation,
-            failed_models: 0,
-            system: None,
+            briefing: None,
             servers: None,
-            compactions: 0,
+            model: 0,
+            failures: Vec::new(),
         }
     }
 
@@ -96,6 +98,10 @@ impl Driver {
                 Next::End(Finish::Complete) => self.end(StopReason::EndTurn, None).await?,
                 Next::End(Finish::MaxTokens) => self.end(StopReason::MaxTokens, None).await?,
                 Next::End(Finish::Refusal) => self.end(StopReason::Refusal, None).await?,
+                Next::End(Finish::Stopped) => {
+                    let why = "The model's reply broke off. Prompt again to go on.";
+                    self.end(StopReason::Error, Some(why.into())).await?;
+                }
                 _ if turn.crashes >= MOST_CRASHES => {
                     let why = format!(
                         "The host crashed {MOST_CRASHES} times in this turn. Prompt again to go on."
@@ -263,95 +269,5 @@ impl Driver {
     fn note(&self, ahead: u32, doing: &str) {
         let step = self.turn().map_or(0, |turn| turn.steps) + ahead;
         self.session.state.send_modify(|state| state.note = Some(format!("step {step}: {doing}")));
-    }
-
-    async fn ask_model(&mut self) -> Result<()> {
-        if let Some(notice) = briefing::notice(&self.session).await? {
-            self.record(notice).await?;
-            self.catch_up().await?;
-        }
-        let host = self.host.clone();
-        let models = &host.models.get(self.session.header.model.as_deref())?[self.failed_models..];
-        let system = match &mut self.system {
-            Some(system) => system,
-            empty => empty.insert(briefing::system(&self.host, &self.session, &models[0]).await),
-        }
-        .clone();
-        // A request that is dropped here has left no trace, and is simply sent again if need be.
-        let event = tokio::select! {
-            event = self.consult(models, &system) => event,
-            () = self.cancel.cancelled() => return Ok(()),
-            () = self.host.stopping.cancelled() => return Ok(()),
-        };
-        match event {
-            Ok(event) => {
-                if let Event::Reply { reply, .. } = &event {
-                    let wrote_it = |model: &Arc<Model>| {
-                        model.id == reply.model && model.provider.name() == reply.provider
-                    };
-                    self.failed_models += models.iter().position(wrote_it).unwrap_or(0);
-                }
-                let compacted = matches!(event, Event::Compacted { .. });
-                self.compactions = if compacted { self.compactions + 1 } else { 0 };
-                self.record(event).await
-            }
-            Err(error) => self.end(StopReason::Error, Some(error.message)).await,
-        }
-    }
-
-    /// Gets the model's next reply or, if the context is full, a compaction of it.
-    async fn consult(
-        &self,
-        models: &[Arc<Model>],
-        system: &str,
-    ) -> std::result::Result<Event, ModelError> {
-        let Self { host, conversation, .. } = self;
-        let report = |news| match news {
-            News::Attempt => {
-                _ = self.session.state.send_if_modified(|state| {
-                    state.speech.text.clear();
-                    false
-                })
-            }
-            News::Text(text) => self.session.say(&text),
-            News::Delay(doing) => self.note(1, &doing),
-        };
-        let others: Vec<_> = self.server_tools().map(|(_, tool)| tool.spec.clone()).collect();
-        let tool_bytes =
-            host.table.for_turns_bytes + others.iter().map(ToolSpec::bytes).sum::<usize>();
-        let tools = [&host.table.for_turns[..], &others].concat();
-        let window = models[0].context_window;
-        let tokens = conversation.tokens(system.len() + tool_bytes);
-        let for_reply = models[0].max_output_tokens.unwrap_or(0).clamp(window / 5, window / 2);
-
-        let mut compaction = (tokens > window - for_reply && self.compactions == 0)
-            .then(|| conversation.compaction(self.id, window, Keep::Recent))
-            .flatten();
-        let compaction = loop {
-            if let Some(compaction) = compaction {
-                break compaction;
-            }
-            let request = conversation.request(system, &tools);
-            match host.client.complete(models, &request, &report).await {
-                Ok(mut reply) => {
-                    conversation.name_calls(&mut reply);
-                    return Ok(Event::Reply { saw: conversation.seen(), reply });
-                }
-                // The real window is smaller than this request, whatever the config says.
-                Err(error) if error.failure == Failure::ContextFull && self.compactions < 3 => {
-                    let plan = |keep| conversation.compaction(self.id, window.min(tokens), keep);
-                    let gentle = plan(Keep::Recent).filter(|_| self.compactions == 0);
-                    compaction = Some(gentle.or_else(|| plan(Keep::Prompt)).ok_or(error)?);
-                }
-                Err(error) => return Err(error),
-            }
-        };
-        self.note(1, "compacting the conversation");
-        let report = |news| {
-            if !matches!(news, News::Text(_)) {
-                report(news)
-            }
-        };
-        compaction.run(&host.client, models, &report).await
     }
 }

@@ -1,0 +1,33 @@
+//! The HTTP client that Wharf uses to reach other services.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use reqwest::{ClientBuilder, Url};
+
+const CONNECT_TIME: Duration = Duration::from_secs(15);
+
+/// A builder with Wharf's settings, for requests to `url`.
+pub fn http_client_for(url: &Url) -> ClientBuilder {
+    let builder = http_client(url.scheme() == "https");
+    // To a proxy, a loopback address would mean the proxy's own machine.
+    if is_loopback(url) { builder.no_proxy() } else { builder }
+}
+
+/// A builder with Wharf's settings. For plain HTTP no certificates are loaded or needed.
+pub fn http_client(tls: bool) -> ClientBuilder {
+    let builder = reqwest::Client::builder()
+        .connect_timeout(CONNECT_TIME)
+        .user_agent(concat!("wharf/", env!("CARGO_PKG_VERSION")))
+        // A redirect would carry the key in `x-api-key` to wherever it points.
+        .redirect(reqwest::redirect::Policy::none());
+    if tls { builder } else { builder.tls_certs_only([]) }
+}
+
+pub(crate) fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']', '.']);
+    match host.parse::<IpAddr>() {
+        Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
+        Err(_) => host == "localhost" || host.ends_with(".localhost"),
+    }
+}

@@ -1,0 +1,120 @@
+//! The ways in which servers differ from the format that they imitate.
+
+use super::for_each_wire;
+use crate::support::model::{Reply, THOUGHT};
+use crate::support::*;
+
+/// A chat stream of these deltas.
+fn stream(deltas: Value, finish_reason: &str) -> Answer {
+    let choices = list(&deltas).iter().map(|delta| json!({"delta": delta}));
+    let choices = choices.chain([json!({"delta": {}, "finish_reason": finish_reason})]);
+    let events = choices.map(|choice| format!("data: {}\n\n", json!({"choices": [choice]})));
+    Answer::Raw(events.map(String::into_bytes).collect())
+}
+
+#[tokio::test]
+async fn reasoning_details_go_back_joined_with_their_signature() {
+    let (host, model) = Host::with_model(Wire::Chat).await;
+    let session = host.scratch().await;
+    let call = Reply { through_gateway: true, ..Reply::calling("list_files", "{}") };
+    model.queue([Answer::Reply(call)]);
+    assert_eq!(session.prompt("go").await.get("warnings"), None);
+    assert_eq!(each(&model.last().body["messages"][2]["reasoning_details"], "text"), [THOUGHT]);
+
+    let summary =
+        |index, text| json!({"type": "reasoning.summary", "index": index, "summary": text});
+    let sealed = |data| json!({"type": "reasoning.encrypted", "index": 0, "data": data});
+    let pieces = [summary(0, "a"), summary(0, "b"), sealed("x"), sealed("y"), summary(1, "c")];
+    model.queue([stream(json!([{"reasoning_details": pieces}, {"content": "ok"}]), "stop")]);
+    session.prompt("again").await;
+    assert_eq!(
+        session.entries("reply").await[2]["parts"][0]["native"]["reasoning_details"],
+        json!([summary(0, "ab"), sealed("x"), sealed("y"), summary(1, "c")])
+    );
+}
+
+#[tokio::test]
+async fn content_may_be_a_list_of_parts() {
+    let (host, model) = Host::with_model(Wire::Chat).await;
+    let session = host.scratch().await;
+    let part = |text| json!({"type": "text", "text": text});
+    let thinking = |text| json!({"type": "thinking", "thinking": [part(text)]});
+    let deltas = json!([
+        {"content": [thinking("Is it ")]},
+        {"content": [thinking("safe?"), part("Do not ")]},
+        {"content": "merge."},
+    ]);
+    model.queue([stream(deltas, "stop")]);
+    assert_eq!(session.prompt("go").await["final_text"], "Do not merge.");
+    session.prompt("why?").await;
+    assert_eq!(
+        model.last().body["messages"][2]["content"],
+        json!([thinking("Is it safe?"), part("Do not merge.")])
+    );
+}
+
+#[tokio::test]
+async fn a_reply_that_the_provider_breaks_off_is_retried() {
+    let (host, model) = Host::with_model(Wire::Chat).await;
+    model.queue([stream(json!([{"content": "Half"}]), "insufficient_system_resource")]);
+    assert_eq!(host.scratch().await.prompt("go").await["final_text"], "echo: go");
+}
+
+#[tokio::test]
+async fn a_call_with_a_made_up_name_does_not_spoil_the_conversation() {
+    for_each_wire(async |_, model, session| {
+        model.queue([Answer::call(&format!("functions.read file<|{}", "x".repeat(70)), "{}")]);
+        assert_eq!(session.prompt("go").await["final_text"], "echo: go");
+        assert_has!(model.last().results()[0], "not_found");
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_fallback_gets_call_ids_in_the_shape_that_mistral_needs() {
+    let (main, spare) = (Model::start(Wire::Anthropic).await, Model::start(Wire::Chat).await);
+    let config = format!("{}fallback = 'spare'\n{}", main.table("default"), spare.table("spare"));
+    let host = Setup::new().config(&config).start().await;
+    main.queue([Answer::call("list_files", "{}"), Answer::error(401, "No such key")]);
+    assert_eq!(host.scratch().await.prompt("go").await["final_text"], "echo: go");
+    let id = text(&spare.last().body["messages"][3]["tool_call_id"]).to_owned();
+    assert!(id.len() == 9 && id.chars().all(|c| c.is_ascii_alphanumeric()), "{id}");
+}
+
+#[tokio::test]
+async fn the_output_limit_goes_by_the_name_that_the_server_knows() {
+    let newer_only = "Unsupported parameter: 'max_tokens' is not supported with this model. Use \
+        'max_completion_tokens' instead.";
+    for (unknown, message, known, refusals) in [
+        ("max_completion_tokens", "Extra inputs are not permitted", "max_tokens", 0),
+        ("max_tokens", newer_only, "max_completion_tokens", 1),
+        ("stream_options", "extra_forbidden: body.stream_options", "max_tokens", 1),
+    ] {
+        let model = Model::start(Wire::Chat).await;
+        model.refuse(400, message, move |request| request.body.get(unknown).is_some());
+        let config = model.table("default") + "max_output_tokens = 77";
+        let host = Setup::new().config(&config).start().await;
+        assert_eq!(host.scratch().await.prompt(&writing(&["a"])).await["stop_reason"], "end_turn");
+        assert_eq!((&model.last().body[known], model.refusals()), (&json!(77), refusals));
+    }
+}
+
+#[tokio::test]
+async fn a_server_that_cuts_the_prompt_in_silence_is_noticed() {
+    let (host, model) = Host::with_model(Wire::Chat).await;
+    let read = |path| json!([["read_file", {"path": path}]]);
+    let files = host.open_on("repo", "seq 1000 > short").await;
+    let reading = script(json!([read("short"), read("short"), read("short")]));
+    assert_eq!(files.prompt(&reading).await.get("warnings"), None);
+
+    model.cut_prompts_at(4096);
+    // First a count that is far too low, then one that has stopped growing.
+    let other = host.open(json!({"cwd": files.root})).await;
+    for (session, prompt) in
+        [(host.scratch().await, "several words ".repeat(3000)), (other, reading)]
+    {
+        let turn = session.prompt(&prompt).await;
+        assert_eq!(list(&turn["warnings"]).len(), 1);
+        assert_has!(turn["warnings"][0], "OLLAMA_CONTEXT_LENGTH");
+    }
+}

@@ -1,0 +1,30 @@
+//! What servers other than OpenAI's refuse in a chat completion. Wharf cannot know which server it
+//! talks to, so its requests must suit them all.
+
+use super::*;
+
+pub(super) fn check(body: &Value) -> Checked {
+    let messages = items(&body["messages"]);
+    // Mistral, and many chat templates.
+    for pair in messages.windows(2) {
+        let (before, role) = (text(&pair[0]["role"]), text(&pair[1]["role"]));
+        let is_in_order = match role {
+            "user" => matches!(before, "system" | "assistant"),
+            "assistant" => matches!(before, "user" | "tool"),
+            _ => true,
+        };
+        require(is_in_order, &format!("Unexpected role '{role}' after role '{before}'"))?;
+    }
+    // DeepSeek.
+    let reasons = |message: &&Value| message["reasoning_content"].is_string();
+    let replies = messages.iter().filter(|message| message["role"] == "assistant");
+    let is_passed_back = replies.skip_while(|it| !reasons(it)).all(|it| reasons(&it));
+    require(is_passed_back, "The `reasoning_content` must be passed back to the API.")?;
+    // Anthropic, behind OpenRouter.
+    for (at, message) in messages.iter().enumerate() {
+        for block in items(&message["reasoning_details"]) {
+            signatures::check(body, at, &block["text"], &block["signature"])?;
+        }
+    }
+    Ok(())
+}
