@@ -23,6 +23,15 @@ fn main() -> ExitCode {
 }
 
 fn start(command: Command, caller: Option<Caller>) -> Result<Exit> {
+    match &command {
+        // It closes its descriptors once it has read its settings, which may come through one.
+        Command::Serve(_) => wharfd_workspace::reset_signals(),
+        Command::Hold { .. } | Command::Work | Command::Idle { .. } => {
+            wharfd_workspace::reset_signals();
+            wharfd_workspace::close_inherited_descriptors();
+        }
+        _ => {}
+    }
     let mut runtime = match &command {
         Command::Hold { folder } => return Ok(wharfd_workspace::hold(folder).map(|()| Exit::Done)?),
         Command::Serve(_) => tokio::runtime::Builder::new_multi_thread(),

@@ -38,6 +38,7 @@ pub async fn run(flags: Serve) -> Result<()> {
         return wharfd_server::check(config, &table);
     }
     let cluster = wharfd_kube::connect(&config).await?;
+    wharfd_workspace::close_inherited_descriptors();
     let serving = wharfd_server::serve(home.clone(), config, table, cluster, started_by).await?;
     // Nobody need be reading.
     let _ = std::io::stdout().write_all(greeting(&home, &serving).as_bytes());

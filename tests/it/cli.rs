@@ -155,3 +155,24 @@ async fn a_piped_chat_answers_no_approval_and_remembers_a_failure() {
     assert_has!(advice, "wharf approve s");
     assert_eq!(session.wait().await["stop_reason"], "needs_approval");
 }
+
+#[tokio::test]
+async fn stdin_that_is_not_sent_stays_unread_and_gets_a_note() {
+    let (host, _model) = Host::with_model(Wire::Chat).await;
+    let (session, setup) = (host.scratch().await, &host.setup);
+    let prompt = format!("{:?} prompt {} Review", setup.program, session.id);
+    for (script, stdout, is_noted) in [
+        (format!("echo diff | {{ {prompt}; cat; }}"), "echo: Review\ndiff\n", true),
+        (format!("echo diff > f; {{ {prompt}; cat; }} < f"), "echo: Review\ndiff\n", true),
+        (format!("echo diff | {prompt} -"), "echo: diff\n", false),
+        (format!("{prompt} < /dev/null"), "echo: Review\n", false),
+        (format!(": | {{ cat; {prompt}; }}"), "echo: Review\n", false),
+    ] {
+        let mut bash = tokio::process::Command::new("bash");
+        bash.args(["-c", &script]).env_clear().envs(setup.variables()).current_dir(setup.path(""));
+        let output = bash.output().await.unwrap();
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        assert_eq!(String::from_utf8_lossy(&output.stdout), stdout, "{script}: {stderr}");
+        assert_eq!(stderr.contains("add `-`"), is_noted, "{script}: {stderr}");
+    }
+}

@@ -82,3 +82,38 @@ async fn an_encoding_that_the_file_tools_lack_is_named() {
         assert_has!(session.fails("read_file", json!({"path": path}), "not_text").await, cause);
     }
 }
+
+#[tokio::test]
+async fn writing_back_what_was_read_keeps_how_the_file_was_saved() {
+    let host = Host::start().await;
+    let session = host.scratch().await;
+    let latin = |first: &str| [first.as_bytes(), b"\r\ncaf\xe9\r\nth\xe8"].concat();
+    let cases = savings("first\ncafé 🦀\n").zip(savings("1\ncafé 🦀\n"));
+    for (before, after) in cases.chain([(latin("first"), latin("1"))]) {
+        std::fs::write(session.root.join("f"), &before).unwrap();
+        let read = session.call("read_file", json!({"path": "f"})).await;
+        let content = text(&read["content"]);
+        for (content, expected) in
+            [(content.into(), before), (content.replace("first", "1"), after)]
+        {
+            let written =
+                session.call("write_file", json!({"path": "f", "content": content})).await;
+            assert_eq!(std::fs::read(session.root.join("f")).unwrap(), expected);
+            assert_eq!(written["bytes"], expected.len());
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_write_neither_doubles_a_mark_nor_loses_bytes_that_were_not_shown() {
+    let host = Host::start().await;
+    let files = r"printf '\xef\xbb\xbfa' > marked; printf 'caf\xe9\n' > latin";
+    let session = host.open_on("repo", files).await;
+    session.write("marked", "\u{feff}b").await;
+    assert_eq!(session.file("marked"), "\u{feff}b");
+    let lossy = json!({"path": "latin", "content": "un caf\u{fffd}\n"});
+    assert_has!(session.fails("write_file", lossy, "not_text").await, "edit_file");
+    assert_eq!(std::fs::read(session.root.join("latin")).unwrap(), b"caf\xe9\n");
+    session.write("latin", "café\n").await;
+    assert_eq!(session.file("latin"), "café\n");
+}

@@ -3,6 +3,8 @@
 use std::io::{self, BufRead, BufReader, IsTerminal, Read};
 
 use anyhow::{Context, Result};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::FileType;
 use tokio::sync::mpsc;
 use wharfd_host::{Code, Error};
 use wharfd_server::LONGEST_MESSAGE;
@@ -53,10 +55,27 @@ pub fn read_text(words: &[String]) -> Result<String> {
     if words.is_empty() {
         return read_stdin();
     }
+    if !words.iter().any(|word| word == "-") && stdin_may_have_text() {
+        // Reading it would take the input of a `while read` loop around this command.
+        print::hint("stdin was not sent. To send it, add `-` to the text.");
+    }
     let parts = words.iter().map(|word| {
         if word == "-" { Ok(format!("\n\n{}\n\n", read_stdin()?)) } else { Ok(word.clone()) }
     });
     Ok(parts.collect::<Result<Vec<_>>>()?.join(" ").trim().into())
+}
+
+/// Whether stdin is a file with bytes left, or a pipe that has some or may yet get some.
+fn stdin_may_have_text() -> bool {
+    let stdin = io::stdin();
+    let Ok(stat) = rustix::fs::fstat(&stdin) else { return false };
+    let has_ended = || {
+        let mut polled = [PollFd::new(&stdin, PollFlags::IN)];
+        poll(&mut polled, Some(&Timespec::default())).is_ok_and(|ready| ready > 0)
+            && rustix::io::ioctl_fionread(&stdin) == Ok(0)
+    };
+    let kind = FileType::from_raw_mode(stat.st_mode);
+    matches!(kind, FileType::RegularFile | FileType::Fifo | FileType::Socket) && !has_ended()
 }
 
 fn read_stdin() -> Result<String> {

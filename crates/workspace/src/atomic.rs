@@ -7,10 +7,12 @@ use std::path::Path;
 
 use cap_std::fs::{Dir, MetadataExt, Permissions, PermissionsExt};
 use parking_lot::{Mutex, MutexGuard};
+use rustix::fs::{Access, AtFlags, accessat};
+use rustix::io::Errno;
 
 use crate::error::IoContext;
 use crate::jail::{Jail, or_dot, require_regular};
-use crate::{Result, WorkspacePath};
+use crate::{ErrorKind, Result, WorkspacePath};
 
 /// Holds off this process's other changes to a file, also from other sessions on the same folder.
 pub(crate) fn lock(jail: &Jail, resolved: &Path) -> MutexGuard<'static, ()> {
@@ -25,7 +27,8 @@ pub(crate) fn lock_folder(folder: &Path) -> Result<File> {
     File::open(folder).and_then(|file| file.lock().map(|()| file)).at(folder.display())
 }
 
-/// Writes and syncs a file, making its folders. One that exists keeps its mode and owner.
+/// Writes and syncs a file, making its folders. One that exists must be writable, and keeps its
+/// mode and owner.
 pub(crate) fn replace(
     jail: &Jail,
     resolved: &Path,
@@ -34,6 +37,14 @@ pub(crate) fn replace(
 ) -> Result<()> {
     if let Ok(metadata) = jail.dir.metadata(or_dot(resolved)) {
         require_regular(&metadata, shown)?;
+        // Renaming over a file needs only its folder's permission, so the file's is checked here.
+        if accessat(&jail.dir, resolved, Access::WRITE_OK, AtFlags::EACCESS) == Err(Errno::ACCESS) {
+            return Err(ErrorKind::Forbidden.because(format!(
+                "{shown} is read-only for this user (mode {:o}), so it was not changed. If it is \
+                 meant to be changed, make it writable first.",
+                metadata.mode() & 0o7777
+            )));
+        }
     }
     write(jail, resolved, bytes, None).at(shown)
 }

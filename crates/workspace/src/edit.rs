@@ -4,11 +4,12 @@ use std::io::BufReader;
 use std::ops::Range;
 use std::time::Duration;
 
-use encoding_rs::{Encoding, UTF_8, UTF_16LE};
+use encoding_rs::UTF_8;
 use memchr::memmem;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::encoding::encode;
 use crate::jail::Jail;
 use crate::read::{LARGEST_WHOLE_FILE, read_whole, text_encoding};
 use crate::{Error, ErrorKind, Result, WorkspacePath, atomic, clip};
@@ -68,14 +69,6 @@ pub(crate) fn edit(jail: &Jail, request: EditFile) -> Result<Edited> {
         .header(&format!("a/{name}"), &format!("b/{name}"))
         .to_string();
     Ok(Edited { replacements, diff: clip(&diff, jail.result_bytes).into_owned() })
-}
-
-fn encode(text: &[u8], encoding: &'static Encoding) -> Vec<u8> {
-    if encoding == UTF_8 {
-        return text.to_vec();
-    }
-    let bytes = if encoding == UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes };
-    String::from_utf8_lossy(text).encode_utf16().flat_map(bytes).collect()
 }
 
 fn replace(before: &[u8], request: &EditFile) -> Result<(Vec<u8>, usize)> {

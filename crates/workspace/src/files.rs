@@ -7,6 +7,7 @@ use std::{fs, io};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::encoding::encode_like;
 use crate::error::IoContext;
 use crate::jail::Jail;
 use crate::{ErrorKind, Result, WorkspacePath, atomic};
@@ -34,8 +35,12 @@ pub(crate) fn write(jail: &Jail, WriteFile { path, content }: WriteFile) -> Resu
     }
     let _lock = atomic::lock(jail, &resolved);
     let replaced = jail.dir.exists(&resolved);
-    atomic::replace(jail, &resolved, &path, content.as_bytes())?;
-    Ok(Written { bytes: content.len(), replaced })
+    let bytes = match jail.open_file(&resolved, &path) {
+        Ok(file) => encode_like(file, &path, &content)?,
+        Err(_) => content.into_bytes(),
+    };
+    atomic::replace(jail, &resolved, &path, &bytes)?;
+    Ok(Written { bytes: bytes.len(), replaced })
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]

@@ -6,6 +6,7 @@
 
 mod emulator;
 mod frame;
+mod keyboard;
 mod live;
 mod piped;
 mod spawn;

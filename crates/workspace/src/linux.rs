@@ -1,6 +1,7 @@
 //! Every call that only Linux has. A port starts here.
 
 mod confine;
+mod inheritance;
 mod processes;
 
 use std::io::IoSliceMut;
@@ -11,9 +12,10 @@ use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags, openat2};
 use rustix::io::{Errno, ReadWriteFlags};
 
 pub(crate) use self::confine::{Confiner, abilities, scope_signals};
+pub use self::inheritance::{close_inherited_descriptors, reset_signals};
 pub use self::processes::reap_inherited;
 pub(crate) use self::processes::{
-    OWN_PROGRAM, become_holder, die_with_parent, is_alone, kill_tree, short_path,
+    OWN_PROGRAM, become_holder, die_with_parent, is_alone, kill_tree, short_path, started_with,
 };
 
 /// Fails if any part of `path` is a link.

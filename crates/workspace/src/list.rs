@@ -31,6 +31,9 @@ pub struct FileList {
     pub files: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_cursor: Option<String>,
+    /// Why there are no files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
 }
 
 /// A cursor is the last path returned, so files that come or go between pages shift nothing.
@@ -51,8 +54,9 @@ pub(crate) fn list(
         files.push(file.to_string_lossy().into_owned());
         if files.len() >= limit.unwrap_or(1000) || bytes >= jail.result_bytes {
             let last = BASE64_URL_SAFE_NO_PAD.encode(file.as_os_str().as_bytes());
-            return Ok(FileList { files, next_cursor: walk.next().map(|_| format!("p_{last}")) });
+            let next_cursor = walk.next().map(|_| format!("p_{last}"));
+            return Ok(FileList { files, next_cursor, hint: None });
         }
     }
-    Ok(FileList { files, next_cursor: None })
+    Ok(FileList { files, next_cursor: None, hint: walk.why_empty()? })
 }

@@ -39,7 +39,7 @@ pub struct FileContent {
     pub content: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_cursor: Option<String>,
-    /// Set unless the file is plain UTF-8. edit_file keeps this; write_file writes UTF-8.
+    /// Set unless the file is plain UTF-8. edit_file and write_file keep this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub encoding: Option<String>,
     /// Set for an image, which comes as an image block.

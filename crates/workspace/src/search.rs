@@ -1,18 +1,20 @@
 //! Searching file contents on all cores, with the matches in path order.
 
-use std::io;
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
+use grep_searcher::{Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::jail::Jail;
 use crate::output::character_start;
+use crate::read::text_encoding;
 use crate::walk::Walk;
 use crate::{ErrorKind, Result, WorkspacePath, cores};
 
@@ -24,6 +26,10 @@ const LONGEST_LINE: usize = 32 << 20;
 const MATCH_BYTES: usize = 30;
 /// Files taken from the walk at a time, so that threads seldom wait for it.
 const BATCH: usize = 32;
+/// How much of a file's start shows whether it is text.
+const HEAD_BYTES: u64 = 8192;
+/// How many of the files that were not searched a hint names.
+const MOST_NAMED: usize = 10;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct SearchFiles {
@@ -48,6 +54,9 @@ pub struct Matches {
     pub matches: Vec<Match>,
     /// There may be more matches.
     pub truncated: bool,
+    /// With no matches, what was not searched.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -77,8 +86,8 @@ pub(crate) fn search(jail: &Jail, request: SearchFiles) -> Result<Matches> {
         .line_terminator(Some(b'\n'))
         .build(&request.pattern)
         .map_err(|error| ErrorKind::Invalid.because(format!("pattern: {error}")))?;
-    let walk =
-        Mutex::new(Walk::new(jail, request.path, request.glob.as_deref(), None)?.enumerate());
+    let mut files = Walk::new(jail, request.path, request.glob.as_deref(), None)?;
+    let walk = Mutex::new(files.by_ref().enumerate());
     // No more than this many matches fit in a result.
     let limit = request.limit.unwrap_or(100).min(jail.result_bytes / MATCH_BYTES);
     let context = request.context.unwrap_or(0);
@@ -87,10 +96,10 @@ pub(crate) fn search(jail: &Jail, request: SearchFiles) -> Result<Matches> {
     let found = Mutex::new(Vec::new());
     let count = AtomicUsize::new(0);
     let gave_up = AtomicBool::new(false);
+    let skipped = Mutex::new(Skipped::default());
     cores::on_each(|| {
         let matcher = matcher.clone();
         let mut searcher = SearcherBuilder::new()
-            .binary_detection(BinaryDetection::quit(0))
             .heap_limit(Some(LONGEST_LINE))
             .before_context(context)
             .after_context(context)
@@ -101,9 +110,15 @@ pub(crate) fn search(jail: &Jail, request: SearchFiles) -> Result<Matches> {
                 break;
             }
             for (order, path) in batch {
-                let Ok(file) = jail.open_file(&path, "") else { continue };
+                let text = match open_text(jail, &path) {
+                    Ok(text) => text,
+                    Err(why) => {
+                        skipped.lock().add(path, why);
+                        continue;
+                    }
+                };
                 let mut sink = Collector::new(&path, &matcher, limit);
-                if searcher.search_reader(&matcher, Watched(file, jail), &mut sink).is_err() {
+                if searcher.search_reader(&matcher, text, &mut sink).is_err() {
                     gave_up.store(true, Ordering::Relaxed);
                 }
                 if !sink.matches.is_empty() {
@@ -124,7 +139,59 @@ pub(crate) fn search(jail: &Jail, request: SearchFiles) -> Result<Matches> {
     };
     let all = found.into_iter().flat_map(|(_, matches)| matches);
     let matches: Vec<_> = all.take(limit).take_while(fits).collect();
-    Ok(Matches { truncated: matches.len() < count.into_inner() || gave_up.into_inner(), matches })
+    let truncated = matches.len() < count.into_inner() || gave_up.into_inner();
+    let hint = files.why_empty()?.or(skipped.into_inner().hint()).filter(|_| matches.is_empty());
+    Ok(Matches { matches, truncated, hint })
+}
+
+/// The error says in a word or two why the file cannot be searched.
+fn open_text<'a>(
+    jail: &'a Jail,
+    path: &Path,
+) -> std::result::Result<impl Read + use<'a>, &'static str> {
+    let file = jail.open_file(path, "").map_err(|error| match error.kind {
+        ErrorKind::Forbidden | ErrorKind::Storage => "unreadable",
+        _ => "not a regular file",
+    })?;
+    let mut head = Vec::with_capacity(HEAD_BYTES as usize);
+    (&file).take(HEAD_BYTES).read_to_end(&mut head).map_err(|_| "unreadable")?;
+    if text_encoding(&head, &WorkspacePath::default()).is_err() && !is_text_with_nuls(&head) {
+        return Err("binary");
+    }
+    Ok(io::Cursor::new(head).chain(Watched(file, jail)))
+}
+
+/// Source code can hold a stray NUL. Binary files have many control bytes, or are not UTF-8.
+fn is_text_with_nuls(head: &[u8]) -> bool {
+    let controls = head.iter().filter(|it| it.is_ascii_control() && !it.is_ascii_whitespace());
+    // The head may end in the middle of a character.
+    let is_utf_8 = str::from_utf8(head).err().is_none_or(|error| error.error_len().is_none());
+    is_utf_8 && controls.count() * 4 <= head.len()
+}
+
+/// The files that were not searched.
+#[derive(Default)]
+struct Skipped {
+    count: usize,
+    /// The first few, each with its reason.
+    first: BTreeSet<(PathBuf, &'static str)>,
+}
+
+impl Skipped {
+    fn add(&mut self, path: PathBuf, why: &'static str) {
+        self.count += 1;
+        self.first.insert((path, why));
+        if self.first.len() > MOST_NAMED {
+            self.first.pop_last();
+        }
+    }
+
+    fn hint(self) -> Option<String> {
+        let named = self.first.iter().map(|(path, why)| format!("{} ({why})", path.display()));
+        let more = self.count - self.first.len();
+        let all: Vec<_> = named.chain((more > 0).then(|| format!("and {more} more"))).collect();
+        (self.count > 0).then(|| format!("Not searched: {}", all.join(", ")))
+    }
 }
 
 /// A file that ends early once nobody waits for the search.

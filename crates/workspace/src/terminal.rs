@@ -152,6 +152,10 @@ pub struct Sight {
     pub frame: Option<Frame>,
     /// After a cursor.
     pub page: Option<Page>,
+    /// After input: whether tabs in its text, and lines of any length, arrive as written. An older
+    /// holder sets neither.
+    pub keeps_tabs: bool,
+    pub keeps_long_lines: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

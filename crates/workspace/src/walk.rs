@@ -1,30 +1,24 @@
-//! Walking the workspace in path order, inside the jail, honouring `.gitignore`.
+//! Walking the workspace in path order, inside the jail, honouring git's ignore rules.
 
 use std::path::{Path, PathBuf};
 
-use globset::{GlobBuilder, GlobMatcher};
-
 use crate::error::IoContext;
+use crate::glob::Glob;
 use crate::ignores::Ignores;
 use crate::jail::{Jail, or_dot};
-use crate::{ErrorKind, Result, WorkspacePath};
+use crate::{Result, WorkspacePath};
 
 /// The files and links under a path, relative to the workspace. Links are not followed.
 pub(crate) struct Walk<'a> {
     jail: &'a Jail<'a>,
-    start: PathBuf,
     glob: Option<Glob>,
     /// Paths up to and including this one are passed over.
     after: Option<PathBuf>,
     ignores: Ignores<'a>,
     /// For each folder being read, what is left to visit and whether it is a folder, last first.
     folders: Vec<Vec<(PathBuf, bool)>>,
-}
-
-struct Glob {
-    matcher: GlobMatcher,
-    by_name: bool,
-    negated: bool,
+    has_found: bool,
+    has_ignored: bool,
 }
 
 impl<'a> Walk<'a> {
@@ -37,7 +31,7 @@ impl<'a> Walk<'a> {
         let path = path.unwrap_or_default();
         let start = jail.resolve(&path)?;
         let is_folder = jail.dir.metadata(or_dot(&start)).at(&path)?.is_dir();
-        let glob = glob.map(Glob::new).transpose()?;
+        let glob = glob.map(|glob| Glob::new(jail, &start, glob)).transpose()?;
         let mut ignores = Ignores::new(jail);
         let mut is_hidden = false;
         for part in start.ancestors().collect::<Vec<_>>().into_iter().rev().skip(1) {
@@ -48,14 +42,31 @@ impl<'a> Walk<'a> {
         if is_hidden {
             ignores.forget();
         }
-        let mut walk =
-            Self { jail, start: start.clone(), glob, after, ignores, folders: Vec::new() };
+        let (folders, has_found, has_ignored) = (Vec::new(), after.is_some(), false);
+        let mut walk = Self { jail, glob, after, ignores, folders, has_found, has_ignored };
         if is_folder {
             walk.enter(&start).at(&path)?;
         } else {
             walk.folders.push(vec![(start, false)]);
         }
         Ok(walk)
+    }
+
+    /// For a walk that has ended: why it gave no file, if it gave none and the reason is not plain.
+    /// A glob that is invalid, and names no file literally either, is an error.
+    pub fn why_empty(&self) -> Result<Option<String>> {
+        const IGNORED: &str = "What git ignores was left out; name it in path to look there";
+        let glob = match &self.glob {
+            _ if self.has_found => return Ok(None),
+            None => return Ok(self.has_ignored.then(|| IGNORED.into())),
+            Some(glob) => glob,
+        };
+        glob.syntax_error.clone().map_or(Ok(()), Err)?;
+        let unmatched = format!(
+            "The glob matches no file. With a slash it is a path from the workspace, {}",
+            self.jail.root.display()
+        );
+        Ok(Some(if self.has_ignored { format!("{unmatched}. {IGNORED}") } else { unmatched }))
     }
 
     fn enter(&mut self, folder: &Path) -> std::io::Result<()> {
@@ -85,41 +96,23 @@ impl Iterator for Walk<'_> {
             };
             let passed =
                 |after: &PathBuf| path <= *after && !(is_folder && after.starts_with(&path));
-            if self.after.as_ref().is_some_and(passed) || self.ignores.hides(&path, is_folder) {
+            if self.after.as_ref().is_some_and(passed) {
+                continue;
+            }
+            if self.ignores.hides(&path, is_folder)
+                && !self.glob.as_ref().is_some_and(|glob| glob.names(&path))
+            {
+                self.has_ignored = true;
                 continue;
             }
             if is_folder {
                 // A folder that is closed to this user, or has just gone, holds nothing to show.
                 let _ = self.enter(&path);
-            } else if self.glob.as_ref().is_none_or(|glob| glob.admits(&path, &self.start)) {
+            } else if self.glob.as_ref().is_none_or(|glob| glob.admits(&path)) {
+                self.has_found = true;
                 return Some(path);
             }
         }
         None
-    }
-}
-
-impl Glob {
-    fn new(text: &str) -> Result<Self> {
-        let pattern = text.strip_prefix('!').unwrap_or(text);
-        let glob =
-            GlobBuilder::new(pattern.trim_start_matches("./")).literal_separator(true).build();
-        let glob = glob.map_err(|error| ErrorKind::Invalid.because(format!("glob: {error}")))?;
-        Ok(Self {
-            matcher: glob.compile_matcher(),
-            by_name: !pattern.contains('/'),
-            negated: pattern != text,
-        })
-    }
-
-    /// A glob with a slash may start at the workspace or at the folder being walked.
-    fn admits(&self, path: &Path, start: &Path) -> bool {
-        let matched = if self.by_name {
-            path.file_name().is_some_and(|name| self.matcher.is_match(name))
-        } else {
-            self.matcher.is_match(path)
-                || path.strip_prefix(start).is_ok_and(|inner| self.matcher.is_match(inner))
-        };
-        matched != self.negated
     }
 }

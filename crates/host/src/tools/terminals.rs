@@ -131,9 +131,32 @@ pub(super) async fn send(call: Call, session: Arc<Session>, request: Send) -> Re
         Some(pattern) => Wait { until: Until::Match(pattern), seconds },
         None => Wait { until: Until::Quiet, seconds: seconds.min(SETTLE_SECONDS) },
     };
-    let look =
-        Look { input: Some(Input::new(&text, &keys)?), ..Look::at(request.terminal_id, wait) };
-    show(&call, &session, look).await
+    let input = Some(Input::new(&text, &keys)?);
+    let look = Look { input, ..Look::at(request.terminal_id, wait.clone()) };
+    let sight = call.operate(&session, look).await?;
+    let warning = typing_warning(&text, &sight);
+    let mut shown = shown(&call, &session, request.terminal_id, &wait, sight);
+    shown.hint = warning.into_iter().chain(shown.hint).reduce(|all, next| all + ". " + &next);
+    Ok(shown)
+}
+
+/// Says why `text` may not have arrived as written.
+fn typing_warning(text: &str, sight: &Sight) -> Option<String> {
+    let has_long_line = text.split(['\r', '\n']).any(|line| line.len() > Input::LONGEST_LINE);
+    let causes = [
+        (text.contains('\t') && !sight.keeps_tabs)
+            .then_some("this program can take a tab as the Tab key, for example to complete"),
+        (has_long_line && !sight.keeps_long_lines)
+            .then_some("this terminal can cut a line after 4,095 bytes"),
+    ];
+    let causes: Vec<_> = causes.into_iter().flatten().collect();
+    (!causes.is_empty()).then(|| {
+        format!(
+            "The text may not have arrived as written: {}. Check the result, or put the text in a \
+             file with write_file",
+            causes.join(", and ")
+        )
+    })
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -29,9 +29,7 @@ impl ToolOutput for FileContent {
             &self.content,
             [
                 self.content.is_empty().then(|| "Empty".into()),
-                self.encoding.as_ref().map(|it| {
-                    format!("The file is {it}: edit_file keeps that, write_file does not")
-                }),
+                self.encoding.as_ref().map(|it| format!("The file is {it}")),
                 more(&self.next_cursor),
             ],
         )
@@ -52,7 +50,11 @@ impl ToolOutput for FileList {
     fn text(&self) -> Option<String> {
         with_notes(
             &self.files.join("\n"),
-            [self.files.is_empty().then(|| "No files".into()), more(&self.next_cursor)],
+            [
+                self.files.is_empty().then(|| "No files".into()),
+                self.hint.clone(),
+                more(&self.next_cursor),
+            ],
         )
     }
 }
@@ -69,6 +71,9 @@ impl ToolOutput for Matches {
         }
         let truncated =
             self.truncated.then(|| "Truncated: narrow the search or raise limit".into());
-        with_notes(&text, [self.matches.is_empty().then(|| "No matches".into()), truncated])
+        with_notes(
+            &text,
+            [self.matches.is_empty().then(|| "No matches".into()), self.hint.clone(), truncated],
+        )
     }
 }

@@ -1,8 +1,9 @@
 //! Finding the host for one call, and starting one if that is in order.
 
+use std::ffi::OsString;
 use std::fs::OpenOptions;
 use std::io::{Read, Seek, SeekFrom};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -18,6 +19,9 @@ use crate::token;
 const PATIENCE: Duration = Duration::from_secs(40);
 /// A longer `host.log` is set aside when a host starts.
 const LONGEST_LOG: u64 = 8 << 20;
+/// The variables that name files for the host, and may do so relative to the caller's folder.
+const PATH_VARIABLES: &[&str] =
+    &["WHARF_CONFIG", "KUBECONFIG", "SSL_CERT_FILE", "SSL_CERT_DIR", "TMPDIR"];
 
 #[derive(Clone)]
 pub enum Target {
@@ -103,6 +107,17 @@ async fn find(home: &Home, program: &PathBuf, absent: Absent) -> Result<Daemon> 
     }
 }
 
+/// The value of a variable that holds a path or a list of them, with each made absolute.
+fn with_absolute_paths(name: &str) -> Option<OsString> {
+    let value = std::env::var_os(name)?;
+    // A colon may also be part of one file's name.
+    if Path::new(&value).exists() {
+        return Some(std::path::absolute(value).ok()?.into());
+    }
+    let paths = std::env::split_paths(&value).map(|it| std::path::absolute(&it).unwrap_or(it));
+    std::env::join_paths(paths).ok()
+}
+
 /// Returns once a host is ready, be it this one or one that somebody started meanwhile.
 async fn start(home: &Home, program: &PathBuf) -> Result<()> {
     let path = home.join("host.log");
@@ -114,6 +129,9 @@ async fn start(home: &Home, program: &PathBuf) -> Result<()> {
     let mut host = tokio::process::Command::new(program)
         .args(["serve", "--port", "0", "--detached"])
         .env("WHARF_HOME", home.path())
+        // It must not keep this folder busy, or depend on it once that is removed.
+        .current_dir("/")
+        .envs(PATH_VARIABLES.iter().filter_map(|name| Some((name, with_absolute_paths(name)?))))
         .stdin(Stdio::null())
         .stdout(log.try_clone()?)
         .stderr(log.try_clone()?)

@@ -10,9 +10,10 @@ use rustix::io::Errno;
 use rustix::process::{Pid, Signal};
 use tokio::io::unix::AsyncFd;
 use tokio::sync::{Notify, oneshot, watch};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::emulator::{Emulator, Extent};
+use super::keyboard::Keyboard;
 use super::piped::Piped;
 use super::{frame, spawn};
 use crate::error::IoContext;
@@ -39,8 +40,6 @@ pub(super) struct Live {
     pub about: About,
     pub pid: Pid,
     channel: AsyncFd<OwnedFd>,
-    /// The program's side of a PTY. Held open, since the program may close it and open it again.
-    _theirs: Option<OwnedFd>,
     state: RefCell<State>,
     /// Counts the changes to the screen.
     changes: watch::Sender<u64>,
@@ -53,7 +52,8 @@ struct State {
     view: View,
     spool: Spool,
     summary: HeadAndTail,
-    unread: Vec<u8>,
+    /// Set for a PTY.
+    keyboard: Option<Keyboard>,
     watchers: Vec<(Watcher, oneshot::Sender<()>)>,
     ending: Option<Ending>,
 }
@@ -68,7 +68,8 @@ impl Live {
     pub fn start(launch: Launch, record: Record, talk: Option<OwnedFd>) -> Result<Rc<Self>> {
         record.create(&launch.about).at("the command's folder")?;
         let pty = launch.size.map(|size| Extent::DEFAULT.with(size));
-        let (pid, channel, _theirs) = spawn::spawn(&launch, &record, pty, talk)?;
+        let (pid, channel, theirs) = spawn::spawn(&launch, &record, pty, talk)?;
+        let shell = spawn::is_default_shell(&launch).then_some(pid);
         let state = State {
             view: match pty {
                 Some(extent) => View::Screen(Emulator::new(extent).into()),
@@ -76,7 +77,7 @@ impl Live {
             },
             spool: Spool::new(record.folder.clone(), launch.limits.scrollback_bytes),
             summary: HeadAndTail::new(launch.limits.result_bytes),
-            unread: Vec::new(),
+            keyboard: theirs.map(|theirs| Keyboard::new(theirs, shell)),
             watchers: Vec::new(),
             ending: None,
         };
@@ -85,7 +86,6 @@ impl Live {
             about: launch.about,
             pid,
             channel,
-            _theirs,
             state: RefCell::new(state),
             changes: watch::Sender::new(1),
             typed: Notify::new(),
@@ -107,21 +107,26 @@ impl Live {
     /// Moves bytes both ways. A pipe is emptied for as long as a background process writes to it;
     /// a PTY is hung up when its program ends.
     async fn pump(self: Rc<Self>) {
+        let mut held_until = None;
         loop {
-            let has_input = !self.state.borrow().unread.is_empty();
+            let has_input =
+                self.state.borrow().keyboard.as_ref().is_some_and(|it| it.waiting_bytes() > 0);
             tokio::select! {
                 Ok(mut ready) = self.channel.readable() => match self.read(BATCH) {
                     Err(Errno::AGAIN) => ready.clear_ready(),
                     Err(_) => return,
                     Ok(()) => tokio::task::yield_now().await,
                 },
-                Ok(mut ready) = self.channel.writable(), if has_input => {
-                    let unread = &mut self.state.borrow_mut().unread;
-                    match rustix::io::write(&self.channel, unread) {
-                        Ok(written) => drop(unread.drain(..written)),
-                        Err(Errno::AGAIN) => ready.clear_ready(),
-                        Err(_) => unread.clear(),
+                Ok(mut ready) = self.channel.writable(), if has_input && held_until.is_none() => {
+                    let keyboard = &mut self.state.borrow_mut().keyboard;
+                    match keyboard.as_mut().map(|it| it.write(self.channel.get_ref())) {
+                        Some(Ok(delay)) => held_until = delay.map(|delay| Instant::now() + delay),
+                        Some(Err(Errno::AGAIN)) => ready.clear_ready(),
+                        _ => {}
                     }
+                }
+                () = sleep_until(held_until.unwrap_or_else(Instant::now)), if held_until.is_some() => {
+                    held_until = None;
                 }
                 () = self.typed.notified() => {}
             }
@@ -179,10 +184,10 @@ impl Live {
         }
         state.spool.push(&settled);
         state.summary.push(&settled);
-        if let View::Screen(emulator) = &state.view {
+        if let (View::Screen(emulator), Some(keyboard)) = (&state.view, &mut state.keyboard) {
             let replies = emulator.take_replies();
-            if state.unread.len() < MOST_UNREAD {
-                state.unread.extend(replies);
+            if keyboard.waiting_bytes() < MOST_UNREAD {
+                keyboard.reply(replies);
             }
         }
         state.watchers.retain(|(_, waiter)| !waiter.is_closed());
@@ -234,6 +239,7 @@ impl Live {
             }
         }
         let mut changes = self.changes.subscribe();
+        let kept_tabs = look.input.is_some() && self.keeps_tabs();
         look.input.map_or(Ok(()), |input| self.type_in(input))?;
 
         let awaited = async {
@@ -258,7 +264,9 @@ impl Live {
             () = async { if !seconds.is_zero() { sleep(seconds).await } } => false,
             () = interrupted => false,
         };
-        let mut sight = Sight { matched, ..self.sight() };
+        // Asked again, since the text may itself have started the program that read the rest of it.
+        let keeps_tabs = kept_tabs && (self.has_ended() || self.keeps_tabs());
+        let mut sight = Sight { matched, keeps_tabs, keeps_long_lines: true, ..self.sight() };
         if let Until::FrameAfter(_) = look.wait.until {
             let number = *self.changes.borrow();
             sight.frame = Some(match &self.state.borrow().view {
@@ -283,22 +291,28 @@ impl Live {
         });
     }
 
+    fn keeps_tabs(&self) -> bool {
+        let state = self.state.borrow();
+        state.keyboard.as_ref().is_some_and(|it| it.keeps_tabs(self.channel.get_ref()))
+    }
+
     fn type_in(&self, input: Input) -> Result<()> {
-        let State { view, unread, .. } = &mut *self.state.borrow_mut();
-        match view {
-            View::Screen(_) if unread.len() + input.plain.len() > MOST_UNREAD => {
+        let State { view, keyboard, .. } = &mut *self.state.borrow_mut();
+        match (view, keyboard) {
+            (_, Some(keyboard)) if keyboard.waiting_bytes() + input.plain.len() > MOST_UNREAD => {
                 return Err(ErrorKind::TooLarge.because(format!(
                     "At most {MOST_UNREAD} typed bytes can wait for the program. Put the text in a file."
                 )));
             }
-            View::Screen(emulator) if emulator.has_application_keys() => {
-                unread.extend(input.application)
+            (View::Screen(emulator), Some(keyboard)) => {
+                let bytes =
+                    if emulator.has_application_keys() { input.application } else { input.plain };
+                keyboard.press(self.channel.get_ref(), bytes, input.text_bytes);
             }
-            View::Screen(_) => unread.extend(input.plain),
-            View::Piped(_) if input.plain == [CONTROL_C] => {
+            _ if input.plain == [CONTROL_C] => {
                 _ = rustix::process::kill_process_group(self.pid, Signal::INT)
             }
-            View::Piped(_) => {
+            _ => {
                 return Err(ErrorKind::Invalid.because(
                     "A command takes only the key C-c. Use terminal_open for a program that you type to.",
                 ));

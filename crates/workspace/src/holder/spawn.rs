@@ -16,6 +16,7 @@ use rustix::termios::{InputModes, OptionalActions, Winsize};
 use tokio::io::unix::AsyncFd;
 
 use super::emulator::Extent;
+use super::keyboard::SHELL_SETUP;
 use crate::error::IoContext;
 use crate::linux::{self, Confiner};
 use crate::sandbox::Grant;
@@ -63,6 +64,7 @@ pub(super) fn spawn(
         command.stdin(talk.try_clone().at(program)?).stdout(talk);
     }
     command.current_dir(&launch.folder).env_clear().envs(&launch.env);
+    command.envs(is_default_shell(launch).then_some(SHELL_SETUP));
     command.envs(std::env::var_os(SESSION_MARK).map(|session| (SESSION_MARK, session)));
     command.env(TERMINAL_MARK, record.mark());
 
@@ -86,6 +88,11 @@ pub(super) fn spawn(
             ))),
         Err(error) => Err(error).at(program),
     }
+}
+
+/// Whether it is the interactive shell, and the session leaves its set-up to the holder.
+pub(super) fn is_default_shell(launch: &Launch) -> bool {
+    launch.size.is_some() && launch.script.is_none() && !launch.env.contains_key(SHELL_SETUP.0)
 }
 
 fn open_pty(extent: Extent) -> io::Result<(OwnedFd, OwnedFd, PathBuf)> {

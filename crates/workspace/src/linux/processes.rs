@@ -61,9 +61,7 @@ pub(crate) fn kill_tree(root: Option<Pid>, mark: &str) {
 fn members(root: Option<Pid>, mark: &str) -> Vec<Pid> {
     let (mut found, mut children) = (Vec::from_iter(root), HashMap::<_, Vec<_>>::new());
     for Process { pid, parent, session } in processes() {
-        let marked =
-            || read(pid, "environ").split(|byte| *byte == 0).any(|pair| pair == mark.as_bytes());
-        if (root.is_some() && session == root) || marked() {
+        if (root.is_some() && session == root) || started_with(pid, mark) {
             found.push(pid);
         }
         children.entry(parent).or_default().push(pid);
@@ -74,6 +72,11 @@ fn members(root: Option<Pid>, mark: &str) -> Vec<Pid> {
         at += 1;
     }
     found
+}
+
+/// Whether the program that a process runs was started with this `KEY=value` in its environment.
+pub(crate) fn started_with(pid: Pid, variable: &str) -> bool {
+    read(pid, "environ").split(|byte| *byte == 0).any(|pair| pair == variable.as_bytes())
 }
 
 struct Process {

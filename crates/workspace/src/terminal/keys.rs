@@ -9,6 +9,9 @@ use crate::{ErrorKind, Result};
 pub struct Input {
     pub(crate) plain: Vec<u8>,
     pub(crate) application: Vec<u8>,
+    /// How many bytes at the start are text, as opposed to keys.
+    #[serde(default)]
+    pub(crate) text_bytes: usize,
 }
 
 const SHIFT: u8 = 1;
@@ -32,13 +35,17 @@ enum Key {
 }
 
 impl Input {
+    /// A little less than the kernel keeps of a line in canonical mode.
+    pub const LONGEST_LINE: usize = 4090;
+
     pub fn raw(bytes: Vec<u8>) -> Self {
-        Self { plain: bytes.clone(), application: bytes }
+        Self { plain: bytes.clone(), application: bytes, text_bytes: 0 }
     }
 
     /// `text`, in which a line ending is the Enter key, and then `keys`.
     pub fn new(text: &str, keys: &[String]) -> Result<Self> {
         let mut input = Self::raw(text.replace("\r\n", "\r").replace('\n', "\r").into());
+        input.text_bytes = input.plain.len();
         for name in keys {
             let [plain, application] = encode(name).ok_or_else(|| {
                 ErrorKind::Invalid.because(format!(

@@ -4,6 +4,7 @@
 //! nothing, so a request is sent only to one that will answer it, and never twice.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -17,12 +18,11 @@ use tokio::net::UnixStream;
 use tokio_util::sync::CancellationToken;
 
 use super::record::About;
-use crate::error::IoContext;
 use crate::lines::Greeting;
 use crate::sandbox::Rules;
 use crate::{
-    End, ErrorKind, Limits, Look, Result, Sight, Size, Stream, TerminalId, Wait, Workspace, lines,
-    linux,
+    End, ErrorKind, Limits, Look, Result, Sight, Size, Stream, TerminalId, Wait, Workspace, clip,
+    lines, linux,
 };
 
 /// Raised only for a change that an old holder would get wrong by ignoring it. A host must go on
@@ -169,6 +169,9 @@ fn stuck() -> crate::Error {
 
 /// Returns once the new process listens, or has found that another holder does.
 async fn start_holder(workspace: &Workspace) -> Result<()> {
+    let failed = |kind: ErrorKind, why: &dyn Display| {
+        kind.because(format!("The session's holder cannot start: {why}"))
+    };
     let mut holder = tokio::process::Command::new(linux::OWN_PROGRAM)
         .arg0("wharf")
         .args(["hold".as_ref(), workspace.run_folder.as_os_str()])
@@ -179,15 +182,27 @@ async fn start_holder(workspace: &Workspace) -> Result<()> {
         .current_dir("/")
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
-        .stderr(Stdio::null())
+        .stderr(Stdio::piped())
         .spawn()
-        .at("the session's holder")?;
-    let mut output = BufReader::new(holder.stdout.take().expect("it is piped"));
-    tokio::spawn(async move { holder.wait().await });
-    let mut complaint = String::new();
-    output.read_line(&mut complaint).await.at("the session's holder")?;
-    match complaint.trim() {
-        "" => Ok(()),
-        why => Err(ErrorKind::Storage.because(format!("The session's holder cannot start: {why}"))),
+        .map_err(|error| failed(ErrorKind::Storage, &format!("{}: {error}", linux::OWN_PROGRAM)))?;
+    let (mut output, mut line) =
+        (BufReader::new(holder.stdout.take().expect("it is piped")), String::new());
+    if output.read_line(&mut line).await.is_ok_and(|read| read > 0) {
+        drop(holder.stderr.take());
+        tokio::spawn(async move { holder.wait().await });
+        return match line.trim() {
+            "" => Ok(()),
+            why => Err(failed(ErrorKind::Storage, &why)),
+        };
+    }
+    // It has ended before it could report, as when the loader fails or a signal kills it.
+    match holder.wait_with_output().await {
+        Ok(ended) if ended.status.success() => Ok(()),
+        Ok(ended) => {
+            let said = String::from_utf8_lossy(&ended.stderr);
+            let why = format!("it ended with {}. {}", ended.status, clip(&said, 2000));
+            Err(failed(ErrorKind::Unavailable, &why.trim()))
+        }
+        Err(error) => Err(failed(ErrorKind::Unavailable, &error)),
     }
 }
