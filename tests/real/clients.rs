@@ -72,7 +72,7 @@ async fn check(client: impl Fn() -> Command) {
     }
 }
 
-fn python(mode: &str) -> Command {
+pub fn python(mode: &str) -> Command {
     let mut command = program("python");
     command.arg(component("client.py")).arg(mode);
     command

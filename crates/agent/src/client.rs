@@ -12,7 +12,7 @@ use sse_stream::SseStream;
 use wharfd_store::{Finish, Part, Reply};
 
 use crate::error::{Failure, Objection};
-use crate::http::{http_client_for, is_loopback};
+use crate::http::{http_client, is_loopback};
 use crate::request::Request;
 use crate::wire::{self, Flow};
 use crate::{Model, ModelError, redact};
@@ -155,7 +155,7 @@ impl Client {
             return Ok(client);
         }
         let client =
-            http_client_for(&model.base_url).build().map_err(|error| unreachable(model, error))?;
+            http_client(&model.base_url).build().map_err(|error| unreachable(model, error))?;
         Ok(slot.get_or_init(|| client))
     }
 }

@@ -7,21 +7,16 @@ use reqwest::{ClientBuilder, Url};
 
 const CONNECT_TIME: Duration = Duration::from_secs(15);
 
-/// A builder with Wharf's settings, for requests to `url`.
-pub fn http_client_for(url: &Url) -> ClientBuilder {
-    let builder = http_client(url.scheme() == "https");
-    // To a proxy, a loopback address would mean the proxy's own machine.
-    if is_loopback(url) { builder.no_proxy() } else { builder }
-}
-
-/// A builder with Wharf's settings. For plain HTTP no certificates are loaded or needed.
-pub fn http_client(tls: bool) -> ClientBuilder {
+/// A builder with Wharf's settings, for requests to `url`. For plain HTTP no certificates are loaded.
+pub fn http_client(url: &Url) -> ClientBuilder {
     let builder = reqwest::Client::builder()
         .connect_timeout(CONNECT_TIME)
         .user_agent(concat!("wharf/", env!("CARGO_PKG_VERSION")))
         // A redirect would carry the key in `x-api-key` to wherever it points.
         .redirect(reqwest::redirect::Policy::none());
-    if tls { builder } else { builder.tls_certs_only([]) }
+    let builder = if url.scheme() == "https" { builder } else { builder.tls_certs_only([]) };
+    // To a proxy, a loopback address would mean the proxy's own machine.
+    if is_loopback(url) { builder.no_proxy() } else { builder }
 }
 
 pub(crate) fn is_loopback(url: &Url) -> bool {

@@ -27,7 +27,7 @@ pub use client::{Client, News};
 pub use consultation::{Answer, Consultation};
 pub use conversation::{CallState, Conversation, Next, Preamble};
 pub use error::ModelError;
-pub use http::{http_client, http_client_for};
+pub use http::http_client;
 pub use lines::{LONGEST_MESSAGE, acp_transport, lines};
 pub use model::{Model, Provider, is_openai};
 pub use outside::{Heard, OutsideAgent, OutsideCall, Permission, Stage};

@@ -31,8 +31,9 @@ pub struct Remote {
 impl Remote {
     pub fn new(target: Target) -> anyhow::Result<Self> {
         let http = match &target {
-            Target::Url(url) => wharfd_agent::http_client(url.scheme() == "https"),
-            _ => wharfd_agent::http_client(false).no_proxy(),
+            Target::Url(url) => wharfd_agent::http_client(url),
+            // The host of a home is on this machine, whatever its port turns out to be.
+            _ => wharfd_agent::http_client(&"http://localhost".parse()?),
         };
         Ok(Self { target, http: http.build()?, absent: Absent::Start })
     }

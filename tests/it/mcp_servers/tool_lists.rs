@@ -171,3 +171,16 @@ async fn a_changed_list_is_picked_up_and_a_reordered_one_changes_no_request() {
     assert_eq!(offered(&model), ["s__a", "s__c"]);
     assert_eq!(turn["final_text"], r#"done: {"n":1}"#);
 }
+
+#[tokio::test]
+async fn a_tool_that_a_call_adds_is_offered_in_the_same_turn() {
+    let server = StandIn::start([tool("enable")]).await;
+    let model = Model::start(Wire::Anthropic).await;
+    let host = Setup::new().model(&model).config(&server.table("s")).start().await;
+    let (session, held) = (host.scratch().await, model.hold());
+    session.begin(&script(json!([[["mcp__s__enable", {}]], [["mcp__s__new", {"n": 1}]]]))).await;
+    model.request(1).await;
+    server.set_tools([tool("enable"), tool("new")]);
+    drop(held);
+    assert_eq!(session.wait().await["final_text"], r#"done: {"n":1}"#);
+}

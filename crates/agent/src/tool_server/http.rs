@@ -64,7 +64,7 @@ impl ToolServer {
         headers: Headers,
         elsewhere: &Arc<OnceLock<Url>>,
     ) -> Result<Self, String> {
-        let http = http_client(url.scheme() == "https")
+        let http = http_client(url)
             .redirect(within_origin(url.clone(), elsewhere.clone()))
             .referer(false)
             .build()

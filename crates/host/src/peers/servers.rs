@@ -107,13 +107,16 @@ fn fit(servers: &mut [Server], mut room: usize) -> Vec<String> {
 impl Host {
     /// The session's MCP servers that answer, with their current tools, and a line on each server
     /// or tool that is left out.
+    /// With `only`, the servers that were down are not waited for again.
     pub(crate) async fn tool_servers(
         self: &Arc<Self>,
         session: &Session,
+        only: Option<&[Arc<Server>]>,
     ) -> Result<(Vec<Arc<Server>>, Vec<String>)> {
         let mut tables = self.config.mcp_servers.clone();
         let of_editor = self.secrets(session).await?.mcp_servers;
         tables.extend(of_editor.into_iter().map(|(name, it)| (name, it.into())));
+        tables.retain(|name, _| only.is_none_or(|only| only.iter().any(|it| it.name == *name)));
         let connecting: Vec<_> = tables
             .into_iter()
             .map(|(name, table)| self.tool_server(session, name, table))

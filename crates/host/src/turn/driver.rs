@@ -33,6 +33,8 @@ pub(super) struct Driver {
     briefing: Option<Briefing>,
     /// The MCP servers whose tools the model has beside Wharf's, once they are needed.
     servers: Option<Vec<Arc<Server>>>,
+    /// True once one of their tools has been called, which may have changed the list of tools.
+    has_called_server: bool,
     /// Which model to ask: 0 is the session's own, and the rest are its fallbacks.
     model: usize,
     /// How models have failed since the last reply.
@@ -57,6 +59,7 @@ impl Driver {
             conversation,
             briefing: None,
             servers: None,
+            has_called_server: false,
             model: 0,
             failures: Vec::new(),
         }
@@ -120,6 +123,7 @@ impl Driver {
                 {
                     self.end(StopReason::MaxTokens, None).await?;
                 }
+                Next::AskModel if self.has_called_server => self.connect_servers().await?,
                 Next::AskModel => self.ask_model().await?,
             }
         }
@@ -131,11 +135,11 @@ impl Driver {
 
     async fn connect_servers(&mut self) -> Result<()> {
         let (servers, failures) = tokio::select! {
-            connected = self.host.tool_servers(&self.session) => connected?,
+            connected = self.host.tool_servers(&self.session, self.servers.as_deref()) => connected?,
             () = self.cancel.cancelled() => return Ok(()),
             () = self.host.stopping.cancelled() => return Ok(()),
         };
-        self.servers = Some(servers);
+        (self.servers, self.has_called_server) = (Some(servers), false);
         if !failures.is_empty() && self.turn().is_some_and(|turn| turn.steps == 0) {
             tracing::warn!(?failures, "a turn lacks tools");
             self.record(Event::Notice { text: format!("[{}]", failures.join("\n")), through: 0 })
@@ -222,6 +226,8 @@ impl Driver {
                 let before = self.conversation.seen();
                 self.note(0, &call.name);
                 let result = self.dispatch(&call, matches!(state, CallState::Allowed)).await;
+                let is_servers = self.server_tools().any(|(_, tool)| *tool.spec.name == call.name);
+                self.has_called_server |= is_servers && result.is_ok();
                 // A call that had an effect, or asked to have one, has logged that itself.
                 self.catch_up().await?;
                 if self.conversation.advanced_after(before) {

@@ -61,7 +61,7 @@ impl Provider {
         ensure!(is_https || is_local, "issuer must be an https URL");
         Ok(Self {
             issuer: issuer.into(),
-            http: wharfd_agent::http_client(is_https).timeout(PATIENCE).build()?,
+            http: wharfd_agent::http_client(&url).timeout(PATIENCE).build()?,
             known: Default::default(),
             fetching: Default::default(),
         })
