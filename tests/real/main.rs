@@ -12,6 +12,7 @@ mod llama;
 mod oidc;
 mod postgres;
 mod postgres_outages;
+mod postgres_urls;
 mod programs;
 mod proxy;
 mod schema;

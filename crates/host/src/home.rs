@@ -63,8 +63,8 @@ impl Home {
         wharfd_store::open(self.path(), url).map_err(|error| {
             ConfigError(match url {
                 Some(_) => format!(
-                    "cannot use Postgres: {error}. Check the store's URL; TLS needs sslrootcert=FILE \
-                     for a private authority, and sslmode=disable turns it off"
+                    "cannot use Postgres: {error}. Check the store's URL; its sslmode, sslrootcert, \
+                     sslcert and sslkey set up TLS"
                 ),
                 None => format!("cannot open the sessions in {}: {error}", self.path().display()),
             })

@@ -1,10 +1,14 @@
 //! The store in Postgres, which any number of hosts share. `postgres/*.sql` have the tables.
 
+mod connector;
 mod credentials;
 mod database;
 mod holds;
 mod log;
 mod replica;
+mod tls;
+mod url;
+mod verifier;
 
 use std::io::BufRead;
 use std::path::{Path, PathBuf};

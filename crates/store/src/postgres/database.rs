@@ -3,32 +3,24 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use deadpool_postgres::{Manager, Object, Pool, PoolError};
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
+use deadpool_postgres::{Manager, ManagerConfig, Object, Pool, PoolError};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::ToSql;
 use tokio_postgres::{Config, Row};
-use tokio_postgres_rustls::MakeRustlsConnect;
 
+use super::connector::Connector;
 use crate::{Error, Result};
 
 const CONNECTIONS: usize = 16;
 /// For a connection, and for each statement.
 const PATIENCE: Duration = Duration::from_secs(15);
-/// A replica that is paused in a transaction must lose its locks before it loses its lease, whether
-/// the server waits for its next statement or for it to read a result. The server gives up a wait
-/// for a lock before `PATIENCE` ends, since it would not notice that the client had gone.
-const OPTIONS: &str = "-c search_path=wharf -c synchronous_commit=on \
-    -c idle_in_transaction_session_timeout=5s -c tcp_user_timeout=5s -c lock_timeout=10s";
 
 pub(super) type Parameters<'a> = &'a [&'a (dyn ToSql + Sync)];
 
 pub(super) struct Database {
-    pub config: Config,
-    pub tls: MakeRustlsConnect,
+    pub connector: Connector,
     /// On a thread of its own, so a lease is renewed however busy the host is.
     pub runtime: Handle,
     pool: Pool,
@@ -45,20 +37,22 @@ pub(super) struct Connection {
 
 impl Database {
     pub fn new(url: &str) -> Result<Arc<Self>> {
-        let (config, tls) = settings(url).map_err(|error| Error::Database(causes(&*error)))?;
-        let pool =
-            Pool::builder(Manager::new(config.clone(), tls.clone())).max_size(CONNECTIONS).build();
+        let connector = Connector::new(url).map_err(Error::Database)?;
+        let manager =
+            Manager::from_connect(Config::new(), connector.clone(), ManagerConfig::default());
+        let pool = Pool::builder(manager).max_size(CONNECTIONS).build();
         let pool = pool.map_err(|error| Error::Database(error.to_string()))?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let (handle, (ends, ended)) = (runtime.handle().clone(), oneshot::channel());
         std::thread::Builder::new()
             .name("postgres".into())
             .spawn(move || runtime.block_on(ended))?;
-        Ok(Arc::new(Self { config, tls, runtime: handle, pool, _ends_runtime: ends }))
+        Ok(Arc::new(Self { connector, runtime: handle, pool, _ends_runtime: ends }))
     }
 
     pub fn connection(self: &Arc<Self>) -> Result<Connection> {
-        let client = self.wait(self.pool.get())?.map_err(|error| match error {
+        let patience = PATIENCE.saturating_add(self.connector.failover_time());
+        let client = self.wait(patience, self.pool.get())?.map_err(|error| match error {
             PoolError::Backend(error) => Error::Unavailable(causes(&error)),
             error => Error::Unavailable(error.to_string()),
         })?;
@@ -81,12 +75,12 @@ impl Database {
         self.connection()?.rows(sql, parameters)
     }
 
-    fn wait<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+    fn wait<T>(&self, patience: Duration, work: impl Future<Output = T>) -> Result<T> {
         let _inside = self.runtime.enter();
         futures::executor::block_on(tokio::task::unconstrained(tokio::time::timeout(
-            PATIENCE, work,
+            patience, work,
         )))
-        .map_err(|_| Error::Unavailable(format!("no answer in {} s", PATIENCE.as_secs())))
+        .map_err(|_| Error::Unavailable(format!("no answer in {} s", patience.as_secs())))
     }
 }
 
@@ -111,7 +105,7 @@ impl Connection {
         work: impl AsyncFnOnce(&Object) -> std::result::Result<T, tokio_postgres::Error>,
     ) -> Result<T> {
         let client = self.client.as_ref().expect("it is there until the drop");
-        let done = self.database.wait(work(client)).and_then(|done| Ok(done?));
+        let done = self.database.wait(PATIENCE, work(client)).and_then(|done| Ok(done?));
         self.has_failed |= done.is_err();
         done
     }
@@ -145,42 +139,6 @@ impl From<tokio_postgres::Error> for Error {
     }
 }
 
-/// The driver knows neither `sslrootcert` nor the modes that verify. Wharf always verifies.
-fn settings(
-    url: &str,
-) -> std::result::Result<(Config, MakeRustlsConnect), Box<dyn std::error::Error>> {
-    let (base, query) = url.split_once('?').unwrap_or((url, ""));
-    let (mut passed, mut roots) = (Vec::new(), Vec::new());
-    for (pair, (key, value)) in query
-        .split('&')
-        .filter(|it| !it.is_empty())
-        .zip(url::form_urlencoded::parse(query.as_bytes()))
-    {
-        match (&*key, &*value) {
-            ("sslrootcert", "system") => {}
-            ("sslrootcert", path) => {
-                let read = CertificateDer::pem_file_iter(path).and_then(Iterator::collect);
-                roots = read.map_err(|error| format!("sslrootcert {path}: {error}"))?;
-            }
-            ("sslmode", "verify-ca" | "verify-full") => passed.push("sslmode=require"),
-            _ => passed.push(pair),
-        }
-    }
-    let mut config: Config = format!("{base}?{}", passed.join("&")).parse()?;
-    let options = format!("{OPTIONS} {}", config.get_options().unwrap_or_default());
-    config.options(options).application_name("wharf");
-
-    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    let verifier =
-        rustls_platform_verifier::Verifier::new_with_extra_roots(roots, provider.clone())?;
-    let tls = rustls::ClientConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()?
-        .dangerous()
-        .with_custom_certificate_verifier(Arc::new(verifier))
-        .with_no_client_auth();
-    Ok((config, MakeRustlsConnect::new(tls)))
-}
-
-fn causes(error: &dyn std::error::Error) -> String {
+pub(super) fn causes(error: &dyn std::error::Error) -> String {
     error.source().map_or(error.to_string(), |cause| format!("{error}: {}", causes(cause)))
 }

@@ -81,7 +81,8 @@ async fn attend(
     own: &str,
     news: &Sender<News>,
 ) -> Result<std::convert::Infallible> {
-    let (client, mut connection) = in_time(database.config.connect(database.tls.clone())).await?;
+    let patience = PATIENCE.saturating_add(database.connector.failover_time());
+    let (client, mut connection) = within(patience, database.connector.open()).await?;
     let has_gap = AtomicBool::new(true);
     let listen = async {
         let mut messages = stream::poll_fn(|context| connection.poll_message(context));
@@ -97,9 +98,9 @@ async fn attend(
         Err(Error::Unavailable("the connection was closed".into()))
     };
     let renew = async {
-        in_time(client.batch_execute("LISTEN wharf")).await?;
+        within(PATIENCE, client.batch_execute("LISTEN wharf")).await?;
         loop {
-            in_time(client.execute(RENEW, &[&own])).await?;
+            within(PATIENCE, client.execute(RENEW, &[&own])).await?;
             if has_gap.load(Ordering::Relaxed) && news.try_send(News::Gap).is_ok() {
                 has_gap.store(false, Ordering::Relaxed);
             }
@@ -112,10 +113,11 @@ async fn attend(
     }
 }
 
-async fn in_time<T>(
+async fn within<T>(
+    patience: Duration,
     work: impl Future<Output = std::result::Result<T, tokio_postgres::Error>>,
 ) -> Result<T> {
-    Ok(tokio::time::timeout(PATIENCE, work)
+    Ok(tokio::time::timeout(patience, work)
         .await
         .map_err(|_| Error::Unavailable("it timed out".into()))??)
 }

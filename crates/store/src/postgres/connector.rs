@@ -1,0 +1,152 @@
+//! Opening a connection to Postgres as libpq would for the same URL.
+
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use tokio::task::JoinHandle;
+use tokio_postgres::config::SslMode;
+use tokio_postgres::error::SqlState;
+use tokio_postgres::tls::MakeTlsConnect;
+use tokio_postgres::{Client, Config, Socket};
+
+use super::database::causes;
+use super::tls::{Mode, Tls};
+use super::url::Keys;
+
+/// A replica that is paused in a transaction must lose its locks before it loses its lease, whether
+/// the server waits for its next statement or for it to read a result. The server gives up a wait
+/// for a lock before the client does, since it would not notice that the client had gone.
+const OPTIONS: &str = "-c search_path=wharf -c synchronous_commit=on \
+    -c idle_in_transaction_session_timeout=5s -c tcp_user_timeout=5s -c lock_timeout=10s";
+/// The default for each of several servers, so that a silent one does not hide the next.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// The keys that the driver reads as libpq does.
+const OF_THE_DRIVER: &[&str] = &[
+    "user",
+    "dbname",
+    "port",
+    "connect_timeout",
+    "tcp_user_timeout",
+    "keepalives",
+    "keepalives_idle",
+    "keepalives_interval",
+    "keepalives_retries",
+    "channel_binding",
+    "load_balance_hosts",
+    "sslnegotiation",
+];
+/// Keys that are accepted with the values that ask for what Wharf does anyway.
+const ALREADY_SO: &[(&str, &[&str])] = &[
+    ("client_encoding", &["UTF8", "UTF-8", "unicode", "auto"]),
+    ("gssencmode", &["disable", "prefer"]),
+    ("gssdelegation", &["0"]),
+    ("min_protocol_version", &["3.0"]),
+    ("max_protocol_version", &["3.0", "3.2", "latest"]),
+    ("replication", &["false", "off", "no", "0"]),
+];
+/// These only tune GSSAPI, which is not used, and compression, which no supported server has.
+const WITHOUT_EFFECT: &[&str] = &["krbsrvname", "gsslib", "sslcompression"];
+
+type Connection = tokio_postgres::Connection<Socket, <Tls as MakeTlsConnect<Socket>>::Stream>;
+
+#[derive(Clone)]
+pub(super) struct Connector {
+    config: Config,
+    tls: Tls,
+}
+
+impl Connector {
+    /// The error names the key that is at fault.
+    pub fn new(url: &str) -> Result<Self, String> {
+        let mut keys = Keys::parse(url)?;
+        let hostaddr = keys.take("hostaddr");
+        // The driver starts TLS only with a server that has a name.
+        let host = keys.take("host").or(hostaddr.clone()).ok_or("the URL names no host")?;
+        let is_local = hostaddr.is_none() && host.split(',').all(|host| host.starts_with('/'));
+        let tls = Tls::new(&mut keys, is_local)?;
+
+        // Wharf writes, so a standby is of no use to it.
+        let targets = [("any", "any"), ("read-write", "read-write"), ("primary", "read-write")];
+        let target = keys.choice("target_session_attrs", &targets)?;
+        let fallback_name = keys.take("fallback_application_name").unwrap_or("wharf".into());
+        let options = format!("{OPTIONS} {}", keys.take("options").unwrap_or_default());
+        let mut passed = vec![
+            ("host", Some(host)),
+            ("hostaddr", hostaddr),
+            ("options", Some(options)),
+            ("target_session_attrs", target.map(str::to_owned)),
+            ("application_name", keys.take("application_name").or(Some(fallback_name))),
+            ("keepalives_retries", keys.take("keepalives_count")),
+        ];
+        passed.extend(OF_THE_DRIVER.iter().map(|key| (*key, keys.take(key))));
+        let mut config = driver_config(passed)?;
+        if let Some(password) = keys.password.take() {
+            config.password(password);
+        }
+        if config.get_hosts().len() > 1 && config.get_connect_timeout().is_none() {
+            config.connect_timeout(CONNECT_TIMEOUT);
+        }
+
+        for (key, words) in ALREADY_SO {
+            keys.choice(key, &Vec::from_iter(words.iter().map(|word| (*word, ()))))?;
+        }
+        WITHOUT_EFFECT.iter().for_each(|key| drop(keys.take(key)));
+        keys.finish()?;
+        Ok(Self { config, tls })
+    }
+
+    /// How long the servers before the last may take to turn out to be silent.
+    pub fn failover_time(&self) -> Duration {
+        let each = self.config.get_connect_timeout().copied().unwrap_or_default();
+        each.saturating_mul(self.config.get_hosts().len() as u32 - 1)
+    }
+
+    /// `allow` and `prefer` try the other way if the server refuses the first, as its `pg_hba.conf`
+    /// may. A certificate that fails its check never leads to a connection without TLS.
+    pub async fn open(&self) -> Result<(Client, Connection), tokio_postgres::Error> {
+        let (first, second) = match self.tls.mode() {
+            Mode::Disable => (SslMode::Disable, None),
+            Mode::Allow => (SslMode::Disable, Some(SslMode::Require)),
+            Mode::Prefer => (SslMode::Prefer, Some(SslMode::Disable)),
+            Mode::Require | Mode::VerifyCa | Mode::VerifyFull => (SslMode::Require, None),
+        };
+        let is_refusal = |error: &tokio_postgres::Error| {
+            error.code() == Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION)
+        };
+        match (self.open_with(first).await, second) {
+            (Err(refusal), Some(second)) if is_refusal(&refusal) => {
+                self.open_with(second).await.map_err(|_| refusal)
+            }
+            (opened, _) => opened,
+        }
+    }
+
+    async fn open_with(
+        &self,
+        mode: SslMode,
+    ) -> Result<(Client, Connection), tokio_postgres::Error> {
+        self.config.clone().ssl_mode(mode).connect(self.tls.clone()).await
+    }
+}
+
+impl deadpool_postgres::Connect for Connector {
+    fn connect(
+        &self,
+        _: &Config,
+    ) -> BoxFuture<'_, Result<(Client, JoinHandle<()>), tokio_postgres::Error>> {
+        Box::pin(async {
+            let (client, connection) = self.open().await?;
+            // The connection's failure also fails the client's next statement, which reports it.
+            Ok((client, tokio::spawn(async { drop(connection.await) })))
+        })
+    }
+}
+
+/// Has the driver read the values, in its `key='value'` syntax.
+fn driver_config(values: Vec<(&str, Option<String>)>) -> Result<Config, String> {
+    let pairs = values.into_iter().filter_map(|(key, value)| {
+        Some(format!("{key}='{}' ", value?.replace('\\', r"\\").replace('\'', r"\'")))
+    });
+    pairs.collect::<String>().parse().map_err(|error: tokio_postgres::Error| causes(&error))
+}
