@@ -130,7 +130,7 @@ spec:
     - {name: http, port: 80, targetPort: http}
 ---
 # Hosts reach pods through the API server, so nothing need connect to one. A pod reaches DNS and
-# the internet, but no private or link-local address.
+# the internet, but nothing else on a private or link-local address.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata: {name: sessions, namespace: wharf-sessions}
@@ -139,10 +139,9 @@ spec:
     matchLabels: {app.kubernetes.io/managed-by: wharf}
   policyTypes: [Ingress, Egress]
   egress:
-    - to:
-        - namespaceSelector:
-            matchLabels: {kubernetes.io/metadata.name: kube-system}
-      ports:
+    # The resolver's address differs from cluster to cluster, and no selector matches one that runs on
+    # the node, as NodeLocal DNSCache does. So port 53 is open on every address.
+    - ports:
         - {port: 53, protocol: UDP}
         - {port: 53, protocol: TCP}
     - to:

@@ -83,6 +83,51 @@ async fn start_up_names_what_the_account_lacks_and_the_shipped_role_suffices() {
 }
 
 #[tokio::test]
+async fn a_host_behind_https_proxy_runs_commands_in_a_pod() {
+    let (setup, tunnel) = (namespace("proxied"), Tunnel::to(([127, 0, 0, 1], 6443).into()).await);
+    let remote = "cp $KUBECONFIG config; kubectl --kubeconfig config config set-cluster test \
+        --server https://cluster.test --tls-server-name 127.0.0.1";
+    let config = setup.folder("kube", remote).join("config");
+    let setup = setup.env("KUBECONFIG", config.to_str().unwrap()).config(TEMPLATE);
+    let host = setup.env("HTTPS_PROXY", &tunnel.url("http")).start().await;
+    assert_eq!(host.open(json!({"template": "box"})).await.output("echo works").await, "works\n");
+    assert_eq!(tunnel.asked()[0], "cluster.test:443");
+}
+
+/// Nothing enforces policies in this cluster, so the test reads the policy as the API server stores it.
+#[test]
+fn the_network_policy_opens_dns_on_a_link_local_address_and_no_other_port() {
+    let manifests = concat!(env!("CARGO_MANIFEST_DIR"), "/deploy/wharf.yaml");
+    let stored = kubectl(&format!(
+        "create --dry-run=server --validate=strict -o json -f - \
+         < <(awk -v RS='---' '/kind: NetworkPolicy/' {manifests} | sed s/wharf-sessions/default/)"
+    ));
+    let policy: Value = stored.parse().unwrap();
+    let allows = |address: &str, protocol: &str, port: u16| {
+        let bits = |address: &str| address.parse::<std::net::Ipv4Addr>().unwrap().to_bits();
+        let covers = |block: &Value| {
+            let (base, length) = text(block).split_once('/').unwrap();
+            (bits(base) ^ bits(address)).leading_zeros() >= length.parse().unwrap()
+        };
+        let reaches = |peer: &Value| {
+            let (block, mut except) =
+                (&peer["ipBlock"], peer["ipBlock"]["except"].as_array().into_iter().flatten());
+            block.is_object() && covers(&block["cidr"]) && !except.any(covers)
+        };
+        let wanted = json!({"protocol": protocol, "port": port});
+        list(&policy["spec"]["egress"]).iter().any(|rule| {
+            rule["to"].as_array().is_none_or(|peers| peers.iter().any(reaches))
+                && rule["ports"].as_array().is_none_or(|ports| ports.contains(&wanted))
+        })
+    };
+    for resolver in ["169.254.20.10", "169.254.169.254", "10.96.0.10"] {
+        assert!(allows(resolver, "UDP", 53) && allows(resolver, "TCP", 53), "{resolver}");
+        assert!(!allows(resolver, "TCP", 80) && !allows(resolver, "TCP", 443), "{resolver}");
+    }
+    assert!(allows("192.0.2.1", "TCP", 443));
+}
+
+#[tokio::test]
 async fn a_pod_comes_and_goes_and_its_files_stay() {
     let setup = namespace("lives");
     let source =

@@ -12,6 +12,7 @@ mod session;
 mod setup;
 mod terminal;
 mod trees;
+mod tunnel;
 pub mod venue;
 mod waiting;
 
@@ -28,6 +29,7 @@ pub use session::Session;
 pub use setup::{Setup, WHARF};
 pub use terminal::{Terminal, person};
 pub use trees::{git_tree, random_change, tree};
+pub use tunnel::Tunnel;
 pub use waiting::{exited, soon, the_moment, until};
 
 /// A number that a variable may set, for a longer or another run of a seeded test.

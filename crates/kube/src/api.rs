@@ -3,34 +3,55 @@
 use std::fmt::Debug;
 use std::time::Duration;
 
-use kube::Api;
 use kube::api::{DeleteParams, ObjectMeta, PostParams, Preconditions};
+use kube::core::Status;
+use kube::{Api, Resource};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use wharfd_workspace::{ErrorKind, Result};
+use tokio::time::{Instant, sleep, timeout_at};
+use wharfd_workspace::{Error, ErrorKind, Result};
 
-/// For each request to the API.
+/// For each request to the API, with its retries.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(15);
+/// The pause before the first retry. Each later one is twice as long.
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+const MOST_RETRIES: u32 = 6;
+const REFUSED: &str = "Kubernetes refused";
 
-/// The answer to a request, with a failure in Kubernetes' own words.
-pub(crate) async fn ask<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T> {
-    let silent =
-        |why| ErrorKind::Unavailable.because(format!("Kubernetes does not answer: {why}."));
-    match tokio::time::timeout(PATIENCE, request)
-        .await
-        .map_err(|_| silent("it timed out".into()))?
-    {
-        Ok(answer) => Ok(answer),
-        Err(kube::Error::Api(status)) => {
-            let kind = match status.code {
-                404 => ErrorKind::NotFound,
-                409 => ErrorKind::Conflict,
-                _ => ErrorKind::Unavailable,
-            };
-            Err(kind.because(format!("Kubernetes refused: {}", status.message)))
+/// The answer to a request, with a failure in Kubernetes' own words. It is `Unavailable` whatever its
+/// status, since a missing pod or a conflict in the cluster says nothing of the caller's files.
+pub(crate) async fn ask<T, F: Future<Output = kube::Result<T>>>(
+    request: impl Fn() -> F,
+) -> Result<T> {
+    let (deadline, mut retries) = (Instant::now() + PATIENCE, 0);
+    let why = loop {
+        match timeout_at(deadline, request()).await {
+            Ok(Ok(answer)) => return Ok(answer),
+            Ok(Err(kube::Error::Api(status))) => match pause_before_retry(&status, retries) {
+                Some(pause) if Instant::now() + pause < deadline => sleep(pause).await,
+                _ => break format!("{REFUSED}: {}", status.message),
+            },
+            Ok(Err(error)) => {
+                break format!("Kubernetes does not answer: {:#}.", anyhow::Error::from(error));
+            }
+            Err(_) => break "Kubernetes does not answer: it timed out.".into(),
         }
-        Err(error) => Err(silent(format!("{:#}", anyhow::Error::from(error)))),
-    }
+        retries += 1;
+    };
+    Err(ErrorKind::Unavailable.because(why))
+}
+
+/// Whether the API server answered, as opposed to being silent or out of reach.
+pub(crate) fn is_refusal(error: &Error) -> bool {
+    error.message.starts_with(REFUSED)
+}
+
+/// Two refusals leave nothing done and pass by themselves: a rate limit, and a conflict, as when two
+/// creations race to update the namespace's ResourceQuota.
+fn pause_before_retry(status: &Status, retries: u32) -> Option<Duration> {
+    let asked = status.details.as_ref().map_or(0, |details| details.retry_after_seconds);
+    let pause = Duration::from_secs(asked.into()).max(FIRST_PAUSE * 2u32.pow(retries));
+    Some(pause).filter(|_| matches!(status.code, 409 | 429) && retries < MOST_RETRIES)
 }
 
 /// Makes the object, unless it is there.
@@ -38,25 +59,33 @@ pub(crate) async fn create<K: Clone + Serialize + DeserializeOwned + Debug>(
     api: &Api<K>,
     object: &K,
 ) -> Result<()> {
-    match ask(api.create(&PostParams::default(), object)).await {
-        Err(error) if error.kind != ErrorKind::Conflict => {
-            Err(ErrorKind::Unavailable.because(error.message))
+    ask(|| async {
+        match api.create(&PostParams::default(), object).await {
+            Err(kube::Error::Api(status)) if status.is_already_exists() => Ok(()),
+            created => created.map(drop),
         }
-        _ => Ok(()),
-    }
+    })
+    .await
 }
 
 /// Removes this very object if it is there, and never another that has taken its name.
-pub(crate) async fn remove<K: Clone + DeserializeOwned + Debug>(
+pub(crate) async fn remove<K: Resource + Clone + DeserializeOwned + Debug>(
     api: &Api<K>,
     object: &ObjectMeta,
 ) -> Result<()> {
+    let name = object.name.as_deref().unwrap_or_default();
     let this = DeleteParams::default()
         .preconditions(Preconditions { uid: object.uid.clone(), resource_version: None });
-    match ask(api.delete(object.name.as_deref().unwrap_or_default(), &this)).await {
-        Err(error) if !matches!(error.kind, ErrorKind::NotFound | ErrorKind::Conflict) => {
-            Err(error)
+    ask(|| async {
+        match api.delete(name, &this).await {
+            Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
+            // A failed precondition has no reason of its own, so look whether this object is gone.
+            Err(kube::Error::Api(status)) if status.code == 409 => match api.get_opt(name).await? {
+                Some(found) if found.meta().uid == object.uid => Err(kube::Error::Api(status)),
+                _ => Ok(()),
+            },
+            deleted => deleted.map(drop),
         }
-        _ => Ok(()),
-    }
+    })
+    .await
 }

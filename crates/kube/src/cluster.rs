@@ -51,7 +51,8 @@ impl Namespace {
 impl Cluster for Namespace {
     fn templates(&self) -> BoxFuture<'_, wharfd_host::Result<Templates>> {
         Box::pin(async {
-            let maps = ask(self.maps.list(&ListParams::default().labels(TEMPLATE_LABEL))).await?;
+            let labelled = ListParams::default().labels(TEMPLATE_LABEL);
+            let maps = ask(|| self.maps.list(&labelled)).await?;
             let mut templates: Templates = maps.into_iter().map(read_template).collect();
             templates.extend(
                 self.configured.iter().map(|(name, template)| (name.clone(), Ok(template.clone()))),
@@ -67,7 +68,7 @@ impl Cluster for Namespace {
     fn remove_finished<'a>(&'a self, store: &'a str) -> BoxFuture<'a, wharfd_host::Result<()>> {
         Box::pin(async {
             let finished = own(store).fields("status.phase!=Pending,status.phase!=Running");
-            for pod in ask(self.pods.list_metadata(&finished)).await? {
+            for pod in ask(|| self.pods.list_metadata(&finished)).await? {
                 remove(&self.pods, &pod.metadata).await?;
             }
             Ok(())
@@ -123,7 +124,7 @@ async fn older<K: Resource + Clone + DeserializeOwned + Debug>(
     let mut wanted = own(store);
     let before = k8s_openapi::jiff::Timestamp::now() - age;
     loop {
-        let page = ask(api.list_metadata(&wanted)).await?;
+        let page = ask(|| api.list_metadata(&wanted)).await?;
         let old = page
             .iter()
             .map(|it| &it.metadata)
@@ -140,7 +141,8 @@ async fn remove_own<K: Resource + Clone + DeserializeOwned + Debug>(
     api: &Api<K>,
     session: &SessionId,
 ) -> Result<()> {
-    match ask(api.get_opt(&manifest::name(session))).await? {
+    let name = manifest::name(session);
+    match ask(|| api.get_opt(&name)).await? {
         Some(found) if manifest::is_own(found.meta(), session) => remove(api, found.meta()).await,
         _ => Ok(()),
     }

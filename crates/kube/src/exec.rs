@@ -15,14 +15,14 @@ pub(crate) async fn work(pods: &Api<Pod>, pod: &Pod) -> Result<Stream> {
     let main =
         pod.spec.iter().flat_map(|spec| &spec.containers).next().cloned().unwrap_or_default();
     let program = main.command.unwrap_or_default().into_iter().take(1);
+    let (name, command) = (pod.name_any(), Vec::from_iter(program.chain(["work".into()])));
     let wanted = AttachParams::default()
         .container(main.name)
         .stdin(true)
         .stderr(false)
         .max_stdin_buf_size(BUFFER)
         .max_stdout_buf_size(BUFFER);
-    let mut process =
-        ask(pods.exec(&pod.name_any(), program.chain(["work".into()]), &wanted)).await?;
+    let mut process = ask(|| pods.exec(&name, command.clone(), &wanted)).await?;
     let (mut stdin, mut stdout) =
         process.stdin().zip(process.stdout()).expect("both were asked for");
 

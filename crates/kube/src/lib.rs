@@ -3,11 +3,13 @@
 //! It keeps no state: a session's pod and volume are found by name, and known by their labels.
 
 mod api;
+mod client;
 mod cluster;
 mod exec;
 mod manifest;
 mod permissions;
 mod pod;
+mod proxy;
 
 use std::sync::Arc;
 
@@ -22,15 +24,7 @@ pub async fn connect(config: &Config) -> anyhow::Result<Option<Arc<dyn Cluster>>
     for (name, template) in &config.templates {
         manifest::check(template).map_err(|why| anyhow!("[templates.{name}]: {why}"))?;
     }
-    let mut settings = kube::Config::infer()
-        .await
-        .context("--kube-namespace needs a cluster: run in one, or set KUBECONFIG")?;
-    settings.default_namespace = name.clone();
-    // Its retries would hide an outage for minutes.
-    settings.default_retry = false;
-    // A connection to a pod may be silent for long.
-    settings.read_timeout = None;
-    let (url, client) = (settings.cluster_url.clone(), kube::Client::try_from(settings)?);
-    permissions::check(&client, name).await.with_context(|| format!("Kubernetes at {url}"))?;
+    let (client, place) = client::connect(name).await?;
+    permissions::check(&client, name).await.context(place)?;
     Ok(Some(Arc::new(Namespace::new(client, config))))
 }

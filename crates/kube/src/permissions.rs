@@ -27,7 +27,8 @@ pub(crate) async fn check(client: &Client, namespace: &str) -> Result<()> {
             "namespace": namespace, "verb": verb, "resource": resource, "subresource": subresource,
         });
         let review = serde_json::from_value(json!({"spec": {"resourceAttributes": attributes}}))?;
-        let answer = ask(reviews.create(&PostParams::default(), &review)).await?;
+        let parameters = PostParams::default();
+        let answer = ask(|| reviews.create(&parameters, &review)).await?;
         let is_allowed = answer.status.is_some_and(|status| status.allowed);
         anyhow::Ok((!is_allowed).then(|| format!("{verb} {name}")))
     });

@@ -16,6 +16,8 @@ use crate::{exec, manifest};
 
 /// A pod starts seldom and in seconds, which is not worth the permission to watch.
 const POLL: Duration = Duration::from_millis(200);
+/// A pod may end just before it is reached, and its status shows that only a moment later.
+const EXEC_ATTEMPTS: u32 = 6;
 /// Reasons for waiting that do not pass by themselves.
 const HOPELESS: &[&str] = &[
     "ErrImagePull",
@@ -50,12 +52,21 @@ impl Far for SessionPod {
 
     fn dial(&self, may_start: bool) -> BoxFuture<'_, Result<Option<Stream>>> {
         Box::pin(async move {
-            let running = match self.find().await? {
-                Some(pod) if matches!(standing(&pod), Standing::Running) => pod,
-                _ if may_start => self.start().await?,
-                _ => return Ok(None),
-            };
-            exec::work(&self.namespace.pods, &running).await.map(Some)
+            let mut attempts = 1;
+            loop {
+                let running = match self.find().await? {
+                    Some(pod) if matches!(standing(&pod), Standing::Running) => pod,
+                    _ if may_start => self.start().await?,
+                    _ => return Ok(None),
+                };
+                match exec::work(&self.namespace.pods, &running).await {
+                    Err(error) if api::is_refusal(&error) && attempts < EXEC_ATTEMPTS => {
+                        tokio::time::sleep(POLL * attempts).await;
+                        attempts += 1;
+                    }
+                    connected => return connected.map(Some),
+                }
+            }
         })
     }
 
@@ -66,8 +77,8 @@ impl Far for SessionPod {
 
 impl SessionPod {
     async fn find(&self) -> Result<Option<Pod>> {
-        let found =
-            ask(self.namespace.pods.get_opt(&manifest::name(&self.header.session_id))).await?;
+        let name = manifest::name(&self.header.session_id);
+        let found = ask(|| self.namespace.pods.get_opt(&name)).await?;
         found.map(|pod| self.check_own("pod", &pod.metadata).map(|()| pod)).transpose()
     }
 
@@ -113,7 +124,7 @@ impl SessionPod {
     async fn create(&self) -> Result<()> {
         let name = manifest::name(&self.header.session_id);
         let (pod, _) = self.manifests().await?;
-        let volume = ask(self.namespace.volumes.get_opt(&name)).await?;
+        let volume = ask(|| self.namespace.volumes.get_opt(&name)).await?;
         let gone = || {
             cannot_start(&format!(
                 "its volume claim {name} is gone. Restore it, or delete the session"
@@ -164,15 +175,15 @@ fn standing(pod: &Pod) -> Standing {
     let main = pod.spec.as_ref().and_then(|spec| {
         containers.iter().find(|it| it.name == spec.containers[0].name)?.state.as_ref()
     });
+    let has_failed = status.phase.as_deref() == Some("Failed");
     match containers.iter().find_map(failure) {
         _ if pod.metadata.deletion_timestamp.is_some() => {
             Standing::Waiting("its last pod is still ending".into())
         }
-        _ if main.is_some_and(|state| state.running.is_some()) => Standing::Running,
+        // An evicted pod may keep the last status of its containers.
+        _ if !has_failed && main.is_some_and(|state| state.running.is_some()) => Standing::Running,
         Some(why) => Standing::Over(Some(why)),
-        None if status.phase.as_deref() == Some("Failed") => {
-            Standing::Over(Some(said(&status.reason, &status.message)))
-        }
+        None if has_failed => Standing::Over(Some(said(&status.reason, &status.message))),
         None if main.is_some_and(|state| state.terminated.is_some()) => Standing::Over(None),
         None => {
             let unmet = status
