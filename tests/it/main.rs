@@ -44,6 +44,7 @@ mod roles;
 mod sandbox;
 mod sessions;
 mod soak;
+mod stale_writes;
 mod startup;
 mod stateful;
 mod syncs;

@@ -125,5 +125,5 @@ fn outcome(result: &Value) -> ToolOutcome {
         (_, Value::Null) => "[No text]".into(),
         (_, structured) => structured.to_string(),
     };
-    ToolOutcome { text, is_error: result["isError"] == true, image, result: None }
+    ToolOutcome { text, is_error: result["isError"] == true, image, ..ToolOutcome::default() }
 }

@@ -1,6 +1,7 @@
 //! The one path of every tool call: authorise, resolve the session, run, log.
 
 mod effect;
+mod stale_writes;
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use wharfd_agent::ServerTool;
 use wharfd_store::Idempotency;
 
 use self::effect::Effect;
+use self::stale_writes::FileUse;
 use crate::peers::Server;
 use crate::session::Session;
 use crate::table::{IDEMPOTENCY_KEY, SESSION_ID, read_arguments};
@@ -89,6 +91,7 @@ pub(crate) async fn dispatch(
     let key = take_text(&mut arguments, IDEMPOTENCY_KEY);
     call.idempotency = key.map(|key| idempotency(key, tool, &arguments)).transpose()?;
     let logged = tool.has_effect().then(|| arguments.clone());
+    let file_use = by_turn.then(|| FileUse::of(tool, &arguments));
     let prepared = (tool.prepare)(arguments)?;
 
     if let Some(named) = named.filter(|_| !by_turn) {
@@ -104,8 +107,13 @@ pub(crate) async fn dispatch(
         }
     }
 
-    let run = |call| async {
-        let running = AssertUnwindSafe(async { prepared(call, session.clone()).await });
+    let run = |call: Call| async {
+        let running = AssertUnwindSafe(async {
+            let Some((file_use, own)) = file_use.zip(session.as_ref()) else {
+                return prepared(call, session.clone()).await;
+            };
+            Box::pin(file_use.guard(&call, own, prepared(call.clone(), session.clone()))).await
+        });
         running.catch_unwind().await.unwrap_or_else(|_| Err(Error::panicked()))
     };
     match (session, logged) {
@@ -157,7 +165,8 @@ pub(crate) async fn dispatch_to_server(
     let logged = arguments.clone();
     let run = |call: Call| async move {
         let budget = call.host.config.limits.result_bytes;
-        call.unless_cancelled(server.call(tool, arguments, budget)).await?
+        let called = async { call.unless_cancelled(server.call(tool, arguments, budget)).await? };
+        FileUse::Change(None).guard(&call, session, called).await
     };
     effect::run_once(call, session, effect, logged, run).await
 }

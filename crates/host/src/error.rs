@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 use serde_json::{Value, json};
+use wharfd_store::FileVersion;
 use wharfd_workspace::ErrorKind;
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -15,6 +16,8 @@ pub struct Error {
     pub code: Code,
     pub message: String,
     is_store_outage: bool,
+    /// What the failed call of a turn has shown of files, such as that one is missing.
+    pub(crate) file_versions: Vec<FileVersion>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, serde::Deserialize)]
@@ -58,7 +61,7 @@ impl Code {
     pub fn because(self, message: impl Into<String>) -> Error {
         // Messages quote what the caller sent, which may be huge.
         let message = wharfd_workspace::clip(&message.into(), 12_000).into_owned();
-        Error { code: self, message, is_store_outage: false }
+        Error { code: self, message, is_store_outage: false, file_versions: Vec::new() }
     }
 }
 

@@ -23,6 +23,7 @@ mod recording;
 mod replicas;
 mod resumption;
 mod sandbox;
+mod seen_files;
 mod session;
 mod sessions;
 mod table;

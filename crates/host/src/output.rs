@@ -1,12 +1,15 @@
 //! A tool's result: as a caller gets it, as a model reads it and as the log keeps it.
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use wharfd_store::{Image, ToolOutcome};
+use wharfd_store::{FileVersion, Image, ToolOutcome};
 use wharfd_workspace::clip;
 
 use crate::{Code, Result};
+
+/// Where a turn's call has its file versions in `Output::structured`, which no caller is sent.
+const FILE_VERSIONS: &str = "file_versions";
 
 pub struct Output {
     pub structured: Value,
@@ -51,13 +54,24 @@ pub(crate) fn more(cursor: &Option<String>) -> Option<String> {
     cursor.as_ref().map(|cursor| format!("There is more: call again with cursor {cursor:?}"))
 }
 
+/// Adds file versions to the result of a turn's call, for `outcome` to put in the log.
+pub(crate) fn attach_file_versions(result: &mut Result<Output>, versions: Vec<FileVersion>) {
+    match result {
+        Ok(output) => output.structured[FILE_VERSIONS] = serde_json::json!(versions),
+        Err(error) => error.file_versions = versions,
+    }
+}
+
 /// A result as the log keeps it and a model reads it.
 pub(crate) fn outcome(result: &Result<Output>) -> ToolOutcome {
-    let (text, image) = match result {
-        Ok(output) => (output.text.clone(), output.image.clone()),
-        Err(error) => (error.body().to_string(), None),
+    let (text, image, file_versions) = match result {
+        Ok(output) => {
+            let versions = Vec::deserialize(&output.structured[FILE_VERSIONS]);
+            (output.text.clone(), output.image.clone(), versions.unwrap_or_default())
+        }
+        Err(error) => (error.body().to_string(), None, error.file_versions.clone()),
     };
-    ToolOutcome { text, is_error: result.is_err(), image, result: None }
+    ToolOutcome { text, is_error: result.is_err(), image, result: None, file_versions }
 }
 
 /// Cuts each string in `value` to its head and tail, and says whether any was cut.

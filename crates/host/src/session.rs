@@ -10,6 +10,7 @@ use wharfd_workspace::{Mirror, Workspace};
 
 use crate::checkpoints::Chain;
 use crate::peers::Peers;
+use crate::seen_files::SeenFiles;
 use crate::{Error, Result};
 
 /// How much of a log is copied to its mirror at a time.
@@ -27,6 +28,7 @@ pub struct Session {
     /// This replica's part of `lock_chain`.
     pub(crate) chain: Arc<Mutex<Chain>>,
     pub(crate) peers: Peers,
+    pub(crate) seen_files: parking_lot::Mutex<Arc<SeenFiles>>,
     /// Set when the host begins to shut down.
     pub(crate) stopping: CancellationToken,
     log: Arc<Mutex<Log>>,
@@ -88,6 +90,7 @@ impl Session {
             is_elsewhere: log.is_elsewhere(),
             chain: Arc::default(),
             peers: Peers::default(),
+            seen_files: parking_lot::Mutex::default(),
             stopping,
             mirrored: mirror.then(|| Mutex::new(log.size())),
             log: Arc::new(Mutex::new(log)),

@@ -189,6 +189,21 @@ pub struct ToolOutcome {
     /// The structured result, kept when an idempotency key may ask for it again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub result: Option<Value>,
+    /// For a turn's call, the files that the agent has read or changed by it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub file_versions: Vec<FileVersion>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct FileVersion {
+    /// Relative to the workspace, and free of links.
+    pub path: String,
+    /// Changes with the file's content. `None` if there was no such file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    /// True if the agent read only a part of the file.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub partial: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

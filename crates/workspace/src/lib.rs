@@ -31,6 +31,7 @@ mod sandbox;
 mod seam;
 mod search;
 mod terminal;
+mod versions;
 mod walk;
 
 pub use checkpoint::{
@@ -55,3 +56,4 @@ pub use terminal::{
     End, Ending, Frame, Input, ListTerminals, Listed, Look, Page, Peer, Program, Sight, Size,
     Start, TerminalId, Until, Wait,
 };
+pub use versions::{FileVersions, Version};

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::IoContext;
 use crate::jail::{Jail, plainly_inside};
 use crate::linux::{open_without_waiting, read_without_waiting};
+use crate::versions::{Version, versions};
 use crate::{ErrorKind, Result, Workspace, WorkspacePath};
 
 /// Providers take images of up to 5 MB in base64.
@@ -31,6 +32,10 @@ pub struct ReadFile {
     pub limit: Option<u64>,
     /// A next_cursor, to read on.
     pub cursor: Option<String>,
+    /// Makes this a [`crate::FileVersions`] request. Callers of the tool cannot set it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub versions_of: Option<Vec<WorkspacePath>>,
 }
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -48,9 +53,16 @@ pub struct FileContent {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
     pub base64: Option<String>,
+    /// The reply to `versions_of`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(skip)]
+    pub versions: Vec<Version>,
 }
 
 pub(crate) fn read(jail: &Jail, request: ReadFile) -> Result<FileContent> {
+    if let Some(paths) = &request.versions_of {
+        return Ok(FileContent { versions: versions(jail, paths), ..FileContent::default() });
+    }
     let file = jail.open_file(&jail.resolve(&request.path)?, &request.path)?;
     content(BufReader::new(file), &request, jail.result_bytes)
 }

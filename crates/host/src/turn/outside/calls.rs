@@ -103,7 +103,7 @@ impl Known {
             _ => if failed { "failed" } else { "completed" }.into(),
         };
         let result = edits.map(|edits| json!({"edits": edits}));
-        Some(ToolOutcome { text, is_error: failed, result, image: None })
+        Some(ToolOutcome { text, is_error: failed, result, ..ToolOutcome::default() })
     }
 
     /// Its edits, unless these are the ones that were last returned.
