@@ -1,6 +1,5 @@
 //! Replacing a file so that readers, and a crash, see all of the old or all of the new.
 
-use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
 use std::path::Path;
@@ -20,11 +19,6 @@ pub(crate) fn lock(jail: &Jail, resolved: &Path) -> MutexGuard<'static, ()> {
     let mut hasher = DefaultHasher::new();
     jail.root.join(resolved).hash(&mut hasher);
     LOCKS[hasher.finish() as usize % LOCKS.len()].lock()
-}
-
-/// Holds off every process that locks the same folder, until the result is dropped.
-pub(crate) fn lock_folder(folder: &Path) -> Result<File> {
-    File::open(folder).and_then(|file| file.lock().map(|()| file)).at(folder.display())
 }
 
 /// Writes and syncs a file, making its folders. One that exists must be writable, and keeps its

@@ -4,6 +4,7 @@
 //! The worker speaks first, so a request is sent only to one that is there, and never twice.
 
 mod line;
+pub(crate) mod volume_lock;
 mod worker;
 
 use std::sync::Arc;

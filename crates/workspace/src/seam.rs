@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use crate::jail::Jail;
+use crate::relay::volume_lock;
 use crate::terminal::client;
 use crate::*;
 
@@ -184,7 +185,13 @@ impl Workspace {
             }
             Request::Diff(diff) => Reply::Diff(self.jailed(diff, checkpoint::diff).await?),
             Request::MakePlan(plan) => Reply::MakePlan(self.jailed(plan, checkpoint::plan).await?),
-            Request::Restore(plan) => Reply::Restore(self.alone(plan, checkpoint::restore).await?),
+            Request::Restore(plan) => {
+                let restored = self.jailed(plan, |jail, plan| {
+                    let _lock = volume_lock::take_for_restore(jail)?;
+                    checkpoint::restore(jail, plan)
+                });
+                Reply::Restore(restored.await?)
+            }
             Request::CloneFrom(source) => Reply::CloneFrom(checkpoint::clone(self, source).await?),
             Request::ShareCheckpoints(from) => {
                 Reply::ShareCheckpoints(self.jailed(from, checkpoint::share_checkpoints).await?)
@@ -212,7 +219,7 @@ impl Workspace {
         operation: fn(&Jail, I) -> Result<O>,
     ) -> Result<O> {
         self.jailed(input, move |jail, input| {
-            let _lock = jail.workspace.turnstile.as_deref().map(atomic::lock_folder).transpose()?;
+            let _lock = volume_lock::take(jail)?;
             operation(jail, input)
         })
         .await

@@ -233,6 +233,11 @@ impl Driver {
                 if self.conversation.advanced_after(before) {
                     return Ok(());
                 }
+                // It has not begun, as when it waited for a lock, so the next host makes it.
+                let is_unavailable = result.as_ref().is_err_and(|it| it.code == Code::Unavailable);
+                if is_unavailable && self.host.is_stopping() {
+                    return Ok(());
+                }
                 (None, outcome(&result))
             }
         };

@@ -36,6 +36,12 @@ async fn a_lock_that_is_never_released_fails_the_call_and_names_its_holder() {
     pair.end_stuck_replica().await;
     first.write("a", "").await;
 
+    let volume = std::fs::File::open(first.root.join("..")).unwrap();
+    volume.lock().unwrap();
+    assert_has!(refused_write(&first).await, "Another process in the session's pod");
+    volume.unlock().unwrap();
+    first.write("a", "again").await;
+
     // This replica dies in a rewind, but its lease goes on, so no other can take the rewind over.
     let turn = first.turn_running("seq 1500 | split -l 1 -d -a 4 - f").await;
     let is_rewinding = || std::fs::read_dir(&first.root).unwrap().count() < 1500;
@@ -77,4 +83,15 @@ async fn a_cancel_or_a_stop_ends_the_wait_for_a_lock() {
     assert!(pair.hosts[0].terminate().await.success());
     pair.end_stuck_replica().await;
     assert_has!(pair.on(1).wait().await["final_text"], "finished");
+
+    // A call that still waits to begin is left for the next host, and does not fail.
+    pair.lock_as_stuck_replica().await;
+    let (second, replies) = (pair.on(1), pair.on(1).entries("reply").await.len());
+    second.begin(&writing(&["late"])).await;
+    until("the call", async || second.entries("reply").await.len() > replies).await;
+    assert!(pair.hosts[1].terminate().await.success());
+    pair.end_stuck_replica().await;
+    pair.hosts[0].revive().await;
+    assert_eq!(first.wait().await["stop_reason"], "end_turn");
+    assert_eq!(first.file("late"), "new\n");
 }
