@@ -79,7 +79,7 @@ impl Keyboard {
 
     /// Queues `bytes`, of which the first `text_bytes` are text and the rest are keys.
     pub fn press(&mut self, pty: &OwnedFd, mut bytes: Vec<u8>, text_bytes: usize) {
-        if self.is_at_prompt(pty) {
+        if tcgetattr(pty).is_ok_and(|modes| self.is_at_prompt(pty, &modes)) {
             // The kernel converts no carriage return at the prompt, so a line that is meant for
             // the command before it, such as `cat`, would keep one. The shell takes either ending.
             let endings = bytes.iter_mut().take(text_bytes).filter(|byte| **byte == b'\r');
@@ -100,7 +100,7 @@ impl Keyboard {
 
     /// False while the reader is a program that takes single keys, and so may act on a tab.
     pub fn keeps_tabs(&self, pty: &OwnedFd) -> bool {
-        tcgetattr(pty).is_ok_and(|modes| is_canonical(&modes)) || self.is_at_prompt(pty)
+        tcgetattr(pty).is_ok_and(|modes| is_canonical(&modes) || self.is_at_prompt(pty, &modes))
     }
 
     /// Writes some of the queue. If it has to hold that back, it returns when to try again, since
@@ -148,7 +148,7 @@ impl Keyboard {
             if is_canonical(&modes) && !is_due {
                 return Ok(false);
             }
-            let key = if self.is_at_prompt(pty) { COMPLETE } else { b"\t" };
+            let key = if self.is_at_prompt(pty, &modes) { COMPLETE } else { b"\t" };
             self.line_bytes += rustix::io::write(pty, key)?;
             self.drop_first(1);
             return Ok(true);
@@ -196,14 +196,12 @@ impl Keyboard {
     }
 
     /// Whether the line editor of the default shell is reading.
-    fn is_at_prompt(&self, pty: &OwnedFd) -> bool {
+    fn is_at_prompt(&self, pty: &OwnedFd, modes: &Termios) -> bool {
         // The `read -n` builtin also takes single keys, but leaves `ICRNL` on.
-        let is_editing = |modes: Termios| {
-            !is_canonical(&modes) && !modes.input_modes.contains(InputModes::ICRNL)
-        };
+        let is_editing = !is_canonical(modes) && !modes.input_modes.contains(InputModes::ICRNL);
         self.shell.is_some_and(|shell| {
-            tcgetpgrp(pty) == Ok(shell)
-                && tcgetattr(pty).is_ok_and(is_editing)
+            is_editing
+                && tcgetpgrp(pty) == Ok(shell)
                 // After `exec`, the same process is a program without the set-up.
                 && linux::started_with(shell, &format!("{}={}", SHELL_SETUP.0, SHELL_SETUP.1))
         })
