@@ -39,7 +39,9 @@ pub fn agent(name: &str) -> String {
 
 /// The table of an MCP server whose tools answer with their own names.
 pub fn server(name: &str, tools: &[&str]) -> String {
-    let tools = tools.iter().map(|name| json!({"name": name, "inputSchema": {"type": "object"}}));
+    let tools = tools
+        .iter()
+        .map(|name| json!({"name": name, "inputSchema": {"type": "object", "properties": {}}}));
     let hello = json!({"protocolVersion": LEGACY, "capabilities": {"tools": {}}, "serverInfo": {"name": name, "version": "1"}});
     let answer = format!(
         r#"answer() {{
