@@ -26,7 +26,7 @@ impl Client {
             tools: &tools,
             messages: vec![Message::User(prompt.into())],
         };
-        let mut reply = self.with_retries(model, &request, 0, &drop).await?;
+        let mut reply = self.complete(model, &request, 0, &drop).await?;
         Conversation::default().name_calls(&mut reply);
         let pong = ToolOutcome { text: "pong".into(), ..ToolOutcome::default() };
         let results: Vec<_> = reply.tool_calls().map(|call| (call, &pong)).collect();
@@ -34,6 +34,6 @@ impl Client {
             return Ok(false);
         }
         request.messages.push(Message::Step { reply: Cow::Borrowed(&reply), results });
-        self.with_retries(model, &request, 0, &drop).await.map(|_| true)
+        self.complete(model, &request, 0, &drop).await.map(|_| true)
     }
 }

@@ -14,7 +14,7 @@ use wharfd_store::{Finish, Part, Reply};
 use crate::error::{Failure, Objection};
 use crate::http::{http_client, is_loopback};
 use crate::request::Request;
-use crate::wire::{self, Flow};
+use crate::wire::{self, Flow, Quirk};
 use crate::{Model, ModelError, redact};
 
 /// A model that has nothing to say will not find something in four minutes of retries.
@@ -45,40 +45,30 @@ pub struct Client {
 }
 
 impl Client {
-    /// Asks until the model gives a whole reply, or its retries are used up. `report` hears how it goes.
+    /// Asks until the model gives a whole reply, with at most `most` retries. `report` hears how it goes.
     pub(crate) async fn complete(
-        &self,
-        model: &Model,
-        request: &Request<'_>,
-        report: &(dyn Fn(News) + Sync),
-    ) -> Result<Reply, ModelError> {
-        self.with_retries(model, request, model.retries, report).await
-    }
-
-    pub(crate) async fn with_retries(
         &self,
         model: &Model,
         request: &Request<'_>,
         most: u32,
         report: &(dyn Fn(News) + Sync),
     ) -> Result<Reply, ModelError> {
-        let rejected_fields =
-            || model.rejected_fields.lock().unwrap_or_else(PoisonError::into_inner);
+        let known_quirks = || model.quirks.lock().unwrap_or_else(PoisonError::into_inner);
         let (mut retries, mut empty_replies) = (0, 0);
         loop {
-            let omitted = rejected_fields().clone();
+            let quirks = known_quirks().clone();
             let attempt = tokio::time::timeout(
                 model.timeout * WHOLE_REPLY,
-                self.attempt(model, request, &omitted, report),
+                self.attempt(model, request, &quirks, report),
             );
             let mut error = match attempt.await {
                 Ok(Ok(reply)) => return Ok(reply),
                 Ok(Err(error)) => without_secrets(error, model),
                 Err(_) => ModelError::passing("the provider's reply does not end"),
             };
-            let rejected = wire::rejected_field(model.provider, &error.message);
-            if let Some(field) = rejected.filter(|field| !omitted.contains(field)) {
-                rejected_fields().insert(field);
+            let shown = Quirk::shown_by(model.provider, &error.message);
+            if let Some(quirk) = shown.filter(|quirk| !quirks.contains(quirk)) {
+                known_quirks().insert(quirk);
                 continue;
             }
             // A server that takes no images may say so with any status, such as 404 or 500.
@@ -115,12 +105,12 @@ impl Client {
         &self,
         model: &Model,
         request: &Request<'_>,
-        omitted: &BTreeSet<&str>,
+        quirks: &BTreeSet<Quirk>,
         report: &(dyn Fn(News) + Sync),
     ) -> Result<Reply, ModelError> {
         report(News::Attempt);
         let silent = |_| silence(model.timeout);
-        let (sending, mut decoder) = wire::prepare(self.http(model)?, model, request, omitted);
+        let (sending, mut decoder) = wire::prepare(self.http(model)?, model, request, quirks);
         let sent = tokio::time::timeout(model.timeout, sending.send()).await.map_err(silent)?;
         let response = sent.map_err(|error| unreachable(model, error))?;
         let is_json = |value: &HeaderValue| value.as_bytes().starts_with(b"application/json");

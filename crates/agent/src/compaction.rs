@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use wharfd_store::{Event, Finish, Part, TurnId, Usage};
 
-use crate::conversation::{Item, Said};
+use crate::conversation::{Item, Said, stop_note};
 use crate::error::{Failure, Objection};
 use crate::request::{Message, Request};
 use crate::size::{bytes, shorten, tokens};
@@ -22,13 +22,11 @@ const INSTRUCTIONS: &str = "You summarise the earlier part of a coding agent's c
 /// Divides a summary from the user's own words, which a later compaction of the turn carries over.
 const TASK: &str = "\n\n[The request that you are working on, in the user's words]\n";
 
-const REFUSED_PART: &str = "\n\n[The provider refused what came next, so it is left out. If that \
-    was the result of a tool, do not ask for the same again.]";
 /// A refused request for a summary is tried once more at a quarter of its size, if it is above this.
 const LARGE_BYTES: usize = 12_000;
 
 /// How much of the newest conversation stays word for word.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Keep {
     Recent,
     /// Only what the user said in this turn.
@@ -47,9 +45,17 @@ pub(crate) struct Compaction<'a> {
 pub(crate) struct Summarised {
     pub summary: String,
     pub keep_from: u64,
-    /// True if no summary could be had, so that it holds only the task.
-    pub is_blank: bool,
+    pub kind: Kind,
     usage: Usage,
+}
+
+/// How much of the conversation it stands for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Summary,
+    /// The start and the end of it, because the provider would not summarise it.
+    Excerpt,
+    Nothing,
 }
 
 impl From<Summarised> for Event {
@@ -115,7 +121,7 @@ impl Conversation {
 
 impl Compaction<'_> {
     /// Asks for the summary. If the provider refuses the text, asks for a summary of the part that
-    /// it has accepted before.
+    /// it has accepted before, and at last makes do with an excerpt.
     pub async fn summarise(
         &self,
         client: &Client,
@@ -131,18 +137,20 @@ impl Compaction<'_> {
         let (mut transcript, accepted) = transcript(self.conversation, self.cut);
         let mut budget = transcript.len().min(bytes(self.window) * 3 / 4);
         let (mut is_partial, mut is_quartered) = (false, false);
-        let (written, usage) = loop {
+        let (written, kind, usage) = loop {
             let shown = shorten(&transcript, budget);
             let text = format!("Summarise this conversation:\n\n{shown}");
             let messages = vec![Message::User(text.into())];
             let request = Request { system: INSTRUCTIONS.into(), tools: &[], messages };
-            let error = match client.complete(model, &request, &report).await {
+            let error = match client.complete(model, &request, model.retries, &report).await {
                 Ok(reply) if reply.finish == Finish::Refusal => {
                     ModelError::new(Failure::Refused, "the provider declined to summarise")
                 }
-                Ok(reply) if reply.text().is_empty() => break (shown, reply.usage),
-                Ok(reply) => break (reply.text(), reply.usage),
-                Err(error) if error.failure == Failure::Empty => break (shown, Usage::default()),
+                Ok(reply) if reply.text().is_empty() => break (shown, Kind::Summary, reply.usage),
+                Ok(reply) => break (reply.text(), Kind::Summary, reply.usage),
+                Err(error) if error.failure == Failure::Empty => {
+                    break (shown, Kind::Summary, Usage::default());
+                }
                 Err(error) if error.failure == Failure::Refused => error,
                 Err(error) => return Err(error),
             };
@@ -154,33 +162,46 @@ impl Compaction<'_> {
             } else if budget > LARGE_BYTES && !is_quartered {
                 (budget, is_quartered) = (budget / 4, true);
             } else {
-                return Err(error);
+                break (transcript, Kind::Excerpt, Usage::default());
             }
         };
-        let summary = format!(
-            "[Summary of the conversation so far]\n{}{}",
-            shorten(&written, self.share()),
-            if is_partial { REFUSED_PART } else { "" }
-        );
-        Ok(Summarised { usage, ..self.with_task(summary) })
+        let written = shorten(&written, self.share());
+        let mut summary = format!("[Summary of the conversation so far]\n{written}");
+        let older = &self.conversation.items[..self.cut];
+        let last_answer = older.iter().rposition(Item::is_answer);
+        if is_partial {
+            let calls = last_answer.into_iter().flat_map(|at| older[at].calls());
+            let tools = Vec::from_iter(calls.map(|(call, _)| call.name.as_str())).join(", ");
+            summary += "\n\n[The provider refused what came next, so it is left out.";
+            if !tools.is_empty() {
+                summary += &format!(" It began with your calls of {tools}: do not repeat them.");
+            }
+            summary += "]";
+        }
+        // That an order is withdrawn must not depend on the summary.
+        let mut stops =
+            Vec::from_iter(older[last_answer.unwrap_or(0)..].iter().filter_map(Item::stop_reason));
+        stops.dedup();
+        stops.iter().take(4).for_each(|why| summary += &format!("\n\n{}", stop_note(*why)));
+        Ok(Summarised { usage, ..self.with_task(summary, kind) })
     }
 
-    /// The last resort, for a conversation that the provider will not even summarise.
+    /// The last resort, for a conversation that the provider refuses in any form.
     pub fn without_summary(&self) -> Summarised {
         let note = "[The provider refused the conversation so far, so it is left out. Work may have \
             been done in the workspace: look before you go on.]";
-        Summarised { is_blank: true, ..self.with_task(note.into()) }
+        self.with_task(note.into(), Kind::Nothing)
     }
 
     /// The task in hand is too important to leave to a summary.
-    fn with_task(&self, mut summary: String) -> Summarised {
+    fn with_task(&self, mut summary: String, kind: Kind) -> Summarised {
         let task = self.task();
         if !task.trim().is_empty() {
             summary = format!("{summary}{TASK}{}", shorten(task.trim(), self.share()));
         }
         let Conversation { items, seen, .. } = self.conversation;
         let keep_from = items[self.cut..].iter().map(|item| item.seq).min().unwrap_or(seen + 1);
-        Summarised { summary, keep_from, is_blank: false, usage: Usage::default() }
+        Summarised { summary, keep_from, kind, usage: Usage::default() }
     }
 
     /// How many bytes the summary may have, and the task too.
@@ -204,7 +225,8 @@ impl Compaction<'_> {
 impl Item {
     fn tokens(&self) -> u64 {
         let said = match &self.said {
-            Said::User(text) | Said::Notice(text) | Said::Stopped(text) => text.len(),
+            Said::User(text) | Said::Notice(text) => text.len(),
+            Said::Stopped(why) => stop_note(*why).len(),
             Said::Step(reply, _) => reply
                 .parts
                 .iter()
@@ -219,10 +241,8 @@ impl Item {
     }
 
     fn result_tokens(&self) -> u64 {
-        let Said::Step(_, calls) = &self.said else { return 0 };
-        let outcomes = calls.iter().map(|call| call.outcome());
-        outcomes
-            .map(|outcome| {
+        self.calls()
+            .map(|(_, outcome)| {
                 tokens(outcome.text.len()) + outcome.image.as_ref().map_or(0, |_| IMAGE_TOKENS)
             })
             .sum()
@@ -235,25 +255,21 @@ fn transcript(conversation: &Conversation, cut: usize) -> (String, usize) {
     let Conversation { summary, items, .. } = conversation;
     let mut text = summary.as_ref().map(|summary| format!("{summary}\n\n")).unwrap_or_default();
     let mut accepted = text.len();
-    let is_answer = |item: &Item| {
-        item.reply().is_some_and(|it| matches!(it.finish, Finish::Complete | Finish::MaxTokens))
-    };
     for item in &items[..cut] {
         match &item.said {
-            Said::User(said) | Said::Notice(said) | Said::Stopped(said) => {
-                let _ = writeln!(text, "User: {said}");
-            }
-            Said::Step(reply, calls) => {
+            Said::User(said) | Said::Notice(said) => _ = writeln!(text, "User: {said}"),
+            Said::Stopped(why) => _ = writeln!(text, "User: {}", stop_note(*why)),
+            Said::Step(reply, _) => {
                 let _ = writeln!(text, "Agent: {}", reply.text());
-                accepted = if is_answer(item) { text.len() } else { accepted };
-                for (call, state) in reply.tool_calls().zip(calls) {
+                accepted = if item.is_answer() { text.len() } else { accepted };
+                for (call, outcome) in item.calls() {
                     let arguments = shorten(&call.arguments, TOOL_BYTES);
-                    let result = shorten(&state.outcome().text, TOOL_BYTES);
+                    let result = shorten(&outcome.text, TOOL_BYTES);
                     let _ = writeln!(text, "Call: {} {arguments}\nResult: {result}", call.name);
                 }
             }
         }
     }
-    let accepted = if items[cut..].iter().any(is_answer) { text.len() } else { accepted };
+    let accepted = if items[cut..].iter().any(Item::is_answer) { text.len() } else { accepted };
     (text, accepted)
 }

@@ -1,19 +1,24 @@
 //! Getting one model's next reply, whatever the provider thinks of the conversation so far.
 //!
 //! No error that the conversation causes may repeat for ever. A refused request is sent again with
-//! less in it: without old reasoning, without an image, then compacted. Each try starts from the
-//! whole conversation, and only the one that is accepted is logged.
+//! less in it, by the list in `remedies`. Each try starts from the whole conversation, and only the
+//! one that is accepted is logged.
+
+mod remedies;
+
+use std::borrow::Cow;
+use std::time::Duration;
 
 use wharfd_store::{Event, Finish, GaveUp, Reply, TurnId};
 
-use crate::compaction::{Keep, Summarised};
+use self::remedies::{Remedy, Suspects};
+use crate::compaction::{Keep, Kind, Summarised};
 use crate::error::{Failure, Objection};
+use crate::request::{Message, Request};
 use crate::{Client, Conversation, Model, ModelError, News, Preamble, truncation};
 
-/// How many images are suspected one by one, before they are left out together.
-const MOST_SUSPECTS: usize = 6;
-/// With fewer tokens than this in the conversation, its size is not why it was refused.
-const LARGE: u64 = 4000;
+/// How long to wait before a refused request is sent again as it was.
+const PAUSE: Duration = Duration::from_millis(500);
 /// The least room that a summary is planned for, unless the provider has objected to the size.
 const LEAST_WINDOW: u64 = 16_000;
 
@@ -27,185 +32,172 @@ pub struct Consultation<'a> {
 }
 
 /// What to log, in this order.
-#[derive(Default)]
 pub struct Answer {
     pub compacted: Option<Event>,
     pub reply: Option<Reply>,
 }
 
-/// `Ok(None)` means that the provider refused this try too.
-type Tried<T> = Result<Option<T>, ModelError>;
+/// How the provider has turned the conversation down.
+struct Refusal<'a> {
+    objection: Objection,
+    words: &'a str,
+    /// True if it failed in a way that is usually not the conversation's fault, such as with a 500.
+    is_indirect: bool,
+}
 
 impl Consultation<'_> {
     /// The next reply or, if the context is nearly full, a compaction that makes room for it.
     pub async fn run(&self) -> Result<Answer, ModelError> {
+        let conversation = self.conversation.as_seen_by(self.model);
+        let tools = self.conversation.refused_tools(self.model, self.turn);
+        let tools = without(self.preamble.tools, &tools);
+        let preamble = Preamble { tools: &tools, ..self.preamble };
+        Consultation { conversation: &conversation, preamble, ..*self }.answer().await
+    }
+
+    async fn answer(&self) -> Result<Answer, ModelError> {
         if let Some(summarised) = self.make_room().await? {
             return Ok(Answer { compacted: Some(summarised.into()), reply: None });
         }
-        let first = self.ask(self.conversation).await;
-        let (objection, why) = match &first {
-            Err(error) if error.failure == Failure::Refused => (error.objection, &*error.message),
-            // A filter judges the whole conversation, so it would decline each later prompt too.
-            Ok(reply) if self.is_declined_again(reply) => {
-                (Objection::Unknown, "the provider declined two requests in a row")
-            }
-            _ => return first.map(|reply| Answer { compacted: None, reply: Some(reply) }),
-        };
-        let Some((mut reply, summarised)) = self.step_down(objection).await? else {
-            return first.map(|reply| Answer { compacted: None, reply: Some(reply) });
-        };
-        let warning = format!("{}, because {why}", given_up(&reply.gave_up, summarised.as_ref()));
-        tracing::warn!(model = self.model.id, warning, "a refused request was accepted with less");
-        reply.warnings.push(warning);
-        Ok(Answer { compacted: summarised.map(Event::from), reply: Some(reply) })
+        let first = self.ask(self.model.retries).await;
+        if let Some(refusal) = self.refusal(&first).await
+            && let Some(answer) = self.step_down(&refusal).await?
+        {
+            return Ok(answer);
+        }
+        first.map(|reply| Answer { compacted: None, reply: Some(reply) })
     }
 
-    async fn make_room(&self) -> Tried<Summarised> {
+    async fn make_room(&self) -> Result<Option<Summarised>, ModelError> {
         let window = self.model.context_window;
         let for_reply = self.model.max_output_tokens.unwrap_or(0).clamp(window / 5, window / 2);
         let is_full = self.conversation.tokens(self.preamble) > window - for_reply;
-        if !is_full || self.conversation.is_just_compacted() {
+        let plan = self.conversation.compaction(self.turn, window, Keep::Recent);
+        let Some(plan) = plan.filter(|_| is_full && !self.conversation.is_just_compacted()) else {
             return Ok(None);
-        }
-        match self.conversation.compaction(self.turn, window, Keep::Recent) {
-            Some(plan) => {
-                unless_refused(plan.summarise(self.client, self.model, self.report).await)
-            }
-            None => Ok(None),
-        }
+        };
+        let summarised = plan.summarise(self.client, self.model, self.report).await?;
+        // A lesser kind is logged only once the provider has shown that it needs and accepts it.
+        Ok(Some(summarised).filter(|it| it.kind == Kind::Summary))
     }
 
-    async fn step_down(&self, objection: Objection) -> Tried<(Reply, Option<Summarised>)> {
-        for gave_up in self.omissions(objection) {
-            let mut conversation = self.conversation.clone();
-            conversation.give_up(&gave_up, self.model.provider.name(), &self.model.id);
-            if let Some(reply) = self.try_with(&conversation).await? {
-                return Ok(Some((Reply { gave_up, ..reply }, None)));
+    /// `None` unless the conversation may be why the request did not get an answer.
+    async fn refusal<'a>(&self, result: &'a Result<Reply, ModelError>) -> Option<Refusal<'a>> {
+        let error = match result {
+            Err(error) => error,
+            Ok(reply) => {
+                let words = "the provider declined two requests in a row";
+                let refusal = Refusal { objection: Objection::Declined, words, is_indirect: false };
+                return self.is_declined_again(reply).then_some(refusal);
             }
-        }
+        };
+        let is_indirect = error.failure != Failure::Refused;
+        let is_cause = !is_indirect
+            || (error.may_be_content && self.conversation.has_failed() && self.is_up().await);
+        is_cause.then_some(Refusal {
+            objection: error.objection,
+            words: &error.message,
+            is_indirect,
+        })
+    }
 
-        let is_too_large = matches!(objection, Objection::Tokens | Objection::Bytes);
+    /// Whether the model answers a request that has none of the conversation.
+    async fn is_up(&self) -> bool {
+        let messages = vec![Message::User("Reply with the word ok.".into())];
+        let request = Request { system: "This is a connection test.".into(), tools: &[], messages };
+        self.client.complete(self.model, &request, 0, &drop).await.is_ok()
+    }
+
+    async fn step_down(&self, refusal: &Refusal<'_>) -> Result<Option<Answer>, ModelError> {
+        let is_too_large = matches!(refusal.objection, Objection::Tokens | Objection::Bytes);
         // The real window may be smaller than this request, whatever the config says.
-        let window = self.model.context_window.min(self.conversation.tokens(self.preamble));
-        let plan = |keep, window| self.conversation.compaction(self.turn, window, keep);
-        let gentle = plan(Keep::Recent, window)
-            .filter(|_| is_too_large || self.conversation.own_tokens() >= LARGE);
-        let least = if is_too_large { 0 } else { LEAST_WINDOW.min(self.model.context_window) };
-        let Some(drastic) = plan(Keep::Prompt, window.max(least)) else { return Ok(None) };
-        for plan in gentle.iter().chain([&drastic]) {
-            let written = plan.summarise(self.client, self.model, self.report).await;
-            let summarised = unless_refused(written)?.unwrap_or_else(|| drastic.without_summary());
-            let mut conversation = self.conversation.clone();
-            conversation.compact(summarised.summary.clone(), summarised.keep_from);
-            if let Some(reply) = self.try_with(&conversation).await? {
-                return Ok(Some((reply, Some(summarised))));
+        let least = if is_too_large { 0 } else { LEAST_WINDOW };
+        let window =
+            self.conversation.tokens(self.preamble).max(least).min(self.model.context_window);
+        let plan = |keep| self.conversation.compaction(self.turn, window, keep);
+
+        let suspects = Suspects::of(self, refusal.words);
+        for remedy in suspects.remedies(refusal.objection) {
+            (self.report)(News::Delay("the request was refused, so trying with less".into()));
+            let (gave_up, summarised) = match remedy {
+                Remedy::SendAgain => {
+                    tokio::time::sleep(PAUSE).await;
+                    (GaveUp::default(), None)
+                }
+                Remedy::LeaveOut(gave_up) => (gave_up, None),
+                Remedy::Compact(keep) => {
+                    let Some(plan) = plan(keep) else { continue };
+                    let summarised = plan.summarise(self.client, self.model, self.report).await?;
+                    (GaveUp::default(), Some(summarised))
+                }
+                Remedy::StartAfresh => {
+                    let Some(plan) = plan(Keep::Prompt) else { continue };
+                    (GaveUp::default(), Some(plan.without_summary()))
+                }
+            };
+            let Some(mut reply) = self.try_with(&gave_up, summarised.as_ref(), refusal).await?
+            else {
+                continue;
+            };
+            if let Some(loss) = remedies::describe(&gave_up, summarised.as_ref().map(|it| it.kind))
+            {
+                let warning = format!("{loss}, because {}", refusal.words);
+                tracing::warn!(model = self.model.id, warning, "a request was accepted with less");
+                reply.warnings.push(warning);
             }
-            if summarised.is_blank {
-                break;
-            }
+            reply.gave_up = Some(Box::new(gave_up)).filter(|it| **it != GaveUp::default());
+            return Ok(Some(Answer { compacted: summarised.map(Event::from), reply: Some(reply) }));
         }
         Ok(None)
     }
 
-    /// What to try leaving out, the least first.
-    fn omissions(&self, objection: Objection) -> Vec<GaveUp> {
-        let sets = match objection {
-            Objection::Tokens => return Vec::new(),
-            _ => image_sets(&self.conversation.images(), objection),
-        };
-        let without =
-            |reasoning| sets.iter().map(move |images| GaveUp { reasoning, images: images.clone() });
-        let mut omissions: Vec<_> = without(false).collect();
-        if objection != Objection::Bytes
-            && self.conversation.request(self.preamble).has_reasoning(self.model)
-        {
-            // It goes first, unless the provider has named an image.
-            let at = if objection == Objection::Unknown { 0 } else { omissions.len() };
-            omissions.insert(at, GaveUp { reasoning: true, images: Vec::new() });
-            omissions.extend(without(true));
+    /// `None` if the provider refuses this try too.
+    async fn try_with(
+        &self,
+        gave_up: &GaveUp,
+        summarised: Option<&Summarised>,
+        refusal: &Refusal<'_>,
+    ) -> Result<Option<Reply>, ModelError> {
+        let mut conversation = self.conversation.clone();
+        conversation.give_up(gave_up, self.model, u64::MAX);
+        if let Some(Summarised { summary, keep_from, .. }) = summarised {
+            conversation.compact(summary.clone(), *keep_from);
         }
-        omissions
+        let tools = without(self.preamble.tools, &gave_up.tools);
+        let preamble = Preamble { tools: &tools, ..self.preamble };
+        let request = conversation.request(preamble);
+        let retries = if refusal.is_indirect { 0 } else { self.model.retries };
+        match self.client.complete(self.model, &request, retries, self.report).await {
+            Ok(reply) if self.is_declined_again(&reply) => Ok(None),
+            Ok(reply) => Ok(Some(self.prepare_for_log(reply, &conversation))),
+            Err(error) if error.failure == Failure::Refused => Ok(None),
+            Err(error) if error.may_be_content && refusal.is_indirect => Ok(None),
+            Err(error) => Err(error),
+        }
     }
 
-    async fn try_with(&self, conversation: &Conversation) -> Tried<Reply> {
-        (self.report)(News::Delay("the request was refused, so trying with less".into()));
-        let reply = unless_refused(self.ask(conversation).await)?;
-        Ok(reply.filter(|reply| !self.is_declined_again(reply)))
-    }
-
-    async fn ask(&self, conversation: &Conversation) -> Result<Reply, ModelError> {
-        let request = conversation.request(self.preamble);
-        let mut reply = self.client.complete(self.model, &request, self.report).await?;
-        self.conversation.name_calls(&mut reply);
-        reply.briefing = conversation.news(self.preamble.briefing);
-        let earlier = conversation.last_step(self.turn).filter(|_| {
-            // A try with less in it is meant to have fewer tokens.
-            std::ptr::eq(conversation, self.conversation)
-        });
+    async fn ask(&self, retries: u32) -> Result<Reply, ModelError> {
+        let request = self.conversation.request(self.preamble);
+        let mut reply = self.client.complete(self.model, &request, retries, self.report).await?;
+        let earlier = self.conversation.last_step(self.turn);
         reply.warnings.extend(truncation::warning(&request, &reply, earlier));
-        Ok(reply)
+        Ok(self.prepare_for_log(reply, self.conversation))
     }
 
+    fn prepare_for_log(&self, mut reply: Reply, sent: &Conversation) -> Reply {
+        self.conversation.name_calls(&mut reply);
+        Reply { briefing: sent.news(self.preamble.briefing), ..reply }
+    }
+
+    /// A filter judges the whole conversation, so what it declined once gets each later prompt declined.
     fn is_declined_again(&self, reply: &Reply) -> bool {
         reply.finish == Finish::Refusal && self.conversation.was_declined()
     }
 }
 
-fn unless_refused<T>(result: Result<T, ModelError>) -> Tried<T> {
-    match result {
-        Err(error) if error.failure == Failure::Refused => Ok(None),
-        other => other.map(Some),
+fn without<'a>(tools: &'a [crate::ToolSpec], names: &[String]) -> Cow<'a, [crate::ToolSpec]> {
+    if names.is_empty() {
+        return tools.into();
     }
-}
-
-/// The sets of images to try leaving out. `images` has the id of each one's call, the oldest first,
-/// and whether the provider has accepted a request with it.
-fn image_sets(images: &[(&str, bool)], objection: Objection) -> Vec<Vec<String>> {
-    let all: Vec<_> = images.iter().map(|(id, _)| id.to_string()).collect();
-    let mut sets: Vec<Vec<_>> = if objection == Objection::ImageCount {
-        let kept = [all.len().saturating_sub(1), all.len() / 2, all.len().min(1)];
-        kept.iter().map(|kept| all[..all.len() - kept].to_vec()).collect()
-    } else {
-        let unproven =
-            images.iter().filter(|(_, accepted)| !accepted).map(|(id, _)| id.to_string());
-        let singles = all.iter().rev().take(MOST_SUSPECTS).map(|id| vec![id.clone()]);
-        singles.chain([unproven.collect()]).collect()
-    };
-    sets.push(all);
-    let mut seen = std::collections::HashSet::new();
-    sets.retain(|set| !set.is_empty() && seen.insert(set.clone()));
-    sets
-}
-
-fn given_up(gave_up: &GaveUp, summarised: Option<&Summarised>) -> String {
-    let images = match gave_up.images.len() {
-        1 => "an image".into(),
-        count => format!("{count} images"),
-    };
-    match summarised {
-        Some(Summarised { is_blank: true, .. }) => "The earlier conversation was left out".into(),
-        Some(_) => "The conversation was compacted".into(),
-        None if gave_up.images.is_empty() => "The model's earlier reasoning was left out".into(),
-        None if gave_up.reasoning => {
-            format!("The model's earlier reasoning and {images} were left out")
-        }
-        None => format!("The model is not shown {images}"),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn images_are_left_out_from_the_fewest_to_all() {
-        let sets = |images: &[_], objection| {
-            Vec::from_iter(image_sets(images, objection).iter().map(|set| set.concat()))
-        };
-        let images = [("a", true), ("b", true), ("c", false), ("d", false)];
-        assert_eq!(sets(&images, Objection::Image), ["d", "c", "b", "a", "cd", "abcd"]);
-        assert_eq!(sets(&images, Objection::ImageCount), ["a", "ab", "abc", "abcd"]);
-        assert_eq!(sets(&images[3..], Objection::ImageCount), ["d"]);
-        assert!(sets(&[], Objection::ImageCount).is_empty());
-    }
+    tools.iter().filter(|tool| !names.iter().any(|name| **name == *tool.name)).cloned().collect()
 }

@@ -3,16 +3,18 @@
 //! A turn keeps no other state, so one that is resumed after a crash is no special case.
 
 mod messages;
+mod omissions;
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use wharfd_store::{
-    ApprovalId, Briefing, Entry, Event, Finish, GaveUp, Part, Reply, StopReason, ToolCall,
-    ToolOutcome, TurnId,
+    ApprovalId, Briefing, Entry, Event, Finish, Part, Reply, StopReason, ToolCall, ToolOutcome,
+    TurnId,
 };
 
 pub use self::messages::Preamble;
+pub(crate) use self::messages::stop_note;
 use crate::size;
 
 #[derive(Clone, Default)]
@@ -42,8 +44,8 @@ pub(crate) struct Item {
 pub(crate) enum Said {
     User(String),
     Notice(String),
-    /// Why the turn ended before the model was done, as the model is told.
-    Stopped(String),
+    /// The turn ended before the model was done.
+    Stopped(StopReason),
     /// A reply, and how far each of its calls has come.
     Step(Box<Reply>, Vec<CallState>),
 }
@@ -68,6 +70,18 @@ pub enum Next<'a> {
 impl Item {
     pub fn is_prompt_of(&self, turn: TurnId) -> bool {
         self.turn == turn && matches!(self.said, Said::User(_))
+    }
+
+    pub fn stop_reason(&self) -> Option<StopReason> {
+        if let Said::Stopped(reason) = self.said { Some(reason) } else { None }
+    }
+
+    /// Each call in it, with what the model is told of its outcome.
+    pub fn calls(&self) -> impl Iterator<Item = (&ToolCall, &ToolOutcome)> {
+        let step =
+            if let Said::Step(reply, calls) = &self.said { Some((reply, calls)) } else { None };
+        let pairs = step.into_iter().flat_map(|(reply, calls)| reply.tool_calls().zip(calls));
+        pairs.map(|(call, state)| (call, state.outcome()))
     }
 
     pub fn reply(&self) -> Option<&Reply> {
@@ -124,7 +138,8 @@ impl Conversation {
             }
         };
         let of_item = |item: &Item| match &item.said {
-            Said::User(text) | Said::Notice(text) | Said::Stopped(text) => text.len(),
+            Said::User(text) | Said::Notice(text) => text.len(),
+            Said::Stopped(_) => 0,
             Said::Step(reply, calls) => {
                 let results = calls.iter().map(|call| of_outcome(call.outcome()));
                 let rules = reply.briefing.iter().filter_map(|it| Some(it.rules.as_ref()?.len()));
@@ -159,7 +174,6 @@ impl Conversation {
                 self.items.insert(at, Item { seq, turn, said: Said::Notice(text) });
             }
             Event::Reply { saw, reply } => {
-                self.give_up(&reply.gave_up, &reply.provider, &reply.model);
                 // What came while the model was answering goes after the answer.
                 let late = self.items.iter().rev().take_while(|item| item.seq > saw).count();
                 let calls = reply.tool_calls().map(|_| CallState::New).collect();
@@ -191,9 +205,11 @@ impl Conversation {
                 let last = self.items.last().filter(|item| item.turn == turn).and_then(Item::reply);
                 let is_told =
                     last.is_some_and(|it| matches!(it.finish, Finish::MaxTokens | Finish::Refusal));
-                let note = stop_note(stop_reason)
-                    .filter(|_| !is_told || stop_reason == StopReason::Cancelled);
-                self.items.extend(note.map(|note| Item { seq, turn, said: Said::Stopped(note) }));
+                if stop_reason == StopReason::Cancelled
+                    || (stop_reason != StopReason::EndTurn && !is_told)
+                {
+                    self.items.push(Item { seq, turn, said: Said::Stopped(stop_reason) });
+                }
             }
             _ => {}
         }
@@ -203,40 +219,6 @@ impl Conversation {
     pub(crate) fn compact(&mut self, summary: String, keep_from: u64) {
         self.items.retain(|item| item.seq >= keep_from);
         (self.summary, self.compacted_at) = (Some(summary), self.seen);
-    }
-
-    /// Removes what the provider has refused from this model.
-    pub(crate) fn give_up(&mut self, gave_up: &GaveUp, provider: &str, model: &str) {
-        if gave_up.is_empty() {
-            return;
-        }
-        for item in &mut self.items {
-            let Said::Step(reply, calls) = &mut item.said else { continue };
-            if gave_up.reasoning && reply.provider == provider && reply.model == model {
-                reply.drop_reasoning();
-            }
-            for (call, state) in reply.tool_calls().zip(calls) {
-                if let CallState::Finished(outcome) = state
-                    && gave_up.images.contains(&call.id)
-                {
-                    outcome.image = None;
-                    outcome.text += " Not shown: the provider refused the image.";
-                }
-            }
-        }
-    }
-
-    /// The id of each call that gave an image, and whether a reply has come since.
-    pub(crate) fn images(&self) -> Vec<(&str, bool)> {
-        let latest = self.items.iter().rposition(|item| item.reply().is_some());
-        let mut images = Vec::new();
-        for (at, item) in self.items.iter().enumerate() {
-            let Said::Step(reply, calls) = &item.said else { continue };
-            let shown =
-                reply.tool_calls().zip(calls).filter(|(_, it)| it.outcome().image.is_some());
-            images.extend(shown.map(|(call, _)| (call.id.as_str(), Some(at) != latest)));
-        }
-        images
     }
 
     /// What the model was last told about its session.
@@ -260,10 +242,6 @@ impl Conversation {
     /// The turn's latest reply, if nothing but its results has come since.
     pub(crate) fn last_step(&self, turn: TurnId) -> Option<&Reply> {
         self.items.last().filter(|item| item.turn == turn && item.seq > self.compacted_at)?.reply()
-    }
-
-    pub(crate) fn was_declined(&self) -> bool {
-        self.items.iter().rev().find_map(Item::reply).is_some_and(|it| it.finish == Finish::Refusal)
     }
 
     pub(crate) fn is_just_compacted(&self) -> bool {
@@ -343,28 +321,4 @@ impl Conversation {
             self.advanced_at = self.seen;
         }
     }
-}
-
-/// What the model is told of a turn that ended before it was done. Without it, the model would take
-/// the turn's request as one that it still has to carry out.
-fn stop_note(stop_reason: StopReason) -> Option<String> {
-    let how = match stop_reason {
-        StopReason::Cancelled => {
-            return Some(
-                "[The user cancelled the turn above. What they asked in it, including any later \
-                 guidance, is withdrawn: do not carry it out unless they ask again.]"
-                    .into(),
-            );
-        }
-        StopReason::Error => "failed with an error",
-        StopReason::Interrupted => "was interrupted",
-        StopReason::MaxSteps => "reached its limit of steps",
-        StopReason::MaxTokens => "reached its limit of tokens",
-        StopReason::Refusal => "was declined",
-        StopReason::EndTurn | StopReason::Running | StopReason::NeedsApproval => return None,
-    };
-    Some(format!(
-        "[The turn above {how} before it was finished. Take up what was asked in it only if the \
-         user now wants you to.]"
-    ))
 }

@@ -14,6 +14,8 @@ use crate::json::text;
 pub struct ModelError {
     pub(crate) failure: Failure,
     pub(crate) objection: Objection,
+    /// True for a failure that is not a refusal, but that the conversation is known to cause at times.
+    pub(crate) may_be_content: bool,
     pub message: String,
 }
 
@@ -36,8 +38,13 @@ pub(crate) enum Objection {
     Tokens,
     /// Its body is too large.
     Bytes,
+    Reasoning,
     Image,
     ImageCount,
+    /// The definition of a tool.
+    Tool,
+    /// The reply began, and was a refusal.
+    Declined,
     Unknown,
 }
 
@@ -81,7 +88,8 @@ const FILTERED: &[&str] = &["flagged", "moderation", "guardrail", "content polic
 
 impl ModelError {
     pub(crate) fn new(failure: Failure, message: impl Into<String>) -> Self {
-        Self { failure, objection: Objection::Unknown, message: message.into() }
+        let may_be_content = failure == Failure::Empty;
+        Self { failure, objection: Objection::Unknown, may_be_content, message: message.into() }
     }
 
     pub(crate) fn passing(message: impl Into<String>) -> Self {
@@ -105,32 +113,38 @@ impl ModelError {
         let said = said[..said.floor_char_boundary(2000)].trim();
 
         let meant = status.filter(|status| *status >= 300).or(inner_status(error)).or(status);
-        let (failure, objection) = classify(meant, &body.to_lowercase(), retry_after);
+        // The rest of the body may quote the request.
+        let words = format!("{said} {} {}", error["code"], error["type"]).to_lowercase();
+        let (failure, objection) = classify(meant, &words, retry_after);
+        // A firewall answers 403, and a server that chokes on its input 500.
+        let may_be_content = matches!(meant, None | Some(403 | 500))
+            && !["overloaded", "rate_limit", "rate limit"].iter().any(|it| words.contains(it));
         let message = match status {
             Some(status) => {
                 format!("the provider answered {status}: {said}{}", advice(status, said))
             }
             None => format!("the provider's stream failed: {said}"),
         };
-        Self { failure, objection, message }
+        Self { failure, objection, may_be_content, message }
     }
 }
 
 /// The status that an error stands for when it comes in a response that began with 200.
 fn inner_status(error: &Value) -> Option<u16> {
     let code = error["code"].as_u64().or_else(|| text(&error["code"]).parse().ok());
-    let is_invalid =
-        ["code", "type"].iter().any(|field| text(&error[field]).starts_with("invalid"));
+    let is_invalid = ["code", "type"].iter().any(|field| {
+        ["invalid", "content_filter", "policy"].iter().any(|it| text(&error[field]).contains(it))
+    });
     let status = code.and_then(|code| u16::try_from(code).ok());
     status.filter(|status| (400..600).contains(status)).or(is_invalid.then_some(400))
 }
 
 fn classify(
     status: Option<u16>,
-    body: &str,
+    words: &str,
     retry_after: Option<Duration>,
 ) -> (Failure, Objection) {
-    let says = |phrases: &[&str]| phrases.iter().any(|phrase| body.contains(phrase));
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
     let objection = match status {
         Some(401 | 402) => Objection::Unknown,
         _ if says(TOO_MANY_TOKENS) => Objection::Tokens,
@@ -138,10 +152,14 @@ fn classify(
         Some(429) => Objection::Unknown,
         _ if says(&["image"]) && says(TOO_MANY_IMAGES) => Objection::ImageCount,
         _ if says(&["image"]) => Objection::Image,
+        _ if says(&["signature", "encrypted", "thinking", "reasoning"]) => Objection::Reasoning,
+        _ if says(&["schema", "mcp__", "tools", "function_declarations"]) => Objection::Tool,
         _ => Objection::Unknown,
     };
     let failure = match status {
         _ if objection == Objection::Tokens => Failure::Refused,
+        // Its text quotes the part of the request that is wrong, which may say anything.
+        Some(422) => Failure::Refused,
         _ if says(KEY_OR_ACCOUNT) => Failure::Permanent,
         None | Some(408 | 409 | 425 | 429 | 498..) => Failure::Passing { retry_after },
         Some(403) if says(FILTERED) => Failure::Refused,
@@ -170,7 +188,7 @@ fn advice(status: u16, said: &str) -> &'static str {
 #[cfg(test)]
 mod tests {
     use super::Failure::{Permanent, Refused};
-    use super::Objection::{Bytes, Image, ImageCount, Tokens, Unknown};
+    use super::Objection::{Bytes, Image, ImageCount, Reasoning, Tokens, Tool, Unknown};
     use super::*;
 
     const PASSING: Failure = Failure::Passing { retry_after: None };
@@ -187,8 +205,10 @@ mod tests {
             (Some(413), "<html>Request Entity Too Large</html>", Refused, Bytes),
             (Some(400), "Could not process image", Refused, Image),
             (Some(400), "At most 1 image(s) may be provided", Refused, ImageCount),
-            (Some(400), "Invalid `signature` in `thinking` block", Refused, Unknown),
-            (Some(422), "Something new", Refused, Unknown),
+            (Some(400), "Invalid `signature` in `thinking` block", Refused, Reasoning),
+            (Some(400), "Invalid schema for function 'f'", Refused, Tool),
+            (None, r#"{"code": "content_filter"}"#, Refused, Unknown),
+            (Some(422), r#"{"detail": [{"input": "Invalid API key"}]}"#, Refused, Unknown),
             (Some(400), "Your credit balance is too low", Permanent, Unknown),
             (Some(400), r#"[{"error": {"message": "API key not valid."}}]"#, Permanent, Unknown),
             (Some(400), "Invalid model: mistral-huge", Permanent, Unknown),
@@ -197,7 +217,7 @@ mod tests {
             (Some(503), "model not found, as it is loading", PASSING, Unknown),
             (None, r#"{"error": {"type": "overloaded_error"}}"#, PASSING, Unknown),
             (None, r#"{"error": {"code": 400, "message": "No"}}"#, Refused, Unknown),
-            (None, r#"{"code": "invalid_encrypted_content"}"#, Refused, Unknown),
+            (None, r#"{"code": "invalid_encrypted_content"}"#, Refused, Reasoning),
             (Some(200), r#"{"error": {"code": 502, "message": "Down"}}"#, PASSING, Unknown),
         ] {
             let error = ModelError::reported(status, body, None);

@@ -11,6 +11,7 @@ use serde_json::{Map, Value};
 use wharfd_store::Reply;
 
 use crate::Secret;
+use crate::wire::Quirk;
 
 #[derive(Debug)]
 pub struct Model {
@@ -31,8 +32,8 @@ pub struct Model {
     pub extra_body: Map<String, Value>,
     /// Headers to add to every request, in place of any that Wharf would send by the same name.
     pub headers: HeaderMap,
-    /// The optional request fields that the server has rejected, which are not sent again.
-    pub rejected_fields: Mutex<BTreeSet<&'static str>>,
+    /// What the server's errors have shown of it since the host started.
+    pub quirks: Mutex<BTreeSet<Quirk>>,
 }
 
 impl Model {
@@ -46,7 +47,8 @@ impl Model {
         let is_flag = |name: &str| name.ends_with("-beta") || name.ends_with("-version");
         let headers = self.headers.iter().filter(move |(name, _)| !is_flag(name.as_str()));
         let values = headers.filter_map(|(_, value)| value.to_str().ok());
-        let values = values.map(|value| value.trim_start_matches("Bearer "));
+        // The last word is the credential in a value such as "Bearer KEY".
+        let values = values.flat_map(|value| [value, value.rsplit(' ').next().unwrap_or(value)]);
         self.api_key.iter().map(Secret::expose).chain(values)
     }
 }

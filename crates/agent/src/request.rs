@@ -29,7 +29,6 @@ impl ToolSpec {
     }
 }
 
-#[expect(clippy::large_enum_variant, reason = "half of all messages are steps")]
 pub(crate) enum Message<'a> {
     User(Cow<'a, str>),
     /// A reply with a result for every call in it, so no adapter can leave one unanswered.

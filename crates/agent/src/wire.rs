@@ -2,6 +2,7 @@
 
 mod anthropic;
 mod chat;
+mod quirks;
 mod responses;
 
 use std::borrow::Cow;
@@ -11,6 +12,7 @@ use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 use wharfd_store::{Image, Part, Reply, ToolCall};
 
+pub use self::quirks::Quirk;
 use crate::request::Request;
 use crate::{Model, ModelError, Provider};
 
@@ -32,23 +34,22 @@ pub(crate) enum Flow {
     Done,
 }
 
-/// `omitted` has the optional fields that the server is known to reject.
 pub(crate) fn prepare(
     http: &reqwest::Client,
     model: &Model,
     request: &Request,
-    omitted: &BTreeSet<&str>,
+    quirks: &BTreeSet<Quirk>,
 ) -> (reqwest::RequestBuilder, Box<dyn Decoder>) {
     let base = model.base_url.path().trim_end_matches('/');
     let (path, mut body, decoder): (_, _, Box<dyn Decoder>) = match model.provider {
         Provider::Openai => (
             format!("{}/chat/completions", base.trim_end_matches("/chat/completions")),
-            chat::body(model, request, omitted),
+            chat::body(model, request, quirks),
             Box::<chat::Stream>::default(),
         ),
         Provider::OpenaiResponses => (
             format!("{}/responses", base.trim_end_matches("/responses")),
-            responses::body(model, request),
+            responses::body(model, request, quirks),
             Box::<responses::Stream>::default(),
         ),
         Provider::Anthropic => (
@@ -59,12 +60,14 @@ pub(crate) fn prepare(
     };
     if let Some(body) = body.as_object_mut() {
         // An empty tool list is an error to some providers.
-        body.retain(|field, value| {
-            !omitted.contains(&**field)
-                && !value.is_null()
-                && value.as_array().is_none_or(|list| !list.is_empty())
+        body.retain(|_, value| {
+            !value.is_null() && value.as_array().is_none_or(|list| !list.is_empty())
         });
         body.extend(model.extra_body.clone());
+        // So are these settings without one, as in a request for a summary.
+        if !body.contains_key("tools") {
+            body.retain(|field, _| !["tool_choice", "parallel_tool_calls"].contains(&&**field));
+        }
     }
     let mut url = model.base_url.clone();
     url.set_path(&path);
@@ -79,17 +82,6 @@ pub(crate) fn prepare(
         (None, _) => sending,
     };
     (sending.headers(model.headers.clone()), decoder)
-}
-
-/// The optional field that this error rejects, if it is about one.
-pub(crate) fn rejected_field(provider: Provider, error: &str) -> Option<&'static str> {
-    let fields = match provider {
-        Provider::Openai => chat::OPTIONAL_FIELDS,
-        Provider::OpenaiResponses => responses::OPTIONAL_FIELDS,
-        Provider::Anthropic => &[],
-    };
-    let error = error.to_lowercase().replace(['\'', '"', '`'], "");
-    fields.iter().find(|(_, phrase)| error.contains(phrase)).map(|(field, _)| *field)
 }
 
 /// Whether the reply has reasoning that is valid only after the very request that it answered.

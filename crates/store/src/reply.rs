@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use crate::Usage;
 
-/// How many warnings a turn reports. Its entries have them all.
+/// How many warnings a turn reports. The rest are only in its entries.
 const MOST_WARNINGS: usize = 5;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -28,9 +28,9 @@ pub struct Reply {
     /// A hash of its request, if it has reasoning that is valid only after that very request.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub request_hash: Option<Box<str>>,
-    /// What its request left out in order to be accepted. Later requests leave it out too.
-    #[serde(default, skip_serializing_if = "GaveUp::is_empty")]
-    pub gave_up: GaveUp,
+    /// What its request left out in order to be accepted. Later requests to the same model do too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gave_up: Option<Box<GaveUp>>,
     /// What the caller should know about its request.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
@@ -50,16 +50,21 @@ pub struct Briefing {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct GaveUp {
-    /// All the reasoning in the same model's earlier replies.
+    /// All the reasoning in the model's earlier replies.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub reasoning: bool,
     /// The ids of the calls whose images are not shown.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<String>,
-}
-
-impl GaveUp {
-    pub fn is_empty(&self) -> bool {
-        !self.reasoning && self.images.is_empty()
-    }
+    /// The ids of the calls whose results are not shown.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub results: Vec<String>,
+    /// The numbers of the entries whose text is not shown.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub messages: Vec<u64>,
+    /// The tools of MCP servers that are not offered, for the rest of the turn.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<String>,
 }
 
 /// `native` holds what only the same provider and model can read, and goes back to them unchanged.

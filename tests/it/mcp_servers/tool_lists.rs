@@ -88,6 +88,7 @@ fn rewrites() -> Vec<(Value, Value)> {
             json!({"type": "NUMBER", "minimum": 0, "exclusiveMinimum": true, "description": null}),
             json!({"type": "number", "minimum": 0}),
         ),
+        of_x(json!({"enum": [1, 2]}), json!({"description": "Must be one of [1,2]"})),
         of_x(json!({"$ref": "#/$defs/Missing", "type": "any", "enum": [], "allOf": {}}), json!({})),
         of_x(json!(true), json!({})),
         // Each definition refers to the next twice.
@@ -183,4 +184,24 @@ async fn a_tool_that_a_call_adds_is_offered_in_the_same_turn() {
     server.set_tools([tool("enable"), tool("new")]);
     drop(held);
     assert_eq!(session.wait().await["final_text"], r#"done: {"n":1}"#);
+}
+
+#[tokio::test]
+async fn a_tool_that_the_provider_still_refuses_is_left_out_for_the_turn() {
+    let (first, second) =
+        (StandIn::start([tool("a"), tool("b")]).await, StandIn::start([tool("c")]).await);
+    let model = Model::start(Wire::Chat).await;
+    let host =
+        Setup::new().model(&model).config(&(first.table("s") + &second.table("t"))).start().await;
+    let session = host.scratch().await;
+    for (message, kept) in [("Bad function 'mcp__s__b'", &["s__a", "t__c"][..]), ("No", &["t__c"])]
+    {
+        model.refuse(400, message, |request| request.tools.iter().any(|it| it == "mcp__s__b"));
+        let turn = session.prompt(&writing(&["a", "b"])).await;
+        assert_eq!((text(&turn["stop_reason"]), list(&turn["warnings"]).len()), ("end_turn", 1));
+        assert_eq!(offered(&model), kept);
+    }
+    model.refuse(400, "", |_| false);
+    session.prompt("mended").await;
+    assert_eq!(offered(&model).len(), 3);
 }

@@ -82,6 +82,26 @@ async fn a_fallback_gets_call_ids_in_the_shape_that_mistral_needs() {
 }
 
 #[tokio::test]
+async fn a_fallback_that_insists_on_reasoning_gets_a_blank_in_another_models_calls() {
+    for (field, message) in [
+        ("reasoning_content", "The `reasoning_content` in the thinking mode must be passed back."),
+        (
+            "thought_signature",
+            "Function call is missing a thought_signature in functionCall parts.",
+        ),
+    ] {
+        let (main, spare) = (Model::start(Wire::Anthropic).await, Model::start(Wire::Chat).await);
+        let config =
+            format!("{}fallback = 'spare'\n{}", main.table("default"), spare.table("spare"));
+        let host = Setup::new().config(&config).start().await;
+        main.queue([Answer::call("list_files", "{}"), Answer::error(401, "No such key")]);
+        spare.refuse(400, message, move |request| !request.has(field));
+        assert_eq!(host.scratch().await.prompt("go").await.get("warnings"), None);
+        assert_eq!(spare.last().results(), ["[No files]"]);
+    }
+}
+
+#[tokio::test]
 async fn the_output_limit_goes_by_the_name_that_the_server_knows() {
     let newer_only = "Unsupported parameter: 'max_tokens' is not supported with this model. Use \
         'max_completion_tokens' instead.";

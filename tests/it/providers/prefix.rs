@@ -82,7 +82,8 @@ async fn each_request_begins_with_the_one_before() {
 async fn a_compaction_leaves_out_signed_reasoning_and_renews_the_system_prompt() {
     for wire in [Wire::Anthropic, Wire::Chat] {
         let model = Model::start(wire).await;
-        let config = model.table("small") + "context_window = 12000";
+        let config =
+            model.table("small") + "context_window = 12000\nextra_body.parallel_tool_calls = false";
         let mut host = Setup::new().config(&config).start().await;
         let session = host.open_on("repo", "echo 'Use tabs.' > AGENTS.md").await;
         let prompt = async || {

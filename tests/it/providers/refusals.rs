@@ -44,9 +44,9 @@ async fn refused_reasoning_is_given_up_once_and_for_good() {
             body.find("Let me think").is_some_and(|at| at < body.find(IMAGES[0]).unwrap_or(0))
         });
         let turn = session.prompt("two").await;
-        assert_has!(warning(&turn), "earlier reasoning was left out");
+        assert_has!(warning(&turn), "not shown its earlier reasoning");
         assert_has!(warning(&turn), message);
-        assert_eq!(model.refusals(), 1);
+        assert_eq!(model.refusals(), if wire == Wire::Chat { 2 } else { 1 });
 
         host.crash().await;
         assert_eq!(session.prompt("three").await.get("warnings"), None);
@@ -113,23 +113,96 @@ async fn a_full_context_is_compacted_in_whatever_words_it_is_refused() {
 }
 
 #[tokio::test]
-async fn a_result_that_a_filter_refuses_is_left_out_and_what_came_before_is_summarised() {
+async fn only_the_result_that_a_filter_refuses_is_given_up() {
     for_each_wire(async |host, model, session| {
-        shell(&session.root, "echo forbidden words > bad");
+        shell(&session.root, "echo forbidden words > bad; echo kind words > good");
         session.prompt("Remember 17.").await;
         model.refuse(400, "Content Exists Risk", |request| request.has("forbidden words"));
-        model.queue([read("bad"), Answer::say("Done.")]);
-        assert_has!(warning(&session.prompt("Read it.").await), "Content Exists Risk");
-        let summarised = model.requests().into_iter().rfind(|request| request.tools.is_empty());
-        assert_has!(summarised.unwrap().prompt().1, "Remember 17.");
-        assert_has!(model.last().prompt().1, "Read it.");
+        let reads = json!([[["read_file", {"path": "bad"}], ["read_file", {"path": "good"}]]]);
+        assert_has!(warning(&session.prompt(&script(reads)).await), "not shown a tool's result");
 
         model.refusals();
         host.crash().await;
         assert_eq!(session.prompt("next").await["final_text"], "echo: next");
-        assert_eq!(model.refusals(), 0);
+        let request = model.last();
+        assert_eq!((model.refusals(), request.dialogue()[0]), (0, "Remember 17."));
+        assert_has!(request.results()[0], "the provider refused this result");
+        assert_has!(request.results()[1], "kind words");
     })
     .await;
+}
+
+#[tokio::test]
+async fn a_refused_call_is_compacted_away_and_its_cancelled_order_stays_withdrawn() {
+    let (host, model) = Host::with_model(Wire::Chat).await;
+    let session = host.asking().await;
+    model.queue([Answer::call("run_command", r#"{"command": "echo forbidden words"}"#)]);
+    session.prompt("Delete src.").await;
+    session.call("session_cancel", json!({})).await;
+    model.refuse(400, "Blocked", |request| request.has("forbidden words"));
+    assert_has!(warning(&session.prompt("What is in it?").await), "was compacted");
+    let summarised = model.requests().into_iter().rfind(|request| request.tools.is_empty());
+    assert_has!(summarised.unwrap().prompt().1, "Delete src.");
+    for part in ["A summary.", "your calls of run_command", "is withdrawn", "What is in it?"] {
+        assert_has!(model.last().prompt().1, part);
+    }
+}
+
+#[tokio::test]
+async fn a_conversation_that_is_refused_in_any_form_is_left_out() {
+    let (host, model) = Host::with_model(Wire::Chat).await;
+    let session = host.scratch().await;
+    session.prompt("forbidden words").await;
+    model.refuse(400, "Blocked", |it| it.has("forbidden words"));
+    assert_has!(warning(&session.prompt("one").await), "conversation was left out");
+
+    model.refuse(400, "No summaries", |it| it.tools.is_empty() || it.dialogue().len() > 1);
+    assert_has!(warning(&session.prompt("two").await), "cut to an excerpt");
+    assert_has!(model.last().prompt().1, "Agent: echo: one");
+}
+
+#[tokio::test]
+async fn a_passing_400_costs_nothing() {
+    let (host, model) = Host::with_model(Wire::Anthropic).await;
+    let session = host.scratch().await;
+    session.prompt("one").await;
+    model.queue([Answer::error(400, "Provider returned error")]);
+    assert_eq!(session.prompt("two").await.get("warnings"), None);
+    assert_eq!(model.request(2).await.body, model.last().body);
+}
+
+#[tokio::test]
+async fn a_failure_that_comes_again_while_the_provider_is_up_counts_as_a_refusal() {
+    for (status, message) in [(500, "Internal error"), (403, "<html>Forbidden</html>")] {
+        let model = Model::start(Wire::Chat).await;
+        let host = Setup::new().config(&(model.table("default") + "retries = 0")).start().await;
+        let session = host.open_on("repo", "echo forbidden words > bad").await;
+        model.refuse(status, message, |request| request.has("forbidden words"));
+        model.queue([Answer::call("read_file", r#"{"path": "bad"}"#)]);
+        assert_has!(session.prompt("Read it.").await["error"], message);
+
+        model.refuse(status, message, |_| true);
+        model.refusals();
+        assert_has!(session.prompt("While it is down").await["error"], message);
+        assert_eq!(model.refusals(), 2);
+
+        model.refuse(status, message, |request| request.has("forbidden words"));
+        assert_has!(warning(&session.prompt("Go on.").await), "not shown a tool's result");
+        assert_eq!(model.last().dialogue()[0], "Read it.");
+    }
+}
+
+#[tokio::test]
+async fn what_a_fallback_refuses_is_still_shown_to_the_main_model() {
+    let (main, spare) = (Model::start(Wire::Anthropic).await, Model::start(Wire::Chat).await);
+    let config = format!("{}fallback = 'spare'\n{}", main.table("default"), spare.table("spare"));
+    let host = Setup::new().config(&config).start().await;
+    let session = host.open_on("repo", PICTURES).await;
+    main.queue([read("aaa.png"), Answer::error(401, "No such key")]);
+    spare.refuse(404, "No endpoints found that support image input", |it| shown(it)[0]);
+    assert_has!(warning(&session.prompt("look").await), "not shown an image");
+    session.prompt("again").await;
+    assert!(shown(&main.last())[0]);
 }
 
 #[tokio::test]
@@ -139,27 +212,26 @@ async fn a_refused_prompt_or_rules_file_fails_only_the_turns_that_have_it() {
     let session = host.scratch().await;
     assert_has!(session.prompt("Say forbidden words").await["error"], "flagged");
     assert_eq!(model.refusals(), 1);
-    assert_has!(warning(&session.prompt("Say hello").await), "conversation was left out");
+    assert_has!(warning(&session.prompt("Say hello").await), "not shown an earlier message");
 
     shell(&session.root, "echo forbidden words > AGENTS.md");
     assert_has!(session.prompt("one").await["error"], "flagged");
     shell(&session.root, "echo kind words > AGENTS.md");
     assert_eq!(session.prompt("two").await["final_text"], "echo: two");
-    assert_has!(model.last().system, "kind words");
+    assert_has!(model.last().prompt().1, "kind words");
+    assert_has!(model.last().dialogue(), "echo: Say hello");
 }
 
 #[tokio::test]
 async fn a_declined_request_does_not_get_every_later_one_declined() {
     let (host, model) = Host::with_model(Wire::Anthropic).await;
     let session = host.scratch().await;
+    session.prompt("Remember 17.").await;
     let declines = || Answer::Reply(Reply { refuses: true, ..Reply::default() });
-    model.queue([declines(), declines(), declines(), declines()]);
-    for _ in 0..2 {
-        assert_eq!(session.prompt("bad").await["stop_reason"], "refusal");
-    }
-    assert!(session.entries("compacted").await.is_empty());
-    assert_has!(warning(&session.prompt("good").await), "declined two requests");
-    assert!(!model.last().has("bad\\n"));
+    model.queue([declines(), declines()]);
+    assert_eq!(session.prompt("forbidden words").await["stop_reason"], "refusal");
+    assert_has!(warning(&session.prompt("kind words").await), "declined two requests");
+    assert!(!model.last().has("forbidden words") && model.last().has("Remember 17."));
 }
 
 #[tokio::test]
@@ -169,7 +241,7 @@ async fn nothing_is_given_up_for_an_error_that_the_conversation_does_not_cause()
         model.queue([read("aaa.png")]);
         session.prompt("Remember 17.").await;
         for (status, message, most) in [
-            (400, "Unsupported parameter: top_k", 5),
+            (400, "Unsupported parameter: top_k", 7),
             (400, "Your credit balance is too low", 1),
             (401, "No such key", 1),
             (404, "No such model", 1),

@@ -5,10 +5,10 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use wharfd_store::{Briefing, Finish, Part, Reply};
+use wharfd_store::{Briefing, Finish, Part, Reply, StopReason};
 
 use super::{Conversation, Said};
-use crate::request::{Message, Request};
+use crate::request::{Message, Request, Results};
 use crate::{ToolSpec, briefing};
 
 const CUT_BY_LIMIT: &str = "[Your reply above reached the output limit and was cut off. No tool \
@@ -34,12 +34,11 @@ impl Conversation {
                 Said::User(text) | Said::Notice(text) => list.add_user(text),
                 Said::Stopped(why) => {
                     list.close();
-                    list.add_user(why);
+                    list.add_user(stop_note(*why));
                 }
-                Said::Step(reply, calls) => {
+                Said::Step(reply, _) => {
                     self.briefing_of(item).into_iter().for_each(|briefing| list.brief(briefing));
-                    let results = reply.tool_calls().zip(calls.iter().map(|it| it.outcome()));
-                    list.add_step(reply, results.collect());
+                    list.add_step(reply, item.calls().collect());
                     match reply.finish {
                         Finish::MaxTokens => list.add_user(CUT_BY_LIMIT),
                         Finish::Refusal => list.add_user(DECLINED),
@@ -52,6 +51,25 @@ impl Conversation {
         let first = self.briefings().next().unwrap_or(preamble.briefing);
         let system = briefing::system(first, preamble.instructions);
         Request { system, tools: preamble.tools, messages: list.messages }.without_stale_reasoning()
+    }
+}
+
+/// What the model is told of a turn that ended before it was done. Without it, the model would take
+/// the turn's request as one that it still has to carry out.
+pub(crate) fn stop_note(stop_reason: StopReason) -> &'static str {
+    match stop_reason {
+        StopReason::Cancelled => {
+            "[The user cancelled the turn above. What they asked in it, including any later \
+             guidance, is withdrawn: do not carry it out unless they ask again.]"
+        }
+        StopReason::MaxSteps | StopReason::MaxTokens => {
+            "[The turn above reached its limit of steps or tokens before it was finished. Take up \
+             what was asked in it only if the user now wants you to.]"
+        }
+        _ => {
+            "[The turn above failed with an error before it was finished. Take up what was asked \
+             in it only if the user now wants you to.]"
+        }
     }
 }
 
@@ -70,7 +88,7 @@ impl<'a> Messages<'a> {
         }
     }
 
-    fn add_step(&mut self, reply: &'a Reply, results: crate::request::Results<'a>) {
+    fn add_step(&mut self, reply: &'a Reply, results: Results<'a>) {
         if self.messages.is_empty() {
             self.add_user("[The start of this conversation is lost.]");
         }

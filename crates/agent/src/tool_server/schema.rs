@@ -118,6 +118,9 @@ impl<'a> Rewriter<'a> {
             new.shift_remove("additionalProperties");
         }
         set_required(&mut new, required(schema));
+        if !items(&schema["enum"]).is_empty() && !is_list_of_words(&schema["enum"]) {
+            add_note(&mut new, &format!("Must be one of {}", schema["enum"]));
+        }
         // Each provider refuses other parts of the syntax, such as lookaround and `\p{L}`.
         if let Some(pattern) = schema["pattern"].as_str() {
             add_note(&mut new, &format!("Must match the regular expression {pattern}"));
@@ -143,7 +146,8 @@ impl<'a> Rewriter<'a> {
             "multipleOf" => value.as_f64().is_some_and(|it| it > 0.0),
             "minLength" | "maxLength" | "minItems" | "maxItems" => value.is_u64(),
             "additionalProperties" | "uniqueItems" => value.is_boolean(),
-            "enum" | "examples" => !items(value).is_empty(),
+            "enum" => is_list_of_words(value),
+            "examples" => !items(value).is_empty(),
             "const" | "default" => !value.is_null(),
             _ => false,
         };
@@ -203,6 +207,11 @@ impl Arguments {
         }
         merge(&mut self.properties, alternatives, "allOf");
     }
+}
+
+/// Gemini takes no other `enum`.
+fn is_list_of_words(values: &Value) -> bool {
+    !items(values).is_empty() && items(values).iter().all(|value| !text(value).is_empty())
 }
 
 /// Adds properties. Different schemas for one name are combined under the keyword `combiner`.

@@ -8,19 +8,15 @@ use serde_json::{Map, Value, json};
 use wharfd_store::{Part, Reply};
 
 pub(super) use self::stream::Stream;
-use super::{call_id, data_url, extend, sound_arguments, sound_name, with_lists};
+use super::{Quirk, call_id, data_url, extend, sound_arguments, sound_name, with_lists};
 use crate::json::{items, text};
 use crate::request::{Message, Request};
 use crate::{Model, is_openai};
 
-/// Fields that a request can do without, each with words that show that a server rejects it.
-pub(super) const OPTIONAL_FIELDS: &[(&str, &str)] = &[
-    ("stream_options", "stream_options"),
-    ("max_tokens", "use max_completion_tokens"),
-    ("max_tokens", "max_tokens is not supported"),
-];
+/// Gemini's documented signature for a call that another model made.
+const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
-pub(super) fn body(model: &Model, request: &Request, omitted: &BTreeSet<&str>) -> Value {
+pub(super) fn body(model: &Model, request: &Request, quirks: &BTreeSet<Quirk>) -> Value {
     let mut messages = vec![json!({"role": "system", "content": request.system})];
     for message in &request.messages {
         let (reply, results) = match message {
@@ -45,27 +41,41 @@ pub(super) fn body(model: &Model, request: &Request, omitted: &BTreeSet<&str>) -
             add_user(&mut messages, content.into());
         }
     }
-    // Once DeepSeek has sent this field, it wants it back in every later message of the assistant.
-    let first = messages.iter().position(|message| message.get("reasoning_content").is_some());
-    for message in messages.iter_mut().skip(first.unwrap_or(usize::MAX)) {
-        if message["role"] == "assistant" && message.get("reasoning_content").is_none() {
-            message["reasoning_content"] = "".into();
-        }
-    }
+    fill_in_reasoning(&mut messages, quirks);
     let tools = request.tools.iter().map(|tool| {
         json!({"type": "function", "function": {
             "name": tool.name, "description": tool.description, "parameters": tool.schema,
         }})
     });
-    let mut settings =
-        json!({"model": model.id, "stream": true, "stream_options": {"include_usage": true}});
+    let options =
+        (!quirks.contains(&Quirk::RejectsStreamOptions)).then(|| json!({"include_usage": true}));
+    let mut settings = json!({"model": model.id, "stream": true, "stream_options": options});
     // Many servers ignore the newer name in silence. Those that need it reject the older one.
     let names = ["max_tokens", "max_completion_tokens"];
     if !names.iter().any(|name| model.extra_body.contains_key(*name)) {
-        let needs_newer = is_openai(&model.base_url) || omitted.contains("max_tokens");
+        let needs_newer = is_openai(&model.base_url) || quirks.contains(&Quirk::RejectsMaxTokens);
         settings[names[usize::from(needs_newer)]] = model.max_output_tokens.into();
     }
     with_lists(settings, [("messages", messages.into()), ("tools", tools.collect())])
+}
+
+/// Adds blank reasoning to the replies that have none, for the servers that insist on some.
+fn fill_in_reasoning(messages: &mut [Value], quirks: &BTreeSet<Quirk>) {
+    let mut needs_content = quirks.contains(&Quirk::NeedsReasoningContent);
+    for message in messages.iter_mut().filter(|message| message["role"] == "assistant") {
+        // A server that has once sent this field may want it in every later reply.
+        if message.get("reasoning_content").is_some() {
+            needs_content = true;
+        } else if needs_content {
+            message["reasoning_content"] = "".into();
+        }
+        if quirks.contains(&Quirk::NeedsThoughtSignature)
+            && let Some(call) = message.pointer_mut("/tool_calls/0")
+            && call.get("extra_content").is_none()
+        {
+            call["extra_content"] = json!({"google": {"thought_signature": NO_SIGNATURE}});
+        }
+    }
 }
 
 /// Some servers allow the user to speak only after the assistant.

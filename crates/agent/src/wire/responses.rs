@@ -1,23 +1,19 @@
 //! OpenAI Responses, with nothing stored at the provider: the log holds the conversation.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Map, Value, json};
 use wharfd_store::{Finish, Part, Reply, ToolCall, Usage};
 
 use super::{
-    Decoder, Flow, call_id, cut_short, data_url, extend, parse_event, sound_arguments, sound_name,
-    with_lists,
+    Decoder, Flow, Quirk, call_id, cut_short, data_url, extend, parse_event, sound_arguments,
+    sound_name, with_lists,
 };
 use crate::json::{count, items, text};
 use crate::request::{Message, Request};
 use crate::{Model, ModelError};
 
-/// Fields that a request can do without, each with words that show that a server rejects it.
-pub(super) const OPTIONAL_FIELDS: &[(&str, &str)] = &[
-    ("include", "encrypted content is not supported"),
-    ("include", "reasoning.encrypted_content"),
-];
-
-pub(super) fn body(model: &Model, request: &Request) -> Value {
+pub(super) fn body(model: &Model, request: &Request, quirks: &BTreeSet<Quirk>) -> Value {
     let mut input = Vec::new();
     for message in &request.messages {
         match message {
@@ -52,12 +48,13 @@ pub(super) fn body(model: &Model, request: &Request) -> Value {
             "parameters": tool.schema, "strict": false,
         })
     });
+    let reasons = !quirks.contains(&Quirk::RejectsEncryptedReasoning);
     let settings = json!({
         "model": model.id,
         "instructions": request.system,
         "max_output_tokens": model.max_output_tokens,
         "store": false,
-        "include": ["reasoning.encrypted_content"],
+        "include": reasons.then_some(["reasoning.encrypted_content"]),
         "stream": true,
     });
     with_lists(settings, [("input", input.into()), ("tools", tools.collect())])

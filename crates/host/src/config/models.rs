@@ -188,7 +188,7 @@ impl ModelTable {
             retries: self.retries.unwrap_or(9),
             extra_body: self.extra_body.clone().unwrap_or_default(),
             headers: self.headers(name)?,
-            rejected_fields: Default::default(),
+            quirks: Default::default(),
         }))
     }
 

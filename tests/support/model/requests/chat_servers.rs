@@ -15,6 +15,10 @@ pub(super) fn check(body: &Value) -> Checked {
         };
         require(is_in_order, &format!("Unexpected role '{role}' after role '{before}'"))?;
     }
+    // OpenAI.
+    let has_settings =
+        ["tool_choice", "parallel_tool_calls"].iter().any(|it| body.get(it).is_some());
+    require(body["tools"].is_array() || !has_settings, "only allowed when 'tools' are specified")?;
     // DeepSeek.
     let reasons = |message: &&Value| message["reasoning_content"].is_string();
     let replies = messages.iter().filter(|message| message["role"] == "assistant");

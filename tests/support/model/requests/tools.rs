@@ -75,7 +75,10 @@ fn check_schema(schema: &Value, root: &Value) -> Checked {
             "pattern" => value.as_str().is_some_and(|pattern| {
                 !["(?=", "(?!", "(?<", "\\p{"].iter().any(|it| pattern.contains(it))
             }),
-            "enum" => !items(value).is_empty(),
+            "enum" => {
+                let is_word = |it: &Value| it.as_str().is_some_and(|it| !it.is_empty());
+                !items(value).is_empty() && items(value).iter().all(is_word)
+            }
             "description" | "title" => value.is_string(),
             "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" => value.is_number(),
             _ => true,

@@ -83,6 +83,7 @@ impl Driver {
     }
 
     async fn log_answer(&mut self, model: &Model, saw: u64, answer: Answer) -> Result<()> {
+        let is_compacted = answer.compacted.is_some();
         if let Some(compacted) = answer.compacted {
             self.record(compacted).await?;
         }
@@ -91,8 +92,11 @@ impl Driver {
             reply.fell_back = Some(std::mem::take(&mut self.failures).join("; then "));
             reply.fallback = Some(model.name.as_str().into());
         }
-        let told = self.turn().map(|turn| turn.warnings).unwrap_or_default();
-        reply.warnings.retain(|warning| !told.contains(warning));
+        // Each loss is told, but a server that cuts prompts is reported once in a turn.
+        if reply.gave_up.is_none() && !is_compacted {
+            let told = self.turn().map(|turn| turn.warnings).unwrap_or_default();
+            reply.warnings.retain(|warning| !told.contains(warning));
+        }
         self.record(Event::Reply { saw, reply }).await
     }
 
@@ -107,7 +111,9 @@ impl Driver {
         let text = self.session.state.borrow().speech.text.clone();
         let parts = Vec::from_iter((!text.trim().is_empty()).then(|| Part::text(text)));
         let was_steered = self.turn().is_some_and(|turn| turn.last_steer > saw);
-        let was_updated = self.conversation.briefing().is_some_and(|had| had != now);
+        // After an error the update is not kept, because it may be what the provider refused.
+        let was_updated = self.cancel.is_cancelled()
+            && self.conversation.briefing().is_some_and(|had| had != now);
         if parts.is_empty() && !was_steered && !was_updated {
             return Ok(());
         }
