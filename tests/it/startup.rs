@@ -1,3 +1,5 @@
+mod kubernetes;
+
 use std::os::unix::fs::PermissionsExt;
 
 use crate::support::*;

@@ -1,42 +1,102 @@
 //! Finding the cluster as `kubectl` does, and making a client for it.
 
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use hyper_util::client::proxy::matcher::Intercept;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 
 use crate::proxy;
 
-/// Returns the client, and words for where it connects.
-pub(crate) async fn connect(namespace: &str) -> Result<(Client, String)> {
-    let (mut config, proxy) = match kubeconfig()? {
-        Some(mut kubeconfig) => {
-            let named = take_proxy_url(&mut kubeconfig);
-            let options = KubeConfigOptions::default();
-            let mut config = Config::from_custom_kubeconfig(kubeconfig, &options).await?;
-            config.proxy_url = None;
-            let proxy = proxy::choose(&config.cluster_url, named, |name| std::env::var(name).ok())?;
-            (config, proxy)
+/// How often a client that keeps failing is replaced. That may run a credential plugin.
+const RENEW_EVERY: Duration = Duration::from_secs(30);
+const NO_PANIC: &str = "nothing panics while it holds this lock";
+
+/// The way to the API server. It is read once, so a later change of context moves no host.
+struct Route {
+    config: Config,
+    proxy: Option<Intercept>,
+}
+
+/// A client that can be replaced. The `kube` crate keeps a client certificate, or a plugin's token with
+/// no expiry time, for as long as its client lives.
+pub(crate) struct Connection {
+    route: Route,
+    client: Mutex<Client>,
+    renewed_at: Mutex<Option<Instant>>,
+}
+
+impl Connection {
+    pub async fn new(namespace: &str) -> Result<Self> {
+        let route = Route::find(namespace).await?;
+        Ok(Self { client: route.client()?.into(), route, renewed_at: Mutex::default() })
+    }
+
+    pub fn client(&self) -> Client {
+        self.client.lock().expect(NO_PANIC).clone()
+    }
+
+    /// Where it leads, for an error message.
+    pub fn describe(&self) -> String {
+        let through =
+            self.route.proxy.as_ref().map(|it| format!(", through the proxy {}", it.uri()));
+        format!("Kubernetes at {}{}", self.route.config.cluster_url, through.unwrap_or_default())
+    }
+
+    /// Gets the credentials again, in the background. Call it after a request has failed.
+    pub fn renew(self: &Arc<Self>) {
+        let mut renewed_at = self.renewed_at.lock().expect(NO_PANIC);
+        // A renewal that still runs has the second reference.
+        let is_running = Arc::strong_count(self) > 1;
+        if is_running || renewed_at.is_some_and(|then| then.elapsed() < RENEW_EVERY) {
+            return;
         }
-        None => {
-            let config = Config::incluster()
-                .context("--kube-namespace needs a cluster: run in one, or set KUBECONFIG")?;
-            (config, None)
+        *renewed_at = Some(Instant::now());
+        let this = self.clone();
+        tokio::task::spawn_blocking(move || {
+            // If this fails, requests go on failing, and the host reports that.
+            if let Ok(client) = this.route.client() {
+                *this.client.lock().expect(NO_PANIC) = client;
+            }
+        });
+    }
+}
+
+impl Route {
+    async fn find(namespace: &str) -> Result<Self> {
+        let (mut config, proxy) = match kubeconfig()? {
+            Some(mut kubeconfig) => {
+                let named = take_proxy_url(&mut kubeconfig);
+                let options = KubeConfigOptions::default();
+                let mut config = Config::from_custom_kubeconfig(kubeconfig, &options).await?;
+                config.proxy_url = None;
+                let variable = |name: &str| std::env::var(name).ok();
+                let proxy = proxy::choose(&config.cluster_url, named, variable)?;
+                (config, proxy)
+            }
+            None => {
+                let config = Config::incluster()
+                    .context("--kube-namespace needs a cluster: run in one, or set KUBECONFIG")?;
+                (config, None)
+            }
+        };
+        config.default_namespace = namespace.into();
+        // Its retries would hide an outage for minutes.
+        config.default_retry = false;
+        // A connection to a pod may be silent for long.
+        config.read_timeout = None;
+        Ok(Self { config, proxy })
+    }
+
+    fn client(&self) -> Result<Client> {
+        match &self.proxy {
+            Some(proxy) => proxy::client(&self.config, proxy),
+            None => Ok(Client::try_from(self.config.clone())?),
         }
-    };
-    config.default_namespace = namespace.into();
-    // Its retries would hide an outage for minutes.
-    config.default_retry = false;
-    // A connection to a pod may be silent for long.
-    config.read_timeout = None;
-    let place = format!("Kubernetes at {}", config.cluster_url);
-    Ok(match proxy {
-        Some(proxy) => {
-            (proxy::client(&config, &proxy)?, format!("{place}, through the proxy {}", proxy.uri()))
-        }
-        None => (Client::try_from(config)?, place),
-    })
+    }
 }
 
 /// `None` if no file selects a cluster. Unlike the `kube` crate, this skips a file that is missing, and

@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Pod};
 use kube::api::ListParams;
-use kube::{Api, Client, Resource};
+use kube::{Api, Resource};
 use serde::de::DeserializeOwned;
 use wharfd_host::config::{KubeTable, Template};
 use wharfd_host::{Cluster, Code, Config, Templates};
@@ -16,6 +16,7 @@ use wharfd_store::{Header, SessionId};
 use wharfd_workspace::{Far, Result};
 
 use crate::api::{ask, remove};
+use crate::client::Connection;
 use crate::manifest::{self, MANAGED_BY, SESSION, STORE};
 use crate::pod::SessionPod;
 
@@ -24,27 +25,31 @@ const TEMPLATE_KEY: &str = "template.yaml";
 const PAGE: u32 = 500;
 
 pub(crate) struct Namespace {
-    pub pods: Api<Pod>,
-    pub volumes: Api<PersistentVolumeClaim>,
     pub settings: KubeTable,
-    maps: Api<ConfigMap>,
+    connection: Arc<Connection>,
     configured: BTreeMap<String, Template>,
 }
 
 impl Namespace {
-    pub fn new(client: Client, config: &Config) -> Self {
+    pub fn new(connection: Connection, config: &Config) -> Self {
         Self {
-            pods: Api::default_namespaced(client.clone()),
-            volumes: Api::default_namespaced(client.clone()),
-            maps: Api::default_namespaced(client),
             settings: config.kube.clone(),
+            connection: connection.into(),
             configured: config.templates.clone(),
         }
     }
 
+    pub fn pods(&self) -> Api<Pod> {
+        Api::default_namespaced(self.connection.client())
+    }
+
+    pub fn volumes(&self) -> Api<PersistentVolumeClaim> {
+        Api::default_namespaced(self.connection.client())
+    }
+
     pub async fn release(&self, session: &SessionId, volume: bool) -> Result<()> {
-        remove_own(&self.pods, session).await?;
-        if volume { remove_own(&self.volumes, session).await } else { Ok(()) }
+        remove_own(&self.pods(), session).await?;
+        if volume { remove_own(&self.volumes(), session).await } else { Ok(()) }
     }
 }
 
@@ -52,7 +57,8 @@ impl Cluster for Namespace {
     fn templates(&self) -> BoxFuture<'_, wharfd_host::Result<Templates>> {
         Box::pin(async {
             let labelled = ListParams::default().labels(TEMPLATE_LABEL);
-            let maps = ask(|| self.maps.list(&labelled)).await?;
+            let maps = Api::<ConfigMap>::default_namespaced(self.connection.client());
+            let maps = ask(|| maps.list(&labelled)).await?;
             let mut templates: Templates = maps.into_iter().map(read_template).collect();
             templates.extend(
                 self.configured.iter().map(|(name, template)| (name.clone(), Ok(template.clone()))),
@@ -68,8 +74,11 @@ impl Cluster for Namespace {
     fn remove_finished<'a>(&'a self, store: &'a str) -> BoxFuture<'a, wharfd_host::Result<()>> {
         Box::pin(async {
             let finished = own(store).fields("status.phase!=Pending,status.phase!=Running");
-            for pod in ask(|| self.pods.list_metadata(&finished)).await? {
-                remove(&self.pods, &pod.metadata).await?;
+            let pods = self.pods();
+            // This runs every few seconds, so it is where expired credentials show first.
+            let listed = ask(|| pods.list_metadata(&finished)).await;
+            for pod in listed.inspect_err(|_| self.connection.renew())? {
+                remove(&pods, &pod.metadata).await?;
             }
             Ok(())
         })
@@ -81,8 +90,8 @@ impl Cluster for Namespace {
         age: Duration,
     ) -> BoxFuture<'a, wharfd_host::Result<Vec<SessionId>>> {
         Box::pin(async move {
-            let pods = older(&self.pods, store, age).await?;
-            let volumes = older(&self.volumes, store, age).await?;
+            let pods = older(&self.pods(), store, age).await?;
+            let volumes = older(&self.volumes(), store, age).await?;
             Ok(pods.union(&volumes).cloned().collect())
         })
     }

@@ -16,6 +16,7 @@ use std::sync::Arc;
 use anyhow::{Context, anyhow};
 use wharfd_host::{Cluster, Config};
 
+use self::client::Connection;
 use self::cluster::Namespace;
 
 /// The config's namespace, if it names one, once it is known that Wharf can do its work there.
@@ -24,7 +25,7 @@ pub async fn connect(config: &Config) -> anyhow::Result<Option<Arc<dyn Cluster>>
     for (name, template) in &config.templates {
         manifest::check(template).map_err(|why| anyhow!("[templates.{name}]: {why}"))?;
     }
-    let (client, place) = client::connect(name).await?;
-    permissions::check(&client, name).await.context(place)?;
-    Ok(Some(Arc::new(Namespace::new(client, config))))
+    let connection = Connection::new(name).await?;
+    permissions::check(&connection.client(), name).await.with_context(|| connection.describe())?;
+    Ok(Some(Arc::new(Namespace::new(connection, config))))
 }

@@ -46,7 +46,7 @@ impl Far for SessionPod {
     fn make_volume(&self) -> BoxFuture<'_, Result<()>> {
         Box::pin(async {
             let (_, volume) = self.manifests().await?;
-            api::create(&self.namespace.volumes, &volume).await
+            api::create(&self.namespace.volumes(), &volume).await
         })
     }
 
@@ -59,7 +59,7 @@ impl Far for SessionPod {
                     _ if may_start => self.start().await?,
                     _ => return Ok(None),
                 };
-                match exec::work(&self.namespace.pods, &running).await {
+                match exec::work(&self.namespace.pods(), &running).await {
                     Err(error) if api::is_refusal(&error) && attempts < EXEC_ATTEMPTS => {
                         tokio::time::sleep(POLL * attempts).await;
                         attempts += 1;
@@ -78,7 +78,8 @@ impl Far for SessionPod {
 impl SessionPod {
     async fn find(&self) -> Result<Option<Pod>> {
         let name = manifest::name(&self.header.session_id);
-        let found = ask(|| self.namespace.pods.get_opt(&name)).await?;
+        let pods = self.namespace.pods();
+        let found = ask(|| pods.get_opt(&name)).await?;
         found.map(|pod| self.check_own("pod", &pod.metadata).map(|()| pod)).transpose()
     }
 
@@ -105,7 +106,7 @@ impl SessionPod {
                 Standing::Running => return Ok(pod),
                 Standing::Waiting(why) => waiting = why,
                 Standing::Over(failure) => {
-                    api::remove(&self.namespace.pods, &pod.metadata).await?;
+                    api::remove(&self.namespace.pods(), &pod.metadata).await?;
                     // How an earlier pod ended is no reason not to try.
                     if is_fresh && let Some(why) = failure {
                         return Err(cannot_start(&why));
@@ -124,14 +125,15 @@ impl SessionPod {
     async fn create(&self) -> Result<()> {
         let name = manifest::name(&self.header.session_id);
         let (pod, _) = self.manifests().await?;
-        let volume = ask(|| self.namespace.volumes.get_opt(&name)).await?;
+        let volumes = self.namespace.volumes();
+        let volume = ask(|| volumes.get_opt(&name)).await?;
         let gone = || {
             cannot_start(&format!(
                 "its volume claim {name} is gone. Restore it, or delete the session"
             ))
         };
         self.check_own("volume claim", &volume.ok_or_else(gone)?.metadata)?;
-        api::create(&self.namespace.pods, &pod).await
+        api::create(&self.namespace.pods(), &pod).await
     }
 
     /// The template is read anew, so a session's next pod has its changes.
