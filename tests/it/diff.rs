@@ -56,6 +56,19 @@ async fn a_diff_names_its_files_can_be_narrowed_and_holds_still_between_pages() 
 }
 
 #[tokio::test]
+async fn a_patch_of_binary_files_applies_in_a_sha256_repository() {
+    let host = Host::start().await;
+    let start =
+        "git init -q --object-format=sha256; printf '\\0old' | tee changed gone; echo old > text";
+    let (session, copy) = (host.open_on("repo", start).await, host.setup.folder("copy", start));
+    session
+        .output("printf '\\0new' | tee changed added >/dev/null; rm gone; echo new > text")
+        .await;
+    apply(&copy, &session.patch(json!({})).await);
+    assert_eq!(git_tree(&copy), git_tree(&session.root));
+}
+
+#[tokio::test]
 async fn git_reads_the_checkpoints() {
     let host = Host::start().await;
     let session =

@@ -9,6 +9,7 @@ mod arguments;
 mod attach;
 mod bounds;
 mod bridge;
+mod checkpoints;
 mod cli;
 mod clones;
 mod commands;

@@ -49,6 +49,29 @@ async fn each_reply_follows_the_sync_of_all_that_its_call_wrote() {
 }
 
 #[tokio::test]
+async fn a_clone_and_a_fork_are_synced_before_the_reply() {
+    let (setup, disk) = Disk::under(Setup::new());
+    let host = setup.start().await;
+    // A few files are synced one by one, and many all at once.
+    for count in [2, 200] {
+        let files =
+            format!("mkdir in; seq {count} | split -l 1 - in/f; ln -s in link; {INIT_REPO}");
+        let clone = host.isolate(&host.setup.folder(&format!("repo{count}"), &files)).await;
+        let check = |session: &Session, tool| {
+            let folder = |name: &str| host.setup.home().join(name);
+            for name in ["workspaces", "borrowed"] {
+                assert!(disk.is_synced(&folder(name)), "{name} after {tool}");
+                assert_synced(&disk, &folder(name).join(&session.id), tool);
+            }
+            assert_synced(&disk, &folder("checkpoints").join(&session.id).join("objects"), tool);
+        };
+        check(&clone, "session_new");
+        clone.output("echo new > in/faa; git commit -qam more").await;
+        check(&clone.fork(json!({})).await, "session_fork");
+    }
+}
+
+#[tokio::test]
 async fn an_entry_that_a_killed_host_had_not_synced_is_synced_before_it_is_shown() {
     let (setup, disk) = Disk::under(Setup::new());
     let mut host = setup.start().await;

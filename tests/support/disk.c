@@ -4,6 +4,7 @@
 // named after an inode holds the size and time that it had when it was last synced.
 #define _GNU_SOURCE
 #include <errno.h>
+#include <ftw.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -40,6 +41,18 @@ static int synchronise(long call, int fd) {
 
 int fsync(int fd) { return synchronise(SYS_fsync, fd); }
 int fdatasync(int fd) { return synchronise(SYS_fdatasync, fd); }
+
+static int record_found(const char *path, const struct stat *found, int kind, struct FTW *at) {
+    if (kind == FTW_F || kind == FTW_D) record(found);
+    return 0;
+}
+
+// Of all that this covers, only the home is recorded.
+int syncfs(int fd) {
+    if (is_on("failing") && rand() % 3 == 0) return errno = EIO, -1;
+    nftw(getenv("WHARF_HOME"), record_found, 16, FTW_PHYS | FTW_MOUNT);
+    return syscall(SYS_syncfs, fd);
+}
 
 // A full disk often takes the start of a write. An offset of -1 is the file's position.
 static ssize_t put(int fd, const void *bytes, size_t count, off64_t offset) {

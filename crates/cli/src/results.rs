@@ -44,7 +44,11 @@ pub fn closed(result: &Value) -> io::Result<()> {
     print::out(if result["deleted"] == true { "Deleted." } else { "Closed. It reopens when used." })
 }
 
-pub fn left_out(result: &Value) {
+/// What a result says that checkpoints lack.
+pub fn checkpoint_warnings(result: &Value) {
+    if result["checkpoint_error"].is_string() {
+        print::aside(&paint(YELLOW, &text(&result["checkpoint_error"])));
+    }
     for path in items(&result["left_out"]) {
         let line = format!("Left out as ignored, too large or unreadable: {}", text(path));
         print::aside(&paint(YELLOW, &line));

@@ -65,7 +65,7 @@ pub async fn run(command: SessionCommand, remote: Remote, json: bool) -> Result<
         print::json(&result)?;
     } else {
         show(&result)?;
-        results::left_out(&result);
+        results::checkpoint_warnings(&result);
     }
     Ok(Exit::Done)
 }

@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use wharfd_store::{Credentials, Store};
 
+use crate::checkpoints::Writes;
 use crate::config::{ConfigError, Models, Roles};
 use crate::quotas::Queues;
 use crate::sessions::Sessions;
@@ -36,6 +37,7 @@ pub struct Host {
     pub(crate) work: TaskTracker,
     /// Held while a clone's changes are merged into its source, which others may share.
     pub(crate) applying: tokio::sync::Mutex<()>,
+    pub(crate) writes: Writes,
     /// Set when draining begins: waits return, and turns pause at their next step.
     pub(crate) stopping: CancellationToken,
 }
@@ -93,6 +95,7 @@ impl Host {
             client: wharfd_agent::Client::default(),
             work: TaskTracker::new(),
             applying: Default::default(),
+            writes: Writes::default(),
             stopping: CancellationToken::new(),
         }))
     }

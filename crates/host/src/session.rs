@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use wharfd_store::{Claim, Draft, Header, Log, Reader, Summary, TurnId, TurnState};
 use wharfd_workspace::{Mirror, Workspace};
 
-use crate::checkpoints::Chain;
+use crate::checkpoints::{Chain, Checkpointing};
 use crate::peers::Peers;
 use crate::seen_files::SeenFiles;
 use crate::{Error, Result};
@@ -27,6 +27,7 @@ pub struct Session {
     pub(crate) is_contended: bool,
     /// This replica's part of `lock_chain`.
     pub(crate) chain: Arc<Mutex<Chain>>,
+    pub(crate) checkpointing: Checkpointing,
     pub(crate) peers: Peers,
     pub(crate) seen_files: parking_lot::Mutex<Arc<SeenFiles>>,
     /// Set when the host begins to shut down.
@@ -89,6 +90,7 @@ impl Session {
             driver: parking_lot::Mutex::default(),
             is_elsewhere: log.is_elsewhere(),
             chain: Arc::default(),
+            checkpointing: Checkpointing::default(),
             peers: Peers::default(),
             seen_files: parking_lot::Mutex::default(),
             stopping,

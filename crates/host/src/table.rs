@@ -21,6 +21,7 @@ use crate::session::Session;
 use crate::{Call, Code, Error, Object, Output, Reach, Result, ToolOutput};
 
 pub(crate) const SESSION_ID: &str = "session_id";
+pub(crate) const CHECKPOINT_ERROR: &str = "checkpoint_error";
 pub(crate) const IDEMPOTENCY_KEY: &str = "idempotency_key";
 
 /// What a tool may do.
@@ -107,6 +108,12 @@ impl Tool {
         });
         let property = json!({"type": "string", "description": "The session's id or name."});
         schema::add_first_required(Arc::make_mut(&mut tool.input_schema), SESSION_ID, property);
+        if tool.has_effect() {
+            Arc::make_mut(&mut tool.output_schema)["properties"][CHECKPOINT_ERROR] = json!({
+                "type": "string",
+                "description": "Why the call's changes are not in a checkpoint.",
+            });
+        }
         tool
     }
 

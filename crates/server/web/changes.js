@@ -85,9 +85,9 @@ export function changes(session, signal) {
         page = await session.call("session_diff", { turn_id: scope.value, cursor: page?.next_cursor }, signal);
         patch += page.patch;
       } while (page.next_cursor && patch.length < most);
-      const { total_files, next_cursor, left_out } = page;
+      const { total_files, next_cursor, left_out, checkpoint_error } = page;
       fill(tally, total_files > 0 && counted(total_files, "file"));
-      redraw(body, [patch, left_out], () => [
+      redraw(body, [patch, left_out, checkpoint_error], () => [
         total_files
           ? patch
               .split(/^diff --git /m)
@@ -96,6 +96,7 @@ export function changes(session, signal) {
           : empty("No changes", "What the agent, commands and file tools change appears here."),
         next_cursor && button("Show more", () => ((most += SHOWN_CHARACTERS), load())),
         left_out && h("p", "muted", `Left out as ignored, too large or unreadable: ${left_out.join(", ")}`),
+        checkpoint_error && h("p", "muted", checkpoint_error),
       ]);
     } catch (error) {
       redraw(body, messageOf(error), () => empty("The changes cannot be shown", messageOf(error)));

@@ -67,7 +67,13 @@ type Results = {
   session_new: { session_id: string };
   session_fork: { session_id: string };
   session_history: { entries: Entry[]; next_after?: number };
-  session_diff: { patch: string; total_files: number; next_cursor?: string; left_out?: string[] };
+  session_diff: {
+    patch: string;
+    total_files: number;
+    next_cursor?: string;
+    left_out?: string[];
+    checkpoint_error?: string;
+  };
   session_rewind: { total_files: number };
   session_apply: { total_files: number };
   list_files: { files: string[]; next_cursor?: string };

@@ -126,6 +126,12 @@ pub enum Event {
         from: Option<String>,
         tree: String,
         own: bool,
+        /// If it makes up for failed checkpoints, where in the log the first of them belongs.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        due: Option<u64>,
+        /// Set if it failed. `tree` is then the same as `from`.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        missed: Option<Missed>,
     },
     RestoreStarted(Restoring),
     /// With an error, the files were put back and the restore has had no effect.
@@ -150,6 +156,41 @@ pub enum Share {
     None,
     Read,
     Write,
+}
+
+/// Changes of the session's own that a checkpoint failed to record.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Missed {
+    /// The number that the checkpoint's entry would have had.
+    pub due: u64,
+    pub error: String,
+    /// `None` if any path may be among them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub paths: Option<Vec<String>>,
+    /// True if the session may have changed more, which cannot be told from what others did.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub incomplete: bool,
+}
+
+impl Missed {
+    const MOST_PATHS: usize = 1000;
+
+    /// This failure and an earlier one, as one.
+    pub fn after(self, earlier: Option<Self>) -> Self {
+        let Some(earlier) = earlier else { return self };
+        let paths = self.paths.zip(earlier.paths).map(|(later, mut paths)| {
+            paths.extend(later);
+            paths.sort_unstable();
+            paths.dedup();
+            paths
+        });
+        Self {
+            due: earlier.due,
+            error: self.error,
+            paths: paths.filter(|paths| paths.len() <= Self::MOST_PATHS),
+            incomplete: self.incomplete || earlier.incomplete,
+        }
+    }
 }
 
 /// The intent to write files from checkpoints. `plan` names the list of them.

@@ -20,8 +20,8 @@ mod transfer;
 
 pub use credentials::{Credential, CredentialKind, Credentials, digest, random_secret};
 pub use entry::{
-    Approval, Draft, Entry, Event, FileVersion, Idempotency, Image, Purpose, Restoring, Share,
-    StopReason, ToolOutcome, Usage,
+    Approval, Draft, Entry, Event, FileVersion, Idempotency, Image, Missed, Purpose, Restoring,
+    Share, StopReason, ToolOutcome, Usage,
 };
 pub use header::{ApprovalMode, FORMAT_VERSION, Header, Origin, Place};
 pub use ids::{ApprovalId, SessionId, SessionName, TurnId};

@@ -10,7 +10,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Approval, Entry, Event, Header, Line, Purpose, Restoring, Share, StopReason, TurnId, Usage,
+    Approval, Entry, Event, Header, Line, Missed, Purpose, Restoring, Share, StopReason, TurnId,
+    Usage,
 };
 
 /// How many of the latest direct calls the agent is told about one by one.
@@ -38,6 +39,9 @@ pub struct Summary {
     pub context_is_cut: bool,
     /// The latest checkpoint.
     pub tree: Option<String>,
+    /// What failed checkpoints have left for the next one to record.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub missed: Option<Missed>,
     /// The checkpoint that was last applied to a clone's source.
     pub applied: Option<String>,
     /// A restore that has begun and not finished.
@@ -252,7 +256,14 @@ impl Summary {
             Event::AgentPrompted { agent_session } => {
                 self.agent_session = Some(agent_session.clone())
             }
-            Event::Checkpoint { tree, .. } => self.tree = Some(tree.clone()),
+            Event::Checkpoint { tree, due, missed, .. } => {
+                self.tree = Some(tree.clone());
+                match missed {
+                    Some(missed) => self.missed = Some(missed.clone().after(self.missed.take())),
+                    None if due.is_some() => self.missed = None,
+                    None => {}
+                }
+            }
             Event::RestoreStarted(restoring) => self.restoring = Some(restoring.clone()),
             Event::RestoreFinished { error } => {
                 match self.restoring.take().filter(|_| error.is_none()).map(|it| it.purpose) {

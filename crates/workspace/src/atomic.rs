@@ -40,15 +40,17 @@ pub(crate) fn replace(
             )));
         }
     }
-    write(jail, resolved, bytes, None).at(shown)
+    write(jail, resolved, bytes, None, || Ok(())).at(shown)
 }
 
 /// Like `replace`, but with these permission bits if they are given, and in place of a link too.
+/// `check` runs just before the rename, and can stop it.
 pub(crate) fn write(
     jail: &Jail,
     resolved: &Path,
     bytes: &[u8],
     mode: Option<u32>,
+    check: impl FnOnce() -> io::Result<()>,
 ) -> io::Result<()> {
     let existing = jail.dir.symlink_metadata(resolved).ok().filter(|it| it.is_file());
     let folder = make_parent(jail, resolved)?;
@@ -63,6 +65,7 @@ pub(crate) fn write(
     }
     file.write_all(bytes)?;
     file.as_file().sync_all()?;
+    check()?;
     file.replace(resolved.file_name().unwrap_or_default())?;
     sync_parent(jail, resolved)
 }

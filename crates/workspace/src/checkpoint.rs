@@ -3,57 +3,98 @@
 //! A checkpoint is a git tree in a bare repository of the session's own. The files are read through
 //! the jail and git never looks at the workspace, so no hook, filter or attribute has a say.
 
+mod budget;
+mod cache;
 mod clone;
 mod compare;
+mod durable;
+mod git_index;
 mod merge;
 mod objects;
 mod pack;
 mod patch;
 mod plan;
 mod restore;
+mod revealed;
 mod scan;
+mod scope;
+mod stamp;
 mod tree;
+mod unheld;
 
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::clone::{clone, share_checkpoints};
+pub(crate) use self::durable::sync_tree;
 pub(crate) use self::patch::diff;
 pub(crate) use self::plan::plan;
 pub(crate) use self::restore::restore;
 pub(crate) use self::scan::checkpoint;
-use crate::{Sandbox, WorkspacePath};
+use crate::{Operation, Reply, Request, Sandbox, WorkspacePath};
 
 /// The id of a tree or a plan in the session's repository, in hexadecimal.
 pub type ObjectName = String;
 
 /// Records the workspace as it is. The reply is its tree.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Checkpoint {
     Whole,
-    /// Looks only at these paths, and takes the rest to be as it was.
+    /// Looks only at these paths of a file tool, and takes the rest to be as it was. The files that
+    /// it names are held even if they are ignored.
     Paths(Vec<WorkspacePath>),
-    /// The paths of this plan.
+    /// The outcome of this plan, which has been carried out.
     Plan(ObjectName),
-    /// For a fresh clone, in which an ignored file is one that git tracks all the same.
+    /// The first of a fresh clone. It holds the ignored files that were copied, and syncs the clone.
     Everything,
+    /// Looks only at the paths that another session, with these checkpoints, is writing in `folder`.
+    /// A pod has no neighbours, so no worker is sent this.
+    OfNeighbour {
+        folder: PathBuf,
+        checkpoints: PathBuf,
+        scope: Box<Checkpoint>,
+    },
+}
+
+/// Lists the paths that have changed since the latest checkpoint, and stores nothing. The reply is
+/// `None` if they are not known, or too many.
+///
+/// It travels as a `Diff`, because a pod's worker hangs up on a kind of request that it does not know.
+pub struct ListUnrecorded;
+
+impl From<ListUnrecorded> for Request {
+    fn from(_: ListUnrecorded) -> Self {
+        Self::Diff(Diff { unrecorded: true, ..Diff::default() })
+    }
+}
+
+impl Operation for ListUnrecorded {
+    type Output = Option<Vec<String>>;
+
+    fn output(reply: Reply) -> Option<Self::Output> {
+        Diff::output(reply).map(|page| page.unrecorded)
+    }
 }
 
 /// From one checkpoint to a later one.
 pub type Span = (ObjectName, ObjectName);
 
 /// A page of the patch that these spans add up to.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Diff {
     pub spans: Vec<Span>,
     pub path: Option<WorkspacePath>,
     /// The file at which the page starts, and the byte in its part of the patch.
     pub position: (usize, usize),
+    /// Set by `ListUnrecorded`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unrecorded: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct DiffPage {
     /// Those whose part of the patch starts on this page.
     pub files: Vec<ChangedFile>,
@@ -61,6 +102,9 @@ pub struct DiffPage {
     pub patch: String,
     pub next: Option<(usize, usize)>,
     pub left_out: Vec<String>,
+    /// The reply to `ListUnrecorded`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unrecorded: Option<Vec<String>>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -83,7 +127,14 @@ pub enum MakePlan {
     /// Takes these spans back.
     Undo(Vec<Span>),
     /// Makes a span's changes in a folder that may have had others since its start.
-    Merge { span: Span, into: PathBuf },
+    /// It also fails if it would leave out a change that checkpoints do not hold.
+    Merge {
+        span: Span,
+        into: PathBuf,
+        /// When the workspace was copied from that folder, if it was.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        copied_at: Option<SystemTime>,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -95,7 +146,8 @@ pub struct Planned {
     pub left_out: Vec<String>,
 }
 
-/// Carries out a plan, or what is left of it. If that fails, it is taken back.
+/// Carries out a plan, or what is left of it. If that fails, it is taken back. In another folder it
+/// merges what has been edited since the plan was made; in the workspace that is a conflict.
 #[derive(Serialize, Deserialize)]
 pub struct Restore {
     pub plan: ObjectName,

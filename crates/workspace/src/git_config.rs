@@ -36,6 +36,13 @@ impl GitFolders {
             .map_or_else(|| own.clone(), |common| own.join(common.trim()));
         own.join("HEAD").exists().then_some(Self { own, common })
     }
+
+    /// Whether the repository names its objects by SHA-256. Git follows no includes for this setting.
+    pub fn uses_sha256(&self) -> bool {
+        settings(&self.common.join("config")).iter().any(|it| {
+            it.section == "extensions" && it.key == "objectformat" && it.value == "sha256"
+        })
+    }
 }
 
 /// The value of `core.excludesFile`, or its default. A relative path starts at the work tree's top.

@@ -5,7 +5,7 @@ mod inheritance;
 mod processes;
 
 use std::io::IoSliceMut;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::Path;
 
 use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags, openat2};
@@ -21,6 +21,16 @@ pub(crate) use self::processes::{
 /// Fails if any part of `path` is a link.
 pub(crate) fn open_without_links(path: &Path, flags: OFlags) -> rustix::io::Result<OwnedFd> {
     openat2(CWD, path, flags | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS)
+}
+
+/// Makes durable all that has been written to the file system that holds this file.
+#[allow(unsafe_code, reason = "the tests' preloaded disk sees only the C library's calls")]
+pub(crate) fn sync_file_system(file: &impl AsRawFd) -> std::io::Result<()> {
+    // SAFETY: the call takes a descriptor, which stays open, and no pointer.
+    match unsafe { libc::syncfs(file.as_raw_fd()) } {
+        0 => Ok(()),
+        _ => Err(std::io::Error::last_os_error()),
+    }
 }
 
 /// Whether its file system is the kernel's own. On others, such as NFS and FUSE, even opening a file

@@ -27,7 +27,7 @@ pub(super) async fn run_once<F: Future<Output = Result<Output>>>(
     run: impl FnOnce(Call) -> F,
 ) -> Result<Output> {
     permit(&call, session, tool, &arguments).await?;
-    let open = || Window::open(&call, session, tool.access, &arguments);
+    let open = || Box::pin(Window::open(&call, session, tool.access, &arguments));
     // The first checkpoint of a large workspace takes a while.
     let window = call.unless_cancelled(call.outlast_store(session, open)).await??;
     let budget = call.host.config.limits.result_bytes;
@@ -57,9 +57,9 @@ pub(super) async fn run_once<F: Future<Output = Result<Output>>>(
 
     if call.turn.is_some() {
         let started = call.host.record(session, intent).await?;
-        let result = run(Call { intent: Some(started), ..call.clone() }).await;
+        let result =
+            window.run(Box::pin(run(Call { intent: Some(started), ..call.clone() }))).await;
         if !result.as_ref().is_err_and(Error::is_handed_over) {
-            window.close(&call, session, &result).await;
             call.host.record(session, finished(started, &result)).await?;
         }
         return result;
@@ -81,14 +81,16 @@ pub(super) async fn run_once<F: Future<Output = Result<Output>>>(
             return repeat(&call, session, first).await;
         }
     };
-    let result = run(Call { intent: Some(started), ..call.clone() }).await;
-    window.close(&call, session, &result).await;
+    let result = window.run(Box::pin(run(Call { intent: Some(started), ..call.clone() }))).await;
     let logged = session.append(finished(started, &result)).await;
     session.state.send_modify(|state| _ = state.in_flight.remove(&started));
     match logged {
-        Err(error) if result.is_ok() => Err(error
-            .code
-            .because(format!("{} ran, but its outcome could not be logged. {error}", tool.name))),
+        Err(error) if result.is_ok() => {
+            let message =
+                format!("{} ran, but its outcome could not be logged. {error}", tool.name);
+            let sentences = Vec::from_iter([message].into_iter().chain(session.checkpoint_error()));
+            Err(error.code.because(sentences.join(" ")))
+        }
         _ => result,
     }
 }

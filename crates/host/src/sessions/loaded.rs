@@ -42,13 +42,11 @@ impl Sessions {
     }
 
     pub fn all_in_use(&self) -> Vec<Arc<Session>> {
-        self.loaded
-            .lock()
-            .by_id
-            .values()
-            .filter(|session| Arc::strong_count(session) > 1)
-            .cloned()
-            .collect()
+        self.matching(|session| Arc::strong_count(session) > 1)
+    }
+
+    pub fn matching(&self, wanted: impl Fn(&Arc<Session>) -> bool) -> Vec<Arc<Session>> {
+        self.loaded.lock().by_id.values().filter(|session| wanted(session)).cloned().collect()
     }
 
     /// Returns how many there then are.

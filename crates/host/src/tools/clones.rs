@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wharfd_store::{FORMAT_VERSION, Header, Origin, Place, SessionId, SessionName, TurnId};
 use wharfd_workspace::{
-    Checkpoint, CloneFrom, MakePlan, ObjectName, Restore, ShareCheckpoints, Workspace,
+    Checkpoint, CloneFrom, Diff, MakePlan, ObjectName, Restore, ShareCheckpoints, Workspace,
 };
 
 use super::diff::end_of;
@@ -120,11 +120,17 @@ pub(super) async fn fork(call: Call, parent: Arc<Session>, request: Fork) -> Res
         let then = parent.tree_after(through).await?;
         let shared = ShareCheckpoints { from: parent.workspace.checkpoints.clone() };
         let new = creation.workspace();
+        let mut changed_in_parent = None;
         let (workspace, mut tree, whole) =
             match new.relay.as_ref().zip(parent.workspace.relay.as_ref()) {
                 Some((own, parents)) => {
+                    let spans = Vec::from_iter(then.clone().zip(parent.tree()));
                     new.create().await?;
                     own.copy(&new, parents).await?;
+                    // A pod's copy has the ignored files too, but with new stamps, so only the
+                    // parent's checkpoints show which of them have changed.
+                    let diff = new.call(Diff { spans, ..Diff::default() }, &call.cancel).await?;
+                    changed_in_parent = Some(diff.left_out);
                     let tree = new.call(Checkpoint::Whole, &call.cancel).await?;
                     (new.clone(), tree, Checkpoint::Whole)
                 }
@@ -139,7 +145,7 @@ pub(super) async fn fork(call: Call, parent: Arc<Session>, request: Fork) -> Res
         if let Some(then) = then.filter(|then| *then != tree) {
             let planned = workspace.call(MakePlan::Undo(vec![(then, tree)]), &call.cancel).await?;
             workspace.call(Restore { plan: planned.plan, folder: None }, &call.cancel).await?;
-            left_out = planned.left_out;
+            left_out = changed_in_parent.unwrap_or(planned.left_out);
             tree = workspace.call(whole, &call.cancel).await?;
         }
         creation.header.workspace.set_base(inherited.unwrap_or(tree));

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wharfd_store::{Event, TurnId};
-use wharfd_workspace::{ChangedFile, Checkpoint, Diff, Span, WorkspacePath};
+use wharfd_workspace::{ChangedFile, Checkpoint, Diff, WorkspacePath};
 
+use crate::checkpoints::OwnChanges;
 use crate::output::{more, with_notes};
 use crate::session::Session;
 use crate::{Call, Code, Result, ToolOutput};
@@ -33,12 +34,16 @@ pub(super) struct Changed {
     /// Changed paths that checkpoints do not hold.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     left_out: Vec<String>,
+    /// Why changes may be missing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    checkpoint_error: Option<String>,
 }
 
 impl ToolOutput for Changed {
     fn text(&self) -> Option<String> {
         let count = format!("Files changed: {}", self.total_files);
-        with_notes(&self.patch, [Some(count), left_out(&self.left_out), more(&self.next_cursor)])
+        let (left_out, gap) = (left_out(&self.left_out), self.checkpoint_error.clone());
+        with_notes(&self.patch, [Some(count), left_out, gap, more(&self.next_cursor)])
     }
 }
 
@@ -64,14 +69,16 @@ pub(super) async fn diff(call: Call, session: Arc<Session>, request: Request) ->
             (session.summary().last_seq, (0, 0))
         }
     };
-    let spans = spans(&session, request.turn_id, last).await?;
-    let page = call.operate(&session, Diff { spans, path: request.path, position }).await?;
+    let OwnChanges { spans, gap } = changes(&session, request.turn_id, last).await?;
+    let diff = Diff { spans, path: request.path, position, ..Diff::default() };
+    let page = call.operate(&session, diff).await?;
     Ok(Changed {
         next_cursor: page.next.map(|(file, byte)| format!("d{last}.{file}.{byte}")),
         files: page.files,
         total_files: page.total_files,
         patch: page.patch,
         left_out: page.left_out,
+        checkpoint_error: gap,
     })
 }
 
@@ -81,16 +88,19 @@ fn parse_cursor(cursor: &str) -> Option<(u64, (usize, usize))> {
     Some((last.parse().ok()?, (file.parse().ok()?, byte.parse().ok()?)))
 }
 
-async fn spans(session: &Session, turn: Option<TurnId>, last: u64) -> Result<Vec<Span>> {
+async fn changes(session: &Session, turn: Option<TurnId>, last: u64) -> Result<OwnChanges> {
     match (turn, session.header.workspace.base()) {
         (Some(turn), _) => {
-            session.own_spans(turn.0, end_of(session, turn).await?.unwrap_or(last).min(last)).await
+            session
+                .own_changes(turn.0, end_of(session, turn).await?.unwrap_or(last).min(last))
+                .await
         }
-        (None, None) => session.own_spans(1, last).await,
+        (None, None) => session.own_changes(1, last).await,
         // All that a clone holds is the session's, as it is for session_apply.
         (None, Some(base)) => {
             let tree = session.summary_before(last + 1).await?.tree.clone();
-            Ok(Vec::from_iter(tree.map(|tree| (base.to_owned(), tree))))
+            let spans = Vec::from_iter(tree.map(|tree| (base.to_owned(), tree)));
+            Ok(OwnChanges { spans, gap: None })
         }
     }
 }

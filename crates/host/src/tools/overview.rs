@@ -164,6 +164,9 @@ pub(super) struct Status {
     pending_approval: Option<Approval>,
     terminals: Vec<terminals::Row>,
     sandbox: Enforcement,
+    /// Why its checkpoints are behind its files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    checkpoint_error: Option<String>,
 }
 
 impl ToolOutput for Status {}
@@ -202,5 +205,6 @@ pub(super) async fn status(call: Call, session: Arc<Session>, _: Nothing) -> Res
             .map(Into::into)
             .collect(),
         sandbox: call.host.enforcement(&session),
+        checkpoint_error: session.checkpoint_error(),
     })
 }

@@ -33,6 +33,9 @@ pub(super) struct TurnReport {
     /// Why a fallback model answered.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fell_back: Option<String>,
+    /// Why the session's checkpoints are behind its files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checkpoint_error: Option<String>,
     /// What the model was not shown, and why.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
@@ -122,6 +125,7 @@ pub(super) async fn report(
         error: None,
         approval: None,
         fell_back: None,
+        checkpoint_error: session.checkpoint_error(),
         warnings: Vec::new(),
     };
     let mut search_from = id.0;

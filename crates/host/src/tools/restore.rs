@@ -3,6 +3,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -14,7 +15,7 @@ use wharfd_workspace::{
 
 use super::Nothing;
 use super::diff::no_such_turn;
-use crate::checkpoints::Chain;
+use crate::checkpoints::{Chain, OwnChanges, Writing};
 use crate::session::Session;
 use crate::{Call, Code, Host, Result, ToolOutput};
 
@@ -40,6 +41,9 @@ pub(super) struct Rewound {
     undo_turn_id: TurnId,
     #[serde(flatten)]
     restored: Restored,
+    /// Why some changes may not have been taken back, or the rewind is not recorded yet.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    checkpoint_error: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -61,7 +65,7 @@ pub(super) async fn rewind(
         &session,
         "rewind its conversation. To undo the files, reverse the patch of session_diff",
     )?;
-    let chain = session.lock_chain().await?;
+    let writing = Writing::lock(&call.host, &session, &session.workspace.root).await?;
     check_free(&call, &session).await?;
     match session.read(move |log| log.entry(turn_id.0)).await?.map(|entry| entry.event) {
         Some(
@@ -70,15 +74,15 @@ pub(super) async fn rewind(
         ) => {}
         _ => return Err(no_such_turn(turn_id)),
     }
-    let tree = session.checkpoint(&chain, Checkpoint::Whole, false).await?;
-    let planned = call
-        .operate(&session, MakePlan::Undo(session.own_spans(turn_id.0, u64::MAX).await?))
-        .await?;
+    let tree = session.checkpoint(&writing.chain, Checkpoint::Whole, false).await?;
+    let OwnChanges { spans, gap } = session.own_changes(turn_id.0, u64::MAX).await?;
+    let planned = call.operate(&session, MakePlan::Undo(spans)).await?;
     let then = session.summary_before(turn_id.0).await?;
     let context = then.context.iter().map(|span| (*span.start(), *span.end())).collect();
     let purpose = Purpose::Rewind { to: turn_id, context, untold_calls: then.untold_calls.clone() };
-    let (seq, restored) = carry_out(&call, &session, &chain, (planned, tree), purpose).await?;
-    Ok(Rewound { undo_turn_id: TurnId(seq), restored })
+    let (seq, restored) = carry_out(&call, &session, &writing, (planned, tree), purpose).await?;
+    let checkpoint_error = gap.or_else(|| session.checkpoint_error());
+    Ok(Rewound { undo_turn_id: TurnId(seq), restored, checkpoint_error })
 }
 
 pub(super) async fn apply(call: Call, session: Arc<Session>, _: Nothing) -> Result<Applied> {
@@ -97,14 +101,18 @@ pub(super) async fn apply(call: Call, session: Arc<Session>, _: Nothing) -> Resu
     if !source.starts_with(call.host.home.path()) {
         call.host.check_folder(&call.principal, &session, source)?;
     }
-    let chain = session.lock_chain().await?;
+    let writing = Writing::lock(&call.host, &session, source).await?;
     check_free(&call, &session).await?;
-    let tree = session.checkpoint(&chain, Checkpoint::Whole, false).await?;
+    let tree = session.checkpoint(&writing.chain, Checkpoint::Whole, false).await?;
     let span = (session.summary().applied.clone().unwrap_or(base.clone()), tree.clone());
     let _one_at_a_time = call.host.applying.lock().await;
-    let planned = call.operate(&session, MakePlan::Merge { span, into: source.clone() }).await?;
+    // A fork's files are not the source's as of the fork.
+    let created = Duration::from_micros(session.header.created_at.as_microsecond().unsigned_abs());
+    let copied_at = session.header.forked_from.is_none().then(|| UNIX_EPOCH + created);
+    let merge = MakePlan::Merge { span, into: source.clone(), copied_at };
+    let planned = call.operate(&session, merge).await?;
     let (_, restored) =
-        carry_out(&call, &session, &chain, (planned, tree.clone()), Purpose::Apply { tree })
+        carry_out(&call, &session, &writing, (planned, tree.clone()), Purpose::Apply { tree })
             .await?;
     Ok(Applied { source: source.clone(), restored })
 }
@@ -138,11 +146,12 @@ pub(super) fn busy() -> crate::Error {
 async fn carry_out(
     call: &Call,
     session: &Arc<Session>,
-    chain: &Chain,
+    writing: &Writing,
     (planned, tree): (Planned, ObjectName),
     purpose: Purpose,
 ) -> Result<(u64, Restored)> {
     let Planned { plan, files, total_files, left_out } = planned;
+    let paths = Checkpoint::Plan(plan.clone());
     let intent = call.draft(Event::RestoreStarted(Restoring { plan, purpose }));
     let started = session.change(move |log| {
         // Since the plan was made, another replica may have begun or finished something.
@@ -157,7 +166,7 @@ async fn carry_out(
         Ok(log.append(intent)?)
     });
     let seq = started.await?;
-    finish(&call.host, session, chain).await?;
+    writing.apart_from_neighbours(paths, finish(&call.host, session, &writing.chain)).await?;
     Ok((seq, Restored { files, total_files, left_out }))
 }
 
@@ -176,7 +185,11 @@ pub(crate) async fn finish(host: &Host, session: &Arc<Session>, chain: &Chain) -
         .call(Restore { plan: plan.clone(), folder }, &CancellationToken::new())
         .await
         .map_err(crate::Error::from);
-    if is_here && let Err(error) = session.checkpoint(chain, Checkpoint::Plan(plan), true).await {
+    // After a failure, whatever still differs at the plan's paths is someone else's.
+    if is_here
+        && done.is_ok()
+        && let Err(error) = session.checkpoint(chain, Checkpoint::Plan(plan), true).await
+    {
         tracing::warn!(session_id = %session.header.session_id, %error, "no checkpoint after a rewind");
     }
     let event =

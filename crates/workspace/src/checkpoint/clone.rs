@@ -12,7 +12,7 @@ use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use tokio_util::sync::CancellationToken;
 
-use super::{CloneFrom, ShareCheckpoints};
+use super::{CloneFrom, ShareCheckpoints, sync_tree};
 use crate::error::IoContext;
 use crate::ignores::copy_excludes;
 use crate::jail::{Jail, or_dot};
@@ -160,9 +160,8 @@ fn link_objects(objects: &Dir, into: &Path) -> io::Result<()> {
                 _ => {}
             }
         }
-        to.open(".")?.sync_all()?;
     }
-    Ok(())
+    sync_tree(into)
 }
 
 fn copy_files(source: &Jail, top: &Path) -> Result<()> {

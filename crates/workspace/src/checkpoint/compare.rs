@@ -1,5 +1,6 @@
 //! What changed between checkpoints, path by path.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::io;
@@ -7,8 +8,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::objects::{Id, Objects};
+use super::revealed::{self, Revealed};
 use super::tree::{self, Entry};
 use super::{ChangedFile, FileStatus, Span};
+use crate::mirror;
 
 /// How many paths a result names.
 pub(super) const MOST_NAMED: usize = 200;
@@ -25,95 +28,118 @@ pub(super) struct Change {
 pub(super) struct Changes {
     /// A folder comes before what is in it.
     pub paths: BTreeMap<PathBuf, Change>,
-    pub left_out: Vec<String>,
+    /// Changes to what is unreadable or beyond a limit, on either side.
+    pub unheld: Vec<(PathBuf, Change)>,
+    pub ignored: Vec<PathBuf>,
 }
 
-/// How to take a path that `.gitignore` has stopped hiding.
+impl Changes {
+    /// The changed paths below `folder` whose content no checkpoint holds, as a result names them.
+    pub fn left_out(&self, folder: &Path) -> Vec<String> {
+        let paths = self.unheld.iter().map(|(path, _)| path).chain(&self.ignored);
+        let paths = paths.filter(|it| it.starts_with(folder) && !it.starts_with(mirror::FOLDER));
+        paths.take(MOST_NAMED).map(|path| path.display().to_string()).collect()
+    }
+}
+
+/// How to take a path that is ignored at the start of a span.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Revealed {
+pub(super) enum Ignored {
     WasThere,
     /// For a clone's source, which has none of the clone's ignored files.
-    IsNew,
+    WasMissing,
 }
 
 /// The net effect of the spans, in order.
-pub(super) fn compare(
-    objects: &Objects,
-    spans: &[Span],
-    revealed: Revealed,
-) -> io::Result<Changes> {
-    let mut paths = BTreeMap::<PathBuf, Change>::new();
-    let mut note = |path: &Path, before, after: Option<Entry>| {
-        if before == Some(Entry::IGNORED) && after.is_some() {
-            return;
+pub(super) fn compare(objects: &Objects, spans: &[Span], ignored: Ignored) -> io::Result<Changes> {
+    let mut comparison =
+        Comparison { objects, ignored, revealed: OnceCell::new(), paths: BTreeMap::new() };
+    for (from, to) in spans {
+        comparison.walk(Path::new(""), [Some(Id::parse(from)?), Some(Id::parse(to)?)])?;
+    }
+    let mut changes = Changes { paths: BTreeMap::new(), unheld: Vec::new(), ignored: Vec::new() };
+    let mut hidden = None::<PathBuf>;
+    for (path, change) in comparison.paths {
+        let either = |is: fn(Entry) -> bool| change.before.into_iter().chain(change.after).any(is);
+        if hidden.as_ref().is_some_and(|folder| path.starts_with(folder)) {
+            continue;
         }
+        if !either(Entry::is_placeholder) {
+            changes.paths.insert(path, change);
+            continue;
+        }
+        // A change in a folder that was ignored from the start is to a file that is held regardless.
+        if !change.before.is_some_and(Entry::is_ignored) {
+            hidden = Some(path.clone());
+        }
+        match either(Entry::is_ignored) {
+            true => changes.ignored.push(path),
+            false => changes.unheld.push((path, change)),
+        }
+    }
+    Ok(changes)
+}
+
+struct Comparison<'a> {
+    objects: &'a Objects,
+    ignored: Ignored,
+    /// Read when the first placeholder is met.
+    revealed: OnceCell<Revealed>,
+    paths: BTreeMap<PathBuf, Change>,
+}
+
+impl Comparison<'_> {
+    fn walk(&mut self, folder: &Path, trees: [Option<Id>; 2]) -> io::Result<()> {
+        if trees[0] == trees[1] {
+            return Ok(());
+        }
+        let mut names = BTreeMap::<_, [Option<Entry>; 2]>::new();
+        for (side, id) in trees.into_iter().enumerate() {
+            let entries = id.map(|id| tree::read(self.objects, id)).transpose()?;
+            for (name, entry) in entries.unwrap_or_default() {
+                names.entry(name).or_default()[side] = Some(entry);
+            }
+        }
+        for (name, mut sides) in names.into_iter().filter(|(_, [before, after])| before != after) {
+            let path = folder.join(OsStr::from_bytes(&name));
+            if self.ignored == Ignored::WasMissing {
+                sides[0].take_if(|before| before.is_ignored());
+            }
+            let sides = sides.map(|side| side.map(|entry| self.reveal(entry)));
+            let [before, after] = sides.map(|side| side.map(Entry::shallow));
+            // Without a stamp, nothing shows that it has changed.
+            if before != after && (before != Some(Entry::IGNORED) || after.is_none()) {
+                self.note(&path, before, after);
+            }
+            if !sides.into_iter().flatten().any(Entry::is_placeholder) {
+                let trees = sides.map(|side| side.filter(|it| it.is_folder()).map(|it| it.id));
+                self.walk(&path, trees)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// What a placeholder stood for, if a later checkpoint has found that out.
+    fn reveal(&self, entry: Entry) -> Entry {
+        // A clone's source gets nothing that is ignored at the end of the span.
+        if !entry.is_placeholder() || (entry.is_ignored() && self.ignored == Ignored::WasMissing) {
+            return entry;
+        }
+        let revealed = self.revealed.get_or_init(|| revealed::read(self.objects));
+        revealed.get(&entry.id).copied().unwrap_or(entry)
+    }
+
+    fn note(&mut self, path: &Path, before: Option<Entry>, after: Option<Entry>) {
         let unchanged = Change { before, after: before, interleaved: None };
-        let change = paths.entry(path.into()).or_insert(unchanged);
+        let change = self.paths.entry(path.into()).or_insert(unchanged);
         if change.after != before {
             change.interleaved.get_or_insert(change.after);
         }
         change.after = after;
         if change.before == after {
-            paths.remove(path);
-        }
-    };
-    for (from, to) in spans {
-        let trees = [Some(Id::parse(from)?), Some(Id::parse(to)?)];
-        walk(objects, Path::new(""), trees, revealed, &mut note)?;
-    }
-    let (mut left_out, mut hidden) = (Vec::new(), None::<PathBuf>);
-    paths.retain(|path, Change { before, after, .. }| {
-        if hidden.as_ref().is_some_and(|folder| path.starts_with(folder)) {
-            return false;
-        }
-        if ![*before, *after].into_iter().flatten().any(Entry::is_placeholder) {
-            return true;
-        }
-        hidden = Some(path.clone());
-        if left_out.len() < MOST_NAMED && !path.starts_with(crate::mirror::FOLDER) {
-            left_out.push(path.display().to_string());
-        }
-        false
-    });
-    Ok(Changes { paths, left_out })
-}
-
-fn walk(
-    objects: &Objects,
-    folder: &Path,
-    trees: [Option<Id>; 2],
-    revealed: Revealed,
-    found: &mut impl FnMut(&Path, Option<Entry>, Option<Entry>),
-) -> io::Result<()> {
-    if trees[0] == trees[1] {
-        return Ok(());
-    }
-    let mut names = BTreeMap::<_, [Option<Entry>; 2]>::new();
-    for (side, id) in trees.into_iter().enumerate() {
-        for (name, entry) in id.map(|id| tree::read(objects, id)).transpose()?.unwrap_or_default() {
-            names.entry(name).or_default()[side] = Some(entry);
+            self.paths.remove(path);
         }
     }
-    for (name, mut sides) in names.into_iter().filter(|(_, [before, after])| before != after) {
-        let path = folder.join(OsStr::from_bytes(&name));
-        if revealed == Revealed::IsNew {
-            sides[0].take_if(|before| *before == Entry::IGNORED);
-        }
-        let [before, after] = sides.map(|side| side.map(Entry::shallow));
-        if before != after {
-            found(&path, before, after);
-        }
-        if !sides.into_iter().flatten().any(Entry::is_placeholder) {
-            walk(
-                objects,
-                &path,
-                sides.map(|side| side.filter(|it| it.is_folder()).map(|it| it.id)),
-                revealed,
-                found,
-            )?;
-        }
-    }
-    Ok(())
 }
 
 /// An entry, unless it is a folder.

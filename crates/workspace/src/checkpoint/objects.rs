@@ -1,6 +1,6 @@
 //! A session's repository of git objects. A few new objects are written loose, and many as a pack.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -30,7 +30,7 @@ pub(super) enum Kind {
 }
 
 impl Kind {
-    fn header(self, len: usize) -> String {
+    pub fn header(self, len: usize) -> String {
         format!("{} {len}\0", if let Self::Tree = self { "tree" } else { "blob" })
     }
 }
@@ -58,11 +58,14 @@ impl Id {
 pub(super) struct Objects {
     pub folder: PathBuf,
     packs: Vec<Pack>,
-    new: HashSet<Id>,
+    /// The size of each new object: on disk once it is written, and until then before compression.
+    new: HashMap<Id, u64>,
     held: Vec<(Id, Kind, Vec<u8>)>,
     pack: Option<PackWriter>,
-    /// The size of the new objects, before compression.
-    pub added_bytes: u64,
+    /// The sum of `new` for blobs.
+    added_content: u64,
+    /// Set if new objects are only given their ids.
+    discards: bool,
 }
 
 impl Objects {
@@ -71,18 +74,54 @@ impl Objects {
             for name in ["objects/pack", "refs"] {
                 fs::create_dir_all(folder.join(name))?;
             }
-            fs::write(folder.join("HEAD"), "ref: refs/heads/none\n")?;
-            folder.ancestors().take(3).try_for_each(sync_folder)?;
+            write_durably(&folder.join("HEAD"), b"ref: refs/heads/none\n")?;
+            folder.join("objects").ancestors().take(4).try_for_each(sync_folder)?;
         }
         let packs = Pack::all(&folder.join("objects/pack"))?;
         Ok(Self {
             folder: folder.into(),
             packs,
-            new: HashSet::new(),
+            new: HashMap::new(),
             held: Vec::new(),
             pack: None,
-            added_bytes: 0,
+            added_content: 0,
+            discards: false,
         })
+    }
+
+    pub fn discarding(self) -> Self {
+        Self { discards: true, ..self }
+    }
+
+    /// The size of the file contents that have been added since it was opened.
+    pub fn added_content(&self) -> u64 {
+        self.added_content
+    }
+
+    /// 0 for an object that was there already.
+    pub fn added_size(&self, id: Id) -> u64 {
+        self.new.get(&id).copied().unwrap_or_default()
+    }
+
+    pub fn size_on_disk(&self) -> u64 {
+        let entries = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten();
+        let files = entries(self.folder.join("objects")).flat_map(|folder| entries(folder.path()));
+        files.filter_map(|file| Some(file.metadata().ok()?.len())).sum()
+    }
+
+    pub fn has(&self, id: Id) -> bool {
+        self.new.contains_key(&id) || self.is_packed(id) || self.loose(id).exists()
+    }
+
+    fn is_packed(&self, id: Id) -> bool {
+        self.packs.iter().any(|pack| pack.has(id))
+    }
+
+    fn set_size(&mut self, id: Id, kind: Kind, size: usize) {
+        let before = self.new.insert(id, size as u64).unwrap_or_default();
+        if let Kind::Blob = kind {
+            self.added_content = self.added_content - before + size as u64;
+        }
     }
 
     fn loose(&self, id: Id) -> PathBuf {
@@ -94,20 +133,21 @@ impl Objects {
     pub fn put(&mut self, kind: Kind, bytes: Vec<u8>) -> io::Result<Id> {
         let id = Id::of(kind, &bytes);
         // Once a pack is begun, a second copy is cheaper than a look at the disk.
-        let is_stored = self.packs.iter().any(|pack| pack.has(id))
-            || (self.pack.is_none() && self.loose(id).exists());
-        if is_stored || !self.new.insert(id) {
+        let is_stored = self.is_packed(id) || (self.pack.is_none() && self.loose(id).exists());
+        if is_stored || self.discards || self.new.contains_key(&id) {
             return Ok(id);
         }
-        self.added_bytes += bytes.len() as u64;
+        self.set_size(id, kind, bytes.len());
         self.held.push((id, kind, bytes));
-        if self.pack.is_none()
-            && (self.held.len() > MOST_LOOSE || self.added_bytes > MOST_BYTES_HELD as u64)
-        {
+        let held_bytes = || self.held.iter().map(|(.., bytes)| bytes.len()).sum::<usize>();
+        if self.pack.is_none() && (self.held.len() > MOST_LOOSE || held_bytes() > MOST_BYTES_HELD) {
             self.pack = Some(PackWriter::new(&self.folder.join("objects/pack"))?);
         }
-        if let Some(pack) = &mut self.pack {
-            self.held.drain(..).try_for_each(|(id, kind, bytes)| pack.add(id, kind, &bytes))?;
+        while let Some(pack) = &mut self.pack
+            && let Some((id, kind, bytes)) = self.held.pop()
+        {
+            let size = pack.add(id, kind, &bytes)?;
+            self.set_size(id, kind, size);
         }
         Ok(id)
     }
@@ -123,7 +163,9 @@ impl Objects {
             let mut compressed = ZlibEncoder::new(Vec::new(), Compression::fast());
             compressed.write_all(kind.header(bytes.len()).as_bytes())?;
             compressed.write_all(&bytes)?;
-            write_durably(&path, &compressed.finish()?)?;
+            let compressed = compressed.finish()?;
+            write_durably(&path, &compressed)?;
+            self.set_size(id, kind, compressed.len());
         }
         Ok(())
     }
@@ -153,6 +195,6 @@ pub(super) fn write_durably(path: &Path, bytes: &[u8]) -> io::Result<()> {
     sync_folder(&folder)
 }
 
-fn sync_folder(folder: &Path) -> io::Result<()> {
+pub(super) fn sync_folder(folder: &Path) -> io::Result<()> {
     File::open(folder)?.sync_all()
 }

@@ -114,7 +114,8 @@ impl PackWriter {
         })
     }
 
-    pub fn add(&mut self, id: Id, kind: Kind, bytes: &[u8]) -> io::Result<()> {
+    /// Returns the size that the object takes in the pack.
+    pub fn add(&mut self, id: Id, kind: Kind, bytes: &[u8]) -> io::Result<usize> {
         // Room for what does not compress, at nine bits a byte.
         let mut entry = Vec::with_capacity(bytes.len() + bytes.len() / 4 + 256);
         let mut byte = (kind as u8) << 4 | (bytes.len() & 0xf) as u8;
@@ -134,7 +135,7 @@ impl PackWriter {
         checksum.update(&entry);
         self.entries.push((id, checksum.sum(), self.len));
         self.len += entry.len() as u64;
-        self.file.write_all(&entry)
+        self.file.write_all(&entry).map(|()| entry.len())
     }
 
     pub fn finish(mut self) -> io::Result<Pack> {

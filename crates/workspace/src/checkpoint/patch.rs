@@ -7,14 +7,16 @@ use std::path::Path;
 
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
+use sha2::{Digest, Sha256};
 use similar::{Algorithm, ChangeTag};
 
-use super::compare::{Revealed, compare, describe, leaf};
-use super::objects::{Id, Objects};
+use super::compare::{Ignored, compare, describe, leaf};
+use super::objects::{Kind, Objects};
 use super::tree::Entry;
-use super::{Diff, DiffPage};
+use super::{Diff, DiffPage, scan};
 use crate::Result;
 use crate::error::IoContext;
+use crate::git_config::GitFolders;
 use crate::jail::Jail;
 
 const CONTEXT: usize = 3;
@@ -23,6 +25,10 @@ const CONTEXT: usize = 3;
 const MOST_COMPARED: usize = 20_000;
 
 pub(crate) fn diff(jail: &Jail, request: Diff) -> Result<DiffPage> {
+    if request.unrecorded {
+        let unrecorded = scan::unrecorded(jail).at("the checkpoints")?;
+        return Ok(DiffPage { unrecorded, ..DiffPage::default() });
+    }
     let under =
         request.path.as_ref().map(|path| jail.resolve_entry(path).or_else(|_| jail.resolve(path)));
     page(jail, &under.transpose()?.unwrap_or_default(), &request).at("the checkpoints")
@@ -30,8 +36,8 @@ pub(crate) fn diff(jail: &Jail, request: Diff) -> Result<DiffPage> {
 
 fn page(jail: &Jail, under: &Path, request: &Diff) -> io::Result<DiffPage> {
     let objects = Objects::open(&jail.workspace.checkpoints)?;
-    let mut changes = compare(&objects, &request.spans, Revealed::WasThere)?;
-    changes.left_out.retain(|path| Path::new(path).starts_with(under));
+    let changes = compare(&objects, &request.spans, Ignored::WasThere)?;
+    let is_sha256 = GitFolders::of(jail.tree).is_some_and(|git| git.uses_sha256());
     let in_git =
         |entry: Option<Entry>| leaf(entry).map(|entry| Entry { mode: entry.git_mode(), ..entry });
     let files = changes
@@ -41,12 +47,11 @@ fn page(jail: &Jail, under: &Path, request: &Diff) -> io::Result<DiffPage> {
     let files: Vec<_> =
         files.filter(|(path, before, after)| before != after && path.starts_with(under)).collect();
 
-    let (total_files, left_out) = (files.len(), changes.left_out.clone());
-    let mut page =
-        DiffPage { files: Vec::new(), total_files, patch: String::new(), next: None, left_out };
+    let (total_files, left_out) = (files.len(), changes.left_out(under));
+    let mut page = DiffPage { total_files, left_out, ..DiffPage::default() };
     let (first, mut offset) = request.position;
     for (number, (path, before, after)) in files.into_iter().enumerate().skip(first) {
-        let text = file_patch(&objects, path, before, after)?;
+        let text = file_patch(&objects, is_sha256, path, before, after)?;
         let rest = text.get(offset..).unwrap_or_default();
         let room = jail.result_bytes - page.patch.len();
         if rest.len() > room && !page.patch.is_empty() {
@@ -68,6 +73,7 @@ fn page(jail: &Jail, under: &Path, request: &Diff) -> io::Result<DiffPage> {
 
 fn file_patch(
     objects: &Objects,
+    is_sha256: bool,
     path: &Path,
     before: Option<Entry>,
     after: Option<Entry>,
@@ -76,9 +82,8 @@ fn file_patch(
     let mut text = format!("diff --git {a} {b}\n");
     match (before, after) {
         (Some(old), Some(new)) if old.is_link() != new.is_link() => {
-            return Ok(
-                file_patch(objects, path, before, None)? + &file_patch(objects, path, None, after)?
-            );
+            return Ok(file_patch(objects, is_sha256, path, before, None)?
+                + &file_patch(objects, is_sha256, path, None, after)?);
         }
         (Some(old), Some(new)) if old.mode != new.mode => {
             text += &format!("old mode {:o}\nnew mode {:o}\n", old.mode, new.mode)
@@ -87,15 +92,17 @@ fn file_patch(
         (None, Some(new)) => text += &format!("new file mode {:o}\n", new.mode),
         _ => {}
     }
-    let ids = [before, after].map(|side| side.map_or(Id::default(), |entry| entry.id));
-    if ids[0] == ids[1] {
+    if before.map(|entry| entry.id) == after.map(|entry| entry.id) {
         return Ok(text);
     }
     let content = |side: Option<Entry>| side.map_or(Ok(Vec::new()), |entry| objects.get(entry.id));
     let (old, new) = (content(before)?, content(after)?);
     let texts = as_text(&old).zip(as_text(&new));
     // Git wants a binary file's ids in full.
-    let [from, to] = ids.map(|id| id.name()[..if texts.is_some() { 7 } else { 40 }].to_owned());
+    let [from, to] = [(before, &old), (after, &new)].map(|(entry, content)| {
+        let id = git_id(entry, content, is_sha256);
+        if texts.is_some() { id[..7].to_owned() } else { id }
+    });
     let same_mode = before.zip(after).filter(|(old, new)| old.mode == new.mode);
     text += &format!(
         "index {from}..{to}{}\n",
@@ -114,6 +121,19 @@ fn file_patch(
         None => binary(&new, &mut text)?,
     }
     Ok(text)
+}
+
+/// A content's id in the workspace's repository, or zeros for a file that is not there.
+fn git_id(entry: Option<Entry>, content: &[u8], is_sha256: bool) -> String {
+    match (entry, is_sha256) {
+        (None, false) => "0".repeat(40),
+        (None, true) => "0".repeat(64),
+        (Some(entry), false) => entry.id.name(),
+        (Some(_), true) => {
+            let header = Kind::Blob.header(content.len());
+            hex::encode(Sha256::new().chain_update(header).chain_update(content).finalize())
+        }
+    }
 }
 
 /// A result is JSON, so what is not UTF-8 can only travel as binary.

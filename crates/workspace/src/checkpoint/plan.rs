@@ -7,18 +7,18 @@ use std::ffi::OsStr;
 use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use cap_std::fs::Dir;
-use rustix::fs::{AtFlags, FileType, Mode, OFlags};
+use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
 use serde::{Deserialize, Serialize};
 
-use super::compare::{Change, MOST_NAMED, Revealed, compare, describe, leaf};
+use super::compare::{Change, Ignored, MOST_NAMED, compare, describe, leaf};
 use super::merge::merge;
 use super::objects::{Id, Kind, Objects};
 use super::scan::content;
 use super::tree::Entry;
-use super::{MakePlan, Planned};
+use super::{MakePlan, Planned, unheld};
 use crate::error::IoContext;
 use crate::jail::Jail;
 use crate::{ErrorKind, Result};
@@ -40,29 +40,18 @@ pub(super) fn steps(objects: &Objects, plan: &str) -> io::Result<Vec<Step>> {
     Ok(serde_json::from_slice(&objects.get(Id::parse(plan)?)?)?)
 }
 
-/// The paths of a plan, but for folders that may hold what others have changed.
-pub(super) fn paths(objects: &Objects, plan: &str) -> io::Result<Vec<PathBuf>> {
-    let steps = steps(objects, plan)?;
-    // No name has a NUL, so this visits a folder and nothing in it.
-    let path = |step: &Step| {
-        if step.to.is_some_and(Entry::is_folder) || step.from.is_some_and(Entry::is_folder) {
-            step.path().join("\0")
-        } else {
-            step.path().into()
-        }
-    };
-    Ok(steps.iter().map(path).collect())
-}
-
 pub(crate) fn plan(jail: &Jail, request: MakePlan) -> Result<Planned> {
-    let (spans, into) = match request {
-        MakePlan::Undo(spans) => (spans, None),
-        MakePlan::Merge { span, into } => (vec![span], Some(into)),
+    let (spans, into, copied_at) = match request {
+        MakePlan::Undo(spans) => (spans, None, None),
+        MakePlan::Merge { span, into, copied_at } => (vec![span], Some(into), copied_at),
     };
     let other = into.as_deref().map(|folder| jail.elsewhere(folder)).transpose()?;
     let mut objects = Objects::open(&jail.workspace.checkpoints).at("the checkpoints")?;
-    let revealed = if into.is_some() { Revealed::IsNew } else { Revealed::WasThere };
-    let changes = compare(&objects, &spans, revealed).at("the checkpoints")?;
+    let ignored = if into.is_some() { Ignored::WasMissing } else { Ignored::WasThere };
+    let mut changes = compare(&objects, &spans, ignored).at("the checkpoints")?;
+    if let Some(source) = &other {
+        unheld::resolve(jail, source, &mut changes, copied_at)?;
+    }
     let target = other.as_ref().unwrap_or(jail);
 
     let (mut steps, mut conflicts, mut replaced) = (Vec::new(), Vec::new(), HashSet::new());
@@ -103,7 +92,7 @@ pub(crate) fn plan(jail: &Jail, request: MakePlan) -> Result<Planned> {
         plan,
         total_files,
         files: files.take(MOST_NAMED).collect(),
-        left_out: changes.left_out,
+        left_out: changes.left_out(Path::new("")),
     })
 }
 
@@ -162,11 +151,15 @@ pub(super) fn parent(jail: &Jail, path: &Path) -> io::Result<Dir> {
     })
 }
 
+/// What is at `path`, reached through no link, and the folder that holds it.
+pub(super) fn stat(jail: &Jail, path: &Path) -> io::Result<(Stat, Dir)> {
+    let (folder, name) = (parent(jail, path)?, path.file_name().unwrap_or_default());
+    Ok((rustix::fs::statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW)?, folder))
+}
+
 pub(super) fn find(jail: &Jail, path: &Path) -> Found {
     let name = path.file_name().unwrap_or_default();
-    let found = parent(jail, path)
-        .and_then(|it| Ok((rustix::fs::statat(&it, name, AtFlags::SYMLINK_NOFOLLOW)?, it)));
-    let (stat, folder) = match found {
+    let (stat, folder) = match stat(jail, path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Found::Nothing,
         Err(_) => return Found::Blocked,
         Ok(found) => found,
@@ -182,6 +175,6 @@ pub(super) fn find(jail: &Jail, path: &Path) -> Found {
     };
     match bytes {
         Some(bytes) => Found::Entry(Entry::new(stat.st_mode, Id::of(Kind::Blob, &bytes)), bytes),
-        None => Found::Entry(Entry::left_out(Id::default()), Vec::new()),
+        None => Found::Entry(Entry::left_out(0), Vec::new()),
     }
 }

@@ -1,122 +1,154 @@
-//! Taking a checkpoint. A cache of each file's size and times spares reading the unchanged ones.
+//! Taking a checkpoint: walking the workspace, and deciding for each path whether it is held.
 
 use std::ffi::OsStr;
-use std::fs::{self, File};
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, Read, Write};
+use std::fs::File;
+use std::io::{self, Read};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, Stat};
-use serde::{Deserialize, Serialize};
-use tokio_util::sync::CancellationToken;
+use rustix::fs::{Access, AtFlags, Dir, FileType, Mode, OFlags, Stat};
 
+use super::budget::{Budget, Spent};
+use super::cache::{Cache, Node};
+use super::git_index::Tracked;
 use super::objects::{Id, Kind, Objects};
+use super::scope::Scope;
+use super::stamp::{deep_stamp, stamp};
 use super::tree::{self, Entry};
-use super::{Checkpoint, ObjectName, plan};
+use super::{Checkpoint, ObjectName, durable, revealed};
 use crate::error::IoContext;
 use crate::ignores::Ignores;
 use crate::jail::Jail;
-use crate::{Limits, Result};
+use crate::{Result, mirror};
 
-/// Named for its layout. A release that changes that starts another.
-const CACHE: &str = "cache-1";
 const DEEPEST: usize = 100;
 /// A file that changed this lately could change again and keep its times. The longer margin is for
 /// file systems that count whole seconds.
 const RACY: [Duration; 2] = [Duration::from_millis(20), Duration::from_secs(2)];
-
-#[derive(Serialize, Deserialize)]
-struct Cache {
-    root: Node,
-    /// What the session's checkpoints hold, before compression.
-    bytes: u64,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Node {
-    name: Vec<u8>,
-    entry: Entry,
-    /// Stands for its size and times when it was read, or is 0 if those cannot be trusted.
-    stamp: u64,
-    /// Ignored, but held all the same.
-    forced: bool,
-    /// By name.
-    children: Vec<Node>,
-}
+/// How many entries of an ignored folder are watched for changes. Every checkpoint pays for them, so
+/// a folder inside another ignored one, such as a package in `node_modules`, gets fewer.
+const WATCHED_IF_IGNORED: usize = 512;
+const WATCHED_IF_NESTED: usize = 32;
+/// The same for all the folders together that a limit keeps out.
+const WATCHED_IF_LEFT_OUT: usize = 1_000_000;
+/// With more changed paths than this, none is listed.
+const MOST_UNRECORDED: usize = 1000;
 
 struct Scan<'a> {
+    jail: &'a Jail<'a>,
     objects: Objects,
+    scope: Scope,
     ignores: Ignores<'a>,
-    limits: Limits,
-    abandoned: &'a CancellationToken,
-    bytes_before: u64,
-    files: usize,
+    tracked: Tracked<'a>,
+    budget: Budget,
+    /// The placeholders of the last checkpoint for which this one has the content.
+    revealed: Vec<(Id, Entry)>,
+    left_to_watch: usize,
     started: Duration,
-    forces: bool,
+}
+
+/// A path that the scan has reached.
+struct Place<'a> {
+    parent: BorrowedFd<'a>,
+    name: &'a OsStr,
+    stat: Stat,
+    is_ignored: bool,
+}
+
+impl Place<'_> {
+    fn node(&self, entry: Entry, stamp: u64) -> Node {
+        let name = self.name.as_bytes().into();
+        Node { name, entry, stamp, is_ignored: self.is_ignored, children: Vec::new() }
+    }
 }
 
 pub(crate) fn checkpoint(jail: &Jail, request: Checkpoint) -> Result<ObjectName> {
-    take(jail, request).at("the checkpoint")
-}
-
-fn take(jail: &Jail, request: Checkpoint) -> io::Result<ObjectName> {
-    let objects = Objects::open(&jail.workspace.checkpoints)?;
-    let cache_path = objects.folder.join(CACHE);
-    let stored = fs::read(&cache_path).unwrap_or_default();
-    let (old, bytes_before) =
-        postcard::from_bytes(&stored).ok().map(|Cache { root, bytes }| (root, bytes)).unzip();
-    let only = match &request {
-        _ if old.is_none() => None,
-        Checkpoint::Whole | Checkpoint::Everything => None,
-        Checkpoint::Plan(name) => Some(plan::paths(&objects, name)?),
-        Checkpoint::Paths(paths) => {
-            let both = paths.iter().flat_map(|path| [jail.resolve(path), jail.resolve_entry(path)]);
-            Some(both.flatten().filter(|path| path.file_name().is_some()).collect::<Vec<_>>())
-        }
-    };
-    let mut scan = Scan {
-        objects,
-        ignores: Ignores::new(jail),
-        limits: jail.workspace.limits,
-        abandoned: &jail.abandoned,
-        bytes_before: bytes_before.unwrap_or(0),
-        files: 0,
-        started: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
-        forces: matches!(request, Checkpoint::Everything),
-    };
-    let only = only.as_ref().map(|paths| paths.iter().map(PathBuf::as_path).collect());
-    let root =
-        scan.folder(jail.dir.as_fd(), ".".as_ref(), &mut PathBuf::new(), old, only, false)?;
-    scan.objects.sync()?;
-
-    let name = root.entry.id.name();
-    let cache = Cache { root, bytes: scan.bytes_before + scan.objects.added_bytes };
-    let cache = postcard::to_extend(&cache, Vec::with_capacity(stored.len() + 256))
-        .map_err(io::Error::other)?;
-    if cache != stored {
-        let mut fresh = tempfile::NamedTempFile::with_prefix_in("tmp_", &scan.objects.folder)?;
-        fresh.write_all(&cache)?;
-        fresh.persist(cache_path)?;
+    let take = || take(jail, &request).at("the checkpoint");
+    if !matches!(request, Checkpoint::Everything) {
+        return take();
     }
-    Ok(name)
+    // The sync waits for the disk and the scan needs the processor, so they run side by side.
+    std::thread::scope(|threads| {
+        let syncing = threads.spawn(|| durable::sync_tree(jail.tree));
+        let tree = take();
+        let synced = syncing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        synced.at("the new workspace").and(tree)
+    })
 }
 
-impl Scan<'_> {
-    /// `only` narrows it to these paths, relative to the folder. In a `forced` one all is ignored.
+fn take(jail: &Jail, request: &Checkpoint) -> io::Result<ObjectName> {
+    let objects = Objects::open(&jail.workspace.checkpoints)?;
+    let scope = Scope::of(jail, &objects.folder, request)?;
+    let cache = Cache::open(&objects);
+    let (old, spent) = cache.read(&objects);
+    let (mut scan, root) = Scan::run(jail, objects, scope, old, spent)?;
+    scan.objects.sync()?;
+    revealed::record(&scan.objects, &scan.revealed)?;
+    cache.write(&root, &scan.budget.settle(&scan.objects))?;
+    Ok(root.entry.id.name())
+}
+
+/// The paths that have changed since the latest checkpoint. It writes nothing, so it works on a full
+/// disk. `None` if there is no checkpoint, or the paths cannot all be listed.
+pub(super) fn unrecorded(jail: &Jail) -> io::Result<Option<Vec<String>>> {
+    let objects = Objects::open(&jail.workspace.checkpoints)?.discarding();
+    let cache = Cache::open(&objects);
+    let (Some(recorded), _) = cache.read(&objects) else { return Ok(None) };
+    let (old, spent) = cache.read(&objects);
+    let (_, now) = Scan::run(jail, objects, Scope::default(), old, spent)?;
+    let mut paths = Vec::new();
+    recorded.differences(&now, Path::new(""), &mut paths);
+    if paths.len() > MOST_UNRECORDED {
+        return Ok(None);
+    }
+    Ok(paths.into_iter().map(|path| path.into_os_string().into_string().ok()).collect())
+}
+
+impl<'a> Scan<'a> {
+    fn run(
+        jail: &'a Jail,
+        objects: Objects,
+        mut scope: Scope,
+        old: Option<Node>,
+        spent: Spent,
+    ) -> io::Result<(Self, Node)> {
+        let only = scope.only.take().filter(|_| old.is_some());
+        let held = old.as_ref().map_or(0, Node::count_held);
+        let mut scan = Scan {
+            jail,
+            objects,
+            scope,
+            ignores: Ignores::new(jail),
+            tracked: Tracked::new(jail),
+            budget: Budget::new(jail.workspace.limits, held, spent),
+            revealed: Vec::new(),
+            left_to_watch: WATCHED_IF_LEFT_OUT,
+            started: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
+        };
+        let (parent, stat) = (jail.dir.as_fd(), rustix::fs::fstat(&jail.dir)?);
+        let top = Place { parent, name: ".".as_ref(), stat, is_ignored: false };
+        let only = only.as_ref().map(|paths| paths.iter().map(PathBuf::as_path).collect());
+        let root = scan.folder(&top, &mut PathBuf::new(), old, only)?;
+        // The stamps of folders may have been cut short.
+        if jail.abandoned.is_cancelled() {
+            return Err(io::ErrorKind::Interrupted.into());
+        }
+        Ok((scan, root))
+    }
+
+    /// `only` narrows it to these paths, relative to the folder.
     fn folder(
         &mut self,
-        parent: BorrowedFd,
-        name: &OsStr,
+        place: &Place,
         path: &mut PathBuf,
         old: Option<Node>,
         only: Option<Vec<&Path>>,
-        forced: bool,
     ) -> io::Result<Node> {
         let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let mut listing = Dir::new(rustix::fs::openat(parent, name, flags, Mode::empty())?)?;
+        let opened = rustix::fs::openat(place.parent, place.name, flags, Mode::empty())?;
+        let mut listing = Dir::new(opened)?;
         let mut names: Vec<Vec<u8>> = match &only {
             Some(paths) => {
                 paths.iter().filter_map(|it| Some(it.iter().next()?.as_bytes().into())).collect()
@@ -126,6 +158,8 @@ impl Scan<'_> {
                 .map(|it| Ok(it?.file_name().to_bytes().into()))
                 .collect::<io::Result<_>>()?,
         };
+        let may_have = |wanted: &[u8]| only.is_some() || names.iter().any(|name| name == wanted);
+        let (may_have_rules, may_have_git) = (may_have(b".gitignore"), may_have(b".git"));
         names.retain(|name| name != b"." && name != b".." && !name.eq_ignore_ascii_case(b".git"));
         names.sort_unstable();
         names.dedup();
@@ -135,7 +169,10 @@ impl Scan<'_> {
         let (mut old, mut children) =
             (old.unwrap_or_default().into_iter().peekable(), Vec::with_capacity(names.len()));
         let mut is_same = true;
-        self.ignores.enter(path, only.is_some() || names.iter().any(|name| name == b".gitignore"));
+        self.ignores.enter(path, may_have_rules);
+        if may_have_git {
+            self.tracked.enter(path);
+        }
         for name in names {
             while let Some(passed) = old.next_if(|old| old.name < name) {
                 is_same &= only.is_some();
@@ -147,13 +184,16 @@ impl Scan<'_> {
             let below = below.map(Vec::from_iter).filter(|paths| !paths.contains(&Path::new("")));
             let entry_before = before.as_ref().map(|old| old.entry);
             path.push(name);
-            let node = self.entry(listing.fd()?, name, path, before, below, forced);
+            let node = self.entry(listing.fd()?, name, path, before, below, place.is_ignored);
             path.pop();
             let node = node?;
             is_same &= node.as_ref().map(|node| node.entry) == entry_before;
             children.extend(node);
         }
         self.ignores.leave();
+        if may_have_git {
+            self.tracked.leave();
+        }
         is_same &= only.is_some() || old.peek().is_none();
         children.extend(old.filter(|_| only.is_some()));
 
@@ -163,8 +203,7 @@ impl Scan<'_> {
                 .objects
                 .put(Kind::Tree, tree::encode(children.iter().map(|it| (&*it.name, it.entry))))?,
         };
-        let entry = Entry::new(listing.stat()?.st_mode, id);
-        Ok(Node { name: name.as_bytes().into(), entry, stamp: 0, forced, children })
+        Ok(Node { children, ..place.node(Entry::new(place.stat.st_mode, id), 0) })
     }
 
     /// `None` if there is nothing there, or only a FIFO, socket or device.
@@ -175,37 +214,50 @@ impl Scan<'_> {
         path: &mut PathBuf,
         old: Option<Node>,
         only: Option<Vec<&Path>>,
-        in_forced: bool,
+        in_ignored: bool,
     ) -> io::Result<Option<Node>> {
+        if let Some(outcome) = self.scope.outcomes.get(path) {
+            let (name, children) = (name.as_bytes().into(), Vec::new());
+            let is_ignored = in_ignored || self.ignores.hides(path, false);
+            return Ok(outcome.map(|entry| Node { name, entry, stamp: 0, is_ignored, children }));
+        }
         let Ok(stat) = rustix::fs::statat(parent, name, AtFlags::SYMLINK_NOFOLLOW) else {
             return Ok(None);
         };
         let kind = FileType::from_raw_mode(stat.st_mode);
-        let forced = in_forced || self.ignores.hides(path, kind.is_dir());
-        let stamp = stamp(&stat);
-        let leaf = |entry, stamp| {
-            Some(Node { name: name.as_bytes().into(), entry, stamp, forced, children: Vec::new() })
-        };
-        let left_out = || leaf(Entry::left_out(Id::of(Kind::Blob, &stamp.to_be_bytes())), 0);
-        let was_forced = old.as_ref().is_some_and(|old| old.forced && old.entry != Entry::IGNORED);
-        if forced && !self.forces && !was_forced {
-            return Ok(leaf(Entry::IGNORED, 0));
+        if !kind.is_dir() && !kind.is_file() && !kind.is_symlink() {
+            return Ok(None);
         }
-        self.files += 1;
-        if self.files > self.limits.checkpoint_files {
-            return Ok(left_out());
-        }
-        if kind.is_dir() {
-            let opens = rustix::fs::accessat(
-                parent,
-                name,
-                rustix::fs::Access::READ_OK | rustix::fs::Access::EXEC_OK,
-                AtFlags::empty(),
-            );
-            if opens.is_err() || path.iter().count() > DEEPEST {
-                return Ok(left_out());
+        let is_ignored = in_ignored || self.ignores.hides(path, kind.is_dir());
+        let place = Place { parent, name, stat, is_ignored };
+        let is_written = self.scope.writes(path, kind.is_dir());
+
+        if is_ignored {
+            // The copy of the log changes with every entry, also with that of a checkpoint.
+            if path.starts_with(mirror::FOLDER) {
+                return Ok(Some(place.node(Entry::IGNORED, 0)));
             }
-            return match self.folder(parent, name, path, old, only, forced) {
+            let was_held = old.as_ref().is_some_and(|it| it.is_ignored && !it.entry.is_ignored());
+            if !(was_held || is_written || self.scope.holds_ignored || self.tracked.has(path)) {
+                let mut most = if in_ignored { WATCHED_IF_NESTED } else { WATCHED_IF_IGNORED };
+                let stamp = deep_stamp(self.jail, path, &stat, &mut most);
+                return Ok(Some(place.node(Entry::ignored(stamp.value), 0)));
+            }
+        }
+        let placeholder = old.as_ref().map(|old| old.entry).filter(|it| it.is_placeholder());
+        let is_new = old.is_none() || placeholder.is_some();
+        if is_new && !is_written && !self.budget.admit(path, kind.is_dir(), &self.tracked) {
+            return Ok(Some(self.leave_out(&place, path)));
+        }
+
+        let node = if kind.is_dir() {
+            let access = Access::READ_OK | Access::EXEC_OK;
+            let opens = rustix::fs::accessat(parent, name, access, AtFlags::empty());
+            if opens.is_err() || path.iter().count() > DEEPEST {
+                return Ok(Some(self.leave_out(&place, path)));
+            }
+            // All that a placeholder stood for must be looked at, or the rest would seem to be gone.
+            match self.folder(&place, path, old, only.filter(|_| placeholder.is_none())) {
                 // It went while it was being looked at.
                 Err(error)
                     if matches!(
@@ -213,41 +265,74 @@ impl Scan<'_> {
                         io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
                     ) =>
                 {
-                    Ok(None)
+                    return Ok(None);
                 }
-                node => node.map(Some),
-            };
+                node => node?,
+            }
+        } else {
+            self.file(&place, path, old, is_written)?
+        };
+        if let Some(placeholder) = placeholder
+            && !node.entry.is_placeholder()
+            && self.still_stands(placeholder, path, &stat)
+        {
+            self.revealed.push((placeholder.id, node.entry));
         }
-        if !kind.is_file() && !kind.is_symlink() {
-            return Ok(None);
-        }
+        Ok(Some(node))
+    }
+
+    /// For a link too.
+    fn file(
+        &mut self,
+        place: &Place,
+        path: &Path,
+        old: Option<Node>,
+        is_written: bool,
+    ) -> io::Result<Node> {
+        let (stat, stamp) = (&place.stat, stamp(&place.stat));
+        let old_entry = old.as_ref().map(|old| old.entry);
         if let Some(old) = old.filter(|old| old.stamp == stamp) {
-            return Ok(Some(Node { forced, ..old }));
+            return Ok(Node { is_ignored: place.is_ignored, ..old });
         }
-        if self.abandoned.is_cancelled() {
+        if self.jail.abandoned.is_cancelled() {
             return Err(io::ErrorKind::Interrupted.into());
         }
-        let room = self
-            .limits
-            .checkpoint_bytes
-            .saturating_sub(self.bytes_before + self.objects.added_bytes);
-        let Some(bytes) = content(parent, name, &stat, self.limits.checkpoint_file_bytes.min(room))
-        else {
-            return Ok(left_out());
-        };
+        let (size, left_out) = (stat.st_size.unsigned_abs(), Entry::left_out(stamp));
+        let has_priority = || is_written || self.tracked.has(path);
+        let fits = self.budget.fits(&self.objects, path, size, has_priority);
+        // Content that is stored already needs no room, so each version is read once to find out.
+        let most = self.jail.workspace.limits.checkpoint_file_bytes;
+        let bytes = (fits || old_entry != Some(left_out))
+            .then(|| content(place.parent, place.name, stat, most))
+            .flatten()
+            .filter(|bytes| fits || self.objects.has(Id::of(Kind::Blob, bytes)));
+        let Some(bytes) = bytes else { return Ok(place.node(left_out, 0)) };
+
+        let id = self.objects.put(Kind::Blob, bytes)?;
+        self.budget.charge(path, id, size);
         let changed =
             Duration::new(stat.st_ctime.try_into().unwrap_or(0), stat.st_ctime_nsec as u32);
         let is_settled = changed + RACY[usize::from(changed.subsec_nanos() == 0)] < self.started;
-        let entry = Entry::new(stat.st_mode, self.objects.put(Kind::Blob, bytes)?);
-        Ok(leaf(entry, if is_settled { stamp } else { 0 }))
+        Ok(place.node(Entry::new(stat.st_mode, id), if is_settled { stamp } else { 0 }))
     }
-}
 
-fn stamp(stat: &Stat) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    (stat.st_ino, stat.st_mode, stat.st_size).hash(&mut hasher);
-    (stat.st_mtime, stat.st_mtime_nsec, stat.st_ctime, stat.st_ctime_nsec).hash(&mut hasher);
-    hasher.finish() | 1
+    fn leave_out(&mut self, place: &Place, path: &Path) -> Node {
+        let stamp = deep_stamp(self.jail, path, &place.stat, &mut self.left_to_watch);
+        // What cannot all be watched counts as changed each time, so that no change goes unreported.
+        let unknown = if stamp.is_complete { 0 } else { self.started.as_nanos() as u64 };
+        place.node(Entry::left_out(stamp.value ^ unknown), 0)
+    }
+
+    /// Whether a path is sure to be as it was when it got this placeholder.
+    fn still_stands(&mut self, placeholder: Entry, path: &Path, stat: &Stat) -> bool {
+        let mut if_ignored = WATCHED_IF_IGNORED;
+        let (make, most): (fn(u64) -> Entry, _) = match placeholder.is_ignored() {
+            true => (Entry::ignored, &mut if_ignored),
+            false => (Entry::left_out, &mut self.left_to_watch),
+        };
+        let stamp = deep_stamp(self.jail, path, stat, most);
+        stamp.is_complete && make(stamp.value) == placeholder
+    }
 }
 
 /// A file's bytes or a link's target, unless it is unreadable or longer than `most`.

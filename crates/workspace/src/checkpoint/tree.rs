@@ -5,7 +5,7 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 
-use super::objects::{Id, Objects};
+use super::objects::{Id, Kind, Objects};
 
 const TYPE: u32 = 0o170_000;
 const FOLDER: u32 = 0o040_000;
@@ -15,6 +15,8 @@ const LINK: u32 = 0o120_000;
 const PLACEHOLDER: u32 = 0o160_000;
 /// Git gives a folder no bits, so these are stored as none.
 const USUAL_FOLDER: u32 = FOLDER | 0o755;
+/// An ignored path's id begins with this, and ends with its stamp.
+const IGNORED_MARK: [u8; 12] = [0xff; 12];
 
 /// What is at a path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,12 +26,19 @@ pub(super) struct Entry {
 }
 
 impl Entry {
-    /// Something that `.gitignore` hides. If the rules change it is then not taken for new or gone.
+    /// Something ignored whose changes are not watched.
     pub const IGNORED: Self = Self { mode: PLACEHOLDER, id: Id([0xff; 20]) };
 
-    /// Something too large or unreadable. `id` only shows when it has changed.
-    pub fn left_out(id: Id) -> Self {
-        Self { mode: PLACEHOLDER, id }
+    /// Something that git's ignore rules hide. The stamp shows when it has changed.
+    pub fn ignored(stamp: u64) -> Self {
+        let mut entry = Self::IGNORED;
+        entry.id.0[IGNORED_MARK.len()..].copy_from_slice(&stamp.to_be_bytes());
+        entry
+    }
+
+    /// Something unreadable or beyond a limit. The stamp shows when it has changed.
+    pub fn left_out(stamp: u64) -> Self {
+        Self { mode: PLACEHOLDER, id: Id::of(Kind::Blob, &stamp.to_be_bytes()) }
     }
 
     /// From the mode that the system gives a file, folder or link.
@@ -51,6 +60,10 @@ impl Entry {
 
     pub fn is_placeholder(self) -> bool {
         self.mode == PLACEHOLDER
+    }
+
+    pub fn is_ignored(self) -> bool {
+        self.is_placeholder() && self.id.0.starts_with(&IGNORED_MARK)
     }
 
     /// The mode as a patch gives it.

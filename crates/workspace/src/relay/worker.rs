@@ -17,7 +17,8 @@ use tokio_util::sync::CancellationToken;
 use super::{Down, HEARTBEAT, POD_FOLDER, PROTOCOL, Purpose, Up};
 use crate::error::IoContext;
 use crate::lines::Greeting;
-use crate::{ErrorKind, Result, Workspace, lines, linux};
+use crate::seam::blocking;
+use crate::{ErrorKind, Result, Workspace, checkpoint, lines, linux};
 
 /// How long a new pod waits for its first connection, beyond its idle time.
 const FIRST_VISIT: Duration = Duration::from_secs(30);
@@ -80,7 +81,12 @@ pub async fn work() -> io::Result<()> {
         }
         Purpose::Unpack => {
             lines::send(&mut output, &ready).await?;
-            lines::send(&mut output, &script(UNPACK).await).await
+            let sync = || checkpoint::sync_tree(POD_FOLDER.as_ref()).at("the copied files");
+            let unpacked = match script(UNPACK).await {
+                Ok(()) => blocking(sync).await,
+                failed => failed,
+            };
+            lines::send(&mut output, &unpacked).await
         }
     }
 }

@@ -1,0 +1,113 @@
+//! A person goes on working while an apply or a rewind writes its files.
+
+use std::path::Path;
+
+use crate::support::*;
+
+const FILES: &str = "for n in $(seq 10 69); do seq 20 > f$n; done";
+const CHANGE: &str = "sed -i '1s/$/ agent/' f*";
+
+async fn start() -> (Host, Model, Disk) {
+    let model = Model::start(Wire::Chat).await;
+    let (setup, disk) = Disk::under(Setup::new().model(&model));
+    (setup.start().await, model, disk)
+}
+
+/// Makes the call on a slow disk, and runs `edit` as soon as it has changed the file `first`.
+async fn interrupt<T>(
+    disk: &Disk,
+    folder: &Path,
+    (first, edit): (&str, &str),
+    call: impl Future<Output = T>,
+) -> T {
+    let content = || std::fs::read(folder.join(first)).ok();
+    let before = content();
+    disk.begin(Disk::SLOW);
+    let (result, ()) = tokio::join!(call, async {
+        the_moment("the first file to change", || content() != before).await;
+        shell(folder, edit);
+        disk.mend();
+    });
+    result
+}
+
+#[tokio::test]
+async fn an_apply_merges_an_edit_of_another_line_that_is_made_while_it_runs() {
+    let (host, _model, disk) = start().await;
+    let source = host.setup.folder("repo", FILES);
+    let session = host.isolate(&source).await;
+    session.output(CHANGE).await;
+    let (edit, apply) = ("echo person >> f69", session.call("session_apply", json!({})));
+    assert_eq!(interrupt(&disk, &source, ("f10", edit), apply).await["total_files"], 60);
+    assert_eq!(
+        tree(&source),
+        tree(&host.setup.folder("both", &format!("{FILES}; {CHANGE}; {edit}")))
+    );
+}
+
+#[tokio::test]
+async fn an_apply_that_meets_a_conflict_halfway_takes_back_only_its_own_changes() {
+    let (host, _model, disk) = start().await;
+    // Files are written from the first, and removed from the last.
+    let cases = [
+        (CHANGE, "f10", "sed -i '1s/$/ person/' f69"),
+        (CHANGE, "f10", "rm f69"),
+        (CHANGE, "f10", "echo person >> f10; sed -i '1s/$/ person/' f69"),
+        (&format!("{CHANGE}; echo agent > new"), "f10", "echo person > new"),
+        ("rm f*", "f69", "echo person >> f10"),
+    ];
+    for (number, (change, first, edit)) in cases.into_iter().enumerate() {
+        let source = host.setup.folder(&format!("repo{number}"), FILES);
+        let session = host.isolate(&source).await;
+        session.output(change).await;
+        let apply = session.fails("session_apply", json!({}), "edit_conflict");
+        assert_has!(interrupt(&disk, &source, (first, edit), apply).await, "Nothing was changed");
+        let wanted = host.setup.folder(&format!("wanted{number}"), &format!("{FILES}; {edit}"));
+        assert_eq!(tree(&source), tree(&wanted), "{edit}");
+    }
+}
+
+#[tokio::test]
+async fn a_rewind_is_a_conflict_if_a_file_is_edited_before_it_is_reached() {
+    let (host, _model, disk) = start().await;
+    let session = host.open_on("repo", FILES).await;
+    let turn = session.turn_running(CHANGE).await;
+    let rewind = || session.fails("session_rewind", turn.clone(), "edit_conflict");
+    let edit = "echo person >> f69";
+    assert_has!(interrupt(&disk, &session.root, ("f10", edit), rewind()).await, "f69");
+    // The edit has not become the session's.
+    assert_has!(rewind().await, "f69");
+    let wanted = host.setup.folder("wanted", &format!("{FILES}; {CHANGE}; {edit}"));
+    assert_eq!(tree(&session.root), tree(&wanted));
+}
+
+#[tokio::test]
+async fn undoing_a_rewind_does_not_erase_an_edit_that_was_made_while_it_ran() {
+    let (host, _model, disk) = start().await;
+    let session = host.open_on("repo", FILES).await;
+    let rewind = session.call("session_rewind", session.turn_running(CHANGE).await);
+    let rewound = interrupt(&disk, &session.root, ("f10", "echo person >> f10"), rewind).await;
+    let undo = json!({"turn_id": rewound["undo_turn_id"]});
+    assert_has!(session.fails("session_rewind", undo, "edit_conflict").await, "f10");
+    assert_has!(session.file("f10"), "person");
+}
+
+#[tokio::test]
+async fn an_apply_that_is_finished_after_a_crash_merges_what_was_edited_in_between() {
+    let (mut host, _model, disk) = start().await;
+    let source = host.setup.folder("repo", FILES);
+    let session = host.isolate(&source).await;
+    session.output(CHANGE).await;
+    disk.begin(Disk::SLOW);
+    let has_begun = || std::fs::read_to_string(source.join("f10")).unwrap().contains("agent");
+    tokio::select! {
+        _ = session.result("session_apply", json!({})) => panic!("it was not cut short"),
+        () = the_moment("a file to change", has_begun) => host.kill().await,
+    }
+    disk.mend();
+    let edit = "echo person | tee -a f10 f69";
+    shell(&source, edit);
+    host.revive().await;
+    let wanted = host.setup.folder("wanted", &format!("{FILES}; {CHANGE}; {edit}"));
+    assert_eq!(shell(&source, "cat f*"), shell(&wanted, "cat f*"));
+}

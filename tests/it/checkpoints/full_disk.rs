@@ -1,0 +1,92 @@
+//! The home's disk has no room for a checkpoint.
+
+use rustix::process::{Resource, Rlimit, prlimit};
+
+use super::diff_of;
+use crate::support::*;
+
+/// Makes a file that a nearly full disk cannot hold a copy of.
+const LARGE: &str = "ulimit -f unlimited; head -c 1500000 /dev/urandom > large";
+
+/// Leaves room for the log, but not for a large file.
+fn nearly_fill_disk(host: &Host) {
+    let limit = Rlimit { current: Some(1 << 20), maximum: None };
+    prlimit(Some(host.pid()), Resource::Fsize, limit).unwrap();
+}
+
+#[tokio::test]
+async fn a_failed_checkpoint_is_reported_and_the_change_stays_with_its_turn_through_a_restart() {
+    let (mut host, model) = Host::with_model(Wire::Chat).await;
+    let session = host.open_on("repo", "echo old | tee ours theirs later").await;
+    nearly_fill_disk(&host);
+    let turn = session.prompt(&running(&format!("echo new > ours; {LARGE}"))).await;
+    assert_has!(turn["checkpoint_error"], "A checkpoint failed");
+    assert_has!(model.last().body, "A checkpoint failed");
+    let first = json!({"turn_id": turn["turn_id"]});
+    session.fails("session_rewind", first.clone(), "storage_failed").await;
+
+    host.crash().await;
+    assert_has!(session.status().await["checkpoint_error"], "A checkpoint failed");
+    assert_has!(host.setup.run(&["status", "repo"]).await.1, "A checkpoint failed");
+    shell(&session.root, "echo person > theirs");
+    let second = session.turn_running("echo new > later").await;
+    assert_eq!(session.status().await.get("checkpoint_error"), None);
+    assert_eq!(session.call("session_diff", first.clone()).await["total_files"], 2);
+    assert_eq!(diff_of(&session, second.clone()).await.0, json!(["later"]));
+    assert_eq!(session.fork(first.clone()).await.output("cat ours later").await, "new\nold\n");
+
+    session.call("session_rewind", second).await;
+    assert_eq!(shell(&session.root, "cat ours later"), "new\nold\n");
+    session.call("session_rewind", first).await;
+    assert_eq!(shell(&session.root, "cat *"), "old\nold\nperson\n");
+}
+
+#[tokio::test]
+async fn calls_go_on_while_the_disk_is_full_and_each_change_counts_as_whose_it_is() {
+    let host = Host::start().await;
+    let session = host.open_on("repo", "echo old | tee a b theirs").await;
+    nearly_fill_disk(&host);
+    assert_has!(session.run(LARGE).await["checkpoint_error"], "stay its own");
+    let written = session.call("write_file", json!({"path": "a", "content": "new"})).await;
+    assert_has!(written["checkpoint_error"], "stay its own");
+    shell(&session.root, "echo person > theirs");
+    assert_has!(session.run("echo new > b").await["checkpoint_error"], "may miss");
+
+    host.fill_disk(false);
+    let diff = session.call("session_diff", json!({})).await;
+    // The large file begins on the next page.
+    assert_eq!((each(&diff["files"], "path"), &diff["total_files"]), (vec!["a", "b"], &json!(3)));
+    assert_has!(diff["checkpoint_error"], "may miss");
+}
+
+#[tokio::test]
+async fn a_change_stays_the_sessions_when_not_even_the_log_can_be_written() {
+    let host = Host::start().await;
+    let session = host.open_on("repo", "echo old | tee ours theirs").await;
+    let mut gate = Gate::new(&session.root);
+    let command = json!({"command": format!("{}; echo new > ours", Gate::WAIT)});
+    let (why, ()) = tokio::join!(session.fails("run_command", command, "storage_failed"), async {
+        gate.reached().await;
+        host.fill_disk(true);
+        gate.open().await;
+    });
+    assert_has!(why, "A checkpoint failed");
+    assert_has!(session.status().await["checkpoint_error"], "A checkpoint failed");
+
+    host.fill_disk(false);
+    shell(&session.root, "echo person > theirs");
+    until("the failure to be logged", async || host.log(&session).contains("missed")).await;
+    assert_eq!(diff_of(&session, json!({})).await.0, json!(["ours"]));
+}
+
+#[tokio::test]
+async fn a_rewind_says_so_if_its_turn_ran_before_any_checkpoint_could_be_stored() {
+    let (host, _model) = Host::with_model(Wire::Chat).await;
+    let session = host.open_on("repo", &format!("echo old > ours; {LARGE}")).await;
+    nearly_fill_disk(&host);
+    let turn = session.prompt(&running("echo new > ours")).await;
+    assert_has!(turn["final_text"], "no checkpoint before it");
+    host.fill_disk(false);
+    let rewound = session.call("session_rewind", json!({"turn_id": turn["turn_id"]})).await;
+    assert_has!(rewound["checkpoint_error"], "may miss");
+}
