@@ -98,3 +98,21 @@ async fn a_repository_may_name_an_ignore_file_but_no_other_file_outside_it() {
     let listed = host.open(json!({"cwd": repo})).await.call("list_files", json!({})).await;
     assert_eq!(listed["files"], json!([".envrc", "kept"]));
 }
+
+#[tokio::test]
+async fn what_git_tracks_is_listed_searched_and_cloned_whatever_ignores_it() {
+    let host = Setup::for_each_user().last().unwrap().start().await;
+    host.setup
+        .folder("user", r"mkdir -p .config/git; printf '.vscode\n*.log\n' > .config/git/ignore");
+    let script = format!(
+        "mkdir .vscode; echo needle | tee .vscode/shared > old.log; chmod 444 old.log; {INIT_REPO}
+         echo needle | tee .vscode/mine > new.log"
+    );
+    let session = host.open_on("repo", &script).await;
+    let tracked = [".vscode/shared", "old.log"];
+    for session in [host.isolate(&session.root).await, session] {
+        assert_eq!(session.call("list_files", json!({})).await["files"], json!(tracked));
+        let found = session.call("search_files", json!({"pattern": "needle"})).await;
+        assert_eq!(each(&found["matches"], "path"), tracked);
+    }
+}

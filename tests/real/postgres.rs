@@ -83,6 +83,7 @@ async fn the_store_contract_holds() {
         "rest::",
         "roles::",
         "sessions::",
+        "stale_writes::",
         "tasks::",
         "tokens::",
         "turns::",

@@ -30,6 +30,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::clone::{clone, share_checkpoints};
 pub(crate) use self::durable::sync_tree;
+pub(crate) use self::git_index::Tracked;
 pub(crate) use self::patch::diff;
 pub(crate) use self::plan::plan;
 pub(crate) use self::restore::restore;

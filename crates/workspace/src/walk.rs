@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::checkpoint::Tracked;
 use crate::error::IoContext;
 use crate::glob::Glob;
 use crate::ignores::Ignores;
@@ -15,10 +16,20 @@ pub(crate) struct Walk<'a> {
     /// Paths up to and including this one are passed over.
     after: Option<PathBuf>,
     ignores: Ignores<'a>,
-    /// For each folder being read, what is left to visit and whether it is a folder, last first.
-    folders: Vec<Vec<(PathBuf, bool)>>,
+    tracked: Tracked<'a>,
+    /// Those being read, outermost first.
+    folders: Vec<Folder>,
     has_found: bool,
     has_ignored: bool,
+}
+
+#[derive(Default)]
+struct Folder {
+    /// What is left to visit and whether it is a folder, last first.
+    entries: Vec<(PathBuf, bool)>,
+    /// True for an ignored folder, which is read only for the files that git tracks in it.
+    is_ignored: bool,
+    has_git: bool,
 }
 
 impl<'a> Walk<'a> {
@@ -32,10 +43,11 @@ impl<'a> Walk<'a> {
         let start = jail.resolve(&path)?;
         let is_folder = jail.dir.metadata(or_dot(&start)).at(&path)?.is_dir();
         let glob = glob.map(|glob| Glob::new(jail, &start, glob)).transpose()?;
-        let mut ignores = Ignores::new(jail);
+        let (mut ignores, mut tracked) = (Ignores::new(jail), Tracked::new(jail));
         let mut is_hidden = false;
         for part in start.ancestors().collect::<Vec<_>>().into_iter().rev().skip(1) {
             ignores.enter(part.parent().unwrap_or(part), true);
+            tracked.enter(part.parent().unwrap_or(part));
             is_hidden |= ignores.hides(part, is_folder || part != start);
         }
         // What is asked for by name is shown even if it is ignored.
@@ -43,11 +55,12 @@ impl<'a> Walk<'a> {
             ignores.forget();
         }
         let (folders, has_found, has_ignored) = (Vec::new(), after.is_some(), false);
-        let mut walk = Self { jail, glob, after, ignores, folders, has_found, has_ignored };
+        let mut walk =
+            Self { jail, glob, after, ignores, tracked, folders, has_found, has_ignored };
         if is_folder {
-            walk.enter(&start).at(&path)?;
+            walk.enter(&start, false).at(&path)?;
         } else {
-            walk.folders.push(vec![(start, false)]);
+            walk.folders.push(Folder { entries: vec![(start, false)], ..Folder::default() });
         }
         Ok(walk)
     }
@@ -69,7 +82,7 @@ impl<'a> Walk<'a> {
         Ok(Some(if self.has_ignored { format!("{unmatched}. {IGNORED}") } else { unmatched }))
     }
 
-    fn enter(&mut self, folder: &Path) -> std::io::Result<()> {
+    fn enter(&mut self, folder: &Path, is_ignored: bool) -> std::io::Result<()> {
         let mut entries = Vec::new();
         for entry in self.jail.dir.read_dir(or_dot(folder))? {
             let entry = entry?;
@@ -77,9 +90,13 @@ impl<'a> Walk<'a> {
         }
         entries.sort_unstable_by(|a, b| b.0.cmp(&a.0));
         self.ignores.enter(folder, entries.iter().any(|(name, _)| name == ".gitignore"));
+        let has_git = entries.iter().any(|(name, _)| name == ".git");
+        if has_git {
+            self.tracked.enter(folder);
+        }
         let visible = entries.into_iter().filter(|(name, _)| name != ".git");
-        self.folders
-            .push(visible.map(|(name, is_folder)| (folder.join(name), is_folder)).collect());
+        let entries = visible.map(|(name, is_folder)| (folder.join(name), is_folder)).collect();
+        self.folders.push(Folder { entries, is_ignored, has_git });
         Ok(())
     }
 }
@@ -89,7 +106,12 @@ impl Iterator for Walk<'_> {
 
     fn next(&mut self) -> Option<PathBuf> {
         while !self.jail.abandoned.is_cancelled() {
-            let Some((path, is_folder)) = self.folders.last_mut()?.pop() else {
+            let folder = self.folders.last_mut()?;
+            let in_ignored = folder.is_ignored;
+            let Some((path, is_folder)) = folder.entries.pop() else {
+                if folder.has_git {
+                    self.tracked.leave();
+                }
                 self.folders.pop();
                 self.ignores.leave();
                 continue;
@@ -99,15 +121,15 @@ impl Iterator for Walk<'_> {
             if self.after.as_ref().is_some_and(passed) {
                 continue;
             }
-            if self.ignores.hides(&path, is_folder)
-                && !self.glob.as_ref().is_some_and(|glob| glob.names(&path))
-            {
+            let is_ignored = (in_ignored || self.ignores.hides(&path, is_folder))
+                && !self.glob.as_ref().is_some_and(|glob| glob.names(&path));
+            if is_ignored && !self.tracked.has(&path) {
                 self.has_ignored = true;
                 continue;
             }
             if is_folder {
                 // A folder that is closed to this user, or has just gone, holds nothing to show.
-                let _ = self.enter(&path);
+                let _ = self.enter(&path, is_ignored);
             } else if self.glob.as_ref().is_none_or(|glob| glob.admits(&path)) {
                 self.has_found = true;
                 return Some(path);

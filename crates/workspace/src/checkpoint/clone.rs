@@ -191,8 +191,12 @@ fn copy_some(source: &Jail, top: &Path, folder: &Path, files: &[PathBuf]) -> io:
                 let metadata = file.metadata()?;
                 if metadata.is_file() {
                     let mode = Mode::from_raw_mode(metadata.mode() & 0o777);
-                    let flags = flags | OFlags::WRONLY | OFlags::CREATE | OFlags::TRUNC;
-                    let mut copy = File::from(rustix::fs::openat(&to, name, flags, mode)?);
+                    let flags = flags | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
+                    let mut copy = match rustix::fs::openat(&to, name, flags, mode) {
+                        // `CLONE` has copied it, as a tracked file that is also ignored.
+                        Err(Errno::EXIST) => continue,
+                        opened => File::from(opened?),
+                    };
                     io::copy(&mut file, &mut copy)?;
                     rustix::fs::fchmod(&copy, mode)?;
                 }

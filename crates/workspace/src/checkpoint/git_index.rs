@@ -26,7 +26,7 @@ const STAT_BYTES: usize = 40;
 const EXTENDED: u16 = 0x4000;
 
 /// The repositories around a point in a scan. Each index is read when it is first needed.
-pub(super) struct Tracked<'a> {
+pub(crate) struct Tracked<'a> {
     jail: &'a Jail<'a>,
     /// The folders that may be the top of a work tree, outermost first.
     tops: Vec<(PathBuf, OnceCell<Option<Index>>)>,
