@@ -163,12 +163,14 @@ async fn a_conversation_that_is_refused_in_any_form_is_left_out() {
 
 #[tokio::test]
 async fn a_passing_400_costs_nothing() {
-    let (host, model) = Host::with_model(Wire::Anthropic).await;
-    let session = host.scratch().await;
-    session.prompt("one").await;
-    model.queue([Answer::error(400, "Provider returned error")]);
-    assert_eq!(session.prompt("two").await.get("warnings"), None);
-    assert_eq!(model.request(2).await.body, model.last().body);
+    for (wire, times) in [(Wire::Anthropic, 1), (Wire::Chat, 2)] {
+        let (host, model) = Host::with_model(wire).await;
+        let session = host.scratch().await;
+        session.prompt("one").await;
+        model.queue((0..times).map(|_| Answer::error(400, "Provider returned error")));
+        assert_eq!(session.prompt("two").await.get("warnings"), None);
+        assert_eq!(model.request(2).await.body, model.last().body);
+    }
 }
 
 #[tokio::test]
@@ -241,7 +243,7 @@ async fn nothing_is_given_up_for_an_error_that_the_conversation_does_not_cause()
         model.queue([read("aaa.png")]);
         session.prompt("Remember 17.").await;
         for (status, message, most) in [
-            (400, "Unsupported parameter: top_k", 7),
+            (400, "Unsupported parameter: top_k", 8),
             (400, "Your credit balance is too low", 1),
             (401, "No such key", 1),
             (404, "No such model", 1),

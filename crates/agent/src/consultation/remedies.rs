@@ -87,14 +87,15 @@ impl Suspects {
         let again = if can_help { vec![Remedy::SendAgain] } else { Vec::new() };
         let (both, texts) = (images(self.has_reasoning), self.new_texts());
         let all =
-            [first, again, reasoning, images(false), both, gently, texts, self.tool_sets(), wholly];
+            [first, again.clone(), reasoning, images(false), both, gently, texts, self.tool_sets()];
         let mut remedies = Vec::new();
         for remedy in all.concat() {
             if !remedies.contains(&remedy) {
                 remedies.push(remedy);
             }
         }
-        remedies
+        // What is left costs the most, so the refusal has to come once more.
+        [remedies, again, wholly].concat()
     }
 
     fn image_sets(&self, objection: Objection) -> Vec<Vec<String>> {
@@ -198,10 +199,10 @@ mod tests {
         };
         let (rest, end) = ("Rb Ra Rab Compact(Recent) C B M BCM", "Compact(Prompt) StartAfresh");
         for (objection, expected) in [
-            (Objection::Unknown, format!("SendAgain R b a ab {rest} x xy z xyz {end}")),
-            (Objection::Reasoning, format!("R SendAgain b a ab {rest} x xy z xyz {end}")),
-            (Objection::Image, format!("b a ab SendAgain R {rest} x xy z xyz {end}")),
-            (Objection::Tool, format!("x xy z xyz SendAgain R b a ab {rest} {end}")),
+            (Objection::Unknown, format!("SendAgain R b a ab {rest} x xy z xyz SendAgain {end}")),
+            (Objection::Reasoning, format!("R SendAgain b a ab {rest} x xy z xyz SendAgain {end}")),
+            (Objection::Image, format!("b a ab SendAgain R {rest} x xy z xyz SendAgain {end}")),
+            (Objection::Tool, format!("x xy z xyz SendAgain R b a ab {rest} SendAgain {end}")),
             (Objection::Tokens, format!("Compact(Recent) {end}")),
             (Objection::Declined, format!("C B M BCM {end}")),
         ] {
