@@ -19,10 +19,11 @@ fn count(session: &Session) -> usize {
 
 #[tokio::test]
 async fn edits_of_one_file_through_both_replicas_are_all_applied() {
-    let pair = Pair::start("edits", "auto").await;
+    // The file is kept out of checkpoints, which would take most of the time.
+    let pair = Pair::with_config("edits", "auto", "limits.checkpoint_file_bytes = 1000").await;
     let sessions = [pair.on(0), pair.on(1)];
     // Edits of a small file are over too soon to overlap.
-    pair.session.output("echo f > .gitignore; seq -f '<%g>' 20 > f; seq 2000000 >> f").await;
+    pair.session.output("seq -f '<%g>' 20 > f; seq 2000000 >> f").await;
     // Both are connected before the race starts.
     join_all(sessions.iter().map(|session| session.call("list_files", json!({})))).await;
     join_all((1..=20).map(|n| {
