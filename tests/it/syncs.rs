@@ -72,6 +72,18 @@ async fn a_clone_and_a_fork_are_synced_before_the_reply() {
 }
 
 #[tokio::test]
+async fn what_a_command_writes_in_a_clone_is_synced_before_the_reply() {
+    let (setup, disk) = Disk::under(Setup::new());
+    let host = setup.start().await;
+    let clone = host.isolate(&host.setup.folder("plain", "echo old > file")).await;
+    for count in [2, 200] {
+        let split = format!("mkdir -p in/{count}; seq {count} | split -l 1 - in/{count}/f");
+        clone.output(&format!("rm file; echo {count} > file; {split}")).await;
+        assert_synced(&disk, &clone.root, "run_command");
+    }
+}
+
+#[tokio::test]
 async fn an_entry_that_a_killed_host_had_not_synced_is_synced_before_it_is_shown() {
     let (setup, disk) = Disk::under(Setup::new());
     let mut host = setup.start().await;

@@ -133,6 +133,7 @@ impl Host {
                 checkpoint_bytes: limits.checkpoint_bytes,
                 lock_seconds: self.config.kube.lock_seconds.get(),
             },
+            is_clone: header.workspace.base().is_some(),
             starting: Arc::default(),
             is_local: Default::default(),
             turnstile: None,

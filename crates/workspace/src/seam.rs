@@ -34,6 +34,9 @@ pub struct Workspace {
     /// The host's variables that commands get beyond the usual ones.
     pub granted_env: Vec<String>,
     pub limits: Limits,
+    /// Whether its files may be applied to a source folder. A pod's never are.
+    #[serde(skip)]
+    pub is_clone: bool,
     /// Held while its holder is started.
     #[serde(skip)]
     pub starting: Arc<tokio::sync::Mutex<()>>,

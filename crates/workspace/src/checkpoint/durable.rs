@@ -1,8 +1,12 @@
-//! Making a copied folder outlast a power cut.
+//! Making a clone's files outlast a power cut. One that came back empty would be taken for the
+//! session's work, and an apply would empty the source's too.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+
+use rustix::fs::OFlags;
 
 use crate::linux;
 
@@ -22,6 +26,18 @@ pub(crate) fn sync_tree(top: &Path) -> io::Result<()> {
         // There are many, or one is closed even to its owner.
         _ => linux::sync_file_system(&File::open(top)?),
     }
+}
+
+/// Syncs these files and folders below `top`, and the folders that lead to them.
+pub(super) fn sync_paths(top: &Path, paths: &[PathBuf]) -> io::Result<()> {
+    let paths: BTreeSet<_> = paths.iter().flat_map(|path| path.ancestors()).collect();
+    if paths.len() > MOST_SYNCED_SINGLY {
+        return linux::sync_file_system(&File::open(top)?);
+    }
+    // A link cannot be opened, and is synced with its folder. Others may have gone meanwhile.
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY;
+    let opened = paths.iter().flat_map(|path| linux::open_without_links(&top.join(path), flags));
+    opened.map(File::from).try_for_each(|file| file.sync_all())
 }
 
 /// The files and folders from `top` down, unless there are many or some cannot be listed.

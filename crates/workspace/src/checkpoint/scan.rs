@@ -45,6 +45,8 @@ struct Scan<'a> {
     budget: Budget,
     /// The placeholders of the last checkpoint for which this one has the content.
     revealed: Vec<(Id, Entry)>,
+    /// The files whose new content a program has written, which may not be synced.
+    unsynced: Vec<PathBuf>,
     left_to_watch: usize,
     started: Duration,
 }
@@ -84,6 +86,9 @@ fn take(jail: &Jail, request: &Checkpoint) -> io::Result<ObjectName> {
     let cache = Cache::open(&objects);
     let (old, spent) = cache.read(&objects);
     let (mut scan, root) = Scan::run(jail, objects, scope, old, spent)?;
+    if jail.workspace.is_clone && !matches!(request, Checkpoint::Everything) {
+        durable::sync_paths(jail.root, &scan.unsynced)?;
+    }
     scan.objects.sync()?;
     revealed::record(&scan.objects, &scan.revealed)?;
     cache.write(&root, &scan.budget.settle(&scan.objects))?;
@@ -124,6 +129,7 @@ impl<'a> Scan<'a> {
             tracked: Tracked::new(jail),
             budget: Budget::new(jail.workspace.limits, held, spent),
             revealed: Vec::new(),
+            unsynced: Vec::new(),
             left_to_watch: WATCHED_IF_LEFT_OUT,
             started: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
         };
@@ -310,6 +316,9 @@ impl<'a> Scan<'a> {
 
         let id = self.objects.put(Kind::Blob, bytes)?;
         self.budget.charge(path, id, size);
+        if !is_written && old_entry.is_none_or(|old| old.id != id) {
+            self.unsynced.push(path.into());
+        }
         let changed =
             Duration::new(stat.st_ctime.try_into().unwrap_or(0), stat.st_ctime_nsec as u32);
         let is_settled = changed + RACY[usize::from(changed.subsec_nanos() == 0)] < self.started;
