@@ -90,3 +90,13 @@ async fn a_rewind_says_so_if_its_turn_ran_before_any_checkpoint_could_be_stored(
     let rewound = session.call("session_rewind", json!({"turn_id": turn["turn_id"]})).await;
     assert_has!(rewound["checkpoint_error"], "may miss");
 }
+
+#[tokio::test]
+async fn an_isolated_session_that_does_not_fit_says_what_could_not_be_copied() {
+    let host = Host::start().await;
+    let source = host.setup.folder("repo", LARGE);
+    nearly_fill_disk(&host);
+    let arguments = json!({"cwd": source, "isolate": true});
+    let why = host.fails("session_new", arguments, "storage_failed").await;
+    assert_has!(why, &format!("the copy of {}", source.display()));
+}

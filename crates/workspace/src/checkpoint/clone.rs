@@ -173,7 +173,8 @@ fn copy_files(source: &Jail, top: &Path) -> Result<()> {
         }
         for files in batch.chunk_by(|a, b| a.parent() == b.parent()) {
             let folder = files[0].parent().unwrap_or(Path::new(""));
-            copy_some(source, top, folder, files).at(folder.display())?;
+            let subject = format!("the copy of {}", source.root.join(folder).display());
+            copy_some(source, top, folder, files).at(subject)?;
         }
     };
     cores::on_each(work).into_iter().collect()
