@@ -111,3 +111,24 @@ async fn an_apply_that_is_finished_after_a_crash_merges_what_was_edited_in_betwe
     let wanted = host.setup.folder("wanted", &format!("{FILES}; {CHANGE}; {edit}"));
     assert_eq!(shell(&source, "cat f*"), shell(&wanted, "cat f*"));
 }
+
+#[tokio::test]
+async fn an_apply_that_fails_after_a_crash_names_the_files_that_it_could_not_take_back() {
+    let (mut host, _model, disk) = start().await;
+    let source = host.setup.folder("repo", FILES);
+    let session = host.isolate(&source).await;
+    session.output(CHANGE).await;
+    disk.begin(Disk::SLOW);
+    let has_begun = || std::fs::read_to_string(source.join("f11")).unwrap().contains("agent");
+    tokio::select! {
+        _ = session.result("session_apply", json!({})) => panic!("it was not cut short"),
+        () = the_moment("two files to change", has_begun) => host.kill().await,
+    }
+    disk.mend();
+    shell(&source, "echo person | tee -a f10 f11; sed -i '1s/$/ person/' f69");
+    host.revive().await;
+    until("the apply to end", async || host.log(&session).contains("restore_finished")).await;
+    assert_eq!(shell(&source, "grep -l agent f*"), "f10\nf11\n");
+    assert_has!(host.log(&session), "may still hold its changes: f10, f11");
+    assert!(!host.log(&session).contains("Nothing was changed"));
+}

@@ -3,6 +3,7 @@
 //! What is already done is skipped, so after a crash the plan is simply carried out again. People go
 //! on working meanwhile, so each path is checked again just before it is changed.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -10,6 +11,7 @@ use std::os::unix::ffi::OsStrExt;
 use cap_std::fs::{Permissions, PermissionsExt};
 
 use super::Restore;
+use super::compare::MOST_NAMED;
 use super::merge::merge;
 use super::objects::{Kind, Objects};
 use super::plan::{Found, Step, find, parent, stat, steps};
@@ -23,7 +25,8 @@ pub(crate) fn restore(jail: &Jail, Restore { plan, folder }: Restore) -> Result<
     let other = folder.as_deref().map(|folder| jail.elsewhere(folder)).transpose()?;
     let objects = Objects::open(&jail.workspace.checkpoints).at("the checkpoints")?;
     let steps = steps(&objects, &plan).at("the checkpoints")?;
-    let mut restorer = Restorer { jail: other.as_ref().unwrap_or(jail), objects };
+    let mut restorer =
+        Restorer { jail: other.as_ref().unwrap_or(jail), objects, has_met_change: false };
     let mut tasks: Vec<_> = steps
         .into_iter()
         .map(|step| Task { step, merges: other.is_some(), has_written: false })
@@ -36,13 +39,24 @@ pub(crate) fn restore(jail: &Jail, Restore { plan, folder }: Restore) -> Result<
     for Task { step, merges, has_written } in &mut tasks {
         (step.from, step.to, *merges) = (step.to, step.from, *has_written);
     }
-    let failures: Vec<_> = restorer
-        .carry_out(&mut tasks)
-        .filter(|(number, error)| has_written[*number] || error.kind != ErrorKind::Conflict)
-        .collect();
+    restorer.has_met_change = false;
+    let mut failures: Vec<_> = restorer.carry_out(&mut tasks).collect();
+    // Unless an earlier host has left a trace, an edited path that this one did not write is untouched.
+    let was_resumed = restorer.has_met_change
+        || tasks.iter().zip(&has_written).any(|(task, before)| task.has_written && !before);
+    failures.retain(|(number, error)| {
+        was_resumed || has_written[*number] || error.kind != ErrorKind::Conflict
+    });
+    let paths: BTreeSet<_> =
+        failures.iter().map(|(number, _)| tasks[*number].step.path()).collect();
+    let named: Vec<_> = paths.iter().take(MOST_NAMED).map(|it| it.display().to_string()).collect();
     let outcome = match failures.first() {
         None => "Nothing was changed".into(),
-        Some((_, second)) => format!("It could not all be taken back: {second}"),
+        Some((_, second)) => format!(
+            "It could not all be taken back: {second}. {} of the paths may still hold its changes: {}",
+            paths.len(),
+            named.join(", ")
+        ),
     };
     Err(error.kind.because(format!("{error}. {outcome}.")))
 }
@@ -57,6 +71,8 @@ struct Task {
 struct Restorer<'a> {
     jail: &'a Jail<'a>,
     objects: Objects,
+    /// Whether an edited file was left alone although a step could have been merged into it.
+    has_met_change: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -133,7 +149,10 @@ impl Restorer<'_> {
                     Ok(Some(merged)) if merged == found => return Ok(()),
                     Ok(Some(merged)) if task.merges => to = merged,
                     Err(error) if task.merges => return Err(error),
-                    _ => return Err(changed_meanwhile()),
+                    outcome => {
+                        self.has_met_change |= matches!(outcome, Ok(Some(_)));
+                        return Err(changed_meanwhile());
+                    }
                 }
                 // Kept, so that the step can be taken back.
                 self.objects.put(Kind::Blob, bytes)?;
