@@ -7,6 +7,7 @@ mod budget;
 mod cache;
 mod clone;
 mod compare;
+mod cutoffs;
 mod durable;
 mod git_index;
 mod merge;
@@ -34,7 +35,7 @@ pub(crate) use self::git_index::Tracked;
 pub(crate) use self::patch::diff;
 pub(crate) use self::plan::plan;
 pub(crate) use self::restore::restore;
-pub(crate) use self::scan::checkpoint;
+pub(crate) use self::scan::{checkpoint, make_up};
 use crate::{Operation, Reply, Request, Sandbox, WorkspacePath};
 
 /// The id of a tree or a plan in the session's repository, in hexadecimal.
@@ -80,6 +81,35 @@ impl Operation for ListUnrecorded {
     }
 }
 
+/// Takes the checkpoint that failed ones should have been. It looks at each path, where `.` is the
+/// whole workspace, and records only what has not changed since that path's time.
+///
+/// It travels as a `Diff` too. The reply is `None` if the latest checkpoint is not known, or a pod's
+/// worker is too old for this.
+#[derive(Serialize, Deserialize)]
+pub struct MakeUp(pub Vec<(WorkspacePath, SystemTime)>);
+
+#[derive(Serialize, Deserialize)]
+pub struct MadeUp {
+    pub tree: ObjectName,
+    /// The paths that have changed since, up to 200. The tree has them as they were before.
+    pub disputed: Vec<String>,
+}
+
+impl From<MakeUp> for Request {
+    fn from(request: MakeUp) -> Self {
+        Self::Diff(Diff { make_up: Some(request), ..Diff::default() })
+    }
+}
+
+impl Operation for MakeUp {
+    type Output = Option<MadeUp>;
+
+    fn output(reply: Reply) -> Option<Self::Output> {
+        Diff::output(reply).map(|page| page.made_up)
+    }
+}
+
 /// From one checkpoint to a later one.
 pub type Span = (ObjectName, ObjectName);
 
@@ -93,6 +123,8 @@ pub struct Diff {
     /// Set by `ListUnrecorded`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unrecorded: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub make_up: Option<MakeUp>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -106,6 +138,9 @@ pub struct DiffPage {
     /// The reply to `ListUnrecorded`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unrecorded: Option<Vec<String>>,
+    /// The reply to `MakeUp`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub made_up: Option<MadeUp>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]

@@ -35,8 +35,8 @@ mod versions;
 mod walk;
 
 pub use checkpoint::{
-    ChangedFile, Checkpoint, CloneFrom, Diff, DiffPage, FileStatus, ListUnrecorded, MakePlan,
-    ObjectName, Planned, Restore, ShareCheckpoints, Span,
+    ChangedFile, Checkpoint, CloneFrom, Diff, DiffPage, FileStatus, ListUnrecorded, MadeUp,
+    MakePlan, MakeUp, ObjectName, Planned, Restore, ShareCheckpoints, Span,
 };
 pub use edit::{EditFile, Edited};
 pub use error::{Error, ErrorKind, Result};

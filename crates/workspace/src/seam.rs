@@ -186,6 +186,10 @@ impl Workspace {
             Request::Checkpoint(scope) => {
                 Reply::Checkpoint(self.alone(scope, checkpoint::checkpoint).await?)
             }
+            Request::Diff(crate::Diff { make_up: Some(request), .. }) => {
+                let made_up = self.alone(request, checkpoint::make_up).await?;
+                Reply::Diff(crate::DiffPage { made_up, ..Default::default() })
+            }
             Request::Diff(diff) => Reply::Diff(self.jailed(diff, checkpoint::diff).await?),
             Request::MakePlan(plan) => Reply::MakePlan(self.jailed(plan, checkpoint::plan).await?),
             Request::Restore(plan) => {

@@ -17,7 +17,7 @@ use super::objects::{Id, Kind, Objects};
 use super::scope::Scope;
 use super::stamp::{deep_stamp, stamp};
 use super::tree::{self, Entry};
-use super::{Checkpoint, ObjectName, durable, revealed};
+use super::{Checkpoint, MadeUp, MakeUp, ObjectName, durable, revealed};
 use crate::error::IoContext;
 use crate::ignores::Ignores;
 use crate::jail::Jail;
@@ -86,13 +86,23 @@ fn take(jail: &Jail, request: &Checkpoint) -> io::Result<ObjectName> {
     let cache = Cache::open(&objects);
     let (old, spent) = cache.read(&objects);
     let (mut scan, root) = Scan::run(jail, objects, scope, old, spent)?;
-    if jail.workspace.is_clone && !matches!(request, Checkpoint::Everything) {
-        durable::sync_paths(jail.root, &scan.unsynced)?;
+    if matches!(request, Checkpoint::Everything) {
+        scan.unsynced.clear();
     }
-    scan.objects.sync()?;
-    revealed::record(&scan.objects, &scan.revealed)?;
-    cache.write(&root, &scan.budget.settle(&scan.objects))?;
-    Ok(root.entry.id.name())
+    scan.store(cache, &root)
+}
+
+pub(crate) fn make_up(jail: &Jail, request: MakeUp) -> Result<Option<MadeUp>> {
+    let take = || -> io::Result<_> {
+        let objects = Objects::open(&jail.workspace.checkpoints)?;
+        let cache = Cache::open(&objects);
+        let (old @ Some(_), spent) = cache.read(&objects) else { return Ok(None) };
+        let scope = Scope::making_up(jail, request);
+        let (mut scan, root) = Scan::run(jail, objects, scope, old, spent)?;
+        let disputed = scan.scope.cutoffs.take().unwrap_or_default().disputed;
+        Ok(Some(MadeUp { tree: scan.store(cache, &root)?, disputed }))
+    };
+    take().at("the checkpoint")
 }
 
 /// The paths that have changed since the latest checkpoint. It writes nothing, so it works on a full
@@ -144,6 +154,16 @@ impl<'a> Scan<'a> {
         Ok((scan, root))
     }
 
+    fn store(mut self, cache: Cache, root: &Node) -> io::Result<ObjectName> {
+        if self.jail.workspace.is_clone {
+            durable::sync_paths(self.jail.root, &self.unsynced)?;
+        }
+        self.objects.sync()?;
+        revealed::record(&self.objects, &self.revealed)?;
+        cache.write(root, &self.budget.settle(&self.objects))?;
+        Ok(root.entry.id.name())
+    }
+
     /// `only` narrows it to these paths, relative to the folder.
     fn folder(
         &mut self,
@@ -167,6 +187,10 @@ impl<'a> Scan<'a> {
         let may_have = |wanted: &[u8]| only.is_some() || names.iter().any(|name| name == wanted);
         let (may_have_rules, may_have_git) = (may_have(b".gitignore"), may_have(b".git"));
         names.retain(|name| name != b"." && name != b".." && !name.eq_ignore_ascii_case(b".git"));
+        if only.is_none() && self.scope.cutoffs.is_some() {
+            // What is gone is visited too, since it may have gone after the cutoff.
+            names.extend(old.iter().flat_map(|old| &old.children).map(|it| it.name.clone()));
+        }
         names.sort_unstable();
         names.dedup();
 
@@ -228,11 +252,11 @@ impl<'a> Scan<'a> {
             return Ok(outcome.map(|entry| Node { name, entry, stamp: 0, is_ignored, children }));
         }
         let Ok(stat) = rustix::fs::statat(parent, name, AtFlags::SYMLINK_NOFOLLOW) else {
-            return Ok(None);
+            return self.missing(parent, path, old);
         };
         let kind = FileType::from_raw_mode(stat.st_mode);
         if !kind.is_dir() && !kind.is_file() && !kind.is_symlink() {
-            return Ok(None);
+            return self.missing(parent, path, old);
         }
         let is_ignored = in_ignored || self.ignores.hides(path, kind.is_dir());
         let place = Place { parent, name, stat, is_ignored };
@@ -249,6 +273,14 @@ impl<'a> Scan<'a> {
                 let stamp = deep_stamp(self.jail, path, &stat, &mut most);
                 return Ok(Some(place.node(Entry::ignored(stamp.value), 0)));
             }
+        }
+        let was_folder = old.as_ref().is_some_and(|old| old.entry.is_folder());
+        let is_known_folder = was_folder || self.scope.writes(path, false);
+        if let Some(cutoffs) = &mut self.scope.cutoffs
+            && cutoffs.excludes(path, &stat, is_known_folder)
+        {
+            cutoffs.dispute(path);
+            return Ok(old);
         }
         let placeholder = old.as_ref().map(|old| old.entry).filter(|it| it.is_placeholder());
         let is_new = old.is_none() || placeholder.is_some();
@@ -285,6 +317,23 @@ impl<'a> Scan<'a> {
             self.revealed.push((placeholder.id, node.entry));
         }
         Ok(Some(node))
+    }
+
+    /// Only its folder's time shows when a path went. If that is past the cutoff, it stays on record.
+    fn missing(
+        &mut self,
+        parent: BorrowedFd,
+        path: &Path,
+        old: Option<Node>,
+    ) -> io::Result<Option<Node>> {
+        if let Some(cutoffs) = &mut self.scope.cutoffs
+            && old.as_ref().is_some_and(|old| !old.entry.is_ignored())
+            && cutoffs.is_past(path, &rustix::fs::fstat(parent)?)
+        {
+            cutoffs.dispute(path);
+            return Ok(old);
+        }
+        Ok(None)
     }
 
     /// For a link too.

@@ -5,11 +5,12 @@ use std::io;
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
-use super::Checkpoint;
 use super::compare::leaf;
+use super::cutoffs::Cutoffs;
 use super::objects::Objects;
 use super::plan::{Step, steps};
 use super::tree::Entry;
+use super::{Checkpoint, MakeUp};
 use crate::jail::Jail;
 
 #[derive(Default)]
@@ -22,6 +23,8 @@ pub(super) struct Scope {
     /// What a plan has left at its files' paths. It is recorded in place of what is there, because
     /// any difference is someone else's change.
     pub outcomes: HashMap<PathBuf, Option<Entry>>,
+    /// Set for a checkpoint that makes up for failed ones.
+    pub cutoffs: Option<Cutoffs>,
 }
 
 impl Scope {
@@ -55,6 +58,24 @@ impl Scope {
                 Self { only: is_part.then(|| inside.map(Into::into).collect()), ..Self::default() }
             }
         })
+    }
+
+    pub fn making_up(jail: &Jail, MakeUp(paths): MakeUp) -> Self {
+        let (mut cutoffs, mut written, mut is_whole) = (Cutoffs::default(), BTreeSet::new(), false);
+        for (path, time) in paths {
+            if path.0 == "." {
+                is_whole = true;
+                cutoffs.add(PathBuf::new(), time);
+                continue;
+            }
+            let both = [jail.resolve(&path), jail.resolve_entry(&path)];
+            for path in both.into_iter().flatten().filter(|path| path.file_name().is_some()) {
+                cutoffs.add(path.clone(), time);
+                written.insert(path);
+            }
+        }
+        let only = (!is_whole).then(|| written.iter().cloned().collect());
+        Self { only, written, cutoffs: Some(cutoffs), ..Self::default() }
     }
 
     /// Whether Wharf writes this file, or a file in this folder. A folder that is moved or deleted as
