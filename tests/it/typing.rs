@@ -79,3 +79,37 @@ async fn the_call_warns_when_another_line_editor_gets_a_tab() {
     assert_eq!(send(&editor, "one", &[], "one").await.get("hint"), None);
     assert_has!(send(&editor, "\ttwo", &[], "two").await["hint"], "take a tab as the Tab key");
 }
+
+#[tokio::test]
+async fn the_call_warns_when_its_text_starts_and_ends_another_line_editor() {
+    let host = Host::start().await;
+    let shell = host.scratch().await.terminal("", PROMPT).await;
+    let heredoc = "cat > f <<'EOF'\nall:\n\tcc\nEOF\n";
+    let nested = format!("bash --norc\n{heredoc}exit\necho $((6 * 7))x\n");
+    assert_has!(send(&shell, &nested, &[], "42x").await["hint"], "take a tab as the Tab key");
+    let direct = format!("{heredoc}echo $((6 * 8))x\n");
+    assert_eq!(send(&shell, &direct, &[], "48x").await.get("hint"), None);
+    // Nobody can tell yet which program will read these tabs.
+    let unread = json!({"text": format!("sleep 600\n{heredoc}")});
+    assert_has!(shell.call("terminal_send", unread).await["hint"], "take a tab as the Tab key");
+    send(&shell, "", &["C-c"], r"\^C").await;
+}
+
+#[tokio::test]
+async fn the_call_warns_of_control_characters_within_text() {
+    let host = Host::start().await;
+    let shell = host.scratch().await.terminal("", PROMPT).await;
+    let typed = "cat > f <<'EOF'\nabc\x0cdef\x1b[31mred\x01Z\nEOF\necho $((6 * 7))x\n";
+    assert_has!(send(&shell, typed, &[], "42x").await["hint"], "control characters");
+    let interrupted = shell.call("terminal_send", json!({"text": "\x03"})).await;
+    assert_eq!(interrupted.get("hint"), None);
+}
+
+#[tokio::test]
+async fn an_exclamation_mark_is_ordinary_text_in_the_default_shell() {
+    let host = Host::start().await;
+    let session = host.scratch().await;
+    let shell = session.terminal("", PROMPT).await;
+    send(&shell, "echo \"hi!there !!\" > f\necho $((6 * 7))x\n", &[], "42x").await;
+    assert_eq!(session.file("f"), "hi!there !!\n");
+}

@@ -143,9 +143,15 @@ pub(super) async fn send(call: Call, session: Arc<Session>, request: Send) -> Re
 /// Says why `text` may not have arrived as written.
 fn typing_warning(text: &str, sight: &Sight) -> Option<String> {
     let has_long_line = text.split(['\r', '\n']).any(|line| line.len() > Input::LONGEST_LINE);
+    // Control characters with no other text are a way to press keys.
+    let has_control = text.contains(|it: char| it.is_ascii_control() && !"\t\r\n".contains(it))
+        && text.contains(|it: char| !it.is_ascii_control());
     let causes = [
-        (text.contains('\t') && !sight.keeps_tabs)
-            .then_some("this program can take a tab as the Tab key, for example to complete"),
+        has_control
+            .then_some("its control characters can act as keys, for example to edit the line"),
+        (text.contains('\t') && !sight.keeps_tabs).then_some(
+            "the program that reads it can take a tab as the Tab key, for example to complete",
+        ),
         (has_long_line && !sight.keeps_long_lines)
             .then_some("this terminal can cut a line after 4,095 bytes"),
     ];

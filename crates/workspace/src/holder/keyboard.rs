@@ -4,6 +4,9 @@
 //! complete. So the default shell is set up to insert tabs, and the Tab key is sent to it as a
 //! sequence of its own. And in canonical mode the kernel cuts a line after 4,095 bytes, so a longer
 //! line is handed over in pieces.
+//!
+//! Text for the default shell can also start another line editor, which then gets the tabs. That
+//! cannot be prevented, so typing pauses after lines with tabs to see which program read them.
 
 use std::collections::VecDeque;
 use std::os::fd::OwnedFd;
@@ -17,12 +20,14 @@ use rustix::termios::{InputModes, LocalModes, SpecialCodeIndex, Termios, tcgetat
 use crate::{Input, linux};
 
 /// A variable for the default shell, which runs it once, before its first prompt. It does not pass
-/// on to other programs. The `meta` settings keep text outside ASCII whole in any locale.
+/// on to other programs. The `meta` settings keep text outside ASCII whole in any locale, and `set +H`
+/// makes `!` an ordinary character.
 pub(super) const SHELL_SETUP: (&str, &str) = (
     "PROMPT_COMMAND",
     r#"bind -m emacs '"\t": tab-insert' '"\e[9u": complete'
 bind -m vi-insert '"\t": tab-insert' '"\e[9u": complete'
 bind 'set input-meta on' 'set output-meta on' 'set convert-meta off'
+set +H
 unset PROMPT_COMMAND"#,
 );
 /// The Tab key, as `SHELL_SETUP` binds it.
@@ -43,6 +48,10 @@ pub(super) struct Keyboard {
     passed: usize,
     /// Where the Tab keys for the shell are in the queue, counted like `passed`.
     tab_keys: VecDeque<usize>,
+    /// Where typing pauses to see which program reads the tabs of a text, counted like `passed`.
+    pauses: VecDeque<usize>,
+    /// Whether a pause since the last text found a program that may act on a tab.
+    saw_other_editor: bool,
     /// Whether a person's terminal has begun a paste, in which a tab is text.
     is_pasting: bool,
     /// How much of the current line the kernel may be holding.
@@ -61,6 +70,8 @@ impl Keyboard {
             queue: VecDeque::new(),
             passed: 0,
             tab_keys: VecDeque::new(),
+            pauses: VecDeque::new(),
+            saw_other_editor: false,
             is_pasting: false,
             line_bytes: 0,
             is_piece_out: false,
@@ -95,7 +106,32 @@ impl Keyboard {
                 _ => {}
             }
         }
+        if self.shell.is_some() && text_bytes > 0 {
+            self.saw_other_editor = false;
+            self.plan_pauses(&bytes[..text_bytes.min(bytes.len())]);
+        }
         self.queue.extend(bytes);
+    }
+
+    /// Plans two pauses for each run of lines with tabs in `text`, which is about to be queued.
+    /// Before the run's last line ending, a line editor is still at work on the line. The pause
+    /// after it finds an editor that had yet to start.
+    fn plan_pauses(&mut self, text: &[u8]) {
+        let mut end = self.passed + self.queue.len();
+        let mut lines = text.split_inclusive(ends_line).peekable();
+        while let Some(line) = lines.next() {
+            end += line.len();
+            let run_goes_on = lines.peek().is_some_and(|next| next.contains(&b'\t'));
+            if line.contains(&b'\t') && !run_goes_on {
+                self.pauses.extend([end - 1, end]);
+            }
+        }
+    }
+
+    /// Whether tabs of the last text went to another line editor, or have yet to be read.
+    pub fn doubts_tabs(&self) -> bool {
+        let is_unread = |at: &usize| *at > self.passed || self.has_unread_input();
+        self.saw_other_editor || self.pauses.back().is_some_and(is_unread)
     }
 
     /// False while the reader is a program that takes single keys, and so may act on a tab.
@@ -123,7 +159,9 @@ impl Keyboard {
     fn write_or_hold(&mut self, pty: &OwnedFd) -> rustix::io::Result<bool> {
         let (plain, _) = self.queue.as_slices();
         let before_tab = self.tab_keys.front().map_or(usize::MAX, |at| at - self.passed);
-        let plain = &plain[..plain.len().min(before_tab).min(Input::LONGEST_LINE)];
+        let before_pause = self.pauses.front().map_or(usize::MAX, |at| at - self.passed);
+        let plain =
+            &plain[..plain.len().min(before_tab).min(before_pause).min(Input::LONGEST_LINE)];
         let first_line = plain.iter().position(ends_line).unwrap_or(plain.len());
         let room = Input::LONGEST_LINE.saturating_sub(self.line_bytes);
         let plain = if first_line > room { &plain[..room] } else { plain };
@@ -142,6 +180,11 @@ impl Keyboard {
         let modes = tcgetattr(pty)?;
         if self.has_unread_input() {
             return Ok(self.skip_to_signal(&modes));
+        }
+        if before_pause == 0 {
+            self.saw_other_editor |= !self.keeps_tabs(pty);
+            self.pauses.pop_front();
+            return Ok(true);
         }
         if before_tab == 0 {
             let is_due = self.held_since.is_some_and(|since| since.elapsed() > PROMPT_TIME);
@@ -186,6 +229,7 @@ impl Keyboard {
         self.queue.drain(..bytes);
         self.passed += bytes;
         while self.tab_keys.pop_front_if(|at| *at < self.passed).is_some() {}
+        while self.pauses.pop_front_if(|at| *at < self.passed).is_some() {}
     }
 
     /// In canonical mode, an unfinished line does not count.

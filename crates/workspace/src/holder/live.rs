@@ -265,7 +265,8 @@ impl Live {
             () = interrupted => false,
         };
         // Asked again, since the text may itself have started the program that read the rest of it.
-        let keeps_tabs = kept_tabs && (self.has_ended() || self.keeps_tabs());
+        let is_doubtful = self.state.borrow().keyboard.as_ref().is_some_and(Keyboard::doubts_tabs);
+        let keeps_tabs = kept_tabs && !is_doubtful && (self.has_ended() || self.keeps_tabs());
         let mut sight = Sight { matched, keeps_tabs, keeps_long_lines: true, ..self.sight() };
         if let Until::FrameAfter(_) = look.wait.until {
             let number = *self.changes.borrow();
