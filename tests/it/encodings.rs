@@ -100,6 +100,7 @@ async fn writing_back_what_was_read_keeps_how_the_file_was_saved() {
                 session.call("write_file", json!({"path": "f", "content": content})).await;
             assert_eq!(std::fs::read(session.root.join("f")).unwrap(), expected);
             assert_eq!(written["bytes"], expected.len());
+            assert_eq!(written["encoding"], read["encoding"]);
         }
     }
 }
@@ -116,4 +117,19 @@ async fn a_write_neither_doubles_a_mark_nor_loses_bytes_that_were_not_shown() {
     assert_eq!(std::fs::read(session.root.join("latin")).unwrap(), b"caf\xe9\n");
     session.write("latin", "café\n").await;
     assert_eq!(session.file("latin"), "café\n");
+}
+
+#[tokio::test]
+async fn a_write_does_not_mix_encodings() {
+    let host = Host::start().await;
+    let files = r"printf 'caf\xe9\nx\n' > latin; printf '\xff\né\nx\n' > mixed";
+    let session = host.open_on("repo", files).await;
+    let mixing = json!({"path": "latin", "content": "caf\u{fffd}\nnaïve\n"});
+    let refusal = session.fails("write_file", mixing, "not_text").await;
+    assert_has!(refusal, "line 2");
+    assert_has!(refusal, "iconv");
+    assert_eq!(std::fs::read(session.root.join("latin")).unwrap(), b"caf\xe9\nx\n");
+    // UTF-8 that the file had before may stay.
+    session.write("mixed", "\u{fffd}\né\ny\n").await;
+    assert_eq!(std::fs::read(session.root.join("mixed")).unwrap(), b"\xff\n\xc3\xa9\ny\n");
 }

@@ -116,3 +116,17 @@ async fn what_git_tracks_is_listed_searched_and_cloned_whatever_ignores_it() {
         assert_eq!(each(&found["matches"], "path"), tracked);
     }
 }
+
+#[tokio::test]
+async fn braces_in_an_ignore_file_are_ordinary_characters() {
+    let host = Host::start().await;
+    let script = format!(
+        r"{INIT_REPO}; printf '%s\n' '{{a,b}}.txt' '\{{c\}}' 'd{{' >> .git/info/exclude
+          touch a.txt c '{{a,b}}.txt' '{{c}}' 'd{{'"
+    );
+    let session = host.open_on("repo", &script).await;
+    assert_eq!(session.output("git ls-files --others --exclude-standard").await.trim(), "a.txt\nc");
+    for session in [host.isolate(&session.root).await, session] {
+        assert_eq!(session.call("list_files", json!({})).await["files"], json!(["a.txt", "c"]));
+    }
+}

@@ -45,6 +45,11 @@ async fn a_glob_finds_a_path_however_it_is_written() {
         ("{./top.rs,src/{deep/,*.md}}", "src/c.md src/deep/b.rs top.rs"),
         ("*.md, *.py", "src/c.md {{name}}/r.py"),
         ("!{app,src,.*,*.rs,*.py}", "odd[.txt"),
+        ("*.rs,!a.rs", "src/deep/b.rs top.rs"),
+        ("{*.rs,!a.rs}", "src/deep/b.rs top.rs"),
+        ("!*.md, src", "src/a.rs src/deep/b.rs"),
+        ("*.{rs,md},!src/deep/**,!top.*", "src/a.rs src/c.md"),
+        ("!app,!.*,!*.{py,txt},![a,b].rs,", "src/c.md top.rs"),
         ("dist/*.css", "dist/out.css"),
         ("*.css", ""),
     ] {
@@ -94,4 +99,43 @@ async fn text_with_a_nul_is_searched_and_a_binary_file_is_named() {
     );
     let missed = session.call("search_files", json!({"pattern": "hidden"})).await;
     assert_eq!(missed["hint"], "Not searched: program (binary)");
+
+    let edit = json!({"path": "early.js", "old_text": "split", "new_text": "join"});
+    session.call("edit_file", edit).await;
+    let read = session.call("read_file", json!({"path": "early.js"})).await;
+    assert_eq!(read["content"], "needle\njoin(\0)\nneedle\n");
+    session.fails("read_file", json!({"path": "program"}), "not_text").await;
+}
+
+#[tokio::test]
+async fn a_search_stops_where_a_file_turns_binary() {
+    let host = Host::start().await;
+    let files = r"{ seq 3000; echo needle; } | tee installer > image; truncate -s 40M image
+        for _ in $(seq 9000); do printf '\xff needle\n\0\x01\n'; done >> installer";
+    let session = host.open_on("repo", files).await;
+    // Neither characters that span two blocks nor a NUL in a short last block make a file binary.
+    let wide = format!("{}\0{}\nneedle\n", "漢".repeat(3000), "漢".repeat(3000));
+    std::fs::write(session.root.join("wide"), wide).unwrap();
+    std::fs::write(session.root.join("short"), "\n".repeat(8187) + "needle\0\n").unwrap();
+    for (pattern, paths) in
+        [("needle", &["image", "installer", "short", "wide"][..]), ("absent", &[])]
+    {
+        let found = session.call("search_files", json!({"pattern": pattern})).await;
+        assert_eq!(each(&found["matches"], "path"), paths);
+        assert_eq!(found["truncated"], false);
+        assert_eq!(found["hint"], "Searched only in part: image (binary), installer (binary)");
+    }
+}
+
+#[tokio::test]
+async fn an_empty_search_names_links_and_ignored_files_as_such() {
+    let host = Host::start().await;
+    let files = "mkdir src dist; touch src/a; echo needle > dist/b; echo dist > .gitignore
+        ln -s src folder; ln -s src/a file";
+    let session = host.open_on("repo", files).await;
+    let missed = session.call("search_files", json!({"pattern": "needle"})).await;
+    assert_has!(missed["hint"], "file (a link, not followed), folder (a link, not followed)");
+    assert_has!(missed["hint"], "What git ignores was left out");
+    let missed = session.call("search_files", json!({"pattern": "needle", "path": "src"})).await;
+    assert_eq!(missed.get("hint"), None);
 }

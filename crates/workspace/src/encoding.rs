@@ -1,12 +1,12 @@
 //! Turning text back into the bytes of the file that it was read from.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::Read;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16LE};
 
 use crate::error::IoContext;
-use crate::read::{LARGEST_WHOLE_FILE, read_whole, text_encoding};
+use crate::read::{BLOCK_BYTES, LARGEST_WHOLE_FILE, marked_name, read_whole, text_encoding};
 use crate::{ErrorKind, Result, WorkspacePath};
 
 /// `text` is UTF-8, apart from bytes that a UTF-8 file had before.
@@ -26,7 +26,7 @@ pub(crate) fn encode_like(
     text: &str,
 ) -> Result<Vec<u8>> {
     let mut head = Vec::new();
-    file.by_ref().take(8192).read_to_end(&mut head).at(path)?;
+    file.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut head).at(path)?;
     let Ok((encoding, bom)) = text_encoding(&head, path) else { return Ok(text.into()) };
     let (bom, body) = head.split_at(bom);
     // A caller may send the mark along, which must not double it.
@@ -42,7 +42,18 @@ pub(crate) fn encode_like(
     let body = match encoding.decode_without_bom_handling(body) {
         (_, false) => Some(encode(text.as_bytes(), encoding)),
         (shown, true) if shown == text => Some(body.to_vec()),
-        _ if encoding == UTF_8 => restore_lines(body, text),
+        (shown, true) if encoding == UTF_8 => {
+            let restored = restore_lines(body, text);
+            if let (Some(_), Some(line)) = (&restored, new_line_outside_ascii(&shown, text)) {
+                return Err(ErrorKind::NotText.because(format!(
+                    "{path} has bytes that are not UTF-8, and line {line} of this content would \
+                     put UTF-8 beside them, so nothing was written. Keep the changed lines to \
+                     ASCII, or replace every U+FFFD with the character it stands for, or first \
+                     convert the file to UTF-8 with iconv in run_command."
+                )));
+            }
+            restored
+        }
         _ => None,
     };
     body.map(|body| [bom, &body].concat()).ok_or_else(|| {
@@ -53,6 +64,20 @@ pub(crate) fn encode_like(
             encoding.name()
         ))
     })
+}
+
+/// Names the encoding that [`encode_like`] kept, if that made `bytes` differ from `text`.
+pub(crate) fn kept_encoding(bytes: &[u8], text: &str) -> Option<String> {
+    (bytes != text.as_bytes()).then(|| match Encoding::for_bom(bytes) {
+        Some((encoding, _)) => marked_name(encoding),
+        None => "not UTF-8".into(),
+    })
+}
+
+/// The number of the first line of `text` that is neither ASCII nor a line of `before`.
+fn new_line_outside_ascii(before: &str, text: &str) -> Option<usize> {
+    let known: HashSet<_> = before.lines().filter(|line| !line.is_ascii()).collect();
+    text.lines().position(|line| !line.is_ascii() && !known.contains(line)).map(|index| index + 1)
 }
 
 /// Gives each line of `text` that has U+FFFD the bytes of the stored line that reads the same.

@@ -7,7 +7,7 @@ use std::{fs, io};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::encoding::encode_like;
+use crate::encoding::{encode_like, kept_encoding};
 use crate::error::IoContext;
 use crate::jail::Jail;
 use crate::{ErrorKind, Result, WorkspacePath, atomic};
@@ -26,6 +26,9 @@ pub struct Written {
     /// Set if the file was there before.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub replaced: bool,
+    /// The encoding that the file kept. For plain UTF-8, delete the file first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub encoding: Option<String>,
 }
 
 pub(crate) fn write(jail: &Jail, WriteFile { path, content }: WriteFile) -> Result<Written> {
@@ -37,10 +40,10 @@ pub(crate) fn write(jail: &Jail, WriteFile { path, content }: WriteFile) -> Resu
     let replaced = jail.dir.exists(&resolved);
     let bytes = match jail.open_file(&resolved, &path) {
         Ok(file) => encode_like(file, &path, &content)?,
-        Err(_) => content.into_bytes(),
+        Err(_) => content.as_bytes().to_vec(),
     };
     atomic::replace(jail, &resolved, &path, &bytes)?;
-    Ok(Written { bytes: bytes.len(), replaced })
+    Ok(Written { bytes: bytes.len(), replaced, encoding: kept_encoding(&bytes, &content) })
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]

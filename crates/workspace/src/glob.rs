@@ -1,6 +1,8 @@
 //! The `glob` argument of listing and searching, read the ways that a model may have meant it.
 //!
-//! A glob is turned into several patterns, and a file matches if any of them does.
+//! A glob is turned into several patterns, and a file matches if any of them does. An item that
+//! starts with `!` takes files away from what the others match, or from all files if there are no
+//! others.
 //!
 //! | Written | Also means |
 //! |---|---|
@@ -8,7 +10,7 @@
 //! | A slash | A path from the workspace, from the folder being walked, or an absolute one |
 //! | A last part without `*` or `?` | Everything in a folder of that name |
 //! | `[id]`, `{id}` | Those very characters, as in the file names of web frameworks |
-//! | `a,b` | `{a,b}` |
+//! | `a,b` | The items `a` and `b`, each read by itself |
 //! | `**.rs` | `**/*.rs` |
 
 use std::path::{Path, PathBuf};
@@ -22,8 +24,9 @@ use crate::{Error, ErrorKind, Result, WorkspacePath};
 const MOST_EXPANDED: usize = 128 << 10;
 
 pub(crate) struct Glob {
-    patterns: GlobSet,
-    negated: bool,
+    /// `None` if every item is negated.
+    included: Option<GlobSet>,
+    excluded: GlobSet,
     /// The paths that it spells out before any wildcard.
     named: Vec<PathBuf>,
     /// Set if it is no valid glob, and so can only be meant literally.
@@ -34,35 +37,48 @@ impl Glob {
     /// `start` is the folder being walked.
     pub fn new(jail: &Jail, start: &Path, text: &str) -> Result<Self> {
         let invalid = |error: globset::Error| ErrorKind::Invalid.because(format!("glob: {error}"));
-        let glob = text.strip_prefix('!').unwrap_or(text);
-        let alternatives = expand_braces(glob)?.into_iter().map(|it| (it, translate as Syntax));
-        let (mut patterns, mut named) = (GlobSetBuilder::new(), Vec::new());
-        for (alternative, syntax) in alternatives.chain([(glob.to_owned(), escape as Syntax)]) {
-            // In `*.md,src/*.rs` each item stands alone; in braces they share the slash.
-            let whole = if glob.contains('{') { glob } else { &alternative };
-            let in_any_folder = !whole.trim_end_matches('/').contains('/');
-            let reading = Reading::new(jail, start, &alternative, syntax, in_any_folder);
-            for pattern in reading.patterns.iter().filter_map(|pattern| compile(pattern).ok()) {
-                patterns.add(pattern);
+        let (mut included, mut excluded) = (GlobSetBuilder::new(), GlobSetBuilder::new());
+        let (mut includes, mut excludes, mut named) = (false, false, Vec::new());
+        // The whole text may be a name with a comma. It comes first, so its limit bounds the rest.
+        let mut items = [vec![text], split_items(text)].concat();
+        items.dedup();
+        for item in items {
+            let in_any_folder = !item.trim_end_matches('/').contains('/');
+            let alternatives = expand_braces(item)?;
+            includes |= alternatives.iter().any(|it| !it.is_empty() && !it.starts_with('!'));
+            let alternatives = alternatives.iter().map(|it| (it.as_str(), translate as Syntax));
+            for (alternative, syntax) in alternatives.chain([(item, escape as Syntax)]) {
+                let negated = alternative.strip_prefix('!');
+                let glob = negated.unwrap_or(alternative);
+                let reading = Reading::new(jail, start, glob, syntax, in_any_folder);
+                let patterns = if negated.is_some() {
+                    excludes = true;
+                    &mut excluded
+                } else {
+                    named.extend(reading.named);
+                    &mut included
+                };
+                for pattern in reading.patterns.iter().filter_map(|it| compile(it).ok()) {
+                    patterns.add(pattern);
+                }
             }
-            named.extend(reading.named);
         }
         Ok(Self {
-            patterns: patterns.build().map_err(invalid)?,
-            negated: glob != text,
+            included: (includes || !excludes).then_some(included.build().map_err(invalid)?),
+            excluded: excluded.build().map_err(invalid)?,
             named,
-            syntax_error: compile(glob).err().map(invalid),
+            syntax_error: compile(text).err().map(invalid),
         })
     }
 
     /// `file` is relative to the workspace.
     pub fn admits(&self, file: &Path) -> bool {
-        self.patterns.is_match(file) != self.negated
+        self.included.as_ref().is_none_or(|it| it.is_match(file)) && !self.excluded.is_match(file)
     }
 
     /// Whether it asks for `path`, or for something in it, by name.
     pub fn names(&self, path: &Path) -> bool {
-        !self.negated && self.named.iter().any(|named| named.starts_with(path))
+        self.named.iter().any(|named| named.starts_with(path))
     }
 }
 
@@ -168,8 +184,28 @@ fn translate(part: &str) -> String {
     pattern
 }
 
-/// The alternatives that braces and commas stand for. Braces with no comma also stand for
-/// themselves.
+/// Splits a glob at the commas that are outside braces and brackets.
+fn split_items(glob: &str) -> Vec<&str> {
+    let (mut items, mut start, mut depth) = (Vec::new(), 0, 0_usize);
+    let (mut characters, last_bracket) = (glob.char_indices(), glob.rfind(']'));
+    while let Some((at, character)) = characters.next() {
+        match character {
+            '\\' => _ = characters.next(),
+            '[' if last_bracket > Some(at) => _ = characters.find(|(_, it)| *it == ']'),
+            '{' => depth += 1,
+            '}' => depth = depth.saturating_sub(1),
+            ',' if depth == 0 => {
+                items.push(glob[start..at].trim());
+                start = at + 1;
+            }
+            _ => {}
+        }
+    }
+    items.push(if start == 0 { glob } else { glob[start..].trim() });
+    items
+}
+
+/// The alternatives that braces stand for. Braces with no comma also stand for themselves.
 fn expand_braces(glob: &str) -> Result<Vec<String>> {
     let mut bytes = 0;
     let mut spend = |more| {
@@ -182,9 +218,6 @@ fn expand_braces(glob: &str) -> Result<Vec<String>> {
     let (mut pending, mut expanded) = (vec![glob.to_owned()], Vec::new());
     while let Some(glob) = pending.pop() {
         let Some((open, close)) = innermost_braces(&glob) else {
-            if glob.contains(',') {
-                expanded.extend(glob.split(',').map(|item| item.trim().to_owned()));
-            }
             expanded.push(glob);
             continue;
         };

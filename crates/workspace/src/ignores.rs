@@ -129,7 +129,18 @@ fn rules(folder: &Path, text: &str) -> Option<Gitignore> {
     let mut builder = GitignoreBuilder::new(folder);
     for line in text.lines() {
         // Git, too, passes over a pattern that it cannot read.
-        let _ = builder.add_line(None, line);
+        let _ = builder.add_line(None, &escape_braces(line));
     }
     builder.build().ok().filter(|rules| !rules.is_empty())
+}
+
+/// Braces are ordinary characters to git, but the matcher reads them as alternatives.
+fn escape_braces(pattern: &str) -> String {
+    let (mut escaped, mut is_escaped) = (String::new(), false);
+    for character in pattern.chars() {
+        escaped.extend((matches!(character, '{' | '}') && !is_escaped).then_some('\\'));
+        escaped.push(character);
+        is_escaped = character == '\\' && !is_escaped;
+    }
+    escaped
 }

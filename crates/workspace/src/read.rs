@@ -18,6 +18,8 @@ use crate::{ErrorKind, Result, Workspace, WorkspacePath};
 const LARGEST_IMAGE: u64 = 3_750_000;
 /// Reading more would hold up the other calls on the same thread.
 const LARGEST_INLINE: usize = 64 << 10;
+/// How many bytes are judged at a time to be text or binary.
+pub(crate) const BLOCK_BYTES: usize = 8192;
 /// A file to edit is held in memory whole.
 pub(crate) const LARGEST_WHOLE_FILE: u64 = 64 << 20;
 
@@ -105,9 +107,14 @@ fn content(
     let (encoding, bom) = text_encoding(head, path)?;
     let mut content = page(file, encoding, bom as u64, request, budget)?;
     if bom > 0 {
-        content.encoding = Some(format!("{} with a byte order mark", encoding.name()));
+        content.encoding = Some(marked_name(encoding));
     }
     Ok(content)
+}
+
+/// What a result calls the encoding of a file that has a byte order mark.
+pub(crate) fn marked_name(encoding: &'static Encoding) -> String {
+    format!("{} with a byte order mark", encoding.name())
 }
 
 /// The encoding of a file that starts with `head`, and the length of its byte order mark.
@@ -115,16 +122,31 @@ pub(crate) fn text_encoding(
     head: &[u8],
     path: &WorkspacePath,
 ) -> Result<(&'static Encoding, usize)> {
+    let block = &head[..head.len().min(BLOCK_BYTES)];
     match Encoding::for_bom(head) {
         _ if head.starts_with(b"\xff\xfe\0\0") || head.starts_with(b"\0\0\xfe\xff") => {
             Err(ErrorKind::NotText.because(format!("{path} is UTF-32. Use run_command on it.")))
         }
         Some(marked) => Ok(marked),
-        None if head[..head.len().min(8192)].contains(&0) => Err(ErrorKind::NotText.because(
-            format!("{path} is binary, or UTF-16 with no byte order mark. Use run_command on it."),
-        )),
+        None if is_binary(block, block.len()) => Err(ErrorKind::NotText.because(format!(
+            "{path} is binary, or UTF-16 with no byte order mark. Use run_command on it."
+        ))),
         None => Ok((UTF_8, 0)),
     }
+}
+
+/// Source code can hold a stray NUL. So a block with a NUL is binary only if it is not UTF-8, or
+/// if its control bytes come to more than a quarter of `out_of`.
+pub(crate) fn is_binary(block: &[u8], out_of: usize) -> bool {
+    let controls = block.iter().filter(|it| it.is_ascii_control() && !it.is_ascii_whitespace());
+    block.contains(&0) && (first_not_utf_8(block).is_some() || controls.count() * 4 > out_of)
+}
+
+/// The position of the first invalid byte. A block may start and end in the middle of a character.
+pub(crate) fn first_not_utf_8(block: &[u8]) -> Option<usize> {
+    let start = block.iter().take(3).take_while(|byte| matches!(byte, 0x80..=0xbf)).count();
+    let error = str::from_utf8(&block[start..]).err()?;
+    error.error_len().map(|_| start + error.valid_up_to())
 }
 
 pub(crate) fn read_whole(

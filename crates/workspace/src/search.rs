@@ -1,7 +1,9 @@
 //! Searching file contents on all cores, with the matches in path order.
 
+mod text;
+
 use std::collections::BTreeSet;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
@@ -12,9 +14,9 @@ use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use self::text::Text;
 use crate::jail::Jail;
 use crate::output::character_start;
-use crate::read::text_encoding;
 use crate::walk::Walk;
 use crate::{ErrorKind, Result, WorkspacePath, cores};
 
@@ -26,8 +28,6 @@ const LONGEST_LINE: usize = 32 << 20;
 const MATCH_BYTES: usize = 30;
 /// Files taken from the walk at a time, so that threads seldom wait for it.
 const BATCH: usize = 32;
-/// How much of a file's start shows whether it is text.
-const HEAD_BYTES: u64 = 8192;
 /// How many of the files that were not searched a hint names.
 const MOST_NAMED: usize = 10;
 
@@ -54,7 +54,7 @@ pub struct Matches {
     pub matches: Vec<Match>,
     /// There may be more matches.
     pub truncated: bool,
-    /// With no matches, what was not searched.
+    /// What was not searched.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
 }
@@ -97,6 +97,7 @@ pub(crate) fn search(jail: &Jail, request: SearchFiles) -> Result<Matches> {
     let count = AtomicUsize::new(0);
     let gave_up = AtomicBool::new(false);
     let skipped = Mutex::new(Skipped::default());
+    let cut_short = Mutex::new(Skipped::default());
     cores::on_each(|| {
         let matcher = matcher.clone();
         let mut searcher = SearcherBuilder::new()
@@ -110,7 +111,7 @@ pub(crate) fn search(jail: &Jail, request: SearchFiles) -> Result<Matches> {
                 break;
             }
             for (order, path) in batch {
-                let text = match open_text(jail, &path) {
+                let mut text = match Text::open(jail, &path) {
                     Ok(text) => text,
                     Err(why) => {
                         skipped.lock().add(path, why);
@@ -118,8 +119,12 @@ pub(crate) fn search(jail: &Jail, request: SearchFiles) -> Result<Matches> {
                     }
                 };
                 let mut sink = Collector::new(&path, &matcher, limit);
-                if searcher.search_reader(&matcher, text, &mut sink).is_err() {
-                    gave_up.store(true, Ordering::Relaxed);
+                if searcher.search_reader(&matcher, &mut text, &mut sink).is_err() {
+                    if text.turns_binary {
+                        cut_short.lock().add(path.clone(), "binary");
+                    } else {
+                        gave_up.store(true, Ordering::Relaxed);
+                    }
                 }
                 if !sink.matches.is_empty() {
                     count.fetch_add(sink.matches.len(), Ordering::Relaxed);
@@ -140,36 +145,15 @@ pub(crate) fn search(jail: &Jail, request: SearchFiles) -> Result<Matches> {
     let all = found.into_iter().flat_map(|(_, matches)| matches);
     let matches: Vec<_> = all.take(limit).take_while(fits).collect();
     let truncated = matches.len() < count.into_inner() || gave_up.into_inner();
-    let hint = files.why_empty()?.or(skipped.into_inner().hint()).filter(|_| matches.is_empty());
-    Ok(Matches { matches, truncated, hint })
-}
-
-/// The error says in a word or two why the file cannot be searched.
-fn open_text<'a>(
-    jail: &'a Jail,
-    path: &Path,
-) -> std::result::Result<impl Read + use<'a>, &'static str> {
-    let file = jail.open_file(path, "").map_err(|error| match error.kind {
-        ErrorKind::Forbidden | ErrorKind::Storage => "unreadable",
-        _ => "not a regular file",
-    })?;
-    let mut head = Vec::with_capacity(HEAD_BYTES as usize);
-    (&file).take(HEAD_BYTES).read_to_end(&mut head).map_err(|_| "unreadable")?;
-    if text_encoding(&head, &WorkspacePath::default()).is_err() && !is_text_with_nuls(&head) {
-        return Err("binary");
+    let mut hints = Vec::from_iter(cut_short.into_inner().hint("Searched only in part"));
+    if matches.is_empty() {
+        hints.extend(skipped.into_inner().hint("Not searched"));
+        hints.extend(files.why_empty()?.or(files.ignored_hint()));
     }
-    Ok(io::Cursor::new(head).chain(Watched(file, jail)))
+    Ok(Matches { matches, truncated, hint: (!hints.is_empty()).then(|| hints.join(". ")) })
 }
 
-/// Source code can hold a stray NUL. Binary files have many control bytes, or are not UTF-8.
-fn is_text_with_nuls(head: &[u8]) -> bool {
-    let controls = head.iter().filter(|it| it.is_ascii_control() && !it.is_ascii_whitespace());
-    // The head may end in the middle of a character.
-    let is_utf_8 = str::from_utf8(head).err().is_none_or(|error| error.error_len().is_none());
-    is_utf_8 && controls.count() * 4 <= head.len()
-}
-
-/// The files that were not searched.
+/// Files that were not searched, or not to their end.
 #[derive(Default)]
 struct Skipped {
     count: usize,
@@ -186,20 +170,11 @@ impl Skipped {
         }
     }
 
-    fn hint(self) -> Option<String> {
+    fn hint(self, heading: &str) -> Option<String> {
         let named = self.first.iter().map(|(path, why)| format!("{} ({why})", path.display()));
         let more = self.count - self.first.len();
         let all: Vec<_> = named.chain((more > 0).then(|| format!("and {more} more"))).collect();
-        (self.count > 0).then(|| format!("Not searched: {}", all.join(", ")))
-    }
-}
-
-/// A file that ends early once nobody waits for the search.
-struct Watched<'a>(std::fs::File, &'a Jail<'a>);
-
-impl io::Read for Watched<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.1.abandoned.is_cancelled() { Ok(0) } else { self.0.read(buffer) }
+        (self.count > 0).then(|| format!("{heading}: {}", all.join(", ")))
     }
 }
 

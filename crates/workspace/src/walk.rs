@@ -9,6 +9,8 @@ use crate::ignores::Ignores;
 use crate::jail::{Jail, or_dot};
 use crate::{Result, WorkspacePath};
 
+const IGNORED: &str = "What git ignores was left out; name it in path to look there";
+
 /// The files and links under a path, relative to the workspace. Links are not followed.
 pub(crate) struct Walk<'a> {
     jail: &'a Jail<'a>,
@@ -68,10 +70,9 @@ impl<'a> Walk<'a> {
     /// For a walk that has ended: why it gave no file, if it gave none and the reason is not plain.
     /// A glob that is invalid, and names no file literally either, is an error.
     pub fn why_empty(&self) -> Result<Option<String>> {
-        const IGNORED: &str = "What git ignores was left out; name it in path to look there";
         let glob = match &self.glob {
             _ if self.has_found => return Ok(None),
-            None => return Ok(self.has_ignored.then(|| IGNORED.into())),
+            None => return Ok(self.ignored_hint()),
             Some(glob) => glob,
         };
         glob.syntax_error.clone().map_or(Ok(()), Err)?;
@@ -80,6 +81,11 @@ impl<'a> Walk<'a> {
             self.jail.root.display()
         );
         Ok(Some(if self.has_ignored { format!("{unmatched}. {IGNORED}") } else { unmatched }))
+    }
+
+    /// Says that ignored files were left out, if any were.
+    pub fn ignored_hint(&self) -> Option<String> {
+        self.has_ignored.then(|| IGNORED.into())
     }
 
     fn enter(&mut self, folder: &Path, is_ignored: bool) -> std::io::Result<()> {
