@@ -139,9 +139,12 @@ spec:
     matchLabels: {app.kubernetes.io/managed-by: wharf}
   policyTypes: [Ingress, Egress]
   egress:
-    # The resolver's address differs from cluster to cluster, and no selector matches one that runs on
-    # the node, as NodeLocal DNSCache does. So port 53 is open on every address.
-    - ports:
+    - to:
+        - namespaceSelector:
+            matchLabels: {kubernetes.io/metadata.name: kube-system}
+        # No selector matches a resolver that runs on the node, as NodeLocal DNSCache does.
+        - ipBlock: {cidr: 169.254.0.0/16}
+      ports:
         - {port: 53, protocol: UDP}
         - {port: 53, protocol: TCP}
     - to:

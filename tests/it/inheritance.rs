@@ -56,6 +56,19 @@ async fn a_host_that_a_command_starts_keeps_nothing_of_that_command() {
 }
 
 #[tokio::test]
+async fn a_host_that_a_command_starts_finds_the_certificates_that_its_store_names() {
+    let url = "postgres://w@127.0.0.1:1/w?sslmode=verify-full&sslrootcert=my%20ca.crt";
+    let by_variable = (Setup::new().env("WHARF_STORE", url), "");
+    for (setup, folder) in [by_variable, (Setup::new().config(&format!("store = {url:?}")), "home")]
+    {
+        let file = setup.folder(folder, "echo 'Not PEM' > 'my ca.crt'").join("my ca.crt");
+        let (_, said) = setup.run(&["ls"]).await;
+        assert_has!(said, file.to_str().unwrap());
+        assert!(!said.contains("No such file"), "{said}");
+    }
+}
+
+#[tokio::test]
 async fn a_host_started_by_hand_keeps_and_passes_on_nothing() {
     let mut host = from_untidy_caller(Setup::new()).start().await;
     assert_eq!(signals(&host.pid().to_string(), "SigIgn:"), PIPE);

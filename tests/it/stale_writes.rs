@@ -55,6 +55,39 @@ async fn a_save_after_the_read_is_kept_until_the_agent_reads_again() {
 }
 
 #[tokio::test]
+async fn a_save_during_a_command_is_kept() {
+    let (host, _model) = Host::with_model(Wire::Chat).await;
+    let session = host.open_on("repo", "echo old > f").await;
+    let mut gate = Gate::new(&session.root);
+    session.begin(&script(json!([[read("f")], [run(Gate::WAIT)], [write("f")]]))).await;
+    gate.reached().await;
+    shell(&session.root, "echo user > f");
+    gate.open().await;
+    assert_has!(session.wait().await["final_text"], "edit_conflict");
+
+    // A command that names the file may still have run for long enough for someone else to save it.
+    assert_refused(&session, &[read("f"), run("sleep 2; echo user >> f"), write("f")]).await;
+}
+
+#[tokio::test]
+async fn only_a_read_that_the_model_has_seen_to_its_end_counts() {
+    let (host, _model) = Host::with_model(Wire::Chat).await;
+    let session = host.open_on("repo", "seq 3 > f").await;
+    let part = |offset| json!(["read_file", {"path": "f", "offset": offset, "limit": 3}]);
+    turn(&session, &[read("f")]).await;
+    shell(&session.root, "echo user >> f");
+    assert_refused(&session, &[json!(["delete_file", {"path": "f"}])]).await;
+    assert_refused(&session, &[part(4), write("f")]).await;
+    assert_refused(&session, &[part(1), write("f")]).await;
+    assert_written(&session, &[part(1), part(4), write("f")]).await;
+
+    shell(&session.root, "echo user >> f");
+    let together = session.prompt(&script(json!([[read("f"), write("f")]]))).await;
+    assert_has!(together["final_text"], "edit_conflict");
+    assert_written(&session, &[write("f")]).await;
+}
+
+#[tokio::test]
 async fn the_agents_own_changes_and_a_save_of_the_same_bytes_are_no_conflict() {
     let (host, _model) = Host::with_model(Wire::Chat).await;
     let session = host.open_on("repo", "echo agent > f").await;

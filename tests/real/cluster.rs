@@ -120,11 +120,11 @@ fn the_network_policy_opens_dns_on_a_link_local_address_and_no_other_port() {
                 && rule["ports"].as_array().is_none_or(|ports| ports.contains(&wanted))
         })
     };
-    for resolver in ["169.254.20.10", "169.254.169.254", "10.96.0.10"] {
+    for resolver in ["169.254.20.10", "169.254.169.254"] {
         assert!(allows(resolver, "UDP", 53) && allows(resolver, "TCP", 53), "{resolver}");
         assert!(!allows(resolver, "TCP", 80) && !allows(resolver, "TCP", 443), "{resolver}");
     }
-    assert!(allows("192.0.2.1", "TCP", 443));
+    assert!(allows("192.0.2.1", "TCP", 443) && !allows("10.0.0.1", "TCP", 53));
 }
 
 #[tokio::test]

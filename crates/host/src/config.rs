@@ -216,6 +216,8 @@ impl Config {
         {
             *named = path.with_file_name("").join(Home::expand(named));
         }
+        let in_folder = |url: String| wharfd_store::with_files_in(&url, &path.with_file_name(""));
+        config.store = config.store.take().map(in_folder);
         config.file = file.map(|_| path);
         Ok(config)
     }

@@ -162,11 +162,11 @@ pub(crate) async fn dispatch_to_server(
     arguments: Object,
 ) -> Result<Output> {
     let effect = Effect { name: &tool.spec.name, access: Access::Run, unlogged: None };
-    let logged = arguments.clone();
+    let (logged, file_use) = (arguments.clone(), FileUse::running(&arguments));
     let run = |call: Call| async move {
         let budget = call.host.config.limits.result_bytes;
         let called = async { call.unless_cancelled(server.call(tool, arguments, budget)).await? };
-        FileUse::Change(None).guard(&call, session, called).await
+        file_use.guard(&call, session, called).await
     };
     effect::run_once(call, session, effect, logged, run).await
 }

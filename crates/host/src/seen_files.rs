@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io;
 
-use wharfd_store::{Event, FileVersion, Purpose, Reader, Restoring};
+use wharfd_store::{Event, FileVersion, Page, Purpose, Reader, Restoring};
 
 /// Past this many files, those that were seen longest ago are forgotten.
 const MOST_FILES: usize = 10_000;
@@ -17,6 +17,10 @@ pub(crate) struct SeenFiles {
     rewinding: Option<u64>,
     /// By path: the entry that last told of the file, and its version, or `None` if it was missing.
     files: HashMap<String, (u64, Option<String>)>,
+    /// The version of each file whose first page has been read, and not yet its last.
+    begun: HashMap<String, Option<String>>,
+    /// What has been read since the last reply. The model has yet to see it.
+    unread: HashMap<String, (u64, Option<String>)>,
 }
 
 impl SeenFiles {
@@ -25,11 +29,8 @@ impl SeenFiles {
         self.files.get(path).map(|(_, version)| version)
     }
 
-    /// The paths that were seen last, latest first.
-    pub fn latest(&self, most: usize) -> Vec<&str> {
-        let mut files: Vec<_> = self.files.iter().collect();
-        files.sort_unstable_by_key(|(_, (seq, _))| std::cmp::Reverse(*seq));
-        files.into_iter().take(most).map(|(path, _)| path.as_str()).collect()
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.files.keys().map(String::as_str)
     }
 
     /// Takes in the new entries. Afterwards it covers at least those from `first` on.
@@ -42,7 +43,8 @@ impl SeenFiles {
             self.read_on(log)?;
         }
         if self.files.len() > MOST_FILES {
-            let oldest = self.files[self.latest(MOST_FILES)[MOST_FILES - 1]].0;
+            let mut seqs = Vec::from_iter(self.files.values().map(|(seq, _)| *seq));
+            let oldest = *seqs.select_nth_unstable(self.files.len() - MOST_FILES).1;
             self.files.retain(|_, (seq, _)| *seq >= oldest);
         }
         Ok(())
@@ -54,19 +56,20 @@ impl SeenFiles {
 
     /// Returns false if a rewind has taken back entries that were folded before this call.
     fn read_on(&mut self, log: &mut Reader) -> io::Result<bool> {
-        enum Step {
-            Saw(Vec<FileVersion>),
-            BackTo(u64),
-        }
         let (folded, mut steps) = (self.last, Vec::new());
         log.seek(folded + 1)?;
         for entry in log.entries() {
             let entry = entry?;
             self.last = entry.seq;
             match entry.event {
-                Event::ToolFinished { outcome, .. } if !outcome.file_versions.is_empty() => {
-                    steps.push((entry.seq, Step::Saw(outcome.file_versions)));
+                Event::ToolFinished { outcome, started, .. }
+                    if !outcome.file_versions.is_empty() =>
+                {
+                    // Only a call with an effect has an intent.
+                    let step = if started.is_some() { Step::Changed } else { Step::Read };
+                    steps.push((entry.seq, step(outcome.file_versions)));
                 }
+                Event::Reply { .. } => steps.push((entry.seq, Step::Replied)),
                 Event::RestoreStarted(Restoring {
                     purpose: Purpose::Rewind { to, .. }, ..
                 }) => {
@@ -84,18 +87,48 @@ impl SeenFiles {
         for (seq, step) in steps.into_iter().rev() {
             match step {
                 _ if seq >= end => {}
-                Step::Saw(versions) => kept.push((seq, versions)),
                 Step::BackTo(to) => end = to,
+                step => kept.push((seq, step)),
             }
         }
-        for (seq, versions) in kept.into_iter().rev() {
-            for FileVersion { path, version, partial } in versions {
-                // What the agent read of the other parts may be out of date.
-                if !partial || !self.files.contains_key(&path) {
+        kept.into_iter().rev().for_each(|(seq, step)| self.take(seq, step));
+        Ok(end > folded)
+    }
+
+    fn take(&mut self, seq: u64, step: Step) {
+        match step {
+            Step::Read(versions) => {
+                for FileVersion { path, version, page } in versions {
+                    self.files.entry(path.clone()).or_insert((seq, version.clone()));
+                    let is_whole = match page {
+                        None => true,
+                        Some(Page::First) => {
+                            self.begun.insert(path.clone(), version.clone());
+                            false
+                        }
+                        Some(Page::Middle) => false,
+                        Some(Page::Last) => self.begun.remove(&path).as_ref() == Some(&version),
+                    };
+                    self.unread.extend(is_whole.then_some((path, (seq, version))));
+                }
+            }
+            Step::Changed(versions) => {
+                for FileVersion { path, version, .. } in versions {
+                    self.unread.remove(&path);
                     self.files.insert(path, (seq, version));
                 }
             }
+            Step::Replied => self.files.extend(self.unread.drain()),
+            Step::BackTo(_) => {}
         }
-        Ok(end > folded)
     }
+}
+
+/// An entry that bears on what the agent has seen.
+enum Step {
+    Read(Vec<FileVersion>),
+    Changed(Vec<FileVersion>),
+    Replied,
+    /// A rewind to before this entry.
+    BackTo(u64),
 }

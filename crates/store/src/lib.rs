@@ -20,13 +20,14 @@ mod transfer;
 
 pub use credentials::{Credential, CredentialKind, Credentials, digest, random_secret};
 pub use entry::{
-    Approval, Draft, Entry, Event, FileVersion, Idempotency, Image, Missed, Purpose, Restoring,
-    Share, StopReason, ToolOutcome, Usage,
+    Approval, Draft, Entry, Event, FileVersion, Idempotency, Image, Missed, Page, Purpose,
+    Restoring, Share, StopReason, ToolOutcome, Usage,
 };
 pub use header::{ApprovalMode, FORMAT_VERSION, Header, Origin, Place};
 pub use ids::{ApprovalId, SessionId, SessionName, TurnId};
 pub use listing::{Filter, Having, ListPosition, Listed, Whose};
 pub use log::{Claim, Hold, KeyUse, Log};
+pub use postgres::with_files_in;
 pub use reader::{Line, Reader};
 pub use reply::{Briefing, Finish, GaveUp, Part, Reply, ToolCall};
 pub use secrets::{Secrets, ServerAddress};

@@ -1,23 +1,27 @@
 //! Keeping the agent from overwriting a change that it has not seen.
 //!
-//! The outcome of a turn's read or write holds the file's version. The outcome of any other call
-//! that can change files holds the new version of each file that the agent had seen as it was when
-//! the call began, and that changed during the call. `write_file` is refused if the file differs from
-//! the last version in the log. So the rule holds wherever the log goes: restarts, forks and replicas.
+//! The outcome of a turn's read or write holds the file's version. `write_file` and `delete_file` are
+//! refused if the file differs from the last version in the log. So the rule holds wherever the log
+//! goes: restarts, forks and replicas.
+//!
+//! Nothing shows who changed a file during a call, and a test run is a likely time for the user to
+//! save. So a change counts as the agent's own only if the call names the file and is quick.
 
+use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use wharfd_store::FileVersion;
+use serde_json::Value;
+use wharfd_store::{FileVersion, Page};
 use wharfd_workspace::{FileVersions, Version, WorkspacePath};
 
 use crate::output::attach_file_versions;
 use crate::seen_files::SeenFiles;
 use crate::session::Session;
-use crate::{Call, Code, Object, Output, Result, Tool};
+use crate::{Access, Call, Code, Object, Output, Result, Tool};
 
-/// How many of the files that were seen last are looked at around a call. If the agent's command
-/// changes an older one, it is asked to read that again before it replaces it.
-const MOST_WATCHED: usize = 200;
+/// The longest that a command can take and still be taken for the author of a change.
+const QUICK: Duration = Duration::from_secs(2);
 
 /// What a call of the agent's does with files.
 pub(super) enum FileUse {
@@ -25,32 +29,42 @@ pub(super) enum FileUse {
     Read {
         path: WorkspacePath,
         from_start: bool,
-        has_limit: bool,
     },
     Replace(WorkspacePath),
-    /// It may change any, and perhaps names one.
-    Change(Option<WorkspacePath>),
+    Delete(WorkspacePath),
+    /// A file tool that changes this file, or the files in this folder.
+    Change(WorkspacePath),
+    /// A program or a server, with the words in its arguments.
+    Run(HashSet<String>),
 }
 
 impl FileUse {
     pub fn of(tool: &Tool, arguments: &Object) -> Self {
-        let path = arguments.get("path").and_then(|it| it.as_str());
+        let path = arguments.get("path").or(arguments.get("from")).and_then(Value::as_str);
         match (tool.name, path.map(|path| WorkspacePath(path.into()))) {
             ("read_file", Some(path)) => Self::Read {
                 path,
                 from_start: !arguments.contains_key("cursor")
                     && arguments.get("offset").is_none_or(|line| line.as_u64() <= Some(1)),
-                has_limit: arguments.contains_key("limit"),
             },
             ("write_file", Some(path)) => Self::Replace(path),
-            // This is the rest of the wait for a long command.
-            ("terminal_read", _) if arguments.contains_key("wait_for_exit") => Self::Change(None),
-            (_, path) if tool.has_effect() => Self::Change(path),
+            ("delete_file", Some(path)) => Self::Delete(path),
+            (_, Some(path)) if tool.access == Access::Write => Self::Change(path),
+            _ if tool.has_effect() => Self::running(arguments),
             _ => Self::None,
         }
     }
 
-    /// Runs the call unless it is a stale write, and adds file versions to its result.
+    pub fn running(arguments: &Object) -> Self {
+        let values = arguments
+            .values()
+            .flat_map(|it| it.as_array().map_or(std::slice::from_ref(it), |all| all));
+        let is_gap = |c: char| !c.is_alphanumeric() && !"._-".contains(c);
+        let words = values.filter_map(Value::as_str).flat_map(|text| text.split(is_gap));
+        Self::Run(words.map(str::to_owned).collect())
+    }
+
+    /// Runs the call unless it would lose a change, and adds file versions to its result.
     pub async fn guard(
         self,
         call: &Call,
@@ -58,33 +72,47 @@ impl FileUse {
         run: impl Future<Output = Result<Output>>,
     ) -> Result<Output> {
         let files = Files { call, session };
-        let (mut result, seen, partial) = match self {
+        if let Self::Replace(path) | Self::Delete(path) = &self {
+            files.require_seen(path).await?;
+        }
+        let (mut result, seen, page) = match self {
             Self::None => return run.await,
-            Self::Read { path, from_start, has_limit } => {
+            Self::Read { path, from_start } => {
                 // Before the read, so that a change in between counts as unseen.
                 let seen = files.versions(vec![path]).await?;
                 let result = run.await;
-                let is_whole = match &result {
-                    Ok(read) => {
-                        from_start && !(has_limit && read.structured["next_cursor"].is_string())
-                    }
-                    Err(error) if matches!(error.code, Code::NotFound | Code::NotText) => true,
+                let page = match &result {
+                    Ok(read) => match (from_start, read.structured["next_cursor"].is_string()) {
+                        (true, false) => None,
+                        (true, true) => Some(Page::First),
+                        (false, true) => Some(Page::Middle),
+                        (false, false) => Some(Page::Last),
+                    },
+                    Err(error) if matches!(error.code, Code::NotFound | Code::NotText) => None,
                     Err(_) => return result,
                 };
-                (result, seen, !is_whole)
+                (result, seen, page)
             }
             Self::Replace(path) => {
-                files.require_seen(&path).await?;
                 let written = run.await?;
-                (Ok(written), files.versions(vec![path]).await.unwrap_or_default(), false)
+                (Ok(written), files.versions(vec![path]).await.unwrap_or_default(), None)
             }
-            Self::Change(named) => {
-                let before = files.up_to_date(named).await?;
+            Self::Change(path) | Self::Delete(path) => {
+                let folder = format!("{}/", path.0.trim_start_matches("./").trim_end_matches('/'));
+                let before = files.up_to_date(Some(path), |it| it.starts_with(&folder)).await?;
                 let result = run.await;
-                (result, files.changed_since(before).await, false)
+                (result, files.changed_since(before).await, None)
+            }
+            Self::Run(words) => {
+                let is_named = |path: &str| words.contains(path.rsplit('/').next().unwrap_or(path));
+                let mut before = files.up_to_date(None, is_named).await?;
+                let began = Instant::now();
+                let result = run.await;
+                before.retain(|_| began.elapsed() < QUICK);
+                (result, files.changed_since(before).await, None)
             }
         };
-        let logged = |Version { path, version }| FileVersion { path, version, partial };
+        let logged = |Version { path, version }| FileVersion { path, version, page };
         attach_file_versions(&mut result, seen.into_iter().map(logged).collect());
         result
     }
@@ -111,16 +139,20 @@ impl Files<'_> {
             _ => return Ok(()),
         };
         Err(Code::EditConflict.because(format!(
-            "{path} has been {happened} since you last saw it, so nothing was written. Read it again \
-             with read_file, from its start and with no limit, and keep that change in what you write."
+            "{path} has been {happened} since you last saw it, so nothing was changed. Read it again \
+             with read_file, from its start to its end, and keep that change in what you then write."
         )))
     }
 
-    /// The watched files that are as the agent last saw them.
-    async fn up_to_date(&self, named: Option<WorkspacePath>) -> Result<Vec<Version>> {
+    /// Of `named` and the files that `is_watched` picks, those that are as the agent last saw them.
+    async fn up_to_date(
+        &self,
+        named: Option<WorkspacePath>,
+        is_watched: impl Fn(&str) -> bool,
+    ) -> Result<Vec<Version>> {
         let seen = self.seen_in_context().await?;
-        let watched = seen.latest(MOST_WATCHED).into_iter().map(as_argument);
-        let mut now = self.versions(watched.chain(named).collect()).await?;
+        let watched = Vec::from_iter(seen.paths().filter(|path| is_watched(path)).map(as_argument));
+        let mut now = self.versions(watched.into_iter().chain(named).collect()).await?;
         now.retain(|file| seen.version(&file.path) == Some(&file.version));
         now.sort_unstable_by(|a, b| a.path.cmp(&b.path));
         now.dedup_by(|a, b| a.path == b.path);

@@ -118,6 +118,12 @@ fn with_absolute_paths(name: &str) -> Option<OsString> {
     std::env::join_paths(paths).ok()
 }
 
+/// `WHARF_STORE`, which may name certificates relative to the caller's folder.
+fn store_url() -> Option<String> {
+    let (url, folder) = (std::env::var("WHARF_STORE").ok()?, std::env::current_dir().ok()?);
+    Some(wharfd_store::with_files_in(&url, &folder))
+}
+
 /// Returns once a host is ready, be it this one or one that somebody started meanwhile.
 async fn start(home: &Home, program: &PathBuf) -> Result<()> {
     let path = home.join("host.log");
@@ -132,6 +138,7 @@ async fn start(home: &Home, program: &PathBuf) -> Result<()> {
         // It must not keep this folder busy, or depend on it once that is removed.
         .current_dir("/")
         .envs(PATH_VARIABLES.iter().filter_map(|name| Some((name, with_absolute_paths(name)?))))
+        .envs(store_url().map(|url| ("WHARF_STORE", url)))
         .stdin(Stdio::null())
         .stdout(log.try_clone()?)
         .stderr(log.try_clone()?)

@@ -65,6 +65,11 @@ impl Connector {
         let host = keys.take("host").or(hostaddr.clone()).ok_or("the URL names no host")?;
         let is_local = hostaddr.is_none() && host.split(',').all(|host| host.starts_with('/'));
         let tls = Tls::new(&mut keys, is_local)?;
+        if tls.mode() != Mode::Disable && !tls.verifies() {
+            tracing::warn!(
+                "the Postgres server's certificate is not checked; add sslmode=verify-full to the URL"
+            );
+        }
 
         // Wharf writes, so a standby is of no use to it.
         let targets = [("any", "any"), ("read-write", "read-write"), ("primary", "read-write")];

@@ -108,6 +108,13 @@ impl Tls {
         self.mode
     }
 
+    /// Whether the server's certificate is checked.
+    pub fn verifies(&self) -> bool {
+        self.roots.is_some()
+            || self.wants_system_roots
+            || matches!(self.mode, Mode::VerifyCa | Mode::VerifyFull)
+    }
+
     fn client_config(&self) -> Result<ClientConfig, String> {
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let builder = ClientConfig::builder_with_provider(provider.clone())
@@ -135,9 +142,7 @@ impl Tls {
             Authorities::new(read_all("sslrootcert", path)?, revocations, provider)
         });
         Ok(Verifier {
-            is_wanted: self.roots.is_some()
-                || self.wants_system_roots
-                || matches!(self.mode, Mode::VerifyCa | Mode::VerifyFull),
+            is_wanted: self.verifies(),
             checks_name: self.mode == Mode::VerifyFull,
             authorities: authorities.transpose()?,
             provider: provider.clone(),
