@@ -79,7 +79,7 @@ impl Session {
             return Err(wharfd_store::Error::Gone.into());
         }
         let taken = match Box::pin(self.make_up_for_failures(chain)).await {
-            Ok(()) => self.take(scope.clone(), own, None).await,
+            Ok(()) => self.take(scope.clone(), own).await,
             Err(error) => Err(error),
         };
         match &taken {
@@ -89,17 +89,12 @@ impl Session {
         taken
     }
 
-    /// `due` is set for a checkpoint that makes up for a failed one.
-    async fn take(
-        self: &Arc<Self>,
-        scope: Checkpoint,
-        own: bool,
-        due: Option<u64>,
-    ) -> Result<ObjectName> {
+    async fn take(self: &Arc<Self>, scope: Checkpoint, own: bool) -> Result<ObjectName> {
         let (latest, from) = (self.summary().tree.clone(), self.tree());
         let tree = self.workspace.call(scope, &CancellationToken::new()).await?;
-        if from.as_ref() != Some(&tree) || due.is_some() {
-            self.log_checkpoint(Taken { latest, from, tree: tree.clone(), own, due }).await?;
+        if from.as_ref() != Some(&tree) {
+            let (tree, disputed) = (tree.clone(), Vec::new());
+            self.log_checkpoint(Taken { latest, from, tree, own, due: None, disputed }).await?;
         }
         Ok(tree)
     }

@@ -1,6 +1,6 @@
 //! The entries of a log. These types are the stored format: `docs/log-format.md` describes them.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -129,6 +129,9 @@ pub enum Event {
         /// If it makes up for failed checkpoints, where in the log the first of them belongs.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         due: Option<u64>,
+        /// With `due`, the paths that it passed over because they had changed since the failure.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        disputed: Vec<String>,
         /// Set if it failed. `tree` is then the same as `from`.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         missed: Option<Missed>,
@@ -164,32 +167,28 @@ pub struct Missed {
     /// The number that the checkpoint's entry would have had.
     pub due: u64,
     pub error: String,
-    /// `None` if any path may be among them.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub paths: Option<Vec<String>>,
+    /// Each path, with the time until which the changes at and below it are the session's.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub changed: BTreeMap<String, Timestamp>,
     /// True if the session may have changed more, which cannot be told from what others did.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub incomplete: bool,
 }
 
 impl Missed {
-    const MOST_PATHS: usize = 1000;
+    /// Stands for the paths if they are not known.
+    pub const EVERYTHING: &str = ".";
+    const MOST_PATHS: usize = 2000;
 
-    /// This failure and an earlier one, as one.
+    /// This failure and an earlier one, as one. A path keeps its earlier time, since someone else
+    /// may have changed it between the two.
     pub fn after(self, earlier: Option<Self>) -> Self {
-        let Some(earlier) = earlier else { return self };
-        let paths = self.paths.zip(earlier.paths).map(|(later, mut paths)| {
-            paths.extend(later);
-            paths.sort_unstable();
-            paths.dedup();
-            paths
-        });
-        Self {
-            due: earlier.due,
-            error: self.error,
-            paths: paths.filter(|paths| paths.len() <= Self::MOST_PATHS),
-            incomplete: self.incomplete || earlier.incomplete,
+        let Some(Self { due, mut changed, incomplete, .. }) = earlier else { return self };
+        let fits = changed.len() + self.changed.len() <= Self::MOST_PATHS;
+        for (path, time) in self.changed.into_iter().filter(|_| fits) {
+            changed.entry(path).or_insert(time);
         }
+        Self { due, error: self.error, changed, incomplete: incomplete || self.incomplete || !fits }
     }
 }
 

@@ -92,6 +92,60 @@ async fn a_rewind_says_so_if_its_turn_ran_before_any_checkpoint_could_be_stored(
 }
 
 #[tokio::test]
+async fn a_rewind_keeps_and_names_what_a_person_changed_before_there_was_room_again() {
+    const FILES: &str = "mkdir src lib; echo old | tee ours notes src/a lib/b";
+    const MANY: &str = "for n in $(seq 1100); do echo > src/new$n; done";
+    let (host, _model) = Host::with_model(Wire::Chat).await;
+    // The turn's command, the person's, the path that is named, and what a rewind leaves of both.
+    let cases = [
+        (
+            "echo x >> notes",
+            "echo person >> notes",
+            "notes",
+            "echo x >> notes; echo person >> notes",
+        ),
+        ("echo x >> notes; rm src/a", "rm notes", "notes", "rm notes"),
+        (
+            "mkdir gen; echo x > gen/g",
+            "echo p > gen/mine",
+            "gen/mine",
+            "mkdir gen; echo p > gen/mine",
+        ),
+        (
+            MANY,
+            "echo p | tee -a notes mine; rm lib/b",
+            "lib/b",
+            "echo p | tee -a notes mine; rm lib/b",
+        ),
+        (MANY, "mv lib moved", "moved", "mv lib moved"),
+    ];
+    for (number, (turn, person, named, left)) in cases.into_iter().enumerate() {
+        let session = host.open_on(&format!("repo{number}"), FILES).await;
+        nearly_fill_disk(&host);
+        let turn = session.turn_running(&format!("echo new > ours; {turn}; {LARGE}")).await;
+        shell(&session.root, person);
+        host.fill_disk(false);
+        assert_has!(session.call("session_diff", turn.clone()).await["checkpoint_error"], named);
+        assert_has!(session.call("session_rewind", turn).await["checkpoint_error"], named);
+        let wanted = host.setup.folder(&format!("wanted{number}"), &format!("{FILES}; {left}"));
+        assert_eq!(tree(&session.root), tree(&wanted), "{person}");
+    }
+}
+
+#[tokio::test]
+async fn a_later_call_on_a_full_disk_does_not_make_a_persons_edit_the_sessions() {
+    let (host, _model) = Host::with_model(Wire::Chat).await;
+    let session = host.open_on("repo", "echo old | tee a b").await;
+    nearly_fill_disk(&host);
+    let turn = session.turn_running(&format!("echo new > a; {LARGE}")).await;
+    shell(&session.root, "echo person >> a");
+    session.run("echo new > b").await;
+    host.fill_disk(false);
+    assert_has!(session.call("session_rewind", turn).await["checkpoint_error"], ": a.");
+    assert_eq!(shell(&session.root, "cat *"), "new\nperson\nold\n");
+}
+
+#[tokio::test]
 async fn an_isolated_session_that_does_not_fit_says_what_could_not_be_copied() {
     let host = Host::start().await;
     let source = host.setup.folder("repo", LARGE);

@@ -1,19 +1,24 @@
 //! Checkpoints that fail, as on a full disk.
 //!
-//! The log is told which paths the session had changed. The next checkpoint first records those as
-//! the session's, so they are neither lost nor mixed with what others have changed since.
+//! The log is told which paths the session had changed, and by when. The next checkpoint first records
+//! those as the session's. A path that has changed again is passed over and named, since it may hold
+//! someone else's work.
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
 
 use tokio_util::sync::CancellationToken;
 use wharfd_store::{Draft, Event, Missed};
-use wharfd_workspace::{Checkpoint, ListUnrecorded, ObjectName, WorkspacePath};
+use wharfd_workspace::{Checkpoint, ListUnrecorded, MadeUp, MakeUp, ObjectName, WorkspacePath};
 
 use super::Chain;
 use crate::recording::STORAGE_RETRY;
 use crate::session::Session;
 use crate::{Code, Error, Result};
+
+/// The times of files come from a clock that is behind by up to this much.
+const FILE_CLOCK_TICK: Duration = Duration::from_millis(10);
 
 /// What the log could not be told yet, in the order in which it is to be appended.
 #[derive(Default)]
@@ -35,6 +40,7 @@ pub(super) struct Taken {
     pub tree: ObjectName,
     pub own: bool,
     pub due: Option<u64>,
+    pub disputed: Vec<String>,
 }
 
 impl Session {
@@ -48,7 +54,7 @@ impl Session {
 
     /// If the log does not take it, it is kept for later.
     pub(super) async fn log_checkpoint(self: &Arc<Self>, taken: Taken) -> Result<()> {
-        let Taken { latest, from, tree, own, due } = taken.clone();
+        let Taken { latest, from, tree, own, due, disputed } = taken.clone();
         let logged = self.change(move |log| {
             // A replica whose lease has lapsed has lost the chain, and this may be the older one.
             if log.summary().tree == latest {
@@ -59,6 +65,7 @@ impl Session {
                     from,
                     tree,
                     due,
+                    disputed,
                     missed: None,
                 }))?;
             }
@@ -73,12 +80,24 @@ impl Session {
     /// Records what earlier checkpoints failed to. No other may be taken before this succeeds.
     pub(super) async fn make_up_for_failures(self: &Arc<Self>, chain: &Chain) -> Result<()> {
         self.log_backlog(chain).await?;
-        let Some(Missed { due, paths, .. }) = self.summary().missed.clone() else { return Ok(()) };
-        let literal = |path| WorkspacePath(Path::new(".").join(path).display().to_string());
-        let paths = paths.map(|paths| paths.into_iter().map(literal).collect());
-        self.take(paths.map_or(Checkpoint::Whole, Checkpoint::Paths), true, Some(due))
-            .await
-            .map(drop)
+        let Some(Missed { due, changed, .. }) = self.summary().missed.clone() else {
+            return Ok(());
+        };
+        let literal = |path: &str| match path {
+            Missed::EVERYTHING => WorkspacePath(path.into()),
+            _ => WorkspacePath(Path::new(".").join(path).display().to_string()),
+        };
+        let cutoffs = changed.iter().map(|(path, at)| {
+            (literal(path), UNIX_EPOCH + Duration::from_micros(at.as_microsecond().unsigned_abs()))
+        });
+        let request = MakeUp(cutoffs.collect());
+        let (latest, from) = (self.summary().tree.clone(), self.tree());
+        let made_up = self.workspace.call(request, &CancellationToken::new()).await?;
+        // If the workspace cannot tell what is newer, none of it counts as the session's.
+        let unchanged =
+            || Some(MadeUp { tree: from.clone()?, disputed: changed.into_keys().collect() });
+        let Some(MadeUp { tree, disputed }) = made_up.or_else(unchanged) else { return Ok(()) };
+        self.log_checkpoint(Taken { latest, from, tree, own: true, due: Some(due), disputed }).await
     }
 
     pub(super) fn note_success(&self) {
@@ -98,6 +117,8 @@ impl Session {
             Some(_) => self.list_unrecorded(error).await,
         };
         self.note_missed(error, paths, false);
+        // So that an edit made straight after the reply has a later time than the failure.
+        tokio::time::sleep(FILE_CLOCK_TICK).await;
         let _ = self.log_backlog(chain).await;
     }
 
@@ -114,7 +135,7 @@ impl Session {
     pub(super) fn missed_paths(&self) -> Vec<String> {
         let in_memory = self.checkpointing.backlog.lock().missed.clone();
         let both = in_memory.into_iter().chain(self.summary().missed.clone());
-        both.flat_map(|missed| missed.paths.unwrap_or_default()).collect()
+        both.flat_map(|missed| missed.changed.into_keys()).collect()
     }
 
     /// Keeps a failure for the log, which a task goes on trying to tell.
@@ -127,8 +148,11 @@ impl Session {
         let (due, error) = (self.next_seq(), error.message.clone());
         let mut backlog = self.checkpointing.backlog.lock();
         backlog.error = Some(error.clone());
-        if incomplete || paths.as_ref().is_none_or(|paths| !paths.is_empty()) {
-            let missed = Missed { due, error, paths, incomplete };
+        let paths = paths.unwrap_or_else(|| vec![Missed::EVERYTHING.into()]);
+        if incomplete || !paths.is_empty() {
+            let now = wharfd_store::now();
+            let changed = paths.into_iter().map(|path| (path, now)).collect();
+            let missed = Missed { due, error, changed, incomplete };
             backlog.missed = Some(missed.after(backlog.missed.take()));
         }
         if !backlog.is_empty() && !std::mem::replace(&mut backlog.is_retrying, true) {
@@ -162,7 +186,14 @@ impl Session {
             // With no checkpoint at all, there is nothing that a later one could be compared with.
             if let Some(tree) = session.tree_in(log.summary()) {
                 let (from, missed) = (Some(tree.clone()), Some(entry));
-                let event = Event::Checkpoint { from, tree, own: false, due: None, missed };
+                let event = Event::Checkpoint {
+                    from,
+                    tree,
+                    own: false,
+                    due: None,
+                    disputed: Vec::new(),
+                    missed,
+                };
                 log.append(Draft::of_host(event))?;
             }
             Ok(())
@@ -186,8 +217,16 @@ impl Backlog {
 pub(super) fn behind(error: &str) -> String {
     format!(
         "A checkpoint failed ({}). The session's changes stay its own, but diff, rewind and apply \
-         fail until a checkpoint succeeds.",
+         fail until a checkpoint succeeds. They leave out any path that changes again before then.",
         error.trim_end_matches('.')
+    )
+}
+
+pub(super) fn changed_again(paths: &[String]) -> String {
+    format!(
+        "While checkpoints were failing, these paths changed at a time when someone else may have \
+         changed them, so diff and rewind leave out what the session did to them then: {}.",
+        paths.join(", ")
     )
 }
 

@@ -6,7 +6,7 @@
 use wharfd_store::{Entry, Event};
 use wharfd_workspace::{ObjectName, Span};
 
-use super::failures::incomplete;
+use super::failures::{changed_again, incomplete};
 use crate::Result;
 use crate::session::Session;
 
@@ -45,6 +45,7 @@ impl Session {
         let changes = self.read(move |log| {
             let mut changes = OwnChanges::default();
             let (mut has_effects, mut has_missed) = (false, false);
+            let mut all_disputed = Vec::new();
             log.seek(first)?;
             for entry in log.entries() {
                 let Entry { seq, event, .. } = entry?;
@@ -66,14 +67,19 @@ impl Session {
                     Event::Checkpoint { due: Some(due), .. } if due <= first => {
                         changes.gap = changes.gap.or(has_missed.then(|| WITH_EARLIER.into()));
                     }
-                    Event::Checkpoint { from, tree, own, due, missed: None } => {
+                    Event::Checkpoint { from, tree, own, due, disputed, missed: None } => {
                         if due.unwrap_or(seq) > last {
                             break;
                         }
+                        all_disputed.extend(disputed);
                         changes.spans.extend(from.filter(|_| own).map(|from| (from, tree)));
                     }
                     _ => {}
                 }
+            }
+            if !all_disputed.is_empty() {
+                let others = changes.gap.map(|gap| gap + " ").unwrap_or_default();
+                changes.gap = Some(others + &changed_again(&all_disputed));
             }
             Ok(changes)
         });
