@@ -9,7 +9,9 @@ mod clone;
 mod compare;
 mod cutoffs;
 mod durable;
+mod fingerprint;
 mod git_index;
+mod left_behind;
 mod merge;
 mod objects;
 mod pack;
@@ -35,7 +37,7 @@ pub(crate) use self::git_index::Tracked;
 pub(crate) use self::patch::diff;
 pub(crate) use self::plan::plan;
 pub(crate) use self::restore::restore;
-pub(crate) use self::scan::{checkpoint, make_up};
+pub(crate) use self::scan::{checkpoint, make_up, release};
 use crate::{Operation, Reply, Request, Sandbox, WorkspacePath};
 
 /// The id of a tree or a plan in the session's repository, in hexadecimal.
@@ -110,6 +112,29 @@ impl Operation for MakeUp {
     }
 }
 
+/// Stops holding the ignored files that a file tool named and then left unchanged. The reply says
+/// whether that changes the next checkpoint. Like `ListUnrecorded`, it travels as a `Diff`.
+#[derive(Serialize, Deserialize)]
+pub struct Release {
+    pub paths: Vec<WorkspacePath>,
+    /// The checkpoint from before the tool named them. What that one holds stays held.
+    pub earlier: Option<ObjectName>,
+}
+
+impl From<Release> for Request {
+    fn from(release: Release) -> Self {
+        Self::Diff(Diff { release: Some(release), ..Diff::default() })
+    }
+}
+
+impl Operation for Release {
+    type Output = bool;
+
+    fn output(reply: Reply) -> Option<Self::Output> {
+        Diff::output(reply).map(|page| page.released)
+    }
+}
+
 /// From one checkpoint to a later one.
 pub type Span = (ObjectName, ObjectName);
 
@@ -124,6 +149,8 @@ pub struct Diff {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unrecorded: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub release: Option<Release>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub make_up: Option<MakeUp>,
 }
 
@@ -135,6 +162,9 @@ pub struct DiffPage {
     pub patch: String,
     pub next: Option<(usize, usize)>,
     pub left_out: Vec<String>,
+    /// The reply to `Release`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub released: bool,
     /// The reply to `ListUnrecorded`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unrecorded: Option<Vec<String>>,
@@ -164,18 +194,15 @@ pub enum MakePlan {
     Undo(Vec<Span>),
     /// Makes a span's changes in a folder that may have had others since its start.
     /// It also fails if it would leave out a change that checkpoints do not hold.
-    Merge {
-        span: Span,
-        into: PathBuf,
-        /// When the workspace was copied from that folder, if it was.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        copied_at: Option<SystemTime>,
-    },
+    Merge { span: Span, into: PathBuf },
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Planned {
     pub plan: ObjectName,
+    /// Where the next merge is to start, if not at the span's end: that tree without what stays behind.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub applied: Option<ObjectName>,
     pub files: Vec<ChangedFile>,
     pub total_files: usize,
     /// Changed paths whose content no checkpoint holds.

@@ -36,7 +36,7 @@ mod walk;
 
 pub use checkpoint::{
     ChangedFile, Checkpoint, CloneFrom, Diff, DiffPage, FileStatus, ListUnrecorded, MadeUp,
-    MakePlan, MakeUp, ObjectName, Planned, Restore, ShareCheckpoints, Span,
+    MakePlan, MakeUp, ObjectName, Planned, Release, Restore, ShareCheckpoints, Span,
 };
 pub use edit::{EditFile, Edited};
 pub use error::{Error, ErrorKind, Result};

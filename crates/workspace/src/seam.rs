@@ -190,6 +190,10 @@ impl Workspace {
                 let made_up = self.alone(request, checkpoint::make_up).await?;
                 Reply::Diff(crate::DiffPage { made_up, ..Default::default() })
             }
+            Request::Diff(crate::Diff { release: Some(request), .. }) => {
+                let released = self.alone(request, checkpoint::release).await?;
+                Reply::Diff(crate::DiffPage { released, ..Default::default() })
+            }
             Request::Diff(diff) => Reply::Diff(self.jailed(diff, checkpoint::diff).await?),
             Request::MakePlan(plan) => Reply::MakePlan(self.jailed(plan, checkpoint::plan).await?),
             Request::Restore(plan) => {

@@ -131,3 +131,32 @@ async fn a_file_that_was_too_large_from_the_start_is_applied_unless_the_source_c
     session.call("session_apply", json!({})).await;
     assert_eq!(tree(&source), tree(&session.root));
 }
+
+#[tokio::test]
+async fn a_large_file_whose_content_the_session_left_alone_does_not_stop_an_apply() {
+    let (host, _model) = host_with("checkpoint_file_bytes = 1000").await;
+    let source = host.setup.folder("repo", &format!("seq 1000 > large; {INIT_REPO}"));
+    let session = host.isolate(&source).await;
+    session.output("echo new > app.js").await;
+    shell(&source, "echo person >> large");
+    session.fork(json!({})).await.call("session_apply", json!({})).await;
+    assert_eq!(shell(&source, "cat app.js; tail -1 large"), "new\nperson\n");
+    for _ in 0..2 {
+        session.output("touch large").await;
+        session.call("session_apply", json!({})).await;
+    }
+    session.output("sed -i 1s/1/2/ large").await;
+    assert_has!(session.fails("session_apply", json!({}), "too_large").await, "1 path that");
+}
+
+#[tokio::test]
+async fn an_apply_does_not_delete_another_file_that_has_taken_a_large_ones_place() {
+    let (host, _model) = host_with("checkpoint_file_bytes = 1000").await;
+    let files = "mkdir data other; seq 1000 > data/model; echo precious > other/model";
+    let source = host.setup.folder("repo", files);
+    let session = host.isolate(&source).await;
+    session.output("rm data/model").await;
+    shell(&source, "rm -r data; mv other data");
+    assert_has!(session.fails("session_apply", json!({}), "too_large").await, "limit: data/model.");
+    assert_eq!(shell(&source, "cat data/model"), "precious\n");
+}

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use serde_json::Value;
-use wharfd_workspace::{Checkpoint, WorkspacePath};
+use tokio_util::sync::CancellationToken;
+use wharfd_workspace::{Checkpoint, ObjectName, Release, WorkspacePath};
 
 use super::failures::{behind, incomplete};
 use super::{Chain, Writing};
@@ -19,6 +20,8 @@ pub(crate) struct Window<'a> {
     /// Why there is no checkpoint before the call. It runs all the same, since it may be the one
     /// that frees the disk.
     failure: Option<Error>,
+    /// The latest checkpoint before a file tool's paths were added to it.
+    earlier: Option<ObjectName>,
 }
 
 enum Kind {
@@ -45,7 +48,7 @@ impl<'a> Window<'a> {
             let _announced = call.host.writes.announce_program(session).await;
             Kind::Program { _announced, running: None }
         };
-        let mut window = Self { call, session, kind, failure: None };
+        let mut window = Self { call, session, kind, failure: None, earlier: None };
         window.checkpoint_before().await?;
         Ok(window)
     }
@@ -65,6 +68,7 @@ impl<'a> Window<'a> {
                 if turn.is_some() && chain.begun_turn != turn {
                     session.or_warn(whole(chain).await);
                 }
+                self.earlier = session.tree();
                 // Also after a whole one, which leaves out ignored files and those past its limit.
                 session.checkpoint(chain, Checkpoint::Paths(paths.clone()), false).await.map(drop)
             }
@@ -120,8 +124,17 @@ impl<'a> Window<'a> {
         let (call, session) = (self.call, self.session);
         let running = match &mut self.kind {
             Kind::Paths(Writing { chain, .. }, paths) => {
+                let before = session.tree();
                 let take = || session.checkpoint(chain, Checkpoint::Paths(paths.clone()), true);
-                return call.outlast_store(session, take).await.map(drop);
+                let after = Some(call.outlast_store(session, take).await?);
+                if after == before && before != self.earlier {
+                    // The call changed nothing, so an ignored file that it named is not to be held.
+                    let release = Release { paths: paths.clone(), earlier: self.earlier.clone() };
+                    if session.workspace.call(release, &CancellationToken::new()).await? {
+                        session.checkpoint(chain, Checkpoint::Paths(Vec::new()), false).await?;
+                    }
+                }
+                return Ok(());
             }
             Kind::Program { running, .. } => running,
         };

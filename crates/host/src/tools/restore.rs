@@ -3,7 +3,6 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, UNIX_EPOCH};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -106,14 +105,9 @@ pub(super) async fn apply(call: Call, session: Arc<Session>, _: Nothing) -> Resu
     let tree = session.checkpoint(&writing.chain, Checkpoint::Whole, false).await?;
     let span = (session.summary().applied.clone().unwrap_or(base.clone()), tree.clone());
     let _one_at_a_time = call.host.applying.lock().await;
-    // A fork's files are not the source's as of the fork.
-    let created = Duration::from_micros(session.header.created_at.as_microsecond().unsigned_abs());
-    let copied_at = session.header.forked_from.is_none().then(|| UNIX_EPOCH + created);
-    let merge = MakePlan::Merge { span, into: source.clone(), copied_at };
-    let planned = call.operate(&session, merge).await?;
-    let (_, restored) =
-        carry_out(&call, &session, &writing, (planned, tree.clone()), Purpose::Apply { tree })
-            .await?;
+    let planned = call.operate(&session, MakePlan::Merge { span, into: source.clone() }).await?;
+    let purpose = Purpose::Apply { tree: planned.applied.clone().unwrap_or_else(|| tree.clone()) };
+    let (_, restored) = carry_out(&call, &session, &writing, (planned, tree), purpose).await?;
     Ok(Applied { source: source.clone(), restored })
 }
 
@@ -150,7 +144,7 @@ async fn carry_out(
     (planned, tree): (Planned, ObjectName),
     purpose: Purpose,
 ) -> Result<(u64, Restored)> {
-    let Planned { plan, files, total_files, left_out } = planned;
+    let Planned { plan, files, total_files, left_out, .. } = planned;
     let paths = Checkpoint::Plan(plan.clone());
     let intent = call.draft(Event::RestoreStarted(Restoring { plan, purpose }));
     let started = session.change(move |log| {

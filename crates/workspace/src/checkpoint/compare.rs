@@ -8,13 +8,19 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::objects::{Id, Objects};
+use super::plan::{Found, find};
 use super::revealed::{self, Revealed};
-use super::tree::{self, Entry};
+use super::tree::{self, Entry, OTHERS};
 use super::{ChangedFile, FileStatus, Span};
+use crate::jail::Jail;
 use crate::mirror;
 
 /// How many paths a result names.
 pub(super) const MOST_NAMED: usize = 200;
+
+pub(super) fn count_paths(count: usize) -> String {
+    format!("{count} path{}", if count == 1 { "" } else { "s" })
+}
 
 /// A folder's own change is only its coming, going or mode.
 #[derive(Clone, Copy)]
@@ -51,9 +57,14 @@ pub(super) enum Ignored {
 }
 
 /// The net effect of the spans, in order.
-pub(super) fn compare(objects: &Objects, spans: &[Span], ignored: Ignored) -> io::Result<Changes> {
+pub(super) fn compare(
+    jail: &Jail,
+    objects: &Objects,
+    spans: &[Span],
+    ignored: Ignored,
+) -> io::Result<Changes> {
     let mut comparison =
-        Comparison { objects, ignored, revealed: OnceCell::new(), paths: BTreeMap::new() };
+        Comparison { jail, objects, ignored, revealed: OnceCell::new(), paths: BTreeMap::new() };
     for (from, to) in spans {
         comparison.walk(Path::new(""), [Some(Id::parse(from)?), Some(Id::parse(to)?)])?;
     }
@@ -62,6 +73,10 @@ pub(super) fn compare(objects: &Objects, spans: &[Span], ignored: Ignored) -> io
     for (path, change) in comparison.paths {
         let either = |is: fn(Entry) -> bool| change.before.into_iter().chain(change.after).any(is);
         if hidden.as_ref().is_some_and(|folder| path.starts_with(folder)) {
+            continue;
+        }
+        if path.file_name().is_some_and(|name| name.as_bytes() == OTHERS) {
+            changes.ignored.extend(path.parent().map(Path::to_owned));
             continue;
         }
         if !either(Entry::is_placeholder) {
@@ -77,10 +92,13 @@ pub(super) fn compare(objects: &Objects, spans: &[Span], ignored: Ignored) -> io
             false => changes.unheld.push((path, change)),
         }
     }
+    changes.ignored.sort();
+    changes.ignored.dedup();
     Ok(changes)
 }
 
 struct Comparison<'a> {
+    jail: &'a Jail<'a>,
     objects: &'a Objects,
     ignored: Ignored,
     /// Read when the first placeholder is met.
@@ -100,8 +118,20 @@ impl Comparison<'_> {
                 names.entry(name).or_default()[side] = Some(entry);
             }
         }
+        let had_others = names.get(OTHERS).is_some_and(|[before, _]| before.is_some());
         for (name, mut sides) in names.into_iter().filter(|(_, [before, after])| before != after) {
             let path = folder.join(OsStr::from_bytes(&name));
+            // A name that a crowded folder did not list may have been there all the same.
+            if had_others && sides[0].is_none() && sides[1] != Some(Entry::ABSENT) {
+                sides[0] = Some(Entry::IGNORED);
+            }
+            sides = sides.map(|side| side.filter(|entry| *entry != Entry::ABSENT));
+            if let [Some(before), Some(after)] = sides
+                && after.is_ignored()
+                && (before.differs_only_in_watch(after) || self.is_still(&path, before)?)
+            {
+                continue;
+            }
             if self.ignored == Ignored::WasMissing {
                 sides[0].take_if(|before| before.is_ignored());
             }
@@ -117,6 +147,26 @@ impl Comparison<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Whether the workspace has just what was held at a path, so that coming to be ignored is all
+    /// that has happened to it.
+    fn is_still(&self, path: &Path, held: Entry) -> io::Result<bool> {
+        if held.is_placeholder()
+            || !matches!(find(self.jail, path), Found::Entry(now, _) if now == held.shallow())
+        {
+            return Ok(false);
+        }
+        if !held.is_folder() {
+            return Ok(true);
+        }
+        let entries = tree::read(self.objects, held.id)?;
+        for (name, entry) in &entries {
+            if !self.is_still(&path.join(OsStr::from_bytes(name)), *entry)? {
+                return Ok(false);
+            }
+        }
+        Ok(self.jail.dir.read_dir(path).is_ok_and(|listing| listing.count() == entries.len()))
     }
 
     /// What a placeholder stood for, if a later checkpoint has found that out.

@@ -55,6 +55,15 @@ impl<'a> Tracked<'a> {
         })
     }
 
+    /// The names in a folder at or below which git tracks something. A name may come twice.
+    pub fn names_in(&self, folder: &Path) -> Vec<Vec<u8>> {
+        let folder = self.jail.root.join(folder);
+        let names = self.innermost().and_then(|(top, index)| {
+            Some(index.names_in(folder.strip_prefix(top).ok()?.as_os_str().as_bytes()))
+        });
+        names.unwrap_or_default()
+    }
+
     pub fn count(&self) -> usize {
         self.innermost().map_or(0, |(_, index)| index.paths.len())
     }
@@ -100,6 +109,17 @@ impl Index {
         let folder = if path.is_empty() { Vec::new() } else { [path, b"/"].concat() };
         first_from(path) == Some(path)
             || first_from(&folder).is_some_and(|found| found.starts_with(&folder))
+    }
+
+    fn names_in(&self, folder: &[u8]) -> Vec<Vec<u8>> {
+        let start = if folder.is_empty() { Vec::new() } else { [folder, b"/"].concat() };
+        let first = self.paths.partition_point(|path| self.bytes[path.clone()] < *start);
+        let paths = self.paths[first..].iter().map(|path| &self.bytes[path.clone()]);
+        let below = paths.map_while(|path| path.strip_prefix(start.as_slice()));
+        let mut names =
+            Vec::from_iter(below.filter_map(|it| it.split(|byte| *byte == b'/').next()));
+        names.dedup();
+        names.into_iter().map(Vec::from).collect()
     }
 
     /// Adds a file's paths. For a split index, it returns the id of the file that has the rest.

@@ -36,7 +36,7 @@ pub(crate) fn diff(jail: &Jail, request: Diff) -> Result<DiffPage> {
 
 fn page(jail: &Jail, under: &Path, request: &Diff) -> io::Result<DiffPage> {
     let objects = Objects::open(&jail.workspace.checkpoints)?;
-    let changes = compare(&objects, &request.spans, Ignored::WasThere)?;
+    let changes = compare(jail, &objects, &request.spans, Ignored::WasThere)?;
     let is_sha256 = GitFolders::of(jail.tree).is_some_and(|git| git.uses_sha256());
     let in_git =
         |entry: Option<Entry>| leaf(entry).map(|entry| Entry { mode: entry.git_mode(), ..entry });

@@ -13,12 +13,12 @@ use cap_std::fs::Dir;
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
 use serde::{Deserialize, Serialize};
 
-use super::compare::{Change, Ignored, MOST_NAMED, compare, describe, leaf};
+use super::compare::{Change, Ignored, MOST_NAMED, compare, count_paths, describe, leaf};
 use super::merge::merge;
 use super::objects::{Id, Kind, Objects};
 use super::scan::content;
 use super::tree::Entry;
-use super::{MakePlan, Planned, unheld};
+use super::{MakePlan, Planned, left_behind, unheld};
 use crate::error::IoContext;
 use crate::jail::Jail;
 use crate::{ErrorKind, Result};
@@ -41,16 +41,24 @@ pub(super) fn steps(objects: &Objects, plan: &str) -> io::Result<Vec<Step>> {
 }
 
 pub(crate) fn plan(jail: &Jail, request: MakePlan) -> Result<Planned> {
-    let (spans, into, copied_at) = match request {
-        MakePlan::Undo(spans) => (spans, None, None),
-        MakePlan::Merge { span, into, copied_at } => (vec![span], Some(into), copied_at),
+    let (spans, into) = match request {
+        MakePlan::Undo(spans) => (spans, None),
+        MakePlan::Merge { span, into } => (vec![span], Some(into)),
     };
     let other = into.as_deref().map(|folder| jail.elsewhere(folder)).transpose()?;
     let mut objects = Objects::open(&jail.workspace.checkpoints).at("the checkpoints")?;
     let ignored = if into.is_some() { Ignored::WasMissing } else { Ignored::WasThere };
-    let mut changes = compare(&objects, &spans, ignored).at("the checkpoints")?;
+    let mut changes = compare(jail, &objects, &spans, ignored).at("the checkpoints")?;
+    let mut applied = None;
     if let Some(source) = &other {
-        unheld::resolve(jail, source, &mut changes, copied_at)?;
+        let new = left_behind::set_aside(jail, source, &mut changes);
+        unheld::resolve(jail, source, &objects, &mut changes)?;
+        if !new.is_empty() {
+            let new = Vec::from_iter(new.iter().map(AsRef::as_ref));
+            let tree = Id::parse(&spans[0].1)
+                .and_then(|tree| left_behind::without(&mut objects, tree, &new));
+            applied = Some(tree.at("the checkpoints")?.name());
+        }
     }
     let target = other.as_ref().unwrap_or(jail);
 
@@ -72,9 +80,10 @@ pub(crate) fn plan(jail: &Jail, request: MakePlan) -> Result<Planned> {
         let named = conflicts[..conflicts.len().min(MOST_NAMED)].join(", ");
         return Err(ErrorKind::Conflict.because(match into {
             Some(folder) => format!(
-                "Nothing was changed. {count} paths conflict with what is now in {}: {named}. Make \
-                 them agree on either side, then apply again.",
-                folder.display()
+                "Nothing was changed. What is now in {} conflicts with {}: {named}. Make the two \
+                 sides agree, then apply again.",
+                folder.display(),
+                count_paths(count)
             ),
             None => format!(
                 "Nothing was changed. Someone else has changed {count} of the paths since this \
@@ -90,6 +99,7 @@ pub(crate) fn plan(jail: &Jail, request: MakePlan) -> Result<Planned> {
     let total_files = files.clone().count();
     Ok(Planned {
         plan,
+        applied,
         total_files,
         files: files.take(MOST_NAMED).collect(),
         left_out: changes.left_out(Path::new("")),

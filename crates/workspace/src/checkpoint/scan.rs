@@ -1,5 +1,6 @@
 //! Taking a checkpoint: walking the workspace, and deciding for each path whether it is held.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read};
@@ -16,8 +17,8 @@ use super::git_index::Tracked;
 use super::objects::{Id, Kind, Objects};
 use super::scope::Scope;
 use super::stamp::{deep_stamp, stamp};
-use super::tree::{self, Entry};
-use super::{Checkpoint, MadeUp, MakeUp, ObjectName, durable, revealed};
+use super::tree::{self, Entry, OTHERS};
+use super::{Checkpoint, MadeUp, MakeUp, ObjectName, Release, durable, fingerprint, revealed};
 use crate::error::IoContext;
 use crate::ignores::Ignores;
 use crate::jail::Jail;
@@ -31,7 +32,11 @@ const RACY: [Duration; 2] = [Duration::from_millis(20), Duration::from_secs(2)];
 /// a folder inside another ignored one, such as a package in `node_modules`, gets fewer.
 const WATCHED_IF_IGNORED: usize = 512;
 const WATCHED_IF_NESTED: usize = 32;
-/// The same for all the folders together that a limit keeps out.
+/// The same for all ignored folders together. Once it is spent, only their own times are watched.
+const WATCHED_IN_ALL_IGNORED: usize = 2048;
+/// An ignored folder with more entries than this that are not held gets one placeholder for them.
+const MOST_LISTED: usize = 64;
+/// How many entries are watched in all the folders together that a limit keeps out.
 const WATCHED_IF_LEFT_OUT: usize = 1_000_000;
 /// With more changed paths than this, none is listed.
 const MOST_UNRECORDED: usize = 1000;
@@ -48,6 +53,7 @@ struct Scan<'a> {
     /// The files whose new content a program has written, which may not be synced.
     unsynced: Vec<PathBuf>,
     left_to_watch: usize,
+    ignored_left_to_watch: usize,
     started: Duration,
 }
 
@@ -88,6 +94,7 @@ fn take(jail: &Jail, request: &Checkpoint) -> io::Result<ObjectName> {
     let (mut scan, root) = Scan::run(jail, objects, scope, old, spent)?;
     if matches!(request, Checkpoint::Everything) {
         scan.unsynced.clear();
+        fingerprint::record_all(jail, &scan.objects, &root)?;
     }
     scan.store(cache, &root)
 }
@@ -103,6 +110,33 @@ pub(crate) fn make_up(jail: &Jail, request: MakeUp) -> Result<Option<MadeUp>> {
         Ok(Some(MadeUp { tree: scan.store(cache, &root)?, disputed }))
     };
     take().at("the checkpoint")
+}
+
+/// Returns whether anything that was held is let go.
+pub(crate) fn release(jail: &Jail, request: Release) -> Result<bool> {
+    let_go(jail, request).at("the checkpoint")
+}
+
+fn let_go(jail: &Jail, Release { paths, earlier }: Release) -> io::Result<bool> {
+    let objects = Objects::open(&jail.workspace.checkpoints)?;
+    let only =
+        Scope::of(jail, &objects.folder, &Checkpoint::Paths(paths))?.only.unwrap_or_default();
+    let cache = Cache::open(&objects);
+    let (Some(old), spent) = cache.read(&objects) else { return Ok(false) };
+    let earlier = earlier.as_deref().map(Id::parse).transpose()?;
+    let (mut released, mut placeholders) = (BTreeSet::new(), Vec::new());
+    for path in only.iter().flat_map(|path| path.ancestors()) {
+        let then = earlier.map(|root| tree::look_up(&objects, root, path)).transpose()?.flatten();
+        if then.is_none_or(Entry::is_placeholder) {
+            released.insert(path.to_owned());
+            placeholders.extend(then.filter(|it| it.is_ignored()).map(|it| it.id));
+        }
+    }
+    revealed::forget(&objects, &placeholders)?;
+    let (held, scope) = (old.entry, Scope::releasing(only, released));
+    let (scan, root) = Scan::run(jail, objects, scope, Some(old), spent)?;
+    scan.store(cache, &root)?;
+    Ok(root.entry != held)
 }
 
 /// The paths that have changed since the latest checkpoint. It writes nothing, so it works on a full
@@ -141,6 +175,7 @@ impl<'a> Scan<'a> {
             revealed: Vec::new(),
             unsynced: Vec::new(),
             left_to_watch: WATCHED_IF_LEFT_OUT,
+            ignored_left_to_watch: WATCHED_IN_ALL_IGNORED,
             started: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
         };
         let (parent, stat) = (jail.dir.as_fd(), rustix::fs::fstat(&jail.dir)?);
@@ -175,30 +210,41 @@ impl<'a> Scan<'a> {
         let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
         let opened = rustix::fs::openat(place.parent, place.name, flags, Mode::empty())?;
         let mut listing = Dir::new(opened)?;
-        let mut names: Vec<Vec<u8>> = match &only {
-            Some(paths) => {
-                paths.iter().filter_map(|it| Some(it.iter().next()?.as_bytes().into())).collect()
-            }
-            None => listing
-                .by_ref()
-                .map(|it| Ok(it?.file_name().to_bytes().into()))
-                .collect::<io::Result<_>>()?,
+        let (old_id, mut old) = match old.filter(|old| old.entry.is_folder()) {
+            Some(old) => (Some(old.entry.id), old.children),
+            None => (None, Vec::new()),
         };
-        let may_have = |wanted: &[u8]| only.is_some() || names.iter().any(|name| name == wanted);
+        let old_others = old.iter().position(|it| it.name == OTHERS).map(|at| old.remove(at));
+        let (mut names, is_crowded) = match &only {
+            Some(paths) => {
+                let names = paths.iter().filter_map(|it| Some(it.iter().next()?.as_bytes().into()));
+                (names.collect(), old_others.is_some())
+            }
+            None => self.list(&mut listing, place, path, &old)?,
+        };
+        let is_partial = only.is_some() || is_crowded;
+        let may_have = |wanted: &[u8]| is_partial || names.iter().any(|name| name == wanted);
         let (may_have_rules, may_have_git) = (may_have(b".gitignore"), may_have(b".git"));
+        // An index may have any bytes for a name.
+        names.retain(|name| !name.is_empty() && name != OTHERS && !name.contains(&0));
         names.retain(|name| name != b"." && name != b".." && !name.eq_ignore_ascii_case(b".git"));
         if only.is_none() && self.scope.cutoffs.is_some() {
             // What is gone is visited too, since it may have gone after the cutoff.
-            names.extend(old.iter().flat_map(|old| &old.children).map(|it| it.name.clone()));
+            names.extend(old.iter().map(|it| it.name.clone()));
         }
         names.sort_unstable();
         names.dedup();
 
-        let (old_id, old) =
-            old.filter(|old| old.entry.is_folder()).map(|it| (it.entry.id, it.children)).unzip();
-        let (mut old, mut children) =
-            (old.unwrap_or_default().into_iter().peekable(), Vec::with_capacity(names.len()));
-        let mut is_same = true;
+        let old_others_entry = old_others.as_ref().map(|it| it.entry);
+        let others = match only {
+            Some(_) => old_others,
+            None => is_crowded.then(|| {
+                let entry = self.watch(path, &place.stat, &names, WATCHED_IF_IGNORED);
+                Node { name: OTHERS.into(), ..place.node(entry, 0) }
+            }),
+        };
+        let mut is_same = others.as_ref().map(|it| it.entry) == old_others_entry;
+        let (mut old, mut children) = (old.into_iter().peekable(), Vec::with_capacity(names.len()));
         self.ignores.enter(path, may_have_rules);
         if may_have_git {
             self.tracked.enter(path);
@@ -213,10 +259,12 @@ impl<'a> Scan<'a> {
                 only.as_ref().map(|paths| paths.iter().filter_map(|it| it.strip_prefix(name).ok()));
             let below = below.map(Vec::from_iter).filter(|paths| !paths.contains(&Path::new("")));
             let entry_before = before.as_ref().map(|old| old.entry);
+            let before = before.filter(|old| old.entry != Entry::ABSENT);
             path.push(name);
             let node = self.entry(listing.fd()?, name, path, before, below, place.is_ignored);
             path.pop();
-            let node = node?;
+            let absent = || Node { name: name.as_bytes().into(), ..place.node(Entry::ABSENT, 0) };
+            let node = node?.or_else(|| is_crowded.then(absent));
             is_same &= node.as_ref().map(|node| node.entry) == entry_before;
             children.extend(node);
         }
@@ -226,6 +274,9 @@ impl<'a> Scan<'a> {
         }
         is_same &= only.is_some() || old.peek().is_none();
         children.extend(old.filter(|_| only.is_some()));
+        if let Some(others) = others {
+            children.insert(children.partition_point(|it| it.name < others.name), others);
+        }
 
         let id = match old_id.filter(|_| is_same) {
             Some(id) => id,
@@ -234,6 +285,47 @@ impl<'a> Scan<'a> {
                 .put(Kind::Tree, tree::encode(children.iter().map(|it| (&*it.name, it.entry))))?,
         };
         Ok(Node { children, ..place.node(Entry::new(place.stat.st_mode, id), 0) })
+    }
+
+    /// The names to look at in a folder, and whether it is crowded: ignored, and with too many other
+    /// entries to list.
+    fn list(
+        &self,
+        listing: &mut Dir,
+        place: &Place,
+        path: &Path,
+        old: &[Node],
+    ) -> io::Result<(Vec<Vec<u8>>, bool)> {
+        let listed = listing.map(|it| Ok(Vec::from(it?.file_name().to_bytes())));
+        if !place.is_ignored || self.scope.holds_ignored {
+            return Ok((listed.collect::<io::Result<_>>()?, false));
+        }
+        let held = old.iter().filter(|it| !it.entry.is_ignored()).map(|it| it.name.clone());
+        let mut wanted: BTreeSet<_> =
+            held.chain(self.tracked.names_in(path)).chain(self.scope.written_in(path)).collect();
+        let (mut names, mut others) = (Vec::new(), 0);
+        for name in listed {
+            let name = name?;
+            others += usize::from(!wanted.contains(&name));
+            if others > MOST_LISTED {
+                // What has a placeholder of its own keeps it, or it would seem to be gone.
+                wanted.extend(old.iter().map(|it| it.name.clone()));
+                return Ok((Vec::from_iter(wanted), true));
+            }
+            names.push(name);
+        }
+        Ok((names, false))
+    }
+
+    /// The placeholder for an ignored path. A folder is watched in full or not at all, so that its
+    /// stamp does not depend on how much the folders before it have spent.
+    fn watch(&mut self, path: &Path, stat: &Stat, except: &[Vec<u8>], most: usize) -> Entry {
+        let is_file = !FileType::from_raw_mode(stat.st_mode).is_dir();
+        let mut left = most;
+        let contents = (is_file || self.ignored_left_to_watch > 0)
+            .then(|| deep_stamp(self.jail, path, stat, except, &mut left).value);
+        self.ignored_left_to_watch = self.ignored_left_to_watch.saturating_sub(most - left);
+        Entry::ignored(stamp(stat), contents)
     }
 
     /// `None` if there is nothing there, or only a FIFO, socket or device.
@@ -267,11 +359,11 @@ impl<'a> Scan<'a> {
             if path.starts_with(mirror::FOLDER) {
                 return Ok(Some(place.node(Entry::IGNORED, 0)));
             }
-            let was_held = old.as_ref().is_some_and(|it| it.is_ignored && !it.entry.is_ignored());
+            let was_held = old.as_ref().is_some_and(|it| it.is_ignored && !it.entry.is_ignored())
+                && !self.scope.released.contains(path);
             if !(was_held || is_written || self.scope.holds_ignored || self.tracked.has(path)) {
-                let mut most = if in_ignored { WATCHED_IF_NESTED } else { WATCHED_IF_IGNORED };
-                let stamp = deep_stamp(self.jail, path, &stat, &mut most);
-                return Ok(Some(place.node(Entry::ignored(stamp.value), 0)));
+                let most = if in_ignored { WATCHED_IF_NESTED } else { WATCHED_IF_IGNORED };
+                return Ok(Some(place.node(self.watch(path, &stat, &[], most), 0)));
             }
         }
         let was_folder = old.as_ref().is_some_and(|old| old.entry.is_folder());
@@ -375,7 +467,7 @@ impl<'a> Scan<'a> {
     }
 
     fn leave_out(&mut self, place: &Place, path: &Path) -> Node {
-        let stamp = deep_stamp(self.jail, path, &place.stat, &mut self.left_to_watch);
+        let stamp = deep_stamp(self.jail, path, &place.stat, &[], &mut self.left_to_watch);
         // What cannot all be watched counts as changed each time, so that no change goes unreported.
         let unknown = if stamp.is_complete { 0 } else { self.started.as_nanos() as u64 };
         place.node(Entry::left_out(stamp.value ^ unknown), 0)
@@ -384,12 +476,10 @@ impl<'a> Scan<'a> {
     /// Whether a path is sure to be as it was when it got this placeholder.
     fn still_stands(&mut self, placeholder: Entry, path: &Path, stat: &Stat) -> bool {
         let mut if_ignored = WATCHED_IF_IGNORED;
-        let (make, most): (fn(u64) -> Entry, _) = match placeholder.is_ignored() {
-            true => (Entry::ignored, &mut if_ignored),
-            false => (Entry::left_out, &mut self.left_to_watch),
-        };
-        let stamp = deep_stamp(self.jail, path, stat, most);
-        stamp.is_complete && make(stamp.value) == placeholder
+        let most = if placeholder.is_ignored() { &mut if_ignored } else { &mut self.left_to_watch };
+        let deep = deep_stamp(self.jail, path, stat, &[], most);
+        let now = [Entry::ignored(stamp(stat), Some(deep.value)), Entry::left_out(deep.value)];
+        deep.is_complete && now.contains(&placeholder)
     }
 }
 

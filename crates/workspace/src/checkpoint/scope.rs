@@ -20,6 +20,8 @@ pub(super) struct Scope {
     pub holds_ignored: bool,
     /// The paths that Wharf itself writes.
     written: BTreeSet<PathBuf>,
+    /// Paths that are not held merely because the last checkpoint held them.
+    pub released: BTreeSet<PathBuf>,
     /// What a plan has left at its files' paths. It is recorded in place of what is there, because
     /// any difference is someone else's change.
     pub outcomes: HashMap<PathBuf, Option<Entry>>,
@@ -76,6 +78,18 @@ impl Scope {
         }
         let only = (!is_whole).then(|| written.iter().cloned().collect());
         Self { only, written, cutoffs: Some(cutoffs), ..Self::default() }
+    }
+
+    /// Lets go of these paths, and looks at no others.
+    pub fn releasing(only: Vec<PathBuf>, released: BTreeSet<PathBuf>) -> Self {
+        Self { only: Some(only), released, ..Self::default() }
+    }
+
+    /// The names in a folder at or below which Wharf writes.
+    pub fn written_in(&self, folder: &Path) -> impl Iterator<Item = Vec<u8>> {
+        let after = self.written.range::<Path, _>((Bound::Excluded(folder), Bound::Unbounded));
+        let below = after.map_while(move |path| path.strip_prefix(folder).ok()?.iter().next());
+        below.map(|name| name.as_encoded_bytes().into())
     }
 
     /// Whether Wharf writes this file, or a file in this folder. A folder that is moved or deleted as

@@ -2,6 +2,7 @@
 //! placeholder where something was left out.
 
 use std::io;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +18,9 @@ const PLACEHOLDER: u32 = 0o160_000;
 const USUAL_FOLDER: u32 = FOLDER | 0o755;
 /// An ignored path's id begins with this, and ends with its stamp.
 const IGNORED_MARK: [u8; 12] = [0xff; 12];
+/// The name of the one placeholder for all that a crowded ignored folder's tree does not list. It is
+/// too long to be a file's.
+pub(super) const OTHERS: &[u8] = &[b'*'; 256];
 
 /// What is at a path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,11 +33,23 @@ impl Entry {
     /// Something ignored whose changes are not watched.
     pub const IGNORED: Self = Self { mode: PLACEHOLDER, id: Id([0xff; 20]) };
 
-    /// Something that git's ignore rules hide. The stamp shows when it has changed.
-    pub fn ignored(stamp: u64) -> Self {
+    /// Nothing, in a tree where a name that is not listed may be among the `OTHERS`.
+    pub const ABSENT: Self = Self { mode: PLACEHOLDER, id: Id([0xfe; 20]) };
+
+    /// Something that git's ignore rules hide. Its own stamp, and that of its contents if they are
+    /// watched, show when it has changed.
+    pub fn ignored(own: u64, contents: Option<u64>) -> Self {
+        let stamps = [own as u32, contents.map_or(0, |it| (it >> 32) as u32 | 1)];
         let mut entry = Self::IGNORED;
-        entry.id.0[IGNORED_MARK.len()..].copy_from_slice(&stamp.to_be_bytes());
+        entry.id.0[IGNORED_MARK.len()..]
+            .copy_from_slice(stamps.map(u32::to_be_bytes).as_flattened());
         entry
+    }
+
+    /// Whether two ignored entries differ only in that the contents of one were not watched.
+    pub fn differs_only_in_watch(self, other: Self) -> bool {
+        let [ours, theirs] = [&self, &other].map(|it| it.id.0.split_at(IGNORED_MARK.len() + 4));
+        self.is_ignored() && ours.0 == theirs.0 && (ours.1 == [0; 4] || theirs.1 == [0; 4])
     }
 
     /// Something unreadable or beyond a limit. The stamp shows when it has changed.
@@ -64,6 +80,10 @@ impl Entry {
 
     pub fn is_ignored(self) -> bool {
         self.is_placeholder() && self.id.0.starts_with(&IGNORED_MARK)
+    }
+
+    pub fn is_left_out(self) -> bool {
+        self.is_placeholder() && !self.is_ignored() && self != Self::ABSENT
     }
 
     /// The mode as a patch gives it.
@@ -104,6 +124,19 @@ pub(super) fn read(objects: &Objects, id: Id) -> io::Result<Vec<(Vec<u8>, Entry)
         entries.push((name.to_vec(), entry));
     }
     Ok(entries)
+}
+
+/// What a tree has at a path, or the placeholder that covers the path.
+pub(super) fn look_up(objects: &Objects, root: Id, path: &Path) -> io::Result<Option<Entry>> {
+    let mut found = Some(Entry::new(USUAL_FOLDER, root));
+    for name in path {
+        let Some(folder) = found.filter(|it| it.is_folder()) else {
+            return Ok(found.filter(|it| it.is_placeholder()));
+        };
+        let mut entries = read(objects, folder.id)?.into_iter();
+        found = entries.find(|it| it.0 == name.as_encoded_bytes()).map(|it| it.1);
+    }
+    Ok(found)
 }
 
 fn parse(bytes: &[u8]) -> Option<(&[u8], Entry, &[u8])> {
