@@ -91,10 +91,18 @@ impl Session {
 
     async fn take(self: &Arc<Self>, scope: Checkpoint, own: bool) -> Result<ObjectName> {
         let (latest, from) = (self.summary().tree.clone(), self.tree());
+        let follows_effect = own || matches!(scope, Checkpoint::OfNeighbour { .. });
         let tree = self.workspace.call(scope, &CancellationToken::new()).await?;
         if from.as_ref() != Some(&tree) {
             let (tree, disputed) = (tree.clone(), Vec::new());
-            self.log_checkpoint(Taken { latest, from, tree, own, due: None, disputed }).await?;
+            let logged =
+                self.log_checkpoint(Taken { latest, from, tree, own, due: None, disputed });
+            logged.await.inspect_err(|error| {
+                // No call runs while the store is down, so the next checkpoint does as well as this one.
+                if !follows_effect && error.is_store_outage() {
+                    self.forget_unlogged_checkpoint();
+                }
+            })?;
         }
         Ok(tree)
     }

@@ -100,6 +100,10 @@ impl Session {
         self.log_checkpoint(Taken { latest, from, tree, own: true, due: Some(due), disputed }).await
     }
 
+    pub(super) fn forget_unlogged_checkpoint(&self) {
+        self.checkpointing.backlog.lock().taken = None;
+    }
+
     pub(super) fn note_success(&self) {
         self.checkpointing.backlog.lock().error = None;
     }
