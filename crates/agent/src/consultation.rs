@@ -15,7 +15,7 @@ use self::remedies::{Remedy, Suspects};
 use crate::compaction::{Keep, Kind, Summarised};
 use crate::error::{Failure, Objection};
 use crate::request::{Message, Request};
-use crate::{Client, Conversation, Model, ModelError, News, Preamble, truncation};
+use crate::{Client, Conversation, Model, ModelError, News, Preamble, ToolSpec, truncation};
 
 /// How long to wait before a refused request is sent again as it was.
 const PAUSE: Duration = Duration::from_millis(500);
@@ -59,7 +59,7 @@ impl Consultation<'_> {
         if let Some(summarised) = self.make_room().await? {
             return Ok(Answer { compacted: Some(summarised.into()), reply: None });
         }
-        let first = self.ask(self.model.retries).await;
+        let first = self.ask().await;
         if let Some(refusal) = self.refusal(&first).await
             && let Some(answer) = self.step_down(&refusal).await?
         {
@@ -176,9 +176,10 @@ impl Consultation<'_> {
         }
     }
 
-    async fn ask(&self, retries: u32) -> Result<Reply, ModelError> {
+    async fn ask(&self) -> Result<Reply, ModelError> {
         let request = self.conversation.request(self.preamble);
-        let mut reply = self.client.complete(self.model, &request, retries, self.report).await?;
+        let mut reply =
+            self.client.complete(self.model, &request, self.model.retries, self.report).await?;
         let earlier = self.conversation.last_step(self.turn);
         reply.warnings.extend(truncation::warning(&request, &reply, earlier));
         Ok(self.prepare_for_log(reply, self.conversation))
@@ -195,7 +196,7 @@ impl Consultation<'_> {
     }
 }
 
-fn without<'a>(tools: &'a [crate::ToolSpec], names: &[String]) -> Cow<'a, [crate::ToolSpec]> {
+fn without<'a>(tools: &'a [ToolSpec], names: &[String]) -> Cow<'a, [ToolSpec]> {
     if names.is_empty() {
         return tools.into();
     }

@@ -107,7 +107,7 @@ fn fit(servers: &mut [Server], mut room: usize) -> Vec<String> {
 impl Host {
     /// The session's MCP servers that answer, with their current tools, and a line on each server
     /// or tool that is left out.
-    /// With `only`, the servers that were down are not waited for again.
+    /// With `only`, just those servers are asked, so that one that was down is not waited for again.
     pub(crate) async fn tool_servers(
         self: &Arc<Self>,
         session: &Session,
