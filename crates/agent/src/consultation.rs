@@ -72,8 +72,9 @@ impl Consultation<'_> {
         let window = self.model.context_window;
         let for_reply = self.model.max_output_tokens.unwrap_or(0).clamp(window / 5, window / 2);
         let is_full = self.conversation.tokens(self.preamble) > window - for_reply;
-        let plan = self.conversation.compaction(self.turn, window, Keep::Recent);
-        let Some(plan) = plan.filter(|_| is_full && !self.conversation.is_just_compacted()) else {
+        let plan = (is_full && !self.conversation.is_just_compacted())
+            .then(|| self.conversation.compaction(self.turn, window, Keep::Recent));
+        let Some(plan) = plan.flatten() else {
             return Ok(None);
         };
         let summarised = plan.summarise(self.client, self.model, self.report).await?;

@@ -15,6 +15,7 @@ mod http;
 mod json;
 mod lines;
 mod model;
+mod names;
 mod outside;
 mod request;
 mod secret;

@@ -15,8 +15,10 @@ pub(crate) fn warning(request: &Request, reply: &Reply, earlier: Option<&Reply>)
     let has_not_grown = earlier.is_some_and(|earlier| {
         earlier.model == reply.model && earlier.usage.input_tokens >= counted
     });
+    let exceeds = |measure| size(request, measure) / MOST_CHARACTERS_PER_TOKEN > counted;
+    // Bytes are free to count and never fewer than characters, so they settle most requests.
     let is_cut = counted >= SMALLEST_CONTEXT
-        && (has_not_grown || characters(request) / MOST_CHARACTERS_PER_TOKEN > counted);
+        && (has_not_grown || (exceeds(str::len) && exceeds(characters)));
     is_cut.then(|| {
         "The server counted fewer input tokens than it was sent, so it has probably cut the prompt, \
          and the model may have lost its instructions. Raise the server's context length (for \
@@ -25,9 +27,12 @@ pub(crate) fn warning(request: &Request, reply: &Reply, earlier: Option<&Reply>)
     })
 }
 
+fn characters(text: &str) -> usize {
+    text.chars().filter(|c| !c.is_whitespace()).count()
+}
+
 /// Counts only what every server puts into the prompt as it is.
-fn characters(request: &Request) -> u64 {
-    let count = |text: &str| text.chars().filter(|c| !c.is_whitespace()).count();
+fn size(request: &Request, count: fn(&str) -> usize) -> u64 {
     let tools = request.tools.iter().map(|tool| count(&tool.description));
     let messages = request.messages.iter().map(|message| match message {
         Message::User(text) => count(text),

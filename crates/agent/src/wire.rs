@@ -13,11 +13,9 @@ use sha2::{Digest, Sha256};
 use wharfd_store::{Image, Part, Reply, ToolCall};
 
 pub use self::quirks::Quirk;
+use crate::names::{LONGEST_NAME, replace_refused};
 use crate::request::Request;
 use crate::{Model, ModelError, Provider};
-
-/// The longest name of a tool that providers take.
-const LONGEST_NAME: usize = 64;
 
 /// Gathers one streamed reply.
 pub(crate) trait Decoder: Send {
@@ -123,8 +121,9 @@ fn call_id(call: &ToolCall, own: bool) -> Cow<'_, str> {
 
 /// Providers check the names in past calls, and a model may have made up one that they refuse.
 fn sound_name(call: &ToolCall) -> String {
-    let sound = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
-    call.name.chars().map(sound).take(LONGEST_NAME).collect()
+    let mut name = replace_refused(&call.name, "-");
+    name.truncate(LONGEST_NAME);
+    name
 }
 
 /// Providers parse the arguments of past calls, so broken ones go back as an empty object.

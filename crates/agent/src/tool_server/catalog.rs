@@ -10,9 +10,8 @@ use sha2::{Digest, Sha256};
 use super::{Service, schema};
 use crate::ToolSpec;
 use crate::json::text;
+use crate::names::{LONGEST_NAME, replace_refused};
 
-/// The longest name of a tool or an argument that every provider accepts.
-const LONGEST_NAME: usize = 64;
 const MOST_PAGES: usize = 1000;
 
 #[derive(Clone)]
@@ -123,11 +122,6 @@ fn full_name(server: &str, tool: &str) -> String {
         return with_hash(name, &format!("{server}\0{tool}"));
     }
     name
-}
-
-/// `name` with an underscore for each character that is no letter or digit and not in `allowed`.
-fn replace_refused(name: &str, allowed: &str) -> String {
-    name.replace(|c: char| !c.is_ascii_alphanumeric() && !allowed.contains(c), "_")
 }
 
 fn with_hash(mut name: String, original: &str) -> String {

@@ -9,6 +9,7 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value, json};
 
 use crate::json::{items, text};
+use crate::names::replace_refused;
 
 type Object = Map<String, Value>;
 
@@ -171,7 +172,7 @@ impl<'a> Rewriter<'a> {
         let known = self.referenced.iter().position(|(it, _)| std::ptr::eq(*it, target));
         let at = known.unwrap_or_else(|| {
             let last = reference.rsplit('/').next().unwrap_or_default();
-            let mut name = last.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+            let mut name = replace_refused(last, "");
             while name.is_empty() || self.referenced.iter().any(|(_, taken)| *taken == name) {
                 name += &self.referenced.len().to_string();
             }

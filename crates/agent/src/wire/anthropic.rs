@@ -7,6 +7,7 @@ use wharfd_store::{Finish, Part, Reply, ToolCall, ToolOutcome, Usage};
 
 use super::{Decoder, Flow, append, cut_short, parse_event, sound_name, with_lists};
 use crate::json::{count, text};
+use crate::names::replace_refused;
 use crate::request::{Message, Request};
 use crate::{Model, ModelError};
 
@@ -82,7 +83,7 @@ fn result(call: &ToolCall, own: bool, outcome: &ToolOutcome) -> Value {
 
 /// A gateway may give ids with characters that the provider behind it refuses.
 fn plain_id(call: &ToolCall, own: bool) -> String {
-    super::call_id(call, own).replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
+    replace_refused(&super::call_id(call, own), "-")
 }
 
 /// A signature covers the system prompt, the tools and every message before the block.
