@@ -1,4 +1,5 @@
-# The host's image. It also serves as a small workspace, and as the `image` under [kube].
+# The host's image. You can also use it as a small image for a template's workspace, and as the
+# `image` under [kube], from which the wharf binary is copied into each pod.
 FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .

@@ -1,5 +1,5 @@
-# Two hosts in the namespace wharf, and their sessions' pods in wharf-sessions.
-# docs/deployment.md has the steps, and the Secret that this needs.
+# Runs two replicas in the namespace wharf, and their sessions' pods in wharf-sessions.
+# docs/deployment.md has the steps, including how to create the Secret that the replicas need.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -43,7 +43,7 @@ data:
     [kube]
     namespace = "wharf-sessions"
     image = "wharf:0.1.0"
-    # A host's own disk goes with its pod.
+    # Refuse folder and scratch sessions, because a host's own disk is deleted with its pod.
     pods_only = true
 ---
 apiVersion: v1
@@ -77,7 +77,7 @@ spec:
       labels: {app.kubernetes.io/name: wharf}
     spec:
       serviceAccountName: wharf
-      # A Service named wharf would otherwise set WHARF_PORT.
+      # Otherwise Kubernetes sets WHARF_PORT for the Service named wharf, and Wharf reads it as its port.
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
@@ -95,7 +95,7 @@ spec:
             - secretRef: {name: wharf}
           ports:
             - {name: http, containerPort: 7420}
-          # Time for the Service to stop sending it calls.
+          # Give the Service time to stop sending calls to this replica before it shuts down.
           lifecycle:
             preStop:
               exec: {command: [sleep, "5"]}
@@ -129,8 +129,8 @@ spec:
   ports:
     - {name: http, port: 80, targetPort: http}
 ---
-# Hosts reach pods through the API server, so nothing need connect to one. A pod reaches DNS and
-# the internet, but nothing else on a private or link-local address.
+# Deny all ingress to sessions' pods, because hosts reach them through the API server. A pod can
+# reach DNS and the internet, but nothing else on a private or link-local address.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata: {name: sessions, namespace: wharf-sessions}
@@ -142,7 +142,8 @@ spec:
     - to:
         - namespaceSelector:
             matchLabels: {kubernetes.io/metadata.name: kube-system}
-        # No selector matches a resolver that runs on the node, as NodeLocal DNSCache does.
+        # Allow link-local DNS by address, because no selector can match a resolver that runs on the
+        # node, such as NodeLocal DNSCache.
         - ipBlock: {cidr: 169.254.0.0/16}
       ports:
         - {port: 53, protocol: UDP}
