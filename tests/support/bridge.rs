@@ -19,7 +19,7 @@ impl Bridge {
         Self::offering(setup, flags, json!({})).await
     }
 
-    /// One that has not shaken hands.
+    /// Starts the bridge without doing the `initialize` handshake.
     pub fn spawn(setup: &Setup, face: &str, flags: &[&str]) -> Self {
         let mut command = setup.command(&[face]);
         let command = command.args(flags).stdin(Stdio::piped()).stdout(Stdio::piped());
@@ -58,7 +58,7 @@ impl Bridge {
         line.expect("the bridge has exited").parse().unwrap()
     }
 
-    /// The next message that `wanted` picks.
+    /// Returns the next message for which `wanted` is true, skipping the others.
     pub async fn until(&self, wanted: impl Fn(&Value) -> bool) -> Value {
         loop {
             let message = self.next().await;

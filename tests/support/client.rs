@@ -1,4 +1,4 @@
-//! An MCP client over HTTP that hides nothing, and the checks on every call of a tool.
+//! A low-level MCP client over HTTP, and the assertions that tests make on tool calls.
 
 use std::sync::{Arc, Mutex};
 
@@ -24,7 +24,7 @@ pub trait Calls {
         result["structuredContent"].take()
     }
 
-    /// The list of all the results that following `next_cursor` gives.
+    /// Follows `next_cursor` to the end, and returns the list of all the pages.
     async fn pages(&self, tool: &str, mut arguments: Value) -> Value {
         let mut pages = Vec::new();
         loop {
@@ -37,7 +37,7 @@ pub trait Calls {
         }
     }
 
-    /// The message of a call that must fail with `code`.
+    /// Asserts that the call fails with `code`, and returns the error message.
     async fn fails(&self, tool: &str, arguments: Value, code: &str) -> String {
         let error = self.error(tool, arguments).await;
         assert_eq!(error["code"], code, "{tool}: {error}");
@@ -102,7 +102,8 @@ impl Client {
         Self { capabilities, ..self.clone() }
     }
 
-    /// Shakes hands as a client of an earlier revision, and returns it with the host's answer.
+    /// Does the `initialize` handshake of an earlier revision. Returns a client for that revision,
+    /// and the host's response.
     pub async fn initialize(&self, revision: &'static str) -> (Self, Value) {
         let mut client = Self { revision, transport_session: None, ..self.clone() };
         let params = hello(revision, &self.capabilities);
@@ -176,7 +177,7 @@ impl Client {
         assert_eq!(response.status(), 202);
     }
 
-    /// The messages that answer a request, as they come.
+    /// Sends a request, and streams the messages of its response as they arrive.
     pub async fn stream(&self, method: &str, params: Value) -> BoxStream<'static, Value> {
         messages(soon(method, self.prepare(method, params).send()).await.unwrap()).await
     }
@@ -205,7 +206,7 @@ pub(super) fn hello(revision: &str, capabilities: &Value) -> Value {
     json!({"protocolVersion": revision, "capabilities": capabilities, "clientInfo": info})
 }
 
-/// A client's answer to the form that asks for an approval.
+/// A client's answer to the elicitation form that asks for an approval.
 pub fn form_answer(allow: bool) -> Value {
     json!({"action": "accept", "content": {"allow": allow}})
 }

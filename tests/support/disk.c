@@ -1,7 +1,9 @@
-// Preloaded into a host, this records what each sync covered, and fails writes or syncs on demand.
+// A library that is preloaded into a host. It records what each sync covered, and makes writes or
+// syncs fail on demand.
 //
-// In the folder DISK_FOLDER, a file named "full", "failing" or "slow" turns that fault on, and a link
-// named after an inode holds the size and time that it had when it was last synced.
+// To turn a fault on, create a file named "full", "failing" or "slow" in the folder DISK_FOLDER. In
+// the same folder, a symlink named after an inode stores the size and modification time that the
+// inode had at its last sync.
 #define _GNU_SOURCE
 #include <errno.h>
 #include <ftw.h>
@@ -31,7 +33,7 @@ static void record(const struct stat *synced) {
 static int synchronise(long call, int fd) {
     struct stat before;
     if (fstat(fd, &before)) return -1;
-    // Time for a reply that does not wait for this sync to arrive ahead of it.
+    // Delay the sync, so that a reply that wrongly does not wait for it arrives first.
     usleep(is_on("slow") ? 20000 : 500);
     if (is_on("failing") && rand() % 3 == 0) return errno = EIO, -1;
     if (syscall(call, fd)) return -1;
@@ -47,14 +49,15 @@ static int record_found(const char *path, const struct stat *found, int kind, st
     return 0;
 }
 
-// Of all that this covers, only the home is recorded.
+// syncfs covers the whole file system, but only the files in the home are recorded.
 int syncfs(int fd) {
     if (is_on("failing") && rand() % 3 == 0) return errno = EIO, -1;
     nftw(getenv("WHARF_HOME"), record_found, 16, FTW_PHYS | FTW_MOUNT);
     return syscall(SYS_syncfs, fd);
 }
 
-// A full disk often takes the start of a write. An offset of -1 is the file's position.
+// A full disk often accepts the start of a write, so this does too. An offset of -1 means the
+// file's current position.
 static ssize_t put(int fd, const void *bytes, size_t count, off64_t offset) {
     struct stat file;
     if (fd > STDERR_FILENO && !fstat(fd, &file) && S_ISREG(file.st_mode) && is_on("full")) {

@@ -1,4 +1,4 @@
-//! The disk under a host, by way of `disk.c`: its faults, and what a power cut would leave.
+//! Injects disk faults into a host with `disk.c`, and reports what would survive a power cut.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -10,7 +10,7 @@ use super::*;
 pub struct Disk(PathBuf);
 
 impl Disk {
-    /// Half of the writes take only their start, and the rest fail with `ENOSPC`.
+    /// Half of the writes are short writes, and the rest fail with `ENOSPC`.
     pub const FULL: &str = "full";
     /// A third of the syncs fail with `EIO`.
     pub const FAILING: &str = "failing";
@@ -39,19 +39,19 @@ impl Disk {
         link.unwrap_or_default().to_str().unwrap().into()
     }
 
-    /// Whether a file or folder is as it was at its last sync.
+    /// Whether a file or folder is unchanged since its last sync.
     pub fn is_synced(&self, path: &Path) -> bool {
         let now = path.metadata().unwrap();
         self.record(&now) == format!("{} {}.{}", now.len(), now.mtime(), now.mtime_nsec())
     }
 
-    /// How much of a file that only grows is sure to outlast a power cut.
+    /// How many bytes of an append-only file are sure to survive a power cut.
     pub fn synced_len(&self, path: &Path) -> u64 {
         let record = self.record(&path.metadata().unwrap());
         record.split_once(' ').map_or(0, |(len, _)| len.parse().unwrap())
     }
 
-    /// The entries of a log that are sure to outlast a power cut.
+    /// The entries of a log that are sure to survive a power cut.
     pub fn synced_entries(&self, log: &Path) -> Vec<Value> {
         let (len, bytes) = (self.synced_len(log) as usize, fs::read(log).unwrap());
         assert!(len > 0, "{log:?} has never been synced");

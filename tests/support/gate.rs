@@ -1,4 +1,4 @@
-//! Two FIFOs by which a test learns that a command runs, holds it there, and sees it end.
+//! A pair of FIFOs that let a test see a command start, pause it, and see it end.
 
 use std::path::Path;
 
@@ -13,9 +13,10 @@ pub struct Gate {
 }
 
 impl Gate {
-    /// Shell text that tells the gate of the shell and of all that it starts from then on.
+    /// Shell code that signals the gate. The shell, and every process that it starts afterwards,
+    /// keeps the FIFO open, so the gate can tell when they have all ended.
     pub const ENTER: &str = "exec 9>alive.fifo; echo >&9";
-    /// Shell text that also waits for `open`. It stops by itself if the test is gone.
+    /// Like `ENTER`, but then waits for `open`. The wait also ends if the test has exited.
     pub const WAIT: &str = "exec 9>alive.fifo; echo >&9; read -r <release.fifo";
 
     pub fn new(workspace: &Path) -> Self {
@@ -34,7 +35,7 @@ impl Gate {
         self.release.write_all(b"\n").await.unwrap();
     }
 
-    /// Returns when every process that entered has ended.
+    /// Waits until every process that entered the gate has ended.
     pub async fn all_ended(&mut self) {
         soon("the processes to end", self.alive.read_to_end(&mut Vec::new())).await.unwrap();
     }

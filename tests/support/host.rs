@@ -1,4 +1,4 @@
-//! A real host process on a home of its own.
+//! A real host process, running on its own temporary home.
 
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
@@ -58,7 +58,7 @@ impl Host {
         soon("the host to drain", self.child.wait()).await.unwrap()
     }
 
-    /// Starts it again on another port. Clients made from it follow.
+    /// Starts the host again on another port. Its existing clients switch to the new port.
     pub async fn revive(&mut self) {
         self.revive_on(0).await;
     }
@@ -94,7 +94,8 @@ impl Host {
         self.open(json!({"cwd": cwd, "isolate": true})).await
     }
 
-    /// Where the venue is pods, a scratch session is one in a pod.
+    /// Opens a session. When the suite runs in pods (see `venue`), a scratch session becomes a pod
+    /// session.
     pub async fn open(&self, mut arguments: Value) -> Session {
         match std::env::var(venue::TEMPLATE) {
             Ok(template) if arguments["scratch"] == true => {
@@ -105,7 +106,7 @@ impl Host {
         }
     }
 
-    /// A session on a new folder that shell text has filled.
+    /// Opens a session on a new folder, which the shell code in `script` fills.
     pub async fn open_on(&self, name: &str, script: &str) -> Session {
         if std::env::var_os(venue::TEMPLATE).is_some() {
             let session = self.open(json!({"scratch": true, "name": name})).await;
@@ -115,7 +116,8 @@ impl Host {
         self.open(json!({"cwd": self.setup.folder(name, script), "name": name})).await
     }
 
-    /// A config table, such as `agents.guest`, whose program is `wharf FACE` in front of this host.
+    /// A config table, such as `agents.guest`, that runs `wharf mcp` or `wharf acp` as a bridge to
+    /// this host.
     pub fn table(&self, heading: &str, face: &str) -> String {
         let (url, token) = (self.client.url(), self.setup.token());
         format!(
@@ -146,13 +148,13 @@ impl Host {
         line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() / 1024
     }
 
-    /// The processor time that it has used, in hundredths of a second.
+    /// The processor time that the host has used, in hundredths of a second.
     pub fn processor_ticks(&self) -> u64 {
         let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.pid())).unwrap();
         stat.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<u64>().unwrap()).sum()
     }
 
-    /// The bytes that the host has read, from files. The kernel does not count sockets here.
+    /// The bytes that the host has read from files. The kernel does not count sockets here.
     pub fn bytes_read(&self) -> u64 {
         let io = std::fs::read_to_string(format!("/proc/{}/io", self.pid())).unwrap();
         io.split_whitespace().nth(1).unwrap().parse().unwrap()

@@ -1,4 +1,4 @@
-//! What the tests drive Wharf with: the real binary, clients for it, and a scripted model.
+//! Test support: the real Wharf binary, clients for it, and a scripted model.
 #![allow(dead_code, unused_imports, reason = "each test binary uses a part")]
 
 mod bridge;
@@ -32,13 +32,14 @@ pub use trees::{git_tree, random_change, tree};
 pub use tunnel::Tunnel;
 pub use waiting::{exited, soon, the_moment, until};
 
-/// A number that a variable may set, for a longer or another run of a seeded test.
+/// Reads a number from an environment variable, or else returns `usual`. Seeded tests use it to
+/// allow a longer run or another seed.
 pub fn setting(variable: &str, usual: u64) -> u64 {
     std::env::var(variable).map_or(usual, |number| number.parse().expect(variable))
 }
 
-/// For a server that cannot pick a port itself. It is below those that the system gives out, so no
-/// other socket gets it meanwhile.
+/// Finds a free port for a server that cannot pick one itself. The port is below the ephemeral
+/// range, so the system does not assign it to another socket before the server binds it.
 pub fn free_address() -> std::net::SocketAddr {
     let bind = |_| std::net::TcpListener::bind(("127.0.0.1", fastrand::u16(11_000..32_000))).ok();
     (0..100).find_map(bind).unwrap().local_addr().unwrap()
@@ -52,12 +53,12 @@ pub fn list(value: &Value) -> &[Value] {
     value.as_array().unwrap_or_else(|| panic!("not a list: {value}"))
 }
 
-/// One text field of each item.
+/// Collects the string `field` of each item.
 pub fn each<'a>(items: &'a Value, field: &str) -> Vec<&'a str> {
     list(items).iter().map(|item| text(&item[field])).collect()
 }
 
-/// Runs shell text outside Wharf, as a person would, and returns what it printed.
+/// Runs shell code outside Wharf, as a person would, and returns its output.
 pub fn shell(folder: &Path, script: &str) -> String {
     let mut command = std::process::Command::new("bash");
     command.args(["-ec", script]).current_dir(folder).env("GIT_CONFIG_GLOBAL", "/dev/null");
@@ -69,7 +70,7 @@ pub fn shell(folder: &Path, script: &str) -> String {
 pub const INIT_REPO: &str = "git init -q -b main; git config user.name Test; \
     git config user.email test@example.com; git add -A; git commit -q --allow-empty -m first";
 
-/// Asserts that a text, or a JSON value's text, holds another.
+/// Asserts that a string, or the text of a JSON value, contains `part`.
 macro_rules! assert_has {
     ($whole:expr, $part:expr) => {{
         let whole = serde_json::json!($whole);

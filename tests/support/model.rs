@@ -1,7 +1,8 @@
-//! A model server for the three wire formats, which refuses what the real providers refuse.
+//! A mock model server for the three provider APIs. It rejects what the real providers reject.
 //!
-//! It gives the answers that a test has queued. With none queued it follows the script in the
-//! latest prompt, or else echoes that prompt. A request with no tools is for a summary.
+//! It gives the answers that a test has queued. With none queued, it follows the script in the
+//! latest prompt, or else echoes that prompt. It treats a request with no tools as a request for a
+//! summary.
 
 mod requests;
 mod scripts;
@@ -50,20 +51,20 @@ impl Wire {
 
 pub enum Answer {
     Reply(Reply),
-    /// A stream, in exactly these pieces.
+    /// A stream that is sent in exactly these chunks.
     Raw(Vec<Vec<u8>>),
-    /// This piece, again and again.
+    /// A stream that repeats this chunk without end.
     Endless(Vec<u8>),
     Error {
         status: u16,
         message: &'static str,
         retry_after: Option<&'static str>,
     },
-    /// A stream that goes on as the test sends its pieces.
+    /// A stream whose chunks the test sends one at a time.
     Live(futures::channel::mpsc::UnboundedReceiver<Vec<u8>>),
-    /// Whatever the test sends later.
+    /// An answer that the test supplies later.
     Held(oneshot::Receiver<Answer>),
-    /// What the script in the prompt calls for.
+    /// The next reply of the script in the prompt.
     Scripted,
 }
 
@@ -92,16 +93,17 @@ struct Shared {
     queue: Mutex<VecDeque<Answer>>,
     requests: watch::Sender<Vec<Request>>,
     refused: Mutex<Vec<String>>,
-    /// The size of the largest request that fits its context.
+    /// The size of the largest request that fits the model's context window.
     window_bytes: Mutex<usize>,
     objection: Mutex<Option<Objection>>,
     /// How many requests `objection` has refused.
     objections: AtomicUsize,
-    /// The most input tokens that it reports, like a server that cuts long prompts.
+    /// The most input tokens that the model reports, to imitate a server that truncates long
+    /// prompts.
     counted_tokens: AtomicUsize,
 }
 
-/// Gives the status and the words with which a request is refused, if it is.
+/// Returns the status and the message with which to refuse a request, or `None` to accept it.
 type Objection = Box<dyn Fn(&Request) -> Option<(u16, &'static str)> + Send>;
 
 impl Model {
@@ -128,14 +130,16 @@ impl Model {
         self.shared.queue.lock().unwrap().extend(answers);
     }
 
-    /// Queues an answer that is not given until it is sent. The sender is closed if the request is.
+    /// Queues an answer that the test supplies later through the sender. The sender is closed if
+    /// the request is dropped.
     pub fn hold(&self) -> oneshot::Sender<Answer> {
         let (sender, receiver) = oneshot::channel();
         self.queue([Answer::Held(receiver)]);
         sender
     }
 
-    /// Queues a chat reply that is written as the test goes. `None` ends it.
+    /// Queues a streamed chat reply. Call the returned function with each piece of text, and with
+    /// `None` to end the reply.
     pub fn speak(&self) -> impl Fn(Option<&str>) + use<> {
         let (sender, receiver) = futures::channel::mpsc::unbounded();
         self.queue([Answer::Live(receiver)]);
@@ -156,7 +160,7 @@ impl Model {
         self.shared.counted_tokens.store(tokens, Ordering::Relaxed);
     }
 
-    /// From now on refuses every request for which `is_bad` holds. That does not fail the test.
+    /// Refuses every later request for which `is_bad` is true. These refusals do not fail the test.
     pub fn refuse(
         &self,
         status: u16,
@@ -167,12 +171,12 @@ impl Model {
         *self.shared.objection.lock().unwrap() = Some(Box::new(objection));
     }
 
-    /// How many requests `refuse` has refused since this was last asked.
+    /// How many requests `refuse` has refused since the last call of this method.
     pub fn refusals(&self) -> usize {
         self.shared.objections.swap(0, Ordering::Relaxed)
     }
 
-    /// Waits for the request with this number, from 1.
+    /// Waits for the request with this number, counting from 1.
     pub async fn request(&self, number: usize) -> Request {
         let mut requests = self.shared.requests.subscribe();
         let arrived = requests.wait_for(|requests| requests.len() >= number);
@@ -183,13 +187,13 @@ impl Model {
         self.shared.requests.borrow().clone()
     }
 
-    /// Drops the requests so far, and the answers that were not asked for.
+    /// Clears the recorded requests, and any queued answers that were not used.
     pub fn forget(&self) {
         self.shared.requests.send_replace(Vec::new());
         self.shared.queue.lock().unwrap().clear();
     }
 
-    /// Lets the test pass although requests have been refused.
+    /// Lets the test pass even though the model has rejected invalid requests.
     pub fn pardon(&self) {
         self.shared.refused.lock().unwrap().clear();
     }
@@ -198,7 +202,7 @@ impl Model {
         self.shared.requests.borrow().last().unwrap().clone()
     }
 
-    /// A `[models.NAME]` table for it.
+    /// A `[models.NAME]` config table for this model.
     pub fn table(&self, name: &str) -> String {
         let (provider, url) = (self.wire.provider(), &self.url);
         format!("[models.{name}]\nprovider = {provider:?}\nbase_url = {url:?}\napi_key = {KEY:?}\n")
@@ -244,7 +248,8 @@ async fn answer(
         answer = match answer {
             Answer::Held(later) => later.await.unwrap_or(Answer::Scripted),
             Answer::Scripted => {
-                // So that every turn on these formats has reasoning to send back.
+                // Add reasoning, so that every turn on these APIs has some that Wharf must send
+                // back.
                 let reasons = request.is_wharfs && shared.wire != Wire::Chat;
                 Answer::Reply(Reply { reasons, ..follow_script(&request) })
             }

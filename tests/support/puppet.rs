@@ -1,4 +1,5 @@
-//! An outside agent and an MCP server in shell, for the ways in which real ones differ from Wharf.
+//! A fake outside agent and a fake MCP server, written in shell. They imitate the ways in which
+//! real ones behave differently from Wharf.
 
 use super::*;
 
@@ -32,12 +33,13 @@ answer() {
     esac
 }"#;
 
-/// The table of an agent that runs its workspace's `prompt` and `load` files for those requests.
+/// The config table of an agent that handles a prompt or a load request by running the file
+/// `prompt` or `load` in its workspace.
 pub fn agent(name: &str) -> String {
     format!("[agents.{name}]\ncommand = 'bash'\nargs = ['-c', {:?}]\n", AGENT.to_owned() + LOOP)
 }
 
-/// The table of an MCP server whose tools answer with their own names.
+/// The config table of an MCP server whose tools each return their own name.
 pub fn server(name: &str, tools: &[&str]) -> String {
     let tools = tools
         .iter()
@@ -57,7 +59,7 @@ pub fn server(name: &str, tools: &[&str]) -> String {
     format!("[mcp_servers.{name}]\ncommand = 'bash'\nargs = ['-c', {:?}]\n", answer + LOOP)
 }
 
-/// A session of the agent `puppet`, which runs this shell text for each prompt.
+/// Opens a session with the agent `puppet`, which runs the shell code in `prompt` for each prompt.
 pub async fn session(host: &Host, approval: &str, prompt: &str) -> Session {
     let session =
         host.open(json!({"scratch": true, "agent": "puppet", "approval": approval})).await;

@@ -9,7 +9,7 @@ use sse_stream::SseStream;
 
 use super::*;
 
-/// Fills in `session_id`.
+/// A client that adds this session's `session_id` to every call.
 #[derive(Clone)]
 pub struct Session {
     pub client: Client,
@@ -23,7 +23,7 @@ impl Session {
         Self { client: client.clone(), id, root }
     }
 
-    /// The same session, called by someone else.
+    /// The same session, called through another client.
     pub fn by(&self, client: &Client) -> Self {
         Self { client: client.clone(), ..self.clone() }
     }
@@ -41,7 +41,8 @@ impl Session {
         self.call("session_wait", json!({"wait_seconds": 100})).await
     }
 
-    /// A turn that runs one command. Returns its id as the argument that names it.
+    /// Runs a turn that runs one command. Returns the turn's id as tool arguments:
+    /// `{"turn_id": ...}`.
     pub async fn turn_running(&self, command: &str) -> Value {
         let turn = self.prompt(&running(command)).await;
         assert_has!(turn["final_text"], "[Exit code 0]");
@@ -82,7 +83,7 @@ impl Session {
         self.call("write_file", json!({"path": path, "content": content})).await;
     }
 
-    /// A file as it is on disk.
+    /// Reads a workspace file directly from disk.
     pub fn file(&self, path: &str) -> String {
         std::fs::read_to_string(self.root.join(path))
             .unwrap_or_else(|error| panic!("{path}: {error}"))
@@ -104,7 +105,7 @@ impl Session {
         list(&self.history().await).iter().filter(|entry| entry["type"] == kind).cloned().collect()
     }
 
-    /// Its event stream, as the kind, id and data of each event.
+    /// Opens the session's event stream, and yields the kind, id and data of each event.
     pub async fn events(&self, last_id: &str) -> BoxStream<'static, (String, String, Value)> {
         let request =
             self.client.authorised(Method::GET, &format!("/api/sessions/{}/events", self.id));

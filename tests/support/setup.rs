@@ -1,4 +1,4 @@
-//! A home for Wharf, and running the binary on it.
+//! Creates a temporary home for Wharf, and runs the binary on it.
 
 use std::path::PathBuf;
 use std::process::Stdio;
@@ -12,13 +12,13 @@ use super::*;
 pub const WHARF: &str = env!("CARGO_BIN_EXE_wharf");
 const NOBODY: u32 = 65534;
 
-/// A home and a user's folder, and the settings that processes start with.
+/// A Wharf home, a user's home folder, and the settings with which to start Wharf's processes.
 pub struct Setup {
     folder: TempDir,
     pub program: PathBuf,
     env: Vec<(String, String)>,
     pub(super) flags: Vec<String>,
-    /// Who its processes run as, if not the user of the tests.
+    /// The user id to run Wharf as, if that is not the user who runs the tests.
     user: Option<u32>,
 }
 
@@ -37,7 +37,8 @@ impl Setup {
         }
     }
 
-    /// One for the user of the tests and, if that is root, one for an ordinary user.
+    /// Yields a set-up for the user who runs the tests and, if that is root, another for an
+    /// ordinary user.
     pub fn for_each_user() -> impl Iterator<Item = Self> {
         let ordinary = rustix::process::geteuid().is_root().then(|| {
             let mut setup = Self::new().env("PATH", "/usr/local/bin:/usr/bin:/bin");
@@ -83,7 +84,7 @@ impl Setup {
         self.path("home")
     }
 
-    /// A new folder beside the home, filled by shell text.
+    /// Creates a folder beside the home, and runs `script` in it.
     pub fn folder(&self, name: &str, script: &str) -> PathBuf {
         std::fs::create_dir_all(self.path(name)).unwrap();
         shell(&self.path(name), script);
@@ -104,7 +105,7 @@ impl Setup {
         }
     }
 
-    /// The owner's client of the host that now runs on this home.
+    /// A client with the host owner's token, for the host that is running on this home.
     pub fn client(&self) -> Client {
         Client::new(text(&self.daemon()["url"]), &self.token())
     }
@@ -131,7 +132,8 @@ impl Setup {
         command
     }
 
-    /// Runs `wharf` to its end, and returns whether it succeeded and all that it printed.
+    /// Runs `wharf` until it exits, and returns whether it succeeded, and its stdout and stderr
+    /// together.
     pub async fn run(&self, arguments: &[&str]) -> (bool, String) {
         let (code, stdout, stderr) = self.cli(arguments, b"").await;
         (code == 0, stdout + &stderr)
@@ -160,12 +162,12 @@ impl Setup {
         stdout
     }
 
-    /// What a command that must succeed prints with `--json`.
+    /// Runs a command with `--json`, asserts that it succeeds, and parses its output.
     pub async fn json(&self, arguments: &[&str]) -> Value {
         self.stdout(&[arguments, &["--json"]].concat()).await.parse().unwrap()
     }
 
-    /// What a host says that must refuse to start.
+    /// Asserts that the host refuses to start, and returns its output.
     pub async fn refusal(&self) -> String {
         let (started, said) = self.run(&["serve", "--port", "0"]).await;
         assert!(!started, "{said}");
@@ -174,7 +176,7 @@ impl Setup {
 }
 
 impl Drop for Setup {
-    /// Ends a host that a bridge started. Holders end by themselves once the folder is gone.
+    /// Stops any host that a bridge started. Holders exit by themselves once the folder is deleted.
     fn drop(&mut self) {
         let _ = self.command(&["stop"]).env_remove("WHARF_URL").as_std_mut().output();
     }

@@ -34,13 +34,13 @@ impl Terminal {
         matched(self.call("terminal_read", json!({"wait_for": pattern, "wait_seconds": 100})).await)
     }
 
-    /// Types, waits for a pattern in what follows, and returns the screen.
+    /// Types the text, waits for a pattern in the new output, and returns the screen.
     pub async fn send(&self, typed: &str, pattern: &str) -> String {
         let arguments = json!({"text": typed, "wait_for": pattern, "wait_seconds": 100});
         matched(self.call("terminal_send", arguments).await)
     }
 
-    /// All the output that is kept.
+    /// Reads all of the terminal's stored output.
     pub async fn scrollback(&self) -> String {
         each(&self.pages("terminal_read", json!({"cursor": "start"})).await, "output").concat()
     }
@@ -65,7 +65,8 @@ impl Calls for Terminal {
     }
 }
 
-/// Runs `wharf` as a person would. Their terminal is one of Wharf's, on a second host with no sandbox.
+/// Runs `wharf` in a terminal, as a person would. That terminal is provided by a second Wharf host,
+/// which has no sandbox.
 pub async fn person(host: &Host, arguments: &str) -> (Host, Terminal) {
     let desk = Setup::new().config("sandbox = 'off'").start().await;
     let command = format!("WHARF_HOME={:?} {WHARF:?} {arguments}", host.setup.home());

@@ -15,14 +15,15 @@ pub fn tree(folder: &Path) -> String {
     )
 }
 
-/// What a patch can carry of `tree`: no folders, and of a mode only whether it can be run.
+/// Like `tree`, but limited to what a git patch can express: no folders, and only the executable
+/// bit of a mode.
 pub fn git_tree(folder: &Path) -> String {
     let all = "find . -name .git -prune -o";
     let kinds = format!("{all} -type l -printf '%p %l\\n' -o -type f -perm -100 -printf 'x %p\\n'");
     shell(folder, &format!("{{ {kinds}; {all} -type f -exec sha1sum {{}} +; }} | LC_ALL=C sort"))
 }
 
-/// A tool call that changes something, or fails trying. Few names, so that they collide.
+/// A random tool call that changes files, or fails. It uses few names, so that calls collide.
 pub fn random_change(random: &mut fastrand::Rng) -> Value {
     let mut path = || {
         let names = ["a", "b", "c d", "é\"", "a.txt"];

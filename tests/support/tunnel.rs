@@ -1,4 +1,5 @@
-//! A proxy that speaks HTTP's `CONNECT` and SOCKS5, and leads to one server whatever is asked for.
+//! A proxy for HTTP `CONNECT` and SOCKS5. It connects every client to the same server, whichever
+//! address the client asks for.
 
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
@@ -29,12 +30,12 @@ impl Tunnel {
         Self { address, asked, _task: task }
     }
 
-    /// With the user and the password that it demands.
+    /// The proxy's URL, including the user and password that it requires.
     pub fn url(&self, scheme: &str) -> String {
         format!("{scheme}://me:hunter%402@{}", self.address)
     }
 
-    /// The host and port of each connection so far.
+    /// The host and port that each connection so far has asked for.
     pub fn asked(&self) -> Vec<String> {
         self.asked.lock().unwrap().clone()
     }
@@ -63,7 +64,7 @@ async fn connect(client: &mut Client) -> std::io::Result<Option<String>> {
     Ok(wanted.map(str::to_owned))
 }
 
-/// RFC 1928, with the passwords of RFC 1929.
+/// Handles a SOCKS5 handshake (RFC 1928) with password authentication (RFC 1929).
 async fn socks(client: &mut Client) -> std::io::Result<Option<String>> {
     async fn counted(client: &mut Client) -> std::io::Result<Vec<u8>> {
         let mut bytes = vec![0; client.read_u8().await?.into()];

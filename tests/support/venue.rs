@@ -1,15 +1,16 @@
-//! Where the tests' hosts keep their sessions. Usually that is files and local folders. The tests
-//! against real components run this suite again, with a variable that moves it to Postgres or pods.
+//! Chooses where the tests' hosts keep their sessions. The default is the file store and local
+//! folders. `tests/real` runs this suite again with a variable that moves the store to Postgres, or
+//! the workspaces to pods.
 
 use std::path::{Path, PathBuf};
 
 use super::*;
 
-/// The URL of a server, without a database.
+/// The variable that gives a Postgres server's URL, without a database name.
 pub const POSTGRES: &str = "WHARF_TEST_POSTGRES";
-/// The name of a template in the namespace `default`.
+/// The variable that names a pod template in the namespace `default`.
 pub const TEMPLATE: &str = "WHARF_TEST_TEMPLATE";
-/// An installed `wharf`, to run in place of the one that was built with the tests.
+/// The variable that names an installed `wharf`, to run instead of the one built with the tests.
 pub const PROGRAM: &str = "WHARF_TEST_PROGRAM";
 
 pub(super) fn variables() -> Vec<(String, String)> {
@@ -18,7 +19,7 @@ pub(super) fn variables() -> Vec<(String, String)> {
     store.into_iter().chain(cluster).collect()
 }
 
-/// Returns its URL.
+/// Creates a database on this server, and returns its URL.
 pub fn new_database(server: &str) -> String {
     let (name, rigs) =
         (format!("test_{}", fastrand::u64(..)), std::env::var("WHARF_RIGS").unwrap());
@@ -39,12 +40,12 @@ pub fn kubectl(arguments: &str) -> String {
 }
 
 impl Session {
-    /// The name of its pod, and of its volume claim.
+    /// The name of the session's pod, which is also the name of its volume claim.
     pub fn pod(&self) -> String {
         format!("wharf-{}", self.id.replace('_', "-"))
     }
 
-    /// The same session, with its `root` where the node has it.
+    /// The same session, with `root` set to the workspace's path on the cluster's node.
     pub fn seen_from_node(self, namespace: &str) -> Self {
         let volume = kubectl(&format!(
             "-n {namespace} get pvc {} -o jsonpath={{.spec.volumeName}}",

@@ -6,12 +6,12 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
-/// Only turns a hang into a failure.
+/// This time-out exists only to turn a hang into a failure.
 const PATIENCE_SECONDS: u32 = 120;
 
 pub async fn soon<T>(what: &str, event: impl Future<Output = T>) -> T {
     let mut event = std::pin::pin!(event);
-    // A second at a time, so that a run that is suspended does not use them up.
+    // Wait one second at a time, so that suspending the test run does not use up the time-out.
     for _ in 0..PATIENCE_SECONDS {
         if let Ok(happened) = tokio::time::timeout(Duration::from_secs(1), &mut event).await {
             return happened;
@@ -20,7 +20,7 @@ pub async fn soon<T>(what: &str, event: impl Future<Output = T>) -> T {
     panic!("gave up waiting for {what}")
 }
 
-/// Asks until the answer is yes, for what no event tells of.
+/// Polls until `holds` returns true. Use it when no event reports the change.
 pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     soon(what, async {
         while !holds().await {
@@ -30,7 +30,7 @@ pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     .await
 }
 
-/// As `until`, with no pause, to catch a call halfway.
+/// Like `until`, but polls without pausing, in order to catch a call halfway.
 pub async fn the_moment(what: &str, holds: impl Fn() -> bool) {
     soon(what, async {
         while !holds() {
@@ -40,11 +40,11 @@ pub async fn the_moment(what: &str, holds: impl Fn() -> bool) {
     .await
 }
 
-/// Returns when a process has ended.
+/// Waits until a process has exited.
 pub async fn exited(pid: &str) {
     let pid = Pid::from_raw(pid.trim().parse().unwrap()).unwrap();
     let handle = match pidfd_open(pid, PidfdFlags::empty()) {
-        // It is gone, and a thread may have its id by now.
+        // The process has already exited, and a thread may have reused its id.
         Err(Errno::SRCH | Errno::INVAL | Errno::NOENT) => return,
         opened => opened.unwrap(),
     };

@@ -1,4 +1,4 @@
-//! Reading a request in any wire format, by the rules that its provider enforces.
+//! Parses a request in any provider API, and checks it against that provider's rules.
 
 mod chat_servers;
 mod tools;
@@ -14,7 +14,7 @@ use super::*;
 pub struct Request {
     pub body: Value,
     pub headers: HeaderMap,
-    /// False if an outside agent sent it.
+    /// True if Wharf's built-in agent sent the request, and false if an outside agent did.
     pub is_wharfs: bool,
     pub system: String,
     pub tools: Vec<String>,
@@ -39,13 +39,14 @@ fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-/// Content is text, or a list of blocks.
+/// The text of a message's content, which is either a string or a list of blocks.
 fn content(value: &Value) -> String {
     let blocks = items(value).iter().filter_map(|block| block["text"].as_str());
     value.as_str().map_or_else(|| blocks.collect(), str::to_owned)
 }
 
-/// A call that the model made earlier, in any format.
+/// Checks the id and name of an earlier tool call in the conversation. The rules are the same for
+/// every API.
 fn check_call(id: &Value, name: &Value) -> Checked {
     require(text(id).len() <= 40, "a call's id is too long")?;
     let is_plain = text(name).chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
@@ -97,12 +98,12 @@ impl Request {
         })
     }
 
-    /// Whether this text is anywhere in it.
+    /// Whether the request's body contains this text.
     pub fn has(&self, text: &str) -> bool {
         self.body.to_string().contains(text)
     }
 
-    /// The latest thing that the user said, and its position.
+    /// The position and text of the latest user message.
     pub fn prompt(&self) -> (usize, &str) {
         let mut said = self.said.iter().enumerate().rev();
         said.find_map(
@@ -119,7 +120,7 @@ impl Request {
         results.collect()
     }
 
-    /// All that the user and the agent said, in order.
+    /// The text of every user and agent message, in order.
     pub fn dialogue(&self) -> Vec<&str> {
         let texts = self.said.iter().filter_map(|said| match said {
             Said::User(text) | Said::Agent { text, .. } => Some(text.as_str()),
@@ -179,7 +180,7 @@ fn chat(body: &Value) -> Checked<(String, Vec<Said>)> {
     Ok((content(&system["content"]), said))
 }
 
-/// Adds to the agent's reply, where its pieces come as separate items or blocks.
+/// Appends to the agent's reply, for APIs that send its parts as separate items or blocks.
 fn add_to_reply(said: &mut Vec<Said>, words: &str, call_id: Option<&Value>) {
     if !matches!(said.last(), Some(Said::Agent { .. })) {
         said.push(Said::Agent { text: String::new(), call_ids: Vec::new() });

@@ -1,9 +1,10 @@
-//! Prompts that say which tools the model is to call, and the replies that follow them.
+//! Scripts: prompts that tell the mock model which tools to call, and the replies that carry them
+//! out.
 
 use super::*;
 
 /// A prompt that makes the model call tools. `steps` is a list of replies, each a list of
-/// `[tool, arguments]`. It ends by saying "done: " and the last result.
+/// `[tool, arguments]`. After the last step, the model says "done: " and the last result.
 pub fn script(steps: Value) -> String {
     format!("script:{steps}")
 }

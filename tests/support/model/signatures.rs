@@ -1,11 +1,12 @@
-//! Anthropic's rule for thinking: a signature is valid only after the very system prompt, tools and
-//! messages that it was made for. Gateways pass such signatures on in chat's `reasoning_details`.
+//! Anthropic's rule for thinking blocks: a signature is valid only after exactly the system prompt,
+//! tools and messages that it was made for. Gateways pass such signatures on in the
+//! `reasoning_details` of chat completions.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::*;
 
-/// What a signature made for the first `count` messages of this request ends with.
+/// The suffix that ties a signature to the first `count` messages of this request.
 pub(super) fn binding(body: &Value, count: usize) -> String {
     let messages = body["messages"].as_array().into_iter().flatten().take(count);
     let mut hasher = DefaultHasher::new();
@@ -15,7 +16,7 @@ pub(super) fn binding(body: &Value, count: usize) -> String {
     format!("{:016x}", hasher.finish())
 }
 
-/// Checks a block in the message at this position.
+/// Checks the signature of a thinking block in the message at index `at`.
 pub(super) fn check(
     body: &Value,
     at: usize,

@@ -1,4 +1,4 @@
-//! Writing a reply as each provider streams it.
+//! Encodes a reply as each provider would stream it.
 
 use super::*;
 
@@ -9,12 +9,12 @@ const OUTPUT_TOKENS: u64 = 7;
 #[derive(Default, Clone)]
 pub struct Reply {
     pub text: String,
-    /// Each is a tool and its arguments, which need not be JSON.
+    /// Each call is a tool's name and its arguments, which need not be valid JSON.
     pub calls: Vec<(String, String)>,
     pub reasons: bool,
     /// Whether a chat reply has Anthropic's signed thinking, in pieces, as OpenRouter streams it.
     pub through_gateway: bool,
-    /// Ties its signature to the request. The server sets it.
+    /// The suffix that ties the reply's signature to the request. The mock server sets it.
     pub binding: String,
     pub out_of_tokens: bool,
     pub refuses: bool,
@@ -33,7 +33,7 @@ impl Reply {
         Self { calls: vec![(tool.into(), arguments.into())], ..Self::default() }
     }
 
-    /// One piece for each event.
+    /// Encodes the reply as a stream, with one chunk for each event.
     pub fn events(&self, wire: Wire, input_tokens: usize) -> Vec<Vec<u8>> {
         let events = match wire {
             Wire::Chat => self.chat(input_tokens),

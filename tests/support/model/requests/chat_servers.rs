@@ -1,11 +1,11 @@
-//! What servers other than OpenAI's refuse in a chat completion. Wharf cannot know which server it
-//! talks to, so its requests must suit them all.
+//! The extra rules that servers have for chat completions. Wharf cannot know which server it talks
+//! to, so its requests must satisfy all of them.
 
 use super::*;
 
 pub(super) fn check(body: &Value) -> Checked {
     let messages = items(&body["messages"]);
-    // Mistral, and many chat templates.
+    // The rules of Mistral and many chat templates.
     for pair in messages.windows(2) {
         let (before, role) = (text(&pair[0]["role"]), text(&pair[1]["role"]));
         let is_in_order = match role {
@@ -15,16 +15,16 @@ pub(super) fn check(body: &Value) -> Checked {
         };
         require(is_in_order, &format!("Unexpected role '{role}' after role '{before}'"))?;
     }
-    // OpenAI.
+    // OpenAI's rule.
     let has_settings =
         ["tool_choice", "parallel_tool_calls"].iter().any(|it| body.get(it).is_some());
     require(body["tools"].is_array() || !has_settings, "only allowed when 'tools' are specified")?;
-    // DeepSeek.
+    // DeepSeek's rule.
     let reasons = |message: &&Value| message["reasoning_content"].is_string();
     let replies = messages.iter().filter(|message| message["role"] == "assistant");
     let is_passed_back = replies.skip_while(|it| !reasons(it)).all(|it| reasons(&it));
     require(is_passed_back, "The `reasoning_content` must be passed back to the API.")?;
-    // Anthropic, behind OpenRouter.
+    // Anthropic's rule, when it is reached through OpenRouter.
     for (at, message) in messages.iter().enumerate() {
         for block in items(&message["reasoning_details"]) {
             signatures::check(body, at, &block["text"], &block["signature"])?;

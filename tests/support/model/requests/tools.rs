@@ -1,5 +1,5 @@
-//! The rules that providers have for a request's tools. Every wire format gets all of them, because
-//! gateways put any provider behind any format.
+//! The providers' rules for the tools in a request. All of them apply to every API, because a
+//! gateway can put any provider behind any API.
 
 use super::*;
 
@@ -9,7 +9,8 @@ const TYPES: [&str; 7] = ["object", "array", "string", "integer", "number", "boo
 pub(super) fn check(tools: &[Value]) -> Checked {
     require(tools.len() <= MOST_TOOLS, "tools: array too long")?;
     let mut names = HashSet::new();
-    // The other types, such as the namespaces that Codex sends, have no schema of their own.
+    // Check only function tools. Other types, such as the namespaces that Codex sends, have no
+    // schema.
     let functions = tools.iter().filter(|tool| tool.get("type").is_none_or(|it| it == "function"));
     for tool in functions.map(|tool| tool.get("function").unwrap_or(tool)) {
         let name = tool["name"].as_str().unwrap_or_default();
@@ -41,7 +42,7 @@ fn check_top(schema: &Value) -> Checked {
     check_schema(schema, schema)
 }
 
-/// Draft 2020-12, and what OpenAI and Gemini ask for beyond it.
+/// Checks a schema against JSON Schema draft 2020-12, and the extra rules of OpenAI and Gemini.
 fn check_schema(schema: &Value, root: &Value) -> Checked {
     require(schema.is_object(), "a schema is not an object")?;
     let is_array = schema["type"] == "array" || items(&schema["type"]).contains(&json!("array"));
