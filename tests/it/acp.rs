@@ -13,7 +13,7 @@ async fn begin(editor: &Bridge, session: &Value, text: &str) {
     editor.send(json!({"id": "asked", "method": "session/prompt", "params": params})).await;
 }
 
-/// The updates up to the response, and the response.
+/// Reads until the response arrives. Returns the updates that came before it, and the response.
 async fn finish(editor: &Bridge) -> (Vec<Value>, Value) {
     let mut updates = Vec::new();
     loop {

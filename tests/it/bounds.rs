@@ -1,11 +1,13 @@
-//! Input past a limit is refused in little memory, and the cost of a job grows no faster than it does.
+//! Input beyond a limit is refused without using much memory, and a job's cost grows linearly with
+//! its size.
 
 use rustix::process::{Pid, Resource, Rlimit};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::support::*;
 
-/// Each input is larger, or would take more to hold whole.
+/// The memory cap. Each test's input is larger than this, or would need more than this to be loaded
+/// whole.
 const CAP_MIB: u64 = 400;
 
 fn cap(process: Pid) {
@@ -14,7 +16,8 @@ fn cap(process: Pid) {
 }
 
 async fn capped(setup: Setup) -> Host {
-    // Each thread's stack counts against the cap, and so does what the allocator has reserved.
+    // Limit the threads and the allocator's reserve, because their stacks and reservations count
+    // against the cap.
     let setup = setup.env("TOKIO_WORKER_THREADS", "2").env("MIMALLOC_ARENA_RESERVE", "32MiB");
     let host = setup.start().await;
     assert!(host.memory("VmData") < CAP_MIB / 4);
@@ -110,7 +113,8 @@ fn a_prompt_with_no_end_is_refused() {
 #[test]
 fn an_import_with_no_end_of_line_is_refused() {
     let setup = Setup::new();
-    // A log's line may be 512 MiB, and the buffer that holds it grows by doubling.
+    // This needs a higher cap, because a log's line may be 512 MiB and its buffer grows by
+    // doubling.
     let script = format!("ulimit -d {}; ! {WHARF:?} import 2>&1 </dev/zero", 4 << 20);
     let said = shell(&setup.home(), &format!("export WHARF_HOME=$PWD; {script}"));
     assert_has!(said, "a line longer than any that Wharf writes");
@@ -126,10 +130,10 @@ async fn a_chat_refuses_a_line_that_is_too_long_and_takes_the_next() {
     assert_has!(said, "the next");
 }
 
-/// Compares the processor time that the host spends on a job of some size and on one ten times as
-/// large. Unlike the time on the clock, that ratio hardly depends on the machine or on its load.
+/// Compares the host's processor time for a job and for one ten times as large. Unlike wall-clock
+/// time, that ratio hardly depends on the machine or its load.
 async fn assert_linear(host: &Host, name: &str, size: usize, job: impl AsyncFn(&Session, usize)) {
-    /// In hundredths of a second. Less than this is not measured well.
+    /// The smallest cost that can be measured reliably, in hundredths of a second.
     const LEAST: u64 = 4;
     let mut costs = Vec::new();
     for size in [size, size * 10] {
@@ -137,7 +141,7 @@ async fn assert_linear(host: &Host, name: &str, size: usize, job: impl AsyncFn(&
         job(&session, size).await;
         costs.push(host.processor_ticks() - before);
     }
-    // A cost that grew with the square would be a hundred times as much.
+    // A quadratic cost would be a hundred times as high.
     assert!(costs[1] <= costs[0].max(LEAST) * 30, "{name}: {costs:?}");
 }
 

@@ -190,7 +190,7 @@ async fn a_turn_is_kept_for_a_host_that_has_its_model() {
     bare.run(&["stop"]).await;
     assert_has!(bridge.fails("session_wait", wait.clone(), "model_not_configured").await, "held");
     assert_has!(bridge.call("session_status", wait.clone()).await["last_turn"]["activity"], "held");
-    // From a shell that names a model, a restart gives it to a host that a bridge started.
+    // If the shell sets a model, `wharf restart` passes it to a host that a bridge started.
     assert!(host.setup.run(&["restart"]).await.0);
     assert_eq!(bridge.call("session_wait", wait).await["final_text"], "echo: work");
 }

@@ -1,4 +1,4 @@
-//! What checkpoints hold, and whose changes they take them for, when conditions are bad.
+//! What checkpoints include, and whom they attribute changes to, under difficult conditions.
 
 mod edited_meanwhile;
 mod full_disk;
@@ -8,7 +8,7 @@ mod neighbours;
 
 use crate::support::*;
 
-/// The paths in a diff, and those that it names as left out.
+/// Returns the paths in a diff, and the paths in its `left_out`.
 async fn diff_of(session: &Session, arguments: Value) -> (Value, Value) {
     let diff = session.call("session_diff", arguments).await;
     (json!(each(&diff["files"], "path")), diff.get("left_out").cloned().unwrap_or(json!([])))

@@ -61,7 +61,7 @@ async fn a_time_out_ends_the_whole_tree_and_keeps_the_output() {
     assert_eq!((&ran["timed_out"], ran.get("exit_code")), (&json!(true), None));
     gate.all_ended().await;
     let shell_pid: u32 = text(&ran["output"]).trim().parse().unwrap();
-    // The session is asked about a zombie, since a pod numbers its processes by itself.
+    // Check for a zombie from inside the session, because a pod has its own process ids.
     session.output(&format!("test -e /proc/$$ && test ! -e /proc/{shell_pid}")).await;
 }
 

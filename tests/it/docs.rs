@@ -21,7 +21,7 @@ fn the_tool_reference_is_current() {
 
 #[test]
 fn the_openapi_document_is_current() {
-    // One line for each path keeps it short, and its diffs readable.
+    // Write one line for each path, which keeps the file short and its diffs readable.
     let document = wharfd_server::openapi(&Table::new(tools())).to_string();
     check("openapi.json", |_| document.replace("\"/api/", "\n\"/api/") + "\n");
 }

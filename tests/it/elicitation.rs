@@ -1,4 +1,4 @@
-//! Approvals that an MCP client is asked for with a form.
+//! Asking an MCP client for approvals with an elicitation form.
 
 use futures::StreamExt;
 

@@ -1,8 +1,9 @@
-//! Text as people and Windows save it.
+//! Text files in the encodings and line endings that editors, especially on Windows, produce.
 
 use crate::support::*;
 
-/// The text with each byte order mark or none, each line ending, and a last one or none.
+/// Every way to save the text: with each byte order mark or none, with each kind of line ending,
+/// and with or without a final one.
 fn savings(text: &str) -> impl Iterator<Item = Vec<u8>> {
     let endings = [text.to_owned(), text.replace('\n', "\r\n")];
     let texts = endings.into_iter().flat_map(|text| [text.trim_end().to_owned(), text]);
@@ -129,7 +130,7 @@ async fn a_write_does_not_mix_encodings() {
     assert_has!(refusal, "line 2");
     assert_has!(refusal, "iconv");
     assert_eq!(std::fs::read(session.root.join("latin")).unwrap(), b"caf\xe9\nx\n");
-    // UTF-8 that the file had before may stay.
+    // Non-ASCII UTF-8 text is allowed if the file already had it.
     session.write("mixed", "\u{fffd}\né\ny\n").await;
     assert_eq!(std::fs::read(session.root.join("mixed")).unwrap(), b"\xff\n\xc3\xa9\ny\n");
 }

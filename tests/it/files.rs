@@ -178,7 +178,8 @@ async fn a_file_in_memory_is_read_as_one_on_the_disk_is() {
     let whole = format!("{}/d/f", text(&session.status().await["workspace"]));
     for path in ["d/f", &whole, "d", "d/f/", "d/x", "empty", "long", "in", "out", "up/out", "fifo"]
     {
-        // A path with `..` is never read in place.
+        // A path with `..` never takes the fast path for reads, so it gives the result to compare
+        // with.
         let roundabout = &format!("d/../{}", if path == whole { "d/f" } else { path });
         let slow = session.result("read_file", json!({"path": roundabout, "offset": 1})).await;
         let quick = session.result("read_file", json!({"path": path, "offset": 1})).await;

@@ -1,5 +1,6 @@
-//! Sound input, spoilt at random, for the parsers that Wharf has of its own. Whatever comes in, there
-//! is an answer, and it is never `internal`. The binary checks its arithmetic in this profile.
+//! Fuzzes Wharf's own parsers with valid input that is corrupted at random. Every input must get an
+//! answer, and never the error `internal`. In this profile the binary checks for arithmetic
+//! overflow.
 
 mod calls;
 mod messages;
@@ -9,7 +10,7 @@ use fastrand::Rng;
 
 use crate::support::*;
 
-/// Text that means something to one parser or another.
+/// Strings that are special to at least one of the parsers.
 #[rustfmt::skip]
 const PIECES: &[&str] = &[
     "", " ", "\n", "\r\n", "\t", "\0", "\x1b[", "\"", "\\", "'", ".", "..", "/", "-", "_",
@@ -19,7 +20,7 @@ const PIECES: &[&str] = &[
     "term_", "C-", "M-", "S-", "F",
 ];
 
-/// A generator for each round: `usual` of them, times `WHARF_FUZZ_SCALE`.
+/// Yields a random generator for each round. There are `usual` times `WHARF_FUZZ_SCALE` rounds.
 fn rounds(usual: u64) -> impl Iterator<Item = Rng> {
     let (seed, scale) = (setting("WHARF_FUZZ_SEED", 1), setting("WHARF_FUZZ_SCALE", 1));
     let mut random = Rng::with_seed(seed);
@@ -46,7 +47,7 @@ fn spoil_bytes(random: &mut Rng, bytes: &mut Vec<u8>) {
 
 fn spoil_text(random: &mut Rng, text: &str) -> String {
     if random.bool() {
-        // Ids and cursors are numbers in a frame.
+        // Ids and cursors are numbers with text around them, so try boundary values for the number.
         let numbers = text.split(|c: char| !c.is_ascii_digit()).filter(|run| !run.is_empty());
         if let Some(number) = random.choice(numbers.collect::<Vec<_>>()) {
             let edge = [0, 1, 3, 1 << 32, u64::MAX >> 1, u64::MAX - 1, u64::MAX];
@@ -58,7 +59,7 @@ fn spoil_text(random: &mut Rng, text: &str) -> String {
     String::from_utf8_lossy(&bytes).into()
 }
 
-/// Changes one place in it.
+/// Corrupts one randomly chosen part of the value.
 fn spoil(random: &mut Rng, value: &mut Value) {
     let goes_deeper = random.u32(..8) > 0;
     match value {
@@ -76,7 +77,8 @@ fn spoil(random: &mut Rng, value: &mut Value) {
             *value = random.choice(list(&edges)).unwrap().clone();
         }
         _ => {
-            // A parser of JSON goes 128 deep, and a log's entry adds some levels of its own.
+            // The JSON parser allows 128 levels, and a log entry wraps the value in a few more, so
+            // aim near the limit.
             let deep = (0..random.u32(115..126)).fold(json!(0), |inner, _| json!([inner]));
             let others =
                 json!([null, true, 0, [], {}, [value], value.to_string(), piece(random), deep]);
@@ -85,7 +87,7 @@ fn spoil(random: &mut Rng, value: &mut Value) {
     }
 }
 
-/// The result of a call, or `None` if it is refused for a reason.
+/// Returns the result of a call, or `None` if it is refused. Fails the test on an internal error.
 async fn attempt(client: &Client, tool: &str, arguments: Value) -> Option<Value> {
     let (status, body) = client.rest(&format!("POST /api/tools/{tool}"), arguments.clone()).await;
     assert!(status != 500 && !body.to_string().contains("hit a bug"), "{tool} {arguments}: {body}");

@@ -73,7 +73,7 @@ async fn loose_accept_and_scheme_are_served_as_json() {
         let answer: Value = request.json(&list_tools()).send().await.unwrap().json().await.unwrap();
         assert!(answer["result"]["tools"].is_array(), "{accept}: {answer}");
     }
-    // An HTTP library would add the header.
+    // Write the request by hand, because an HTTP library would add an `Accept` header.
     let (url, body) = (host.client.url(), list_tools().to_string());
     let address = url.trim_start_matches("http://");
     let request = format!(
@@ -175,7 +175,7 @@ async fn status_and_cancel_answer_while_500_calls_wait() {
     let (host, model) = Host::with_model(Wire::Chat).await;
     let (session, _held) = (host.scratch().await, model.hold());
     session.begin("work").await;
-    // The first progress message shows that a call has arrived and waits.
+    // The first progress notification shows that the call has arrived and is waiting.
     let arguments = json!({"session_id": session.id, "wait_seconds": 100});
     let params =
         json!({"name": "session_wait", "arguments": arguments, "_meta": {"progressToken": 1}});

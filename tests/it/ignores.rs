@@ -35,7 +35,7 @@ async fn the_global_ignore_file_holds_wherever_git_finds_it() {
         format!("{included}; git config -f .gitconfig include.path more"),
         format!("{included}; git config -f .gitconfig includeIf.gitdir:work/.path '~/more'"),
         format!("{included}; git config -f .gitconfig includeIf.onbranch:main.path more"),
-        // The last value wins, and a condition that does not hold changes nothing.
+        // The last value wins, and an include whose condition is false has no effect.
         format!(
             "{included}; git config -f other core.excludesFile /dev/null; cat other more > .gitconfig
              git config -f .gitconfig includeIf.gitdir:/elsewhere/.path other"

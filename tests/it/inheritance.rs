@@ -1,4 +1,5 @@
-//! What hosts, holders and programs get from whoever started them, and how a holder's start fails.
+//! What hosts, holders and programs inherit from the process that started them, and the errors when
+//! a holder cannot start.
 
 use std::process::Stdio;
 
@@ -6,14 +7,14 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 
 use crate::support::*;
 
-/// Starts `wharf` through a shell script, in which `"$@"` is its arguments.
+/// Starts `wharf` through a wrapper script, in which `"$@"` stands for the arguments to `wharf`.
 fn behind(mut setup: Setup, script: &str) -> Setup {
     let make = format!("cat > wharf <<'EOF'\n#!/bin/bash\n{script}\nEOF\nchmod +x wharf");
     setup.program = setup.folder("wrapper", &make).join("wharf");
     setup
 }
 
-/// A caller with a lock, an open file, and ignored and blocked signals.
+/// Starts `wharf` from a process that has a lock, an open file, and ignored and blocked signals.
 fn from_untidy_caller(setup: Setup) -> Setup {
     let (lock, file) = (setup.path("job.lock"), setup.path("outside"));
     let signals = "--ignore-signal=HUP,INT,QUIT,CHLD,TSTP --block-signal=TERM,USR1,USR2,CHLD";
@@ -21,7 +22,7 @@ fn from_untidy_caller(setup: Setup) -> Setup {
     behind(setup, &format!("{open}; exec env {signals} {WHARF:?} \"$@\""))
 }
 
-/// The set of signals in a line of `/proc/PID/status`, with signal 1 as the lowest bit.
+/// Reads a signal mask from `/proc/PID/status`. Signal 1 is the lowest bit.
 fn signals(pid: &str, field: &str) -> u64 {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
     let set = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
@@ -49,7 +50,7 @@ async fn a_host_that_a_command_starts_keeps_nothing_of_that_command() {
     assert_eq!(std::fs::read_link(format!("/proc/{pid}/cwd")).unwrap().to_str(), Some("/"));
     assert_eq!(signals(&pid, "SigIgn:"), PIPE);
     assert_programs_inherit_nothing(&setup).await;
-    // These work by signals that the caller had blocked.
+    // These commands rely on signals that the caller had blocked.
     setup.stdout(&["restart"]).await;
     assert_programs_inherit_nothing(&setup).await;
     setup.stdout(&["stop"]).await;
@@ -101,8 +102,8 @@ async fn a_holder_and_a_pods_worker_drop_what_they_inherit() {
 
 #[tokio::test]
 async fn the_error_says_why_a_holder_did_not_start() {
-    // Started through the dynamic loader, the host's own program is that loader. So the holder
-    // fails before any of Wharf's code runs.
+    // When the host is started through the dynamic loader, its executable is the loader. Starting a
+    // holder from that executable fails before any of Wharf's code runs.
     let loader = format!("$(ldd {WHARF:?} | grep -o '/[^ ]*/ld-[^ ]*' | tail -n 1)");
     let host = behind(Setup::new(), &format!("exec {loader} {WHARF:?} \"$@\"")).start().await;
     let session = host.scratch().await;

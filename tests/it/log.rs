@@ -159,7 +159,7 @@ async fn the_mirror_follows_the_log_hides_from_git_and_is_never_read() {
     assert!(session.call("session_diff", json!({})).await["left_out"].is_null());
 }
 
-/// The fixture holds every type of entry. It is never changed: a new format gets a new one.
+/// The fixture has every type of entry. Never change it: add a new fixture for a new format.
 #[tokio::test]
 async fn a_log_of_format_1_opens_whole_and_goes_on() {
     let (fixture, id) = (include_str!("../fixtures/log-1.jsonl"), "s_00000000000000f1");

@@ -1,4 +1,4 @@
-//! Wharf's behaviour, shown on the real binary over real sockets.
+//! Integration tests of Wharf's behaviour, using the real binary and real sockets.
 
 #[path = "../support/mod.rs"]
 mod support;

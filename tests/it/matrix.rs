@@ -1,5 +1,5 @@
-//! Every tool on every face, for every role and every standing in a session, against the table in
-//! `docs/team.md`.
+//! Checks the access table in `docs/team.md`: every tool on every interface, for every role and
+//! every access level.
 
 use futures::StreamExt;
 use reqwest::Method;
@@ -9,12 +9,12 @@ use crate::support::*;
 
 const ROLES: [&str; 3] = ["viewer", "member", "admin"];
 const ACCESS: [&str; 4] = ["", "read", "write", "own"];
-/// Who has each access to the session.
+/// The principal who has each access level in the session.
 const NAMES: [&str; 4] = ["stranger", "reader", "writer", "ana"];
 const MISSING: &str = "s_0000000000000000";
 
-/// The least role and access that the docs give a tool, as places in `ROLES` and `ACCESS`. An
-/// unlisted tool counts as the listed one that it resembles.
+/// The minimum role and access level that the docs give for a tool, as indexes into `ROLES` and
+/// `ACCESS`. An unlisted tool counts as the listed tool that it resembles.
 fn documented(tool: &str) -> (usize, usize) {
     let tool = match tool {
         "host_diagnose" => return (2, 0),
@@ -98,7 +98,7 @@ async fn team() -> (Host, Model, Session, Vec<Standing>) {
     (host, model, session, standings)
 }
 
-/// A sound value for each argument that the tool requires.
+/// A valid value for each argument that the tool requires.
 fn arguments(tool: &Tool, session: &str) -> Value {
     let required = tool.input_schema.get("required").map_or(&[][..], list);
     let values = required.iter().map(text).map(|name| {
@@ -172,7 +172,7 @@ async fn every_route_is_open_to_those_whom_the_docs_name() {
 async fn resources_tasks_and_streams_count_as_their_tools() {
     let (_host, _model, session, standings) = team().await;
     let uri = |id: &str| format!("wharf://sessions/{id}/transcript");
-    // MCP's own error for a missing resource has only the message.
+    // MCP's standard error for a missing resource has only a message, and no Wharf error body.
     let failure = |response: Value| match &response["error"] {
         error if error["data"]["uri"].is_string() => {
             json!({"code": "session_not_found", "message": error["message"]})

@@ -6,7 +6,8 @@ async fn metrics_count_calls_turns_and_tokens() {
     let session = host.scratch().await;
     session.prompt("hello").await;
     session.fails("read_file", json!({"path": "missing"}), "not_found").await;
-    // A turn is counted just after its end is logged, and before the next begins.
+    // Run a second turn, because a turn is counted only just after its end is logged, but always
+    // before the next turn begins.
     session.prompt("again").await;
     let metrics = host.client.metrics().await;
     assert_has!(metrics, "wharf_call_seconds_count{tool=\"session_prompt\"} 2\n");

@@ -1,5 +1,6 @@
-//! Outside agents: `wharf acp` in front of a second host for the ordinary work, and a puppet for
-//! those that die, forget, repeat themselves or tell too much.
+//! Outside agents. The ordinary cases use `wharf acp` in front of a second host as the agent. A
+//! scripted `puppet` plays agents that crash, lose their session, repeat themselves or leak
+//! secrets.
 
 mod authentication;
 mod unfinished;
@@ -12,7 +13,7 @@ async fn with_puppet() -> Host {
     Setup::new().config(&puppet::agent("puppet")).start().await
 }
 
-/// A host whose agent `guest` is the second host, and that one's model.
+/// Returns a host, the second host that serves as its agent `guest`, and the second host's model.
 async fn with_guest(limits: &str) -> (Host, Host, Model) {
     let model = Model::start(Wire::Chat).await;
     let other = Setup::new().model(&model).config("approval = 'ask'").start().await;
@@ -58,7 +59,8 @@ async fn an_outside_turn_is_cancelled_and_never_sent_twice() {
     soon("the request to end", held.closed()).await;
     assert_eq!(session.wait().await["stop_reason"], "cancelled");
 
-    // With `auto`, what it asks is allowed. Once idle it is stopped.
+    // In an `auto` session the agent's permission requests are granted. The agent is stopped once
+    // it is idle.
     assert_eq!(session.prompt(&writing(&["a"])).await["stop_reason"], "end_turn");
     for program in list(&session.status().await["terminals"]) {
         session.terminal_of(program).ended().await;

@@ -1,4 +1,4 @@
-//! Globs as models write them, and searches that say why they found nothing.
+//! Globs in the forms that models write, and the hints that explain an empty search result.
 
 use crate::support::*;
 

@@ -18,7 +18,8 @@ async fn a_waiting_call_reports_progress_or_else_sends_heartbeats() {
     assert_eq!(beat["params"]["progressToken"], "p");
     assert!(beat["params"]["progress"].as_f64() > first["params"]["progress"].as_f64());
 
-    // With no token there can be no progress, but a proxy still sees life.
+    // Without a progress token there are no notifications, but heartbeats still keep a proxy from
+    // closing the connection.
     let wait = json!({"name": "session_wait", "arguments": {"session_id": session.id}});
     let mut silent = host.client.prepare("tools/call", wait).send().await.unwrap();
     assert_eq!(silent.chunk().await.unwrap().unwrap(), ":\n\n");

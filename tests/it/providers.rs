@@ -56,7 +56,7 @@ async fn calls_are_told_apart_however_a_chat_server_numbers_them() {
     ] {
         let (host, model) = Host::with_model(Wire::Chat).await;
         let deltas = list(&pieces).iter().map(|piece| json!({"delta": {"tool_calls": [piece]}}));
-        // Such servers also say "stop" where there are calls to run.
+        // Such servers also give the finish reason "stop" when the reply has tool calls.
         let choices = deltas.chain([json!({"delta": {}, "finish_reason": "stop"})]);
         let events = choices
             .map(|choice| format!("data: {}\n\n", json!({"choices": [choice]})).into_bytes());

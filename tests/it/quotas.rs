@@ -39,7 +39,7 @@ async fn racing_calls_get_no_more_than_the_quota_and_a_restart_frees_none() {
     for (tool, arguments) in counted {
         sessions[0].call(tool, arguments).await;
     }
-    // To use a closed session is to open it.
+    // Using a closed session reopens it, which counts against the quota.
     sessions[1].fails("list_files", json!({}), "quota_exceeded").await;
 }
 
@@ -50,7 +50,8 @@ async fn one_principals_flood_is_refused_and_leaves_the_others_alone() {
     let flood = join_all((0..200).map(|_| ana.authorised(Method::GET, "/api/sessions").send()));
     let (flood, _) = tokio::join!(flood, bo.open(json!({"scratch": true})));
     let refused: Vec<_> = flood.into_iter().flatten().filter(|it| it.status() == 429).collect();
-    // A burst of five seconds' worth is let in, and then one a second for as long as the flood takes.
+    // The limit allows a burst of five seconds' worth, and then one request a second while the
+    // flood lasts.
     assert!((50..=195).contains(&refused.len()), "{}", refused.len());
     assert_eq!(refused[0].headers()["retry-after"], "1");
     bo.call("session_list", json!({})).await;

@@ -1,6 +1,6 @@
 use crate::support::*;
 
-/// Each command leaves its number in `runs`.
+/// A script in which each command appends its number to the file `runs`.
 fn counting_turn() -> String {
     let count = |number| json!(["run_command", {"command": format!("echo {number} >> runs")}]);
     let write = json!(["write_file", {"path": "note", "content": "x"}]);
@@ -11,8 +11,8 @@ fn runs(session: &Session) -> String {
     std::fs::read_to_string(session.root.join("runs")).unwrap_or_default().replace('\n', "")
 }
 
-/// Whatever the moment of a crash, it leaves a log that ends after some entry. So each such log is
-/// put in place, with no trace of the commands, and what runs from there on is counted.
+/// A crash at any moment leaves a log that ends after some entry. So the test installs each prefix
+/// of the log in turn, removes the traces of the commands, and counts which commands then run.
 #[tokio::test]
 async fn from_every_step_boundary_the_turn_finishes_and_repeats_nothing() {
     for wire in Wire::ALL {

@@ -1,7 +1,8 @@
-//! The compatibility promises, checked against recordings of each release.
+//! Checks the compatibility promises against recordings of each release.
 //!
 //! Each folder in `tests/fixtures/releases` was recorded from one release's binary. These tests use
-//! only the binary under test and those files, so they hold however the crates are arranged.
+//! only the binary under test and those files, so they do not depend on how the crates are
+//! arranged.
 
 mod archive;
 mod comparison;
@@ -19,7 +20,7 @@ use std::path::{Path, PathBuf};
 use crate::support::*;
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/releases");
-/// Stands for the test's temporary folder in a recording.
+/// The placeholder for the test's temporary folder in a recording.
 const ROOT: &str = "{root}";
 
 /// The folder that holds one release's recordings.
@@ -35,7 +36,7 @@ impl Release {
 
     fn load(&self, name: &str) -> Value {
         let path = self.0.join(name);
-        // A test's output is shown if it fails, and then this says which release it failed on.
+        // A test's output is shown only if it fails, and this line then says on which release.
         println!("checking against {}", path.display());
         std::fs::read_to_string(path).unwrap().parse().unwrap()
     }
@@ -64,12 +65,12 @@ fn replaced(value: &Value, from: &str, to: &str) -> Value {
     value.to_string().replace(from, to).parse().unwrap()
 }
 
-/// The members of an object. Anything else has none.
+/// The members of an object, or nothing if the value is not an object.
 fn members(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
     value.as_object().into_iter().flatten()
 }
 
-/// The items of an array. Anything else has none.
+/// The items of an array, or nothing if the value is not an array.
 fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
@@ -81,7 +82,8 @@ fn setup_for(program: &Path) -> Setup {
     setup
 }
 
-/// Keeps the recording machine's own folders out of what a release sends and stores.
+/// A set-up with a fixed `PATH`, which keeps the recording machine's own folders out of the
+/// recording.
 fn setup_for_recording(program: &Path) -> Setup {
     setup_for(program).env("PATH", "/usr/bin:/bin")
 }
@@ -94,7 +96,7 @@ async fn record_a_release() {
     let program = Path::new(&variable("WHARF_RELEASE_PROGRAM")).canonicalize().unwrap();
     let release = Release(Path::new(FIXTURES).join(variable("WHARF_RELEASE_NAME")));
     std::fs::create_dir_all(&release.0).unwrap();
-    // A recording that exists is kept, since it is what later versions are checked against.
+    // Never overwrite an existing recording, because later versions are checked against it.
     let lacks = |name| !release.0.join(name).exists();
     if lacks(surface::FILE) {
         release.save(surface::FILE, &surface::record(&program).await);

@@ -101,7 +101,7 @@ async fn events_resume_after_each_one_with_no_gap_or_repeat() {
             }
         };
         assert_eq!((text(&live["text"]), &live["first"]), (piece, &json!(first)));
-        // An entry in the middle of a reply does not make its text start again.
+        // An entry that is logged in the middle of a reply does not restart the reply's live text.
         session.write("file", piece).await;
         while next().await.1["type"] != "tool_finished" {}
     }

@@ -7,7 +7,8 @@ async fn rewinding_to_any_turn_gives_its_exact_tree_and_conversation() {
         let mut random = fastrand::Rng::with_seed(seed);
         let session =
             host.open_on(&format!("seed{seed}"), "mkdir a; echo one > a/b; echo one > b").await;
-        // What was so before each turn or rewind, and the prompts that were in the conversation.
+        // Track the state before each turn or rewind, and the prompts that were in the
+        // conversation.
         let (mut points, mut prompts) = (Vec::new(), Vec::<String>::new());
         for _ in 0..10 {
             let before = (tree(&session.root), prompts.clone());
@@ -85,7 +86,8 @@ async fn a_path_that_someone_else_has_changed_is_a_conflict_and_nothing_is_touch
         let why = session.fails("session_rewind", first.clone(), "edit_conflict").await;
         assert!(why.contains("shared") && !why.contains("other"), "{why}");
         assert_eq!(tree(&session.root), before);
-        // The person's line would be lost even though the session wrote last.
+        // A rewind would lose the person's line even if the session wrote last, so it must still be
+        // refused.
         session.turn_running("echo agent again >> shared").await;
     }
     assert_has!(model.last().dialogue()[0], "tee shared other");

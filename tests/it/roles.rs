@@ -1,4 +1,4 @@
-//! What keeps principals apart: roots, the sandbox, shares and the rules of roles.
+//! Isolation between principals: roots, the sandbox, shares and the rules of roles.
 
 use futures::StreamExt;
 
@@ -39,7 +39,8 @@ async fn a_members_command_cannot_read_another_members_workspace() {
         let scratch = bo.open(json!({"scratch": true})).await;
         scratch.write("bin/file", "secret").await;
 
-        // Folders on the owner's PATH can be read. A member's PATH must open nothing.
+        // The folders on the host owner's PATH are readable. A member must not gain access by
+        // setting PATH.
         let path =
             format!("PATH=/usr/bin:/bin:{}/bin:{}/bin", other.display(), scratch.root.display());
         let session = ana.open(json!({"cwd": own, "env": [path]})).await;
@@ -183,7 +184,7 @@ async fn the_sessions_and_turns_of_a_removed_role_lose_their_rights() {
         own.by(caller).fails("session_prompt", json!({"text": "Hi"}), "forbidden").await;
     }
 
-    // With a token of another role, its owner has the session back.
+    // The session's owner can use it again with a token that has another role.
     let member = host.principal(&["ci"]).await;
     own.by(&member).turn_running("true").await;
     shared.turn_running("true").await;

@@ -231,7 +231,7 @@ async fn a_read_only_session_runs_commands_that_cannot_write() {
     assert_eq!(session.file("file"), "text\n");
 }
 
-/// Runs `test` in a thread where the kernel seems to have no Landlock, as it does for its children.
+/// Runs `test` in a thread that, like its child processes, sees a kernel without Landlock.
 fn without_landlock(test: impl AsyncFnOnce() + Send + 'static) {
     use seccompiler::{SeccompAction, SeccompFilter};
     let thread = std::thread::spawn(|| {

@@ -12,7 +12,7 @@ async fn fifty_sessions_run_turns_at_once_and_see_only_their_own() {
         session.prompt(&script(json!([[write], [["list_files", {}]]]))).await
     }));
     let (turns, ()) = tokio::join!(turns, async {
-        // No answer is given until all fifty are asking.
+        // Hold back every answer until all fifty turns have a request pending.
         model.request(50).await;
         drop(held);
     });

@@ -1,5 +1,6 @@
-//! Clients on every face work without pause while faults strike, and a ledger of what was
-//! acknowledged is held against what the host has. `docs/testing.md` has the long form.
+//! The soak test. Clients on every interface work continuously while faults are injected, and a
+//! ledger of what was acknowledged is compared with what the host has. `docs/testing.md` shows how
+//! to run it for longer.
 //!
 //! The seed fixes the faults and each client's choices, but not how they interleave.
 
@@ -25,14 +26,14 @@ use crate::support::*;
 /// What the clients and the faults share.
 struct World {
     client: Client,
-    /// The surroundings of the clients that are processes.
+    /// The environment for the clients that run as separate processes.
     setup: Setup,
     home: PathBuf,
     disk: Disk,
     model: Model,
     ledger: RefCell<Ledger>,
     phase: watch::Sender<Phase>,
-    /// How many calls have ended, well or not.
+    /// How many calls have ended, successfully or not.
     calls: watch::Sender<u64>,
 }
 
@@ -48,18 +49,19 @@ impl World {
     async fn pass(&self, calls: u64, random: &mut Rng) {
         let (target, mut ended) = (*self.calls.borrow() + calls, self.calls.subscribe());
         soon("the clients", ended.wait_for(|ended| *ended >= target)).await.unwrap();
-        // So that what comes next does not always follow a reply.
+        // Pause for a random time, so that the next fault does not always come right after a reply.
         tokio::time::sleep(Duration::from_millis(random.u64(0..20))).await;
     }
 
-    /// Returns when any call ends, or the work is over.
+    /// Waits until any call ends, or the soak is over.
     async fn stirs(&self) {
         if *self.phase.borrow() != Phase::Over {
             self.calls.subscribe().changed().await.unwrap();
         }
     }
 
-    /// Runs two clients on each face for as long as `faults` takes, and waits for all that they began.
+    /// Runs two clients on each interface until `faults` finishes, and then waits for all the work
+    /// that they started.
     async fn under_load(&self, seed: u64, faults: impl Future<Output = ()>) {
         self.phase.send_replace(Phase::Up);
         let mut random = Rng::with_seed(seed);
@@ -113,7 +115,8 @@ async fn nothing_acknowledged_is_lost_nothing_runs_twice_and_nothing_leaks() {
     };
     world.under_load(random.u64(..), crashes(&mut random, &mut host)).await;
 
-    // A kill frees all that has leaked, so the last host meets the same faults and lives.
+    // Killing a host frees whatever it has leaked. So to find leaks, the last host gets the same
+    // faults but is not killed.
     let mut footprints = Vec::new();
     let rounds = (kills / 10).max(faults::KINDS);
     for _ in 0..4 {

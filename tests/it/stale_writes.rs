@@ -19,7 +19,7 @@ async fn turn(session: &Session, calls: &[Value]) -> Value {
     session.prompt(&script(calls.iter().map(|call| json!([call])).collect())).await
 }
 
-/// Asserts that the last of the calls is refused, and leaves `f` with the user's line.
+/// Asserts that the last of the calls is refused, and that `f` still has the user's line.
 async fn assert_refused(session: &Session, calls: &[Value]) {
     let said = turn(session, calls).await["final_text"].take();
     assert_has!(said, "edit_conflict");
@@ -48,7 +48,7 @@ async fn a_save_after_the_read_is_kept_until_the_agent_reads_again() {
     }
     assert_written(&session, &[read("f"), write("f")]).await;
 
-    // A direct write is never refused, and is someone else's change to the agent.
+    // A direct write is never refused, and for the agent it counts as someone else's change.
     shell(&session.root, "echo other > f");
     session.write("f", "user\n").await;
     assert_refused(&session, &[write("f")]).await;
@@ -65,7 +65,7 @@ async fn a_save_during_a_command_is_kept() {
     gate.open().await;
     assert_has!(session.wait().await["final_text"], "edit_conflict");
 
-    // A command that names the file may still have run for long enough for someone else to save it.
+    // Even a command that names the file may run long enough for someone else to save that file.
     assert_refused(&session, &[read("f"), run("sleep 2; echo user >> f"), write("f")]).await;
 }
 

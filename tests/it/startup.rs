@@ -37,7 +37,8 @@ async fn bad_settings_stop_the_host_before_it_binds() {
         ("allowed_hosts = ['https://a.example.com/']", ["allowed_hosts", "wharf.example.com"]),
     ] {
         let setup = Setup::new().config(config);
-        // Had it tried to bind first, this port would be the complaint.
+        // Use a port that is taken. If the host tried to bind before its checks, the error would be
+        // about the port.
         let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         let port = taken.local_addr().unwrap().port().to_string();
         let (started, output) = setup.run(&["serve", "--port", &port]).await;

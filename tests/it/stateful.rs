@@ -36,7 +36,7 @@ async fn closing_one_transport_session_frees_it_and_leaves_the_other() {
     assert_eq!(one.http(Method::DELETE).send().await.unwrap().status(), 204);
     assert_eq!((ping(&one).await, ping(&two).await), (404, 200));
     assert_eq!(two.call("session_status", json!({"session_id": "kept"})).await["name"], "kept");
-    // Revision 2026 has no transport sessions, and works beside them.
+    // Revision 2026 has no transport sessions, and still works in stateful mode.
     host.call("session_list", json!({})).await;
 }
 
@@ -56,7 +56,8 @@ async fn at_the_cap_bare_handshakes_go_before_clients_that_work() {
 async fn an_idle_transport_session_expires() {
     let host = stateful("limits.transport_idle_seconds = 1").await;
     let client = host.client.initialize(LEGACY).await.0;
-    // A verb that is refused looks the transport session up, and is no activity in it.
+    // Poll with a refused method, which looks the transport session up but does not count as
+    // activity.
     let probe = async || client.http(Method::PUT).send().await.unwrap().status();
     soon("the expiry", async { while probe().await == 405 {} }).await;
     assert_eq!(ping(&client).await, 404);

@@ -1,4 +1,5 @@
-//! `kill -9` keeps the page cache, so these look at the syncs themselves.
+//! Checks the syncs themselves, because `kill -9` keeps the page cache and so cannot reveal a
+//! missing sync.
 
 use std::io::Write;
 use std::path::Path;
@@ -52,7 +53,7 @@ async fn each_reply_follows_the_sync_of_all_that_its_call_wrote() {
 async fn a_clone_and_a_fork_are_synced_before_the_reply() {
     let (setup, disk) = Disk::under(Setup::new());
     let host = setup.start().await;
-    // A few files are synced one by one, and many all at once.
+    // Test both sizes, because a few files are synced one by one, and many are synced all at once.
     for count in [2, 200] {
         let files =
             format!("mkdir in; seq {count} | split -l 1 - in/f; ln -s in link; {INIT_REPO}");
@@ -91,7 +92,7 @@ async fn an_entry_that_a_killed_host_had_not_synced_is_synced_before_it_is_shown
     host.kill().await;
     let mut log = std::fs::OpenOptions::new().append(true).open(host.log_path(&session)).unwrap();
     writeln!(log, r#"{{"seq":1,"at":"2026-01-01T00:00:00Z","type":"closed"}}"#).unwrap();
-    // Likewise a log that had only just been given its name.
+    // The folder must be synced too, in case a log had been given its name just before the crash.
     shell(&host.setup.home(), "touch sessions");
     host.revive().await;
     assert_eq!(session.status().await["closed"], true);

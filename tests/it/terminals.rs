@@ -8,7 +8,7 @@ async fn a_shell_keeps_its_state_and_reports_its_end() {
     let session = host.scratch().await;
     let shell = session.terminal("", PROMPT).await;
     shell.send("x=6\n", PROMPT).await;
-    // The prompt that this is typed at is no answer to it.
+    // The prompt that was already on the screen must not satisfy the wait.
     assert_has!(shell.send("echo $((x * 7))\n", PROMPT).await, "\n42\n");
     let missed = shell.call("terminal_read", json!({"wait_for": "never", "wait_seconds": 0})).await;
     assert_eq!([&missed["matched"], &missed["running"]], [false, true]);
@@ -212,7 +212,8 @@ async fn text_that_a_program_clears_or_covers_stays_in_the_scrollback() {
 #[tokio::test]
 async fn a_program_can_close_its_terminal_and_open_it_again() {
     let host = Host::start().await;
-    // The pause lets the holder see the terminal closed, which nothing reports.
+    // The sleep gives the holder time to see that the terminal has been closed, which no event
+    // reports.
     let program = "exec </dev/null >log 2>&1; sleep 0.2; echo Word: >/dev/tty; read -r </dev/tty; echo got $REPLY >/dev/tty";
     host.scratch().await.terminal(program, "Word:").await.send("it\n", "got it").await;
 }

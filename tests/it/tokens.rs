@@ -9,7 +9,7 @@ async fn status(client: &Client) -> u16 {
     client.rest("GET /api/sessions", Value::Null).await.0
 }
 
-/// Trades a link's code for the `Set-Cookie` header and the key.
+/// Exchanges a sign-in link's code for the `Set-Cookie` header and the key.
 async fn redeem(client: &Client, code: &str) -> Option<(String, String)> {
     let response =
         client.bare(Method::POST, "/auth/redeem").body(code.to_owned()).send().await.unwrap();
@@ -153,7 +153,8 @@ async fn connect_has_each_client_pass_the_token_to_the_bridge_and_never_prints_i
         let printed = laptop.stdout(&["connect", client, "--url", "https://wharf.example"]).await;
         assert_has!(printed, passing);
         assert!(!printed.contains("wharf_secret"), "{printed}");
-        // A host on this machine that was given the variable refuses its home's token.
+        // A local host that was started with `WHARF_TOKEN` refuses its home's token, so the set-up
+        // mentions the variable here too.
         assert_has!(laptop.stdout(&["connect", client]).await, "WHARF_TOKEN");
     }
 }

@@ -23,7 +23,7 @@ async fn tabs_and_long_lines_reach_the_default_shell_and_its_commands() {
         assert!(session.file("f") == body, "{before}: {}", session.file("f"));
         assert_eq!(shown.get("hint"), None);
     }
-    // The lines are for the command that the same text starts.
+    // The later lines are input for the command that the first line starts.
     send(&shell, &format!("sed /^end/q > g; echo $((6 * 7))x\n{body}"), &[], "42x").await;
     assert!(session.file("g") == body, "{}", session.file("g"));
 }
@@ -35,7 +35,7 @@ async fn the_tab_key_completes_in_the_shell_and_is_a_tab_elsewhere() {
     let shell = session.terminal("", PROMPT).await;
     send(&shell, "cat unm", &["Tab", "Enter"], "found it").await;
     send(&shell, "sleep 0.2\nwc -c unm", &["Tab", "Enter"], "9 unmistakable").await;
-    // A person's keys, and a person's paste.
+    // Raw input from a person: typed keys, and then a bracketed paste.
     let keys = b"tr a-z A-Z < unm\t\recho '\x1b[200~a\tb\x1b[201~' | cat -T\r";
     shell.call("terminal_type", json!({"input": keys[..]})).await;
     assert_has!(shell.shows(r"a\^Ib").await, "FOUND IT");
@@ -89,7 +89,7 @@ async fn the_call_warns_when_its_text_starts_and_ends_another_line_editor() {
     assert_has!(send(&shell, &nested, &[], "42x").await["hint"], "take a tab as the Tab key");
     let direct = format!("{heredoc}echo $((6 * 8))x\n");
     assert_eq!(send(&shell, &direct, &[], "48x").await.get("hint"), None);
-    // Nobody can tell yet which program will read these tabs.
+    // The shell has not read these tabs yet, so Wharf cannot tell which program will read them.
     let unread = json!({"text": format!("sleep 600\n{heredoc}")});
     assert_has!(shell.call("terminal_send", unread).await["hint"], "take a tab as the Tab key");
     send(&shell, "", &["C-c"], r"\^C").await;

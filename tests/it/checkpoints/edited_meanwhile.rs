@@ -1,4 +1,4 @@
-//! A person goes on working while an apply or a rewind writes its files.
+//! A person keeps editing while an apply or a rewind is writing files.
 
 use std::path::Path;
 
@@ -13,7 +13,7 @@ async fn start() -> (Host, Model, Disk) {
     (setup.start().await, model, disk)
 }
 
-/// Makes the call on a slow disk, and runs `edit` as soon as it has changed the file `first`.
+/// Makes the call on a slow disk, and runs `edit` as soon as the call has changed the file `first`.
 async fn interrupt<T>(
     disk: &Disk,
     folder: &Path,
@@ -48,7 +48,7 @@ async fn an_apply_merges_an_edit_of_another_line_that_is_made_while_it_runs() {
 #[tokio::test]
 async fn an_apply_that_meets_a_conflict_halfway_takes_back_only_its_own_changes() {
     let (host, _model, disk) = start().await;
-    // Files are written from the first, and removed from the last.
+    // An apply writes files in ascending order of name, and removes them in descending order.
     let cases = [
         (CHANGE, "f10", "sed -i '1s/$/ person/' f69"),
         (CHANGE, "f10", "rm f69"),
@@ -75,7 +75,7 @@ async fn a_rewind_is_a_conflict_if_a_file_is_edited_before_it_is_reached() {
     let rewind = || session.fails("session_rewind", turn.clone(), "edit_conflict");
     let edit = "echo person >> f69";
     assert_has!(interrupt(&disk, &session.root, ("f10", edit), rewind()).await, "f69");
-    // The edit has not become the session's.
+    // A second rewind fails too, which shows that the edit was not attributed to the session.
     assert_has!(rewind().await, "f69");
     let wanted = host.setup.folder("wanted", &format!("{FILES}; {CHANGE}; {edit}"));
     assert_eq!(tree(&session.root), tree(&wanted));

@@ -1,11 +1,11 @@
-//! The home's disk has no room for a checkpoint.
+//! Checkpoints that fail because the home's disk is full.
 
 use rustix::process::{Resource, Rlimit, prlimit};
 
 use super::diff_of;
 use crate::support::*;
 
-/// Makes a file that a nearly full disk cannot hold a copy of.
+/// Creates a file that is too large to copy to a nearly full disk.
 const LARGE: &str = "ulimit -f unlimited; head -c 1500000 /dev/urandom > large";
 
 /// Leaves room for the log, but not for a large file.
@@ -96,7 +96,8 @@ async fn a_rewind_keeps_and_names_what_a_person_changed_before_there_was_room_ag
     const FILES: &str = "mkdir src lib; echo old | tee ours notes src/a lib/b";
     const MANY: &str = "for n in $(seq 1100); do echo > src/new$n; done";
     let (host, _model) = Host::with_model(Wire::Chat).await;
-    // The turn's command, the person's, the path that is named, and what a rewind leaves of both.
+    // Each case has the turn's command, the person's command, the path that `checkpoint_error`
+    // names, and a command that gives the expected files after a rewind.
     let cases = [
         (
             "echo x >> notes",

@@ -1,4 +1,5 @@
-//! Ignored files are held if git tracks them or a file tool writes them, and otherwise named.
+//! Checkpoints include an ignored file if git tracks it or a file tool writes it. Other changes to
+//! ignored files are reported in `left_out`.
 
 use super::diff_of;
 use crate::support::*;

@@ -32,7 +32,7 @@ async fn tracked_files_and_new_ones_beside_them_come_before_a_crowd_of_others() 
     let clone = host.isolate(&source).await;
     clone.output(change).await;
     assert_eq!(diff_of(&clone, json!({})).await, (held, json!([])));
-    // The fork's copies of what is left out are not taken for its work.
+    // The fork's copies of files that checkpoints leave out must not count as changes that it made.
     clone.fork(json!({})).await.call("session_apply", json!({})).await;
     assert_eq!(shell(&source, "cat src/deep/*"), "new\nnew\n");
 }

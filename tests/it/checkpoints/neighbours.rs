@@ -5,7 +5,8 @@ use futures::future::join_all;
 use super::diff_of;
 use crate::support::*;
 
-/// Does `work` in the middle of a turn that runs `command`. Returns the argument that names the turn.
+/// Runs `work` in the middle of a turn that runs `command`. Returns the turn's id as tool
+/// arguments.
 async fn during(session: &Session, command: &str, work: impl Future<Output = ()>) -> Value {
     let mut gate = Gate::new(&session.root);
     let command = format!("{command}; {}", Gate::WAIT);

@@ -1,4 +1,4 @@
-//! What a caller or a program supplies: arguments, ids, cursors, keys, paths and output.
+//! Fuzzes input from callers and programs: arguments, ids, cursors, keys, paths and output.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -81,7 +81,8 @@ async fn a_file_of_any_name_is_in_a_patch_that_git_applies() {
             let mut name = b"a b".to_vec();
             spoil_bytes(&mut random, &mut name);
             name.retain(|byte| !b"/\0".contains(byte));
-            // Some are no names, such as the empty one.
+            // Ignore errors, because some generated names, such as the empty one, are not valid
+            // file names.
             let _ = std::fs::write(from.join(OsStr::from_bytes(&name)), "text\n");
         }
         session.output("cp -r .git/from/. .").await;

@@ -1,4 +1,4 @@
-//! What comes over a wire: a provider's stream, a request's headers and a line on stdin.
+//! Fuzzes protocol input: a provider's stream, a request's headers and a line on stdin.
 
 use reqwest::Method;
 use reqwest::header::HeaderValue;
@@ -49,7 +49,7 @@ async fn any_stream_from_a_provider_ends_its_turn_and_leaves_a_sound_log() {
                 "{sent}"
             );
         }
-        // A provider is right to refuse its own reply when that comes back spoilt.
+        // The mock provider rightly rejects a request that contains its own corrupted reply.
         model.pardon();
     }
 }
@@ -122,7 +122,7 @@ async fn after_any_line_a_bridge_still_answers() {
         for (id, mut random) in rounds(200).enumerate() {
             let (method, params) = random.choice(&sound).unwrap();
             let mut message = json!({"jsonrpc": "2.0", "id": format!("r{id}"), "method": method, "params": params});
-            // Either the whole line is spoilt, or only the parameters of a sound request.
+            // Corrupt either the whole message, or only the parameters of a valid request.
             let whole = random.bool();
             spoil(&mut random, if whole { &mut message } else { &mut message["params"] });
             let line = message.to_string();

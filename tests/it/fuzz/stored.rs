@@ -1,4 +1,4 @@
-//! What Wharf reads back from the disk: logs, exports, the index and checkpoints.
+//! Fuzzes what Wharf reads back from disk: logs, exports, the index and checkpoints.
 
 use std::fs;
 
@@ -6,7 +6,8 @@ use super::*;
 
 const LOG: &str = include_str!("../../fixtures/log-1.jsonl");
 
-/// The fixture under another id and name, cut anywhere and spoilt in a few lines.
+/// The fixture log with another id and name, truncated at a random point and with a few lines
+/// corrupted.
 fn spoilt_log(random: &mut Rng, id: &str) -> Vec<u8> {
     let log = LOG.replace("s_00000000000000f1", id).replace("\"fixture\"", &format!("\"of {id}\""));
     let mut lines: Vec<Vec<u8>> = log.split_inclusive('\n').map(Vec::from).collect();
@@ -102,7 +103,8 @@ async fn whichever_page_of_the_index_is_lost_a_key_is_remembered() {
 async fn a_damaged_checkpoint_is_refused_and_never_gives_other_content() {
     let (host, _model) = Host::with_model(Wire::Chat).await;
     let session = host.scratch().await;
-    // So many files make a pack, and the second turn's few objects are loose.
+    // The first turn writes enough files to make a pack. The second turn's few objects are stored
+    // loose.
     session.turn_running("for n in $(seq 34); do echo $n > $n; done").await;
     let turn = session.turn_running("mkdir in; echo new > in/1").await;
     let (files, patch) = (tree(&session.root), session.patch(json!({})).await);
@@ -120,7 +122,8 @@ async fn a_damaged_checkpoint_is_refused_and_never_gives_other_content() {
         let sound = fs::read(store.join(name)).unwrap();
         let mut spoilt = sound.clone();
         if name == index && random.bool() {
-            // Two objects' offsets, which lie ahead of two checksums, change places.
+            // Swap the offsets of two objects. In a pack index, the offsets come just before the
+            // two final checksums.
             let end = sound.len() - 40 - 4 * random.usize(..30);
             spoilt[end - 8..end].rotate_left(4);
         } else {

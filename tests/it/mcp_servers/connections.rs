@@ -1,10 +1,10 @@
-//! MCP servers that hang, redirect, or are particular about the first request.
+//! MCP servers that hang, redirect, or accept only a particular first request.
 
 use super::stand_in::{StandIn, tool};
 use crate::support::*;
 
-/// A server on stdio that exits unless its first request is `$1`. It appends what it reads to
-/// `received`. Its tool `ping` answers, and `hang` does not.
+/// A stdio server that exits unless its first request is `$1`. It appends its input to the file
+/// `received`. Its tool `ping` answers, and its tool `hang` never does.
 const STRICT: &str = r#"
 echo 'Listening on stdio'
 reply() { printf '{"jsonrpc":"2.0","id":%s,"result":{%s}}\n' "$id" "$1"; }

@@ -1,4 +1,5 @@
-//! An MCP server over HTTP whose tools a test can change, and which records what it is sent.
+//! A mock MCP server over HTTP. A test can change its tools, and read the requests that it
+//! received.
 
 use std::sync::{Arc, Mutex};
 
@@ -13,8 +14,8 @@ use crate::support::*;
 
 const PAGE: usize = 50;
 
-/// It serves `/mcp`, where a tool answers with its arguments, but `hang` never answers.
-/// `/307?URL` and `/308?URL` redirect.
+/// Serves `/mcp`, where every tool echoes its arguments, except that `hang` never answers.
+/// `/307?URL` and `/308?URL` redirect to the URL.
 pub struct StandIn {
     pub url: String,
     shared: Arc<Shared>,
@@ -93,7 +94,7 @@ async fn answer(
         "tools/call" => {
             json!({"content": [{"type": "text", "text": params["arguments"].to_string()}]})
         }
-        // As a server does whose handler throws on a method that it does not know.
+        // Imitate a server whose handler throws an exception on an unknown method.
         _ => return StatusCode::INTERNAL_SERVER_ERROR.into_response(),
     };
     Json(json!({"jsonrpc": "2.0", "id": message["id"], "result": result})).into_response()

@@ -16,7 +16,7 @@ fn schema(model: &Model, name: &str) -> Value {
     tool.get("input_schema").unwrap_or(&tool["parameters"]).clone()
 }
 
-/// Schemas that some provider refuses, and what each becomes.
+/// Pairs of a schema that some provider refuses, and what Wharf rewrites it to.
 fn rewrites() -> Vec<(Value, Value)> {
     let object = |properties| json!({"type": "object", "properties": properties});
     let of_x = |from, to| (object(json!({"x": from})), object(json!({"x": to})));
@@ -91,7 +91,8 @@ fn rewrites() -> Vec<(Value, Value)> {
         of_x(json!({"enum": [1, 2]}), json!({"description": "Must be one of [1,2]"})),
         of_x(json!({"$ref": "#/$defs/Missing", "type": "any", "enum": [], "allOf": {}}), json!({})),
         of_x(json!(true), json!({})),
-        // Each definition refers to the next twice.
+        // Each definition refers to the next one twice, so expanding them all would grow
+        // exponentially.
         (json!({"$ref": "#/$defs/0", "$defs": Value::from_iter((0..300).map(doubling))}), empty),
     ]
 }

@@ -2,8 +2,9 @@
 
 use crate::support::*;
 
-/// An agent that refuses the method `$GUARDED` until it has been authenticated. Its method
-/// `browser` never answers, and `api-key` needs `$KEY`. It notes each request in `requests`.
+/// An agent that refuses the method `$GUARDED` until it has been authenticated. Its auth method
+/// `browser` never answers, and `api-key` needs `$KEY`. It records each request in the file
+/// `requests`.
 const AGENT: &str = r#"
 send() { printf '{"jsonrpc":"2.0","id":%s,%s}\n' "$id" "$1"; }
 while read -r line; do

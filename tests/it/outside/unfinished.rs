@@ -8,7 +8,7 @@ const NOTE_PROMPT: &str = r#"echo "$line" >> heard"#;
 #[tokio::test]
 async fn an_agent_that_reloads_a_cancelled_order_is_told_of_the_cancel() {
     let host = with_puppet().await;
-    // It does not read the cancel, and so is killed.
+    // This agent never reads the cancellation, so it is killed.
     let session = puppet::session(&host, "auto", Gate::WAIT).await;
     let mut gate = Gate::new(&session.root);
     session.begin("Delete src.").await;
@@ -16,7 +16,8 @@ async fn an_agent_that_reloads_a_cancelled_order_is_told_of_the_cancel() {
     session.call("session_cancel", json!({})).await;
     assert_eq!(session.wait().await["stop_reason"], "cancelled");
 
-    // A turn that is cancelled while the agent starts sends nothing, and hides no earlier cancel.
+    // A turn that is cancelled while the agent is starting sends no prompt. The agent must still be
+    // told about the earlier cancelled turn.
     gate.all_ended().await;
     shell(&session.root, "rm *.fifo");
     let mut gate = Gate::new(&session.root);

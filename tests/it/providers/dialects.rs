@@ -1,4 +1,4 @@
-//! The ways in which servers differ from the format that they imitate.
+//! The ways in which real servers deviate from the provider API that they imitate.
 
 use super::for_each_wire;
 use crate::support::model::{Reply, THOUGHT};
@@ -128,7 +128,8 @@ async fn a_server_that_cuts_the_prompt_in_silence_is_noticed() {
     assert_eq!(files.prompt(&reading).await.get("warnings"), None);
 
     model.cut_prompts_at(4096);
-    // First a count that is far too low, then one that has stopped growing.
+    // The first case gives a token count that is far too low. The second gives a count that has
+    // stopped growing.
     let other = host.open(json!({"cwd": files.root})).await;
     for (session, prompt) in
         [(host.scratch().await, "several words ".repeat(3000)), (other, reading)]

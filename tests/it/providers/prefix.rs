@@ -1,10 +1,10 @@
-//! Each request begins with the one before, and signed reasoning is sent only where it is valid.
-//! The tests' model fails any test that sends it elsewhere.
+//! Each request starts with the previous request, and signed reasoning is sent only where it is
+//! valid. The mock model fails any test that sends it elsewhere.
 
 use crate::support::model::{Reply, Request, SIGNATURE, without_cache_marks};
 use crate::support::*;
 
-/// The system prompt, the tools and each message, as they were sent but for cache marks.
+/// The system prompt, the tools and each message as they were sent, without the cache markers.
 fn pieces(request: &Request) -> Vec<String> {
     let body = &request.body;
     let messages = list(body.get("messages").unwrap_or(&body["input"]));
@@ -16,7 +16,7 @@ fn signatures(request: &Request) -> usize {
     request.body.to_string().matches(SIGNATURE).count()
 }
 
-/// Starts a turn, lets `interfere` act while the model is asked, and cancels the turn.
+/// Starts a turn, runs `interfere` while the model request is pending, and cancels the turn.
 async fn cancelled(session: &Session, model: &Model, interfere: impl AsyncFn()) {
     let (_held, number) = (model.hold(), model.requests().len() + 1);
     session.begin("never mind").await;
@@ -34,7 +34,7 @@ async fn each_request_begins_with_the_one_before() {
         let look = json!([[["read_file", {"path": "dot.png"}], ["list_files", {}]]]);
         session.prompt(&script(look)).await;
 
-        // That turn took place on another day.
+        // Edit the log so that the first turn appears to have run on another day.
         host.kill().await;
         let today = shell(&session.root, "date -u +%F");
         let log = host

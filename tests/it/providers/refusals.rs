@@ -1,10 +1,11 @@
-//! No error that the conversation causes repeats for ever, and only its cause is given up.
+//! Recovery from a refused conversation: the error does not repeat without end, and only the
+//! content that caused it is left out.
 
 use super::for_each_wire;
 use crate::support::model::{Reply, Request, SIGNATURE};
 use crate::support::*;
 
-/// Three files, and how each begins in base64.
+/// Shell code that creates three image files. `IMAGES` has the start of each file in base64.
 const PICTURES: &str = r"for n in aaa bbb ccc; do printf '\x89PNG\r\n%s' $n > $n.png; done";
 const IMAGES: [&str; 3] = ["iVBORw0KYWFh", "iVBORw0KYmJi", "iVBORw0KY2Nj"];
 
@@ -17,7 +18,7 @@ fn shown(request: &Request) -> [bool; 3] {
     IMAGES.map(|image| request.has(image))
 }
 
-/// The warning of a turn that has ended well.
+/// Asserts that the turn succeeded with exactly one warning, and returns the warning.
 fn warning(turn: &Value) -> &str {
     assert_eq!(
         (text(&turn["stop_reason"]), list(&turn["warnings"]).len()),
@@ -38,7 +39,7 @@ async fn refused_reasoning_is_given_up_once_and_for_good() {
         let session = host.open_on("repo", PICTURES).await;
         model.queue([read("aaa.png")]);
         session.prompt("one").await;
-        // As after a change of key, the reasoning of the first reply can no longer be read.
+        // Reject the first reply's reasoning, as a provider does after the API key has changed.
         model.refuse(400, message, |request| {
             let body = request.body.to_string();
             body.find("Let me think").is_some_and(|at| at < body.find(IMAGES[0]).unwrap_or(0))

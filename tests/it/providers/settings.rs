@@ -34,7 +34,7 @@ async fn a_model_on_loopback_is_not_reached_through_a_proxy() {
     assert_eq!([&model, &proxy].map(|it| it.requests().len()), [2, 0]);
 }
 
-/// The tests' model is the proxy, so that no request leaves the machine.
+/// The mock model acts as the HTTP proxy, so that no request leaves the machine.
 #[tokio::test]
 async fn openais_own_url_gets_responses_unless_the_table_may_mean_chat() {
     for (wire, more) in [

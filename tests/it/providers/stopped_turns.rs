@@ -1,4 +1,4 @@
-//! The model is told of a turn that did not finish, in a request that any server takes.
+//! The model is told about a turn that did not finish, in a request that every server accepts.
 
 use futures::StreamExt;
 

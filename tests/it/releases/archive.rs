@@ -1,4 +1,5 @@
-//! A folder as JSON, because git cannot hold nested `.git` folders, empty folders or most modes.
+//! Stores a folder as JSON, because git cannot store nested `.git` folders, empty folders or most
+//! modes.
 
 use std::fs::{self, Permissions};
 use std::io::Read;
@@ -12,8 +13,9 @@ use flate2::read::{ZlibDecoder, ZlibEncoder};
 use super::ROOT;
 use crate::support::*;
 
-/// Logs and the index hold absolute paths, and the index holds offsets into the logs. A path can
-/// therefore be replaced only by one of the same length, so every root is padded to this one.
+/// Logs and the index contain absolute paths, and the index contains offsets into the logs. A path
+/// can therefore be replaced only by one of the same length, so every root is padded to this
+/// length.
 const ROOT_BYTES: usize = 160;
 
 /// Makes the folder from which an archive is packed, or into which one is unpacked.
@@ -69,14 +71,14 @@ pub fn unpack(entries: &Value, root: &Path) {
     }
 }
 
-/// Each way in which files spell the root, with the mark that stands for it in an archive. The index
-/// keeps paths in lower case too, for searching.
+/// Each form in which files contain the root's path, with its placeholder in an archive. The index
+/// also stores paths in lower case, for searching.
 fn spellings(root: &Path) -> [(&'static str, String); 2] {
     let root = root.to_str().unwrap();
     [(ROOT, root.into()), ("{lowercase root}", root.to_lowercase())]
 }
 
-/// In reverse order of name, to be taken from the end.
+/// The folder's entries in reverse order of name, so that popping them gives them in order.
 fn children(folder: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<_> = fs::read_dir(folder).unwrap().map(|it| it.unwrap().path()).collect();
     paths.sort_by(|a, b| b.cmp(a));
@@ -92,7 +94,7 @@ fn replace(mut bytes: &[u8], from: &str, to: &str) -> Vec<u8> {
     [&result, bytes].concat()
 }
 
-/// Text stays readable, and other bytes are compressed.
+/// Encodes a file's contents. Text stays readable, and other bytes are compressed.
 pub fn encode(bytes: &[u8]) -> Value {
     if let Some(text) = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0')) {
         return text.into();

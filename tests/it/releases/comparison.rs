@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::support::*;
 
-/// Says where `actual` lacks or changes something of `recorded`. Added fields are allowed.
+/// Describes where `actual` lacks or changes a part of `recorded`. Added fields are allowed.
 pub fn difference(recorded: &Value, actual: &Value) -> Option<String> {
     find(recorded, actual, &[], &mut |recorded, actual| recorded == actual)
 }
@@ -33,14 +33,14 @@ fn find(
     }
 }
 
-/// The id that this run has for each recorded one. Sessions' ids are random, and those of turns and
-/// terminals depend on how many entries the host has logged.
+/// Maps each recorded id to the id in this run. They differ because session ids are random, and
+/// turn and terminal ids depend on how many entries the host has logged.
 #[derive(Clone, Default)]
 pub struct Ids(BTreeMap<String, String>);
 
 impl Ids {
-    /// Like [`difference`], but an id matches any other of its kind, and a field named in `free`
-    /// only has to be there. If nothing differs, the pairs of ids are remembered.
+    /// Like [`difference`], but an id matches any other id of its kind, and a field named in `free`
+    /// only has to be present. If nothing differs, the pairs of ids are remembered.
     pub fn difference(
         &mut self,
         recorded: &Value,
@@ -62,7 +62,7 @@ impl Ids {
         found
     }
 
-    /// A recorded value with this run's ids.
+    /// Replaces the ids in a recorded value with this run's ids.
     pub fn translate(&self, recorded: &Value) -> Value {
         let recorded = recorded.to_string();
         let translated = words(&recorded).map(|word| self.0.get(word).map_or(word, String::as_str));

@@ -1,10 +1,10 @@
-//! Which messages a release's holder or worker can decode.
+//! Works out which messages a release's holder or worker can decode.
 //!
-//! Both speak JSON, and hang up on a message that they cannot decode. The recorder finds out what
-//! they accept by sending them changed copies of real messages: with a field left out or added, or
-//! with a value of another type. The result is one rule for each place in a message, and the
-//! stand-ins refuse what breaks a rule. An enum variant that the release's own host never sent
-//! counts as unknown.
+//! Both speak JSON, and close the connection on a message that they cannot decode. The recorder
+//! finds out what they accept by sending them modified copies of real messages: with a field
+//! removed or added, or with a value of another type. The result is one rule for each position in a
+//! message, and the mock holder and worker refuse a message that breaks a rule. An enum variant
+//! that the release's own host never sent counts as unknown.
 
 use super::{items, members};
 use crate::support::*;
@@ -13,7 +13,7 @@ use crate::support::*;
 const UNKNOWN: &str = "Unknown";
 
 /// Adds to `rules` what can be learnt from one message. `place` names the kind of message, and
-/// `decodes` asks the release.
+/// `decodes` tests whether the release accepts a message.
 pub async fn learn(
     rules: &mut Value,
     place: &str,
@@ -57,7 +57,7 @@ pub async fn learn(
     }
 }
 
-/// The types of single value that are accepted in the place of this one.
+/// The scalar types that the release accepts in place of this value.
 async fn scalar_types(value: &Value, accepts: &impl AsyncFn(Value) -> bool) -> Vec<&'static str> {
     let mut samples = vec![Value::Null];
     if !value.is_object() && !value.is_array() {
@@ -75,7 +75,8 @@ async fn scalar_types(value: &Value, accepts: &impl AsyncFn(Value) -> bool) -> V
     types
 }
 
-/// A struct ignores an unknown field, a map takes one of its values' type, and an enum takes none.
+/// Finds out what kind of container a value is. A struct ignores an unknown field, a map accepts
+/// one that has the type of its values, and an enum rejects it.
 async fn form(value: &Value, accepts: &impl AsyncFn(Value) -> bool) -> &'static str {
     if let Value::Array(items) = value {
         let longer = items.iter().chain(items.last()).cloned().collect();
@@ -93,7 +94,7 @@ async fn form(value: &Value, accepts: &impl AsyncFn(Value) -> bool) -> &'static 
     }
 }
 
-/// Says why the release could not have decoded this.
+/// Returns an error that says why, if the release could not have decoded this value.
 pub fn check(rules: &Value, place: &str, value: &Value) -> Result<(), String> {
     let rule = &rules[place];
     let fits = match (value, rule["form"].as_str()) {

@@ -1,7 +1,7 @@
-//! A release's holder must answer a new host, since it keeps running through an upgrade.
+//! A release's holder must work with a new host, because holders keep running through an upgrade.
 //!
-//! An upgrade never puts an old host before a new holder, because a host starts its holders from
-//! its own running binary. So only one direction is replayed.
+//! An old host never talks to a new holder, because a host starts its holders from its own running
+//! binary. So only one direction is replayed.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -52,7 +52,7 @@ fn root_of(host: &Host) -> String {
     host.setup.home().parent().unwrap().to_str().unwrap().into()
 }
 
-/// Where a holder has its socket, its key, and a folder for each terminal.
+/// The folder that has a holder's socket, its key, and a subfolder for each terminal.
 struct RunFolder {
     path: PathBuf,
     opened: File,
@@ -67,12 +67,14 @@ impl RunFolder {
         Arc::new(Self { opened: File::open(&path).unwrap(), path, recorded: Mutex::default() })
     }
 
-    /// The whole path may be too long for a socket's address.
+    /// A short path to the socket, through `/proc`, because the full path may be too long for a
+    /// socket address.
     fn socket(&self, name: &str) -> String {
         format!("/proc/self/fd/{}/{name}", self.opened.as_raw_fd())
     }
 
-    /// The terminals' files that have changed. The host reads them, so they are part of an answer.
+    /// The terminals' files that have changed. They are part of an answer, because the host reads
+    /// them.
     fn changed_files(&self) -> Value {
         let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
         let terminals = entries(&self.path);
@@ -97,7 +99,7 @@ impl RunFolder {
         holder
     }
 
-    /// A connection on which the key has been sent, and the holder's greeting.
+    /// Connects and sends the key. Returns the connection and the holder's greeting.
     async fn connect(&self, socket: &str) -> (Connection, Value) {
         let mut holder = BufReader::new(UnixStream::connect(self.socket(socket)).await.unwrap());
         let greeting = receive(&mut holder).await.unwrap();
@@ -117,7 +119,7 @@ where
     });
 }
 
-/// The stand-in's side of one connection.
+/// Serves one connection as the mock holder.
 async fn answer(tape: Tape, folder: Arc<RunFolder>, mut host: Connection) -> Option<()> {
     send(&mut host, tape.recorded("greeting")).await;
     let key = receive(&mut host).await?;
@@ -146,7 +148,7 @@ pub async fn record(program: &Path) -> Value {
     let (mut host, session, _model) = open_session(setup_for_recording(program)).await;
     let (tape, folder) = (Tape::blank(), RunFolder::new(&host, &session.id));
     let _holder = folder.start_holder(&host.setup).await;
-    // An open connection keeps it from exiting while it has no program.
+    // Keep a connection open, so that the holder does not exit while it has no program.
     let (_open, greeting) = folder.connect(SOCKET).await;
     fs::rename(folder.path.join(SOCKET), folder.path.join(MOVED_SOCKET)).unwrap();
     let (listener, recorder) = (UnixListener::bind(folder.socket(SOCKET)), tape.clone());
@@ -168,7 +170,8 @@ pub async fn record(program: &Path) -> Value {
     recording
 }
 
-/// The sandbox's rules list the recording machine's system folders, which no replay compares.
+/// Removes the recording machine's system folders from the sandbox rules, because no replay
+/// compares them.
 fn drop_system_paths(exchange: &mut Value) {
     let pointer = format!("/request/{}/rules/paths", text(&exchange["kind"]));
     if let Some(Value::Array(paths)) = exchange.pointer_mut(&pointer) {
@@ -218,7 +221,7 @@ async fn learn_decoder(host: &Host, session: &Session, exchanges: &Value) -> Val
     for exchange in list(exchanges) {
         decoder::learn(&mut rules, "request", &exchange["request"], &decodes).await;
     }
-    // This ends the programs that the probes started.
+    // End the programs that the probing requests started.
     assert!(decodes(&json!({"End": "All"})).await);
     rules
 }

@@ -1,4 +1,4 @@
-//! A home that a release stored must open whole, and its sessions must go on working.
+//! A home that a release stored must open with nothing missing, and its sessions must keep working.
 
 use std::path::{Path, PathBuf};
 
@@ -53,7 +53,7 @@ struct Stored {
     host: Host,
     model: Model,
     root: PathBuf,
-    /// What the release showed while it made the home.
+    /// The results that the release returned while it created the home.
     seen: Value,
     /// Each session's log as the release stored it.
     logs: Vec<Vec<Value>>,
@@ -88,7 +88,8 @@ impl Stored {
             assert_eq!(difference(&entries.into(), &history), None, "{header}");
         }
 
-        // The model is still told of the earlier turns, and a session still has its variables.
+        // The model still gets the earlier turns, and a session still has its environment
+        // variables.
         self.session("fork").await.prompt("And now?").await;
         assert_has!(self.model.last().dialogue(), "git commit -qam second");
         assert_eq!(self.session("folder").await.output("echo $GREETING").await, "hello\n");
@@ -102,7 +103,7 @@ impl Stored {
             assert_eq!((text(&identity["name"]), text(&identity["role"])), (name, role));
             let read = clone.by(&guest).call("read_file", json!({"path": "second.txt"})).await;
             assert_eq!(read["content"], "new\n");
-            // The viewer's role forbids it, and so does the member's share.
+            // The write is forbidden to the viewer by their role, and to the member by their share.
             let write = json!({"path": "guest.txt", "content": ""});
             clone.by(&guest).fails("write_file", write, "forbidden").await;
             fork.by(&guest).fails("session_status", json!({}), "session_not_found").await;
@@ -129,7 +130,8 @@ impl Stored {
         assert_eq!(clone.patch(json!({})).await, seen["patches"]["clone"]);
         assert_eq!(clone.patch(first.clone()).await, seen["patches"]["first turn"]);
         assert_eq!(fork.patch(json!({})).await, seen["patches"]["fork"]);
-        // The first commit is among the objects that they borrow.
+        // The first commit is one of the git objects that the clone and the fork borrow from the
+        // source.
         for session in [&clone, &fork] {
             let log = session.output("git log --format=%s; git show HEAD~:doomed.txt").await;
             assert_eq!(log, "second\nfirst\nold\n");
@@ -158,7 +160,8 @@ impl Stored {
     }
 }
 
-/// Makes the folder that holds the home and the user's folders, and links the set-up's home to it.
+/// Creates the folder that contains the home and the user's folders, and links the set-up's home to
+/// it.
 fn root_for(setup: &Setup) -> PathBuf {
     let root = archive::new_root(setup);
     std::fs::remove_dir(setup.home()).unwrap();
@@ -182,7 +185,8 @@ pub async fn record(program: &Path) -> Value {
     let seen = replaced(&seen, root.to_str().unwrap(), ROOT);
     let recording = json!({"seen": seen, "files": archive::pack(&root)});
 
-    // What the release cannot do with its own home cannot be asked of a later one.
+    // Run the checks on the release itself, because a later version cannot be required to do more
+    // than it did.
     let stored = Stored::open(setup_for(program), &recording).await;
     stored.check_history().await;
     stored.check_tokens().await;

@@ -1,5 +1,6 @@
-//! Just enough of a Kubernetes API server for a host to make a pod and run `wharf work` in it.
-//! Pods run at once, and the test decides what answers an exec. `tests/real` has the real thing.
+//! A mock Kubernetes API server, with just enough for a host to create a pod and run `wharf work`
+//! in it. Pods are running as soon as they are created, and the test decides what answers an exec.
+//! `tests/real` uses a real cluster.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -124,7 +125,8 @@ impl Objects {
                 objects.insert(format!("{path}/{}", text(&body["metadata"]["name"])), body.clone());
                 Some(body)
             }
-            // A host lists only to find templates, finished pods and strays, and there are none.
+            // A host lists objects only to find templates, finished pods and orphans, and these
+            // tests have none.
             ("GET", "pods" | "persistentvolumeclaims" | "configmaps") => {
                 Some(json!({"metadata": {}, "items": []}))
             }
@@ -135,7 +137,7 @@ impl Objects {
     }
 }
 
-/// Carries bytes between the WebSocket and the process, until either has gone.
+/// Copies bytes between the WebSocket and the process, until either closes.
 async fn carry(mut socket: Socket, mut process: UnixStream) -> Option<()> {
     let mut buffer = vec![0; 64 << 10];
     loop {

@@ -1,10 +1,10 @@
 //! The calls that make a host send each kind of request to a holder or a worker. They run on the
-//! release's host to record, and on the new one to replay, so a recorded step must never change.
+//! release's host to record, and on the new host to replay, so a recorded step must never change.
 
 use super::tape::Tape;
 use crate::support::*;
 
-/// Defaults may change, so the limits that requests carry are set here.
+/// The limits that appear in requests are set explicitly, because their defaults may change.
 const LIMITS: &str = "[limits]
 result_bytes = 2048
 scrollback_bytes = 1048576
@@ -18,7 +18,7 @@ pub fn config() -> String {
     format!("approval = 'auto'\n{LIMITS}{}", puppet::server("echo", &["hello"]))
 }
 
-/// A step of one call. It returns the call's result, or the code of its error.
+/// Runs a step that makes one call. Returns the call's result, or its error code.
 pub async fn call(tape: &Tape, name: &str, on: &impl Calls, tool: &str, arguments: Value) -> Value {
     let outcome = async {
         let mut result = on.result(tool, arguments).await;
@@ -32,8 +32,9 @@ pub async fn call(tape: &Tape, name: &str, on: &impl Calls, tool: &str, argument
     tape.step(name, outcome).await
 }
 
-/// Commands, terminals and turns, with a crash of the host while a terminal runs. No prompt may
-/// follow: after a cancel, the first release sends messages in an order that the model refuses.
+/// Exercises commands, terminals and turns, and crashes the host while a terminal runs. Do not add
+/// a prompt after this: following a cancel, the first release sends messages in an order that the
+/// mock model refuses.
 pub async fn programs(tape: &Tape, host: &mut Host, session: &Session) {
     let run = async |name, arguments| call(tape, name, session, "run_command", arguments).await;
     let failing = "cat; echo to stderr >&2; exit 3";
@@ -87,7 +88,7 @@ pub async fn programs(tape: &Tape, host: &mut Host, session: &Session) {
     tape.step("cancel a turn's command", cancel).await;
 }
 
-/// The file tools, checkpoints and a fork. Only a worker is asked for these.
+/// Exercises the file tools, checkpoints and a fork. Only workers handle these requests.
 pub async fn files(tape: &Tape, session: &Session) {
     let search = json!({
         "pattern": "TWO", "path": "src", "glob": "*.txt", "ignore_case": true, "context": 1,

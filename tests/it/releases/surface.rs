@@ -1,4 +1,4 @@
-//! What programs can rely on only grows: tools, routes, commands, settings and error codes.
+//! The public surface (tools, routes, commands, settings and error codes) may only grow.
 //!
 //! Each part of the surface is read from a running binary, as a map from an item's name to its
 //! description. The same code reads a release to record it, and the new binary to compare it.
@@ -19,11 +19,11 @@ use crate::support::*;
 pub const FILE: &str = "surface.json";
 const PARTS: [&str; 7] =
     ["tools", "unlisted tools", "routes", "errors", "commands", "config", "variables"];
-/// Values for a setting that takes only some strings.
+/// Sample values for settings that accept only strings of a certain form.
 const SPECIAL_STRINGS: [&str; 3] = ["127.0.0.1", "http://127.0.0.1/", "12h"];
 
-/// `known` is the same part of a release's surface. It supplies names to try, so that finding them
-/// does not depend on the wording of help and error messages.
+/// Reads one part of the surface. `known` is the same part as recorded from a release. It supplies
+/// names to try, so that finding them does not depend on the wording of help and error messages.
 async fn read(part: &str, setup: Setup, known: &Value) -> Value {
     match part {
         "tools" => tools::listed(setup).await,
@@ -59,12 +59,12 @@ fn without_descriptions(schema: &Value) -> Value {
     if !schema.is_object() {
         return schema.clone();
     }
-    // An argument named `description` has a schema for its value, so it stays.
+    // Keep an argument that is itself named `description`. Its value is a schema, not a string.
     let kept = members(schema).filter(|(key, value)| *key != "description" || !value.is_string());
     kept.map(|(key, value)| (key.clone(), without_descriptions(value))).collect()
 }
 
-/// The words to try for a setting that takes only some, without repeats.
+/// The values to try, without duplicates, for a setting that accepts only certain strings.
 fn candidates<'a>(found: impl Iterator<Item = &'a str>, known: &'a Value) -> Vec<&'a str> {
     let known = items(&known["enum"]).iter().filter_map(Value::as_str);
     let mut words: Vec<_> = found.chain(known).chain(SPECIAL_STRINGS).collect();

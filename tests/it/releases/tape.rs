@@ -1,7 +1,9 @@
-//! Recording the exchanges between a host and its holder or worker, and answering from a recording.
+//! Records the exchanges between a host and its holder or worker, and replays them from a
+//! recording.
 //!
 //! A scenario is a list of named steps. Within a step, a request gets the answer of the recorded
-//! request that it matches, so a new host may ask in another order, or more or less often.
+//! request that it matches. So a new host may send requests in another order, or more or less
+//! often.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::process::Stdio;
@@ -17,10 +19,10 @@ use super::comparison::Ids;
 use super::{decoder, items, members};
 use crate::support::*;
 
-/// What a host may fill differently than the release did: how it sets a program up, which paths it
-/// checkpoints, and the bytes of its log.
+/// Request fields whose values may differ from the release's: how a program is set up, which paths
+/// are checkpointed, and the bytes of the log.
 const FREE_IN_REQUESTS: &[&str] = &["arguments", "env", "paths", "Checkpoint", "at", "bytes"];
-/// Wording, which may change.
+/// Result fields that may be reworded.
 const FREE_IN_RESULTS: &[&str] = &["hint"];
 
 #[derive(Clone)]
@@ -37,12 +39,12 @@ struct State {
     results: serde_json::Map<String, Value>,
     /// The exchanges of this run.
     exchanges: Vec<Value>,
-    /// What followed an exchange as plain bytes, by the exchange's number and the direction.
+    /// The raw bytes that followed an exchange, keyed by the exchange's number and the direction.
     streams: BTreeMap<(usize, &'static str), Vec<u8>>,
     ids: Ids,
     /// The recorded exchanges that a request has matched.
     matched: BTreeSet<usize>,
-    /// For each of the others, how a request of its kind differed from it.
+    /// For each unmatched recorded exchange, how a request of the same kind differed from it.
     near_misses: BTreeMap<usize, String>,
     refusals: Vec<String>,
 }
@@ -66,8 +68,8 @@ impl Tape {
         result.unwrap()
     }
 
-    /// Runs a step, which must return what it did with the release's host. A step that is newer
-    /// than the recording is skipped.
+    /// Runs a step, which must return the same result as it did on the release's host. A step that
+    /// is newer than the recording is skipped.
     pub async fn step(&self, name: &str, work: impl Future<Output = Value>) -> Value {
         let expected = self.recorded("results").get(name);
         if expected.is_none() && !self.recording.is_null() {
@@ -87,7 +89,7 @@ impl Tape {
         result
     }
 
-    /// Returns when the host has sent a request of this kind in the current step.
+    /// Waits until the host has sent a request of this kind in the current step.
     pub async fn until_asked(&self, kind: &str) {
         let mut state = self.state.subscribe();
         let asked = state.wait_for(|state| {
@@ -133,9 +135,10 @@ impl Tape {
         json!({"results": state.results, "exchanges": exchanges})
     }
 
-    /// Fails the test. The stand-in then hangs up, as the release would.
+    /// Fails the test. The mock then closes the connection, as the release would.
     pub fn refuse<T>(&self, why: String) -> Option<T> {
-        // The host's call may fail the test first, and with less of an explanation.
+        // Print the reason at once, because the host's call may fail the test first with a less
+        // useful message.
         println!("the stand-in refuses: {why}");
         self.change(|state| state.refusals.push(why));
         None
@@ -176,8 +179,9 @@ impl Tape {
                     }
                 }
             }
-            // This is a fault unless a later request of the step matches. Until then it counts as
-            // an added request, which gets the latest answer of its kind.
+            // A near miss fails the test unless a later request in the step matches. Meanwhile,
+            // treat this as a request that the new host has added, and give it the latest answer of
+            // its kind.
             let nearest = near_miss.as_ref().map(|(at, _)| at).copied();
             state.near_misses.extend(near_miss.map(|(at, how)| (at, format!("the request{how}"))));
             let is_past = |at: &&usize| {
@@ -209,25 +213,27 @@ pub fn variant(value: &Value) -> &str {
 }
 
 /// Whether a request waits for a program. After a cancel the host interrupts other requests too,
-/// but they are answered at once either way, so those interruptions are not recorded.
+/// but those are answered at once either way, so their interruptions are not recorded.
 pub fn waits(request: &Value) -> bool {
     members(request).any(|(_, content)| content["wait"]["seconds"].as_f64() > Some(0.0))
 }
 
-/// Sends a line of JSON. A peer that has hung up shows at the next read.
+/// Sends a line of JSON. Errors are ignored, because the next read shows that the connection has
+/// closed.
 pub async fn send(to: &mut (impl AsyncWrite + Unpin), message: &Value) {
     let _ = to.write_all(format!("{message}\n").as_bytes()).await;
 }
 
-/// Reads a line of JSON, or nothing if the peer has hung up.
+/// Reads a line of JSON, or returns `None` if the connection has closed.
 pub async fn receive(from: &mut (impl AsyncBufRead + Unpin)) -> Option<Value> {
     let mut line = String::new();
     from.read_line(&mut line).await.ok().filter(|length| *length > 0)?;
     Some(line.parse().unwrap_or_else(|_| panic!("this is not JSON: {line:?}")))
 }
 
-/// Runs an agent or an MCP server on a connection. Holders and workers only pass such bytes on, so
-/// a stand-in runs the program itself and leaves the host free to change what it says to it.
+/// Runs an outside agent or an MCP server on a connection. Holders and workers only forward these
+/// bytes, so the mock runs the real program instead of replaying it. That leaves the host free to
+/// change what it sends.
 pub async fn run_peer(arguments: &Value, stream: impl AsyncRead + AsyncWrite) {
     let folder = tempfile::tempdir().unwrap();
     let mut command = tokio::process::Command::new(text(&arguments[0]));

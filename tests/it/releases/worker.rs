@@ -1,5 +1,5 @@
-//! A release's pod worker must answer a new host, since a pod may run an older image. While
-//! replicas are upgraded one by one, a new worker must also answer the release's host.
+//! A release's pod worker must work with a new host, because a pod may run an older image. A new
+//! worker must also work with the release's host, because replicas are upgraded one at a time.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -18,7 +18,8 @@ use super::{Release, decoder, setup_for_recording};
 use crate::support::*;
 
 pub const FILE: &str = "worker.json";
-/// Wording, and what depends on how a program's output was split into reads.
+/// Answer fields that may differ: wording, and values that depend on how a program's output was
+/// split into reads.
 const FREE_IN_ANSWERS: &[&str] = &["message", "number"];
 
 #[tokio::test]
@@ -37,7 +38,7 @@ async fn a_new_host_works_with_the_pod_worker_of_each_release() {
 async fn a_new_pod_worker_answers_the_host_of_each_release() {
     for release in Release::all() {
         let (recording, setup, mut ids) = (release.load(FILE), Setup::new(), Ids::default());
-        // For each pod, the worker that takes its calls.
+        // The worker that serves each pod's calls.
         let mut workers = BTreeMap::new();
         for exchange in list(&recording["exchanges"]) {
             let (pod, step) = (text(&exchange["pod"]), text(&exchange["step"]));
@@ -73,7 +74,7 @@ async fn a_new_pod_worker_answers_the_host_of_each_release() {
     }
 }
 
-/// Sends what the release's host sent after its opening, and checks what comes back.
+/// Sends the bytes that the release's host sent after its opening message, and checks the response.
 async fn replay_stream(mut worker: Worker, exchange: &Value) {
     let sent = exchange.get("sent").map(decode).unwrap_or_default();
     worker.stream.write_all(&sent).await.unwrap();
@@ -86,7 +87,7 @@ async fn replay_stream(mut worker: Worker, exchange: &Value) {
     }
     let received = String::from_utf8_lossy(&received);
     if exchange["kind"] == "Pack" {
-        // An archive holds times, so it is never the same twice.
+        // Check only parts of the archive, because its timestamps differ on every run.
         for part in ["ustar", "workspace/src/b.txt\0", "one\ntwo\n3\n", "checkpoints/objects/"] {
             assert!(received.contains(part), "the archive lacks {part:?}");
         }
@@ -115,7 +116,8 @@ async fn run_scenario(tape: &Tape, setup: Setup) -> (Host, Model) {
     tape.step("prompt an outside agent", prompt).await;
     scenario::close(tape, &session).await;
 
-    // These settings add a kind of request, and a sandbox to those that start programs.
+    // These settings make the host send one more kind of request, and add a sandbox to the requests
+    // that start programs.
     let config = format!("mirror_log = true\nnetwork = false\n{config}");
     host.kill().await;
     std::fs::write(host.setup.home().join("config.toml"), config).unwrap();
@@ -125,7 +127,7 @@ async fn run_scenario(tape: &Tape, setup: Setup) -> (Host, Model) {
     (host, model)
 }
 
-/// The stand-in's side of one connection.
+/// Serves one connection as the mock worker.
 async fn answer(tape: Tape, mut host: Exec) -> Option<()> {
     send(&mut host, tape.recorded("greeting")).await;
     let opening = tape.receive_checked("opening", &mut host).await?;
@@ -151,7 +153,7 @@ async fn answer(tape: Tape, mut host: Exec) -> Option<()> {
 
 async fn answer_calls(tape: Tape, mut host: Exec) -> Option<()> {
     send(&mut host, tape.recorded("heartbeat")).await;
-    // The answers that wait for their calls to be interrupted.
+    // Answers that are held back until the host interrupts their calls.
     let mut waiting = BTreeMap::new();
     loop {
         let mut message = tape.receive_checked("message", &mut host).await?;
@@ -174,7 +176,7 @@ async fn answer_calls(tape: Tape, mut host: Exec) -> Option<()> {
     }
 }
 
-/// Gives a message another call id, and returns the one that it had. Recorded ids are all 0.
+/// Replaces a message's call id, and returns the old id. All recorded ids are 0.
 fn replace_id(message: &mut Value, new: u64) -> u64 {
     let content = message.as_object_mut().unwrap().values_mut().next().unwrap();
     let id = if content.is_array() { &mut content[0] } else { content };
@@ -205,7 +207,7 @@ impl Worker {
         let far = std::os::fd::OwnedFd::from(far);
         command.env("WHARF_OWNER", "owner").stdin(far.try_clone().unwrap()).stdout(far);
         near.set_nonblocking(true).unwrap();
-        // It exits by itself once the stream is dropped.
+        // The worker exits by itself once the stream is dropped.
         let process = command.spawn().unwrap();
         Self { stream: BufReader::new(UnixStream::from_std(near).unwrap()), _process: process }
     }
@@ -315,7 +317,8 @@ impl Recorder {
             soon("the worker", receive(&mut worker.stream)).await.map(|_| worker)
         };
         let decodes_opening = async |opening: &Value| open(opening).await.is_some();
-        // Not every message has an answer, so a call follows, which only a live worker answers.
+        // Not every message gets an answer. So send a call after it, which the worker answers only
+        // if it is still running.
         let decodes_message = async |message: &Value| {
             let mut worker = open(&exchanges[0]["request"]).await.unwrap();
             send(&mut worker.stream, message).await;

@@ -1,4 +1,4 @@
-//! What one client does. Each call with an effect carries a mark that no other has.
+//! The work of one soak client. Each call with an effect carries a unique marker, called its mark.
 
 use fastrand::Rng;
 
@@ -29,7 +29,7 @@ impl Worker<'_> {
         reply
     }
 
-    /// For a call that is safe to repeat.
+    /// Retries a call until it succeeds. Use it only for calls that are safe to repeat.
     async fn insist(&self, tool: &str, arguments: &Value) -> Value {
         let acknowledged = async {
             loop {
@@ -87,7 +87,8 @@ impl Worker<'_> {
                     ledger.may_repeat(effect.tool(), arguments, result);
                 }
             }
-            // These clients do nothing else, and would spin.
+            // Wait for another call to end, because these clients have no other work and would
+            // busy-loop.
             Err(_) if !self.face.has_all_tools() => self.world.stirs().await,
             Err(_) => {}
         }
@@ -118,7 +119,7 @@ impl Worker<'_> {
         }
     }
 
-    /// Sends an acknowledged call again under its key, often to a much later host.
+    /// Sends an acknowledged call again with the same idempotency key, often to a much later host.
     async fn repeat(&mut self) {
         let (tool, arguments, first) = self.world.ledger.borrow().keyed_call(&mut self.random);
         if let Ok(again) = self.call(tool, &arguments).await {

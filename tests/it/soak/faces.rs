@@ -1,4 +1,5 @@
-//! One way to call a host on each of its faces, when the host may die at any moment.
+//! A uniform way to call a host through each of its interfaces, given that it may be killed at any
+//! moment.
 
 use reqwest::Method;
 
@@ -45,7 +46,8 @@ impl Face {
         }
     }
 
-    /// The others have only `session_prompt`, with no key.
+    /// False for the CLI and ACP, which the soak uses only for `session_prompt`, with no
+    /// idempotency key.
     pub fn has_all_tools(&self) -> bool {
         !matches!(self, Self::Cli | Self::Acp(_))
     }
@@ -90,7 +92,7 @@ fn of_tool(result: &Value) -> Reply {
 
 fn unless_error(body: Value) -> Reply {
     let Some(code) = body["error"]["code"].as_str() else { return Ok(body) };
-    // A steer finds no turn when that has just ended.
+    // A steer fails if the turn has just ended.
     let is_late_steer = text(&body["error"]["message"]).contains("session_prompt");
     assert!([LOST, "storage_failed", "session_busy"].contains(&code) || is_late_steer, "{body}");
     Err(code.into())

@@ -1,4 +1,4 @@
-//! What goes wrong: beside a running host, and between two hosts.
+//! The faults that the soak injects, both while a host runs and between one host and the next.
 
 use std::any::Any;
 use std::fs::{self, OpenOptions};
@@ -46,7 +46,8 @@ pub async fn begin(world: &World, round: u64) -> Trouble<'_> {
     Trouble { world, _held: held }
 }
 
-/// They follow a busy session, and ask for more than the sockets and a pipe can hold.
+/// Opens clients that follow a busy session and never read. They request more data than the sockets
+/// and a pipe can buffer.
 async fn clients_that_never_read(world: &World) -> (Vec<TcpStream>, Bridge) {
     let session = world.ledger.borrow_mut().next(&mut Rng::with_seed(0)).1;
     let events = session.map(|session| (format!("/api/sessions/{}/events", session.id), 1));
@@ -82,7 +83,7 @@ pub async fn while_down(world: &World, host: &Host, random: &mut Rng) {
         0 => remove_index(world),
         1..4 => harm_index(world, random),
         4 => {
-            // A host that dies while it recovers.
+            // Start a host and kill it while it is recovering.
             let mut serve = host.setup.command(&["serve", "--port", "0"]);
             let mut doomed = serve.stdout(Stdio::null()).spawn().unwrap();
             tokio::time::sleep(Duration::from_millis(random.u64(..100))).await;
@@ -92,7 +93,7 @@ pub async fn while_down(world: &World, host: &Host, random: &mut Rng) {
     }
 }
 
-/// Each log loses any part of what was not synced.
+/// Simulates a power cut: each log loses a random amount of what was not synced.
 fn cut_power(world: &World, random: &mut Rng) {
     for file in fs::read_dir(world.home.join("sessions")).unwrap() {
         let path = file.unwrap().path();

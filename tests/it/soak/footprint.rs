@@ -1,12 +1,13 @@
-//! What a host holds when it has nothing to do.
+//! The memory, files and sockets that an idle host uses.
 
 use std::fs;
 
 use crate::support::*;
 
-/// Idle connections: those of the clients, and those that it keeps to the provider.
+/// The allowance for idle connections, from the clients and to the provider.
 const SPARE_SOCKETS: usize = 12;
-/// Its caches of sessions and of the index are still filling, and its allocator keeps some more.
+/// The allowance for memory growth. The host's session and index caches are still filling, and its
+/// allocator retains some memory.
 const SPARE_MIB: u64 = 12;
 
 #[derive(Debug)]
@@ -17,7 +18,7 @@ pub struct Footprint {
 }
 
 impl Footprint {
-    /// Fails unless every holder and command ends by itself, and is reaped.
+    /// Measures an idle host. Fails unless every holder and command exits by itself and is reaped.
     pub async fn at_rest(host: &Host) -> Self {
         let (home, parent) = (host.setup.home(), format!("\nPPid:\t{}\n", host.pid()));
         let is_left = |process: fs::DirEntry| {

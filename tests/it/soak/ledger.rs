@@ -1,4 +1,5 @@
-//! What has been acknowledged, and the checks that the host still has it and did it once.
+//! A record of what the host has acknowledged, and the checks that it still has each effect and ran
+//! it only once.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
@@ -12,7 +13,8 @@ use crate::support::*;
 pub const RUNS: &str = "runs";
 /// Each edit adds its mark to this file.
 pub const EDITS: &str = "edits";
-/// Clients work in this many of the newest sessions, so they often meet.
+/// Clients work in this many of the newest sessions, so that they often use the same session at
+/// once.
 const BUSY_SESSIONS: usize = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -46,9 +48,9 @@ impl Effect {
 
 struct Account {
     session: Session,
-    /// Each with its mark, and whether the reply said that it is done.
+    /// Each effect, with its mark and whether the reply said that it was done.
     effects: Vec<(Effect, String, bool)>,
-    /// The longest start of its history that a client has been shown.
+    /// The longest prefix of the session's history that a client has been shown.
     seen: Vec<Value>,
 }
 
@@ -57,12 +59,12 @@ pub struct Ledger {
     home: PathBuf,
     marks: u64,
     accounts: Vec<Account>,
-    /// The accounts before this one have no turn running, and get no more.
+    /// The accounts before this index have no running turn, and get no more work.
     settled: usize,
     keyed: Vec<(&'static str, Value, Value)>,
     /// Sessions whose deletion was not acknowledged.
     in_doubt: HashSet<String>,
-    /// By face and outcome.
+    /// The number of replies, by interface and outcome.
     replies: BTreeMap<(&'static str, String), u64>,
 }
 
@@ -129,7 +131,7 @@ impl Ledger {
         self.in_doubt.insert(id.into());
     }
 
-    /// The sessions that have been worked in since this was last asked.
+    /// The sessions that have been worked in since the last call of this method.
     pub fn take_unsettled(&mut self) -> Vec<Session> {
         let first = std::mem::replace(&mut self.settled, self.accounts.len());
         self.accounts[first..].iter().map(|account| account.session.clone()).collect()
@@ -171,7 +173,7 @@ impl Ledger {
 }
 
 impl Account {
-    /// Returns its history.
+    /// Checks the session against the ledger, and returns its history.
     async fn audit(&self) -> Vec<Value> {
         let (id, history) = (&self.session.id, list(&self.session.history().await).to_vec());
         assert!(history.starts_with(&self.seen), "{id} has lost entries that were shown");
@@ -195,7 +197,7 @@ impl Account {
             };
             assert!(has_trace || !is_done, "{effect:?} {mark} is lost from {id}");
         }
-        // What the agent was told has run, has.
+        // Every command that was reported to the agent as successful must really have run.
         for entry in history.iter().filter(|entry| entry["text"] == "[Exit code 0]") {
             let intent = &history[entry["started"].as_u64().unwrap() as usize - 1];
             let mark = text(&intent["arguments"]["command"]).split(' ').nth(1).unwrap();

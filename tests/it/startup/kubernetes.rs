@@ -1,4 +1,4 @@
-//! Reaching Kubernetes, and its refusals, against a stand-in for the API server.
+//! Connecting to Kubernetes and handling its errors, against a mock API server.
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -14,20 +14,21 @@ use crate::support::*;
 
 const QUOTA_RACE: &str = "Operation cannot be fulfilled on resourcequotas \"quota\": the object has \
     been modified; please apply your changes to the latest version and try again";
-/// No pod really runs, so this is as far as a new session gets.
+/// No pod really runs, so even a successful new session ends with this error.
 const NO_EXEC: &str = "admission webhook \"exec.test\" denied the request";
 
 #[derive(Default)]
 struct Cluster {
-    /// By resource. There is one session, so there is at most one of each.
+    /// The objects, keyed by resource type. There is one session, so there is at most one of each
+    /// type.
     objects: BTreeMap<String, Value>,
-    /// Refusals that are each given once, to the first request of that kind.
+    /// Errors to return once each, to the first request of that kind.
     refusals: Vec<(&'static str, (u16, Value))>,
-    /// Whether the pod goes just before the next `exec`.
+    /// Whether the pod disappears just before the next `exec`.
     loses_pod: bool,
     /// The token that requests must have, if any.
     token: Option<&'static str>,
-    /// Such as `POST pods`.
+    /// The requests received so far, such as `POST pods`.
     requests: Vec<String>,
 }
 
@@ -110,7 +111,7 @@ impl Api {
         with_kubeconfig(json!({"server": format!("http://{}", self.address)}))
     }
 
-    /// Why a new session fails.
+    /// Tries to open a session, and returns the error message.
     async fn failure(&self) -> String {
         let host = self.setup().start().await;
         host.fails("session_new", json!({"template": "box"}), "unavailable").await
@@ -196,7 +197,7 @@ async fn https_proxy_is_used_for_a_remote_cluster_and_not_for_one_on_loopback() 
     proxied(api.setup()).start().await;
     assert_eq!(tunnel.asked(), [""; 0]);
 
-    // The stand-in speaks no TLS, so this host gets through the proxy and no further.
+    // The mock server has no TLS, so this host connects through the proxy and then fails.
     let said = proxied(with_kubeconfig(json!({"server": "https://cluster.test"}))).refusal().await;
     assert_eq!(tunnel.asked()[0], "cluster.test:443");
     assert!(said.contains("through the proxy") && !said.contains("hunter"), "{said}");

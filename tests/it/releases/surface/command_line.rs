@@ -1,12 +1,13 @@
-//! The commands, with their flags and arguments.
+//! Reads the CLI's commands, with their flags and arguments.
 //!
-//! Help gives their names. A value's type is found by passing samples with `-h` after them: the
-//! parser refuses a wrong one before it reaches `-h`, and no command is run.
+//! The names come from the help text. A value's type is found by passing samples followed by `-h`:
+//! the parser refuses an invalid sample before it reaches `-h`, and no command is run.
 
 use super::{candidates, members};
 use crate::support::*;
 
-/// Aliases, and what one version of Wharf runs in another: in a pod, and when a host restarts.
+/// What the help does not list: aliases, and the commands that one version of Wharf runs on
+/// another, in a pod or when a host restarts.
 const HIDDEN: &[&str] =
     &["list", "token ls", "work", "idle 900", "serve --check", "serve --detached"];
 
@@ -15,14 +16,15 @@ pub async fn read(setup: &Setup, known: &Value) -> Value {
     while let Some(words) = unread.pop() {
         let command: Vec<_> = words.iter().map(String::as_str).collect();
         let name = [&["wharf"], &*command].concat().join(" ");
-        // A command that is newer than the release has nothing to keep.
+        // Skip a command that is newer than the release, because there is nothing to stay
+        // compatible with.
         if !known.is_null() && known.get(&name).is_none() {
             continue;
         }
         let help = setup.stdout(&[&*command, &["-h"]].concat()).await;
         let usage = help.lines().find(|line| line.starts_with("Usage:")).unwrap();
         let (mut properties, mut required) = (json!({}), Vec::new());
-        // The words that reach the next positional argument.
+        // The arguments that must come before the next positional argument.
         let mut before = command.clone();
         for entry in entries(&help) {
             let (syntax, _) = entry.split_once("  ").unwrap_or((&entry, ""));
@@ -89,7 +91,8 @@ async fn parses(setup: &Setup, words: &[&str]) -> bool {
     setup.run(&[words, &["-h"]].concat()).await.0
 }
 
-/// Describes the values that may follow `probe`. One that may be repeated is also an `array`.
+/// Describes the values that may follow `probe`. A value that may be repeated also has the type
+/// `array`.
 async fn value_schema(setup: &Setup, probe: &[&str], entry: &str, known: &Value) -> Value {
     let accepts = async |value: &str| parses(setup, &[probe, &[value]].concat()).await;
     let (mut schema, mut types) = (json!({}), Vec::new());

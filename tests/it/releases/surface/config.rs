@@ -1,13 +1,13 @@
-//! The keys of `config.toml`, with their types.
+//! Reads the keys of `config.toml`, with their types.
 //!
-//! `wharf serve --check` reads the file and starts nothing. It stops at the first fault and gives
-//! its line. So a value is accepted if the fault is an unknown key that was put after it, and the
-//! complaint about that key lists the table's known ones.
+//! `wharf serve --check` reads the file and starts nothing. It stops at the first error and reports
+//! its line. So the test puts an unknown key after a value: if the error is about that key, the
+//! value was accepted. The same error lists the table's valid keys.
 
 use super::{candidates, members};
 use crate::support::*;
 
-/// It comes last both in the file and in order of name.
+/// An unknown key that comes last both in the file and in alphabetical order.
 const UNKNOWN: &str = "zzzz";
 
 pub async fn read(setup: &Setup, known: &Value) -> Value {
@@ -15,14 +15,14 @@ pub async fn read(setup: &Setup, known: &Value) -> Value {
     json!({"config.toml": {"input": schema}})
 }
 
-/// What the host says of a file that has these lines in the table at `path`.
+/// The host's error for a config file that has these lines in the table at `path`.
 async fn complaint(setup: &Setup, path: &str, lines: &str) -> String {
     let header = if path.is_empty() { String::new() } else { format!("[{path}]") };
     std::fs::write(setup.home().join("config.toml"), format!("{header}\n{lines}")).unwrap();
     setup.run(&["serve", "--check"]).await.1
 }
 
-/// The complaint about an unknown key after these lines, if that is the first fault.
+/// The error about an unknown key placed after these lines, if that is the first error.
 async fn reaches_unknown_key(setup: &Setup, path: &str, lines: &str) -> Result<String, String> {
     let said = complaint(setup, path, &format!("{lines}{UNKNOWN} = 0\n")).await;
     let line = format!("line {}", lines.lines().count() + 2);
@@ -33,7 +33,7 @@ fn quoted(said: &str) -> impl Iterator<Item = &str> {
     said.split('`').skip(1).step_by(2).filter(|word| *word != UNKNOWN)
 }
 
-/// Describes the table at `path`, or returns null if that is no table with fixed keys.
+/// Describes the table at `path`, or returns null if it is not a table with fixed keys.
 async fn table_schema(setup: &Setup, path: &str, known: &Value) -> Value {
     let Ok(said) = reaches_unknown_key(setup, path, "").await else { return Value::Null };
     let mut keys: Vec<_> = quoted(&said).collect();
@@ -48,7 +48,8 @@ async fn table_schema(setup: &Setup, path: &str, known: &Value) -> Value {
         }
     }
 
-    // An enum complains in the same way, of an unknown variant, but none of its words is a key.
+    // An enum gives a similar error, about an unknown variant, but the names that it lists are not
+    // keys.
     if properties == json!({}) {
         return Value::Null;
     }
@@ -62,7 +63,7 @@ async fn table_schema(setup: &Setup, path: &str, known: &Value) -> Value {
     json!({"type": ["object"], "required": required, "properties": properties})
 }
 
-/// Describes a key, and gives a value that it takes. Returns nothing if it takes none.
+/// Describes a key, and gives a value that it accepts. Returns `None` if it accepts no sample.
 async fn key_schema(
     setup: &Setup,
     path: &str,
@@ -91,7 +92,7 @@ async fn key_schema(
         return Some((json!({"type": types}), example.into()));
     }
 
-    // It is a table whose keys the user chooses, or it takes only some strings.
+    // The key is either a table whose keys the user chooses, or accepts only certain strings.
     let mut values =
         table_schema(setup, &format!("{inner}.name"), &known["additionalProperties"]).await;
     if values.is_null() && attempt("{ name = 'word' }").await.is_ok() {

@@ -1,4 +1,4 @@
-//! The error codes, each provoked over REST so that its HTTP status shows too.
+//! Reads the error codes. Each is triggered over REST, so that its HTTP status is recorded too.
 
 use crate::releases::kubernetes::{self, TEMPLATE};
 use crate::releases::tape::{receive, send};
@@ -6,8 +6,8 @@ use crate::support::*;
 
 pub async fn read(setup: Setup) -> Value {
     let model = Model::start(Wire::Chat).await;
-    // No input causes `internal`, so a pod's worker reports it: the kind that the session's
-    // variable `KIND` names.
+    // No input causes `internal`, so a mock pod worker reports it. The worker fails with the error
+    // kind that the session's variable `KIND` names.
     let setup = kubernetes::start(setup, async |_, mut host| {
         send(&mut host, &json!({"protocol": 1})).await;
         let opening = receive(&mut host).await?;

@@ -1,7 +1,7 @@
-//! Finding what a new surface has lost of an old one.
+//! Finds the breaking changes between an old surface and a new one.
 //!
-//! An item's `input` and `output` are JSON schemas, also for commands and the config. An input may
-//! come to accept more, and an output to promise more. Any other field must stay the same.
+//! An item's `input` and `output` are JSON schemas, even for commands and the config. A new input
+//! may accept more, and a new output may promise more. Any other field must stay the same.
 
 use super::{items, members};
 use crate::support::*;
@@ -63,7 +63,8 @@ fn compare(old: &Value, new: &Value, side: Side, place: &str, found: &mut Vec<St
     }
 }
 
-/// Whether every value of the first type has the second. A schema with no type allows any.
+/// Whether every value of the type `narrow` also has the type `wide`. A schema with no type allows
+/// any value.
 fn is_within(narrow: &Value, wide: &Value) -> bool {
     let names = |kind: &Value| match kind {
         Value::Array(kinds) => kinds.clone(),
@@ -127,7 +128,8 @@ fn example() -> Value {
     })
 }
 
-/// The breaks after setting one place in the example. Null removes it.
+/// The breaking changes found after setting `pointer` in the example to `value`. Null removes the
+/// field.
 fn breaks_after(pointer: &str, value: Value) -> Vec<String> {
     let pointer = pointer.replace("/.", "/properties/");
     let (mut new, (parent, key)) = (example(), pointer.rsplit_once('/').unwrap());

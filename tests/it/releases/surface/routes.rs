@@ -1,10 +1,10 @@
-//! The HTTP routes. One counts only if the host also answers it.
+//! Reads the HTTP routes. A route counts only if the host really answers it.
 
 use super::{items, members, without_descriptions};
 use crate::support::*;
 
-/// The routes that the OpenAPI document leaves out. The dashboard's scripts are not among them,
-/// since only its own page names those.
+/// The routes that the OpenAPI document leaves out. The dashboard's scripts are not listed, because
+/// only the dashboard's own page refers to them.
 const UNDOCUMENTED: &[&str] = &[
     "GET /",
     "GET /healthz",
@@ -58,7 +58,8 @@ pub async fn read(setup: Setup) -> Value {
     found
 }
 
-/// Its body and its result are those of the tool that it names, so they are not repeated here.
+/// Describes a route. Its body and result are left out, because they are those of the tool that it
+/// calls.
 fn describe(operation: &Value) -> Value {
     let (mut properties, mut required) = (json!({}), Vec::new());
     for parameter in items(&operation["parameters"]) {

@@ -14,8 +14,8 @@ pub async fn listed(setup: Setup) -> Value {
     tools.collect()
 }
 
-/// The tools that only Wharf's own clients call. No schema of theirs is served, so each is called
-/// with the fewest and with the most arguments, and its result is described as it comes.
+/// Reads the tools that only Wharf's own clients call. The host serves no schema for them, so each
+/// is called with the fewest and with the most arguments, and a schema is derived from its result.
 pub async fn unlisted(setup: Setup) -> Value {
     let model = Model::start(Wire::Chat).await;
     let setup = kubernetes::start(setup, async |_, _| None).await;

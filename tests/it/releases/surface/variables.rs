@@ -9,8 +9,9 @@ use crate::support::*;
 
 const CHECK: &str = "serve --check";
 
-/// A command, and variables of which the first decides whether the command succeeds. No model is
-/// called: the check only reads the settings, and finds that `wrong` is no URL.
+/// Each probe is a command and some variables. The first variable decides whether the command
+/// succeeds. No model is called: the check only reads the settings, and finds that `wrong` is not a
+/// URL.
 const PROBES: &[(&str, &str)] = &[
     (CHECK, "WHARF_HOME=/dev/null/home"),
     (CHECK, "XDG_STATE_HOME=/dev/null/state WHARF_HOME="),
@@ -22,7 +23,7 @@ const PROBES: &[(&str, &str)] = &[
     (CHECK, "OPENAI_BASE_URL=wrong OPENAI_MODEL=a"),
     (CHECK, "ANTHROPIC_MODEL=a ANTHROPIC_BASE_URL=wrong WHARF_PROVIDER=anthropic"),
     (CHECK, "ANTHROPIC_BASE_URL=wrong ANTHROPIC_MODEL=a WHARF_PROVIDER=anthropic"),
-    // Anthropic is the default provider only while its key is the only one.
+    // Anthropic is the default provider only if its key is the only key set.
     (CHECK, "ANTHROPIC_API_KEY=a ANTHROPIC_BASE_URL=wrong WHARF_MODEL=a"),
     (CHECK, "OPENAI_API_KEY=a ANTHROPIC_API_KEY=a ANTHROPIC_BASE_URL=wrong WHARF_MODEL=a"),
     (CHECK, "WHARF_API_KEY=a ANTHROPIC_API_KEY=a ANTHROPIC_BASE_URL=wrong WHARF_MODEL=a"),
