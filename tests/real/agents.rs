@@ -1,4 +1,4 @@
-//! Real agents on a scripted model: as MCP clients, as sessions' engines, and as an ACP client.
+//! Real agents on a scripted model: as MCP clients, as outside agents, and as an ACP client.
 //! `tests/real/run` puts these tests in a network that has only loopback.
 
 use std::path::PathBuf;
@@ -30,7 +30,8 @@ fn agent(name: &str) -> PathBuf {
     })
 }
 
-/// Runs a program with no `WHARF_HOME`, so that only what `wharf connect` prints leads to the host.
+/// Runs a program without `WHARF_HOME`, so that it can find the host only through what
+/// `wharf connect` prints.
 fn as_user(setup: &Setup, program: impl Into<PathBuf>) -> Command {
     let mut command = Command::new(program.into());
     command
@@ -46,7 +47,7 @@ fn as_user(setup: &Setup, program: impl Into<PathBuf>) -> Command {
     command
 }
 
-/// Codex's own sandbox is off, since Wharf's is around it.
+/// Codex's settings. Its own sandbox is off, because it runs inside Wharf's.
 fn codex_settings(model: &Model) -> String {
     let provider = format!(
         "name = 'scripted', base_url = {:?}, env_key = 'KEY', wire_api = 'responses'",
@@ -153,7 +154,8 @@ async fn opencode_run_works_in_two_sessions() {
     }
 }
 
-/// `edit` makes the agent's own call that writes a file in a folder.
+/// Checks a real agent as a session's outside agent. `edit` builds that agent's own tool call for
+/// writing a file in a folder.
 async fn check_engine(
     model: Model,
     table: String,
@@ -212,13 +214,13 @@ async fn codex_is_a_sessions_engine_as_the_docs_set_it_up() {
     let model = Model::start(Wire::Responses).await;
     let [table, settings] = documented_for_codex("toml\n")[..] else { panic!("two blocks") };
     let (rules, modules) = (documented_for_codex("python\n")[0], installed("node_modules"));
-    // By its whole path, because Zed's package has a command of the same name.
+    // Use the full path, because Zed's package has a command of the same name.
     let adapter = installed("node_modules/@agentclientprotocol/codex-acp/dist/index.js");
     let setup = Setup::new().config(&format!("{table}read = [{modules:?}]"));
     let bin = setup.folder("bin", &format!("ln -s {adapter:?} codex-acp"));
     let path = format!("{}:{}:/usr/bin:/bin", bin.display(), installed("conda/bin").display());
     let setup = setup.env("PATH", &path).env("OPENAI_API_KEY", model::KEY);
-    // As OpenAI's own, this provider needs Codex to be signed in.
+    // Like OpenAI's own provider, this one requires Codex to be signed in.
     let provider =
         format!("name = 'scripted', base_url = {:?}, requires_openai_auth = true", model.url);
     let folder = setup.folder("user/.config/wharf", "");
@@ -250,7 +252,8 @@ async fn codex_is_a_sessions_engine_as_the_docs_set_it_up() {
     }
     assert_eq!(shell(&host.setup.home(), "find . -name auth.json"), "");
     session.call("session_close", json!({})).await;
-    // The adapter also asks another of OpenAI's models for a title, in a form that ours refuses.
+    // The adapter also asks another OpenAI model for a title, in a form that the mock model
+    // rejects.
     model.pardon();
 }
 
@@ -288,7 +291,7 @@ async fn acpx_drives_wharf_with_an_approval_and_a_resume() {
     assert_has!(acpx(&host, &["prompt", &prompt]).await, "done: ");
     assert_eq!(shell(&host.setup.path("desk"), "cat made"), "new\n");
     assert_has!(shell(&host.setup.home(), "cat sessions/*.jsonl"), "approval_decided");
-    // acpx keeps the agent for a while, and reconnects once that has gone.
+    // acpx keeps the agent running for a while, and reconnects only after that process has exited.
     exited(&shell(&host.setup.path(""), "cat owner")).await;
     host.crash().await;
     assert_has!(acpx(&host, &["--format", "json", "prompt", "again"]).await, "session/resume");

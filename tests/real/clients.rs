@@ -1,12 +1,13 @@
-//! The official SDKs' clients. Each is given a list of calls and prints what came back.
+//! The official SDKs' clients. Each is given a list of calls, and prints the results.
 
 use tokio::process::Command;
 
 use crate::support::*;
 use crate::{component, node, output, program};
 
-/// Every tool is called, so that the SDKs hold every result to its output schema. The exception is
-/// `session_approve`: a form decides the approval, and `session_wait` has the same result.
+/// Calls every tool, so that the SDKs validate every result against its output schema. The
+/// exception is `session_approve`: a form decides the approval, and `session_wait` has the same
+/// result type.
 async fn check(client: impl Fn() -> Command) {
     for transport in ["stateless", "stateful", "stdio"] {
         let model = Model::start(Wire::Chat).await;
@@ -63,7 +64,7 @@ async fn check(client: impl Fn() -> Command) {
         assert!(done.iter().all(|result| result["structuredContent"].is_object()), "{printed}");
         assert_eq!(done[4]["structuredContent"]["content"], "new\n");
         assert_eq!(shell(&repo, "git log --format=%s"), "second\nfirst\n");
-        // The clients allow whatever they are asked, where their transport lets them be asked.
+        // The clients allow every approval, if their transport supports elicitation.
         let can_ask = transport != "stateless" || done[0]["revision"] == MODERN;
         let stop_reason = if can_ask { "end_turn" } else { "needs_approval" };
         let waited = list(&calls).iter().position(|call| call[0] == "session_wait").unwrap();

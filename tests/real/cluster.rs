@@ -29,7 +29,7 @@ async fn until_left(namespace: &str, expected: &[String]) {
 
 #[tokio::test]
 async fn the_workspace_contract_holds_in_a_pod() {
-    // The pod runs as root, as the tests do, since both write in its volume.
+    // The pod runs as root, like the tests, because both write to its volume.
     let root = "securityContext: {runAsNonRoot: false, runAsUser: 0, runAsGroup: 0}";
     add_template(
         "default",
@@ -37,7 +37,7 @@ async fn the_workspace_contract_holds_in_a_pod() {
         &format!("{{image: \"localhost/wharf:test\", spec: {{{root}}}}}"),
     );
     let suites = ["commands::", "diff::", "edits::", "files::", "rewind::", "terminals::"];
-    // These reach into the host's home.
+    // Skip these tests, because they read the host's home directly.
     let local = ["git_reads_the_checkpoints", "output_that_was_cut_can_be_paged"];
     run_again((venue::TEMPLATE, "contract"), &suites, &local).await;
 }
@@ -65,7 +65,7 @@ async fn start_up_names_what_the_account_lacks_and_the_shipped_role_suffices() {
     let rules = &printed[printed.find("rules:").unwrap()..];
     assert_has!(std::fs::read_to_string(manifests).unwrap(), rules);
 
-    // The namespace then admits only pods of the restricted standard.
+    // After this, the namespace admits only pods that meet the restricted standard.
     kubectl(&format!("apply -f {manifests}; kubectl -n wharf delete deployment wharf"));
     let host = setup.start().await;
     let session = host.open(json!({"template": "box"})).await;
@@ -182,7 +182,8 @@ async fn strays_are_collected_and_a_foreign_pod_is_never_touched() {
     kept.call("session_close", json!({})).await;
     let pod = kept.pod();
     kubectl(&format!("-n strays wait --for=delete pod/{pod} --timeout=100s"));
-    // One has the name of a session's pod, and one is of another Wharf and has finished.
+    // Create two pods that are not this host's. One has the name of a session's pod. The other
+    // belongs to another Wharf store and has finished.
     kubectl(&format!("-n strays run {pod} --image localhost/tools:test"));
     let labels =
         format!("app.kubernetes.io/managed-by=wharf,wharf/store=other,wharf/session={}", stray.id);

@@ -1,4 +1,5 @@
-//! The official conformance suite: every scenario that needs none of its own test tools.
+//! Runs the official conformance suite: every scenario that does not need the suite's own test
+//! tools.
 
 use axum::body::Body;
 use axum::extract::Request;
@@ -10,7 +11,7 @@ use crate::{installed, program};
 const EVERY_REVISION: [&str; 4] =
     ["tools-list", "resources-list", "prompts-list", "dns-rebinding-protection"];
 
-/// The suite cannot send a token, so this adds one and passes all else through.
+/// The suite cannot send a token, so this proxy adds one and forwards everything else unchanged.
 async fn proxy(host: &Host) -> String {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}/mcp", listener.local_addr().unwrap());
@@ -53,7 +54,7 @@ async fn failures(mode: &str, revision: &str, scenarios: &[&str]) -> Vec<String>
 
 #[tokio::test]
 async fn revision_2025_conforms() {
-    // The last needs a transport session.
+    // The last scenario needs a transport session, so it runs only in stateful mode.
     let scenarios =
         ["server-initialize", "ping", "server-session-lifecycle", "server-sse-multiple-streams"];
     assert_eq!(failures("stateless", LEGACY, &scenarios[..3]).await, [""; 0]);

@@ -1,5 +1,5 @@
-//! The dashboard and the MCP App in headless Chromium. The scenes are in `components/scenes`, and
-//! ask this side, a line at a time, for what a browser cannot do.
+//! The dashboard and the MCP App in headless Chromium. The browser scripts are in
+//! `components/scenes`. They send this test one-line requests for whatever a browser cannot do.
 
 use std::process::Stdio;
 

@@ -1,4 +1,5 @@
-//! A real llama.cpp server with a tiny model. It proves the wire formats and the loop, not skill.
+//! A real llama.cpp server with a tiny model. This tests the provider APIs and the turn loop, not
+//! the model's skill.
 
 use tokio::process::Child;
 

@@ -1,4 +1,5 @@
-//! Wharf against real components. `tests/real/run` installs them and runs this.
+//! Tests of Wharf against real components. `tests/real/run` installs the components and runs these
+//! tests.
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -58,7 +59,7 @@ fn with_programs() -> Setup {
     passed.fold(Setup::new().env("PATH", &path), |setup, (name, value)| setup.env(&name, &value))
 }
 
-/// What a program that must succeed printed.
+/// Runs a program, asserts that it succeeds, and returns its output.
 async fn output(command: &mut Command) -> String {
     let output = soon("a program", command.output()).await.unwrap();
     let printed = String::from_utf8_lossy(&output.stdout).into_owned();
@@ -81,7 +82,8 @@ async fn serve(command: &mut Command, ready: &str) -> (Child, String) {
     panic!("{command:?} has exited: {said}")
 }
 
-/// Runs the ordinary tests that these filters pick again, with a variable of `venue` set.
+/// Runs the tests of `tests/it` that match these filters again, with one of the variables in
+/// `venue` set.
 async fn run_again((name, value): (&str, &str), filters: &[&str], but_for: &[&str]) {
     let suite = std::env::var("WHARF_TEST_SUITE").expect("run these tests with tests/real/run");
     let picked = output(Command::new(&suite).arg("--list").args(filters)).await;
@@ -91,7 +93,8 @@ async fn run_again((name, value): (&str, &str), filters: &[&str], but_for: &[&st
     let mut run = Command::new(suite);
     run.env(name, value).args(["--test-threads", "6"]).args(filters);
     run.args(but_for.iter().flat_map(|name| ["--skip", name]));
-    // Each test has its own patience, and together they may take longer than `output` waits.
+    // Do not use `output`: each test has its own time-out, and together they may take longer than
+    // it waits.
     let ended = run.kill_on_drop(true).output().await.unwrap();
     let printed = String::from_utf8_lossy(&ended.stdout);
     assert!(ended.status.success(), "{printed}");
@@ -103,7 +106,7 @@ async fn nginx(folder: &Path, http: &str) -> Child {
     let scratch = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
         .map(|kind| format!("{kind}_temp_path {kind};"))
         .concat();
-    // As root it looks up the user for its workers, which not every system has.
+    // When run as root, nginx looks up a default user for its workers, which not every system has.
     let user = if rustix::process::geteuid().is_root() { "user root root;" } else { "" };
     let settings = format!(
         "{user} daemon off; master_process off; pid pid; error_log stderr notice; events {{}} http {{ access_log off; {scratch} {http} }}"

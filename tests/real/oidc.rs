@@ -30,7 +30,8 @@ impl Provider {
         Self { process, client, host: host.into() }
     }
 
-    /// With a host that trusts it, and has these further keys under `[oidc]`.
+    /// Starts the provider and a host that trusts it. `keys` are extra settings for the host's
+    /// `[oidc]`.
     pub async fn with_host(setup: Setup, keys: &str) -> (Self, Host) {
         let address = free_address();
         let provider = Self::start(&format!("http://{address}")).await;
@@ -154,7 +155,7 @@ async fn known_keys_serve_while_the_provider_is_down() {
     provider.process.kill().await.unwrap();
     assert_eq!(whoami(&alice).await.0, 200);
 
-    // A host that knows no keys still starts, and takes its own tokens.
+    // A host that cannot fetch the provider's keys still starts, and accepts its own tokens.
     host.crash().await;
     alice.move_to(&host.client.url());
     assert_eq!(whoami(&alice).await.0, 503);

@@ -34,7 +34,7 @@ impl Postgres {
         self.quit().unwrap().wait().await.unwrap();
     }
 
-    /// Ends it with no checkpoint, as a crash does.
+    /// Stops Postgres without a Postgres checkpoint, as a crash would.
     fn quit(&mut self) -> Option<Child> {
         let server = self.server.take()?;
         kill_process(Pid::from_raw(server.id()?.cast_signed())?, Signal::QUIT).ok().map(|()| server)
@@ -88,7 +88,8 @@ async fn the_store_contract_holds() {
         "tokens::",
         "turns::",
     ];
-    // The first four reach into the files of the other store. The last would wait out a lease for each kill.
+    // The first four tests read the file store's files directly. The last would have to wait for a
+    // lease to expire after each kill.
     let left_out = [
         "a_share_lasts_until",
         "a_call_whose_outcome_is_unknown",

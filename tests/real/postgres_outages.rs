@@ -1,4 +1,4 @@
-//! A Postgres that goes away at a chosen moment of a turn, and one whose locks are never released.
+//! Postgres becomes unreachable at a chosen moment of a turn, or has locks that are never released.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -23,7 +23,7 @@ enum Cut {
 
 #[derive(Default)]
 struct Plan {
-    /// Text of the entry at which to cut. It is used once.
+    /// Text that identifies the entry at which to cut the connections. It triggers only once.
     next: Option<(&'static str, Cut)>,
     is_down: bool,
 }
@@ -134,7 +134,8 @@ async fn a_turn_waits_out_an_outage_at_any_step_of_a_call_and_runs_it_once() {
         let finished = session.entries("tool_finished").await;
         assert_eq!(finished.len(), 1, "{case}");
         assert!(!finished[0].to_string().contains("unavailable"), "{case}: {}", finished[0]);
-        // A terminal's command runs on after its call, so its change may come after the turn.
+        // A terminal's command keeps running after its call returns, so its change may come after
+        // the turn ends.
         if *call == terminal {
             let made = || std::fs::read(session.root.join("made")).unwrap_or_default();
             until("the terminal to write", async || !made().is_empty()).await;

@@ -1,4 +1,4 @@
-//! The store's URL, read as libpq reads it. `psql` is given the same URLs, as the reference.
+//! Wharf must read the store's URL as libpq does. `psql` is given the same URLs, as the reference.
 
 use std::path::PathBuf;
 
@@ -28,7 +28,7 @@ struct Server {
 }
 
 impl Server {
-    /// It presents the certificate of this name, or has no TLS.
+    /// Starts a server that presents the certificate with this name, or that has no TLS.
     async fn start(certificate: Option<&str>) -> Self {
         let setup = Setup::new();
         let new = "req -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes";
@@ -79,8 +79,9 @@ impl Server {
         Self { setup, database, _postgres: postgres }
     }
 
-    /// A case is a user, a space and the URL's parameters. Files are named from the working folder.
-    /// `NAMED` reaches the server by the name in its certificate.
+    /// Builds the URL for a case, which is a user, a space and the URL's parameters. File names are
+    /// relative to the working folder. `NAMED` connects to the server by the name in its
+    /// certificate.
     fn url(&self, case: &str) -> String {
         let (user, parameters) = case.split_once(' ').unwrap_or((case, ""));
         let host = if parameters.contains("NAMED") { "db.test" } else { "127.0.0.1" };
@@ -91,7 +92,7 @@ impl Server {
         format!("{database}?{parameters}")
     }
 
-    /// Why Wharf cannot use it, if it cannot.
+    /// Wharf's error for this case, or `None` if it connects.
     async fn failure(&self, case: &str) -> Option<String> {
         let (works, said) = self.setup.run(&["export", "--store", &self.url(case)]).await;
         assert!(!said.contains("hunter"), "{said}");
@@ -119,7 +120,7 @@ impl Server {
         self.refuses(cases).await;
     }
 
-    /// Each case comes with a part of the reason.
+    /// Asserts that Wharf refuses each case, with an error that contains the given text.
     async fn refuses(&self, cases: &[(&str, &str)]) {
         for (case, why) in cases {
             let said = self.failure(case).await.unwrap_or_else(|| panic!("{case} is accepted"));
@@ -171,7 +172,7 @@ async fn each_sslmode_checks_what_libpq_checks() {
             ("tls ssl_max_protocol_version=TLSv1.1", "ssl_max_protocol_version"),
         ])
         .await;
-    // Here libpq goes on without TLS.
+    // In this case libpq would continue without TLS.
     server.refuses(&[("wharf sslrootcert=other.crt", "UnknownIssuer")]).await;
 
     std::fs::copy(server.setup.path("other.crt"), server.in_home("root.crt")).unwrap();
@@ -228,7 +229,7 @@ async fn a_client_certificate_is_sent_and_a_bad_one_is_named() {
     let names = "SELECT DISTINCT client_dn FROM pg_stat_ssl JOIN pg_stat_activity USING (pid)
         WHERE application_name = 'mine'";
     assert_eq!(psql(&server.database, &["-Atc", names]).await, "/CN=client\n");
-    // The lease is renewed on a connection that is not from the pool.
+    // Check lease renewal too, because it uses a connection that is not from the pool.
     let lease = async || psql(&server.database, &["-Atc", "TABLE wharf.replicas"]).await;
     let first = lease().await;
     until("the lease to be renewed", async || lease().await != first).await;

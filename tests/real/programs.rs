@@ -1,4 +1,4 @@
-//! Real programs on terminals, and tmux as the judge of what a screen should show.
+//! Real programs in terminals, with tmux as the reference for what the screen should show.
 
 use crate::support::*;
 use crate::{installed, with_programs};
@@ -39,7 +39,7 @@ async fn vim_edits_and_less_pages() {
     assert_eq!(less.ended().await["exit_code"], 0);
 }
 
-/// A tmux server of the test's own, with one pane of 12 by 40.
+/// A private tmux server for the test, with one pane of 12 rows and 40 columns.
 struct Tmux {
     command: String,
     folder: std::path::PathBuf,
@@ -101,7 +101,7 @@ async fn screens_agree_with_tmux() {
         let direct = Tmux::start(&session.root, &program);
         assert_eq!(terminal.shows("END").await, direct.screen("", "END").await, "{case}");
 
-        // With its colours, as a person who attaches sees it.
+        // Compare the screen with its colours too, as a person sees it through `wharf attach`.
         let attach = format!("WHARF_HOME={:?} {WHARF:?} attach {}", host.setup.home(), session.id);
         let attached = Tmux::start(&host.setup.folder(&format!("desk{number}"), ""), &attach);
         assert_eq!(attached.screen("-e", "END").await, direct.screen("-e", "END").await, "{case}");

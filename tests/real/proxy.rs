@@ -14,7 +14,7 @@ fn documented(language: &str) -> &'static str {
     block.split_once("```").unwrap().0
 }
 
-/// The documented server, with this test's addresses in it.
+/// Starts nginx with the documented config, using this test's addresses.
 async fn nginx(host: &Host) -> (tokio::process::Child, Client) {
     let folder = host.setup.folder("nginx", "");
     let make = format!(
@@ -46,7 +46,7 @@ async fn mcp_and_the_event_stream_work_behind_nginx() {
     );
     session.write("large", &"x".repeat(10 << 20)).await;
 
-    // The reply is still being written, so a proxy that buffered would hold these back.
+    // The reply is still being written, so a proxy that buffered would delay these events.
     let (mut events, say) = (session.events("").await, model.speak());
     say(Some("live"));
     let call = json!({"name": "session_prompt", "arguments": {"session_id": session.id, "text": "talk"}, "_meta": {"progressToken": 1}});

@@ -13,7 +13,7 @@ async fn no_generated_request_gets_a_5xx_or_an_undocumented_reply() {
     let host = setup.model(&model).config(&config).start().await;
     host.open(json!({"scratch": true, "name": "known"})).await.prompt("hello").await;
     let checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance";
-    // First with a session that exists, then with any name and with closing allowed.
+    // Run first on a session that exists, and then with any session name and with closing allowed.
     for (settings, left_out) in
         [("[parameters]\n'path.id' = 'known'", "session_(events|close)"), ("", "session_events")]
     {

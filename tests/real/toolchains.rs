@@ -1,4 +1,5 @@
-//! Ordinary work inside the sandbox, with the real home and registries and no configuration.
+//! Ordinary development work inside the sandbox, with the user's real home folder, real registries
+//! and no configuration.
 
 use crate::support::*;
 use crate::with_programs;

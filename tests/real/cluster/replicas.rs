@@ -13,7 +13,7 @@ use crate::support::*;
 
 struct Pair {
     hosts: [Host; 2],
-    /// Its calls go to the hosts in turn.
+    /// A session whose calls go to the two hosts alternately.
     session: Session,
     model: Model,
     database: String,
@@ -121,7 +121,8 @@ async fn a_replica_that_is_paused_past_its_lease_cannot_write() {
     kill_process(pair.hosts[0].pid(), Signal::STOP).unwrap();
     late(None);
 
-    // The turn is still open when the paused one wakes with its reply.
+    // Keep the turn open on the second replica, so that it is still running when the paused replica
+    // wakes up with its reply.
     let (heir, mut events) = (pair.model.speak(), pair.on(1).events("").await);
     heir(Some("the heir"));
     while soon("the take-over", events.next()).await.unwrap().2["text"] != "the heir" {}

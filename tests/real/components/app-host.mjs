@@ -1,8 +1,9 @@
-// The page of an MCP client that shows apps, on the official bridge. `mcp` reaches the server.
+// The page of an MCP client that shows apps, built on the official app bridge. `mcp` calls the
+// server.
 
 import { AppBridge, PostMessageTransport } from "@modelcontextprotocol/ext-apps/app-bridge";
 
-/** The specification's policy for an app that declares none. */
+/** The specification's default content security policy, for an app that declares none. */
 const POLICY =
   "default-src 'none'; script-src 'self' 'unsafe-inline'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; connect-src 'none'";
 

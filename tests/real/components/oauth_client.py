@@ -14,7 +14,7 @@ def new_http() -> httpx2.AsyncClient:
 
 
 async def log_in(url: str, name: str) -> None:
-    """What a person and their browser do."""
+    """Plays the part of a person who signs in with a browser."""
     async with new_http() as browser:
         form = await browser.get(url, follow_redirects=True)
         form.raise_for_status()

@@ -1,6 +1,6 @@
-// A real OpenID provider for one host: provider.cjs HOST_URL. It says its issuer on stderr.
+// A real OpenID provider for one host: provider.cjs HOST_URL. It prints its issuer on stderr.
 //
-// A person signs in by name alone. POST /rotate/ALGORITHM replaces the signing key, and a token
+// A person signs in with only a name. POST /rotate/ALGORITHM replaces the signing key, and a token
 // request's x-claims header overrides claims before they are signed.
 
 const { generateKeyPairSync, randomUUID } = require("node:crypto");
@@ -83,7 +83,7 @@ async function logIn(provider, request, response) {
 }
 
 const server = createServer().listen(0, "127.0.0.1", () => {
-  // To a browser, localhost is another site than the host's 127.0.0.1.
+  // Use localhost, which a browser treats as a different site from the host's 127.0.0.1.
   const issuer = `http://localhost:${server.address().port}`;
   let provider = newProvider(issuer, "RS256");
   server.on("request", (request, response) => {

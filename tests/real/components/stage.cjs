@@ -1,10 +1,11 @@
-// What every scene has: a browser whose complaints fail it, the host, and the test that runs it.
+// What every scene shares: a browser whose console errors fail the scene, the host, and a channel
+// to the test that runs it.
 
 const assert = require("node:assert/strict");
 const { createInterface } = require("node:readline");
 const { chromium } = require("playwright-core");
 
-/** Only turns a hang into a failure. */
+/** This time-out exists only to turn a hang into a failure. */
 const PATIENCE = 60_000;
 const LOOPBACK_ONLY = [
   "--no-proxy-server",
@@ -13,13 +14,13 @@ const LOOPBACK_ONLY = [
 const { url, token, chromium: executablePath } = JSON.parse(process.argv[2]);
 const answers = createInterface(process.stdin)[Symbol.asyncIterator]();
 
-/** Has the test do something: `dashboard.rs` lists what. */
+/** Asks the Rust test to do something. `dashboard.rs` lists the requests. */
 async function ask(...request) {
   console.log(JSON.stringify(request));
   return JSON.parse((await answers.next()).value);
 }
 
-/** Calls a tool as the host's owner, behind the page's back. */
+/** Calls a tool as the host owner, directly and not through the page. */
 async function call(tool, input = {}) {
   const response = await fetch(`${url}/api/tools/${tool}`, {
     method: "POST",
@@ -45,7 +46,7 @@ async function say(page, text) {
   await sees(page.getByRole("log"), text);
 }
 
-/** Fills in the dialog that is open, by its labels, and waits until it has done its work. */
+/** Fills in the open dialog, finding fields by their labels, and waits until its action has finished. */
 async function confirm(page, verb, fields = {}) {
   const dialog = page.getByRole("dialog");
   for (const [label, value] of Object.entries(fields)) await dialog.getByLabel(label, { exact: true }).fill(value);
@@ -53,7 +54,7 @@ async function confirm(page, verb, fields = {}) {
   await dialog.waitFor({ state: "detached" });
 }
 
-/** Runs a scene. Any error in a console fails it, a breach of the CSP included, unless `expected` matches it. */
+/** Runs a scene. Any console error, including a CSP violation, fails it unless `expected` matches it. */
 async function play(scene, expected = /^$/) {
   const browser = await chromium.launch({ executablePath, args: LOOPBACK_ONLY, timeout: PATIENCE });
   const complaints = [];

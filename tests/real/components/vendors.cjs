@@ -1,9 +1,9 @@
-// Stand-ins for hosted OpenID providers: vendors.cjs HOST_URL. It says its address on stderr.
+// Mocks of hosted OpenID providers: vendors.cjs HOST_URL. It prints its address on stderr.
 //
-// Each issues tokens with the claims that its vendor documents, for ana@example.com, who is in the
-// group "engineering" or has the role "member". The authorization endpoint signs her in at once.
-// GET /VENDOR/access gives an access token as an MCP client would get it, and the query of either
-// request may hold `claims`, which override the provider's own.
+// Each mock issues tokens with the claims that its vendor documents, for ana@example.com, who is in
+// the group "engineering" or has the role "member". The authorization endpoint signs her in at
+// once. GET /VENDOR/access returns an access token as an MCP client would get it. The query of
+// either request may have `claims`, which override the provider's own.
 
 const { createHash, generateKeyPairSync, randomUUID } = require("node:crypto");
 const { createServer } = require("node:http");
@@ -25,7 +25,7 @@ const entra = (base) => ({
 const VENDORS = {
   okta: (base) => ({
     issuer: `${base}/oauth2/default`,
-    // With an access token beside it, the ID token has only the basic claims.
+    // When an access token is issued too, the ID token has only the basic claims.
     id: { sub: "00u1", email },
     access: { sub: email, uid: "00u1", aud: "api://default", cid: "CLIENT_ID", email, groups: ["Everyone", "engineering"] },
     userinfo: { sub: "00u1", email, email_verified: true, groups: ["Everyone", "engineering"] },
@@ -49,12 +49,13 @@ const VENDORS = {
   }),
   cognito: (base) => ({
     issuer: `${base}/POOL_ID`,
-    // The flag is a string for those who come from another provider.
+    // Cognito sends email_verified as a string for users who come from another provider.
     id: { sub: "7b2e", token_use: "id", "cognito:username": "ana", "cognito:groups": ["engineering"], email, email_verified: "true" },
     access: { sub: "7b2e", token_use: "access", client_id: "CLIENT_ID", username: "ana", "cognito:groups": ["engineering"] },
     userinfo: { sub: "7b2e", username: "ana", email, email_verified: "true" },
   }),
-  // Its access tokens are opaque, and it takes a client's secret only in the form.
+  // This provider's access tokens are opaque, and it accepts a client's secret only in the form
+  // body.
   plain: (base) => ({
     issuer: base,
     methods: ["client_secret_post"],
@@ -66,7 +67,7 @@ const VENDORS = {
 const sign = (claims) =>
   new SignJWT(claims).setProtectedHeader({ alg: "RS256", kid: "k" }).setIssuedAt().setExpirationTime("1h").sign(privateKey);
 
-/** The OAuth error for a token request whose client is not rightly identified, if any. */
+/** The OAuth error for a token request with wrong client credentials, if any. */
 function clientError(vendor, authorization, form) {
   if (authorization && (form.has("client_id") || form.has("client_secret"))) {
     return { error: "invalid_request", error_description: "Cannot supply multiple client credentials." };

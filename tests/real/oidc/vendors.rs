@@ -1,4 +1,5 @@
-//! The configs that `docs/team.md` gives for hosted providers, against stand-ins for them.
+//! Tests the configs that `docs/team.md` gives for hosted providers, against mocks of those
+//! providers.
 
 use reqwest::header::{COOKIE, LOCATION, SET_COOKIE};
 use reqwest::redirect::Policy;
@@ -10,7 +11,7 @@ use crate::support::*;
 use crate::{node, serve};
 
 const SECRET: &str = "s3cret +/%";
-/// The starts of the URLs in the docs, and the path that each has under a stand-in.
+/// The URL prefixes in the docs, each with its path on the mock server.
 const ORIGINS: [(&str, &str); 5] = [
     ("https://example.okta.com", ""),
     ("https://keycloak.example.com", ""),
@@ -52,8 +53,8 @@ impl Vendor {
         Self { _process: process, base, host: setup.start_on(address.port()).await, http }
     }
 
-    /// Does what a browser does, with `claims` laid over the ID token's. Returns who it then is, or
-    /// the error that the dashboard is given.
+    /// Signs in as a browser would, with `claims` overriding those of the ID token. Returns the
+    /// signed-in principal, or the error that the dashboard is given.
     async fn sign_in(&self, claims: Value) -> Result<Value, String> {
         let (http, host) = (&self.http, self.host.client.url());
         let login = http.get(format!("{host}/auth/login")).send().await.unwrap();
@@ -75,7 +76,7 @@ impl Vendor {
         Ok(ask.json(&json!({})).send().await.unwrap().json().await.unwrap())
     }
 
-    /// Who an access token with these further claims stands for, or the refusal.
+    /// Returns the principal for an access token with these extra claims, or the error.
     async fn by_access_token(&self, claims: Value) -> Value {
         let claims = [("claims", claims.to_string())];
         let url = Url::parse_with_params(&format!("{}/access", self.base), claims).unwrap();

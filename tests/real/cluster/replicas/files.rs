@@ -1,4 +1,5 @@
-//! Two replicas that work in one pod at once: no change is lost, and each counts as whose it is.
+//! Two replicas that work in one pod at once: no change is lost, and each change is attributed
+//! correctly.
 
 use futures::future::join_all;
 
@@ -19,12 +20,12 @@ fn count(session: &Session) -> usize {
 
 #[tokio::test]
 async fn edits_of_one_file_through_both_replicas_are_all_applied() {
-    // The file is kept out of checkpoints, which would take most of the time.
+    // Keep the file out of checkpoints, which would otherwise take most of the time.
     let pair = Pair::with_config("edits", "auto", "limits.checkpoint_file_bytes = 1000").await;
     let sessions = [pair.on(0), pair.on(1)];
-    // Edits of a small file are over too soon to overlap.
+    // Use a large file, because edits of a small file finish too quickly to overlap.
     pair.session.output("seq -f '<%g>' 20 > f; seq 2000000 >> f").await;
-    // Both are connected before the race starts.
+    // Connect both replicas to the pod before the race starts.
     join_all(sessions.iter().map(|session| session.call("list_files", json!({})))).await;
     join_all((1..=20).map(|n| {
         let edit = json!({"path": "f", "old_text": format!("<{n}>"), "new_text": n.to_string()});
@@ -49,7 +50,7 @@ async fn a_rewind_can_be_undone_though_the_other_replica_looked_meanwhile() {
     let pair = Pair::start("undone", "auto").await;
     let (first, second) = (pair.on(0), pair.on(1));
     let turn = first.turn_running("seq 300 | split -l 1 - f").await;
-    // It is connected before the race starts.
+    // Connect the second replica to the pod before the race starts.
     changed(&second).await;
     let (rewound, _) = tokio::join!(first.call("session_rewind", turn), async {
         the_moment("a file to go", || count(&first) < 300).await;
@@ -69,7 +70,7 @@ async fn a_write_waits_for_the_rewind_of_a_dead_replica_to_be_finished() {
         _ = first.result("session_rewind", turn) => panic!("it was not cut short"),
         () = the_moment("a file to go", || count(&first) < 1500) => pair.hosts[0].kill().await,
     }
-    // It is just what the rewind removes.
+    // Write exactly a file that the unfinished rewind is going to remove.
     second.write("f0000", "1\n").await;
     until("the rewind's end", async || !second.entries("restore_finished").await.is_empty()).await;
     assert_eq!(shell(&second.root, "ls"), "f0000\n");
@@ -123,7 +124,8 @@ async fn a_replica_that_dies_in_its_calls_holds_nothing_past_its_lease() {
         _ = first.run(Gate::WAIT) => panic!("it was not cut short"),
         () = async {
             gate.reached().await;
-            // The write stops at the workers' lock, with the session's files held.
+            // The write blocks on the volume's lock, while its replica has the lock row for the
+            // session's files.
             volume.lock().unwrap();
             tokio::select! {
                 () = first.write("cut", "x") => panic!("it was not held up"),

@@ -1,4 +1,4 @@
-//! Locks on a session's files that their holder never releases.
+//! Locks on a session's files that are never released.
 
 use super::Pair;
 use crate::postgres::psql;
@@ -42,7 +42,8 @@ async fn a_lock_that_is_never_released_fails_the_call_and_names_its_holder() {
     volume.unlock().unwrap();
     first.write("a", "again").await;
 
-    // This replica dies in a rewind, but its lease goes on, so no other can take the rewind over.
+    // This replica dies during a rewind, but its lease stays valid, so no other replica can take
+    // the rewind over.
     let turn = first.turn_running("seq 1500 | split -l 1 -d -a 4 - f").await;
     let is_rewinding = || std::fs::read_dir(&first.root).unwrap().count() < 1500;
     tokio::select! {
@@ -84,7 +85,7 @@ async fn a_cancel_or_a_stop_ends_the_wait_for_a_lock() {
     pair.end_stuck_replica().await;
     assert_has!(pair.on(1).wait().await["final_text"], "finished");
 
-    // A call that still waits to begin is left for the next host, and does not fail.
+    // A call that is still waiting to begin does not fail. It is left for the next host.
     pair.lock_as_stuck_replica().await;
     let (second, replies) = (pair.on(1), pair.on(1).entries("reply").await.len());
     second.begin(&writing(&["late"])).await;

@@ -1,4 +1,4 @@
-// More sessions and entries than a page holds, by keyboard and at a phone's width.
+// More sessions and entries than fit on one page, used by keyboard and at a phone's width.
 
 const { ask, assert, call, play, press, row, sees, showTab } = require("../stage.cjs");
 

@@ -1,4 +1,4 @@
-// Markup in every place that a session's text reaches.
+// Puts HTML markup in every place where a session's text is shown.
 
 const { ask, assert, call, play, press, row, say, sees, showTab } = require("../stage.cjs");
 

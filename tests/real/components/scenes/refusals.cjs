@@ -1,4 +1,4 @@
-// Sign-ins that fail say why, and one that begins under another name of the host's works.
+// A failed sign-in says why, and a sign-in that starts at another of the host's names works.
 
 const { assert, play, press, sees, url } = require("../stage.cjs");
 

@@ -1,4 +1,5 @@
-// The host is killed under a streaming turn, and under a terminal. The page is never reloaded.
+// The host is killed during a streaming turn, and while a terminal is open. The page is never
+// reloaded.
 
 const { ask, assert, call, misses, play, row, say, sees, showTab } = require("../stage.cjs");
 

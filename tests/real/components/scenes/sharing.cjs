@@ -1,4 +1,5 @@
-// A member signs in with a token, is lent a session, and loses first that and then the token.
+// A member signs in with a token and is given a share of a session. The share is removed, and then
+// the token is revoked.
 
 const { ask, assert, call, confirm, play, press, row, sees, showTab, url } = require("../stage.cjs");
 

@@ -1,4 +1,4 @@
-// Tabs of one browser sign in through the provider, and none undoes another.
+// Several tabs of one browser sign in through the provider, and no sign-in breaks another.
 
 const { ask, assert, call, confirm, play, press, row, say, sees, url } = require("../stage.cjs");
 
@@ -35,7 +35,8 @@ play(async ({ newBrowser }) => {
   const second = await newTab(first.url());
   await sees(second, "One,");
 
-  // This return replaces the cookie under the two that stream, and ends where its tab began.
+  // Finishing this sign-in replaces the cookie while the other two tabs are streaming. The tab
+  // returns to the view where it started.
   await logIn(slow);
   assert.equal(slow.url(), `${url}/#/shared/usage`);
   await sees(slow, "Input tokens");

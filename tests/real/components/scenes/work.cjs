@@ -62,7 +62,8 @@ play(async ({ newBrowser }) => {
   await page.keyboard.press("Backspace");
   await page.keyboard.type("\necho listening-$((1 + 1)); tr a-z A-Z\n");
   await sees(page.locator(".screen"), "42!");
-  // An Enter that is typed while the shell still edits its line reaches tr as a bare return.
+  // Wait until tr is running. An Enter typed while the shell is still editing its line would reach
+  // tr as a bare carriage return.
   await sees(page.locator(".screen"), "listening-2");
   await page.keyboard.type("shout\n");
   await sees(page.locator(".screen"), "SHOUT");
