@@ -3,7 +3,7 @@
 //! The system prompt stays as it was first sent until the next compaction, because changing it would
 //! void the provider's cache and any signed reasoning.
 
-use wharfd_store::Briefing;
+use wharfd_store::PromptContext;
 
 const SYSTEM: &str = "\
 You are a careful coding agent, working on your own in one workspace. The user may be away, so \
@@ -19,8 +19,8 @@ carry the task through to the end and stop to ask only if you cannot go on.
 const READ_ONLY: &str = "The session is read-only: you cannot change files.";
 
 /// `instructions` are those that the session was opened with.
-pub(crate) fn system(briefing: &Briefing, instructions: Option<&str>) -> String {
-    let Briefing { workspace, date, read_only, rules } = briefing;
+pub(crate) fn system(briefing: &PromptContext, instructions: Option<&str>) -> String {
+    let PromptContext { workspace, date, read_only, rules } = briefing;
     let mut system = format!(
         "{SYSTEM}\n\nThe workspace is {workspace}. Paths are relative to it. Today is {date}."
     );
@@ -37,7 +37,7 @@ pub(crate) fn system(briefing: &Briefing, instructions: Option<&str>) -> String 
 }
 
 /// Tells the model what differs from the briefing that it had, if anything does.
-pub(crate) fn changes(had: &Briefing, now: &Briefing) -> Option<String> {
+pub(crate) fn changes(had: &PromptContext, now: &PromptContext) -> Option<String> {
     let mut changes = Vec::new();
     if had.date != now.date {
         changes.push(format!("Today is {}.", now.date));

@@ -9,8 +9,8 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use wharfd_store::{
-    ApprovalId, Briefing, Entry, Event, Finish, Part, Reply, StopReason, ToolCall, ToolOutcome,
-    TurnId,
+    ApprovalId, Entry, Event, Finish, Part, PromptContext, Reply, StopReason, ToolCall,
+    ToolOutcome, TurnId,
 };
 
 pub use self::messages::Preamble;
@@ -222,20 +222,20 @@ impl Conversation {
     }
 
     /// What the model was last told about its session.
-    pub fn briefing(&self) -> Option<&Briefing> {
+    pub fn briefing(&self) -> Option<&PromptContext> {
         self.briefings().next_back()
     }
 
     /// `now`, for the next reply's entry to keep, unless the model has been told it already.
-    pub fn news(&self, now: &Briefing) -> Option<Box<Briefing>> {
+    pub fn news(&self, now: &PromptContext) -> Option<Box<PromptContext>> {
         (self.briefing() != Some(now)).then(|| now.clone().into())
     }
 
-    fn briefings(&self) -> impl DoubleEndedIterator<Item = &Briefing> {
+    fn briefings(&self) -> impl DoubleEndedIterator<Item = &PromptContext> {
         self.items.iter().filter_map(|item| self.briefing_of(item))
     }
 
-    fn briefing_of<'a>(&self, item: &'a Item) -> Option<&'a Briefing> {
+    fn briefing_of<'a>(&self, item: &'a Item) -> Option<&'a PromptContext> {
         item.reply().filter(|_| item.seq > self.compacted_at)?.briefing.as_deref()
     }
 

@@ -3,8 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
-use schemars::JsonSchema;
-use serde::Serialize;
+use wharfd_protocol::AccessLevel;
 use wharfd_store::{Credential, Header, Place, Share, Whose};
 
 use crate::config::{Rank, Role};
@@ -25,15 +24,6 @@ struct Rights {
     role: Arc<Role>,
     roots: Vec<PathBuf>,
     approves: bool,
-}
-
-/// How far a principal reaches into a session. Each includes those before it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Reach {
-    Read,
-    Write,
-    Own,
 }
 
 impl Principal {
@@ -102,15 +92,15 @@ impl Principal {
         if self.is_admin() { Whose::Everyone } else { Whose::SeenBy(self.name().into()) }
     }
 
-    pub(crate) fn reach_into(&self, session: &Session) -> Option<Reach> {
+    pub(crate) fn reach_into(&self, session: &Session) -> Option<AccessLevel> {
         if self.is_admin() || self.name() == session.header.owner {
-            return Some(Reach::Own);
+            return Some(AccessLevel::Own);
         }
         let summary = session.summary();
         match [self.name(), EVERYONE].iter().filter_map(|name| summary.shares.get(*name)).max()? {
             Share::None => None,
-            Share::Read => Some(Reach::Read),
-            Share::Write => Some(Reach::Write),
+            Share::Read => Some(AccessLevel::Read),
+            Share::Write => Some(AccessLevel::Write),
         }
     }
 
@@ -195,7 +185,7 @@ impl Host {
         &self,
         principal: &Principal,
         session: &Session,
-        needed: Reach,
+        needed: AccessLevel,
     ) -> Result<()> {
         let owner = &session.header.owner;
         let refuse = |why: String| Err(Code::Forbidden.because(why));
@@ -203,13 +193,15 @@ impl Host {
             (None, _) => {
                 Err(Code::SessionNotFound.because("The session is no longer shared with you."))
             }
-            (Some(Reach::Read), _) if needed == Reach::Write => {
+            (Some(AccessLevel::Read), _) if needed == AccessLevel::Write => {
                 refuse(format!("{owner} has shared this session only for reading."))
             }
             (Some(reach), _) if reach < needed => {
                 refuse(format!("Only the session's owner, {owner}, or an admin may do that."))
             }
-            (_, Some(why)) if needed > Reach::Read && owner == OWNER && !principal.is_owner() => {
+            (_, Some(why))
+                if needed > AccessLevel::Read && owner == OWNER && !principal.is_owner() =>
+            {
                 refuse(format!("Only the host's owner may work in this session, because {why}."))
             }
             _ => Ok(()),

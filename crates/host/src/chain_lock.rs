@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use tokio::sync::OwnedMutexGuard;
 use tokio_util::sync::CancellationToken;
-use wharfd_store::Hold;
+use wharfd_store::ReplicaLock;
 
 use crate::checkpoints::Chain;
 use crate::session::Session;
@@ -24,7 +24,7 @@ const GRACE: Duration = Duration::from_secs(2);
 /// A session's chain, which no other call on any replica has.
 pub(crate) struct LockedChain {
     chain: OwnedMutexGuard<Chain>,
-    _among_replicas: Option<Hold>,
+    _among_replicas: Option<ReplicaLock>,
 }
 
 impl Deref for LockedChain {
@@ -78,7 +78,7 @@ impl Session {
         tokio::select! {
             biased;
             locked = locking => locked,
-            () = grace_after(&self.stopping) => Err(Error::stopping()),
+            () = grace_after(&self.stopping) => Err(crate::error::stopping()),
             () = grace_after(cancel) => Err(Code::Unavailable.because("The turn was cancelled.")),
             () = tokio::time::sleep(Duration::from_secs(seconds.into())) => Err(self.still_locked()),
         }
@@ -115,7 +115,7 @@ impl Session {
     async fn lock_row(self: &Arc<Self>, chain: OwnedMutexGuard<Chain>) -> Result<LockedChain> {
         let mut hold = None;
         while self.is_contended && hold.is_none() {
-            hold = self.with_log(true, |log| Ok(log.hold_files()?)).await?;
+            hold = self.with_log(|log| Ok(log.lock_files()?)).await?;
             if hold.is_none() {
                 tokio::time::sleep(ASK_EVERY).await;
             }

@@ -99,7 +99,7 @@ impl Session {
                 self.log_checkpoint(Taken { latest, from, tree, own, due: None, disputed });
             logged.await.inspect_err(|error| {
                 // No call runs while the store is down, so the next checkpoint does as well as this one.
-                if !follows_effect && error.is_store_outage() {
+                if !follows_effect && error.is_store_outage {
                     self.forget_unlogged_checkpoint();
                 }
             })?;

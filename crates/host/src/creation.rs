@@ -68,7 +68,7 @@ impl Creation {
             fs::create_dir_all(home.managed(&id))?;
             fs::File::open(home.managed(&id).with_file_name(""))?.sync_all()
         });
-        made.await??;
+        made.await.map_err(Error::bug)?.map_err(wharfd_store::Error::from)?;
         Ok(self.workspace())
     }
 
@@ -92,7 +92,7 @@ impl Creation {
                 Err(error) => Err((error, false)),
             }
         });
-        let written = written.await?;
+        let written = written.await.map_err(Error::bug)?;
         let has_log = !matches!(written, Err((_, false)));
         if !has_log {
             let _ = match &workspace.relay {
@@ -101,7 +101,9 @@ impl Creation {
             };
         }
         let (home, made) = (host.home.clone(), id.clone());
-        tokio::task::spawn_blocking(move || settle(&home, &made, has_log)).await?;
+        tokio::task::spawn_blocking(move || settle(&home, &made, has_log))
+            .await
+            .map_err(Error::bug)?;
         written.map_err(|(error, _)| error)?;
         let session = host.load(id).await?;
         session.mirror().await;
@@ -162,7 +164,8 @@ impl Host {
 
     /// Until the log has gone the session is listed, and a delete that failed can be repeated.
     pub(crate) fn delete(&self, session: &Session) -> Result<()> {
-        remove_folders(&self.home, &session.header.session_id)?;
+        remove_folders(&self.home, &session.header.session_id)
+            .map_err(wharfd_store::Error::from)?;
         self.store.delete(&session.header.session_id)?;
         self.forget(session);
         Ok(())

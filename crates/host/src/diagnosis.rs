@@ -3,53 +3,14 @@
 use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use wharfd_protocol::tools::*;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::config::{Models, PeerTable};
-use crate::{Call, Config, Result, ToolOutput};
+use crate::{Call, Config, Result};
 
 const MODEL_PATIENCE: std::time::Duration = std::time::Duration::from_secs(50);
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub struct Finding {
-    pub check: String,
-    pub found: String,
-    /// Set if something is wrong or lacking.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub fix: Option<String>,
-    /// Whether it keeps something from working that was asked for.
-    pub failed: bool,
-}
-
-impl Finding {
-    pub fn fine(check: &str, found: impl Into<String>) -> Self {
-        Self { check: check.into(), found: found.into(), fix: None, failed: false }
-    }
-
-    pub fn warning(check: &str, found: impl Into<String>, fix: &str) -> Self {
-        Self { fix: Some(fix.into()), ..Self::fine(check, found) }
-    }
-
-    pub fn failure(check: &str, found: impl Into<String>, fix: &str) -> Self {
-        Self { failed: true, ..Self::warning(check, found, fix) }
-    }
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub(crate) struct Request {
-    /// The caller's model settings, each with a hash of its value.
-    variables: BTreeMap<String, String>,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub(crate) struct Findings {
-    findings: Vec<Finding>,
-}
-
-impl ToolOutput for Findings {}
 
 /// The model settings in this process's environment, each with a hash of its value.
 pub fn model_variables() -> BTreeMap<String, String> {
@@ -61,7 +22,7 @@ pub fn model_variables() -> BTreeMap<String, String> {
     set.map(|(value, name)| (name, hex::encode(Sha256::digest(value)))).collect()
 }
 
-pub(crate) async fn diagnose(call: Call, request: Request) -> Result<Findings> {
+pub(crate) async fn diagnose(call: Call, request: HostDiagnose) -> Result<Findings> {
     let mut findings = checks(&call.host.config, &call.host.models).await;
     let own = model_variables();
     let differing = request.variables.iter().filter(|(name, hash)| own.get(*name) != Some(hash));

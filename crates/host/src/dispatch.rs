@@ -20,8 +20,8 @@ use crate::peers::Server;
 use crate::session::Session;
 use crate::table::{IDEMPOTENCY_KEY, SESSION_ID, read_arguments};
 use crate::{
-    Access, Call, Code, Error, Host, Object, Output, Principal, Progress, Reach, Result, Scope,
-    Tool,
+    Access, AccessLevel, Call, Code, Error, Host, Object, Output, Principal, Progress, Result,
+    Scope, Tool,
 };
 
 const LONGEST_KEY: usize = 256;
@@ -41,8 +41,8 @@ impl Host {
         let served = dispatch_and_count(call, name, access, arguments);
         match access {
             Access::Read => served.await,
-            _ if self.is_stopping() => Err(Error::stopping()),
-            _ => self.work.spawn(served.in_current_span()).await?,
+            _ if self.is_stopping() => Err(crate::error::stopping()),
+            _ => self.work.spawn(served.in_current_span()).await.map_err(Error::bug)?,
         }
     }
 }
@@ -114,7 +114,7 @@ pub(crate) async fn dispatch(
             };
             Box::pin(file_use.guard(&call, own, prepared(call.clone(), session.clone()))).await
         });
-        running.catch_unwind().await.unwrap_or_else(|_| Err(Error::panicked()))
+        running.catch_unwind().await.unwrap_or_else(|_| Err(Error::bug("a panic")))
     };
     match (session, logged) {
         (Some(session), Some(arguments)) => {
@@ -126,7 +126,9 @@ pub(crate) async fn dispatch(
             let principal = call.principal.clone();
             let result = run(call).await;
             // A share may have been taken back during a wait.
-            session.iter().try_for_each(|it| host.check_reach(&principal, it, Reach::Read))?;
+            session
+                .iter()
+                .try_for_each(|it| host.check_reach(&principal, it, AccessLevel::Read))?;
             result
         }
     }

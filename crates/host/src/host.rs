@@ -158,6 +158,8 @@ impl Host {
         work: impl FnOnce(&dyn Store) -> wharfd_store::Result<T> + Send + 'static,
     ) -> Result<T> {
         let host = self.clone();
-        Ok(tokio::task::spawn_blocking(move || work(&*host.store)).await??)
+        Ok(tokio::task::spawn_blocking(move || work(&*host.store))
+            .await
+            .map_err(crate::Error::bug)??)
     }
 }

@@ -31,20 +31,19 @@ mod tools;
 mod transcript;
 mod turn;
 
-pub use access::{Principal, Reach};
+pub use access::Principal;
 pub use call::{Call, Progress};
 pub use cluster::{Cluster, Templates};
 pub use config::Config;
-pub use diagnosis::{Finding, diagnose_alone, model_variables};
-pub use error::{Code, Error, Result};
+pub use diagnosis::{diagnose_alone, model_variables};
 pub use home::Home;
 pub use host::Host;
-pub use metrics::{Metrics, word};
-pub use output::{Output, ToolOutput};
+pub use metrics::Metrics;
 pub use table::{Access, Scope, Table, Tool, reference};
 pub use tools::{INSTRUCTIONS, tools};
-pub use transcript::{Changes, remark};
+pub use transcript::Changes;
+pub use wharfd_protocol::{
+    AccessLevel, Code, Error, Object, Output, Result, ToolOutput, remark,
+    text::serialized_name as word, tools::Finding,
+};
 pub use wharfd_store::Image;
-
-/// A JSON object, such as a tool's arguments.
-pub type Object = serde_json::Map<String, serde_json::Value>;

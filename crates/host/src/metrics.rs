@@ -7,10 +7,9 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
-use serde_json::json;
 use wharfd_store::{StopReason, Usage};
 
-use crate::Code;
+use crate::{Code, word};
 
 pub struct Metrics {
     registry: Registry,
@@ -65,9 +64,4 @@ impl Metrics {
         self.tokens.get_or_create(&[("kind", "input")]).inc_by(usage.input_tokens);
         self.tokens.get_or_create(&[("kind", "output")]).inc_by(usage.output_tokens);
     }
-}
-
-/// The public name of an enum's value.
-pub fn word(value: impl serde::Serialize) -> String {
-    json!(value).as_str().unwrap_or_default().to_owned()
 }

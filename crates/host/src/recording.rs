@@ -51,7 +51,7 @@ impl Host {
                 Ok(write(log.summary()).map(|draft| log.append(draft)).transpose()?)
             })
         };
-        session.retry_while(Error::may_pass, append).await
+        session.retry_while(Error::is_temporary, append).await
     }
 }
 
@@ -73,7 +73,7 @@ impl Session {
         &self,
         step: impl Fn() -> F,
     ) -> Result<T> {
-        self.retry_while(Error::is_store_outage, step).await
+        self.retry_while(|error| error.is_store_outage, step).await
     }
 
     /// Repeats `step` until it works, fails for good or the host stops. Meanwhile, those who wait for
@@ -102,6 +102,8 @@ struct Stall<'a>(&'a Session);
 
 impl Drop for Stall<'_> {
     fn drop(&mut self) {
-        self.0.state.send_if_modified(|state| state.stalled.take_if(|it| it.may_pass()).is_some());
+        self.0
+            .state
+            .send_if_modified(|state| state.stalled.take_if(|it| it.is_temporary()).is_some());
     }
 }

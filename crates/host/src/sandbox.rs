@@ -3,8 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use schemars::JsonSchema;
-use serde::Serialize;
+use wharfd_protocol::tools::SandboxStatus;
 use wharfd_store::ApprovalMode;
 use wharfd_workspace::{Abilities, POD_FOLDER, Sandbox, sandbox_abilities};
 
@@ -14,20 +13,6 @@ use crate::session::Session;
 use crate::{Code, Config, Host, Result};
 
 const NO_KERNEL: &str = "this kernel has no Landlock, or one older than that of Linux 6.2";
-
-/// What the kernel enforces on a session's programs.
-#[derive(Default, Serialize, JsonSchema)]
-pub(crate) struct Enforcement {
-    /// Whether their files are confined.
-    enforced: bool,
-    /// Why not.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    reason: Option<&'static str>,
-    signals_confined: bool,
-    sockets_confined: bool,
-    /// Whether they can use the network.
-    network: bool,
-}
 
 /// What will confine commands, or why nothing will.
 pub(crate) fn abilities(config: &Config) -> std::result::Result<Abilities, &'static str> {
@@ -70,18 +55,22 @@ impl Host {
         session.header.approval.or(in_pod).unwrap_or_else(|| self.usual_approval())
     }
 
-    pub(crate) fn enforcement(&self, session: &Session) -> Enforcement {
+    pub(crate) fn enforcement(&self, session: &Session) -> SandboxStatus {
         let of_pod =
             session.workspace.relay.as_ref().map(|_| Abilities { signals: true, sockets: true });
         match of_pod.map_or_else(|| abilities(&self.config), Ok) {
-            Ok(Abilities { signals, sockets }) => Enforcement {
+            Ok(Abilities { signals, sockets }) => SandboxStatus {
                 enforced: true,
                 reason: None,
                 signals_confined: signals,
                 sockets_confined: signals && sockets,
                 network: self.config.network,
             },
-            Err(why) => Enforcement { reason: Some(why), network: true, ..Enforcement::default() },
+            Err(why) => SandboxStatus {
+                reason: Some(why.into()),
+                network: true,
+                ..SandboxStatus::default()
+            },
         }
     }
 

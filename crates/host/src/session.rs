@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tokio::sync::{Mutex, watch};
 use tokio_util::sync::CancellationToken;
-use wharfd_store::{Claim, Draft, Header, Log, Reader, Summary, TurnId, TurnState};
+use wharfd_store::{Claim, Draft, Header, Log, Reader, Summary, Transaction, TurnId, TurnState};
 use wharfd_workspace::{Mirror, Workspace};
 
 use crate::checkpoints::{Chain, Checkpointing};
@@ -25,6 +25,7 @@ pub struct Session {
     pub(crate) is_elsewhere: bool,
     /// Whether other replicas can work in its workspace too.
     pub(crate) is_contended: bool,
+    is_shared: bool,
     /// This replica's part of `lock_chain`.
     pub(crate) chain: Arc<Mutex<Chain>>,
     pub(crate) checkpointing: Checkpointing,
@@ -71,6 +72,7 @@ impl Session {
         log: Log,
         workspace: Workspace,
         mirror: bool,
+        is_shared: bool,
         stopping: CancellationToken,
     ) -> Self {
         let summary = log.summary().clone();
@@ -84,11 +86,12 @@ impl Session {
         };
         Self {
             header: log.header().clone(),
-            is_contended: log.is_shared() && workspace.relay.is_some(),
+            is_contended: is_shared && workspace.relay.is_some(),
             workspace: Arc::new(workspace),
             state: watch::Sender::new(state),
             driver: parking_lot::Mutex::default(),
-            is_elsewhere: log.is_elsewhere(),
+            is_elsewhere: log.is_on_other_machine(),
+            is_shared,
             chain: Arc::default(),
             checkpointing: Checkpointing::default(),
             peers: Peers::default(),
@@ -135,9 +138,9 @@ impl Session {
     /// Runs `change` with the log to itself, so it can look at the state and append, once, as one step.
     pub(crate) async fn change<T: Send + 'static>(
         self: &Arc<Self>,
-        change: impl FnOnce(&mut Log) -> Result<T> + Send + 'static,
+        change: impl FnOnce(Transaction) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let changed = self.with_log(true, change).await?;
+        let changed = self.with_log(change).await?;
         self.mirror().await;
         Ok(changed)
     }
@@ -147,12 +150,13 @@ impl Session {
         self: &Arc<Self>,
         is_due: impl FnOnce(&Summary) -> bool + Send + 'static,
     ) -> Result<Claim> {
-        let claim =
-            |log: &mut Log| Ok(if is_due(log.summary()) { log.claim()? } else { Claim::Anothers });
+        let claim = |log: Transaction| {
+            Ok(if is_due(log.summary()) { log.claim()? } else { Claim::Anothers })
+        };
         let mut log = self.log.lock().await;
         // A log that nobody shares is claimed in memory.
-        if !log.is_shared() {
-            return claim(&mut log);
+        if !self.is_shared {
+            return claim(log.begin()?);
         }
         drop(log);
         self.change(claim).await
@@ -160,36 +164,42 @@ impl Session {
 
     /// Takes in what other replicas have appended.
     pub(crate) async fn refresh(self: &Arc<Self>) -> Result<()> {
-        self.with_log(false, |_| Ok(())).await
+        self.on_log(|log, observe| Ok(log.refresh().map(|()| observe(log.summary()))?)).await
     }
 
-    /// With `lock`, other replicas cannot append meanwhile.
     pub(crate) async fn with_log<T: Send + 'static>(
         self: &Arc<Self>,
-        lock: bool,
-        work: impl FnOnce(&mut Log) -> Result<T> + Send + 'static,
+        work: impl FnOnce(Transaction) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.on_log(|log, observe| {
+            let transaction = log.begin()?;
+            observe(transaction.summary());
+            work(transaction)
+        })
+        .await
+    }
+
+    async fn on_log<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&mut Log, &dyn Fn(&Summary)) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (mut log, session) = (self.log.clone().lock_owned().await, self.clone());
         let done = tokio::task::spawn_blocking(move || {
-            let turn = |log: &Log| {
-                log.summary()
-                    .turn
-                    .as_ref()
-                    .map(|turn| (turn.id, log.summary().open_turn().is_some()))
+            let turn = |summary: &Summary| {
+                summary.turn.as_ref().map(|turn| (turn.id, summary.open_turn().is_some()))
             };
-            let before = turn(&log);
-            log.catch_up(lock)?;
-            // Another replica has had a turn, of which this one's agent and driver know nothing.
-            if turn(&log) != before {
-                session.peers.stop();
-                session.driver.lock().iter().for_each(|driving| driving.superseded.cancel());
-            }
-            let done = work(&mut log);
-            log.unlock();
+            let before = turn(log.summary());
+            let done = work(&mut log, &|now| {
+                // Another replica has had a turn, of which this one's agent and driver know nothing.
+                if turn(now) != before {
+                    session.peers.stop();
+                    session.driver.lock().iter().for_each(|driving| driving.superseded.cancel());
+                }
+            });
             session.publish(log.summary());
             done
         });
-        done.await?
+        done.await.map_err(Error::bug)?
     }
 
     fn publish(&self, summary: &Arc<Summary>) {
@@ -203,7 +213,7 @@ impl Session {
                     state.speech = Speech::default();
                 }
                 (state.summary, state.note) = (summary.clone(), None);
-                state.stalled.take_if(|error| error.may_pass());
+                state.stalled.take_if(|error| error.is_temporary());
             }
             appended
         });
@@ -234,9 +244,9 @@ impl Session {
         let read = tokio::task::spawn_blocking(move || {
             let mut reader = log.reader()?;
             drop(log);
-            Ok(read(&mut reader)?)
+            Ok(read(&mut reader).map_err(wharfd_store::Error::from)?)
         });
-        read.await?
+        read.await.map_err(Error::bug)?
     }
 
     /// Brings the workspace's copy of the log up to date. The copy is a convenience, so a failure

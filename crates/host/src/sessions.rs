@@ -90,6 +90,7 @@ impl Host {
                     log,
                     workspace,
                     host.config.mirror_log,
+                    store.replicas().is_some(),
                     host.stopping.clone(),
                 ))
             };

@@ -18,7 +18,7 @@ pub(crate) use self::arguments::read as read_arguments;
 pub use self::reference::reference;
 use crate::error::nearest;
 use crate::session::Session;
-use crate::{Call, Code, Error, Object, Output, Reach, Result, ToolOutput};
+use crate::{AccessLevel, Call, Code, Error, Object, Output, Result, ToolOutput};
 
 pub(crate) const SESSION_ID: &str = "session_id";
 pub(crate) const CHECKPOINT_ERROR: &str = "checkpoint_error";
@@ -61,7 +61,7 @@ pub struct Tool {
     /// The tool that roles know it as: itself, or for an unlisted one, the listed one that it is like.
     pub counts_as: &'static str,
     /// How far the caller must reach into the session.
-    pub needs: Reach,
+    pub needs: AccessLevel,
     /// An argument that may be a secret.
     pub(crate) unlogged: Option<&'static str>,
     /// What callers see.
@@ -132,7 +132,7 @@ impl Tool {
 
     /// Keeps it from those with whom the session is only shared.
     pub(crate) fn for_owners(self) -> Self {
-        Self { needs: Reach::Own, ..self }
+        Self { needs: AccessLevel::Own, ..self }
     }
 
     pub(crate) fn not_logging(self, argument: &'static str) -> Self {
@@ -168,7 +168,7 @@ impl Tool {
             scope,
             listed: true,
             counts_as: name,
-            needs: if access == Access::Read { Reach::Read } else { Reach::Write },
+            needs: if access == Access::Read { AccessLevel::Read } else { AccessLevel::Write },
             unlogged: None,
             input_schema,
             output_schema,

@@ -38,10 +38,6 @@ needs_approval, ask the user, then call session_approve.
 Sessions run side by side: prompt several with wait_seconds 0, then session_wait_any. \
 To try things on one repo, open each with isolate, compare with session_diff and keep the best with session_apply. Errors say what to do next.";
 
-/// The input of a tool that takes no arguments.
-#[derive(serde::Deserialize, schemars::JsonSchema)]
-struct Nothing {}
-
 #[rustfmt::skip]
 pub fn tools() -> Vec<Tool> {
     vec![

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use tokio::sync::watch;
-use wharfd_store::{Entry, Event, Purpose, Restoring, Share, StopReason};
+use wharfd_protocol::{Entry, Event, remark};
 use wharfd_workspace::clip;
 
 use crate::session::{Session, State};
@@ -123,40 +123,6 @@ fn section(entry: &Entry) -> Option<String> {
             format!("*{} needs {}.*", approval.tool, approval.approval_id)
         }
         _ => format!("*{}*", remark(entry)?.trim_end()),
-    })
-}
-
-/// A sentence for people, on an entry that is no part of what was said and done.
-pub fn remark(entry: &Entry) -> Option<String> {
-    let by = entry.by.as_deref().unwrap_or_default();
-    Some(match &entry.event {
-        Event::ApprovalDecided { allow, .. } => {
-            format!("{} by {by}.", if *allow { "Allowed" } else { "Denied" })
-        }
-        Event::Notice { text, through: 0 } => text.clone(),
-        Event::Reply { reply, .. } if reply.fell_back.is_some() || !reply.warnings.is_empty() => {
-            let fell_back =
-                reply.fell_back.iter().map(|why| format!("The fallback answered after {why}"));
-            Vec::from_iter(fell_back.chain(reply.warnings.clone())).join("\n")
-        }
-        Event::Compacted { .. } => "The conversation was compacted.".into(),
-        Event::TurnResumed { .. } => "The turn was resumed after a restart.".into(),
-        Event::TurnEnded { stop_reason, error, .. } if *stop_reason != StopReason::EndTurn => {
-            format!(
-                "The turn ended as {}. {}",
-                crate::word(stop_reason),
-                error.as_deref().unwrap_or_default()
-            )
-        }
-        Event::RestoreStarted(Restoring { purpose: Purpose::Rewind { to, .. }, .. }) => {
-            format!("Rewound by {by} to before {to}.")
-        }
-        Event::RestoreStarted(_) => format!("Applied to the source folder by {by}."),
-        Event::RestoreFinished { error: Some(error) } => format!("That failed: {error}"),
-        Event::Shared { with, access: Share::None } => format!("{by} stopped sharing with {with}."),
-        Event::Shared { with, access } => format!("{by} let {with} {}.", crate::word(access)),
-        Event::Closed => format!("Closed by {by}."),
-        _ => return None,
     })
 }
 

@@ -67,7 +67,7 @@ pub(crate) fn wake(host: &Arc<Host>, session: &Arc<Session>) {
 async fn see_through(host: &Arc<Host>, session: &Arc<Session>, driving: &Driving) -> Result<()> {
     loop {
         let driven = AssertUnwindSafe(drive(host, session, driving)).catch_unwind().await;
-        match driven.unwrap_or_else(|_| Err(Error::panicked())) {
+        match driven.unwrap_or_else(|_| Err(Error::bug("a panic"))) {
             Err(error) if host.is_stopping() || error.code == Code::SessionBusy => {
                 return Err(error);
             }

@@ -176,7 +176,9 @@ impl Auth {
         work: impl FnOnce(&dyn Credentials) -> wharfd_store::Result<T> + Send + 'static,
     ) -> Result<T> {
         let host = self.host.clone();
-        Ok(tokio::task::spawn_blocking(move || work(&*host.credentials)).await??)
+        Ok(tokio::task::spawn_blocking(move || work(&*host.credentials))
+            .await
+            .map_err(wharfd_host::Error::bug)??)
     }
 }
 

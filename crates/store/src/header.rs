@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Idempotency, Result, SessionId, SessionName};
+use crate::{ApprovalMode, Error, Idempotency, Result, SessionId, SessionName};
 
 pub const FORMAT_VERSION: u32 = 1;
 
@@ -81,14 +81,6 @@ impl Place {
 pub struct Origin {
     pub session_id: SessionId,
     pub through: u64,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum ApprovalMode {
-    Auto,
-    Ask,
-    ReadOnly,
 }
 
 impl Header {

@@ -4,36 +4,33 @@
 //! Every call here blocks.
 
 mod credentials;
-mod entry;
 mod files;
 mod header;
-mod ids;
 mod listing;
 mod log;
 mod postgres;
 mod reader;
-mod reply;
 mod secrets;
 mod store;
 mod summary;
 mod transfer;
 
 pub use credentials::{Credential, CredentialKind, Credentials, digest, random_secret};
-pub use entry::{
-    Approval, Draft, Entry, Event, FileVersion, Idempotency, Image, Missed, Page, Purpose,
-    Restoring, Share, StopReason, ToolOutcome, Usage,
-};
-pub use header::{ApprovalMode, FORMAT_VERSION, Header, Origin, Place};
-pub use ids::{ApprovalId, SessionId, SessionName, TurnId};
+pub use header::{FORMAT_VERSION, Header, Origin, Place};
 pub use listing::{Filter, Having, ListPosition, Listed, Whose};
-pub use log::{Claim, Hold, KeyUse, Log};
+pub use log::{Claim, KeyUse, Log, ReplicaLock, Transaction};
 pub use postgres::with_files_in;
 pub use reader::{Line, Reader};
-pub use reply::{Briefing, Finish, GaveUp, Part, Reply, ToolCall};
-pub use secrets::{Secrets, ServerAddress};
-pub use store::{News, Opened, Replicas, Spoken, Store, Unreadable, open, open_credentials};
+pub use secrets::Secrets;
+pub use store::{News, Opened, Replicas, Spoken, Store, open, open_credentials};
 pub use summary::{Summary, Turn, TurnState};
 pub use transfer::{Imported, export, import};
+pub use wharfd_protocol::tools::{ServerAddress, Unreadable};
+pub use wharfd_protocol::{
+    Approval, ApprovalId, ApprovalMode, Draft, Entry, Event, FileVersion, Finish, GaveUp,
+    Idempotency, Image, Missed, Page, Part, PromptContext, Purpose, Reply, Restoring, SessionId,
+    SessionName, Share, StopReason, ToolCall, ToolOutcome, TurnId, Usage,
+};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -72,4 +69,29 @@ impl From<std::io::Error> for Error {
 pub fn now() -> jiff::Timestamp {
     let now = jiff::Timestamp::now();
     jiff::Timestamp::from_microsecond(now.as_microsecond()).unwrap_or(now)
+}
+
+impl From<Error> for wharfd_protocol::Error {
+    fn from(error: Error) -> Self {
+        use Error::*;
+        use wharfd_protocol::Code;
+        let is_store_outage = matches!(error, Unavailable(_) | Locked | Database(_));
+        let detail = format!("{error:?}");
+        let error = match error {
+            Gone => Code::SessionNotFound.because("The session has been deleted."),
+            NameTaken => Code::NameTaken.because("A session already has that name."),
+            Unreadable(reason) => Code::StorageFailed
+                .because(format!("The session's log cannot be opened: {reason}.")),
+            Unavailable(why) => Code::Unavailable.because(format!(
+                "The host's store does not answer: {why}. The call may have taken effect, so check before you repeat it."
+            )),
+            Locked => Code::Unavailable.because(format!("The host's store is blocked: {error}.")),
+            Database(why) => Code::StorageFailed.because(format!("Postgres refused: {why}.")),
+            Fenced => Code::SessionBusy.because("Another replica has taken this work over."),
+            Io(_) | Index(_) => Code::StorageFailed.because(format!(
+                "The host's storage failed: {error}. Check the disk that holds WHARF_HOME."
+            )),
+        };
+        Self { is_store_outage, ..error.with_detail(detail) }
+    }
 }

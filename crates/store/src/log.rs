@@ -31,47 +31,67 @@ pub enum Claim {
 
 /// Shows the other replicas that this one is busy, until it is dropped or this one's lease lapses.
 #[derive(Default)]
-pub struct Hold {
+pub struct ReplicaLock {
     _release: Option<Box<dyn Send + Sync>>,
 }
 
-impl Hold {
+impl ReplicaLock {
     pub(crate) fn of(release: impl Send + Sync + 'static) -> Self {
         Self { _release: Some(Box::new(release)) }
     }
 }
 
-/// What holds a log's bytes. The defaults suit one that has a single writer.
+/// Where a log's bytes are kept: a file, or rows in Postgres. The defaults suit a single writer.
 pub(crate) trait Medium: Send {
     fn source(&self) -> Result<Box<dyn Source>>;
 
-    /// Puts an entry's line at a position, durably. `summary` has the entry in it.
-    fn write(&mut self, entry: &Entry, line: &[u8], at: u64, summary: &Arc<Summary>) -> Result<()>;
+    /// Keeps other replicas from appending until the writer is dropped. Also returns what they have
+    /// appended beyond the first `len` bytes.
+    fn lock(&mut self, len: u64) -> Result<(Box<dyn Writer + '_>, Option<Appended>)>;
+
+    /// What other replicas have appended beyond the first `len` bytes.
+    fn appended(&mut self, _len: u64) -> Result<Option<Appended>> {
+        Ok(None)
+    }
+
+    fn is_on_other_machine(&self) -> bool {
+        false
+    }
+}
+
+/// The state of a log after other replicas have appended to it.
+pub(crate) struct Appended {
+    pub summary: Summary,
+    pub len: u64,
+}
+
+/// A locked log. Each method that commits consumes the writer, and dropping it changes nothing.
+pub(crate) trait Writer {
+    /// Durably writes an entry's line at byte `at`. `summary` already includes the entry.
+    fn write(
+        self: Box<Self>,
+        entry: &Entry,
+        line: &[u8],
+        at: u64,
+        summary: &Arc<Summary>,
+    ) -> Result<()>;
+
+    fn claim(self: Box<Self>) -> Result<Claim>;
 
     /// `len` is how much of the log has been acknowledged.
     fn key_use(&mut self, key: &str, len: u64) -> Result<Option<KeyUse>>;
 
-    fn claim(&mut self) -> Result<Claim>;
-
-    /// The summary and the length, if others have made the log longer than `len`. With `lock` they
-    /// are then kept out, until a write, a claim or `unlock`.
-    fn newer(&mut self, _len: u64, _lock: bool) -> Result<Option<(Summary, u64)>> {
-        Ok(None)
-    }
-
-    fn unlock(&mut self) {}
-
-    /// The number that this entry got, if it was written by an attempt that seemed to fail.
+    /// The number that this entry got, if an attempt that seemed to fail did write it.
     fn already_written(&mut self, _draft: &Draft) -> Result<Option<u64>> {
         Ok(None)
     }
 
-    fn hold_files(&mut self) -> Result<Option<Hold>> {
-        Ok(Some(Hold::default()))
+    fn lock_files(self: Box<Self>) -> Result<Option<ReplicaLock>> {
+        Ok(Some(ReplicaLock::default()))
     }
 
-    /// For the call whose intent is the next entry. It counts from that entry's write.
-    fn hold(&mut self, _seq: u64) -> Result<Option<Hold>> {
+    /// Marks the call whose intent is the next entry as running. The write of that entry commits the mark.
+    fn lock_call(&mut self, _seq: u64) -> Result<Option<ReplicaLock>> {
         Ok(None)
     }
 
@@ -79,15 +99,7 @@ pub(crate) trait Medium: Send {
         Ok(Vec::new())
     }
 
-    fn is_driven_by_another(&mut self) -> bool {
-        false
-    }
-
-    fn is_shared(&self) -> bool {
-        false
-    }
-
-    fn is_elsewhere(&self) -> bool {
+    fn is_driven_by_another(&self) -> bool {
         false
     }
 }
@@ -127,81 +139,94 @@ impl Log {
         self.entries.end - self.entries.start
     }
 
-    /// Whether other replicas may append to it.
-    pub fn is_shared(&self) -> bool {
-        self.medium.is_shared()
+    /// Whether the session's workspace is on the machine of another replica.
+    pub fn is_on_other_machine(&self) -> bool {
+        self.medium.is_on_other_machine()
     }
 
-    /// Whether its workspace is on the machine of another replica.
-    pub fn is_elsewhere(&self) -> bool {
-        self.medium.is_elsewhere()
-    }
-
-    /// Takes in what other replicas have appended. With `lock` they are then kept out, for one
-    /// append or claim, or until `unlock`.
-    pub fn catch_up(&mut self, lock: bool) -> Result<()> {
-        if let Some((summary, len)) = self.medium.newer(self.entries.end, lock)? {
+    /// Catches up with what other replicas have appended.
+    pub fn refresh(&mut self) -> Result<()> {
+        if let Some(Appended { summary, len }) = self.medium.appended(self.entries.end)? {
             (self.summary, self.entries.end) = (summary.into(), len);
         }
         Ok(())
     }
 
-    pub fn unlock(&mut self) {
-        self.medium.unlock();
+    /// Catches up with other replicas, and keeps them from appending until the transaction ends.
+    pub fn begin(&mut self) -> Result<Transaction<'_>> {
+        let (writer, appended) = self.medium.lock(self.entries.end)?;
+        if let Some(Appended { summary, len }) = appended {
+            (self.summary, self.entries.end) = (summary.into(), len);
+        }
+        Ok(Transaction { summary: &mut self.summary, len: &mut self.entries.end, writer })
     }
 
-    /// Makes the session's turn or restore this process's, unless one that is alive has it.
-    pub fn claim(&mut self) -> Result<Claim> {
-        self.medium.claim()
+    pub fn reader(&self) -> Result<Reader> {
+        Ok(Reader::new(self.medium.source()?, self.entries.start, self.entries.end)?)
+    }
+}
+
+/// A look at a log's state, and at most one write that depends on that state. Every method that
+/// writes consumes the transaction, so a second write does not compile.
+pub struct Transaction<'a> {
+    summary: &'a mut Arc<Summary>,
+    len: &'a mut u64,
+    writer: Box<dyn Writer + 'a>,
+}
+
+impl Transaction<'_> {
+    pub fn summary(&self) -> &Arc<Summary> {
+        self.summary
     }
 
-    /// Keeps other replicas from the session's files and checkpoints. `None` if one has them.
-    pub fn hold_files(&mut self) -> Result<Option<Hold>> {
-        self.medium.hold_files()
-    }
-
-    /// Appends a direct call's intent. Other replicas take the call to be running while it is held.
-    pub fn begin_call(&mut self, intent: Draft) -> Result<(u64, Option<Hold>)> {
-        let hold = self.medium.hold(self.summary.last_seq + 1)?;
-        Ok((self.append(intent)?, hold))
+    pub fn key_use(&mut self, key: &str) -> Result<Option<KeyUse>> {
+        self.writer.key_use(key, *self.len)
     }
 
     /// The intents of the direct calls that other replicas are running.
     pub fn calls_of_others(&mut self) -> Result<Vec<u64>> {
-        let mut calls = self.medium.calls_of_others()?;
-        // A hold outlasts its call's outcome by a moment.
+        let mut calls = self.writer.calls_of_others()?;
+        // A call's lock row is removed a moment after its outcome is logged.
         calls.retain(|seq| self.summary.open_calls.contains(seq));
         Ok(calls)
     }
 
-    /// Whether another replica has a turn, a restore or a direct call running.
+    /// Whether another replica is running a turn, a restore or a direct call.
     pub fn is_busy_elsewhere(&mut self) -> Result<bool> {
-        Ok(self.medium.is_driven_by_another() || !self.calls_of_others()?.is_empty())
+        Ok(self.writer.is_driven_by_another() || !self.calls_of_others()?.is_empty())
     }
 
-    /// Appends an entry, durably.
-    pub fn append(&mut self, draft: Draft) -> Result<u64> {
-        if let Some(seq) = self.medium.already_written(&draft)? {
+    /// Makes this process the one that runs the session's turn or restore, unless a live replica is.
+    pub fn claim(self) -> Result<Claim> {
+        self.writer.claim()
+    }
+
+    /// Locks the session's files and checkpoints against other replicas. `None` if one has the lock.
+    pub fn lock_files(self) -> Result<Option<ReplicaLock>> {
+        self.writer.lock_files()
+    }
+
+    /// Appends a direct call's intent. Other replicas see the call as running until the lock is dropped.
+    pub fn begin_call(mut self, intent: Draft) -> Result<(u64, Option<ReplicaLock>)> {
+        let lock = self.writer.lock_call(self.summary.last_seq + 1)?;
+        Ok((self.append(intent)?, lock))
+    }
+
+    /// Durably appends an entry, and returns its number.
+    pub fn append(mut self, draft: Draft) -> Result<u64> {
+        if let Some(seq) = self.writer.already_written(&draft)? {
             return Ok(seq);
         }
         let Draft { turn_id, by, event } = draft;
         let entry = Entry { seq: self.summary.last_seq + 1, at: crate::now(), turn_id, by, event };
         let mut line = serde_json::to_vec(&entry).map_err(io::Error::from)?;
         line.push(b'\n');
-        let mut summary = Summary::clone(&self.summary);
+        let mut summary = Summary::clone(self.summary);
         summary.apply(&entry);
         let summary = Arc::new(summary);
-        self.medium.write(&entry, &line, self.entries.end, &summary)?;
-        self.summary = summary;
-        self.entries.end += line.len() as u64;
+        self.writer.write(&entry, &line, *self.len, &summary)?;
+        *self.summary = summary;
+        *self.len += line.len() as u64;
         Ok(entry.seq)
-    }
-
-    pub fn reader(&self) -> Result<Reader> {
-        Ok(Reader::new(self.medium.source()?, self.entries.start, self.entries.end)?)
-    }
-
-    pub fn key_use(&mut self, key: &str) -> Result<Option<KeyUse>> {
-        self.medium.key_use(key, self.entries.end)
     }
 }

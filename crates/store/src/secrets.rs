@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use wharfd_protocol::tools::ServerAddress;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -12,15 +12,4 @@ pub struct Secrets {
     pub env: Vec<String>,
     /// The MCP servers that an editor has passed in, by name.
     pub mcp_servers: BTreeMap<String, ServerAddress>,
-}
-
-/// How an MCP server is reached: by `command` or by `url`.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct ServerAddress {
-    pub command: Option<String>,
-    pub args: Vec<String>,
-    pub env: BTreeMap<String, String>,
-    pub url: Option<String>,
-    pub headers: BTreeMap<String, String>,
 }

@@ -8,7 +8,10 @@ use tokio::sync::mpsc::Receiver;
 
 use crate::files::{CredentialFiles, Files};
 use crate::postgres::Postgres;
-use crate::{Credentials, Filter, Header, Listed, Log, Reader, Result, Secrets, SessionId, TurnId};
+use crate::{
+    Credentials, Filter, Header, Listed, Log, Reader, Result, Secrets, SessionId, TurnId,
+    Unreadable,
+};
 
 pub trait Store: Send + Sync {
     /// Tells it from other stores. It is made at random, once.
@@ -96,13 +99,6 @@ pub struct Spoken {
 impl Spoken {
     /// A notification holds 8000 bytes, and JSON may make six of one.
     pub const LONGEST: usize = 1200;
-}
-
-/// A file among the logs that cannot be opened as one.
-#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
-pub struct Unreadable {
-    pub file: String,
-    pub reason: String,
 }
 
 pub type Opened = (Arc<dyn Store>, Arc<dyn Credentials>);

@@ -28,8 +28,8 @@ mod unheld;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use wharfd_protocol::tools::{ChangedFile, FileStatus};
 
 pub(crate) use self::clone::{clone, share_checkpoints};
 pub(crate) use self::durable::sync_tree;
@@ -171,20 +171,6 @@ pub struct DiffPage {
     /// The reply to `MakeUp`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub made_up: Option<MadeUp>,
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub struct ChangedFile {
-    pub path: String,
-    pub status: FileStatus,
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum FileStatus {
-    Added,
-    Modified,
-    Deleted,
 }
 
 /// Works out what to write, and changes nothing. It fails with the paths that are in conflict.

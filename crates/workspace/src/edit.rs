@@ -6,35 +6,15 @@ use std::time::Duration;
 
 use encoding_rs::UTF_8;
 use memchr::memmem;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use wharfd_protocol::tools::{EditFile, Edited};
 
 use crate::encoding::encode;
 use crate::jail::Jail;
 use crate::read::{LARGEST_WHOLE_FILE, read_whole, text_encoding};
-use crate::{Error, ErrorKind, Result, WorkspacePath, atomic, clip};
+use crate::{Error, ErrorKind, Result, atomic, clip};
 
 /// Past this the diff is still right, but no longer the shortest.
 const DIFF_TIME: Duration = Duration::from_millis(200);
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub struct EditFile {
-    /// File path, relative to the workspace.
-    pub path: WorkspacePath,
-    /// The exact text to replace. It must occur once, unless replace_all is set.
-    pub old_text: String,
-    /// Its replacement, taken literally.
-    pub new_text: String,
-    /// Replace every occurrence.
-    pub replace_all: Option<bool>,
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub struct Edited {
-    pub replacements: usize,
-    /// A unified diff of the change.
-    pub diff: String,
-}
 
 pub(crate) fn edit(jail: &Jail, request: EditFile) -> Result<Edited> {
     let path = &request.path;

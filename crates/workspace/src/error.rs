@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io;
 
 use serde::{Deserialize, Serialize};
+use wharfd_protocol::Code;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -62,5 +63,24 @@ impl<T> IoContext<T> for io::Result<T> {
             };
             kind.because(format!("{path}: {error}"))
         })
+    }
+}
+
+impl From<Error> for wharfd_protocol::Error {
+    fn from(error: Error) -> Self {
+        let code = match error.kind {
+            ErrorKind::Invalid => Code::InvalidArgument,
+            ErrorKind::NotText => Code::NotText,
+            ErrorKind::Forbidden => Code::Forbidden,
+            ErrorKind::Outside => Code::OutsideWorkspace,
+            ErrorKind::NotFound => Code::NotFound,
+            ErrorKind::Conflict => Code::EditConflict,
+            ErrorKind::TooLarge => Code::TooLarge,
+            ErrorKind::Quota => Code::QuotaExceeded,
+            ErrorKind::Storage => Code::StorageFailed,
+            ErrorKind::Unavailable => Code::Unavailable,
+            ErrorKind::Internal => Code::Internal,
+        };
+        code.because(error.message)
     }
 }

@@ -4,32 +4,13 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::{fs, io};
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use wharfd_protocol::tools::{DeleteFile, Deleted, MoveFile, Moved};
+use wharfd_protocol::tools::{WriteFile, Written};
 
 use crate::encoding::{encode_like, kept_encoding};
 use crate::error::IoContext;
 use crate::jail::Jail;
-use crate::{ErrorKind, Result, WorkspacePath, atomic};
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub struct WriteFile {
-    /// File path, relative to the workspace.
-    pub path: WorkspacePath,
-    /// The whole new content.
-    pub content: String,
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub struct Written {
-    pub bytes: usize,
-    /// Set if the file was there before.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub replaced: bool,
-    /// The encoding that the file kept. For plain UTF-8, delete the file first.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub encoding: Option<String>,
-}
+use crate::{ErrorKind, Result, atomic};
 
 pub(crate) fn write(jail: &Jail, WriteFile { path, content }: WriteFile) -> Result<Written> {
     let resolved = jail.resolve(&path)?;
@@ -44,20 +25,6 @@ pub(crate) fn write(jail: &Jail, WriteFile { path, content }: WriteFile) -> Resu
     };
     atomic::replace(jail, &resolved, &path, &bytes)?;
     Ok(Written { bytes: bytes.len(), replaced, encoding: kept_encoding(&bytes, &content) })
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub struct MoveFile {
-    /// The file or folder to move.
-    pub from: WorkspacePath,
-    /// Its new path, which must not exist.
-    pub to: WorkspacePath,
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub struct Moved {
-    /// Where it is now.
-    pub path: String,
 }
 
 pub(crate) fn rename(jail: &Jail, MoveFile { from, to }: MoveFile) -> Result<Moved> {
@@ -75,20 +42,6 @@ pub(crate) fn rename(jail: &Jail, MoveFile { from, to }: MoveFile) -> Result<Mov
     jail.dir.rename(&source, &jail.dir, &target).at(&from)?;
     atomic::sync_parent(jail, &target).and_then(|()| atomic::sync_parent(jail, &source)).at(&to)?;
     Ok(Moved { path: target.to_string_lossy().into_owned() })
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub struct DeleteFile {
-    /// The file, link or folder to delete.
-    pub path: WorkspacePath,
-    /// Needed for a folder that is not empty.
-    pub recursive: Option<bool>,
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub struct Deleted {
-    /// The path that is gone.
-    pub deleted: String,
 }
 
 pub(crate) fn delete(jail: &Jail, DeleteFile { path, recursive }: DeleteFile) -> Result<Deleted> {

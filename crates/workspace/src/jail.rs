@@ -11,8 +11,8 @@ use std::path::{Component, Path, PathBuf};
 use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 use rustix::fs::OFlags;
 use rustix::io::Errno;
-use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
+pub(crate) use wharfd_protocol::WorkspacePath;
 
 use crate::error::IoContext;
 use crate::{ErrorKind, Result, Workspace};
@@ -20,18 +20,6 @@ use crate::{ErrorKind, Result, Workspace};
 /// As many as Linux follows in one path.
 const MOST_LINKS: u32 = 40;
 const LONGEST_PATH: usize = 4096;
-
-/// A path as a caller wrote it: relative to the workspace, or absolute.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(transparent)]
-#[schemars(description = "")]
-pub struct WorkspacePath(pub String);
-
-impl fmt::Display for WorkspacePath {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?}", self.0)
-    }
-}
 
 pub(crate) struct Jail<'a> {
     pub workspace: &'a Workspace,

@@ -35,25 +35,24 @@ mod versions;
 mod walk;
 
 pub use checkpoint::{
-    ChangedFile, Checkpoint, CloneFrom, Diff, DiffPage, FileStatus, ListUnrecorded, MadeUp,
-    MakePlan, MakeUp, ObjectName, Planned, Release, Restore, ShareCheckpoints, Span,
+    Checkpoint, CloneFrom, Diff, DiffPage, ListUnrecorded, MadeUp, MakePlan, MakeUp, ObjectName,
+    Planned, Release, Restore, ShareCheckpoints, Span,
 };
-pub use edit::{EditFile, Edited};
 pub use error::{Error, ErrorKind, Result};
-pub use files::{DeleteFile, Deleted, MoveFile, Moved, WriteFile, Written, remove_tree};
+pub use files::remove_tree;
 pub use holder::hold;
-pub use jail::WorkspacePath;
 pub use linux::{close_inherited_descriptors, reap_inherited, reset_signals};
-pub use list::{FileList, ListFiles};
 pub use mirror::Mirror;
-pub use output::clip;
-pub use read::{FileContent, ReadFile};
 pub use relay::{Far, POD_FOLDER, Relay, idle, work};
 pub use sandbox::{Abilities, Sandbox, find_repository, sandbox_abilities};
 pub use seam::{Limits, Operation, Reply, Request, Stream, Workspace};
-pub use search::{Match, Matches, SearchFiles};
 pub use terminal::{
-    End, Ending, Frame, Input, ListTerminals, Listed, Look, Page, Peer, Program, Sight, Size,
-    Start, TerminalId, Until, Wait,
+    End, Input, ListTerminals, Listed, Look, Page, Peer, Program, Sight, Start, Until, Wait,
 };
-pub use versions::{FileVersions, Version};
+pub use versions::FileVersions;
+pub use wharfd_protocol::tools::{
+    ChangedFile, DeleteFile, Deleted, EditFile, Edited, Ending, FileContent, FileList, FileStatus,
+    Frame, ListFiles, Match, Matches, MoveFile, Moved, ReadFile, SearchFiles, Size, Version,
+    WriteFile, Written,
+};
+pub use wharfd_protocol::{TerminalId, WorkspacePath, text::clip};

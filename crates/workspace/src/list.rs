@@ -5,36 +5,11 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use wharfd_protocol::tools::{FileList, ListFiles};
 
 use crate::jail::Jail;
 use crate::walk::Walk;
-use crate::{ErrorKind, Result, WorkspacePath};
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub struct ListFiles {
-    /// Folder to list. Default: the workspace.
-    pub path: Option<WorkspacePath>,
-    /// Only matching files, such as *.rs or src/**/*.{ts,tsx}.
-    pub glob: Option<String>,
-    /// Most files to return. Default 1000.
-    #[schemars(range(min = 1))]
-    pub limit: Option<usize>,
-    /// A next_cursor, to list on.
-    pub cursor: Option<String>,
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub struct FileList {
-    /// Paths relative to the workspace.
-    pub files: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub next_cursor: Option<String>,
-    /// Why there are no files.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub hint: Option<String>,
-}
+use crate::{ErrorKind, Result};
 
 /// A cursor is the last path returned, so files that come or go between pages shift nothing.
 pub(crate) fn list(

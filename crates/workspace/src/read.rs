@@ -5,13 +5,12 @@ use std::io::{self, BufRead, BufReader, Cursor, Read, Seek, SeekFrom};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use encoding_rs::{Encoding, UTF_8, UTF_16LE};
 use rustix::io::Errno;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use wharfd_protocol::tools::{FileContent, ReadFile};
 
 use crate::error::IoContext;
 use crate::jail::{Jail, plainly_inside};
 use crate::linux::{open_without_waiting, read_without_waiting};
-use crate::versions::{Version, versions};
+use crate::versions::versions;
 use crate::{ErrorKind, Result, Workspace, WorkspacePath};
 
 /// Providers take images of up to 5 MB in base64.
@@ -22,44 +21,6 @@ const LARGEST_INLINE: usize = 64 << 10;
 pub(crate) const BLOCK_BYTES: usize = 8192;
 /// A file to edit is held in memory whole.
 pub(crate) const LARGEST_WHOLE_FILE: u64 = 64 << 20;
-
-#[derive(Default, Serialize, Deserialize, JsonSchema)]
-pub struct ReadFile {
-    /// File path, relative to the workspace.
-    pub path: WorkspacePath,
-    /// First line to read, from 1.
-    pub offset: Option<u64>,
-    /// Most lines to read.
-    #[schemars(range(min = 1))]
-    pub limit: Option<u64>,
-    /// A next_cursor, to read on.
-    pub cursor: Option<String>,
-    /// Makes this a [`crate::FileVersions`] request. Callers of the tool cannot set it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(skip)]
-    pub versions_of: Option<Vec<WorkspacePath>>,
-}
-
-#[derive(Default, Serialize, Deserialize, JsonSchema)]
-pub struct FileContent {
-    /// Bytes that are not UTF-8 show as U+FFFD.
-    pub content: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub next_cursor: Option<String>,
-    /// Set unless the file is plain UTF-8. edit_file and write_file keep this.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub encoding: Option<String>,
-    /// Set for an image, which comes as an image block.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub mime_type: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(skip)]
-    pub base64: Option<String>,
-    /// The reply to `versions_of`.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(skip)]
-    pub versions: Vec<Version>,
-}
 
 pub(crate) fn read(jail: &Jail, request: ReadFile) -> Result<FileContent> {
     if let Some(paths) = &request.versions_of {

@@ -11,14 +11,13 @@ use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
 use parking_lot::Mutex;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use wharfd_protocol::tools::{Match, Matches, SearchFiles};
 
 use self::text::Text;
 use crate::jail::Jail;
 use crate::output::character_start;
 use crate::walk::Walk;
-use crate::{ErrorKind, Result, WorkspacePath, cores};
+use crate::{ErrorKind, Result, cores};
 
 /// How much of a long line is shown, around its match.
 const LINE_BYTES: usize = 400;
@@ -30,53 +29,6 @@ const MATCH_BYTES: usize = 30;
 const BATCH: usize = 32;
 /// How many of the files that were not searched a hint names.
 const MOST_NAMED: usize = 10;
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub struct SearchFiles {
-    /// A regular expression (ripgrep syntax), matched within a line.
-    pub pattern: String,
-    /// File or folder to search. Default: the workspace.
-    pub path: Option<WorkspacePath>,
-    /// Only matching files, such as *.rs.
-    pub glob: Option<String>,
-    /// Ignore letter case.
-    pub ignore_case: Option<bool>,
-    /// Lines to show before and after each match.
-    #[schemars(range(max = 20))]
-    pub context: Option<usize>,
-    /// Most matches to return. Default 100.
-    #[schemars(range(min = 1))]
-    pub limit: Option<usize>,
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub struct Matches {
-    pub matches: Vec<Match>,
-    /// There may be more matches.
-    pub truncated: bool,
-    /// What was not searched.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub hint: Option<String>,
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub struct Match {
-    pub path: String,
-    pub line: u64,
-    pub text: String,
-    /// Context lines that no earlier match has shown.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub before: Vec<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub after: Vec<String>,
-}
-
-impl Match {
-    fn size(&self) -> usize {
-        let lines = self.before.iter().chain(&self.after).chain([&self.path, &self.text]);
-        MATCH_BYTES + lines.map(|line| line.len() + 3).sum::<usize>()
-    }
-}
 
 pub(crate) fn search(jail: &Jail, request: SearchFiles) -> Result<Matches> {
     let matcher = RegexMatcherBuilder::new()
@@ -139,7 +91,7 @@ pub(crate) fn search(jail: &Jail, request: SearchFiles) -> Result<Matches> {
     let mut bytes = 0;
     let fits = |found: &Match| {
         let room = bytes < jail.result_bytes;
-        bytes += found.size();
+        bytes += size(found);
         room
     };
     let all = found.into_iter().flat_map(|(_, matches)| matches);
@@ -232,4 +184,9 @@ fn excerpt(line: &[u8], focus: usize) -> String {
         String::from_utf8_lossy(&line[start..end]),
         mark(end < line.len())
     )
+}
+
+fn size(found: &Match) -> usize {
+    let lines = found.before.iter().chain(&found.after).chain([&found.path, &found.text]);
+    MATCH_BYTES + lines.map(|line| line.len() + 3).sum::<usize>()
 }

@@ -10,43 +10,14 @@ pub(crate) mod spool;
 pub(crate) mod watcher;
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::path::PathBuf;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+pub(crate) use wharfd_protocol::TerminalId;
+pub(crate) use wharfd_protocol::tools::{Ending, Frame, Size};
 
 pub use self::keys::Input;
 use crate::Sandbox;
-
-/// `term_` and the number of the log entry that started it, so it can be found from the log alone.
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(into = "String", try_from = "String")]
-#[schemars(description = "")]
-pub struct TerminalId(pub u64);
-
-impl fmt::Display for TerminalId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "term_{}", self.0)
-    }
-}
-
-impl From<TerminalId> for String {
-    fn from(id: TerminalId) -> Self {
-        id.to_string()
-    }
-}
-
-impl TryFrom<String> for TerminalId {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        let number = text.trim().strip_prefix("term_").and_then(|number| number.parse().ok());
-        number.map(Self).ok_or("expected an id such as term_7")
-    }
-}
 
 #[derive(Serialize, Deserialize)]
 pub struct Start {
@@ -83,17 +54,6 @@ pub struct Peer {
     pub env: BTreeMap<String, String>,
     /// If set, its `HOME` is the session's agent folder, with these files put in it.
     pub home: Option<Vec<(PathBuf, Vec<u8>)>>,
-}
-
-/// What is not given stays as it is, or takes its default.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Size {
-    /// Height in lines.
-    #[schemars(range(min = 2, max = 200))]
-    pub rows: Option<u16>,
-    /// Width in columns.
-    #[schemars(range(min = 2, max = 500))]
-    pub cols: Option<u16>,
 }
 
 /// Any wait also ends when the program does.
@@ -156,26 +116,6 @@ pub struct Sight {
     /// holder sets neither.
     pub keeps_tabs: bool,
     pub keeps_long_lines: bool,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Ending {
-    /// 128 + N after signal N.
-    Exited(i32),
-    TimedOut,
-    Stopped,
-    /// Its holder died.
-    Lost,
-}
-
-/// The screen as a person's terminal can draw it.
-#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
-pub struct Frame {
-    pub number: u64,
-    /// With the escape sequences for their colours.
-    pub lines: Vec<String>,
-    /// The escape sequences that place the cursor and set the input modes.
-    pub state: String,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

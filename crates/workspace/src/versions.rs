@@ -4,8 +4,8 @@ use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
 use sha1::{Digest, Sha1};
+use wharfd_protocol::tools::Version;
 
 use crate::jail::Jail;
 use crate::{ErrorKind, Operation, ReadFile, Reply, Request, WorkspacePath};
@@ -18,14 +18,6 @@ const LARGEST_HASHED: u64 = 1 << 20;
 /// It travels as a [`ReadFile`] of no path, because a pod's worker drops the connection on a kind of
 /// request that it does not know. A worker that predates this one answers [`ErrorKind::Invalid`].
 pub struct FileVersions(pub Vec<WorkspacePath>);
-
-#[derive(Serialize, Deserialize)]
-pub struct Version {
-    /// Relative to the workspace and free of links, so that each file has one name.
-    pub path: String,
-    /// `None` if there is no such file.
-    pub version: Option<String>,
-}
 
 impl From<FileVersions> for Request {
     fn from(FileVersions(paths): FileVersions) -> Self {

@@ -5,7 +5,7 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use wharfd_store::{Briefing, Finish, Part, Reply, StopReason};
+use wharfd_store::{Finish, Part, PromptContext, Reply, StopReason};
 
 use super::{Conversation, Said};
 use crate::request::{Message, Request, Results};
@@ -19,7 +19,7 @@ const DECLINED: &str = "[The request above was declined, and no tool call in the
 #[derive(Clone, Copy)]
 pub struct Preamble<'a> {
     /// How things stand now, which may differ from what the model was last told.
-    pub briefing: &'a Briefing,
+    pub briefing: &'a PromptContext,
     /// What the session was opened with.
     pub instructions: Option<&'a str>,
     pub tools: &'a [ToolSpec],
@@ -77,7 +77,7 @@ pub(crate) fn stop_note(stop_reason: StopReason) -> &'static str {
 struct Messages<'a> {
     messages: Vec<Message<'a>>,
     /// The briefing that the model has by the end of the messages so far.
-    told: Option<&'a Briefing>,
+    told: Option<&'a PromptContext>,
 }
 
 impl<'a> Messages<'a> {
@@ -114,7 +114,7 @@ impl<'a> Messages<'a> {
     }
 
     /// A change goes before the words that the model has yet to answer, which it should read last.
-    fn brief(&mut self, now: &'a Briefing) {
+    fn brief(&mut self, now: &'a PromptContext) {
         let had = self.told.replace(now);
         let Some(changes) = had.and_then(|had| briefing::changes(had, now)) else { return };
         match self.messages.last_mut() {

@@ -55,7 +55,7 @@ impl Session {
     /// If the log does not take it, it is kept for later.
     pub(super) async fn log_checkpoint(self: &Arc<Self>, taken: Taken) -> Result<()> {
         let Taken { latest, from, tree, own, due, disputed } = taken.clone();
-        let logged = self.change(move |log| {
+        let logged = self.change(move |mut log| {
             // A replica whose lease has lapsed has lost the chain, and this may be the older one.
             if log.summary().tree == latest {
                 // Asked only now, since another's call may have begun during the checkpoint.
@@ -129,7 +129,7 @@ impl Session {
     /// The paths that have changed since the latest stored checkpoint, if they can be found out.
     pub(super) async fn list_unrecorded(&self, failure: &Error) -> Option<Vec<String>> {
         // After any other failure the workspace is out of reach, and asking would only take time.
-        if failure.code != Code::StorageFailed && !failure.is_store_outage() {
+        if failure.code != Code::StorageFailed && !failure.is_store_outage {
             return None;
         }
         self.workspace.call(ListUnrecorded, &CancellationToken::new()).await.ok()?
@@ -171,7 +171,7 @@ impl Session {
             tokio::time::sleep(STORAGE_RETRY).await;
             let logged = async { self.log_backlog(&*self.lock_chain().await?).await }.await;
             let mut backlog = self.checkpointing.backlog.lock();
-            if backlog.is_empty() || logged.is_err_and(|error| !error.may_pass()) {
+            if backlog.is_empty() || logged.is_err_and(|error| !error.is_temporary()) {
                 backlog.is_retrying = false;
                 return;
             }

@@ -78,7 +78,7 @@ impl<'a> Window<'a> {
             }
         };
         self.failure = match taken {
-            Err(error) if error.is_store_outage() => return Err(error),
+            Err(error) if error.is_store_outage => return Err(error),
             taken => taken.err(),
         };
         Ok(())
@@ -102,7 +102,9 @@ impl<'a> Window<'a> {
             Kind::Program { .. } => work.await,
         };
         let warning = match (&self.failure, &result) {
-            (_, Err(error)) if error.is_handed_over() && self.call.turn.is_some() => None,
+            (_, Err(error)) if crate::error::is_handed_over(error) && self.call.turn.is_some() => {
+                None
+            }
             (Some(_), Err(_)) => None,
             (Some(error), Ok(_)) => {
                 Box::pin(self.close_after_failure(error, unrecorded_before)).await
@@ -141,7 +143,7 @@ impl<'a> Window<'a> {
         let locked = call.outlast_store(session, || async {
             let chain = session.lock_chain_until(&call.cancel).await?;
             match session.checkpoint(&chain, Checkpoint::Whole, true).await {
-                Err(error) if error.is_store_outage() && call.turn.is_some() => Err(error),
+                Err(error) if error.is_store_outage && call.turn.is_some() => Err(error),
                 taken => Ok((chain, taken)),
             }
         });

@@ -59,14 +59,14 @@ pub(super) async fn run_once<F: Future<Output = Result<Output>>>(
         let started = call.host.record(session, intent).await?;
         let result =
             window.run(Box::pin(run(Call { intent: Some(started), ..call.clone() }))).await;
-        if !result.as_ref().is_err_and(Error::is_handed_over) {
+        if !result.as_ref().is_err_and(crate::error::is_handed_over) {
             call.host.record(session, finished(started, &result)).await?;
         }
         return result;
     }
 
     let (key, running) = (call.idempotency.clone(), session.clone());
-    let begun = session.change(move |log| {
+    let begun = session.change(move |mut log| {
         if let Some(first) = key.map(|key| log.key_use(&key.key)).transpose()?.flatten() {
             return Ok(Err(first));
         }
@@ -154,7 +154,7 @@ async fn ended(session: &Arc<Session>, intent: u64) -> Result<()> {
     let mut state = session.state.subscribe();
     let _ = state.wait_for(|state| !state.in_flight.contains(&intent)).await;
     while session.is_contended
-        && session.with_log(true, move |log| Ok(log.calls_of_others()?.contains(&intent))).await?
+        && session.with_log(move |mut log| Ok(log.calls_of_others()?.contains(&intent))).await?
     {
         // Nothing tells of a lease that lapses.
         let _ = tokio::time::timeout(Duration::from_secs(1), state.changed()).await;

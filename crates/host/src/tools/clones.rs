@@ -2,20 +2,18 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use wharfd_protocol::tools::*;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use wharfd_store::{FORMAT_VERSION, Header, Origin, Place, SessionId, SessionName, TurnId};
+use wharfd_store::{FORMAT_VERSION, Header, Origin, Place, SessionId};
 use wharfd_workspace::{
     Checkpoint, CloneFrom, Diff, MakePlan, ObjectName, Restore, ShareCheckpoints, Workspace,
 };
 
 use super::diff::end_of;
-use super::opening::Opened;
 use super::restore::busy;
 use crate::creation::Creation;
 use crate::session::Session;
-use crate::{Call, Result, ToolOutput};
+use crate::{Call, Result};
 
 /// Turns a session that is to be on a folder into one on a clone of that folder.
 pub(super) async fn isolate(call: &Call, creation: &mut Creation) -> Result<()> {
@@ -60,26 +58,7 @@ async fn fill(
     Ok(workspace.call(Checkpoint::Everything, &call.cancel).await?)
 }
 
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Fork {
-    /// As after this turn. Default: as it is now.
-    turn_id: Option<TurnId>,
-    /// A unique name for the new session.
-    name: Option<SessionName>,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub(super) struct Forked {
-    #[serde(flatten)]
-    session: Opened,
-    /// Changed paths that checkpoints do not hold, so they are not as after the turn.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    left_out: Vec<String>,
-}
-
-impl ToolOutput for Forked {}
-
-pub(super) async fn fork(call: Call, parent: Arc<Session>, request: Fork) -> Result<Forked> {
+pub(super) async fn fork(call: Call, parent: Arc<Session>, request: SessionFork) -> Result<Forked> {
     super::turns::needs_own_agent(
         &parent,
         "copy its conversation. Open a new session with isolate",
@@ -153,5 +132,5 @@ pub(super) async fn fork(call: Call, parent: Arc<Session>, request: Fork) -> Res
     });
     let session = made.await?;
     call.reopen(&session).await?;
-    Ok(Forked { session: Opened::of(&session), left_out })
+    Ok(Forked { session: super::opening::opened(&session), left_out })
 }

@@ -1,35 +1,23 @@
 //! `session_close`: ending all that a session runs, and deleting it if that is asked.
 
 use std::sync::Arc;
+use wharfd_protocol::tools::*;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use wharfd_store::{Event, SessionId};
+use wharfd_store::Event;
 use wharfd_workspace::End;
 
 use super::turns::stop_turn;
 use crate::session::Session;
-use crate::{Call, Code, Result, ToolOutput};
+use crate::{Call, Code, Result};
 
 /// How long the calls whose programs have just been ended get to log that.
 const LAST_OUTCOMES_SECONDS: f64 = 5.0;
 
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Close {
-    /// Also remove its log and any managed workspace, for good. A cwd folder is never removed.
-    delete: Option<bool>,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub(super) struct Closed {
-    session_id: SessionId,
-    closed: bool,
-    deleted: bool,
-}
-
-impl ToolOutput for Closed {}
-
-pub(super) async fn close(call: Call, session: Arc<Session>, request: Close) -> Result<Closed> {
+pub(super) async fn close(
+    call: Call,
+    session: Arc<Session>,
+    request: SessionClose,
+) -> Result<SessionClosed> {
     let deleted = request.delete == Some(true);
     // Deleting must work on a full disk, where the turn's end cannot be logged.
     stop_turn(&call, &session, None)
@@ -51,13 +39,12 @@ pub(super) async fn close(call: Call, session: Arc<Session>, request: Close) -> 
     let (host, doomed, closed) = (call.host.clone(), session.clone(), call.draft(Event::Closed));
     let finish = session.change(move |log| {
         if deleted {
-            log.unlock();
+            drop(log);
             return host.delete(&doomed);
         }
         if log.summary().open_turn().is_some() {
-            return Err(
-                Code::SessionBusy.because("A turn is still running. Close the session again.")
-            );
+            return Err(Code::SessionBusy
+                .because("A turn is still running. SessionClose the session again."));
         }
         if !log.summary().closed {
             log.append(closed)?;
@@ -65,5 +52,5 @@ pub(super) async fn close(call: Call, session: Arc<Session>, request: Close) -> 
         Ok(())
     });
     finish.await?;
-    Ok(Closed { session_id: session.header.session_id.clone(), closed: true, deleted })
+    Ok(SessionClosed { session_id: session.header.session_id.clone(), closed: true, deleted })
 }

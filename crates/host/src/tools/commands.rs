@@ -1,90 +1,14 @@
 //! `run_command` and `git`: start a program in the session's holder, and wait a while for its end.
 
 use std::sync::Arc;
+use wharfd_protocol::tools::*;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use wharfd_workspace::{
     End, Ending, Look, Operation, Program, Sight, Start, TerminalId, Until, Wait,
 };
 
-use crate::output::with_notes;
 use crate::session::Session;
-use crate::{Call, Code, Error, Output, Result, ToolOutput};
-
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct RunCommand {
-    /// Shell text, run by bash in the workspace.
-    command: String,
-    /// Text for its standard input.
-    stdin: Option<String>,
-    /// When to kill it and all it started. Default: never.
-    #[schemars(range(min = 0))]
-    timeout_seconds: Option<f64>,
-    /// How long to wait; after that it runs on as terminal_id. Default 45.
-    #[schemars(range(min = 0))]
-    wait_seconds: Option<f64>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Git {
-    /// Arguments after "git", one per item, such as ["commit", "-m", "Fix the parser"].
-    args: Vec<String>,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub(super) struct Ran {
-    /// 128 + N after signal N. Absent if it still runs or was stopped.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    exit_code: Option<i32>,
-    /// Standard output and error, as they interleaved.
-    output: String,
-    /// The middle of the output was left out.
-    truncated: bool,
-    timed_out: bool,
-    running: bool,
-    /// Set if it still runs or was truncated.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    terminal_id: Option<TerminalId>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    hint: Option<String>,
-    #[serde(skip)]
-    ending: Option<Ending>,
-}
-
-impl ToolOutput for Ran {
-    fn text(&self) -> Option<String> {
-        let follow = self.terminal_id.map(|id| match self.running {
-            true => format!(
-                "Wait for {id} with terminal_read and wait_for_exit, or end it with terminal_close"
-            ),
-            false => {
-                format!("terminal_read on {id} with cursor \"start\" pages through the output")
-            }
-        });
-        with_notes(
-            &self.output,
-            [Some(standing(self.ending)), follow, self.hint.clone().filter(|hint| hint != LOST)],
-        )
-    }
-}
-
-pub(super) fn standing(ending: Option<Ending>) -> String {
-    match ending {
-        None => "Still running".into(),
-        Some(Ending::Exited(code)) => format!("Exit code {code}"),
-        Some(Ending::TimedOut) => "Timed out, and was killed".into(),
-        Some(Ending::Stopped) => "Stopped before it finished".into(),
-        Some(Ending::Lost) => LOST.into(),
-    }
-}
-
-pub(super) const LOST: &str =
-    "Lost: the process that held it died, so its outcome is unknown. It was not run again";
-
-pub(super) fn exit_code(ending: Option<Ending>) -> Option<i32> {
-    if let Some(Ending::Exited(code)) = ending { Some(code) } else { None }
-}
+use crate::{Call, Code, Output, Result};
 
 /// Why a program may not have done what was expected of it.
 pub(super) fn hint(
@@ -169,7 +93,7 @@ async fn attend(
         }
         // The next host takes up the wait.
         Some(_) if sight.ending.is_none() && call.host.is_stopping() => {
-            return Err(Error::handed_over());
+            return Err(crate::error::handed_over());
         }
         _ => {}
     }

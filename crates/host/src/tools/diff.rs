@@ -1,59 +1,21 @@
 //! `session_diff`: what a turn, or the whole session, has changed.
 
 use std::sync::Arc;
+use wharfd_protocol::tools::*;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use wharfd_store::{Event, TurnId};
-use wharfd_workspace::{ChangedFile, Checkpoint, Diff, WorkspacePath};
+use wharfd_workspace::{Checkpoint, Diff};
 
 use crate::checkpoints::OwnChanges;
-use crate::output::{more, with_notes};
 use crate::session::Session;
-use crate::{Call, Code, Result, ToolOutput};
-
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Request {
-    /// Default: the whole session.
-    turn_id: Option<TurnId>,
-    /// Only this file or folder.
-    path: Option<WorkspacePath>,
-    /// A next_cursor, to read on.
-    cursor: Option<String>,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub(super) struct Changed {
-    /// Those whose part of the patch starts on this page.
-    files: Vec<ChangedFile>,
-    total_files: usize,
-    /// The pages, joined, are a patch that git apply takes.
-    patch: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    next_cursor: Option<String>,
-    /// Changed paths that checkpoints do not hold.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    left_out: Vec<String>,
-    /// Why changes may be missing.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    checkpoint_error: Option<String>,
-}
-
-impl ToolOutput for Changed {
-    fn text(&self) -> Option<String> {
-        let count = format!("Files changed: {}", self.total_files);
-        let (left_out, gap) = (left_out(&self.left_out), self.checkpoint_error.clone());
-        with_notes(&self.patch, [Some(count), left_out, gap, more(&self.next_cursor)])
-    }
-}
-
-fn left_out(paths: &[String]) -> Option<String> {
-    (!paths.is_empty())
-        .then(|| format!("Left out as ignored, too large or unreadable: {}", paths.join(", ")))
-}
+use crate::{Call, Code, Result};
 
 /// A cursor holds the last entry that the first page saw, so later changes shift nothing.
-pub(super) async fn diff(call: Call, session: Arc<Session>, request: Request) -> Result<Changed> {
+pub(super) async fn diff(
+    call: Call,
+    session: Arc<Session>,
+    request: SessionDiff,
+) -> Result<Changed> {
     call.host.check_roots(&call.principal, &session)?;
     let (last, position) = match &request.cursor {
         Some(cursor) => parse_cursor(cursor).ok_or_else(|| {
@@ -65,7 +27,7 @@ pub(super) async fn diff(call: Call, session: Arc<Session>, request: Request) ->
             let taken = call.host.work.spawn(async move {
                 now.checkpoint(&*now.lock_chain().await?, Checkpoint::Whole, false).await
             });
-            taken.await??;
+            taken.await.map_err(crate::Error::bug)??;
             (session.summary().last_seq, (0, 0))
         }
     };

@@ -1,35 +1,20 @@
 //! The unlisted tool by which `wharf acp` passes on an editor's MCP servers.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
+use wharfd_protocol::tools::*;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use wharfd_store::{Secrets, ServerAddress};
+use wharfd_store::Secrets;
 
 use crate::session::Session;
-use crate::{Call, Code, Result, ToolOutput};
+use crate::{Call, Code, Result};
 
 const MOST_SERVERS: usize = 32;
-
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Servers {
-    /// By name. They replace those that were passed before.
-    servers: BTreeMap<String, ServerAddress>,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub(super) struct Taken {
-    changed: bool,
-}
-
-impl ToolOutput for Taken {}
 
 pub(super) async fn set_servers(
     call: Call,
     session: Arc<Session>,
-    Servers { servers }: Servers,
-) -> Result<Taken> {
+    SessionSetServers { servers }: SessionSetServers,
+) -> Result<ServersSet> {
     if servers.len() > MOST_SERVERS
         || servers.values().any(|it| it.command.is_some() == it.url.is_some())
     {
@@ -53,5 +38,5 @@ pub(super) async fn set_servers(
         call.host.with_store(move |store| store.set_secrets(&id, &secrets)).await?;
         session.peers.stop();
     }
-    Ok(Taken { changed })
+    Ok(ServersSet { changed })
 }

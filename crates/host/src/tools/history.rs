@@ -1,89 +1,30 @@
 //! Reading a session's log a page at a time, and following it as it grows.
 
 use std::sync::Arc;
+use wharfd_protocol::tools::*;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use wharfd_store::{Line, Reader, TurnId};
+use wharfd_store::{Line, Reader};
 
 use crate::output::clip_strings;
 use crate::session::{Session, Speech, State};
-use crate::{Call, Code, Object, Result, ToolOutput};
-
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct History {
-    /// Start after this seq. For the newest N, pass session_status's entry_count minus N.
-    after: Option<u64>,
-    /// Most entries to return. Default 100. With 1, a long entry comes whole.
-    #[schemars(range(min = 1))]
-    limit: Option<usize>,
-}
-
-#[derive(Default, Serialize, JsonSchema)]
-pub(super) struct Entries {
-    /// Each has seq, at and type. One with long text cut also has clipped.
-    entries: Vec<Object>,
-    /// Set when there is more: pass it as after.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    next_after: Option<u64>,
-    /// Where the log is damaged.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    gaps: Vec<Gap>,
-}
-
-impl ToolOutput for Entries {}
-
-#[derive(Serialize, JsonSchema)]
-struct Gap {
-    after: u64,
-    damaged_bytes: u64,
-}
+use crate::{Call, Code, Result};
 
 pub(super) async fn history(
     call: Call,
     session: Arc<Session>,
-    request: History,
+    request: SessionHistory,
 ) -> Result<Entries> {
     let (budget, limit) = (call.host.config.limits.result_bytes, request.limit.unwrap_or(100));
     session.read(move |log| page(log, request.after.unwrap_or(0), limit, budget, limit > 1)).await
 }
 
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Follow {
-    /// The last cursor, or the seq of an entry. Default: the log's start.
-    cursor: Option<String>,
-    /// How long to wait for news. Default 45.
-    #[schemars(range(min = 0))]
-    wait_seconds: Option<f64>,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub(super) struct Followed {
-    entries: Vec<Object>,
-    /// It comes after the entries.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    text: Option<LiveText>,
-    cursor: String,
-}
-
-impl ToolOutput for Followed {
-    fn text(&self) -> Option<String> {
-        Some("News of a session, for a client that follows it.".into())
-    }
-}
-
-/// More of the reply that is being written.
-#[derive(Serialize, JsonSchema)]
-struct LiveText {
-    turn_id: TurnId,
-    /// Whether it begins a reply, in place of any text since the last reply entry.
-    first: bool,
-    text: String,
-}
-
 /// A cursor is an entry's number, then which live text has been heard after it, and how much.
-pub(super) async fn follow(call: Call, session: Arc<Session>, request: Follow) -> Result<Followed> {
+pub(super) async fn follow(
+    call: Call,
+    session: Arc<Session>,
+    request: SessionFollow,
+) -> Result<Followed> {
     let cursor = request.cursor.unwrap_or("0".into());
     let (after, draft, heard) = match cursor
         .trim()
@@ -153,7 +94,7 @@ fn page(
         let entry = match line? {
             Line::Entry(entry) => entry,
             Line::Damaged { bytes } => {
-                page.note_gap(after, bytes);
+                note_gap(&mut page, after, bytes);
                 continue;
             }
         };
@@ -168,7 +109,7 @@ fn page(
             break;
         }
         if entry.seq > after.saturating_add(1) {
-            page.note_gap(after, 0);
+            note_gap(&mut page, after, 0);
         }
         after = entry.seq;
         if let Value::Object(entry) = json {
@@ -178,11 +119,9 @@ fn page(
     Ok(page)
 }
 
-impl Entries {
-    fn note_gap(&mut self, after: u64, damaged_bytes: u64) {
-        match self.gaps.last_mut() {
-            Some(gap) if gap.after == after => gap.damaged_bytes += damaged_bytes,
-            _ => self.gaps.push(Gap { after, damaged_bytes }),
-        }
+fn note_gap(page: &mut Entries, after: u64, damaged_bytes: u64) {
+    match page.gaps.last_mut() {
+        Some(gap) if gap.after == after => gap.damaged_bytes += damaged_bytes,
+        _ => page.gaps.push(Gap { after, damaged_bytes }),
     }
 }

@@ -2,9 +2,8 @@
 
 use std::io;
 use std::path::PathBuf;
+use wharfd_protocol::tools::*;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use wharfd_store::{
     ApprovalMode, FORMAT_VERSION, Header, Idempotency, Place, SessionId, SessionName,
 };
@@ -13,56 +12,12 @@ use wharfd_workspace::find_repository;
 use super::clones::isolate;
 use crate::creation::Creation;
 use crate::session::Session;
-use crate::{Call, Code, Result, ToolOutput};
+use crate::{Call, Code, Result};
 
 /// The kernel takes no longer variable.
 const LONGEST_VARIABLE: usize = 128 << 10;
 
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct New {
-    /// Absolute path of the folder to work in.
-    cwd: Option<PathBuf>,
-    /// Instead of cwd: a managed empty folder.
-    scratch: Option<bool>,
-    /// Instead of cwd: a pod made from this template. The resources list them.
-    template: Option<String>,
-    /// With cwd: work in a private clone of it, until session_apply.
-    isolate: Option<bool>,
-    /// A unique name to call it by. Default: a generated one.
-    name: Option<SessionName>,
-    /// A model named in the host's config.
-    model: Option<String>,
-    /// Instead of model: an outside agent named in the host's config.
-    agent: Option<String>,
-    /// Standing instructions for its agent.
-    system: Option<String>,
-    /// auto: the agent acts freely. ask: its writes and commands need session_approve. read_only: no changes.
-    approval: Option<ApprovalMode>,
-    /// KEY=value variables for its commands.
-    env: Option<Vec<String>>,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub(super) struct Opened {
-    session_id: SessionId,
-    name: SessionName,
-    workspace: PathBuf,
-}
-
-impl ToolOutput for Opened {}
-
-impl Opened {
-    pub fn of(session: &Session) -> Self {
-        let Header { session_id, name, .. } = &*session.header;
-        Self {
-            session_id: session_id.clone(),
-            name: name.clone(),
-            workspace: session.workspace.root.clone(),
-        }
-    }
-}
-
-pub(super) async fn new(call: Call, request: New) -> Result<Opened> {
+pub(super) async fn new(call: Call, request: SessionNew) -> Result<Opened> {
     let Some(Idempotency { key, .. }) = &call.idempotency else {
         return make(&call, request).await;
     };
@@ -85,10 +40,10 @@ async fn made_with(call: &Call, key: &str) -> Result<Option<Opened>> {
     };
     let session = call.host.load(id).await?;
     call.check_repeats(session.header.idempotency.as_ref())?;
-    Ok(Some(Opened::of(&session)))
+    Ok(Some(opened(&session)))
 }
 
-async fn make(call: &Call, request: New) -> Result<Opened> {
+async fn make(call: &Call, request: SessionNew) -> Result<Opened> {
     let (host, owner) = (&call.host, call.principal.name().to_owned());
     let env = request.env.unwrap_or_default();
     check_env(&env)?;
@@ -124,7 +79,7 @@ async fn make(call: &Call, request: New) -> Result<Opened> {
         let workspace = place(&finder, request.cwd, request.scratch, request.template)?;
         Ok::<_, crate::Error>((repository(&finder, &workspace), workspace))
     });
-    let (repository, workspace) = found.await??;
+    let (repository, workspace) = found.await.map_err(crate::Error::bug)??;
     if isolates && !matches!(workspace, Place::Folder { .. }) {
         return Err(Code::InvalidArgument
             .because("isolate needs cwd. Any other workspace is private already."));
@@ -153,7 +108,7 @@ async fn make(call: &Call, request: New) -> Result<Opened> {
         _ if isolates => isolate(call, creation).await,
         _ => Ok(()),
     });
-    Ok(Opened::of(&*made.await?))
+    Ok(opened(&*made.await?))
 }
 
 /// A session reaches nothing through its repository that it could not be opened on.
@@ -245,4 +200,10 @@ fn check_named(kind: &str, name: Option<&str>, names: Vec<&str>) -> Result<()> {
     };
     Err(Code::InvalidArgument
         .because(format!("The host's config has no {kind} {name:?}. {advice}.")))
+}
+
+pub(super) fn opened(session: &Session) -> Opened {
+    let Header { session_id, name, .. } = &*session.header;
+    let workspace = session.workspace.root.clone();
+    Opened { session_id: session_id.clone(), name: name.clone(), workspace }
 }

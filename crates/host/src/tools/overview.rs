@@ -2,76 +2,19 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use wharfd_protocol::tools::*;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use wharfd_store::{
-    Approval, ApprovalMode, Filter, Having, ListPosition, Place, SessionId, SessionName,
-    StopReason, TurnState, Unreadable, Usage,
-};
+use wharfd_store::{Filter, Having, ListPosition, Place, SessionId, StopReason, TurnState};
 use wharfd_workspace::ListTerminals;
 
-use super::opening::Opened;
-use super::report::{TurnReport, glimpse, report};
-use super::sharing::Shares;
-use super::{Nothing, terminals};
-use crate::sandbox::Enforcement;
+use super::report::{glimpse, report};
 use crate::session::Session;
-use crate::{Call, Code, Reach, Result, ToolOutput};
+use crate::{AccessLevel, Call, Code, Result};
 
 /// How much of a long text an overview shows.
 const GLIMPSE_BYTES: usize = 1000;
 
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct List {
-    /// Also list closed sessions.
-    include_closed: Option<bool>,
-    /// Part of a name, owner or folder.
-    search: Option<String>,
-    /// Only those that wait for approval.
-    needs_approval: Option<bool>,
-    /// Most sessions to return. Default 100.
-    #[schemars(range(min = 1))]
-    limit: Option<usize>,
-    /// A next_cursor, to list on.
-    cursor: Option<String>,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub(super) struct Page {
-    sessions: Vec<Row>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    next_cursor: Option<String>,
-    /// Log files that cannot be opened.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    unreadable: Vec<Unreadable>,
-}
-
-impl ToolOutput for Page {}
-
-#[derive(Serialize, JsonSchema)]
-struct Row {
-    session_id: SessionId,
-    name: SessionName,
-    owner: String,
-    /// Whether it is the caller's. If not, its name for the caller is owner/name.
-    own: bool,
-    workspace: PathBuf,
-    /// The folder that it is a clone of.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    source: Option<PathBuf>,
-    busy: bool,
-    /// Its latest turn ended in an error.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    failed: bool,
-    closed: bool,
-    updated_at: String,
-    /// With long arguments cut; session_status has them whole.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pending_approval: Option<Approval>,
-}
-
-pub(super) async fn list(call: Call, request: List) -> Result<Page> {
+pub(super) async fn list(call: Call, request: SessionList) -> Result<SessionPage> {
     let after = request.cursor.as_deref().map(|cursor| {
         parse_cursor(cursor).ok_or_else(|| {
             Code::InvalidArgument.because("cursor is not a next_cursor of session_list.")
@@ -98,7 +41,7 @@ pub(super) async fn list(call: Call, request: List) -> Result<Page> {
         let pending_approval = listed.summary.pending_approval().cloned();
         let pending_approval = pending_approval.map(|approval| glimpse(approval, GLIMPSE_BYTES));
         let cursor = format!("{}.{}", listed.id, listed.summary.updated_at.as_microsecond());
-        let row = Row {
+        let row = SessionRow {
             workspace: call.host.home.workspace(&listed.id, &listed.place),
             source: source_of(&listed.place),
             session_id: listed.id,
@@ -120,7 +63,7 @@ pub(super) async fn list(call: Call, request: List) -> Result<Page> {
             break;
         }
     }
-    Ok(Page { sessions, next_cursor, unreadable })
+    Ok(SessionPage { sessions, next_cursor, unreadable })
 }
 
 fn source_of(place: &Place) -> Option<PathBuf> {
@@ -132,46 +75,7 @@ fn parse_cursor(cursor: &str) -> Option<ListPosition> {
     Some(ListPosition { id: SessionId::parse(id)?, updated_at: time.parse().ok()? })
 }
 
-#[derive(Serialize, JsonSchema)]
-pub(super) struct Status {
-    #[serde(flatten)]
-    session: Opened,
-    owner: String,
-    /// What the caller may do in it.
-    access: Reach,
-    #[serde(flatten)]
-    shares: Shares,
-    /// For a workspace in a pod.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    template: Option<String>,
-    /// The folder that session_apply changes.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    source: Option<PathBuf>,
-    /// Also the number of the latest entry.
-    entry_count: u64,
-    busy: bool,
-    closed: bool,
-    approval: ApprovalMode,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    model: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    agent: Option<String>,
-    usage: Usage,
-    /// With a long final_text cut; session_wait has it whole.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    last_turn: Option<TurnReport>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pending_approval: Option<Approval>,
-    terminals: Vec<terminals::Row>,
-    sandbox: Enforcement,
-    /// Why its checkpoints are behind its files.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    checkpoint_error: Option<String>,
-}
-
-impl ToolOutput for Status {}
-
-pub(super) async fn status(call: Call, session: Arc<Session>, _: Nothing) -> Result<Status> {
+pub(super) async fn status(call: Call, session: Arc<Session>, _: SessionStatus) -> Result<Status> {
     let summary = session.summary();
     let mut last_turn = None;
     if let Some(turn) = &summary.turn {
@@ -180,10 +84,10 @@ pub(super) async fn status(call: Call, session: Arc<Session>, _: Nothing) -> Res
     }
     let models = call.host.models.get(session.header.model.as_deref());
     Ok(Status {
-        session: Opened::of(&session),
+        session: super::opening::opened(&session),
         owner: session.header.owner.clone(),
-        access: call.principal.reach_into(&session).unwrap_or(Reach::Read),
-        shares: Shares::of(&summary),
+        access: call.principal.reach_into(&session).unwrap_or(AccessLevel::Read),
+        shares: super::sharing::shares(&summary),
         source: source_of(&session.header.workspace),
         template: session.header.workspace.template().map(String::from),
         entry_count: summary.last_seq,
@@ -202,7 +106,7 @@ pub(super) async fn status(call: Call, session: Arc<Session>, _: Nothing) -> Res
             .operate(&session, ListTerminals)
             .await?
             .into_iter()
-            .map(Into::into)
+            .map(super::terminals::row)
             .collect(),
         sandbox: call.host.enforcement(&session),
         checkpoint_error: session.checkpoint_error(),

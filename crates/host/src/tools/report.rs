@@ -1,47 +1,12 @@
 //! Waiting for a turn, and saying how it stands.
 
-use schemars::JsonSchema;
-use serde::Serialize;
-use wharfd_store::{
-    Approval, Event, SessionId, SessionName, StopReason, Summary, TurnId, TurnState, Usage,
-};
+use wharfd_protocol::tools::*;
+use wharfd_store::{Approval, Event, StopReason, Summary, TurnId, TurnState, Usage};
 use wharfd_workspace::clip;
 
 use crate::output::clip_strings;
 use crate::session::{Session, State};
-use crate::{Call, Code, Result, ToolOutput};
-
-#[derive(Serialize, JsonSchema)]
-pub(super) struct TurnReport {
-    pub session_id: SessionId,
-    /// The session's name.
-    pub name: SessionName,
-    pub turn_id: TurnId,
-    pub stop_reason: StopReason,
-    /// The last thing the agent said. Empty until the turn ends.
-    pub final_text: String,
-    pub usage: Usage,
-    pub started_at: String,
-    pub updated_at: String,
-    /// What a running turn is doing.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub activity: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub error: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub approval: Option<Approval>,
-    /// Why a fallback model answered.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub fell_back: Option<String>,
-    /// Why the session's checkpoints are behind its files.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub checkpoint_error: Option<String>,
-    /// What the model was not shown, and why.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub warnings: Vec<String>,
-}
-
-impl ToolOutput for TurnReport {}
+use crate::{Call, Code, Result};
 
 /// An approval with its long arguments cut, for a result that holds many.
 pub(super) fn glimpse(mut approval: Approval, bytes: usize) -> Approval {

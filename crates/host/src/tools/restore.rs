@@ -1,64 +1,22 @@
 //! `session_rewind` and `session_apply`. Each makes a plan, logs it and carries it out, so one that
 //! a crash cuts short is finished by the next host.
 
-use std::path::PathBuf;
 use std::sync::Arc;
+use wharfd_protocol::tools::*;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 use wharfd_store::{ApprovalMode, Draft, Event, Place, Purpose, Restoring, TurnId};
-use wharfd_workspace::{
-    ChangedFile, Checkpoint, ListTerminals, MakePlan, ObjectName, Planned, Restore,
-};
+use wharfd_workspace::{Checkpoint, ListTerminals, MakePlan, ObjectName, Planned, Restore};
 
-use super::Nothing;
 use super::diff::no_such_turn;
 use crate::checkpoints::{Chain, OwnChanges, Writing};
 use crate::session::Session;
-use crate::{Call, Code, Host, Result, ToolOutput};
-
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Rewind {
-    /// The first turn to take back, or an undo_turn_id.
-    turn_id: TurnId,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub(super) struct Restored {
-    /// What was done to each, up to 200.
-    files: Vec<ChangedFile>,
-    total_files: usize,
-    /// Changed paths that checkpoints do not hold. They were left as they are.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    left_out: Vec<String>,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub(super) struct Rewound {
-    /// Rewinding to this undoes the rewind.
-    undo_turn_id: TurnId,
-    #[serde(flatten)]
-    restored: Restored,
-    /// Why some changes may not have been taken back, or the rewind is not recorded yet.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    checkpoint_error: Option<String>,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub(super) struct Applied {
-    source: PathBuf,
-    #[serde(flatten)]
-    restored: Restored,
-}
-
-impl ToolOutput for Rewound {}
-impl ToolOutput for Applied {}
+use crate::{Call, Code, Host, Result};
 
 pub(super) async fn rewind(
     call: Call,
     session: Arc<Session>,
-    Rewind { turn_id }: Rewind,
+    SessionRewind { turn_id }: SessionRewind,
 ) -> Result<Rewound> {
     super::turns::needs_own_agent(
         &session,
@@ -84,7 +42,7 @@ pub(super) async fn rewind(
     Ok(Rewound { undo_turn_id: TurnId(seq), restored, checkpoint_error })
 }
 
-pub(super) async fn apply(call: Call, session: Arc<Session>, _: Nothing) -> Result<Applied> {
+pub(super) async fn apply(call: Call, session: Arc<Session>, _: SessionApply) -> Result<Applied> {
     if session.workspace.relay.is_some() {
         return Err(Code::InvalidArgument.because(
             "A pod has no source folder, as a session made with isolate has. Push its commits with \
@@ -147,7 +105,7 @@ async fn carry_out(
     let Planned { plan, files, total_files, left_out, .. } = planned;
     let paths = Checkpoint::Plan(plan.clone());
     let intent = call.draft(Event::RestoreStarted(Restoring { plan, purpose }));
-    let started = session.change(move |log| {
+    let started = session.change(move |mut log| {
         // Since the plan was made, another replica may have begun or finished something.
         let now = log.summary();
         if now.open_turn().is_some()

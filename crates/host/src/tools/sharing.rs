@@ -1,54 +1,20 @@
 //! `session_share`: letting other principals into a session.
 
 use std::sync::Arc;
+use wharfd_protocol::tools::*;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use wharfd_store::{Event, Share, Summary};
 
 use crate::access::EVERYONE;
 use crate::session::Session;
-use crate::{Call, Code, Principal, Result, ToolOutput};
+use crate::{Call, Code, Principal, Result};
 
 const MOST_SHARES: usize = 100;
-
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Request {
-    /// A principal's name, or * for all.
-    with: String,
-    /// What they may do; none takes it back.
-    access: Share,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub(super) struct Shares {
-    shares: Vec<Shared>,
-}
-
-impl ToolOutput for Shares {}
-
-#[derive(Serialize, JsonSchema)]
-struct Shared {
-    with: String,
-    access: Share,
-}
-
-impl Shares {
-    pub fn of(summary: &Summary) -> Self {
-        Self {
-            shares: summary
-                .shares
-                .iter()
-                .map(|(with, access)| Shared { with: with.clone(), access: *access })
-                .collect(),
-        }
-    }
-}
 
 pub(super) async fn share(
     call: Call,
     session: Arc<Session>,
-    Request { with, access }: Request,
+    SessionShare { with, access }: SessionShare,
 ) -> Result<Shares> {
     let with = with.trim().to_owned();
     if with != EVERYONE {
@@ -66,7 +32,14 @@ pub(super) async fn share(
             }
             _ => drop(log.append(call.draft(Event::Shared { with, access }))?),
         }
-        Ok(Shares::of(log.summary()))
+        Ok(())
     });
-    shared.await
+    shared.await?;
+    Ok(shares(&session.summary()))
+}
+
+pub(super) fn shares(summary: &Summary) -> Shares {
+    let shares = summary.shares.iter();
+    let shares = shares.map(|(with, access)| Shared { with: with.clone(), access: *access });
+    Shares { shares: shares.collect() }
 }

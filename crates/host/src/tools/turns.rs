@@ -1,35 +1,25 @@
 //! Starting, directing and waiting for turns. Each tool appends an entry and wakes the turn.
 
 use std::sync::Arc;
+use wharfd_protocol::tools::*;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use wharfd_store::{ApprovalId, Draft, Event, SessionId, StopReason, TurnId, TurnState};
+use wharfd_store::{Draft, Event, StopReason, TurnId, TurnState};
 
-use super::report::{TurnReport, check_not_stalled, glimpse, report, settled, wait_and_report};
+use super::report::{check_not_stalled, glimpse, report, settled, wait_and_report};
 use crate::quotas::Quota;
 use crate::session::Session;
-use crate::{Call, Code, Reach, Result, ToolOutput, turn};
+use crate::{AccessLevel, Call, Code, Result, turn};
 
 const MOST_WAITED_ON: usize = 1000;
 /// Cancelling takes well under a second, unless the disk or a process is stuck.
 const CANCEL_SECONDS: f64 = 10.0;
 
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Prompt {
-    /// The task or message.
-    text: String,
-    /// How long to wait. Default 45; 0 returns at once.
-    #[schemars(range(min = 0))]
-    wait_seconds: Option<f64>,
-}
-
 pub(super) async fn prompt(
     call: Call,
     session: Arc<Session>,
-    request: Prompt,
+    request: SessionPrompt,
 ) -> Result<TurnReport> {
     let (text, caller) = (said(request.text)?, call.clone());
     let place = match session.summary().closed {
@@ -37,7 +27,8 @@ pub(super) async fn prompt(
         false => Ok(None),
     };
     let seat = call.admit(&session.header, Quota::RunningTurns).await;
-    let started = session.change(move |log| {
+    let header = session.header.clone();
+    let started = session.change(move |mut log| {
         let idempotency = caller.idempotency.clone();
         if let Some(first) =
             idempotency.as_ref().map(|key| log.key_use(&key.key)).transpose()?.flatten()
@@ -60,7 +51,7 @@ pub(super) async fn prompt(
         if log.summary().restoring.is_some() {
             return Err(super::restore::busy());
         }
-        caller.host.check_engine(log.header())?;
+        caller.host.check_engine(&header)?;
         // Only now: a repeat and a busy session have answers of their own.
         let _seats = (place?, seat?);
         let id = TurnId(log.summary().last_seq + 1);
@@ -73,38 +64,16 @@ pub(super) async fn prompt(
     wait_and_report(&call, &session, id, request.wait_seconds).await
 }
 
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Wait {
-    /// Default: the latest turn.
-    turn_id: Option<TurnId>,
-    /// How long to wait. Default 45; 0 returns at once.
-    #[schemars(range(min = 0))]
-    wait_seconds: Option<f64>,
-}
-
-pub(super) async fn wait(call: Call, session: Arc<Session>, request: Wait) -> Result<TurnReport> {
+pub(super) async fn wait(
+    call: Call,
+    session: Arc<Session>,
+    request: SessionWait,
+) -> Result<TurnReport> {
     let id = request.turn_id.map_or_else(|| latest_turn(&session), Ok)?;
     wait_and_report(&call, &session, id, request.wait_seconds).await
 }
 
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct WaitAny {
-    /// Ids or names. Leave out those already settled, or the call returns at once.
-    session_ids: Vec<String>,
-    /// How long to wait. Default 45; 0 returns at once.
-    #[schemars(range(min = 0))]
-    wait_seconds: Option<f64>,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub(super) struct Settled {
-    settled: Vec<TurnReport>,
-    running: Vec<SessionId>,
-}
-
-impl ToolOutput for Settled {}
-
-pub(super) async fn wait_any(call: Call, request: WaitAny) -> Result<Settled> {
+pub(super) async fn wait_any(call: Call, request: SessionWaitAny) -> Result<Settled> {
     if !(1..=MOST_WAITED_ON).contains(&request.session_ids.len()) {
         return Err(Code::InvalidArgument
             .because(format!("session_ids must name 1 to {MOST_WAITED_ON} sessions.")));
@@ -124,7 +93,7 @@ pub(super) async fn wait_any(call: Call, request: WaitAny) -> Result<Settled> {
     let budget = (call.host.config.limits.result_bytes / idle.max(1)).max(256);
     let mut result = Settled { settled: Vec::new(), running: Vec::new() };
     for (id, session) in &turns {
-        call.host.check_reach(&call.principal, session, Reach::Read)?;
+        call.host.check_reach(&call.principal, session, AccessLevel::Read)?;
         check_not_stalled(session, *id)?;
         match report(session, &session.summary(), *id, budget).await? {
             report if report.stop_reason == StopReason::Running => {
@@ -139,22 +108,15 @@ pub(super) async fn wait_any(call: Call, request: WaitAny) -> Result<Settled> {
     Ok(result)
 }
 
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Steer {
-    /// What to tell the agent.
-    text: String,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub(super) struct Steered {
-    /// The turn that it joined.
-    turn_id: TurnId,
-}
-
-impl ToolOutput for Steered {}
-
-pub(super) async fn steer(call: Call, session: Arc<Session>, request: Steer) -> Result<Steered> {
-    needs_own_agent(&session, "be steered. Wait for the turn, or cancel it, and prompt again")?;
+pub(super) async fn steer(
+    call: Call,
+    session: Arc<Session>,
+    request: SessionSteer,
+) -> Result<Steered> {
+    needs_own_agent(
+        &session,
+        "be steered. SessionWait for the turn, or cancel it, and prompt again",
+    )?;
     let text = said(request.text)?;
     let steered = session.change(move |log| {
         let open = log.summary().open_turn().filter(|turn| turn.state != TurnState::Cancelling);
@@ -168,26 +130,10 @@ pub(super) async fn steer(call: Call, session: Arc<Session>, request: Steer) -> 
     steered.await
 }
 
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Cancel {
-    /// Only if this is the running turn.
-    turn_id: Option<TurnId>,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub(super) struct Cancelled {
-    /// False if no turn was running.
-    cancelled: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    turn_id: Option<TurnId>,
-}
-
-impl ToolOutput for Cancelled {}
-
 pub(super) async fn cancel(
     call: Call,
     session: Arc<Session>,
-    request: Cancel,
+    request: SessionCancel,
 ) -> Result<Cancelled> {
     let turn_id = stop_turn(&call, &session, request.turn_id).await?;
     Ok(Cancelled { cancelled: turn_id.is_some(), turn_id })
@@ -221,25 +167,12 @@ pub(super) async fn stop_turn(
     Ok(Some(id))
 }
 
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Approve {
-    /// From the turn's approval.
-    approval_id: ApprovalId,
-    /// True to allow the call, false to deny it.
-    allow: bool,
-    /// With allow: do not ask again for this tool in this session.
-    remember: Option<bool>,
-    /// How long to wait. Default 45; 0 returns at once.
-    #[schemars(range(min = 0))]
-    wait_seconds: Option<f64>,
-}
-
 pub(super) async fn approve(
     call: Call,
     session: Arc<Session>,
-    request: Approve,
+    request: SessionApprove,
 ) -> Result<TurnReport> {
-    let Approve { approval_id, allow, remember, wait_seconds } = request;
+    let SessionApprove { approval_id, allow, remember, wait_seconds } = request;
     let caller = call.clone();
     let decided = session.change(move |log| {
         let pending = log.summary().pending_approval().map(|approval| approval.approval_id);

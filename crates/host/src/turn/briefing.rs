@@ -3,7 +3,7 @@
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 use wharfd_agent::Model;
-use wharfd_store::{ApprovalMode, Briefing, Event};
+use wharfd_store::{ApprovalMode, Event, PromptContext};
 use wharfd_workspace::{ErrorKind, ReadFile, WorkspacePath, clip};
 
 use crate::session::Session;
@@ -17,8 +17,8 @@ pub(super) async fn read(
     host: &Host,
     session: &Session,
     model: &Model,
-    had: Option<&Briefing>,
-) -> Briefing {
+    had: Option<&PromptContext>,
+) -> PromptContext {
     let agents_md = ReadFile { path: WorkspacePath("AGENTS.md".into()), ..ReadFile::default() };
     let rules = match session.workspace.call(agents_md, &CancellationToken::new()).await {
         Ok(file) => {
@@ -32,7 +32,7 @@ pub(super) async fn read(
         Err(error) if error.kind == ErrorKind::Unavailable => had.and_then(|had| had.rules.clone()),
         Err(_) => None,
     };
-    Briefing {
+    PromptContext {
         workspace: session.workspace.root.display().to_string(),
         date: jiff::Timestamp::now().strftime("%Y-%m-%d").to_string(),
         read_only: host.approval_mode(session) == ApprovalMode::ReadOnly,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 use wharfd_agent::{CallState, Conversation, Next, ServerTool};
 use wharfd_store::{
-    Briefing, Draft, Entry, Event, Finish, StopReason, ToolCall, Turn, TurnId, TurnState,
+    Draft, Entry, Event, Finish, PromptContext, StopReason, ToolCall, Turn, TurnId, TurnState,
 };
 use wharfd_workspace::End;
 
@@ -30,7 +30,7 @@ pub(super) struct Driver {
     cancel: CancellationToken,
     conversation: Conversation,
     /// How the session stands, read before the first request.
-    briefing: Option<Briefing>,
+    briefing: Option<PromptContext>,
     /// The MCP servers whose tools the model has beside Wharf's, once they are needed.
     servers: Option<Vec<Arc<Server>>>,
     /// True once one of their tools has been called, which may have changed the list of tools.
@@ -217,7 +217,7 @@ impl Driver {
                 let wait = arguments.get("wait_seconds").and_then(|wait| wait.as_f64());
                 match recover(&self.context(&call, true), &self.session, started, wait).await {
                     Ok(Some(output)) => (Some(started), outcome(&Ok(output))),
-                    Err(error) if error.is_handed_over() => return Ok(()),
+                    Err(error) if crate::error::is_handed_over(&error) => return Ok(()),
                     _ => (Some(started), state.outcome().clone()),
                 }
             }

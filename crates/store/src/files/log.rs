@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::index::{Cached, Index};
-use crate::log::Medium;
+use crate::log::{Appended, Medium, Writer};
 use crate::reader::Source;
 use crate::{Claim, Entry, Error, Header, KeyUse, Log, Reader, Result, SessionId, Summary};
 
@@ -74,7 +74,19 @@ impl Medium for LogFile {
         Ok(Box::new(open_file(&self.path, OpenOptions::new().read(true))?))
     }
 
-    fn write(&mut self, entry: &Entry, line: &[u8], at: u64, summary: &Arc<Summary>) -> Result<()> {
+    fn lock(&mut self, _len: u64) -> Result<(Box<dyn Writer + '_>, Option<Appended>)> {
+        Ok((Box::new(self), None))
+    }
+}
+
+impl Writer for &mut LogFile {
+    fn write(
+        self: Box<Self>,
+        entry: &Entry,
+        line: &[u8],
+        at: u64,
+        summary: &Arc<Summary>,
+    ) -> Result<()> {
         let index = self.index.clone();
         let _shared = index.in_use.read();
         let file = open_file(&self.path, OpenOptions::new().write(true))?;
@@ -108,7 +120,7 @@ impl Medium for LogFile {
         })
     }
 
-    fn claim(&mut self) -> Result<Claim> {
+    fn claim(self: Box<Self>) -> Result<Claim> {
         Ok(if std::mem::take(&mut self.is_orphaned) { Claim::TakenOver } else { Claim::Own })
     }
 }

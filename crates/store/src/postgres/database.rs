@@ -94,7 +94,7 @@ impl Connection {
     }
 
     /// Ends the transaction with `COMMIT` or `ROLLBACK`.
-    pub fn end(mut self, sql: &str) -> Result<()> {
+    pub fn end(&mut self, sql: &str) -> Result<()> {
         self.script(sql)?;
         self.in_transaction = false;
         Ok(())

@@ -11,7 +11,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::database::{Connection, Database};
-use crate::{Hold, Result, SessionId};
+use crate::{ReplicaLock, Result, SessionId};
 
 /// In place of an entry's number, it stands for the session's files.
 pub(super) const FILES: u64 = 0;
@@ -57,14 +57,14 @@ impl Holds {
         transaction: &mut Connection,
         session: &SessionId,
         seq: u64,
-    ) -> Result<Option<Hold>> {
+    ) -> Result<Option<ReplicaLock>> {
         const TAKE: &str = "INSERT INTO holds VALUES ($1, $2, $3, $4)
             ON CONFLICT (session, seq) DO UPDATE SET replica = $3, number = $4
             WHERE holds.replica = $3 OR holds.replica NOT IN (SELECT id FROM living) RETURNING seq";
         let held = self.next();
         let taken =
             transaction.rows(TAKE, &[&session.as_str(), &(seq as i64), &self.replica, &held.1])?;
-        Ok((!taken.is_empty()).then(|| Hold::of(held)))
+        Ok((!taken.is_empty()).then(|| ReplicaLock::of(held)))
     }
 
     pub fn calls_of_others(

@@ -7,7 +7,7 @@ use super::database::{Connection, Database};
 use super::holds::FILES;
 use super::replica::Replica;
 use super::{from_json, json};
-use crate::log::Medium;
+use crate::log::{Appended, Medium, Writer};
 use crate::reader::Source;
 use crate::*;
 
@@ -17,9 +17,7 @@ const PIECE: i64 = 256 << 10;
 struct LogRows {
     id: SessionId,
     replica: Arc<Replica>,
-    is_elsewhere: bool,
-    /// The transaction that has the row locked, and the row's driver.
-    lock: Option<(Connection, Option<String>)>,
+    is_on_other_machine: bool,
     /// A driver's entry whose commit got no answer, and its position. The driver will offer it again.
     in_doubt: Option<(Entry, u64)>,
 }
@@ -28,25 +26,41 @@ pub(super) fn open(replica: &Arc<Replica>, id: &SessionId) -> Result<Log> {
     let sql = "SELECT line, summary, len, home FROM sessions JOIN lines ON session = id WHERE id = $1 AND start = 0";
     let row = replica.database.rows(sql, &[&id.as_str()])?.pop().ok_or(Error::Gone)?;
     let (line, home): (&[u8], Option<&str>) = (row.get("line"), row.get("home"));
-    let is_elsewhere = home.is_some_and(|home| home != replica.home);
-    let medium = LogRows {
-        id: id.clone(),
-        replica: replica.clone(),
-        is_elsewhere,
-        lock: None,
-        in_doubt: None,
-    };
+    let is_on_other_machine = home.is_some_and(|home| home != replica.home);
+    let medium =
+        LogRows { id: id.clone(), replica: replica.clone(), is_on_other_machine, in_doubt: None };
     let entries = line.len() as u64..row.get::<_, i64>("len") as u64;
     Ok(Log::new(Header::parse(line)?, Arc::new(from_json(&row, "summary")?), entries, medium))
 }
 
-impl LogRows {
-    fn locked(&mut self) -> &mut (Connection, Option<String>) {
-        self.lock.as_mut().expect("a change locks the log, and appends or claims once")
-    }
+/// A transaction that has the session's row locked.
+struct LockedRow<'a> {
+    log: &'a mut LogRows,
+    transaction: Connection,
+    /// The replica that runs the session's turn or restore.
+    driver: Option<String>,
+    is_committed: bool,
+}
 
-    fn commit(&mut self) -> Result<()> {
-        self.lock.take().map_or(Ok(()), |(transaction, _)| transaction.end("COMMIT"))
+impl LogRows {
+    /// The row's driver, and the log's state if its length is no longer `len`.
+    fn select(
+        &self,
+        connection: &mut Connection,
+        len: u64,
+        locking: &str,
+    ) -> Result<(Option<String>, Option<Appended>)> {
+        const SELECT: &str =
+            "SELECT len, driver, CASE WHEN len = $2 THEN '' ELSE summary END AS summary
+            FROM sessions WHERE id = $1";
+        let mut rows =
+            connection.rows(&format!("{SELECT} {locking}"), &[&self.id.as_str(), &(len as i64)])?;
+        let row = rows.pop().ok_or(Error::Gone)?;
+        let appended = match row.get::<_, i64>("len") as u64 {
+            now if now == len => None,
+            len => Some(Appended { summary: from_json(&row, "summary")?, len }),
+        };
+        Ok((row.get("driver"), appended))
     }
 }
 
@@ -55,38 +69,60 @@ impl Medium for LogRows {
         Ok(Box::new(Stream::new(&self.replica.database, &self.id)))
     }
 
-    fn newer(&mut self, len: u64, lock: bool) -> Result<Option<(Summary, u64)>> {
-        const SELECT: &str =
-            "SELECT len, driver, CASE WHEN len = $2 THEN '' ELSE summary END AS summary
-            FROM sessions WHERE id = $1";
-        let database = &self.replica.database;
-        let mut connection = if lock { database.begin() } else { database.connection() }?;
-        let sql = format!("{SELECT} {}", if lock { "FOR NO KEY UPDATE" } else { "" });
-        let row =
-            connection.rows(&sql, &[&self.id.as_str(), &(len as i64)])?.pop().ok_or(Error::Gone)?;
-        self.lock = lock.then(|| (connection, row.get("driver")));
-        let now = row.get::<_, i64>("len") as u64;
-        (now != len).then(|| Ok((from_json(&row, "summary")?, now))).transpose()
+    fn lock(&mut self, len: u64) -> Result<(Box<dyn Writer + '_>, Option<Appended>)> {
+        let mut transaction = self.replica.database.begin()?;
+        let (driver, appended) = self.select(&mut transaction, len, "FOR NO KEY UPDATE")?;
+        Ok((Box::new(LockedRow { log: self, transaction, driver, is_committed: false }), appended))
     }
 
-    fn unlock(&mut self) {
-        // If this fails the connection is closed, which does the same.
-        drop(self.lock.take().map(|(transaction, _)| transaction.end("ROLLBACK")));
+    fn appended(&mut self, len: u64) -> Result<Option<Appended>> {
+        Ok(self.select(&mut self.replica.database.connection()?, len, "")?.1)
     }
 
-    fn write(&mut self, entry: &Entry, line: &[u8], at: u64, summary: &Arc<Summary>) -> Result<()> {
+    fn is_on_other_machine(&self) -> bool {
+        self.is_on_other_machine
+    }
+}
+
+impl LockedRow<'_> {
+    fn commit(&mut self) -> Result<()> {
+        self.is_committed = true;
+        self.transaction.end("COMMIT")
+    }
+
+    fn is_own(&self) -> bool {
+        self.driver.as_ref() == Some(&self.log.replica.id)
+    }
+}
+
+impl Drop for LockedRow<'_> {
+    fn drop(&mut self) {
+        if !self.is_committed {
+            // If this fails the connection is closed, which also rolls back.
+            let _ = self.transaction.end("ROLLBACK");
+        }
+    }
+}
+
+impl Writer for LockedRow<'_> {
+    fn write(
+        mut self: Box<Self>,
+        entry: &Entry,
+        line: &[u8],
+        at: u64,
+        summary: &Arc<Summary>,
+    ) -> Result<()> {
         let is_drivers = entry.by.is_none()
             && (entry.turn_id.is_some() || matches!(entry.event, Event::RestoreFinished { .. }));
-        let (replica, mut lines) = (self.replica.clone(), Lines::new(&self.id, at));
-        let (transaction, driver) = self.locked();
-        if is_drivers && driver.as_ref() != Some(&replica.id) {
+        if is_drivers && !self.is_own() {
             return Err(Error::Fenced);
         }
+        let mut lines = Lines::new(&self.log.id, at);
         lines.push(entry.seq, line.into(), Some(entry));
-        lines.finish(transaction, summary, &replica)?;
+        lines.finish(&mut self.transaction, summary, &self.log.replica)?;
         self.commit().inspect_err(|_| {
             if is_drivers {
-                self.in_doubt = Some((entry.clone(), at));
+                self.log.in_doubt = Some((entry.clone(), at));
             }
         })
     }
@@ -95,69 +131,55 @@ impl Medium for LogRows {
         let is_offered = |(entry, _): &&(Entry, u64)| {
             (entry.turn_id, &entry.by, &entry.event) == (draft.turn_id, &draft.by, &draft.event)
         };
-        let Some((entry, at)) = self.in_doubt.as_ref().filter(is_offered).cloned() else {
+        let Some((entry, at)) = self.log.in_doubt.as_ref().filter(is_offered).cloned() else {
             return Ok(None);
         };
-        let id = self.id.clone();
-        let found = self.locked().0.rows(
+        let found = self.transaction.rows(
             "SELECT line FROM lines WHERE session = $1 AND start = $2",
-            &[&id.as_str(), &(at as i64)],
+            &[&self.log.id.as_str(), &(at as i64)],
         )?;
-        self.in_doubt = None;
+        self.log.in_doubt = None;
         let is_it = |line| matches!(line, Line::Entry(stored) if stored.at == entry.at);
         let is_there = found.iter().any(|row| is_it(Line::parse(row.get(0), 0)));
         Ok(is_there.then_some(entry.seq))
     }
 
     fn key_use(&mut self, key: &str, _len: u64) -> Result<Option<KeyUse>> {
-        let (id, sql) =
-            (self.id.clone(), "SELECT fingerprint, seq FROM keys WHERE session = $1 AND key = $2");
-        Ok(self.locked().0.rows(sql, &[&id.as_str(), &key.as_bytes()])?.pop().map(|row| KeyUse {
+        let sql = "SELECT fingerprint, seq FROM keys WHERE session = $1 AND key = $2";
+        let mut rows = self.transaction.rows(sql, &[&self.log.id.as_str(), &key.as_bytes()])?;
+        Ok(rows.pop().map(|row| KeyUse {
             idempotency: Idempotency { key: key.into(), fingerprint: row.get(0) },
             seq: row.get::<_, i64>(1) as u64,
         }))
     }
 
-    fn claim(&mut self) -> Result<Claim> {
-        let (id, own) = (self.id.clone(), self.replica.id.clone());
-        let (transaction, driver) = self.locked();
-        if driver.as_ref() == Some(&own) {
+    fn claim(mut self: Box<Self>) -> Result<Claim> {
+        if self.is_own() {
             return Ok(Claim::Own);
         }
         let sql = "UPDATE sessions SET driver = $2 WHERE id = $1 AND driver IS NOT NULL
             AND driver NOT IN (SELECT id FROM living) RETURNING id";
-        if transaction.rows(sql, &[&id.as_str(), &own])?.is_empty() {
+        if self.transaction.rows(sql, &[&self.log.id.as_str(), &self.log.replica.id])?.is_empty() {
             return Ok(Claim::Anothers);
         }
         self.commit().map(|()| Claim::TakenOver)
     }
 
-    fn hold_files(&mut self) -> Result<Option<Hold>> {
-        let Some(hold) = self.hold(FILES)? else { return Ok(None) };
-        self.commit().map(|()| Some(hold))
+    fn lock_files(mut self: Box<Self>) -> Result<Option<ReplicaLock>> {
+        let Some(lock) = self.lock_call(FILES)? else { return Ok(None) };
+        self.commit().map(|()| Some(lock))
     }
 
-    fn hold(&mut self, seq: u64) -> Result<Option<Hold>> {
-        let (id, holds) = (self.id.clone(), self.replica.holds.clone());
-        holds.take(&mut self.locked().0, &id, seq)
+    fn lock_call(&mut self, seq: u64) -> Result<Option<ReplicaLock>> {
+        self.log.replica.holds.take(&mut self.transaction, &self.log.id, seq)
     }
 
     fn calls_of_others(&mut self) -> Result<Vec<u64>> {
-        let (id, holds) = (self.id.clone(), self.replica.holds.clone());
-        holds.calls_of_others(&mut self.locked().0, &id)
+        self.log.replica.holds.calls_of_others(&mut self.transaction, &self.log.id)
     }
 
-    fn is_driven_by_another(&mut self) -> bool {
-        let own = self.replica.id.clone();
-        self.locked().1.as_ref().is_some_and(|driver| *driver != own)
-    }
-
-    fn is_shared(&self) -> bool {
-        true
-    }
-
-    fn is_elsewhere(&self) -> bool {
-        self.is_elsewhere
+    fn is_driven_by_another(&self) -> bool {
+        self.driver.is_some() && !self.is_own()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use wharfd_agent::{Answer, Consultation, Model, ModelError, News, Preamble};
-use wharfd_store::{Briefing, Event, Finish, Part, Reply, StopReason};
+use wharfd_store::{Event, Finish, Part, PromptContext, Reply, StopReason};
 
 use super::Driver;
 use crate::Result;
@@ -56,7 +56,7 @@ impl Driver {
     async fn consult(
         &self,
         model: &Model,
-        briefing: &Briefing,
+        briefing: &PromptContext,
     ) -> std::result::Result<Answer, ModelError> {
         let report = |news| match news {
             News::Attempt => {
@@ -106,7 +106,7 @@ impl Driver {
         &mut self,
         model: &Model,
         saw: u64,
-        now: &Briefing,
+        now: &PromptContext,
     ) -> Result<()> {
         let text = self.session.state.borrow().speech.text.clone();
         let parts = Vec::from_iter((!text.trim().is_empty()).then(|| Part::text(text)));

@@ -1,4 +1,4 @@
-//! The identifiers of sessions, turns and approvals.
+//! The identifiers of sessions, turns, approvals and terminals, and paths in a workspace.
 
 use std::fmt;
 
@@ -133,3 +133,44 @@ macro_rules! entry_id {
 
 entry_id!(TurnId, "turn_");
 entry_id!(ApprovalId, "approval_");
+
+/// `term_` and the number of the log entry that started it, so it can be found from the log alone.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema,
+)]
+#[serde(into = "String", try_from = "String")]
+#[schemars(description = "")]
+pub struct TerminalId(pub u64);
+
+impl fmt::Display for TerminalId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "term_{}", self.0)
+    }
+}
+
+impl From<TerminalId> for String {
+    fn from(id: TerminalId) -> Self {
+        id.to_string()
+    }
+}
+
+impl TryFrom<String> for TerminalId {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let number = text.trim().strip_prefix("term_").and_then(|number| number.parse().ok());
+        number.map(Self).ok_or("expected an id such as term_7")
+    }
+}
+
+/// A path as a caller wrote it: relative to the workspace, or absolute.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(transparent)]
+#[schemars(description = "")]
+pub struct WorkspacePath(pub String);
+
+impl fmt::Display for WorkspacePath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}", self.0)
+    }
+}

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::Usage;
+use super::Usage;
 
 /// How many warnings a turn reports. The rest are only in its entries.
 const MOST_WARNINGS: usize = 5;
@@ -24,7 +24,7 @@ pub struct Reply {
     pub fallback: Option<Box<str>>,
     /// What its request said of the session, if an earlier reply does not have the same.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub briefing: Option<Box<Briefing>>,
+    pub briefing: Option<Box<PromptContext>>,
     /// A hash of its request, if it has reasoning that is valid only after that very request.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub request_hash: Option<Box<str>>,
@@ -38,7 +38,7 @@ pub struct Reply {
 
 /// What the agent is told about its session, all of which can change between turns.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Briefing {
+pub struct PromptContext {
     pub workspace: String,
     pub date: String,
     pub read_only: bool,

@@ -1,0 +1,16 @@
+//! The types that cross Wharf's boundaries: every tool's input and output, ids, error codes and log
+//! entries. They are plain data, and do no I/O. Internal to Wharf: this API is not offered to other
+//! programs.
+
+mod error;
+mod ids;
+mod log;
+pub mod text;
+mod tool;
+pub mod tools;
+
+pub use error::{Code, Error, ErrorBody, ErrorFields, Result};
+pub use ids::{ApprovalId, SessionId, SessionName, TerminalId, TurnId, WorkspacePath};
+pub use log::*;
+pub use tool::{IDEMPOTENCY_KEY, Object, Output, Request, SESSION_ID, ToolOutput, with_notes};
+pub use tools::{AccessLevel, ApprovalMode};

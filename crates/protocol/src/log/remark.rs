@@ -1,0 +1,38 @@
+//! One-sentence descriptions of entries, for people.
+
+use super::{Entry, Event, Purpose, Restoring, Share, StopReason};
+use crate::text::serialized_name;
+
+/// Describes an entry that is not a prompt, a reply or a tool call, such as a rewind.
+pub fn remark(entry: &Entry) -> Option<String> {
+    let by = entry.by.as_deref().unwrap_or_default();
+    Some(match &entry.event {
+        Event::ApprovalDecided { allow, .. } => {
+            format!("{} by {by}.", if *allow { "Allowed" } else { "Denied" })
+        }
+        Event::Notice { text, through: 0 } => text.clone(),
+        Event::Reply { reply, .. } if reply.fell_back.is_some() || !reply.warnings.is_empty() => {
+            let fell_back =
+                reply.fell_back.iter().map(|why| format!("The fallback answered after {why}"));
+            Vec::from_iter(fell_back.chain(reply.warnings.clone())).join("\n")
+        }
+        Event::Compacted { .. } => "The conversation was compacted.".into(),
+        Event::TurnResumed { .. } => "The turn was resumed after a restart.".into(),
+        Event::TurnEnded { stop_reason, error, .. } if *stop_reason != StopReason::EndTurn => {
+            format!(
+                "The turn ended as {}. {}",
+                serialized_name(stop_reason),
+                error.as_deref().unwrap_or_default()
+            )
+        }
+        Event::RestoreStarted(Restoring { purpose: Purpose::Rewind { to, .. }, .. }) => {
+            format!("Rewound by {by} to before {to}.")
+        }
+        Event::RestoreStarted(_) => format!("Applied to the source folder by {by}."),
+        Event::RestoreFinished { error: Some(error) } => format!("That failed: {error}"),
+        Event::Shared { with, access: Share::None } => format!("{by} stopped sharing with {with}."),
+        Event::Shared { with, access } => format!("{by} let {with} {}.", serialized_name(access)),
+        Event::Closed => format!("Closed by {by}."),
+        _ => return None,
+    })
+}

@@ -1,0 +1,73 @@
+//! Every tool's input and output. The doc comment on a field is its description in the tool's schema,
+//! which models read on every request, so those comments are kept short.
+
+mod changes;
+mod commands;
+mod files;
+mod history;
+mod host;
+mod overview;
+mod servers;
+mod sessions;
+mod terminals;
+mod turns;
+
+pub use self::changes::*;
+pub use self::commands::*;
+pub use self::files::*;
+pub use self::history::*;
+pub use self::host::*;
+pub use self::overview::*;
+pub use self::servers::*;
+pub use self::sessions::*;
+pub use self::terminals::*;
+pub use self::turns::*;
+use crate::tool::Request;
+
+macro_rules! requests {
+    ($($tool:literal: $input:ty => $output:ty,)*) => {
+        $(impl Request for $input {
+            const TOOL: &'static str = $tool;
+            type Output = $output;
+        })*
+    };
+}
+
+requests! {
+    "session_new": SessionNew => Opened,
+    "session_list": SessionList => SessionPage,
+    "session_status": SessionStatus => Status,
+    "session_prompt": SessionPrompt => TurnReport,
+    "session_wait": SessionWait => TurnReport,
+    "session_wait_any": SessionWaitAny => Settled,
+    "session_steer": SessionSteer => Steered,
+    "session_cancel": SessionCancel => Cancelled,
+    "session_approve": SessionApprove => TurnReport,
+    "session_history": SessionHistory => Entries,
+    "session_diff": SessionDiff => Changed,
+    "session_fork": SessionFork => Forked,
+    "session_rewind": SessionRewind => Rewound,
+    "session_apply": SessionApply => Applied,
+    "session_close": SessionClose => SessionClosed,
+    "session_share": SessionShare => Shares,
+    "read_file": ReadFile => FileContent,
+    "write_file": WriteFile => Written,
+    "edit_file": EditFile => Edited,
+    "list_files": ListFiles => FileList,
+    "search_files": SearchFiles => Matches,
+    "move_file": MoveFile => Moved,
+    "delete_file": DeleteFile => Deleted,
+    "git": Git => Ran,
+    "run_command": RunCommand => Ran,
+    "terminal_open": TerminalOpen => Shown,
+    "terminal_send": TerminalSend => Shown,
+    "terminal_read": TerminalRead => Shown,
+    "terminal_close": TerminalClose => TerminalClosed,
+    "terminal_view": TerminalView => Viewed,
+    "terminal_type": TerminalType => Viewed,
+    "session_follow": SessionFollow => Followed,
+    "session_set_servers": SessionSetServers => ServersSet,
+    "host_diagnose": HostDiagnose => Findings,
+    "host_templates": HostTemplates => TemplateList,
+    "host_whoami": HostWhoami => Identity,
+}

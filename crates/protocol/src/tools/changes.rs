@@ -1,0 +1,104 @@
+//! Showing, taking back and applying a session's changes to its files.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::ids::{TurnId, WorkspacePath};
+use crate::tool::{ToolOutput, more, with_notes};
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct SessionDiff {
+    /// Default: the whole session.
+    pub turn_id: Option<TurnId>,
+    /// Only this file or folder.
+    pub path: Option<WorkspacePath>,
+    /// A next_cursor, to read on.
+    pub cursor: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Changed {
+    /// Those whose part of the patch starts on this page.
+    pub files: Vec<ChangedFile>,
+    pub total_files: usize,
+    /// The pages, joined, are a patch that git apply takes.
+    pub patch: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_cursor: Option<String>,
+    /// Changed paths that checkpoints do not hold.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
+    /// Why changes may be missing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checkpoint_error: Option<String>,
+}
+
+impl ToolOutput for Changed {
+    fn text(&self) -> Option<String> {
+        let count = format!("Files changed: {}", self.total_files);
+        let (left_out, gap) = (left_out(&self.left_out), self.checkpoint_error.clone());
+        with_notes(&self.patch, [Some(count), left_out, gap, more(&self.next_cursor)])
+    }
+}
+
+fn left_out(paths: &[String]) -> Option<String> {
+    (!paths.is_empty())
+        .then(|| format!("Left out as ignored, too large or unreadable: {}", paths.join(", ")))
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ChangedFile {
+    pub path: String,
+    pub status: FileStatus,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum FileStatus {
+    Added,
+    Modified,
+    Deleted,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct SessionApply {}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct SessionRewind {
+    /// The first turn to take back, or an undo_turn_id.
+    pub turn_id: TurnId,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Restored {
+    /// What was done to each, up to 200.
+    pub files: Vec<ChangedFile>,
+    pub total_files: usize,
+    /// Changed paths that checkpoints do not hold. They were left as they are.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Rewound {
+    /// Rewinding to this undoes the rewind.
+    pub undo_turn_id: TurnId,
+    #[serde(flatten)]
+    pub restored: Restored,
+    /// Why some changes may not have been taken back, or the rewind is not recorded yet.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checkpoint_error: Option<String>,
+}
+
+impl ToolOutput for Rewound {}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Applied {
+    pub source: PathBuf,
+    #[serde(flatten)]
+    pub restored: Restored,
+}
+
+impl ToolOutput for Applied {}

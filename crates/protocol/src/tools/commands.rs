@@ -1,0 +1,91 @@
+//! Running a shell command or git.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::ids::TerminalId;
+use crate::tool::{ToolOutput, with_notes};
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct RunCommand {
+    /// Shell text, run by bash in the workspace.
+    pub command: String,
+    /// Text for its standard input.
+    pub stdin: Option<String>,
+    /// When to kill it and all it started. Default: never.
+    #[schemars(range(min = 0))]
+    pub timeout_seconds: Option<f64>,
+    /// How long to wait; after that it runs on as terminal_id. Default 45.
+    #[schemars(range(min = 0))]
+    pub wait_seconds: Option<f64>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Git {
+    /// Arguments after "git", one per item, such as ["commit", "-m", "Fix the parser"].
+    pub args: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Ran {
+    /// 128 + N after signal N. Absent if it still runs or was stopped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
+    /// Standard output and error, as they interleaved.
+    pub output: String,
+    /// The middle of the output was left out.
+    pub truncated: bool,
+    pub timed_out: bool,
+    pub running: bool,
+    /// Set if it still runs or was truncated.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub terminal_id: Option<TerminalId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
+    #[serde(skip)]
+    pub ending: Option<Ending>,
+}
+
+impl ToolOutput for Ran {
+    fn text(&self) -> Option<String> {
+        let follow = self.terminal_id.map(|id| match self.running {
+            true => format!(
+                "Wait for {id} with terminal_read and wait_for_exit, or end it with terminal_close"
+            ),
+            false => {
+                format!("terminal_read on {id} with cursor \"start\" pages through the output")
+            }
+        });
+        with_notes(
+            &self.output,
+            [Some(standing(self.ending)), follow, self.hint.clone().filter(|hint| hint != LOST)],
+        )
+    }
+}
+
+pub const LOST: &str =
+    "Lost: the process that held it died, so its outcome is unknown. It was not run again";
+
+pub fn standing(ending: Option<Ending>) -> String {
+    match ending {
+        None => "Still running".into(),
+        Some(Ending::Exited(code)) => format!("Exit code {code}"),
+        Some(Ending::TimedOut) => "Timed out, and was killed".into(),
+        Some(Ending::Stopped) => "Stopped before it finished".into(),
+        Some(Ending::Lost) => LOST.into(),
+    }
+}
+
+pub fn exit_code(ending: Option<Ending>) -> Option<i32> {
+    if let Some(Ending::Exited(code)) = ending { Some(code) } else { None }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Ending {
+    /// 128 + N after signal N.
+    Exited(i32),
+    TimedOut,
+    Stopped,
+    /// Its holder died.
+    Lost,
+}

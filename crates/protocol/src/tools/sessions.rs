@@ -1,0 +1,117 @@
+//! Opening, forking, closing and sharing sessions.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::ids::{SessionId, SessionName, TurnId};
+use crate::log::Share;
+use crate::tool::ToolOutput;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ApprovalMode {
+    Auto,
+    Ask,
+    ReadOnly,
+}
+
+/// What a principal may do in a session. Each level includes those before it.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum AccessLevel {
+    Read,
+    Write,
+    Own,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct SessionNew {
+    /// Absolute path of the folder to work in.
+    pub cwd: Option<PathBuf>,
+    /// Instead of cwd: a managed empty folder.
+    pub scratch: Option<bool>,
+    /// Instead of cwd: a pod made from this template. The resources list them.
+    pub template: Option<String>,
+    /// With cwd: work in a private clone of it, until session_apply.
+    pub isolate: Option<bool>,
+    /// A unique name to call it by. Default: a generated one.
+    pub name: Option<SessionName>,
+    /// A model named in the host's config.
+    pub model: Option<String>,
+    /// Instead of model: an outside agent named in the host's config.
+    pub agent: Option<String>,
+    /// Standing instructions for its agent.
+    pub system: Option<String>,
+    /// auto: the agent acts freely. ask: its writes and commands need session_approve. read_only: no changes.
+    pub approval: Option<ApprovalMode>,
+    /// KEY=value variables for its commands.
+    pub env: Option<Vec<String>>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Opened {
+    pub session_id: SessionId,
+    pub name: SessionName,
+    pub workspace: PathBuf,
+}
+
+impl ToolOutput for Opened {}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct SessionFork {
+    /// As after this turn. Default: as it is now.
+    pub turn_id: Option<TurnId>,
+    /// A unique name for the new session.
+    pub name: Option<SessionName>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Forked {
+    #[serde(flatten)]
+    pub session: Opened,
+    /// Changed paths that checkpoints do not hold, so they are not as after the turn.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
+}
+
+impl ToolOutput for Forked {}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct SessionClose {
+    /// Also remove its log and any managed workspace, for good. A cwd folder is never removed.
+    pub delete: Option<bool>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct SessionClosed {
+    pub session_id: SessionId,
+    pub closed: bool,
+    pub deleted: bool,
+}
+
+impl ToolOutput for SessionClosed {}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct SessionShare {
+    /// A principal's name, or * for all.
+    pub with: String,
+    /// What they may do; none takes it back.
+    pub access: Share,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Shares {
+    pub shares: Vec<Shared>,
+}
+
+impl ToolOutput for Shares {}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Shared {
+    pub with: String,
+    pub access: Share,
+}

@@ -1,0 +1,168 @@
+//! Terminals, as models and as people use them.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Ending, standing};
+use crate::ids::TerminalId;
+use crate::tool::{ToolOutput, more, with_notes};
+
+/// What is not given stays as it is, or takes its default.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Size {
+    /// Height in lines.
+    #[schemars(range(min = 2, max = 200))]
+    pub rows: Option<u16>,
+    /// Width in columns.
+    #[schemars(range(min = 2, max = 500))]
+    pub cols: Option<u16>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct TerminalOpen {
+    /// Shell text to run. Default: an interactive bash.
+    pub command: Option<String>,
+    #[serde(flatten)]
+    pub size: Size,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct TerminalSend {
+    /// From terminal_open or run_command.
+    pub terminal_id: TerminalId,
+    /// Text to type. It is not submitted without a newline or the Enter key.
+    pub text: Option<String>,
+    /// Keys to press after it, such as ["Enter"], ["C-c"] or ["Up", "Escape"].
+    pub keys: Option<Vec<String>>,
+    /// A regex to wait for in what appears next, the echo included. Default: wait for a pause.
+    pub wait_for: Option<String>,
+    /// The longest wait. Default 45.
+    #[schemars(range(min = 0))]
+    pub wait_seconds: Option<f64>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct TerminalRead {
+    /// From terminal_open or run_command.
+    pub terminal_id: TerminalId,
+    /// A regex to wait for, in recent or coming output.
+    pub wait_for: Option<String>,
+    /// Wait until the program ends.
+    pub wait_for_exit: Option<bool>,
+    /// The longest wait for either. Default 45.
+    #[schemars(range(min = 0))]
+    pub wait_seconds: Option<f64>,
+    /// "start" or a next_cursor, to page through all kept output.
+    pub cursor: Option<String>,
+    #[serde(flatten)]
+    pub size: Size,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Shown {
+    pub terminal_id: TerminalId,
+    /// The visible text. For a command, its last lines.
+    pub screen: String,
+    pub running: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
+    /// With wait_for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub matched: Option<bool>,
+    /// With cursor.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_cursor: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
+    #[serde(skip)]
+    pub ending: Option<Ending>,
+}
+
+impl ToolOutput for Shown {
+    fn text(&self) -> Option<String> {
+        let matched = self
+            .matched
+            .map(|it| if it { "wait_for matched" } else { "wait_for did not match" }.into());
+        let standing = format!("{}: {}", self.terminal_id, standing(self.ending));
+        let hint = self.hint.clone().filter(|hint| !standing.ends_with(hint));
+        with_notes(
+            self.output.as_ref().unwrap_or(&self.screen),
+            [Some(standing), matched, more(&self.next_cursor), hint],
+        )
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct TerminalClose {
+    /// From terminal_open or run_command.
+    pub terminal_id: TerminalId,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct TerminalClosed {
+    pub closed: TerminalId,
+}
+
+impl ToolOutput for TerminalClosed {}
+
+/// A terminal in `session_status`.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct TerminalRow {
+    pub terminal_id: TerminalId,
+    pub command: String,
+    /// False for a command of run_command.
+    pub interactive: bool,
+    /// A program keeps the sandbox that it was started with.
+    pub sandboxed: bool,
+    pub running: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
+    /// The process that held it died.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lost: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct TerminalView {
+    /// The terminal to show.
+    pub terminal_id: TerminalId,
+    /// Wait for a frame other than the one with this number.
+    pub after: Option<u64>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct TerminalType {
+    /// The terminal to type to.
+    pub terminal_id: TerminalId,
+    /// Bytes to type. They are not logged.
+    pub input: Option<Vec<u8>>,
+    #[serde(flatten)]
+    pub size: Size,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Viewed {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub frame: Option<Frame>,
+    /// How the program ended, and its last screen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ended: Option<String>,
+}
+
+impl ToolOutput for Viewed {
+    fn text(&self) -> Option<String> {
+        Some("A frame, for a person.".into())
+    }
+}
+
+/// The screen as a person's terminal can draw it.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Frame {
+    pub number: u64,
+    /// With the escape sequences for their colours.
+    pub lines: Vec<String>,
+    /// The escape sequences that place the cursor and set the input modes.
+    pub state: String,
+}

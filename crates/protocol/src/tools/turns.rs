@@ -1,0 +1,118 @@
+//! Starting, directing and waiting for turns.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::ids::{ApprovalId, SessionId, SessionName, TurnId};
+use crate::log::{Approval, StopReason, Usage};
+use crate::tool::ToolOutput;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct SessionPrompt {
+    /// The task or message.
+    pub text: String,
+    /// How long to wait. Default 45; 0 returns at once.
+    #[schemars(range(min = 0))]
+    pub wait_seconds: Option<f64>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct SessionWait {
+    /// Default: the latest turn.
+    pub turn_id: Option<TurnId>,
+    /// How long to wait. Default 45; 0 returns at once.
+    #[schemars(range(min = 0))]
+    pub wait_seconds: Option<f64>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct SessionWaitAny {
+    /// Ids or names. Leave out those already settled, or the call returns at once.
+    pub session_ids: Vec<String>,
+    /// How long to wait. Default 45; 0 returns at once.
+    #[schemars(range(min = 0))]
+    pub wait_seconds: Option<f64>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Settled {
+    pub settled: Vec<TurnReport>,
+    pub running: Vec<SessionId>,
+}
+
+impl ToolOutput for Settled {}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct SessionSteer {
+    /// What to tell the agent.
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Steered {
+    /// The turn that it joined.
+    pub turn_id: TurnId,
+}
+
+impl ToolOutput for Steered {}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct SessionCancel {
+    /// Only if this is the running turn.
+    pub turn_id: Option<TurnId>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Cancelled {
+    /// False if no turn was running.
+    pub cancelled: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub turn_id: Option<TurnId>,
+}
+
+impl ToolOutput for Cancelled {}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct SessionApprove {
+    /// From the turn's approval.
+    pub approval_id: ApprovalId,
+    /// True to allow the call, false to deny it.
+    pub allow: bool,
+    /// With allow: do not ask again for this tool in this session.
+    pub remember: Option<bool>,
+    /// How long to wait. Default 45; 0 returns at once.
+    #[schemars(range(min = 0))]
+    pub wait_seconds: Option<f64>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct TurnReport {
+    pub session_id: SessionId,
+    /// The session's name.
+    pub name: SessionName,
+    pub turn_id: TurnId,
+    pub stop_reason: StopReason,
+    /// The last thing the agent said. Empty until the turn ends.
+    pub final_text: String,
+    pub usage: Usage,
+    pub started_at: String,
+    pub updated_at: String,
+    /// What a running turn is doing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub activity: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Approval>,
+    /// Why a fallback model answered.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fell_back: Option<String>,
+    /// Why the session's checkpoints are behind its files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checkpoint_error: Option<String>,
+    /// What the model was not shown, and why.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+}
+
+impl ToolOutput for TurnReport {}
