@@ -55,7 +55,7 @@ def tensors(file: Path) -> Iterator[tuple[str, Tensor]]:
 
 
 def interleave(weights: Tensor, head_size: int) -> Tensor:
-    """Reorders for RoPE: the hub pairs a head's two halves, llama.cpp adjacent rows."""
+    """The hub rotates the two halves of a head against each other; llama.cpp, neighbours."""
     halves = weights.reshape(-1, 2, head_size // 2, weights.shape[1])
     return halves.transpose(0, 2, 1, 3).reshape(weights.shape)
 
