@@ -1,0 +1,71 @@
+//! The `[limits]` table. `docs/configuration.md` says what each limit bounds.
+
+use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use crate::error::ConfigError;
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub request_bytes: usize,
+    pub result_bytes: usize,
+    pub steps: NonZeroU32,
+    pub turn_tokens: Option<NonZeroU64>,
+    pub wait_seconds: u32,
+    pub terminals: NonZeroUsize,
+    pub scrollback_bytes: usize,
+    pub checkpoint_file_bytes: u64,
+    pub checkpoint_files: usize,
+    pub checkpoint_bytes: u64,
+    pub agent_idle_seconds: u32,
+    pub drain_seconds: u32,
+    pub heartbeat_seconds: NonZeroU32,
+    pub transport_sessions: NonZeroUsize,
+    pub transport_idle_seconds: NonZeroU32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            request_bytes: 16 << 20,
+            result_bytes: 32 << 10,
+            steps: const { NonZeroU32::new(100).unwrap() },
+            turn_tokens: None,
+            wait_seconds: 3600,
+            terminals: const { NonZeroUsize::new(64).unwrap() },
+            scrollback_bytes: 16 << 20,
+            checkpoint_file_bytes: 16 << 20,
+            checkpoint_files: 250_000,
+            checkpoint_bytes: 4 << 30,
+            agent_idle_seconds: 300,
+            drain_seconds: 10,
+            heartbeat_seconds: const { NonZeroU32::new(10).unwrap() },
+            transport_sessions: const { NonZeroUsize::new(1000).unwrap() },
+            transport_idle_seconds: const { NonZeroU32::new(24 * 3600).unwrap() },
+        }
+    }
+}
+
+impl Limits {
+    /// The longest that a waiting call or a stream may go without sending anything.
+    pub fn heartbeat(&self) -> Duration {
+        Duration::from_secs(self.heartbeat_seconds.get().into())
+    }
+
+    pub(crate) fn check(&self) -> Result<(), ConfigError> {
+        let Self { request_bytes, result_bytes, scrollback_bytes, .. } = *self;
+        for (key, bytes) in [
+            ("request_bytes", request_bytes),
+            ("result_bytes", result_bytes),
+            ("scrollback_bytes", scrollback_bytes),
+        ] {
+            if !(1024..=64 << 20).contains(&bytes) {
+                return Err(ConfigError(format!("limits.{key} must be from 1024 to {}", 64 << 20)));
+            }
+        }
+        Ok(())
+    }
+}
