@@ -7,7 +7,7 @@ use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use wharfd_cli::{
     Connect, Engine, Export, Import, SessionCommand, TokenCommand, WhichHost, WhichStore,
 };
-use wharfd_host::config::{McpMode, Transport, setting};
+use wharfd_config::{McpMode, Transport, setting};
 
 /// A session host for AI agents: one MCP connection, any number of durable sessions.
 #[derive(Parser)]

@@ -6,8 +6,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use wharfd_cli::quoted;
-use wharfd_host::config::Transport;
-use wharfd_host::{Config, Home, Table};
+use wharfd_config::{Config, ConfigFile, Environment, Home, Overrides, Transport};
+use wharfd_host::Table;
 use wharfd_server::daemon::Starter;
 use wharfd_server::{Next, Serving};
 
@@ -22,16 +22,18 @@ pub async fn run(flags: Serve) -> Result<()> {
     // Taken now: after an upgrade, this process's own file has no name.
     let program = std::env::current_exe()?;
     let home = Home::from_env()?;
-    let mut config = Config::load(&home, flags.config.as_deref())?;
-    config.bind = flags.bind.unwrap_or(config.bind);
-    config.port = flags.port.unwrap_or(config.port);
-    config.transport = flags.transport.unwrap_or(config.transport);
-    config.mcp_mode = flags.mcp_mode.unwrap_or(config.mcp_mode);
-    config.store = flags.store.store.or(config.store);
-    config.kube.namespace = flags.kube_namespace.or(config.kube.namespace);
-    if !flags.roots.is_empty() {
-        config.roots = flags.roots;
-    }
+    let environment = Environment::current();
+    let file = ConfigFile::load(&home, flags.config.as_deref(), &environment)?;
+    let overrides = Overrides {
+        bind: flags.bind,
+        port: flags.port,
+        roots: flags.roots,
+        transport: flags.transport,
+        mcp_mode: flags.mcp_mode,
+        store: flags.store.store,
+        kube_namespace: flags.kube_namespace,
+    };
+    let config = Config::resolve(file, overrides, &environment)?;
     let started_by = if flags.detached { Starter::Bridge } else { Starter::Hand };
     let table = Table::new(wharfd_host::tools());
     if flags.check {

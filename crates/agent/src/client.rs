@@ -42,6 +42,11 @@ pub struct Client {
     /// By whether they use TLS, and whether they bypass proxies. Each is made on first use, because
     /// loading certificates would slow every start.
     http: [[OnceLock<reqwest::Client>; 2]; 2],
+    /// What each server's errors have shown about it since the host started, by the model's name, id
+    /// and URL.
+    quirks: std::sync::Mutex<
+        std::collections::BTreeMap<(String, String, reqwest::Url), BTreeSet<Quirk>>,
+    >,
 }
 
 impl Client {
@@ -53,10 +58,11 @@ impl Client {
         most: u32,
         report: &(dyn Fn(News) + Sync),
     ) -> Result<Reply, ModelError> {
-        let known_quirks = || model.quirks.lock().unwrap_or_else(PoisonError::into_inner);
+        let key = || (model.name.clone(), model.id.clone(), model.base_url.clone());
+        let known_quirks = || self.quirks.lock().unwrap_or_else(PoisonError::into_inner);
         let (mut retries, mut empty_replies) = (0, 0);
         loop {
-            let quirks = known_quirks().clone();
+            let quirks = known_quirks().get(&key()).cloned().unwrap_or_default();
             let attempt = tokio::time::timeout(
                 model.timeout * WHOLE_REPLY,
                 self.attempt(model, request, &quirks, report),
@@ -68,7 +74,7 @@ impl Client {
             };
             let shown = Quirk::shown_by(model.provider, &error.message);
             if let Some(quirk) = shown.filter(|quirk| !quirks.contains(quirk)) {
-                known_quirks().insert(quirk);
+                known_quirks().entry(key()).or_default().insert(quirk);
                 continue;
             }
             // A server that takes no images may say so with any status, such as 404 or 500.

@@ -3,7 +3,8 @@
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use serde_json::{Value, json};
-use wharfd_host::{Code, Config, Home};
+use wharfd_config::{ConfigFile, Environment, Home};
+use wharfd_host::Code;
 use wharfd_server::daemon::{self, Starter, State};
 
 use crate::print::{self, quoted};
@@ -166,7 +167,10 @@ fn over_http(client: Client, host: &WhichHost) -> Result<Value> {
         (None, None, home) => match daemon::state(&home)? {
             // One that a client started has another port each time.
             State::Ready(daemon) if daemon.started_by == Starter::Hand => daemon.url,
-            _ => format!("http://127.0.0.1:{}", Config::load(&home, None)?.port),
+            _ => format!(
+                "http://127.0.0.1:{}",
+                ConfigFile::load(&home, None, &Environment::current())?.port
+            ),
         },
     };
     let url = base + "/mcp";

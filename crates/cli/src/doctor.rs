@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 use serde_json::json;
-use wharfd_host::{Config, Finding, Home, diagnose_alone, model_variables};
+use wharfd_config::{ConfigFile, Environment, Home};
+use wharfd_host::{Finding, check_sandbox, diagnose_alone, model_variables};
 use wharfd_server::daemon::{self, Starter, State};
 use wharfd_server::{Absent, Remote, Target};
 
@@ -36,8 +37,11 @@ pub async fn doctor(remote: Remote, json: bool) -> Result<Exit> {
 async fn examine(home: &Home, remote: &Remote) -> Result<Vec<Finding>> {
     let state = daemon::state(home)?;
     let file = daemon::config_file(home)?;
-    let config =
-        Config::load(home, file.as_deref()).and_then(|mut config| config.check().map(|()| config));
+    let environment = Environment::current();
+    let config = ConfigFile::load(home, file.as_deref(), &environment).and_then(|config| {
+        config.check(&environment)?;
+        check_sandbox(config.sandbox, config.network).map(|()| config)
+    });
     let file = file.unwrap_or(home.join("config.toml"));
     let mut findings = vec![match &config {
         Ok(_) if file.exists() => Finding::fine("config", file.to_string_lossy()),
@@ -71,8 +75,8 @@ async fn examine(home: &Home, remote: &Remote) -> Result<Vec<Finding>> {
             Finding::fine("host", "not running; one starts when it is needed")
         }
     });
-    if let Ok(mut config) = config {
-        for finding in diagnose_alone(&mut config).await {
+    if let Ok(config) = config {
+        for finding in diagnose_alone(config, &environment).await {
             // A file that can be read may still name a model or a variable that is lacking.
             match findings
                 .iter_mut()

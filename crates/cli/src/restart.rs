@@ -1,7 +1,8 @@
 //! `wharf restart` and `wharf stop`, for the host on this machine. Its sessions outlive both.
 
 use anyhow::{Result, bail};
-use wharfd_host::{Config, Table};
+use wharfd_config::{Config, ConfigFile, Environment, Overrides};
+use wharfd_host::Table;
 use wharfd_server::daemon::{self, Starter, State};
 use wharfd_server::{Remote, Target};
 
@@ -30,7 +31,10 @@ pub async fn restart() -> Result<Exit> {
         }
         Some(_) => {
             // A mistake in the file is found while the old host still serves.
-            let config = Config::load(&home, daemon::config_file(&home)?.as_deref())?;
+            let environment = Environment::current();
+            let file =
+                ConfigFile::load(&home, daemon::config_file(&home)?.as_deref(), &environment)?;
+            let config = Config::resolve(file, Overrides::default(), &environment)?;
             wharfd_server::check(config, &Table::new(wharfd_host::tools()))?;
             daemon::stop(&home).await?;
         }

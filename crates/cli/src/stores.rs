@@ -6,7 +6,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
-use wharfd_host::{Code, Config, Home, Principal};
+use wharfd_config::{ConfigFile, Environment, Home};
+use wharfd_host::{Code, Principal};
 use wharfd_server::daemon::{self, State};
 use wharfd_store::{
     CredentialKind, Filter, Imported, ListPosition, Opened, SessionId, Store, Whose,
@@ -26,23 +27,23 @@ pub struct WhichStore {
 }
 
 impl WhichStore {
-    pub(crate) fn settings(self) -> Result<(Home, Config)> {
+    /// The home, its config file, and the Postgres URL if the store is not the home's files.
+    pub(crate) fn settings(self) -> Result<(Home, ConfigFile, Option<String>)> {
         let home = local_home()?;
-        let mut config = Config::load(&home, daemon::config_file(&home)?.as_deref())?;
-        config.store = self.store.or(config.store);
-        if config.store_url()?.is_none()
-            && matches!(daemon::state(&home)?, State::Ready(host) if host.postgres)
-        {
+        let file = daemon::config_file(&home)?;
+        let config = ConfigFile::load(&home, file.as_deref(), &Environment::current())?;
+        let url = config.store_url(self.store)?;
+        if url.is_none() && matches!(daemon::state(&home)?, State::Ready(host) if host.postgres) {
             bail!("the host's store is Postgres. Name it here too, in WHARF_STORE");
         }
-        Ok((home, config))
+        Ok((home, config, url))
     }
 
     /// For the home's own files it takes the home's lock, and so fails while a host runs.
     fn open(self) -> Result<(Opened, Option<File>)> {
-        let (home, config) = self.settings()?;
-        let lock = config.store_url()?.is_none().then(|| daemon::claim(&home)).transpose()?;
-        Ok((home.open_store(&config)?, lock))
+        let (home, _, url) = self.settings()?;
+        let lock = url.is_none().then(|| daemon::claim(&home)).transpose()?;
+        Ok((wharfd_host::open_store(&home, url.as_deref())?, lock))
     }
 }
 

@@ -6,7 +6,6 @@ use anyhow::{Context, Result};
 use clap::Subcommand;
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 use serde_json::json;
-use wharfd_host::config::Roles;
 use wharfd_host::{Code, Principal};
 use wharfd_store::{Credential, CredentialKind, Credentials, digest, random_secret};
 
@@ -50,14 +49,14 @@ pub enum TokenCommand {
 }
 
 pub fn token(command: TokenCommand, store: WhichStore) -> Result<Exit> {
-    let (home, config) = store.settings()?;
-    let credentials = wharfd_store::open_credentials(home.path(), config.store_url()?)
+    let (home, config, url) = store.settings()?;
+    let credentials = wharfd_store::open_credentials(home.path(), url.as_deref())
         .context("cannot open the store")?;
     let invalid = |why: String| Code::InvalidArgument.because(why);
     match command {
         TokenCommand::Create { name, role, roots, expires, approve } => {
             Principal::check_name(&name).map_err(invalid)?;
-            Roles::resolve(&config)?.get(&role).map_err(invalid)?;
+            config.roles()?.get(&role).map_err(invalid)?;
             let roots = roots.iter().map(|root| {
                 root.canonicalize()
                     .ok()

@@ -110,7 +110,11 @@ impl ConfigFile {
     }
 
     /// Parses the contents of the file at `path`. Relative paths in it start from that file's folder.
-    pub fn parse(bytes: &[u8], path: &Path, environment: &Environment) -> Result<Self, ConfigError> {
+    pub fn parse(
+        bytes: &[u8],
+        path: &Path,
+        environment: &Environment,
+    ) -> Result<Self, ConfigError> {
         // This also decodes UTF-16 if there is a byte order mark.
         let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
         if is_malformed || text.contains('\0') {

@@ -120,9 +120,9 @@ fn default_table<'a>(
         Some(name) => {
             Some(tables.get_key_value(name).ok_or_else(|| no_such_table("default_model", name))?)
         }
-        None => {
-            tables.get_key_value("default").or(tables.first_key_value().filter(|_| tables.len() == 1))
-        }
+        None => tables
+            .get_key_value("default")
+            .or(tables.first_key_value().filter(|_| tables.len() == 1)),
     };
     // `WHARF_MODEL` is the name of a table if there is such a table, and otherwise a model's id.
     let chosen = environment.trimmed("WHARF_MODEL");
@@ -144,8 +144,7 @@ impl ModelTable {
         let variable = |name| environment.trimmed(name);
         if let Some(name) = variable("WHARF_PROVIDER") {
             self.provider = Some(
-                setting(&name)
-                    .map_err(|error| ConfigError(format!("WHARF_PROVIDER: {error}")))?,
+                setting(&name).map_err(|error| ConfigError(format!("WHARF_PROVIDER: {error}")))?,
             );
         }
         let base_url = variable("WHARF_BASE_URL");
@@ -185,20 +184,25 @@ impl ModelTable {
         let text = match (&self.api_key, &self.api_key_env) {
             (Some(key), _) => return Ok(Some(key.clone())),
             // The error leaves out the name, because people put the key itself there by mistake.
-            (None, Some(variable_name)) => Some(environment.trimmed(variable_name).ok_or_else(|| {
-                ConfigError(format!(
-                    "model {name:?}: the variable that api_key_env names is not set"
-                ))
-            })?),
+            (None, Some(variable_name)) => {
+                Some(environment.trimmed(variable_name).ok_or_else(|| {
+                    ConfigError(format!(
+                        "model {name:?}: the variable that api_key_env names is not set"
+                    ))
+                })?)
+            }
             // The vendor's key is never sent to a `base_url` from the file, which may be another server.
-            (None, None) => self.vendor_variable("API_KEY", environment).filter(|_| self.base_url.is_none()),
+            (None, None) => {
+                self.vendor_variable("API_KEY", environment).filter(|_| self.base_url.is_none())
+            }
         };
         Ok(text.as_deref().map(Secret::new))
     }
 
     fn build(&self, name: &str, environment: &Environment) -> Result<Arc<Model>, ConfigError> {
         let provider = self.provider();
-        let base_url = self.base_url.clone().or_else(|| self.vendor_variable("BASE_URL", environment));
+        let base_url =
+            self.base_url.clone().or_else(|| self.vendor_variable("BASE_URL", environment));
         let base_url = Url::parse(base_url.as_deref().unwrap_or(provider.default_base_url())).ok();
         let base_url = base_url.filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
             ConfigError(format!(

@@ -139,12 +139,11 @@ pub struct Roles(BTreeMap<String, Arc<Role>>);
 
 impl Roles {
     pub(crate) fn resolve(in_file: &BTreeMap<String, RoleTable>) -> Result<Self, ConfigError> {
-        let mut tables = BTreeMap::from(
-            Rank::ALL.map(|rank| (rank.name().to_owned(), RoleTable::default())),
-        );
+        let mut tables =
+            BTreeMap::from(Rank::ALL.map(|rank| (rank.name().to_owned(), RoleTable::default())));
         tables.extend(in_file.clone());
-        let roles =
-            tables.into_iter().map(|(name, table)| match (setting::<Rank>(&name).ok(), table.extends) {
+        let roles = tables.into_iter().map(|(name, table)| {
+            match (setting::<Rank>(&name).ok(), table.extends) {
                 (Some(rank), None) | (None, Some(rank)) => {
                     let base = in_file.get(rank.name()).cloned().unwrap_or_default();
                     Ok((name.clone(), Arc::new(Role::new(&name, rank, table.inheriting(&base)))))
@@ -155,7 +154,8 @@ impl Roles {
                 (None, None) => Err(ConfigError(format!(
                     "[roles.{name}] needs extends: \"viewer\", \"member\" or \"admin\""
                 ))),
-            });
+            }
+        });
         roles.collect::<Result<_, _>>().map(Self)
     }
 

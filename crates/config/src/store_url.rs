@@ -48,7 +48,8 @@ mod tests {
         }
         let full = folder.path().join("my ca.crt");
         let full = percent_encode(full.as_os_str().as_bytes(), NON_ALPHANUMERIC);
-        let resolve = |query: &str| resolve_tls_paths(&format!("postgres://db{query}"), folder.path());
+        let resolve =
+            |query: &str| resolve_tls_paths(&format!("postgres://db{query}"), folder.path());
         for key in ["sslrootcert", "sslcert", "sslkey", "sslcrl"] {
             let expected = format!("postgres://db?a=b&{key}={full}");
             assert_eq!(resolve(&format!("?a=b&{key}=my%20ca.crt")), expected);

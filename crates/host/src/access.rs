@@ -30,7 +30,7 @@ impl Principal {
     /// The holder of the host's token: an admin to whom no `[roles]` table applies.
     pub fn owner() -> Self {
         static RIGHTS: LazyLock<Arc<Rights>> = LazyLock::new(|| {
-            let role = Arc::new(Role::new("admin", Rank::Admin, Default::default()));
+            let role = Arc::new(Role::host_owner());
             Arc::new(Rights { name: OWNER.into(), role, roots: Vec::new(), approves: true })
         });
         Self(RIGHTS.clone())
@@ -72,7 +72,7 @@ impl Principal {
     }
 
     pub fn may_call(&self, tool: &Tool) -> bool {
-        self.role().may_call(tool, self.0.approves)
+        crate::roles::may_call(self.role(), tool, self.0.approves)
     }
 
     pub(crate) fn approves(&self) -> bool {
@@ -140,6 +140,7 @@ impl Host {
             return Ok(Principal::owner());
         }
         let role = self
+            .config
             .roles
             .get(role)
             .map_err(|why| {
@@ -211,7 +212,7 @@ impl Host {
     /// Whether the principal may open a session on this folder, which has no link in its path.
     pub(crate) fn admits(&self, principal: &Principal, folder: &Path) -> bool {
         let mut roots = principal.roots().iter().filter_map(|root| root.canonicalize().ok());
-        self.config.admits(folder)
+        self.config.allows_folder(folder)
             && (principal.is_owner() || roots.any(|root| folder.starts_with(root)))
     }
 
@@ -243,7 +244,7 @@ impl Host {
         folder: &Path,
     ) -> Result<()> {
         let is_own = principal.name() == session.header.owner;
-        if self.config.admits(folder) && (!is_own || self.admits(principal, folder)) {
+        if self.config.allows_folder(folder) && (!is_own || self.admits(principal, folder)) {
             return Ok(());
         }
         Err(Code::Forbidden

@@ -7,7 +7,7 @@ use wharfd_protocol::tools::*;
 
 use sha2::{Digest, Sha256};
 
-use crate::config::{Models, PeerTable};
+use crate::config::{ConfigFile, Environment, PeerTable};
 use crate::{Call, Config, Result};
 
 const MODEL_PATIENCE: std::time::Duration = std::time::Duration::from_secs(50);
@@ -23,7 +23,7 @@ pub fn model_variables() -> BTreeMap<String, String> {
 }
 
 pub(crate) async fn diagnose(call: Call, request: HostDiagnose) -> Result<Findings> {
-    let mut findings = checks(&call.host.config, &call.host.models).await;
+    let mut findings = checks(&call.host.config).await;
     let own = model_variables();
     let differing = request.variables.iter().filter(|(name, hash)| own.get(*name) != Some(hash));
     let differing: Vec<_> = differing.map(|(name, _)| name.as_str()).collect();
@@ -38,15 +38,15 @@ pub(crate) async fn diagnose(call: Call, request: HostDiagnose) -> Result<Findin
 }
 
 /// What a host that this process started would find.
-pub async fn diagnose_alone(config: &mut Config) -> Vec<Finding> {
-    match config.resolve_peers().and_then(|()| Models::resolve(config)) {
-        Ok(models) => checks(config, &models).await,
+pub async fn diagnose_alone(file: ConfigFile, environment: &Environment) -> Vec<Finding> {
+    match Config::resolve_for_diagnosis(file, environment) {
+        Ok(config) => checks(&config).await,
         Err(error) => vec![Finding::failure("config", error.to_string(), "Correct the setting.")],
     }
 }
 
-async fn checks(config: &Config, models: &Models) -> Vec<Finding> {
-    let model = match models.get(None) {
+async fn checks(config: &Config) -> Vec<Finding> {
+    let model = match config.models.get(None) {
         Err(error) => {
             Finding::warning("model", "none, so the built-in agent cannot run", &error.message)
         }
@@ -81,7 +81,7 @@ async fn checks(config: &Config, models: &Models) -> Vec<Finding> {
             "Install git, on the host's PATH.",
         ),
     };
-    let sandbox = match crate::sandbox::abilities(config) {
+    let sandbox = match crate::sandbox::abilities(config.sandbox) {
         Ok(can) if can.signals && can.sockets => Finding::fine("sandbox", "on"),
         Ok(_) => Finding::warning(
             "sandbox",

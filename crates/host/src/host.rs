@@ -10,7 +10,7 @@ use tokio_util::task::TaskTracker;
 use wharfd_store::{Credentials, Store};
 
 use crate::checkpoints::Writes;
-use crate::config::{ConfigError, Models, Roles};
+use crate::config::ConfigError;
 use crate::quotas::Queues;
 use crate::sessions::Sessions;
 use crate::turn::Recent;
@@ -20,7 +20,6 @@ pub struct Host {
     pub config: Config,
     pub table: Table,
     pub metrics: Metrics,
-    pub roles: Roles,
     pub credentials: Arc<dyn Credentials>,
     pub(crate) queues: Queues,
     pub(crate) home: Home,
@@ -31,7 +30,6 @@ pub struct Host {
     pub(crate) cluster_outage: Outage,
     pub(crate) sessions: Sessions,
     pub(crate) recent: Recent,
-    pub(crate) models: Models,
     pub(crate) client: wharfd_agent::Client,
     /// The turns and the calls with effects, which outlive the requests that began them.
     pub(crate) work: TaskTracker,
@@ -61,19 +59,35 @@ impl Outage {
     }
 }
 
+/// Opens the Postgres database at `url`, or else the home's files, whose lock the caller must hold.
+pub fn open_store(
+    home: &Home,
+    url: Option<&str>,
+) -> std::result::Result<wharfd_store::Opened, ConfigError> {
+    wharfd_store::open(home.path(), url).map_err(|error| {
+        ConfigError(match url {
+            Some(_) => format!(
+                "cannot use Postgres: {error}. Check the store's URL; its sslmode, sslrootcert, \
+                 sslcert and sslkey set up TLS"
+            ),
+            None => format!("cannot open the sessions in {}: {error}", home.path().display()),
+        })
+    })
+}
+
 impl Host {
     /// The caller holds the lock on `home`.
     pub fn open(
         home: Home,
-        mut config: Config,
+        config: Config,
         table: Table,
         cluster: Option<Arc<dyn Cluster>>,
     ) -> std::result::Result<Arc<Self>, ConfigError> {
-        let (models, roles) = config.resolve()?;
+        crate::check_sandbox(config.sandbox, config.network)?;
         home.make_private_folders().map_err(|error| {
             ConfigError(format!("cannot write in {}: {error}", home.path().display()))
         })?;
-        let (store, credentials) = home.open_store(&config)?;
+        let (store, credentials) = open_store(&home, config.store.as_deref())?;
         let cluster = cluster.map(|cluster| store.id().map(|id| (cluster, id))).transpose();
         let cluster =
             cluster.map_err(|error| ConfigError(format!("cannot read the store's id: {error}")))?;
@@ -81,7 +95,6 @@ impl Host {
             config,
             table,
             metrics: Metrics::default(),
-            roles,
             credentials,
             cluster,
             store_outage: Outage::default(),
@@ -91,7 +104,6 @@ impl Host {
             store,
             sessions: Sessions::default(),
             recent: Recent::default(),
-            models,
             client: wharfd_agent::Client::default(),
             work: TaskTracker::new(),
             applying: Default::default(),
@@ -149,7 +161,7 @@ impl Host {
 
     /// The default model's provider and name, for people.
     pub fn default_model(&self) -> Option<String> {
-        let model = self.models.get(None).ok()?.first()?;
+        let model = self.config.models.get(None).ok()?.first()?;
         Some(format!("{} ({})", model.id, model.provider.name()))
     }
 

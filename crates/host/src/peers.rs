@@ -73,7 +73,7 @@ impl Host {
     pub(crate) fn check_engine(&self, header: &wharfd_store::Header) -> Result<()> {
         match &header.agent {
             Some(name) => self.agent_table(name).map(drop),
-            None => self.models.get(header.model.as_deref()).map(drop),
+            None => self.config.models.get(header.model.as_deref()).map(drop),
         }
     }
 

@@ -10,33 +10,33 @@ use wharfd_workspace::{Abilities, POD_FOLDER, Sandbox, sandbox_abilities};
 use crate::access::OWNER;
 use crate::config::{ConfigError, SandboxMode};
 use crate::session::Session;
-use crate::{Code, Config, Host, Result};
+use crate::{Code, Host, Result};
 
 const NO_KERNEL: &str = "this kernel has no Landlock, or one older than that of Linux 6.2";
 
 /// What will confine commands, or why nothing will.
-pub(crate) fn abilities(config: &Config) -> std::result::Result<Abilities, &'static str> {
-    match config.sandbox {
+pub(crate) fn abilities(mode: SandboxMode) -> std::result::Result<Abilities, &'static str> {
+    match mode {
         SandboxMode::Off => Err("the config has sandbox = \"off\""),
         SandboxMode::Auto | SandboxMode::Required => sandbox_abilities().ok_or(NO_KERNEL),
     }
 }
 
 /// A setting that promises confinement stops the host if it cannot be kept.
-pub(crate) fn check(config: &Config) -> std::result::Result<(), ConfigError> {
-    let promise = match (config.sandbox, config.network) {
+pub fn check_sandbox(mode: SandboxMode, network: bool) -> std::result::Result<(), ConfigError> {
+    let promise = match (mode, network) {
         (SandboxMode::Required, _) => "sandbox = \"required\"",
         (_, false) => "network = false",
         _ => return Ok(()),
     };
     let refuse = |why| ConfigError(format!("{promise} needs the sandbox, but {why}"));
-    abilities(config).map(drop).map_err(refuse)
+    abilities(mode).map(drop).map_err(refuse)
 }
 
 impl Host {
     /// Why commands run unconfined, if they do.
     pub fn why_no_sandbox(&self) -> Option<&'static str> {
-        abilities(&self.config).err()
+        abilities(self.config.sandbox).err()
     }
 
     /// For the sessions that name none.
@@ -58,7 +58,7 @@ impl Host {
     pub(crate) fn enforcement(&self, session: &Session) -> SandboxStatus {
         let of_pod =
             session.workspace.relay.as_ref().map(|_| Abilities { signals: true, sockets: true });
-        match of_pod.map_or_else(|| abilities(&self.config), Ok) {
+        match of_pod.map_or_else(|| abilities(self.config.sandbox), Ok) {
             Ok(Abilities { signals, sockets }) => SandboxStatus {
                 enforced: true,
                 reason: None,

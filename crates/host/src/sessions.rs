@@ -103,7 +103,8 @@ impl Host {
 
     pub(crate) fn workspace(&self, header: &Header, env: Vec<String>) -> Workspace {
         let (id, limits) = (&header.session_id, &self.config.limits);
-        let (root, managed) = (self.home.workspace(id, &header.workspace), self.home.managed(id));
+        let (root, managed) =
+            (workspace_root(&self.home, id, &header.workspace), self.home.managed(id));
         let is_part_of_clone = root != managed && root.starts_with(&managed);
         let git = managed.join(".git");
         let relay = self.relay(header);
@@ -167,5 +168,22 @@ impl Host {
             ),
         };
         Ok(Code::SessionNotFound.because(format!("There is no session {wanted:?}. {advice}")))
+    }
+}
+
+/// The root folder of a session's workspace.
+pub(crate) fn workspace_root(
+    home: &crate::Home,
+    id: &SessionId,
+    place: &wharfd_store::Place,
+) -> std::path::PathBuf {
+    use wharfd_store::Place;
+    match place {
+        Place::Folder { path } => path.clone(),
+        Place::Scratch => home.managed(id),
+        Place::Pod { .. } => Path::new(POD_FOLDER).join("workspace"),
+        Place::Clone { subfolder, .. } => {
+            home.managed(id).components().chain(subfolder.components()).collect()
+        }
     }
 }

@@ -10,7 +10,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Pod};
 use kube::api::ListParams;
 use kube::{Api, Resource};
 use serde::de::DeserializeOwned;
-use wharfd_host::config::{KubeTable, Template};
+use wharfd_config::{KubeTable, Template};
 use wharfd_host::{Cluster, Code, Config, Templates};
 use wharfd_store::{Header, SessionId};
 use wharfd_workspace::{Far, Result};

@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use kube::api::ObjectMeta;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use wharfd_host::config::{KubeTable, Template};
+use wharfd_config::{KubeTable, Template};
 use wharfd_store::{Header, SessionId};
 use wharfd_workspace::POD_FOLDER;
 

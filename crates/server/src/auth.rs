@@ -40,7 +40,7 @@ pub(crate) struct Identity {
 
 impl Auth {
     pub fn new(host: Arc<Host>, token: Secret) -> anyhow::Result<Self> {
-        let oidc = Oidc::if_configured(&host.config, &host.roles)?;
+        let oidc = Oidc::if_configured(&host.config, &host.config.roles)?;
         let principal = Principal::owner();
         let credential = Credential {
             id: digest(token.expose()),

@@ -42,11 +42,11 @@ pub struct Serving {
 
 /// Finds what would keep a host with these settings, and this process's variables, from starting. It
 /// tries no store, cluster or port.
-pub fn check(mut config: Config, table: &Table) -> Result<()> {
-    let (_, roles) = config.resolve()?;
-    roles.check(table).map_err(|fault| anyhow!(fault))?;
+pub fn check(config: Config, table: &Table) -> Result<()> {
+    wharfd_host::check_sandbox(config.sandbox, config.network)?;
+    wharfd_host::check_roles(&config.roles, table).map_err(|fault| anyhow!(fault))?;
     http::Guard::new(&config)?;
-    Oidc::if_configured(&config, &roles).map(drop)
+    Oidc::if_configured(&config, &config.roles).map(drop)
 }
 
 /// Starts a host. Whatever is wrong with its settings or tools is found before it binds.
@@ -99,7 +99,7 @@ pub async fn serve(
         version: VERSION.into(),
         started_by,
         config: host.config.file.clone(),
-        postgres: host.config.store_url()?.is_some(),
+        postgres: host.config.store.is_some(),
         instance: uuid::Uuid::now_v7().to_string(),
     };
     daemon::publish(&home, &daemon).context("cannot write daemon.json")?;

@@ -19,7 +19,6 @@ pub use credentials::{Credential, CredentialKind, Credentials, digest, random_se
 pub use header::{FORMAT_VERSION, Header, Origin, Place};
 pub use listing::{Filter, Having, ListPosition, Listed, Whose};
 pub use log::{Claim, KeyUse, Log, ReplicaLock, Transaction};
-pub use postgres::with_files_in;
 pub use reader::{Line, Reader};
 pub use secrets::Secrets;
 pub use store::{News, Opened, Replicas, Spoken, Store, open, open_credentials};

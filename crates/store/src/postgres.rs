@@ -21,7 +21,6 @@ use tokio_postgres::types::ToSql;
 use self::database::{Database, Parameters};
 use self::log::Lines;
 use self::replica::Replica;
-pub use self::url::with_files_in;
 use crate::listing::words;
 use crate::*;
 

@@ -3,7 +3,8 @@ use std::os::unix::fs::symlink;
 use super::*;
 
 fn file_in(folder: &Path, text: &str) -> ConfigFile {
-    ConfigFile::parse(text.as_bytes(), &folder.join("config.toml"), &Environment::default()).unwrap()
+    ConfigFile::parse(text.as_bytes(), &folder.join("config.toml"), &Environment::default())
+        .unwrap()
 }
 
 fn resolve(text: &str, overrides: Overrides) -> Result<Config, ConfigError> {
@@ -123,8 +124,9 @@ fn a_grant_may_pass_through_a_link_only_on_the_way_to_the_users_home() {
 
 #[test]
 fn a_diagnosis_checks_models_but_not_the_store_or_the_roles() {
-    let diagnose =
-        |text| Config::resolve_for_diagnosis(file_in(Path::new("/"), text), &Environment::default());
+    let diagnose = |text| {
+        Config::resolve_for_diagnosis(file_in(Path::new("/"), text), &Environment::default())
+    };
     assert!(diagnose("store = 'wrong'\n[roles.ci]").is_ok());
     assert!(diagnose("[models.a]\napi_key_env = 'KEY'").is_err());
 }

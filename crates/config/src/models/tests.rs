@@ -107,7 +107,11 @@ fn a_chain_of_fallbacks_ends_before_it_would_repeat() {
 #[test]
 fn an_invalid_model_is_refused_without_showing_a_secret() {
     for (table, variables, cause) in [
-        ("base_url = 'localhost:8080'", "", "base_url (or WHARF_BASE_URL) must be a URL such as http://"),
+        (
+            "base_url = 'localhost:8080'",
+            "",
+            "base_url (or WHARF_BASE_URL) must be a URL such as http://",
+        ),
         ("", "WHARF_BASE_URL=wrong", "must be a URL"),
         ("", "WHARF_PROVIDER=acme", "WHARF_PROVIDER: unknown variant `acme`"),
         ("fallback = 'b'", "", "fallback is \"b\", but there is no [models.b] table"),

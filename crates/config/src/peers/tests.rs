@@ -33,7 +33,11 @@ fn an_invalid_table_is_refused_with_its_cause() {
         (McpServer, "command = 'a'\nurl = 'u'", "either a command or a url"),
         (McpServer, "command = 'a'\nfiles.key = 'Cargo.toml'", "only an agent has files"),
         (McpServer, "url = 'u'\nauth_method = 'm'", "only an agent has auth_method"),
-        (McpServer, "url = 'u'\nbearer_token_env = 'sk-secret'", "bearer_token_env names is not set"),
+        (
+            McpServer,
+            "url = 'u'\nbearer_token_env = 'sk-secret'",
+            "bearer_token_env names is not set",
+        ),
         (McpServer, "url = 'u'\nbearer_token_env = 'WHARF_TOKEN'", "the host's own"),
     ] {
         let error = resolve_one(kind, table).unwrap_err();

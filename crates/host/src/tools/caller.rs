@@ -27,7 +27,7 @@ pub(super) async fn whoami(Call { host, principal, .. }: Call, _: HostWhoami) ->
             .filter(|tool| principal.may_call(tool))
             .map(|tool| tool.name.into())
             .collect(),
-        models: host.models.names().map(String::from).collect(),
+        models: host.config.models.names().map(String::from).collect(),
         agents: host.config.agents.keys().cloned().collect(),
     })
 }

@@ -51,7 +51,7 @@ async fn make(call: &Call, request: SessionNew) -> Result<Opened> {
         return Err(Code::InvalidArgument
             .because("Pass model or agent: an outside agent has its own model."));
     }
-    check_named("model", request.model.as_deref(), host.models.names().collect())?;
+    check_named("model", request.model.as_deref(), host.config.models.names().collect())?;
     check_named(
         "agent",
         request.agent.as_deref(),

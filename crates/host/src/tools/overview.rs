@@ -42,7 +42,7 @@ pub(super) async fn list(call: Call, request: SessionList) -> Result<SessionPage
         let pending_approval = pending_approval.map(|approval| glimpse(approval, GLIMPSE_BYTES));
         let cursor = format!("{}.{}", listed.id, listed.summary.updated_at.as_microsecond());
         let row = SessionRow {
-            workspace: call.host.home.workspace(&listed.id, &listed.place),
+            workspace: crate::sessions::workspace_root(&call.host.home, &listed.id, &listed.place),
             source: source_of(&listed.place),
             session_id: listed.id,
             name: listed.name,
@@ -82,7 +82,7 @@ pub(super) async fn status(call: Call, session: Arc<Session>, _: SessionStatus) 
         let report = report(&session, &summary, turn.id, GLIMPSE_BYTES).await?;
         last_turn = Some(TurnReport { approval: None, ..report });
     }
-    let models = call.host.models.get(session.header.model.as_deref());
+    let models = call.host.config.models.get(session.header.model.as_deref());
     Ok(Status {
         session: super::opening::opened(&session),
         owner: session.header.owner.clone(),

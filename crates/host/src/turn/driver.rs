@@ -48,7 +48,7 @@ impl Driver {
         id: TurnId,
         cancel: CancellationToken,
     ) -> Self {
-        let models = host.models.get(session.header.model.as_deref());
+        let models = host.config.models.get(session.header.model.as_deref());
         let window = models.map_or(0, |models| models[0].context_window);
         let conversation = host.recent.take(&session).unwrap_or_else(|| Conversation::new(window));
         Self {

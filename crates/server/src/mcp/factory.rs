@@ -69,7 +69,7 @@ impl Handler<Local> {
     fn check(self) -> std::result::Result<(), String> {
         let table = &self.backend.host.table;
         table.check().map_err(|fault| format!("the tool table: {fault}"))?;
-        self.backend.host.roles.check(table)?;
+        wharfd_host::check_roles(&self.backend.host.config.roles, table)?;
         let has = |(name, access): &(&str, Access)| {
             table.tools().any(|tool| tool.name == *name && tool.access == *access)
         };

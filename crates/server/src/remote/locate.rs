@@ -121,7 +121,7 @@ fn with_absolute_paths(name: &str) -> Option<OsString> {
 /// `WHARF_STORE`, which may name certificates relative to the caller's folder.
 fn store_url() -> Option<String> {
     let (url, folder) = (std::env::var("WHARF_STORE").ok()?, std::env::current_dir().ok()?);
-    Some(wharfd_store::with_files_in(&url, &folder))
+    Some(wharfd_config::resolve_tls_paths(&url, &folder))
 }
 
 /// Returns once a host is ready, be it this one or one that somebody started meanwhile.

@@ -3,28 +3,11 @@
 //! The driver has a parser too, but it knows few of the keys and cannot pass the others on.
 
 use std::collections::BTreeMap;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 
-use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, percent_encode};
+use percent_encoding::percent_decode_str;
 
 /// The keys that may list one value for each server.
 const LISTS: [&str; 3] = ["host", "hostaddr", "port"];
-/// The keys that name a file.
-const FILES: [&str; 4] = ["sslrootcert", "sslcert", "sslkey", "sslcrl"];
-
-/// The URL with the full path of each file that it names and that is found from `folder`.
-pub fn with_files_in(url: &str, folder: &Path) -> String {
-    let Some((start, query)) = url.rsplit_once('?') else { return url.into() };
-    let resolved = |pair: &str| {
-        let (key, value) = pair.split_once('=').filter(|(key, _)| FILES.contains(key))?;
-        let file = folder.join(&*percent_decode_str(value).decode_utf8().ok()?);
-        let encoded = percent_encode(file.as_os_str().as_bytes(), NON_ALPHANUMERIC);
-        (value != "system" && file.is_file()).then(|| format!("{key}={encoded}"))
-    };
-    let pairs = query.split('&').map(|pair| resolved(pair).unwrap_or_else(|| pair.into()));
-    format!("{start}?{}", Vec::from_iter(pairs).join("&"))
-}
 
 /// A URL's settings. Each part of the program takes those that it acts on.
 pub(super) struct Keys {

@@ -16,7 +16,7 @@ impl Driver {
             self.catch_up().await?;
         }
         let host = self.host.clone();
-        let models = host.models.get(self.session.header.model.as_deref())?;
+        let models = host.config.models.get(self.session.header.model.as_deref())?;
         let logged = self.turn().and_then(|turn| turn.fallback);
         let is_logged = |model: &Arc<Model>| Some(&*model.name) == logged.as_deref();
         self.model = self.model.max(models.iter().position(is_logged).unwrap_or(0));
