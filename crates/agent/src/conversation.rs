@@ -1,133 +1,67 @@
-//! The conversation, rebuilt from log entries, and the next thing that its turn must do.
+//! The conversation as rebuilt from log entries, and the next thing that its turn must do.
 //!
-//! A turn keeps no other state, so one that is resumed after a crash is no special case.
+//! Start at [`Conversation::apply`], which takes the entries in order, and at
+//! [`Conversation::next_action`]. A turn keeps no other state, so resuming one after a crash needs
+//! no special code. `messages.rs` turns the conversation into a model request, and `compaction.rs`
+//! decides what a summary replaces when the context is full. Nothing in this module does I/O.
 
+mod compaction;
+mod item;
 mod messages;
 mod omissions;
+mod size;
+mod system_prompt;
 
-use std::collections::HashSet;
-use std::sync::LazyLock;
-
-use wharfd_store::{
-    ApprovalId, Entry, Event, Finish, Part, PromptContext, Reply, StopReason, ToolCall,
-    ToolOutcome, TurnId,
+use wharfd_protocol::{
+    Entry, Event, Finish, Part, PromptContext, Reply, StopReason, ToolCall, ToolOutcome, TurnId,
 };
 
-pub use self::messages::Preamble;
-pub(crate) use self::messages::stop_note;
-use crate::size;
+pub(crate) use self::compaction::{Compaction, Keep, Summary, SummaryKind, Transcript};
+pub use self::item::CallState;
+use self::item::{Content, Item};
+pub use self::messages::RequestPrefix;
+pub(crate) use self::size::{shorten, tokens_to_bytes};
+use crate::names::fill_in_calls;
 
 #[derive(Clone, Default)]
 pub struct Conversation {
-    /// What the latest compaction made of everything before `items`.
-    pub(crate) summary: Option<String>,
-    /// The number of that compaction's entry. Token counts and briefings from before it are of
-    /// another context.
-    pub(crate) compacted_at: u64,
-    pub(crate) items: Vec<Item>,
-    /// The last entry that was applied.
-    pub(crate) seen: u64,
-    /// The last entry that moved a tool call on.
+    /// The latest compaction's summary of everything before `items`.
+    summary: Option<String>,
+    /// The number of that compaction's entry. Token counts and prompt contexts from earlier entries
+    /// describe requests from before the compaction, so they are ignored.
+    compacted_at: u64,
+    /// In the order in which the model reads them, which is not always the order of the log.
+    items: Vec<Item>,
+    /// The number of the last entry that was applied or skipped.
+    last_seq: u64,
+    /// The number of the last entry that started or finished a tool call, or asked to approve one.
     advanced_at: u64,
-    /// The model's context, in tokens.
+    /// The model's context window, in tokens.
     window: u64,
 }
 
-#[derive(Clone)]
-pub(crate) struct Item {
-    pub seq: u64,
-    pub turn: TurnId,
-    pub said: Said,
-}
-
-#[derive(Clone)]
-pub(crate) enum Said {
-    User(String),
-    Notice(String),
-    /// The turn ended before the model was done.
-    Stopped(StopReason),
-    /// A reply, and how far each of its calls has come.
-    Step(Box<Reply>, Vec<CallState>),
-}
-
-#[derive(Debug, Clone)]
-pub enum CallState {
-    New,
-    Asked(ApprovalId),
-    Allowed,
-    Denied,
-    /// Its intent is logged, as this entry, and no outcome is.
-    Started(u64),
-    Finished(ToolOutcome),
-}
-
-pub enum Next<'a> {
+/// What a turn must do next.
+pub enum NextAction<'a> {
     AskModel,
+    /// Continue with this call, the first of the latest reply that has no outcome yet.
     Call(&'a ToolCall, &'a CallState),
+    /// End the turn. The latest reply made no calls, and finished in this way.
     End(Finish),
 }
 
-impl Item {
-    pub fn is_prompt_of(&self, turn: TurnId) -> bool {
-        self.turn == turn && matches!(self.said, Said::User(_))
-    }
-
-    pub fn stop_reason(&self) -> Option<StopReason> {
-        if let Said::Stopped(reason) = self.said { Some(reason) } else { None }
-    }
-
-    /// Each call in it, with what the model is told of its outcome.
-    pub fn calls(&self) -> impl Iterator<Item = (&ToolCall, &ToolOutcome)> {
-        let step =
-            if let Said::Step(reply, calls) = &self.said { Some((reply, calls)) } else { None };
-        let pairs = step.into_iter().flat_map(|(reply, calls)| reply.tool_calls().zip(calls));
-        pairs.map(|(call, state)| (call, state.outcome()))
-    }
-
-    pub fn reply(&self) -> Option<&Reply> {
-        if let Said::Step(reply, _) = &self.said { Some(reply) } else { None }
-    }
-}
-
-impl CallState {
-    /// What the model is told of the call, also if it has no outcome on record.
-    pub fn outcome(&self) -> &ToolOutcome {
-        fn failure(text: &str) -> ToolOutcome {
-            ToolOutcome { text: text.into(), is_error: true, ..ToolOutcome::default() }
-        }
-        static NOT_RUN: LazyLock<ToolOutcome> =
-            LazyLock::new(|| failure("Not run: the turn was stopped before this call."));
-        static DENIED: LazyLock<ToolOutcome> = LazyLock::new(|| {
-            failure(
-                "Denied: the user did not allow this call. Do not try it again in another form.",
-            )
-        });
-        static UNKNOWN: LazyLock<ToolOutcome> = LazyLock::new(|| {
-            failure(
-                "Outcome unknown: the host was interrupted while this call ran. It may have taken \
-                 effect in whole or in part, and was not run again. Check before you repeat it.",
-            )
-        });
-        match self {
-            Self::New | Self::Asked(_) | Self::Allowed => &NOT_RUN,
-            Self::Denied => &DENIED,
-            Self::Started(_) => &UNKNOWN,
-            Self::Finished(outcome) => outcome,
-        }
-    }
-}
-
 impl Conversation {
+    /// `window` is the model's context window, in tokens.
     pub fn new(window: u64) -> Self {
         Self { window, ..Self::default() }
     }
 
-    pub fn seen(&self) -> u64 {
-        self.seen
+    /// The number of the last entry that was applied or skipped.
+    pub fn last_seq(&self) -> u64 {
+        self.last_seq
     }
 
-    /// About how much memory it takes.
-    pub fn bytes(&self) -> usize {
+    /// The approximate memory that the conversation uses.
+    pub fn memory_bytes(&self) -> usize {
         let of_outcome =
             |it: &ToolOutcome| it.text.len() + it.image.as_ref().map_or(0, |it| it.base64.len());
         let of_part = |part: &Part| match part {
@@ -137,10 +71,10 @@ impl Conversation {
                 native.values().filter_map(|it| Some(it.as_str()?.len())).sum()
             }
         };
-        let of_item = |item: &Item| match &item.said {
-            Said::User(text) | Said::Notice(text) => text.len(),
-            Said::Stopped(_) => 0,
-            Said::Step(reply, calls) => {
+        let of_item = |item: &Item| match &item.content {
+            Content::User(text) | Content::Notice(text) => text.len(),
+            Content::Stopped(_) => 0,
+            Content::Step(reply, calls) => {
                 let results = calls.iter().map(|call| of_outcome(call.outcome()));
                 let rules = reply.briefing.iter().filter_map(|it| Some(it.rules.as_ref()?.len()));
                 reply.parts.iter().map(of_part).chain(results).chain(rules).sum()
@@ -150,44 +84,44 @@ impl Conversation {
         items.chain(self.summary.as_ref().map(String::len)).sum()
     }
 
-    /// Counts the entries up to `seq` as seen, also if they are damaged.
-    pub fn pass(&mut self, seq: u64) {
-        self.seen = self.seen.max(seq);
+    /// Marks the entries up to `seq` as read, so that damaged entries are not read again.
+    pub fn skip_to(&mut self, seq: u64) {
+        self.last_seq = self.last_seq.max(seq);
     }
 
-    /// Whether an entry after `seq` has moved a tool call on.
-    pub fn advanced_after(&self, seq: u64) -> bool {
+    /// Whether an entry after `seq` started or finished a tool call, or asked to approve one.
+    pub fn call_advanced_after(&self, seq: u64) -> bool {
         self.advanced_at > seq
     }
 
+    /// Applies the next entry of the log. An entry that refers to a missing one is ignored.
     pub fn apply(&mut self, Entry { seq, turn_id, event, .. }: Entry) {
-        self.seen = seq;
+        self.last_seq = seq;
         let Some(turn) = turn_id else { return };
         match event {
             Event::TurnStarted { text, .. } | Event::Steered { text } => {
-                self.items.push(Item { seq, turn, said: Said::User(text) });
+                self.items.push(Item { seq, turn, content: Content::User(text) });
             }
             Event::Notice { text, .. } => {
-                // Before the words that the model has yet to answer, which it should read last.
+                // A notice goes before the user's unanswered text, which the model should read last.
                 let unanswered = self.items.iter().rev().take_while(|item| item.is_prompt_of(turn));
                 let at = self.items.len() - unanswered.count();
-                self.items.insert(at, Item { seq, turn, said: Said::Notice(text) });
+                self.items.insert(at, Item { seq, turn, content: Content::Notice(text) });
             }
             Event::Reply { saw, reply } => {
-                // What came while the model was answering goes after the answer.
+                // Text that arrived while the model was replying goes after the reply.
                 let late = self.items.iter().rev().take_while(|item| item.seq > saw).count();
                 let calls = reply.tool_calls().map(|_| CallState::New).collect();
                 self.items.insert(
                     self.items.len() - late,
-                    Item { seq, turn, said: Said::Step(reply.into(), calls) },
+                    Item { seq, turn, content: Content::Step(reply.into(), calls) },
                 );
             }
             Event::ApprovalRequested { call_id, approval } => {
-                self.advance(&call_id, CallState::Asked(approval.approval_id));
+                self.advance(&call_id, CallState::AwaitingApproval(approval.approval_id));
             }
             Event::ApprovalDecided { approval_id, allow, .. } => {
-                let asked =
-                    |state: &CallState| matches!(state, CallState::Asked(id) if *id == approval_id);
+                let asked = |state: &CallState| matches!(state, CallState::AwaitingApproval(id) if *id == approval_id);
                 if let Some((_, state)) = self.latest_calls().find(|(_, state)| asked(state)) {
                     *state = if allow { CallState::Allowed } else { CallState::Denied };
                 }
@@ -196,121 +130,111 @@ impl Conversation {
                 self.advance(&id, CallState::Started(seq))
             }
             Event::ToolFinished { call_id: Some(id), mut outcome, .. } => {
-                self.fit(&mut outcome.text);
+                self.fit_result(&mut outcome.text);
                 self.advance(&id, CallState::Finished(outcome));
             }
             Event::Compacted { summary, keep_from, .. } => self.compact(summary, keep_from),
             Event::TurnEnded { stop_reason, .. } => {
-                // A reply that was cut off or declined has a note of its own.
+                // `request` adds its own note after a reply that was cut off or declined.
                 let last = self.items.last().filter(|item| item.turn == turn).and_then(Item::reply);
-                let is_told =
+                let has_own_note =
                     last.is_some_and(|it| matches!(it.finish, Finish::MaxTokens | Finish::Refusal));
                 if stop_reason == StopReason::Cancelled
-                    || (stop_reason != StopReason::EndTurn && !is_told)
+                    || (stop_reason != StopReason::EndTurn && !has_own_note)
                 {
-                    self.items.push(Item { seq, turn, said: Said::Stopped(stop_reason) });
+                    self.items.push(Item { seq, turn, content: Content::Stopped(stop_reason) });
                 }
             }
             _ => {}
         }
     }
 
-    /// Puts `summary` in the place of everything before the entry numbered `keep_from`.
+    /// Replaces everything before entry `keep_from` with `summary`.
     pub(crate) fn compact(&mut self, summary: String, keep_from: u64) {
         self.items.retain(|item| item.seq >= keep_from);
-        (self.summary, self.compacted_at) = (Some(summary), self.seen);
+        (self.summary, self.compacted_at) = (Some(summary), self.last_seq);
     }
 
-    /// What the model was last told about its session.
-    pub fn briefing(&self) -> Option<&PromptContext> {
-        self.briefings().next_back()
+    /// The facts about its session that the model was last given.
+    pub fn prompt_context(&self) -> Option<&PromptContext> {
+        self.contexts().next_back()
     }
 
-    /// `now`, for the next reply's entry to keep, unless the model has been told it already.
-    pub fn news(&self, now: &PromptContext) -> Option<Box<PromptContext>> {
-        (self.briefing() != Some(now)).then(|| now.clone().into())
+    /// The context to store in the next reply's entry: `current`, unless the model already has it.
+    pub fn context_if_changed(&self, current: &PromptContext) -> Option<Box<PromptContext>> {
+        (self.prompt_context() != Some(current)).then(|| current.clone().into())
     }
 
-    fn briefings(&self) -> impl DoubleEndedIterator<Item = &PromptContext> {
-        self.items.iter().filter_map(|item| self.briefing_of(item))
+    fn contexts(&self) -> impl DoubleEndedIterator<Item = &PromptContext> {
+        self.items.iter().filter_map(|item| self.context_of(item))
     }
 
-    fn briefing_of<'a>(&self, item: &'a Item) -> Option<&'a PromptContext> {
+    fn context_of<'a>(&self, item: &'a Item) -> Option<&'a PromptContext> {
         item.reply().filter(|_| item.seq > self.compacted_at)?.briefing.as_deref()
     }
 
-    /// The turn's latest reply, if nothing but its results has come since.
+    /// The turn's latest reply, if only the results of its calls have been added since.
     pub(crate) fn last_step(&self, turn: TurnId) -> Option<&Reply> {
         self.items.last().filter(|item| item.turn == turn && item.seq > self.compacted_at)?.reply()
     }
 
+    /// Whether nothing has been added since the latest compaction.
     pub(crate) fn is_just_compacted(&self) -> bool {
         self.summary.is_some() && self.items.iter().all(|item| item.seq < self.compacted_at)
     }
 
-    pub fn next(&self, turn: TurnId) -> Next<'_> {
-        let Some((at, reply, calls)) = self.latest_step(turn) else { return Next::AskModel };
+    pub fn next_action(&self, turn: TurnId) -> NextAction<'_> {
+        let Some((at, reply, calls)) = self.latest_step(turn) else { return NextAction::AskModel };
         let mut pairs = reply.tool_calls().zip(calls);
         match pairs.find(|(_, state)| !matches!(state, CallState::Finished(_))) {
-            Some((call, state)) => Next::Call(call, state),
-            None if calls.is_empty() && at + 1 == self.items.len() => Next::End(reply.finish),
-            None => Next::AskModel,
+            Some((call, state)) => NextAction::Call(call, state),
+            None if calls.is_empty() && at + 1 == self.items.len() => NextAction::End(reply.finish),
+            None => NextAction::AskModel,
         }
     }
 
-    /// What the model said in each step of this turn, the latest first.
-    pub fn said(&self, turn: TurnId) -> impl Iterator<Item = String> {
+    /// The text of each reply in this turn, the latest first.
+    pub fn reply_texts(&self, turn: TurnId) -> impl Iterator<Item = String> {
         let items = self.items.iter().rev().take_while(move |item| item.turn == turn);
         items.filter_map(Item::reply).map(Reply::text)
     }
 
-    /// Gives a new id to each call whose own is missing or taken, as results are matched by id.
-    pub(crate) fn name_calls(&self, reply: &mut Reply) {
+    /// Gives each call in a new reply a name, and an id that is unique in this conversation.
+    pub(crate) fn fill_in_calls(&self, reply: &mut Reply) {
         let calls = self.items.iter().filter_map(Item::reply).flat_map(Reply::tool_calls);
-        let mut taken: HashSet<_> =
-            calls.map(|call| call.id.clone()).chain([String::new()]).collect();
-        for part in &mut reply.parts {
-            let Part::ToolCall(call) = part else { continue };
-            while !taken.insert(call.id.clone()) {
-                // Nine letters and digits is the one shape that every provider takes.
-                call.id = std::iter::repeat_with(fastrand::alphanumeric).take(9).collect();
-            }
-            if call.name.is_empty() {
-                call.name = "unnamed".into();
-            }
-        }
+        fill_in_calls(reply, calls.map(|call| call.id.clone()));
     }
 
     fn latest_step(&self, turn: TurnId) -> Option<(usize, &Reply, &[CallState])> {
         let items = self.items.iter().enumerate().rev();
-        items.take_while(|(_, item)| item.turn == turn).find_map(|(at, item)| match &item.said {
-            Said::Step(reply, calls) => Some((at, &**reply, calls.as_slice())),
+        items.take_while(|(_, item)| item.turn == turn).find_map(|(at, item)| match &item.content {
+            Content::Step(reply, calls) => Some((at, &**reply, calls.as_slice())),
             _ => None,
         })
     }
 
     fn latest_calls(&mut self) -> impl Iterator<Item = (&ToolCall, &mut CallState)> {
-        let step = self.items.iter_mut().rev().find_map(|item| match &mut item.said {
-            Said::Step(reply, calls) => Some(reply.tool_calls().zip(calls)),
+        let step = self.items.iter_mut().rev().find_map(|item| match &mut item.content {
+            Content::Step(reply, calls) => Some(reply.tool_calls().zip(calls)),
             _ => None,
         });
         step.into_iter().flatten()
     }
 
-    /// A step's results share a third of the context, so that the model can always read them
-    /// before they are summarised.
-    fn fit(&mut self, result: &mut String) {
-        let (mut room, mut open) = (size::bytes(self.window) / 3, 0);
+    /// Shortens a tool result if necessary. The results of one step share a third of the context
+    /// window, so that the model can always read them before they are summarised.
+    fn fit_result(&mut self, result: &mut String) {
+        let (mut room, mut unfinished) = (tokens_to_bytes(self.window) / 3, 0);
         for (_, state) in self.latest_calls() {
             match state {
                 CallState::Finished(outcome) => room = room.saturating_sub(outcome.text.len()),
-                _ => open += 1,
+                _ => unfinished += 1,
             }
         }
-        let share = (room / open.max(1)).max(500);
+        let share = (room / unfinished.max(1)).max(500);
         if result.len() > share {
-            *result = size::shorten(result, share)
-                + "\n[The middle was cut to fit your context. Ask for less at a time.]";
+            *result = shorten(result, share)
+                + "\n[The middle was cut to fit_result your context. Ask for less at a time.]";
         }
     }
 
@@ -318,7 +242,7 @@ impl Conversation {
         let found = self.latest_calls().find(|(call, _)| call.id == call_id);
         if let Some((_, state)) = found {
             *state = next;
-            self.advanced_at = self.seen;
+            self.advanced_at = self.last_seq;
         }
     }
 }

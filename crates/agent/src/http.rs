@@ -5,17 +5,17 @@ use std::time::Duration;
 
 use reqwest::{ClientBuilder, Url};
 
-const CONNECT_TIME: Duration = Duration::from_secs(15);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// A builder with Wharf's settings, for requests to `url`. For plain HTTP no certificates are loaded.
 pub fn http_client(url: &Url) -> ClientBuilder {
     let builder = reqwest::Client::builder()
-        .connect_timeout(CONNECT_TIME)
+        .connect_timeout(CONNECT_TIMEOUT)
         .user_agent(concat!("wharf/", env!("CARGO_PKG_VERSION")))
-        // A redirect would carry the key in `x-api-key` to wherever it points.
+        // Following a redirect would send the key in `x-api-key` to the redirect's target.
         .redirect(reqwest::redirect::Policy::none());
     let builder = if url.scheme() == "https" { builder } else { builder.tls_certs_only([]) };
-    // To a proxy, a loopback address would mean the proxy's own machine.
+    // Loopback bypasses proxies, because to a proxy a loopback address means its own machine.
     if is_loopback(url) { builder.no_proxy() } else { builder }
 }
 

@@ -1,35 +1,32 @@
-//! Talking to models. Internal to Wharf: this API is not offered to other programs.
+//! Models, outside agents and MCP servers. Internal to Wharf: this API is not offered to other
+//! programs.
 //!
-//! A [`Conversation`] is rebuilt from log entries and says what a turn does next. A
-//! [`Consultation`] gets the model's reply to it, through a [`Client`]. No provider's shapes are known outside `wire`, ACP's outside
-//! [`OutsideAgent`], or MCP's outside [`ToolServer`].
+//! | Module | Job |
+//! |---|---|
+//! | `next_reply` | Gets a model's next reply, and recovers if the provider refuses the request |
+//! | `conversation` | Rebuilds the conversation from the log, and says what a turn does next |
+//! | `providers` | Sends a request to a model and retries it, with one adapter per provider API |
+//! | `acp` | The client of an outside agent |
+//! | `mcp` | The client of an MCP server |
+//!
+//! Each of the first three builds on those below it. The message formats of the providers, ACP and
+//! MCP are known only in `providers::adapters`, `acp` and `mcp`.
 
-mod briefing;
-mod check;
-mod client;
-mod compaction;
-mod consultation;
+mod acp;
 mod conversation;
-mod error;
 mod http;
 mod json;
 mod lines;
+mod mcp;
 mod names;
-mod outside;
-mod request;
-mod size;
-mod tool_server;
-mod truncation;
-mod wire;
+mod next_reply;
+mod providers;
 
-pub use client::{Client, News};
-pub use consultation::{Answer, Consultation};
-pub use conversation::{CallState, Conversation, Next, Preamble};
-pub use error::ModelError;
+pub use acp::{AgentEvent, CallStatus, OutsideAgent, PermissionRequest, ToolCallUpdate};
+pub use conversation::{CallState, Conversation, NextAction, RequestPrefix};
 pub use http::http_client;
 pub use lines::{LONGEST_MESSAGE, acp_transport, lines};
-pub use outside::{Heard, OutsideAgent, OutsideCall, Permission, Stage};
-pub use request::ToolSpec;
-pub use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
-pub use tool_server::{ServerTool, ToolServer};
-pub use wharfd_config::{Model, Provider, SHORTEST_SECRET, Secret, is_openai, redact};
+pub use mcp::{McpServer, McpTool};
+pub use next_reply::{ReplyEntries, ReplyRequest};
+pub use providers::{ModelClient, ModelError, ModelProgress, ToolSpec};
+pub use wharfd_config::Secret;

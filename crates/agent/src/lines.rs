@@ -1,4 +1,4 @@
-//! Messages as lines on a pipe, in bounded memory whatever the other side writes.
+//! Reading messages as lines from a pipe, in bounded memory whatever the other side writes.
 
 use std::io;
 
@@ -6,10 +6,12 @@ use agent_client_protocol::Lines;
 use futures::{Sink, Stream, StreamExt};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 
-/// Above any limit that a host can have, so that it is the host that refuses, in its own words.
+/// The longest line that is read whole. It is above any request limit that a host can be given, so
+/// that an oversized request reaches the host and gets the host's own error message.
 pub const LONGEST_MESSAGE: u64 = 65 << 20;
 
-/// The lines that are not blank, without a byte order mark. Of one that is too long, only its start.
+/// The lines of `input` that are not blank, without a byte order mark or trailing whitespace. A
+/// line longer than [`LONGEST_MESSAGE`] is cut to that length, and the rest of it is skipped.
 pub fn lines(input: impl AsyncRead + Unpin) -> impl Stream<Item = Vec<u8>> {
     futures::stream::unfold((BufReader::new(input), true), |(mut input, mut is_start)| async move {
         loop {
@@ -28,7 +30,7 @@ pub fn lines(input: impl AsyncRead + Unpin) -> impl Stream<Item = Vec<u8>> {
     })
 }
 
-/// ACP's own transport for pipes holds a line of any length.
+/// An ACP transport over pipes. The ACP library's own transport would buffer a line of any length.
 pub fn acp_transport(
     input: impl AsyncRead + Unpin + Send + 'static,
     output: impl AsyncWrite + Unpin + Send + 'static,

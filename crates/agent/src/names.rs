@@ -1,9 +1,31 @@
-//! The names and ids that every provider accepts.
+//! Tool names and call ids in the forms that every provider accepts.
+
+use std::collections::HashSet;
+
+use wharfd_protocol::{Part, Reply};
 
 /// The longest name of a tool or an argument.
-pub(crate) const LONGEST_NAME: usize = 64;
+pub(crate) const MAX_NAME_LENGTH: usize = 64;
 
-/// `name` with an underscore for each character that is no letter or digit and not in `allowed`.
-pub(crate) fn replace_refused(name: &str, allowed: &str) -> String {
+/// Nine letters and digits is the only form of call id that every provider accepts.
+pub(crate) const CALL_ID_LENGTH: usize = 9;
+
+/// Replaces each character with an underscore, except ASCII letters, digits and those in `allowed`.
+pub(crate) fn sanitize(name: &str, allowed: &str) -> String {
     name.replace(|c: char| !c.is_ascii_alphanumeric() && !allowed.contains(c), "_")
+}
+
+/// Gives every call in `reply` a name and a unique id, because results are matched to calls by id.
+/// A call keeps its id unless that is empty, repeated or among `used_ids`.
+pub(crate) fn fill_in_calls(reply: &mut Reply, used_ids: impl IntoIterator<Item = String>) {
+    let mut used: HashSet<_> = used_ids.into_iter().chain([String::new()]).collect();
+    for part in &mut reply.parts {
+        let Part::ToolCall(call) = part else { continue };
+        while !used.insert(call.id.clone()) {
+            call.id = std::iter::repeat_with(fastrand::alphanumeric).take(CALL_ID_LENGTH).collect();
+        }
+        if call.name.is_empty() {
+            call.name = "unnamed".into();
+        }
+    }
 }

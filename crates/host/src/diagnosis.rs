@@ -52,7 +52,7 @@ async fn checks(config: &Config) -> Vec<Finding> {
         }
         Ok(models) => {
             let (client, name) = (
-                wharfd_agent::Client::default(),
+                wharfd_agent::ModelClient::default(),
                 format!("{} ({})", models[0].id, models[0].provider.name()),
             );
             let answered = tokio::time::timeout(MODEL_PATIENCE, client.check(&models[0])).await;

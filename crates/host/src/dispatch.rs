@@ -11,7 +11,7 @@ use futures::FutureExt;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tracing::{Instrument, Level};
-use wharfd_agent::ServerTool;
+use wharfd_agent::McpTool;
 use wharfd_store::Idempotency;
 
 use self::effect::Effect;
@@ -160,7 +160,7 @@ pub(crate) async fn dispatch_to_server(
     call: Call,
     session: &Arc<Session>,
     server: &Server,
-    tool: &ServerTool,
+    tool: &McpTool,
     arguments: Object,
 ) -> Result<Output> {
     let effect = Effect { name: &tool.spec.name, access: Access::Run, unlogged: None };

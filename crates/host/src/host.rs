@@ -30,7 +30,7 @@ pub struct Host {
     pub(crate) cluster_outage: Outage,
     pub(crate) sessions: Sessions,
     pub(crate) recent: Recent,
-    pub(crate) client: wharfd_agent::Client,
+    pub(crate) client: wharfd_agent::ModelClient,
     /// The turns and the calls with effects, which outlive the requests that began them.
     pub(crate) work: TaskTracker,
     /// Held while a clone's changes are merged into its source, which others may share.
@@ -104,7 +104,7 @@ impl Host {
             store,
             sessions: Sessions::default(),
             recent: Recent::default(),
-            client: wharfd_agent::Client::default(),
+            client: wharfd_agent::ModelClient::default(),
             work: TaskTracker::new(),
             applying: Default::default(),
             writes: Writes::default(),

@@ -10,7 +10,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
-use wharfd_agent::{OutsideAgent, ToolServer};
+use wharfd_agent::{McpServer, OutsideAgent};
 use wharfd_store::Secrets;
 use wharfd_workspace::{Look, Peer, Program, Start, Stream, TerminalId, Wait, clip};
 
@@ -26,7 +26,7 @@ const LAST_WORDS_BYTES: usize = 1500;
 #[derive(Default)]
 pub(crate) struct Peers {
     agent: Mutex<Option<(OutsideAgent, TerminalId)>>,
-    servers: Mutex<BTreeMap<String, ToolServer>>,
+    servers: Mutex<BTreeMap<String, McpServer>>,
     idle_timer: Mutex<Option<AbortOnDropHandle<()>>>,
 }
 
@@ -84,7 +84,7 @@ impl Host {
         table: &PeerTable,
     ) -> std::result::Result<(OutsideAgent, TerminalId), String> {
         if let Some(running) =
-            session.peers.agent.lock().take().filter(|(agent, _)| !agent.is_gone())
+            session.peers.agent.lock().take().filter(|(agent, _)| !agent.has_exited())
         {
             return Ok(running);
         }

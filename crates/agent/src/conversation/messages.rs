@@ -1,43 +1,46 @@
 //! Turning the conversation into a request.
 //!
-//! Each request begins with the one before it, so a message that may have been sent never changes.
+//! Each request must begin with the previous request, to keep the provider's cache and signed
+//! reasoning valid. A message that may have been sent is therefore never changed.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use wharfd_store::{Finish, Part, PromptContext, Reply, StopReason};
+use wharfd_protocol::{Finish, Part, PromptContext, Reply};
 
-use super::{Conversation, Said};
-use crate::request::{Message, Request, Results};
-use crate::{ToolSpec, briefing};
+use super::item::{Content, stop_note};
+use super::{Conversation, system_prompt};
+use crate::providers::{CallResults, Message, Request, ToolSpec, drop_stale_reasoning};
 
 const CUT_BY_LIMIT: &str = "[Your reply above reached the output limit and was cut off. No tool \
     call in it was run. Write less at a time, such as a long file in several edits.]";
 const DECLINED: &str = "[The request above was declined, and no tool call in the reply was run.]";
 
-/// What a request holds besides the conversation.
+/// What comes before the conversation in a request: the system prompt's inputs, and the tools.
 #[derive(Clone, Copy)]
-pub struct Preamble<'a> {
-    /// How things stand now, which may differ from what the model was last told.
-    pub briefing: &'a PromptContext,
-    /// What the session was opened with.
+pub struct RequestPrefix<'a> {
+    /// The current facts about the session. They may differ from what the model was last given.
+    pub context: &'a PromptContext,
+    /// The instructions that the session was opened with.
     pub instructions: Option<&'a str>,
     pub tools: &'a [ToolSpec],
 }
 
 impl Conversation {
-    pub(crate) fn request<'a>(&'a self, preamble: Preamble<'a>) -> Request<'a> {
-        let mut list = Messages { messages: Vec::new(), told: None };
+    pub(crate) fn request<'a>(&'a self, prefix: RequestPrefix<'a>) -> Request<'a> {
+        let mut list = MessageList { messages: Vec::new(), context: None };
         self.summary.iter().for_each(|summary| list.add_user(summary));
         for item in &self.items {
-            match &item.said {
-                Said::User(text) | Said::Notice(text) => list.add_user(text),
-                Said::Stopped(why) => {
-                    list.close();
+            match &item.content {
+                Content::User(text) | Content::Notice(text) => list.add_user(text),
+                Content::Stopped(why) => {
+                    list.end_with_reply();
                     list.add_user(stop_note(*why));
                 }
-                Said::Step(reply, _) => {
-                    self.briefing_of(item).into_iter().for_each(|briefing| list.brief(briefing));
+                Content::Step(reply, _) => {
+                    self.context_of(item)
+                        .into_iter()
+                        .for_each(|context| list.update_context(context));
                     list.add_step(reply, item.calls().collect());
                     match reply.finish {
                         Finish::MaxTokens => list.add_user(CUT_BY_LIMIT),
@@ -47,40 +50,24 @@ impl Conversation {
                 }
             }
         }
-        list.brief(preamble.briefing);
-        let first = self.briefings().next().unwrap_or(preamble.briefing);
-        let system = briefing::system(first, preamble.instructions);
-        Request { system, tools: preamble.tools, messages: list.messages }.without_stale_reasoning()
+        list.update_context(prefix.context);
+        let first = self.contexts().next().unwrap_or(prefix.context);
+        let system = system_prompt::render(first, prefix.instructions);
+        let mut request = Request { system, tools: prefix.tools, messages: list.messages };
+        drop_stale_reasoning(&mut request);
+        request
     }
 }
 
-/// What the model is told of a turn that ended before it was done. Without it, the model would take
-/// the turn's request as one that it still has to carry out.
-pub(crate) fn stop_note(stop_reason: StopReason) -> &'static str {
-    match stop_reason {
-        StopReason::Cancelled => {
-            "[The user cancelled the turn above. What they asked in it, including any later \
-             guidance, is withdrawn: do not carry it out unless they ask again.]"
-        }
-        StopReason::MaxSteps | StopReason::MaxTokens => {
-            "[The turn above reached its limit of steps or tokens before it was finished. Take up \
-             what was asked in it only if the user now wants you to.]"
-        }
-        _ => {
-            "[The turn above failed with an error before it was finished. Take up what was asked \
-             in it only if the user now wants you to.]"
-        }
-    }
-}
-
-/// Chat templates refuse two user messages in a row, and an assistant's message that says nothing.
-struct Messages<'a> {
+/// Builds a list of messages that chat templates accept. They refuse two user messages in a row,
+/// and an empty assistant message.
+struct MessageList<'a> {
     messages: Vec<Message<'a>>,
-    /// The briefing that the model has by the end of the messages so far.
-    told: Option<&'a PromptContext>,
+    /// The prompt context that the model has after reading the messages so far.
+    context: Option<&'a PromptContext>,
 }
 
-impl<'a> Messages<'a> {
+impl<'a> MessageList<'a> {
     fn add_user(&mut self, text: &'a str) {
         match self.messages.last_mut() {
             Some(Message::User(earlier)) => *earlier = format!("{earlier}\n\n{text}").into(),
@@ -88,38 +75,42 @@ impl<'a> Messages<'a> {
         }
     }
 
-    fn add_step(&mut self, reply: &'a Reply, results: Results<'a>) {
+    fn add_step(&mut self, reply: &'a Reply, results: CallResults<'a>) {
         if self.messages.is_empty() {
             self.add_user("[The start of this conversation is lost.]");
         }
         if reply.parts.iter().all(|part| matches!(part, Part::Reasoning { .. })) {
-            return self.close();
+            return self.end_with_reply();
         }
         self.messages.push(Message::Step { reply: Cow::Borrowed(reply), results });
     }
 
-    /// Answers whatever the model has not, so that the user's next words are a message of their own.
-    fn close(&mut self) {
+    /// Adds a placeholder reply if the last message is unanswered. The user's next text then starts
+    /// a new message, instead of changing one that was already sent.
+    fn end_with_reply(&mut self) {
         static NO_REPLY: LazyLock<Reply> = LazyLock::new(|| Reply {
             parts: vec![Part::text("[No reply]".into())],
             ..Reply::default()
         });
-        let is_open = self.messages.last().is_some_and(|last| match last {
+        let is_unanswered = self.messages.last().is_some_and(|last| match last {
             Message::User(_) => true,
             Message::Step { results, .. } => !results.is_empty(),
         });
-        if is_open {
+        if is_unanswered {
             self.add_step(&NO_REPLY, Vec::new());
         }
     }
 
-    /// A change goes before the words that the model has yet to answer, which it should read last.
-    fn brief(&mut self, now: &'a PromptContext) {
-        let had = self.told.replace(now);
-        let Some(changes) = had.and_then(|had| briefing::changes(had, now)) else { return };
+    /// Tells the model of any change in the context. The notice goes before the user's unanswered
+    /// text, which the model should read last.
+    fn update_context(&mut self, current: &'a PromptContext) {
+        let previous = self.context.replace(current);
+        let Some(notice) = previous.and_then(|it| system_prompt::update_notice(it, current)) else {
+            return;
+        };
         match self.messages.last_mut() {
-            Some(Message::User(text)) => *text = format!("{changes}\n\n{text}").into(),
-            _ => self.messages.push(Message::User(changes.into())),
+            Some(Message::User(text)) => *text = format!("{notice}\n\n{text}").into(),
+            _ => self.messages.push(Message::User(notice.into())),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use wharfd_agent::{ServerTool, ToolServer};
+use wharfd_agent::{McpServer, McpTool};
 use wharfd_store::ApprovalMode;
 use wharfd_workspace::clip;
 
@@ -22,18 +22,13 @@ const MOST_NAMED: usize = 10;
 
 /// A server as one turn sees it: `connection.tools` has only the tools that are offered.
 pub(crate) struct Server {
-    pub connection: ToolServer,
+    pub connection: McpServer,
     name: String,
     table: PeerTable,
 }
 
 impl Server {
-    pub async fn call(
-        &self,
-        tool: &ServerTool,
-        arguments: Object,
-        budget: usize,
-    ) -> Result<Output> {
+    pub async fn call(&self, tool: &McpTool, arguments: Object, budget: usize) -> Result<Output> {
         let failed = |why: String| {
             let message = self.table.redact(format!("{} failed: {why}", tool.spec.name));
             Code::Unavailable.because(clip(&message, budget).into_owned())
@@ -57,13 +52,13 @@ impl Server {
 
     /// Keeps the tools that the table's `tools` picks. Returns notices of those that it cannot have.
     fn pick_tools(&mut self) -> Vec<String> {
-        let ToolServer { tools, unusable, .. } = &mut self.connection;
+        let McpServer { tools, unusable, .. } = &mut self.connection;
         let mut missing = Vec::new();
         if let Some(picked) = &self.table.tools {
-            tools.retain(|tool| picked.contains(&tool.own_name));
+            tools.retain(|tool| picked.contains(&tool.original_name));
             unusable.retain(|(name, _)| picked.contains(name));
             missing.clone_from(picked);
-            missing.retain(|name| !tools.iter().any(|tool| tool.own_name == *name));
+            missing.retain(|name| !tools.iter().any(|tool| tool.original_name == *name));
             missing.retain(|name| !unusable.iter().any(|(it, _)| it == name));
         }
         let unusable = unusable.iter().map(|(name, why)| format!("{name} ({why})")).collect();
@@ -98,7 +93,7 @@ fn fit(servers: &mut [Server], mut room: usize) -> Vec<String> {
     for (at, server) in shortest_first.into_iter().enumerate() {
         let kept = server.connection.tools.len().min(room / (count - at));
         room -= kept;
-        let cut = server.connection.tools.drain(kept..).map(|tool| tool.own_name).collect();
+        let cut = server.connection.tools.drain(kept..).map(|tool| tool.original_name).collect();
         notices.extend(server.notice(&reason, cut));
     }
     notices
@@ -142,7 +137,8 @@ impl Host {
     ) -> std::result::Result<Server, String> {
         let running = session.peers.servers.lock().get(&name).cloned();
         if let Some(running) = running
-            && let Ok(Ok(connection)) = tokio::time::timeout(LIST_TIME, running.list_again()).await
+            && let Ok(Ok(connection)) =
+                tokio::time::timeout(LIST_TIME, running.refresh_tools()).await
         {
             return Ok(Server { connection, name, table });
         }
@@ -159,17 +155,17 @@ impl Host {
         session: &Session,
         name: &str,
         table: &PeerTable,
-    ) -> std::result::Result<ToolServer, String> {
+    ) -> std::result::Result<McpServer, String> {
         if let Some(url) = &table.url {
-            let connected = in_time(ToolServer::at_url(name, url, &table.headers)).await;
+            let connected = in_time(McpServer::connect_url(name, url, &table.headers)).await;
             return connected.map_err(|why| table.redact(why));
         }
         let began = Instant::now();
-        let initialize = |stream| ToolServer::on_stream(name, stream);
+        let initialize = |stream| McpServer::connect_stream(name, stream);
         let started = match self.start_peer(session, table, None, initialize).await {
             // The program may have exited on that request, so the other one goes to a new process.
             Err(why) if began.elapsed() < START_TIME => {
-                let discover = |stream| ToolServer::discover_on_stream(name, stream);
+                let discover = |stream| McpServer::discover_stream(name, stream);
                 self.start_peer(session, table, None, discover).await.map_err(|_| why)
             }
             started => started,
@@ -178,7 +174,7 @@ impl Host {
     }
 
     /// A read-only session gets only the tools that say that they read.
-    pub(crate) fn offers(&self, session: &Session, tool: &ServerTool) -> bool {
-        tool.only_reads || self.approval_mode(session) != ApprovalMode::ReadOnly
+    pub(crate) fn offers(&self, session: &Session, tool: &McpTool) -> bool {
+        tool.read_only || self.approval_mode(session) != ApprovalMode::ReadOnly
     }
 }

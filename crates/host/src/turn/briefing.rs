@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
-use wharfd_agent::Model;
+use wharfd_config::Model;
 use wharfd_store::{ApprovalMode, Event, PromptContext};
 use wharfd_workspace::{ErrorKind, ReadFile, WorkspacePath, clip};
 

@@ -5,7 +5,7 @@ mod asking;
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
-use wharfd_agent::{CallState, Conversation, Next, ServerTool};
+use wharfd_agent::{CallState, Conversation, McpTool, NextAction};
 use wharfd_store::{
     Draft, Entry, Event, Finish, PromptContext, StopReason, ToolCall, Turn, TurnId, TurnState,
 };
@@ -96,12 +96,12 @@ impl Driver {
                 self.connect_servers().await?;
                 continue;
             }
-            match self.conversation.next(self.id) {
+            match self.conversation.next_action(self.id) {
                 _ if matches!(turn.state, TurnState::NeedsApproval(_)) => return Ok(()),
-                Next::End(Finish::Complete) => self.end(StopReason::EndTurn, None).await?,
-                Next::End(Finish::MaxTokens) => self.end(StopReason::MaxTokens, None).await?,
-                Next::End(Finish::Refusal) => self.end(StopReason::Refusal, None).await?,
-                Next::End(Finish::Stopped) => {
+                NextAction::End(Finish::Complete) => self.end(StopReason::EndTurn, None).await?,
+                NextAction::End(Finish::MaxTokens) => self.end(StopReason::MaxTokens, None).await?,
+                NextAction::End(Finish::Refusal) => self.end(StopReason::Refusal, None).await?,
+                NextAction::End(Finish::Stopped) => {
                     let why = "The model's reply broke off. Prompt again to go on.";
                     self.end(StopReason::Error, Some(why.into())).await?;
                 }
@@ -113,18 +113,20 @@ impl Driver {
                 }
                 _ if stopping => return self.record(Event::TurnPaused).await,
                 // The decision came after the log was read.
-                Next::Call(_, CallState::Asked(_)) if self.is_behind() => {}
-                Next::Call(call, state) => self.call_tool(call.clone(), state.clone()).await?,
-                Next::AskModel if turn.steps >= limits.steps.get() => {
+                NextAction::Call(_, CallState::AwaitingApproval(_)) if self.is_behind() => {}
+                NextAction::Call(call, state) => {
+                    self.call_tool(call.clone(), state.clone()).await?
+                }
+                NextAction::AskModel if turn.steps >= limits.steps.get() => {
                     self.end(StopReason::MaxSteps, None).await?
                 }
-                Next::AskModel
+                NextAction::AskModel
                     if limits.turn_tokens.is_some_and(|most| turn.usage.total() >= most.get()) =>
                 {
                     self.end(StopReason::MaxTokens, None).await?;
                 }
-                Next::AskModel if self.has_called_server => self.connect_servers().await?,
-                Next::AskModel => self.ask_model().await?,
+                NextAction::AskModel if self.has_called_server => self.connect_servers().await?,
+                NextAction::AskModel => self.ask_model().await?,
             }
         }
     }
@@ -148,7 +150,7 @@ impl Driver {
         Ok(())
     }
 
-    fn server_tools(&self) -> impl Iterator<Item = (&Arc<Server>, &ServerTool)> {
+    fn server_tools(&self) -> impl Iterator<Item = (&Arc<Server>, &McpTool)> {
         let all = self
             .servers
             .iter()
@@ -162,7 +164,7 @@ impl Driver {
             .summary()
             .context
             .last()
-            .is_some_and(|span| *span.end() > self.conversation.seen())
+            .is_some_and(|span| *span.end() > self.conversation.last_seq())
     }
 
     /// Reads the entries of the conversation that are new, and no others.
@@ -174,17 +176,17 @@ impl Driver {
             (self.session.summary(), std::mem::take(&mut self.conversation));
         let read = self.session.read(move |log| {
             for span in &summary.context {
-                if *span.end() <= conversation.seen() {
+                if *span.end() <= conversation.last_seq() {
                     continue;
                 }
-                log.seek(*span.start().max(&(conversation.seen() + 1)))?;
+                log.seek(*span.start().max(&(conversation.last_seq() + 1)))?;
                 for entry in log.entries() {
                     match entry? {
                         entry if entry.seq > *span.end() => break,
                         entry => conversation.apply(entry),
                     }
                 }
-                conversation.pass(*span.end());
+                conversation.skip_to(*span.end());
             }
             Ok(conversation)
         });
@@ -195,7 +197,7 @@ impl Driver {
     async fn record(&mut self, event: Event) -> Result<()> {
         let seq = self.host.record(&self.session, Draft::of_turn(self.id, event.clone())).await?;
         // With nothing in between, the entry need not be read back.
-        if seq == self.conversation.seen() + 1 {
+        if seq == self.conversation.last_seq() + 1 {
             let (at, turn_id) = (wharfd_store::now(), Some(self.id));
             self.conversation.apply(Entry { seq, at, turn_id, by: None, event });
         }
@@ -205,8 +207,9 @@ impl Driver {
     async fn end(&self, stop_reason: StopReason, error: Option<String>) -> Result<()> {
         // What the model said on the way is no answer, but it is the best account of a turn cut short.
         let is_last_word = |text: &String| stop_reason == StopReason::EndTurn || !text.is_empty();
-        let final_text = self.conversation.said(self.id).find(is_last_word).unwrap_or_default();
-        let ending = Ending { stop_reason, error, final_text, seen: self.conversation.seen() };
+        let final_text =
+            self.conversation.reply_texts(self.id).find(is_last_word).unwrap_or_default();
+        let ending = Ending { stop_reason, error, final_text, seen: self.conversation.last_seq() };
         super::end(&self.host, &self.session, self.id, &self.cancel, ending).await
     }
 
@@ -223,14 +226,14 @@ impl Driver {
             }
             CallState::Denied => (None, state.outcome().clone()),
             _ => {
-                let before = self.conversation.seen();
+                let before = self.conversation.last_seq();
                 self.note(0, &call.name);
                 let result = self.dispatch(&call, matches!(state, CallState::Allowed)).await;
                 let is_servers = self.server_tools().any(|(_, tool)| *tool.spec.name == call.name);
                 self.has_called_server |= is_servers && result.is_ok();
                 // A call that had an effect, or asked to have one, has logged that itself.
                 self.catch_up().await?;
-                if self.conversation.advanced_after(before) {
+                if self.conversation.call_advanced_after(before) {
                     return Ok(());
                 }
                 // It has not begun, as when it waited for a lock, so the next host makes it.

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
-use wharfd_agent::{Heard, OutsideAgent, OutsideCall, Permission, Stage};
+use wharfd_agent::{AgentEvent, CallStatus, OutsideAgent, PermissionRequest, ToolCallUpdate};
 use wharfd_store::{
     ApprovalMode, Draft, Event, Part, Reply, StopReason, ToolCall, TurnId, TurnState, Usage,
 };
@@ -51,7 +51,7 @@ struct Question {
     call_id: String,
     tool: String,
     arguments: Object,
-    permission: Permission,
+    permission: PermissionRequest,
     /// The number of its `approval_requested` entry.
     asked: Option<u64>,
 }
@@ -139,8 +139,8 @@ impl<'a> OutsideTurn<'a> {
         if self.cancel.is_cancelled() {
             return Ok(false);
         }
-        let prompt = self.prompt(agent.is_blank, agent.servers_left_out.join(", ")).await?;
-        let (id, agent_session) = (self.id, agent.session.clone());
+        let prompt = self.prompt(agent.is_new_session, agent.servers_left_out.join(", ")).await?;
+        let (id, agent_session) = (self.id, agent.session_id.clone());
         let recorded = self.host.record_with(self.session, move |summary| {
             summary.open_turn().filter(|turn| turn.state != TurnState::Cancelling)?;
             Some(Draft::of_turn(id, Event::AgentPrompted { agent_session: agent_session.clone() }))
@@ -188,7 +188,7 @@ impl<'a> OutsideTurn<'a> {
                 _ = state.wait_for(|state| state.summary.pending_approval().is_none()).await;
             };
             let heard = tokio::select! {
-                heard = agent.next() => heard,
+                heard = agent.next_event() => heard,
                 () = settled, if !self.questions.is_empty() => {
                     self.pass_decision().await?;
                     continue;
@@ -202,25 +202,28 @@ impl<'a> OutsideTurn<'a> {
                 () = self.host.stopping.cancelled() => return Ok(None),
             };
             match heard {
-                Heard::Text(text) => {
+                AgentEvent::Text(text) => {
                     self.session.say(&self.redactor.piece(&text));
                     if self.session.state.borrow().speech.text.len() > LONGEST_SPEECH {
                         self.log_reply(None, Usage::default()).await?;
                     }
                 }
-                Heard::Call(call) => self.note_call(call).await?,
-                Heard::Asks(call, permission) => self.note_question(call, *permission).await?,
-                Heard::Ended(ended) => return Ok(Some(ended)),
+                AgentEvent::ToolCall(call) => self.note_call(call).await?,
+                AgentEvent::PermissionRequest(call, permission) => {
+                    self.note_question(call, *permission).await?
+                }
+                AgentEvent::Ended(ended) => return Ok(Some(ended)),
             }
         }
     }
 
     /// Agents announce a call before they know its arguments, so it is logged once it has begun.
-    async fn note_call(&mut self, news: OutsideCall) -> Result<()> {
+    async fn note_call(&mut self, news: ToolCallUpdate) -> Result<()> {
         let (id, stage, budget) =
-            (news.id.clone(), news.stage, self.host.config.limits.result_bytes);
+            (news.id.clone(), news.status, self.host.config.limits.result_bytes);
         let call = self.calls.update(news, &self.redactor, budget);
-        let begun = stage.filter(|stage| *stage != Stage::Announced).and_then(|_| call.begin(&id));
+        let begun =
+            stage.filter(|stage| *stage != CallStatus::Pending).and_then(|_| call.begin(&id));
         let (tool, outcome) = (call.tool(), call.end(stage, budget));
         self.log_call(begun).await?;
         if let Some(outcome) = outcome {
@@ -230,10 +233,14 @@ impl<'a> OutsideTurn<'a> {
         Ok(())
     }
 
-    async fn note_question(&mut self, news: OutsideCall, permission: Permission) -> Result<()> {
+    async fn note_question(
+        &mut self,
+        news: ToolCallUpdate,
+        permission: PermissionRequest,
+    ) -> Result<()> {
         let (call_id, budget) = (news.id.clone(), self.host.config.limits.result_bytes);
         // The text of a question is about the call, and is not its output.
-        let news = OutsideCall { stage: Some(Stage::Announced), output: None, ..news };
+        let news = ToolCallUpdate { status: Some(CallStatus::Pending), output: None, ..news };
         let call = self.calls.update(news, &self.redactor, budget);
         let (begun, tool, arguments) = (call.begin(&call_id), call.tool(), call.arguments.clone());
         self.log_call(begun).await?;

@@ -17,7 +17,7 @@ pub(crate) struct Recent(Mutex<VecDeque<(SessionId, Conversation)>>);
 
 impl Recent {
     pub fn keep(&self, session: &Session, conversation: Conversation) {
-        if conversation.bytes() <= LARGEST_KEPT {
+        if conversation.memory_bytes() <= LARGEST_KEPT {
             let mut kept = self.0.lock();
             kept.push_front((session.header.session_id.clone(), conversation));
             kept.truncate(MOST_KEPT);
@@ -30,6 +30,6 @@ impl Recent {
         let at = kept.iter().position(|(id, _)| *id == session.header.session_id)?;
         let (_, conversation) = kept.remove(at)?;
         let context = &session.summary().context;
-        context.iter().any(|span| span.contains(&conversation.seen())).then_some(conversation)
+        context.iter().any(|span| span.contains(&conversation.last_seq())).then_some(conversation)
     }
 }

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use wharfd_agent::{Answer, Consultation, Model, ModelError, News, Preamble};
+use wharfd_agent::{ModelError, ModelProgress, ReplyEntries, ReplyRequest, RequestPrefix};
+use wharfd_config::Model;
 use wharfd_store::{Event, Finish, Part, PromptContext, Reply, StopReason};
 
 use super::Driver;
@@ -24,11 +25,12 @@ impl Driver {
         let briefing = match self.briefing.take() {
             Some(briefing) => briefing,
             None => {
-                briefing::read(&host, &self.session, &models[0], self.conversation.briefing()).await
+                briefing::read(&host, &self.session, &models[0], self.conversation.prompt_context())
+                    .await
             }
         };
 
-        let saw = self.conversation.seen();
+        let saw = self.conversation.last_seq();
         let answer = tokio::select! {
             answer = self.consult(model, &briefing) => Some(answer),
             () = self.cancel.cancelled() => None,
@@ -57,32 +59,32 @@ impl Driver {
         &self,
         model: &Model,
         briefing: &PromptContext,
-    ) -> std::result::Result<Answer, ModelError> {
+    ) -> std::result::Result<ReplyEntries, ModelError> {
         let report = |news| match news {
-            News::Attempt => {
+            ModelProgress::AttemptStarted => {
                 self.session.state.send_if_modified(|state| {
                     state.speech.text.clear();
                     false
                 });
             }
-            News::Text(text) => self.session.say(&text),
-            News::Delay(doing) => self.note(1, &doing),
+            ModelProgress::Text(text) => self.session.say(&text),
+            ModelProgress::Waiting(doing) => self.note(1, &doing),
         };
         let others = self.server_tools().map(|(_, tool)| &tool.spec);
         let tools: Vec<_> = self.host.table.for_turns.iter().chain(others).cloned().collect();
         let instructions = self.session.header.system.as_deref();
-        let consultation = Consultation {
+        let consultation = ReplyRequest {
             client: &self.host.client,
             model,
             conversation: &self.conversation,
             turn: self.id,
-            preamble: Preamble { briefing, instructions, tools: &tools },
-            report: &report,
+            prefix: RequestPrefix { context: briefing, instructions, tools: &tools },
+            on_progress: &report,
         };
         consultation.run().await
     }
 
-    async fn log_answer(&mut self, model: &Model, saw: u64, answer: Answer) -> Result<()> {
+    async fn log_answer(&mut self, model: &Model, saw: u64, answer: ReplyEntries) -> Result<()> {
         let is_compacted = answer.compacted.is_some();
         if let Some(compacted) = answer.compacted {
             self.record(compacted).await?;
@@ -113,7 +115,7 @@ impl Driver {
         let was_steered = self.turn().is_some_and(|turn| turn.last_steer > saw);
         // After an error the update is not kept, because it may be what the provider refused.
         let was_updated = self.cancel.is_cancelled()
-            && self.conversation.briefing().is_some_and(|had| had != now);
+            && self.conversation.prompt_context().is_some_and(|had| had != now);
         if parts.is_empty() && !was_steered && !was_updated {
             return Ok(());
         }
@@ -122,7 +124,7 @@ impl Driver {
             model: model.id.clone(),
             parts,
             finish: Finish::Stopped,
-            briefing: self.conversation.news(now),
+            briefing: self.conversation.context_if_changed(now),
             ..Reply::default()
         };
         self.record(Event::Reply { saw, reply }).await?;

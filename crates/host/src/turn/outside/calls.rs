@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::{Value, json};
-use wharfd_agent::{OutsideCall, Stage};
+use wharfd_agent::{CallStatus, ToolCallUpdate};
 use wharfd_store::{ToolCall, ToolOutcome};
 use wharfd_workspace::clip;
 
@@ -43,10 +43,16 @@ enum Logged {
 
 impl Calls {
     /// The call that `news` is of, brought up to date. No string in it is longer than `budget`.
-    pub fn update(&mut self, news: OutsideCall, redactor: &Redactor, budget: usize) -> &mut Known {
+    pub fn update(
+        &mut self,
+        news: ToolCallUpdate,
+        redactor: &Redactor,
+        budget: usize,
+    ) -> &mut Known {
         let call = self.0.entry(news.id).or_default();
         // An agent may use the id of a call that has ended for its next one.
-        if matches!((call.logged, news.stage), (Logged::Outcome { .. }, Some(Stage::Announced))) {
+        if matches!((call.logged, news.status), (Logged::Outcome { .. }, Some(CallStatus::Pending)))
+        {
             *call = Known::default();
         }
         call.kind = news.kind.or(call.kind.take());
@@ -61,7 +67,7 @@ impl Calls {
             let redacted = redactor.text(std::mem::take(&mut call.streamed));
             call.streamed = clip(&redacted, LONGEST_STREAMED / 2).into_owned();
         }
-        let has_ended = matches!(news.stage, Some(Stage::Ended { .. }));
+        let has_ended = matches!(news.status, Some(CallStatus::Ended { .. }));
         let streamed = has_ended.then(|| std::mem::take(&mut call.streamed));
         if let Some(output) = streamed.filter(|it| !it.is_empty()).or(news.output) {
             call.output = Some(clip(&redactor.text(output), budget).into_owned());
@@ -86,10 +92,10 @@ impl Known {
     }
 
     /// Its outcome, if it has ended and the log lacks that, or lacks its edits.
-    pub fn end(&mut self, stage: Option<Stage>, budget: usize) -> Option<ToolOutcome> {
+    pub fn end(&mut self, stage: Option<CallStatus>, budget: usize) -> Option<ToolOutcome> {
         let (failed, is_repeat) = match (self.logged, stage) {
             (Logged::Outcome { failed }, _) => (failed, true),
-            (_, Some(Stage::Ended { failed })) => (failed, false),
+            (_, Some(CallStatus::Ended { failed })) => (failed, false),
             _ => return None,
         };
         let (edits, output) = (self.new_edits(), self.output.take());

@@ -1,7 +1,7 @@
 //! Keeping the credentials that an outside agent was given out of all that it says and does.
 
 use serde_json::Value;
-use wharfd_agent::{SHORTEST_SECRET, redact};
+use wharfd_config::{SHORTEST_SECRET, redact};
 use wharfd_store::ServerAddress;
 
 use crate::config::PeerTable;
