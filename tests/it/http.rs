@@ -203,10 +203,13 @@ async fn a_plain_call_gets_the_answer_that_rmcp_would_give() {
             ("no_tool", json!({})),
         ] {
             arguments["session_id"] = session.id.clone().into();
-            let mut call = json!({"name": tool, "arguments": arguments});
+            let call = json!({"name": tool, "arguments": arguments});
             let plain = client.request("tools/call", call.clone()).await;
-            call["_meta"] = json!({"example.com/unknown": 1});
-            assert_eq!(plain, client.request("tools/call", call).await);
+            // The quick path leaves a request with two `Content-Type` headers to rmcp.
+            let by_rmcp =
+                client.prepare("tools/call", call).header("content-type", "application/json");
+            let by_rmcp: Value = by_rmcp.send().await.unwrap().json().await.unwrap();
+            assert_eq!(plain, by_rmcp["result"]);
         }
     }
 }

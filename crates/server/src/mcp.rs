@@ -16,10 +16,11 @@ use rmcp::model::ServerJsonRpcMessage;
 use serde_json::Value;
 use wharfd_host::{Code, Error, Object, Output, Principal, Progress, Result};
 
-pub(crate) use self::approvals::REPORTING;
-pub(crate) use self::calls::result;
+pub(crate) use self::approvals::FormDelivery;
+pub(crate) use self::calls::{ClientFeatures, progress_notifications, respond};
 pub use self::factory::Factory;
 pub(crate) use self::factory::{Local, Mode};
+pub(crate) use self::handler::Caller;
 pub(crate) use self::handler::Handler;
 pub(crate) use self::resources::transcript_uri;
 

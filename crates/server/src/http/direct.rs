@@ -1,24 +1,46 @@
-//! The commonest MCP request, answered without rmcp, whose service for one request costs more than
-//! most tools do: a sound `tools/call` that wants nothing but its result.
+//! The quick path: serves a `tools/call` over HTTP without rmcp.
 //!
-//! Nothing is refused here. Whatever differs from that shape in any way is left to rmcp.
+//! rmcp starts a service, with tasks and channels, for each request, which costs more than most tools
+//! do. The quick path takes the calls that need no transport session, and runs them with the same
+//! code as the rmcp handler, so progress, tasks and approval round trips all work.
+//!
+//! It never rejects a request. Any request that is unusual or invalid is left to rmcp.
 
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 use axum::http::header::CONTENT_TYPE;
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, Method};
 use axum::response::{IntoResponse, Response};
+use futures::StreamExt;
 use rmcp::model::{
-    ClientCapabilities, Implementation, ProtocolVersion, RequestId, ServerJsonRpcMessage,
-    ServerResult,
+    CallToolRequestParams, ProgressNotification, ProgressToken, ProtocolVersion, RequestId,
+    ServerJsonRpcMessage, ServerNotification, ServerResult,
 };
-use serde::Deserialize;
-use wharfd_host::{Host, Object, Principal};
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use tracing::Instrument;
+use wharfd_host::Principal;
 
-use crate::mcp::{REPORTING, encode, result};
+use super::endpoint::TRANSPORT_SESSION;
+use super::reply;
+use crate::mcp::{
+    Backend, Caller, ClientFeatures, FormDelivery, Local, encode, progress_notifications, respond,
+};
 
+/// The revision of MCP that has no handshake. Each of its requests names the client's capabilities.
 const MODERN: &str = "2026-07-28";
+
+/// A valid `tools/call` that the quick path can serve.
+pub(super) struct QuickCall {
+    id: RequestId,
+    params: CallToolRequestParams,
+    is_modern: bool,
+    features: ClientFeatures<'static>,
+    progress_token: Option<ProgressToken>,
+}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -26,71 +48,110 @@ struct Message<'a> {
     jsonrpc: &'a str,
     id: RequestId,
     method: &'a str,
-    params: Params,
+    params: ObjectOnly<CallToolRequestParams>,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Params {
-    name: String,
-    arguments: Object,
-    #[serde(rename = "_meta")]
-    meta: Option<Meta>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Meta {
-    #[serde(rename = "io.modelcontextprotocol/protocolVersion")]
-    revision: String,
-    #[serde(rename = "io.modelcontextprotocol/clientCapabilities")]
-    capabilities: ClientCapabilities,
-    #[serde(rename = "io.modelcontextprotocol/clientInfo")]
-    _client: Option<Implementation>,
-}
-
-pub(super) struct PlainCall(RequestId, Params);
-
-impl PlainCall {
-    pub fn read(request: &Parts, body: &[u8], is_stateful: bool) -> Option<Self> {
-        let is_object = body.trim_ascii_start().starts_with(b"{");
-        let Message { jsonrpc, id, method, params } =
-            serde_json::from_slice(body).ok().filter(|_| is_object)?;
-        let is = |name: &str, value: &str| request.headers.get_all(name).iter().eq([value]);
-        let is_sound = match &params.meta {
-            Some(Meta { revision, .. }) => {
-                revision == MODERN
-                    && is("mcp-protocol-version", MODERN)
-                    && is("mcp-method", method)
-                    && is("mcp-name", &params.name)
-            }
-            None => {
-                let mut earlier = ProtocolVersion::KNOWN_VERSIONS
-                    .iter()
-                    .map(|it| it.as_str())
-                    .filter(|it| *it < MODERN);
-                !is_stateful && earlier.any(|revision| is("mcp-protocol-version", revision))
-            }
-        };
+impl QuickCall {
+    /// Returns `None` if the request must go to rmcp. `is_stateful` is the host's MCP mode.
+    pub fn parse(request: &Parts, body: &[u8], is_stateful: bool) -> Option<Self> {
+        let ObjectOnly(Message { jsonrpc, id, method, params: ObjectOnly(mut params) }) =
+            serde_json::from_slice(body).ok()?;
+        let has_header = |name: &str, value: &str| request.headers.get_all(name).iter().eq([value]);
         let is_call = request.method == Method::POST
             && (jsonrpc, method) == ("2.0", "tools/call")
-            && is("content-type", "application/json");
-        // A turn may become a task or put a question, if the client has either.
-        let is_conversant = params.meta.as_ref().is_some_and(|Meta { capabilities, .. }| {
-            capabilities.elicitation.is_some() || capabilities.supports_tasks()
-        });
-        let wants_more = is_conversant && REPORTING.contains(&&*params.name);
-        (is_call && is_sound && !wants_more).then_some(Self(id, params))
+            && has_header("content-type", "application/json")
+            && request.headers.get_all(TRANSPORT_SESSION).iter().count() <= 1;
+
+        let meta = params.meta.take().unwrap_or_default();
+        let (revision, capabilities) = (meta.protocol_version(), meta.client_capabilities());
+        let is_valid = match (&revision, &capabilities) {
+            (Some(revision), Some(_)) => {
+                revision.as_str() == MODERN
+                    && has_header("mcp-protocol-version", MODERN)
+                    && has_header("mcp-method", method)
+                    && has_header("mcp-name", &params.name)
+                    // rmcp would decode any other name in the header, or reject it.
+                    && params.name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+            }
+            // In stateful mode, an earlier revision's call belongs to a transport session, which
+            // knows the client's capabilities and carries its answers and cancellations.
+            (None, None) if !is_stateful => {
+                let known = ProtocolVersion::KNOWN_VERSIONS.iter().map(ProtocolVersion::as_str);
+                let mut earlier = known.filter(|revision| *revision < MODERN);
+                earlier.any(|revision| has_header("mcp-protocol-version", revision))
+            }
+            _ => false,
+        };
+        (is_call && is_valid).then(|| Self {
+            id,
+            params,
+            is_modern: revision.is_some(),
+            features: ClientFeatures::new(capabilities.as_ref(), Some(FormDelivery::RoundTrip)),
+            progress_token: meta.get_progress_token(),
+        })
     }
 
-    pub async fn answer(self, host: Arc<Host>, principal: Principal) -> Response {
-        let Self(id, Params { name, arguments, meta }) = self;
-        let outcome = host.call(&principal, &name, arguments, None).await;
-        let mut result = ServerResult::CallToolResult(result(outcome));
-        if meta.is_none() {
-            result.strip_result_type_for_legacy_peer();
+    /// Responds with JSON if the result is ready before the first progress notification or
+    /// heartbeat is due, and otherwise with an event stream.
+    pub async fn serve(
+        self,
+        backend: Arc<Local>,
+        principal: Principal,
+        reads_streams: bool,
+    ) -> Response {
+        tracing::trace!("the call takes the quick path");
+        let Self { id, params, is_modern, features, progress_token } = self;
+        let heartbeat = backend.heartbeat();
+        let (progress, notifications) = progress_token
+            .filter(|_| reads_streams)
+            .map(|token| progress_notifications(token, heartbeat))
+            .unzip();
+        let call = async move {
+            let caller = Caller { backend: &*backend, principal, progress };
+            let mut result = ServerResult::from(respond(&caller, features, params).await);
+            if !is_modern {
+                result.strip_result_type_for_legacy_peer();
+            }
+            let body = encode(&ServerJsonRpcMessage::response(result, id));
+            ([(CONTENT_TYPE, HeaderValue::from_static("application/json"))], body).into_response()
+        };
+        let call = Box::pin(call.in_current_span());
+        match notifications {
+            Some(notifications) => {
+                let events = notifications.map(|params| {
+                    let progress = ServerNotification::from(ProgressNotification::new(params));
+                    reply::event(&encode(&ServerJsonRpcMessage::notification(progress)))
+                });
+                reply::with_interim_events(call, events).await
+            }
+            None if reads_streams => reply::kept_alive(heartbeat, call).await,
+            None => call.await,
         }
-        let body = encode(&ServerJsonRpcMessage::response(result, id));
-        ([(CONTENT_TYPE, HeaderValue::from_static("application/json"))], body).into_response()
     }
 }
+
+/// Reads a struct only from a JSON object. serde would also read it from an array, which rmcp treats
+/// as a batch or rejects.
+struct ObjectOnly<T>(T);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for ObjectOnly<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Fields<T>(PhantomData<T>);
+
+        impl<'de, T: Deserialize<'de>> Visitor<'de> for Fields<T> {
+            type Value = T;
+
+            fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+                formatter.write_str("an object")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<T, A::Error> {
+                T::deserialize(MapAccessDeserializer::new(fields))
+            }
+        }
+        deserializer.deserialize_map(Fields(PhantomData)).map(Self)
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -12,25 +12,25 @@ use axum::http::{HeaderValue, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::value::RawValue;
-use tracing::{Instrument, Span};
+use tracing::Span;
 use wharfd_host::config::McpMode;
 use wharfd_host::{Code, Host, Principal};
 
-use super::direct::PlainCall;
+use super::direct::QuickCall;
 use super::transport_sessions::TransportSessions;
 use super::{failure, read_body, reply};
 use crate::Factory;
 use crate::auth::Throttle;
 use crate::mcp::{Handler, JsonOnly, Local, Mode};
 
-const TRANSPORT_SESSION: &str = "mcp-session-id";
+pub(super) const TRANSPORT_SESSION: &str = "mcp-session-id";
 const LARGEST_BATCH: usize = 100;
 
 pub(super) struct Endpoint {
     service: StreamableHttpService<Handler<Local>, TransportSessions>,
     /// Only in stateful mode.
     transport_sessions: Option<Arc<TransportSessions>>,
-    host: Arc<Host>,
+    backend: Arc<Local>,
     throttle: Arc<Throttle>,
     request_bytes: usize,
     heartbeat: Duration,
@@ -49,11 +49,12 @@ impl Endpoint {
             .with_max_request_body_bytes(limits.request_bytes);
         let mode = if stateful { Mode::Stateful } else { Mode::Stateless };
         let sessions = Arc::new(TransportSessions::new(limits));
+        let backend = factory.backend();
         let handler = move || Ok(factory.handler(mode.clone()));
         Self {
             service: StreamableHttpService::new(handler, sessions.clone(), settings),
             transport_sessions: stateful.then_some(sessions),
-            host: host.clone(),
+            backend,
             throttle,
             request_bytes: limits.request_bytes,
             heartbeat,
@@ -149,10 +150,8 @@ pub(super) async fn handle(endpoint: &Arc<Endpoint>, request: Request) -> Respon
     };
     let mut accepted = parts.headers.get_all(ACCEPT).iter().filter_map(|value| value.to_str().ok());
     let reads_streams = accepted.any(|types| types.contains(reply::EVENT_STREAM));
-    let (heartbeat, is_stateful) = (endpoint.heartbeat, endpoint.transport_sessions.is_some());
-    let Some(call) = PlainCall::read(&parts, &body, is_stateful) else {
-        return Box::pin(endpoint.clone().serve_by_rmcp(parts, body, reads_streams)).await;
-    };
-    let answer = Box::pin(call.answer(endpoint.host.clone(), principal).in_current_span());
-    if reads_streams { reply::kept_alive(heartbeat, answer).await } else { answer.await }
+    match QuickCall::parse(&parts, &body, endpoint.transport_sessions.is_some()) {
+        Some(call) => call.serve(endpoint.backend.clone(), principal, reads_streams).await,
+        None => Box::pin(endpoint.clone().serve_by_rmcp(parts, body, reads_streams)).await,
+    }
 }

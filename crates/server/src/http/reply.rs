@@ -1,17 +1,17 @@
 //! Giving a reply the form that its client needs: JSON alone, or a stream that shows signs of life.
 
+use std::task::Poll;
 use std::time::Duration;
 
 use axum::body::{Body, Bytes};
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
-use futures::StreamExt;
 use futures::future::BoxFuture;
 use futures::stream::{self, BoxStream};
+use futures::{Stream, StreamExt};
 use serde_json::Value;
 use sse_stream::SseStream;
-use tokio::time::timeout;
 
 pub(super) const EVENT_STREAM: &str = "text/event-stream";
 
@@ -45,25 +45,52 @@ pub(super) async fn answer(response: Response) -> Result<Option<Value>, Box<Resp
     Ok(bytes.ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()))
 }
 
-/// Turns a reply that is slow to start into a stream of comments, or a proxy would cut it.
+/// Like [`with_interim_events`], with a comment every `heartbeat`, so that a proxy does not close the
+/// connection as idle.
 pub(super) async fn kept_alive(
     heartbeat: Duration,
-    mut response: BoxFuture<'static, Response>,
+    response: BoxFuture<'static, Response>,
 ) -> Response {
-    if let Ok(response) = timeout(heartbeat, &mut response).await {
+    let comments = stream::repeat(()).then(move |()| async move {
+        tokio::time::sleep(heartbeat).await;
+        Bytes::from_static(b":\n\n")
+    });
+    with_interim_events(response, comments).await
+}
+
+/// Returns `response` unchanged if it is ready before the first of the `interim` events. Otherwise
+/// returns an event stream, which has the interim events until `response` is ready, and then its body.
+pub(super) async fn with_interim_events(
+    mut response: BoxFuture<'static, Response>,
+    interim: impl Stream<Item = Bytes> + Send + 'static,
+) -> Response {
+    // A small read finishes on its first poll, and then needs no allocation or timer.
+    if let Poll::Ready(response) = futures::poll!(&mut response) {
         return response;
     }
-    let comment = || stream::iter([Ok(Bytes::from_static(b":\n\n"))]).boxed();
-    let pieces = stream::unfold(Some(response), move |response| async move {
-        let mut response = response?;
-        Some(match timeout(heartbeat, &mut response).await {
-            Ok(response) => (events(response), None),
-            Err(_) => (comment(), Some(response)),
+    let mut interim = interim.boxed();
+    let first = tokio::select! {
+        biased;
+        response = &mut response => return response,
+        Some(first) = interim.next() => first,
+    };
+    let single = |event| stream::iter([Ok(event)]).boxed();
+    let rest = stream::unfold(Some((response, interim)), move |waiting| async move {
+        let (mut response, mut interim) = waiting?;
+        Some(tokio::select! {
+            biased;
+            response = &mut response => (events(response), None),
+            Some(event) = interim.next() => (single(event), Some((response, interim))),
         })
     });
-    let body = Body::from_stream(comment().chain(pieces.flatten()));
+    let body = Body::from_stream(single(first).chain(rest.flatten()));
     let headers = [(CONTENT_TYPE, EVENT_STREAM), (CACHE_CONTROL, "no-cache")];
     (headers, [("x-accel-buffering", "no")], body).into_response()
+}
+
+/// One server-sent event. `data` must have no line break.
+pub(super) fn event(data: &[u8]) -> Bytes {
+    [b"data: ", data, b"\n\n"].concat().into()
 }
 
 fn events(response: Response) -> BoxStream<'static, Result<Bytes, axum::Error>> {

@@ -5,38 +5,45 @@
 
 use std::time::Duration;
 
-use axum::http::request::Parts;
 use futures::StreamExt;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, ElicitRequest, ElicitRequestParams, ElicitationSchema,
-    InputRequest, InputRequests, InputRequiredResult, InputResponses, ProtocolVersion,
-    ServerRequest,
+    InputRequest, InputRequests, InputRequiredResult, InputResponses, ServerRequest,
 };
+use rmcp::{Peer, RoleServer};
 use serde_json::{Value, json};
 use wharfd_host::{Code, Output, Result};
 
+use super::Backend;
 use super::calls::result;
 use super::handler::Caller;
 use super::tasks::TurnRef;
-use super::{Backend, JsonOnly};
 
 /// The tools whose result is a turn's report.
-pub(crate) const REPORTING: [&str; 3] = ["session_prompt", "session_wait", "session_approve"];
+pub(super) const TURN_TOOLS: [&str; 3] = ["session_prompt", "session_wait", "session_approve"];
 /// The SDKs fail a call at ten round trips. Before that, the report itself is returned.
 const MOST_ROUNDS: u32 = 8;
 /// Within the minute after which a client that gets no progress gives up.
 const UNATTENDED_SECONDS: f64 = 45.0;
 
+/// How a form gets to the client.
+#[derive(Clone, Copy)]
+pub(crate) enum FormDelivery<'a> {
+    /// From revision 2026-07-28: the call returns `input_required`, and the client calls again with
+    /// the answer.
+    RoundTrip,
+    /// In earlier revisions: the server sends `elicitation/create` while the call is open.
+    Request(&'a Peer<RoleServer>),
+}
+
 pub(super) async fn call_and_ask<B: Backend>(
     caller: &Caller<'_, B>,
+    delivery: Option<FormDelivery<'_>>,
     request: CallToolRequestParams,
 ) -> Result<CallToolResponse> {
     let arguments = Value::Object(request.arguments.unwrap_or_default());
-    if !REPORTING.contains(&&*request.name) {
-        return Ok(result(caller.call(&request.name, arguments).await).into());
-    }
     let wait = arguments["wait_seconds"].clone();
-    let mut asks = can_ask(caller) && wait.as_f64() != Some(0.0) && wait != "0";
+    let mut asks = wait.as_f64() != Some(0.0) && wait != "0";
     let (mut output, mut rounds) = (None, 0);
     let mut answered = match &request.request_state {
         Some(state) => {
@@ -57,21 +64,24 @@ pub(super) async fn call_and_ask<B: Backend>(
             output = Some(answer(caller, &turn, &responses, &wait).await?);
         }
         let output = output.take().expect("a call or an answer has given a report");
-        let question = question(&output.structured).filter(|_| asks);
+        let question = delivery.filter(|_| asks).zip(question(&output.structured));
         let may_answer = question.is_some() && may_approve(caller).await;
-        let Some((id, form)) = question.filter(|_| may_answer) else {
+        let Some((delivery, (id, form))) = question.filter(|_| may_answer) else {
             return Ok(result(Ok(output)).into());
         };
         let turn = TurnRef::of(&output.structured);
-        if !has_round_trips(caller) {
-            let response = elicit(caller, &turn, &id, form, &wait).await;
-            asks = response.is_some();
-            answered = Some((turn, response.map(|response| (id, response)).into_iter().collect()));
-        } else if rounds < MOST_ROUNDS {
-            let state = format!("{turn}#{}", rounds + 1);
-            return Ok(InputRequiredResult::new(Some(requests(id, form)), Some(state)).into());
-        } else {
-            return Ok(result(Ok(output)).into());
+        match delivery {
+            FormDelivery::Request(peer) => {
+                let response = elicit(caller, peer, &turn, &id, form, &wait).await;
+                asks = response.is_some();
+                answered =
+                    Some((turn, response.map(|response| (id, response)).into_iter().collect()));
+            }
+            FormDelivery::RoundTrip if rounds < MOST_ROUNDS => {
+                let state = format!("{turn}#{}", rounds + 1);
+                return Ok(InputRequiredResult::new(Some(requests(id, form)), Some(state)).into());
+            }
+            FormDelivery::RoundTrip => return Ok(result(Ok(output)).into()),
         }
     }
 }
@@ -80,14 +90,14 @@ pub(super) async fn call_and_ask<B: Backend>(
 /// client that gets progress does not time out, so its user gets as long as they need.
 async fn elicit<B: Backend>(
     caller: &Caller<'_, B>,
+    peer: &Peer<RoleServer>,
     turn: &TurnRef,
     id: &str,
     form: ElicitRequestParams,
     wait_seconds: &Value,
 ) -> Option<Value> {
     let request = ServerRequest::ElicitRequest(ElicitRequest::new(form));
-    let mut asked =
-        caller.context.peer.send_cancellable_request(request, Default::default()).await.ok()?;
+    let mut asked = peer.send_cancellable_request(request, Default::default()).await.ok()?;
     let decided_elsewhere = async {
         let mut changes = caller.backend.changes(&caller.principal, &turn.session).await.ok()?;
         while changes.next().await.is_some()
@@ -113,20 +123,6 @@ fn parse_state(state: &str) -> Result<(TurnRef, u32)> {
     let (turn, rounds) =
         parsed.ok_or_else(|| Code::InvalidArgument.because("requestState is not Wharf's."))?;
     Ok((turn.parse()?, rounds))
-}
-
-fn has_round_trips<B>(caller: &Caller<'_, B>) -> bool {
-    let version = caller.context.protocol_version();
-    version.is_some_and(|version| version.as_str() >= ProtocolVersion::V_2026_07_28.as_str())
-}
-
-pub(super) fn can_ask<B>(caller: &Caller<'_, B>) -> bool {
-    let elicitation = caller.context.client_capabilities().and_then(|client| client.elicitation);
-    let parts = caller.context.extensions.get::<Parts>();
-    let reads_streams = parts.is_none_or(|parts| parts.extensions.get::<JsonOnly>().is_none());
-    // A client that names no mode has forms.
-    elicitation.is_some_and(|modes| modes.form.is_some() || modes.url.is_none())
-        && (reads_streams || has_round_trips(caller))
 }
 
 async fn may_approve<B: Backend>(caller: &Caller<'_, B>) -> bool {

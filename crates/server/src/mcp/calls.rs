@@ -1,52 +1,85 @@
-//! `tools/call`: signs of life while a call waits, and the form of its result.
+//! Runs a `tools/call`. The rmcp handler and the quick path both use this, and differ only in how
+//! they read the request and send the messages.
 
-use rmcp::ErrorData;
+use std::time::Duration;
+
+use futures::{Stream, stream};
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock,
-    ProgressNotificationParam,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ClientCapabilities, ContentBlock,
+    ProgressNotificationParam, ProgressToken,
 };
 use wharfd_host::{Output, Progress, Result};
 
+use super::approvals::{self, FormDelivery};
 use super::handler::Caller;
-use super::{Backend, approvals, tasks};
+use super::{Backend, tasks};
 
-pub(super) async fn serve<B: Backend>(
-    mut caller: Caller<'_, B>,
-    request: CallToolRequestParams,
-) -> std::result::Result<CallToolResponse, ErrorData> {
-    let (context, heartbeat) = (caller.context, caller.backend.heartbeat());
-    let token = context.meta.get_progress_token();
-    caller.progress = token.as_ref().map(|_| Progress::new("working".into()));
-    let report = async {
-        let Some((token, progress)) = token.zip(caller.progress.as_ref()) else {
-            return std::future::pending().await;
-        };
-        let (mut activity, mut count) = (progress.subscribe(), 0.0);
-        loop {
-            let _ = tokio::time::timeout(heartbeat, activity.changed()).await;
-            count += 1.0;
-            let message = activity.borrow_and_update().clone();
-            let note = ProgressNotificationParam::new(token.clone(), count).with_message(message);
-            let _ = context.peer.notify_progress(note).await;
+/// The optional parts of MCP that a call may use with this client.
+#[derive(Clone, Copy)]
+pub(crate) struct ClientFeatures<'a> {
+    pub tasks: bool,
+    /// `None` if the client cannot be shown a form.
+    pub forms: Option<FormDelivery<'a>>,
+}
+
+impl<'a> ClientFeatures<'a> {
+    /// `delivery` is how the transport could send a form, if it can send one at all.
+    pub fn new(client: Option<&ClientCapabilities>, delivery: Option<FormDelivery<'a>>) -> Self {
+        // A client that offers elicitation and names no mode supports forms.
+        let has_forms = client
+            .and_then(|client| client.elicitation.as_ref())
+            .is_some_and(|modes| modes.form.is_some() || modes.url.is_none());
+        Self {
+            tasks: client.is_some_and(ClientCapabilities::supports_tasks),
+            forms: delivery.filter(|_| has_forms),
         }
-    };
-    let respond = async {
-        match tasks::start(&caller, &request).await? {
-            Some(task) => Ok(task),
-            None => approvals::call_and_ask(&caller, request).await,
-        }
-    };
-    // Dropping the call ends only its wait: the work is the host's.
-    tokio::select! {
-        biased;
-        never = report => never,
-        response = respond => Ok(response.unwrap_or_else(|error| result(Err(error)).into())),
-        () = context.ct.cancelled() => Err(ErrorData::internal_error("The wait was cancelled.", None)),
     }
 }
 
-/// A failure has no `structuredContent`, which strict clients would hold to the output schema.
-pub(crate) fn result(outcome: Result<Output>) -> CallToolResult {
+/// Dropping the future only ends the wait. Work that has begun belongs to the host and goes on.
+pub(crate) async fn respond<B: Backend>(
+    caller: &Caller<'_, B>,
+    features: ClientFeatures<'_>,
+    request: CallToolRequestParams,
+) -> CallToolResponse {
+    if !approvals::TURN_TOOLS.contains(&&*request.name) {
+        let (arguments, progress) =
+            (request.arguments.unwrap_or_default(), caller.progress.clone());
+        let outcome = caller.backend.call(&caller.principal, &request.name, arguments, progress);
+        return result(outcome.await).into();
+    }
+    // Boxed, so that the future of every other call stays small.
+    let response = Box::pin(async {
+        match tasks::start(caller, features, &request).await? {
+            Some(task) => Ok(task),
+            None => approvals::call_and_ask(caller, features.forms, request).await,
+        }
+    });
+    response.await.unwrap_or_else(|error| result(Err(error)).into())
+}
+
+/// Returns the channel on which a call reports its activity, and the notifications for its client.
+/// The stream never ends. It yields when the activity changes, and at least once per `heartbeat`.
+pub(crate) fn progress_notifications(
+    token: ProgressToken,
+    heartbeat: Duration,
+) -> (Progress, impl Stream<Item = ProgressNotificationParam> + Send + use<>) {
+    let progress = Progress::new("working".into());
+    // The state keeps a sender, because `changed` returns at once when all senders are gone.
+    let state = (progress.subscribe(), progress.clone(), token, 1.0);
+    let notifications =
+        stream::unfold(state, move |(mut activity, sender, token, count)| async move {
+            let _ = tokio::time::timeout(heartbeat, activity.changed()).await;
+            let message = activity.borrow_and_update().clone();
+            let notification = ProgressNotificationParam::new(token.clone(), count);
+            Some((notification.with_message(message), (activity, sender, token, count + 1.0)))
+        });
+    (progress, notifications)
+}
+
+/// A failure has no `structuredContent`, because strict clients would validate it against the tool's
+/// output schema.
+pub(super) fn result(outcome: Result<Output>) -> CallToolResult {
     match outcome {
         Ok(Output { structured, text, image }) => {
             let image = image.map(|image| ContentBlock::image(image.base64, image.mime_type));

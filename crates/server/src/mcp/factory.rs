@@ -49,6 +49,10 @@ impl Factory {
         Ok(factory)
     }
 
+    pub(crate) fn backend(&self) -> Arc<Local> {
+        self.0.clone()
+    }
+
     pub(crate) fn handler(&self, mode: Mode) -> Handler<Local> {
         Handler::new(self.0.clone(), mode)
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use axum::http::request::Parts;
+use futures::StreamExt;
 use rmcp::model::*;
 use rmcp::service::{RequestContext, SubscriptionContext};
 use rmcp::{RoleServer, ServerHandler};
@@ -10,8 +11,10 @@ use serde_json::Value;
 use tracing::{Instrument, Span};
 use wharfd_host::{INSTRUCTIONS, Output, Principal, Progress};
 
+use super::approvals::FormDelivery;
+use super::calls::ClientFeatures;
 use super::resources::{self, Subscriptions};
-use super::{Backend, Mode, calls, object, protocol_error, tasks};
+use super::{Backend, JsonOnly, Mode, calls, object, protocol_error, tasks};
 use crate::VERSION;
 
 type Context = RequestContext<RoleServer>;
@@ -25,10 +28,9 @@ pub(crate) struct Handler<B> {
 }
 
 /// One request, and who sent it.
-pub(super) struct Caller<'a, B> {
+pub(crate) struct Caller<'a, B> {
     pub backend: &'a B,
     pub principal: Principal,
-    pub context: &'a Context,
     pub progress: Option<Progress>,
 }
 
@@ -43,23 +45,39 @@ impl<B: Backend> Handler<B> {
         Self { backend, mode, subscriptions: Subscriptions::default() }
     }
 
-    fn caller<'a>(&'a self, context: &'a Context) -> Result<Caller<'a, B>> {
+    fn caller(&self, context: &Context) -> Result<Caller<'_, B>> {
         let principal = match &self.mode {
             Mode::Injected(principal) => Some(principal),
-            Mode::Stateless | Mode::Stateful => {
-                context.extensions.get::<Parts>().and_then(|parts| parts.extensions.get())
-            }
+            Mode::Stateless | Mode::Stateful => http_extension(context),
             Mode::Throwaway => None,
         };
         let principal =
             principal.ok_or_else(|| ErrorData::invalid_request("No principal is known.", None))?;
-        Ok(Caller { backend: &self.backend, principal: principal.clone(), context, progress: None })
+        Ok(Caller { backend: &self.backend, principal: principal.clone(), progress: None })
     }
 
     /// Whether it outlives a request, as a subscription in the revisions before 2026 must.
     fn lasts(&self) -> bool {
         !matches!(self.mode, Mode::Stateless)
     }
+}
+
+fn client_features(context: &Context) -> ClientFeatures<'_> {
+    let has_round_trips = context
+        .protocol_version()
+        .is_some_and(|version| version.as_str() >= ProtocolVersion::V_2026_07_28.as_str());
+    let delivery = if has_round_trips {
+        Some(FormDelivery::RoundTrip)
+    } else {
+        let reads_streams = http_extension::<JsonOnly>(context).is_none();
+        reads_streams.then_some(FormDelivery::Request(&context.peer))
+    };
+    ClientFeatures::new(context.client_capabilities().as_ref(), delivery)
+}
+
+/// A value that the HTTP endpoint attached to the request. `None` on other transports.
+fn http_extension<T: Send + Sync + 'static>(context: &Context) -> Option<&T> {
+    context.extensions.get::<Parts>()?.extensions.get()
 }
 
 impl<B: Backend> ServerHandler for Handler<B> {
@@ -103,11 +121,29 @@ impl<B: Backend> ServerHandler for Handler<B> {
         request: CallToolRequestParams,
         context: Context,
     ) -> Result<CallToolResponse> {
-        let span =
-            context.extensions.get::<Parts>().and_then(|parts| parts.extensions.get().cloned());
-        calls::serve(self.caller(&context)?, request)
-            .instrument(span.unwrap_or_else(Span::none))
-            .await
+        let (progress, notifications) = context
+            .meta
+            .get_progress_token()
+            .map(|token| calls::progress_notifications(token, self.backend.heartbeat()))
+            .unzip();
+        let send_progress = async {
+            if let Some(notifications) = notifications {
+                let mut notifications = std::pin::pin!(notifications);
+                while let Some(notification) = notifications.next().await {
+                    let _ = context.peer.notify_progress(notification).await;
+                }
+            }
+            std::future::pending().await
+        };
+        let caller = Caller { progress, ..self.caller(&context)? };
+        let span = http_extension(&context).cloned().unwrap_or_else(Span::none);
+        let respond = calls::respond(&caller, client_features(&context), request).instrument(span);
+        tokio::select! {
+            biased;
+            never = send_progress => never,
+            response = respond => Ok(response),
+            () = context.ct.cancelled() => Err(ErrorData::internal_error("The wait was cancelled.", None)),
+        }
     }
 
     async fn get_task(&self, request: GetTaskParams, context: Context) -> Result<GetTaskResult> {
@@ -163,7 +199,7 @@ impl<B: Backend> ServerHandler for Handler<B> {
             let message = "resources/subscribe needs stdio or --mcp-mode stateful.";
             return Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, message, None));
         }
-        self.subscriptions.add(&self.caller(&context)?, request.uri).await
+        self.subscriptions.add(&self.caller(&context)?, context.peer.clone(), request.uri).await
     }
 
     async fn unsubscribe(&self, request: UnsubscribeRequestParams, _: Context) -> Result<()> {

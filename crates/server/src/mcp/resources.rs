@@ -5,12 +5,12 @@ use std::collections::HashMap;
 use futures::StreamExt;
 use futures::stream::{BoxStream, SelectAll};
 use parking_lot::Mutex;
-use rmcp::ErrorData;
 use rmcp::model::{
     ListResourceTemplatesResult, ListResourcesResult, ReadResourceResult, Resource,
     ResourceContents, ResourceTemplate, ResourceUpdatedNotificationParam, SubscriptionFilter,
 };
 use rmcp::service::SubscriptionContext;
+use rmcp::{ErrorData, Peer, RoleServer};
 use serde_json::json;
 use tokio_util::task::AbortOnDropHandle;
 use wharfd_host::{Code, Error};
@@ -159,13 +159,17 @@ pub(super) async fn listen<B: Backend>(
 pub(super) struct Subscriptions(Mutex<HashMap<String, AbortOnDropHandle<()>>>);
 
 impl Subscriptions {
-    pub async fn add<B: Backend>(&self, caller: &Caller<'_, B>, uri: String) -> Result<()> {
+    pub async fn add<B: Backend>(
+        &self,
+        caller: &Caller<'_, B>,
+        peer: Peer<RoleServer>,
+        uri: String,
+    ) -> Result<()> {
         if self.0.lock().len() >= MOST_SUBSCRIPTIONS {
             let message = format!("A connection has at most {MOST_SUBSCRIPTIONS} subscriptions.");
             return Err(ErrorData::invalid_request(message, None));
         }
-        let (mut updates, peer) =
-            (updates(caller, uri.clone()).await?, caller.context.peer.clone());
+        let mut updates = updates(caller, uri.clone()).await?;
         let task = tokio::spawn(async move {
             while let Some(uri) = updates.next().await {
                 let _ =

@@ -11,6 +11,7 @@ use rmcp::model::{
 use serde_json::{Value, json};
 use wharfd_host::{Code, Error, Output, Result};
 
+use super::calls::ClientFeatures;
 use super::handler::Caller;
 use super::{Backend, approvals, calls, object};
 
@@ -60,12 +61,10 @@ fn text(value: &Value) -> String {
 /// Makes a prompt a task, for a client that has tasks and has not said how long it wants to wait.
 pub(super) async fn start<B: Backend>(
     caller: &Caller<'_, B>,
+    features: ClientFeatures<'_>,
     request: &CallToolRequestParams,
 ) -> Result<Option<CallToolResponse>> {
-    if request.name != "session_prompt"
-        || request.request_state.is_some()
-        || !caller.context.client_capabilities().is_some_and(|client| client.supports_tasks())
-    {
+    if request.name != "session_prompt" || request.request_state.is_some() || !features.tasks {
         return Ok(None);
     }
     let mut arguments = Value::Object(request.arguments.clone().unwrap_or_default());
@@ -73,7 +72,7 @@ pub(super) async fn start<B: Backend>(
         return Ok(None);
     }
     // A client that cannot be asked would poll for ever on a turn that waits for approval.
-    if !approvals::can_ask(caller) {
+    if features.forms.is_none() {
         let status = caller.call("session_status", json!({"session_id": arguments["session_id"]}));
         if !status.await.is_ok_and(|status| status.structured["approval"] != "ask") {
             return Ok(None);
