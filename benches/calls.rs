@@ -1,4 +1,4 @@
-//! Reads, new sessions and turns, beside other MCP servers.
+//! Measures reads, new sessions and turns, and compares them with other MCP servers.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -9,11 +9,12 @@ use tokio::process::Command;
 use crate::client::{Caller, Http, Piped};
 use crate::figures::*;
 use crate::peers::{self, ANSWER, Peer};
+use crate::replay::ReadScript;
 use crate::support::*;
 
 const CONNECTIONS: usize = 16;
 const ROUND: Duration = Duration::from_secs(1);
-/// 4 KiB in 64 lines.
+/// A script that writes `file.rs`, of 4 KiB in 64 lines.
 pub const FILE: &str = "for n in $(seq 64); do printf 'let value_%02d = compute(item); // %-30s\\n' $n line-$n; done > file.rs";
 pub const LAST_LINE: &str = "line-64";
 
@@ -23,13 +24,16 @@ async fn tole_session(client: &mut Http, folder: &Path) -> String {
     after[..after.find(['\\', '"']).unwrap()].into()
 }
 
-/// Calls a second, and the 99th percentile of their times.
-async fn load(clients: &mut [Http], arguments: &Value) -> (f64, f64) {
+/// One round of reads on `CONNECTIONS` new connections. Returns the reads per second, and the 99th
+/// percentile of their times.
+async fn load(url: &str, script: &ReadScript, acknowledges_at_once: bool) -> (f64, f64) {
+    let mut clients = join_all((0..CONNECTIONS).map(|_| script.connect(url))).await;
     let start = Instant::now();
     let times = join_all(clients.iter_mut().map(async |client| {
+        client.acknowledges_at_once = acknowledges_at_once;
         let mut times = Vec::new();
         while start.elapsed() < ROUND {
-            times.push(time(client.check("read_file", arguments, LAST_LINE)).await);
+            times.push(time(script.read(client, LAST_LINE)).await);
         }
         times
     }));
@@ -40,39 +44,38 @@ async fn load(clients: &mut [Http], arguments: &Value) -> (f64, f64) {
 pub async fn over_http() {
     let model = peers::model(1);
     let host = peers::wharf(&model).start().await;
-    let session = host.open_on("repo", FILE).await;
-    let own = json!({"session_id": session.id, "path": "file.rs"});
-    let reply = Http::connect(&host.client.url()).await.check("read_file", &own, LAST_LINE).await;
-    let (tole, sdk, limit) = (
-        Peer::tole(&session.root, &model).await,
-        Peer::sdk(&session.root).await,
-        Peer::limit(&reply).await,
-    );
-    let toles = json!({"session_id": tole_session(&mut Http::connect(&tole.url).await, &session.root).await, "path": "file.rs"});
+    let (wharf, session) = (host.client.url(), host.open_on("repo", FILE).await);
+    let arguments = json!({"session_id": session.id, "path": "file.rs"});
+    let reply = Http::connect(&wharf).await.check("read_file", &arguments, LAST_LINE).await;
+    let tole = Peer::tole(&session.root, &model).await;
+    let (sdk, axum) = (Peer::sdk(&session.root).await, Peer::plain_axum(&reply).await);
+    let in_tole = tole_session(&mut Http::connect(&tole.url).await, &session.root).await;
+    let tole_arguments = json!({"session_id": in_tole, "path": "file.rs"});
 
-    let servers =
-        [(&host.client.url(), &own), (&tole.url, &toles), (&sdk.url, &own), (&limit.url, &own)];
-    for (client, acknowledges_at_once) in [("an ordinary client", false), ("TCP_QUICKACK", true)] {
-        let mut tails = servers.map(|_| Samples::default());
-        let [wharf, tole, sdk, limit] = in_turn(21, async |which| {
-            let (url, arguments) = servers[which];
-            let mut clients = join_all((0..CONNECTIONS).map(|_| Http::connect(url))).await;
-            clients
-                .iter_mut()
-                .for_each(|client| client.acknowledges_at_once = acknowledges_at_once);
-            let (rate, tail) = load(&mut clients, arguments).await;
+    // The peers get Codex's requests, because every peer supports its revision of MCP.
+    let [claude_code, codex, opencode] = recordings();
+    let cases = [
+        ("Wharf", &wharf, ReadScript::recorded(&claude_code, &arguments)),
+        ("Wharf", &wharf, ReadScript::recorded(&codex, &arguments)),
+        ("Wharf", &wharf, ReadScript::recorded(&opencode, &arguments)),
+        ("Wharf", &wharf, ReadScript::minimal(&arguments)),
+        ("tole", &tole.url, ReadScript::recorded(&codex, &tole_arguments)),
+        ("The TypeScript SDK", &sdk.url, ReadScript::recorded(&codex, &arguments)),
+        ("Plain axum", &axum.url, ReadScript::recorded(&codex, &arguments)),
+    ];
+    for (socket, acknowledges_at_once) in [("an ordinary socket", false), ("TCP_QUICKACK", true)] {
+        let mut tails = cases.each_ref().map(|_| Samples::default());
+        let rates: [Samples; 7] = in_turn(21, async |which| {
+            let (_, url, script) = &cases[which];
+            let (rate, tail) = load(url, script, acknowledges_at_once).await;
             tails[which].0.push(tail);
             rate
         })
         .await;
-        for (name, rate) in [("tole", tole), ("the TypeScript SDK", sdk), ("plain axum", limit)] {
-            report(
-                &format!("read_file over HTTP from {client}, calls a second"),
-                name,
-                &[wharf.clone(), rate],
-            );
+        println!("read_file over HTTP with {socket}:");
+        for (((server, _, script), rate), tail) in cases.iter().zip(rates).zip(tails) {
+            println!("  {server}, from {}: {rate} reads a second; p99 {tail} ms", script.client);
         }
-        report("Its p99, ms", "tole", &[tails[0].clone(), tails[1].clone()]);
     }
 }
 
@@ -107,25 +110,26 @@ pub async fn sessions_and_turns() {
     let host = peers::wharf(&model).start().await;
     let folder = host.setup.folder("repo", FILE);
     let peer = Peer::tole(&folder, &model).await;
-    let (mut wharf, mut tole, place) = (
+    let (mut wharf, mut tole, new_session) = (
         Http::connect(&host.client.url()).await,
         Http::connect(&peer.url).await,
         json!({"cwd": folder}),
     );
     let new = compare(
         101,
-        async || time(wharf.check("session_new", &place, "session_id")).await,
+        async || time(wharf.check("session_new", &new_session, "session_id")).await,
         async || time(tole_session(&mut tole, &folder)).await,
     );
     report("session_new, ms", "tole", &new.await);
 
-    // A folder each, or tole's logs would be changes to Wharf's workspace.
-    let own = json!({"session_id": host.open_on("own", FILE).await.id, "text": "Hello"});
-    let toles = json!({"session_id": tole_session(&mut tole, &folder).await, "text": "Hello"});
+    // Each server gets its own folder. Otherwise Wharf would checkpoint tole's log files.
+    let wharf_prompt = json!({"session_id": host.open_on("own", FILE).await.id, "text": "Hello"});
+    let tole_prompt =
+        json!({"session_id": tole_session(&mut tole, &folder).await, "text": "Hello"});
     let turns = compare(
         101,
-        async || time(wharf.check("session_prompt", &own, ANSWER)).await,
-        async || time(tole.check("tole_session_prompt", &toles, ANSWER)).await,
+        async || time(wharf.check("session_prompt", &wharf_prompt, ANSWER)).await,
+        async || time(tole.check("tole_session_prompt", &tole_prompt, ANSWER)).await,
     );
     report("A turn, ms", "tole", &turns.await);
 }

@@ -1,4 +1,4 @@
-//! Search, checkpoints and clones, on a repository of 20,000 files.
+//! Measures search, checkpoints and clones in a repository of 20,000 files.
 
 use std::path::PathBuf;
 
@@ -13,7 +13,7 @@ pub async fn run() {
 
     let change =
         || std::fs::write(repo.join("d7/e7/f7.rs"), fastrand::u64(..).to_string()).unwrap();
-    // With no changes of the session's own, a diff is a checkpoint and no more.
+    // The session has changed nothing itself, so its diff costs only a checkpoint.
     let checkpoint = async || {
         change();
         time(session.call("session_diff", json!({}))).await
@@ -33,7 +33,7 @@ pub async fn run() {
         &compare(21, checkpoint, status).await,
     );
 
-    // What one leaves unwritten would be synced in the other's time.
+    // Sync first. Otherwise each would be charged for syncing what the other left unwritten.
     let isolate = async || {
         shell(&repo, "sync -f .");
         time(host.isolate(&repo)).await
@@ -72,7 +72,8 @@ pub async fn search() {
     );
 }
 
-/// 2,000 folders of ten files, each about 4 kB of text that compresses as code does.
+/// Makes a repository of 2,000 folders with ten files each. A file has about 4 kB of text that
+/// compresses like source code.
 fn repository(host: &Host) -> PathBuf {
     let (repo, mut random) =
         (host.setup.folder("repo", "echo target > .gitignore"), fastrand::Rng::with_seed(1));

@@ -1,5 +1,5 @@
-//! MCP clients that cost little, since they share the processors with what they measure. They speak
-//! revision 2025-11-25, which every peer has.
+//! Minimal MCP clients. They use little CPU time, because they share the processors with the servers
+//! that they measure. They speak revision 2025-11-25, which every peer supports.
 
 use std::process::Stdio;
 
@@ -10,6 +10,8 @@ use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use crate::support::*;
 
 pub const TOKEN: &str = "the-benchmark's-token";
+const HEADERS: &str = "content-type: application/json\r\naccept: application/json, text/event-stream\r\n\
+    mcp-protocol-version: 2025-11-25\r\n";
 const INITIALIZED: &str = r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#;
 
 fn initialize() -> String {
@@ -18,54 +20,62 @@ fn initialize() -> String {
 }
 
 pub trait Caller {
-    /// The reply to a message, as it came.
+    /// Sends a message, and returns the reply without parsing it.
     async fn exchange(&mut self, message: &str) -> String;
 
-    /// Calls a tool, and checks that it succeeded and that its reply holds `expected`.
+    /// Calls a tool, and checks that it succeeded and that its reply contains `expected`.
     async fn check(&mut self, tool: &str, arguments: &Value, expected: &str) -> String {
         let id = fastrand::u32(1..);
         let call = format!(
             r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{{"name":"{tool}","arguments":{arguments}}}}}"#
         );
         let reply = self.exchange(&call).await;
-        assert!(
-            reply.contains(expected) && !reply.contains(r#""isError":true"#),
-            "{tool}: {reply:.2000}"
-        );
+        check_reply(tool, &reply, expected);
         reply
     }
 }
 
+pub fn check_reply(tool: &str, reply: &str, expected: &str) {
+    let has_failed = reply.contains(r#""isError":true"#);
+    assert!(reply.contains(expected) && !has_failed, "{tool}: {reply:.2000}");
+}
+
 pub struct Http {
     stream: BufReader<TcpStream>,
-    headers: String,
-    /// Ordinary clients do not, and then wait 40 ms on a server that leaves Nagle's algorithm on.
+    /// The request line, and the headers that every request on this connection has.
+    head: String,
+    /// Whether to set `TCP_QUICKACK`. Ordinary clients do not, and so wait 40 ms for each reply of a
+    /// server that leaves Nagle's algorithm on.
     pub acknowledges_at_once: bool,
 }
 
 impl Http {
+    /// Connects, and performs the MCP handshake.
     pub async fn connect(url: &str) -> Self {
-        let address = url.trim_start_matches("http://");
-        let stream = TcpStream::connect(address).await.unwrap();
-        stream.set_nodelay(true).unwrap();
-        let headers = format!(
-            "POST /mcp HTTP/1.1\r\nhost: {address}\r\nauthorization: Bearer {TOKEN}\r\ncontent-type: application/json\r\n\
-             accept: application/json, text/event-stream\r\nmcp-protocol-version: {LEGACY}\r\n"
-        );
-        let mut client = Self {
-            stream: BufReader::with_capacity(32 << 10, stream),
-            headers,
-            acknowledges_at_once: true,
-        };
+        let mut client = Self::open(url).await;
         assert_has!(client.exchange(&initialize()).await, "result");
         client.exchange(INITIALIZED).await;
         client
     }
-}
 
-impl Caller for Http {
-    async fn exchange(&mut self, message: &str) -> String {
-        let request = format!("{}content-length: {}\r\n\r\n{message}", self.headers, message.len());
+    /// Connects, and sends nothing.
+    pub async fn open(url: &str) -> Self {
+        let address = url.trim_start_matches("http://");
+        let stream = TcpStream::connect(address).await.unwrap();
+        stream.set_nodelay(true).unwrap();
+        Self {
+            stream: BufReader::with_capacity(32 << 10, stream),
+            head: format!(
+                "POST /mcp HTTP/1.1\r\nhost: {address}\r\nauthorization: Bearer {TOKEN}\r\n"
+            ),
+            acknowledges_at_once: true,
+        }
+    }
+
+    /// Posts a message and returns the response's body. Each of `headers` ends with CRLF.
+    pub async fn post(&mut self, headers: &str, message: &str) -> String {
+        let request =
+            format!("{}{headers}content-length: {}\r\n\r\n{message}", self.head, message.len());
         self.stream.write_all(request.as_bytes()).await.unwrap();
         if self.acknowledges_at_once {
             self.stream.get_ref().set_quickack(true).unwrap();
@@ -75,8 +85,8 @@ impl Caller for Http {
         while let Some((name, value)) = line(&mut self.stream).await.split_once(": ") {
             if name.eq_ignore_ascii_case("content-length") {
                 length = value.parse().ok();
-            } else if name.eq_ignore_ascii_case("mcp-session-id") && !self.headers.contains(value) {
-                self.headers += &format!("mcp-session-id: {value}\r\n");
+            } else if name.eq_ignore_ascii_case("mcp-session-id") && !self.head.contains(value) {
+                self.head += &format!("mcp-session-id: {value}\r\n");
             }
         }
         loop {
@@ -94,6 +104,13 @@ impl Caller for Http {
     }
 }
 
+impl Caller for Http {
+    async fn exchange(&mut self, message: &str) -> String {
+        self.post(HEADERS, message).await
+    }
+}
+
+/// A client of a server that it runs as a child process, on stdio.
 pub struct Piped {
     input: ChildStdin,
     output: BufReader<ChildStdout>,

@@ -1,9 +1,9 @@
-//! Taking figures in turn, and printing them.
+//! Collects samples of the things that are compared, and prints them.
 
 use std::fmt;
 use std::time::Instant;
 
-/// It prints as its median, and its quartiles.
+/// Measurements of one thing. They are displayed as the median, with the quartiles in brackets.
 #[derive(Default, Clone)]
 pub struct Samples(pub Vec<f64>);
 
@@ -32,14 +32,14 @@ impl fmt::Display for Samples {
     }
 }
 
-/// In milliseconds.
+/// How long `work` takes, in milliseconds.
 pub async fn time<T>(work: impl Future<Output = T>) -> f64 {
     let start = Instant::now();
     work.await;
     start.elapsed().as_secs_f64() * 1e3
 }
 
-/// Measures N things that take turns, so that all meet the same noise.
+/// Measures N things alternately, so that noise on the machine affects all of them equally.
 pub async fn in_turn<const N: usize>(
     rounds: usize,
     mut measure: impl AsyncFnMut(usize) -> f64,
@@ -61,6 +61,6 @@ pub async fn compare(
     in_turn(rounds, async |which| if which == 0 { one().await } else { other().await }).await
 }
 
-pub fn report(what: &str, beside: &str, [own, other]: &[Samples; 2]) {
-    println!("{what}: {own}; {beside} {other}; ratio {:.3}", own.median() / other.median());
+pub fn report(what: &str, other_name: &str, [own, other]: &[Samples; 2]) {
+    println!("{what}: {own}; {other_name} {other}; ratio {:.3}", own.median() / other.median());
 }

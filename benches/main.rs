@@ -1,4 +1,5 @@
-//! The figures in `docs/performance.md`. `benches/run` installs the peers and runs this.
+//! Measures the figures in `docs/performance.md`. `benches/run` installs the programs that Wharf is
+//! compared with, and then runs this.
 
 #[path = "../tests/support/mod.rs"]
 mod support;
@@ -9,14 +10,15 @@ mod client;
 mod figures;
 mod peers;
 mod pods;
+mod replay;
 mod scale;
 mod terminals;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    if wanted.first().is_some_and(|first| first == peers::LIMIT) {
-        return peers::serve_limit(&wanted[1], &wanted[2]);
+    if wanted.first().is_some_and(|first| first == peers::SERVE_PLAIN_AXUM) {
+        return peers::serve_plain_axum(&wanted[1], &wanted[2]);
     }
     let in_cluster = std::env::var_os("WHARF_VOLUMES").is_some();
     let groups: [(&str, futures::future::LocalBoxFuture<()>); 11] = [

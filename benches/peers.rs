@@ -1,4 +1,4 @@
-//! The servers that Wharf is measured beside, and a model that answers at once.
+//! The servers that Wharf is compared with, and a model that answers immediately.
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -14,8 +14,8 @@ use tokio::sync::Barrier;
 use crate::client::TOKEN;
 use crate::support::*;
 
-/// As its first argument, it makes this program the plain server.
-pub const LIMIT: &str = "serve-limit";
+/// With this as its first argument, the benchmark program runs as the plain axum server.
+pub const SERVE_PLAIN_AXUM: &str = "serve-plain-axum";
 pub const ANSWER: &str = "The instant answer";
 
 pub struct Peer {
@@ -39,7 +39,7 @@ pub fn wharf(model: &str) -> Setup {
 }
 
 impl Peer {
-    /// `command` gets the port to listen on.
+    /// Starts a server and waits until it listens. `command` adds its arguments, given a free port.
     pub async fn start(
         program: impl AsRef<std::ffi::OsStr>,
         command: impl FnOnce(&mut Command, String) -> &mut Command,
@@ -96,14 +96,17 @@ impl Peer {
         .await
     }
 
-    /// Plain axum, which answers every request with these bytes.
-    pub async fn limit(reply: &str) -> Self {
-        Self::start(std::env::current_exe().unwrap(), |own, port| own.args([LIMIT, &port, reply]))
-            .await
+    /// An axum server that answers every request with `reply`. It shows the highest rate that the
+    /// HTTP stack allows.
+    pub async fn plain_axum(reply: &str) -> Self {
+        Self::start(std::env::current_exe().unwrap(), |own, port| {
+            own.args([SERVE_PLAIN_AXUM, &port, reply])
+        })
+        .await
     }
 }
 
-pub fn serve_limit(port: &str, reply: &str) {
+pub fn serve_plain_axum(port: &str, reply: &str) {
     let (address, reply) = (format!("127.0.0.1:{port}"), Bytes::copy_from_slice(reply.as_bytes()));
     let router = axum::Router::new()
         .fallback(async move |_: Bytes| ([("content-type", "application/json")], reply));
@@ -118,13 +121,13 @@ pub fn serve_limit(port: &str, reply: &str) {
     });
 }
 
-/// The URL of a chat model that answers as soon as `together` requests are waiting.
+/// Starts a chat model that answers as soon as `together` requests are waiting. Returns its URL.
 pub fn model(together: usize) -> String {
     let barrier = Arc::new(Barrier::new(together));
     let answer = async move |request: String| {
         barrier.wait().await;
-        let said = json!({"role": "assistant", "content": ANSWER});
-        let reply = json!({"choices": [{"index": 0, "delta": said, "message": said, "finish_reason": "stop"}]});
+        let message = json!({"role": "assistant", "content": ANSWER});
+        let reply = json!({"choices": [{"index": 0, "delta": message, "message": message, "finish_reason": "stop"}]});
         match request.contains(r#""stream""#) {
             true => (
                 [("content-type", "text/event-stream")],

@@ -1,4 +1,4 @@
-//! Pods and Postgres, and the costs that `docs/deployment.md` sizes a cluster by.
+//! Measures pods and Postgres. `docs/deployment.md` uses these figures to size a cluster.
 
 use std::io::Write;
 use std::process::Stdio;
@@ -105,7 +105,7 @@ pub async fn run() {
     let [rates] = in_turn(31, async |_| PODS as f64 * 1e3 / round().await).await;
     println!("Turns a second in {PODS} pods: {rates}");
 
-    // Its own model never answers, and the other's does at once.
+    // The first replica's model never answers, so the turn can only end on the second replica.
     let [take_overs] = in_turn(5, async |_| {
         hosts[0] = replica().env("WHARF_BASE_URL", &peers::model(2)).start().await;
         session.by(&hosts[0].client).begin("Hello").await;

@@ -1,4 +1,4 @@
-//! What many sessions, a long log and abandoned clients cost.
+//! Measures the cost of many sessions, of a long log and of abandoned clients.
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
@@ -10,7 +10,8 @@ use crate::support::*;
 
 const AT: &str = "2026-01-01T00:00:00Z";
 
-/// Writes a session's log to `out`: turns with replies of `bytes`, compacted after every ten.
+/// Writes a session's log to `out`: `turns` turns whose replies have `bytes` bytes, with a
+/// compaction after every ten turns.
 pub fn write_log(
     out: &mut impl Write,
     number: usize,
@@ -21,15 +22,15 @@ pub fn write_log(
     let id = format!("s_{number:016x}");
     let header = json!({"wharf_log": 1, "session_id": id, "name": format!("session-{number}"), "owner": "owner", "created_at": AT, "workspace": workspace});
     writeln!(out, "{header}").unwrap();
-    let (mut seq, usage, said) =
+    let (mut seq, usage, text) =
         (0, json!({"input_tokens": 1, "output_tokens": 1}), "word ".repeat(bytes / 5));
     for turn in 0..turns {
         let first = seq + 1;
         let entries = [
             Some(json!({"type": "turn_started", "by": "owner", "text": "Go on"})),
             (turn % 10 == 0 && turn > 0).then(|| json!({"type": "compacted", "summary": "So far.", "keep_from": first, "usage": usage})),
-            Some(json!({"type": "reply", "saw": first, "provider": "openai", "model": "instant", "parts": [{"type": "text", "text": said}], "finish": "complete", "usage": usage})),
-            Some(json!({"type": "turn_ended", "stop_reason": "end_turn", "final_text": said, "usage": usage})),
+            Some(json!({"type": "reply", "saw": first, "provider": "openai", "model": "instant", "parts": [{"type": "text", "text": text}], "finish": "complete", "usage": usage})),
+            Some(json!({"type": "turn_ended", "stop_reason": "end_turn", "final_text": text, "usage": usage})),
         ];
         for fields in entries.into_iter().flatten() {
             seq += 1;
@@ -43,7 +44,7 @@ pub fn write_log(
     }
 }
 
-/// A host that has indexed such logs, and has been started again.
+/// Starts a host on logs from [`write_log`], and restarts it once it has indexed them.
 async fn host_with(model: &str, sessions: usize, turns: usize, bytes: usize) -> Host {
     let setup = peers::wharf(model);
     let workspace = json!({"kind": "folder", "path": setup.folder("repo", "")});
@@ -133,7 +134,7 @@ pub async fn long_log() {
     report("Its newest history, ms", "of 200 kB", &newest.await);
     let prompt = json!({"session_id": "session-0", "text": "Hello"});
     let turn = in_turn(21, async |which| {
-        // Or the conversation would be in memory, and the log would not be read.
+        // Without a restart the conversation would be cached, and the log would not be read.
         restart(&mut hosts[which]).await;
         let mut client = Http::connect(&hosts[which].client.url()).await;
         time(client.check("session_prompt", &prompt, ANSWER)).await

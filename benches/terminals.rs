@@ -1,4 +1,4 @@
-//! Terminals and the sandbox. Needs `tmux`.
+//! Measures terminals and the sandbox. Needs `tmux`.
 
 use crate::figures::*;
 use crate::support::*;
@@ -38,7 +38,7 @@ async fn idle_memory() {
             shell(&session.root, &format!("grep ^{field}: /proc/{}/smaps_rollup", pid.trim()));
         line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
     };
-    // It has scrolled, which is when the emulator takes most of its memory.
+    // Make the terminal scroll, because the emulator allocates most of its memory then.
     let open = || session.terminal("seq 5000; exec bash --norc", "[$#] $");
     open().await;
     let (own, resident) = (holder("Anonymous").await, holder("Rss").await);
@@ -53,11 +53,11 @@ async fn idle_memory() {
 
 async fn sandbox_cost() {
     let hosts = [Host::start().await, Setup::new().config("sandbox = 'off'").start().await];
-    let (confined, free) = (hosts[0].scratch().await, hosts[1].scratch().await);
+    let (sandboxed, unsandboxed) = (hosts[0].scratch().await, hosts[1].scratch().await);
     let times = compare(
         301,
-        async || time(confined.output("true")).await,
-        async || time(free.output("true")).await,
+        async || time(sandboxed.output("true")).await,
+        async || time(unsandboxed.output("true")).await,
     );
     report("run_command of `true` in the sandbox, ms", "without", &times.await);
 }

@@ -1,4 +1,4 @@
-// read_file on the official TypeScript SDK, with a server for each request as its examples have it.
+// Serves read_file with the official TypeScript SDK. It makes a server for each request, as the SDK's examples do.
 // Usage: node sdk-server.js PORT FOLDER TOKEN
 import { readFile } from "node:fs/promises";
 import { createServer } from "node:http";
