@@ -1,26 +1,27 @@
-// Calling the host. The cookie is half of the secret; the key, which all tabs share, is the other.
+// Requests to the host. Each needs two secrets: the sign-in cookie, and a key that all tabs share
+// through local storage.
 
-import { pause } from "./dom.js";
+import { sleep } from "./dom.js";
 
 const KEY = "wharf.key";
 const RETRY_MS = 500;
 
 export class Failure extends Error {
-  /** @param {string} code @param {string} message */
+  /** @param {ErrorCode} code @param {string} message */
   constructor(code, message) {
     super(message);
     this.code = code;
   }
 }
 
-/** Fires "online" or "offline" as the host answers or not, and "signedout". */
+/** Fires "online" or "offline" after each request, by whether the host answered, and "signedout". */
 export const connection = new EventTarget();
 
 export const hasKey = () => localStorage.getItem(KEY) !== null;
 
 /** Whether trying again later may work. @param {unknown} error */
 export const isTransient = (error) =>
-  !(error instanceof Failure) || ["unavailable", "quota_exceeded"].includes(error.code);
+  !(error instanceof Failure) || error.code === "unavailable" || error.code === "quota_exceeded";
 
 /** @param {string} path @param {RequestInit} init @returns {Promise<Response>} */
 async function send(path, init) {
@@ -31,13 +32,14 @@ async function send(path, init) {
     headers: { ...init.headers, "x-wharf-key": key },
   }).catch(() => undefined);
   init.signal?.throwIfAborted();
+  /** @type {ErrorBody["error"] | undefined} */
   const error = response?.ok ? undefined : (await response?.json().catch(() => undefined))?.error;
   connection.dispatchEvent(new Event(response?.ok || error ? "online" : "offline"));
   if (response?.ok) return response;
-  if (!error) throw new Failure("unavailable", "The host does not answer.");
+  if (!error) throw new Failure("unavailable", "The host is not responding.");
   if (error.code === "unauthorized" && path !== "/auth/redeem") {
-    // Another tab may just have signed in, and replaced both halves.
-    await pause(RETRY_MS);
+    // Another tab may just have signed in, which replaces the cookie and then the key.
+    await sleep(RETRY_MS);
     if (key !== (localStorage.getItem(KEY) ?? "")) return send(path, init);
     connection.dispatchEvent(new Event("signedout"));
   }
@@ -45,7 +47,7 @@ async function send(path, init) {
 }
 
 /** @type {Call} */
-export const call = async (tool, input = {}, signal) =>
+export const call = async (tool, input, signal) =>
   (await send(`/api/tools/${tool}`, { method: "POST", body: JSON.stringify(input), signal })).json();
 
 /** @param {string} code */
@@ -57,7 +59,7 @@ export async function signIn(code) {
 /** @param {string} token */
 export async function signInWithToken(token) {
   const response = await fetch("/auth/link", { method: "POST", headers: { authorization: `Bearer ${token.trim()}` } });
-  if (!response.ok) throw new Error("The host does not take this token.");
+  if (!response.ok) throw new Error("The host did not accept this token.");
   await signIn((await response.json()).code);
 }
 
@@ -68,54 +70,59 @@ export async function signOut() {
 }
 
 /** @returns {Promise<{oidc: boolean}>} */
-export const signInWays = async () => (await send("/auth/ways", {})).json();
+export const signInMethods = async () => (await send("/auth/ways", {})).json();
 
 /**
- * Runs `step` again and again while the page is in sight, across the host's restarts. A browser
- * has six connections to a host, so a hidden tab gives up its own. It fails once trying is no use.
+ * Runs `step` in a loop while the page is visible. A browser opens at most six connections to a
+ * host, so a hidden tab aborts its step. Transient errors, such as those during a restart of the
+ * host, are retried. Any other error ends the loop.
  * @param {AbortSignal} signal @param {(signal: AbortSignal) => Promise<unknown>} step
  */
 export async function repeat(signal, step) {
   while (!signal.aborted) {
-    const round = new AbortController();
-    const changed = new Promise((resolve) =>
-      document.addEventListener("visibilitychange", resolve, { signal: round.signal }),
+    const attempt = new AbortController();
+    const visibilityChanged = new Promise((resolve) =>
+      document.addEventListener("visibilitychange", resolve, { signal: attempt.signal }),
     );
-    void changed.then(() => round.abort());
+    void visibilityChanged.then(() => attempt.abort());
     try {
-      await (document.hidden ? changed : step(AbortSignal.any([signal, round.signal])));
+      await (document.hidden ? visibilityChanged : step(AbortSignal.any([signal, attempt.signal])));
     } catch (error) {
       if (!isTransient(error)) throw error;
-      await pause(RETRY_MS);
+      await sleep(RETRY_MS);
     } finally {
-      round.abort();
+      attempt.abort();
     }
   }
 }
 
 /**
- * Follows a session's events from after an entry, with no gap or repeat.
+ * Streams a session's events after the entry `after`. A reconnect loses and repeats nothing.
  * @param {string} session @param {number} after @param {AbortSignal} signal
- * @param {{entry(entry: Entry): void, text(text: {first: boolean, text: string}): void}} on
+ * @param {{entry(entry: Entry): void, text(text: LiveText): void}} handlers
  */
-export function follow(session, after, signal, on) {
-  let last = String(after);
+export function follow(session, after, signal, handlers) {
+  let lastEventId = String(after);
   return repeat(signal, async (signal) => {
-    const response = await send(`/api/sessions/${session}/events`, { headers: { "last-event-id": last }, signal });
-    let rest = "";
+    const headers = { "last-event-id": lastEventId };
+    const response = await send(`/api/sessions/${session}/events`, { headers, signal });
+    let unparsed = "";
     const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
-    for (let piece; (piece = (await reader?.read())?.value);) {
-      const events = (rest + piece).split("\n\n");
-      rest = events.pop() ?? "";
+    for (let chunk; (chunk = (await reader?.read())?.value);) {
+      const events = (unparsed + chunk).split("\n\n");
+      unparsed = events.pop() ?? "";
       for (const event of events) {
         const fields = Object.fromEntries(event.split("\n").map((line) => line.split(/: ?(.*)/s, 2)));
         const data = fields.data && JSON.parse(fields.data);
-        if (fields.event === "failure") throw new Failure(data.error.code, data.error.message);
-        if (fields.event === "entry") on.entry(data);
-        if (fields.event === "text") on.text(data);
-        last = fields.id ?? last;
+        if (fields.event === "failure") {
+          const { error } = /** @type {ErrorBody} */ (data);
+          throw new Failure(error.code, error.message);
+        }
+        if (fields.event === "entry") handlers.entry(data);
+        if (fields.event === "text") handlers.text(data);
+        lastEventId = fields.id ?? lastEventId;
       }
     }
-    await pause(RETRY_MS);
+    await sleep(RETRY_MS);
   });
 }

@@ -1,58 +1,63 @@
-// The MCP App: the sessions and their transcripts, in a frame of the client's. It has no network,
-// and calls tools by messages to that client.
+// The MCP App, which shows sessions and their transcripts in an iframe inside an MCP client. The
+// iframe has no network access, so the app calls tools by posting messages to that client.
 //
 // The host joins this module and those that it imports into one script, and drops the lines that
-// begin with `import`. So in all of them an import takes one line, and no top-level name repeats.
+// begin with `import`. In all of these modules, therefore, an import must fit on one line, and a
+// top-level name must not be used by another module.
 
-import { button, empty, fill, h, isAtEnd, messageOf, redraw, serial } from "./dom.js";
+import { button, emptyState, fill, h, isAtEnd, messageOf, redraw, serialized } from "./dom.js";
 import { badge, listSessions, sessionRows } from "./rows.js";
 import { Transcript } from "./transcript.js";
 
 const REFRESH_MS = 2000;
 const SHOWN_ENTRIES = 200;
-const PAGE = 30;
+const PAGE_SIZE = 30;
 
-/** @typedef {{isError?: boolean, content?: {text: string}[], structuredContent?: Fields, hostContext?: {theme?: string}}} Answer */
-/** @type {Map<number, PromiseWithResolvers<Answer>>} */
-const asked = new Map();
+/** @typedef {{isError?: boolean, content?: {text: string}[], structuredContent?: Fields, hostContext?: {theme?: string}}} RpcResult */
+/** @type {Map<number, PromiseWithResolvers<RpcResult>>} */
+const pendingRequests = new Map();
 let nextId = 1;
 
 /** @param {Fields} message */
 const post = (message) => parent.postMessage({ jsonrpc: "2.0", ...message }, "*");
 
 /** @param {string} method @param {Fields} params */
-function ask(method, params) {
-  /** @type {PromiseWithResolvers<Answer>} */
-  const answer = Promise.withResolvers();
-  asked.set(nextId, answer);
+function request(method, params) {
+  /** @type {PromiseWithResolvers<RpcResult>} */
+  const response = Promise.withResolvers();
+  pendingRequests.set(nextId, response);
   post({ id: nextId++, method, params });
-  return answer.promise;
+  return response.promise;
 }
 
 /** @type {Call} */
-const callTool = async (name, input = {}) => {
-  const result = await ask("tools/call", { name, arguments: JSON.parse(JSON.stringify(input)) });
-  if (result.isError) throw new Error(JSON.parse(result.content?.[0].text ?? "{}").error?.message);
+const callTool = async (name, input) => {
+  const result = await request("tools/call", { name, arguments: JSON.parse(JSON.stringify(input)) });
+  if (result.isError) {
+    /** @type {Partial<ErrorBody>} */
+    const body = JSON.parse(result.content?.[0].text ?? "{}");
+    throw new Error(body.error?.message);
+  }
   return /** @type {never} */ (result.structuredContent);
 };
 
 const [bar, view] = [h("header", "bar"), h("main")];
 /** @type {{id: string, entries: Entry[], transcript: Transcript} | undefined} */
-let chosen;
-let mostRows = PAGE;
+let selected;
+let rowLimit = PAGE_SIZE;
 
-const draw = serial(async () => {
-  const session = chosen;
+const draw = serialized(async () => {
+  const session = selected;
   try {
     if (!session) {
-      const { rows, more } = await listSessions(callTool, {}, mostRows);
-      const showMore = button("Show more", () => ((mostRows += PAGE), draw()), "quiet");
+      const { rows, more } = await listSessions(callTool, {}, rowLimit);
+      const showMore = button("Show more", () => ((rowLimit += PAGE_SIZE), draw()), "quiet");
       const owners = new Set(rows.map((row) => row.owner));
       redraw(bar, null, () => h("h1", {}, "Sessions"));
       redraw(view, rows, () =>
         rows.length
           ? [sessionRows(rows, owners.size === 1 ? rows[0].owner : undefined), more && showMore]
-          : empty("No sessions yet", "Ask your assistant to open one."),
+          : emptyState("No sessions yet", "Ask your assistant to open a session."),
       );
       return;
     }
@@ -60,50 +65,54 @@ const draw = serial(async () => {
     /** @type {number | undefined} */
     let after = session.entries.at(-1)?.seq ?? Math.max(0, status.entry_count - SHOWN_ENTRIES);
     while (after !== undefined && after < status.entry_count) {
-      /** @type {Results["session_history"]} */
+      /** @type {Output<"session_history">} */
       const page = await callTool("session_history", { session_id: session.id, after });
       session.entries.push(...page.entries);
       after = page.next_after;
     }
-    const follows = isAtEnd(view);
+    const wasAtEnd = isAtEnd(view);
     redraw(bar, [status.name, badge(status).className], () => [
-      button("← Sessions", () => choose(), "quiet"),
+      button("← Sessions", () => selectSession(), "quiet"),
       h("h1", {}, status.name),
       badge(status),
     ]);
     redraw(view, [session.id, status.entry_count > 0], () =>
-      status.entry_count > 0 ? session.transcript.element : empty("Nothing has happened here yet"),
+      status.entry_count > 0 ? session.transcript.element : emptyState("Nothing has happened here yet"),
     );
     session.transcript.show(session.entries);
-    if (follows) view.scrollTop = view.scrollHeight;
+    if (wasAtEnd) view.scrollTop = view.scrollHeight;
   } catch (error) {
     redraw(view, messageOf(error), () =>
-      empty("Wharf cannot be reached", messageOf(error), session && button("Show all sessions", () => choose())),
+      emptyState(
+        "Wharf cannot be reached",
+        messageOf(error),
+        session && button("Show all sessions", () => selectSession()),
+      ),
     );
   }
 });
 
 /** @param {string} [id] */
-function choose(id) {
-  chosen = id ? { id, entries: [], transcript: new Transcript() } : undefined;
+function selectSession(id) {
+  selected = id ? { id, entries: [], transcript: new Transcript() } : undefined;
   redraw(view, undefined, () => null);
   return draw();
 }
 
 /** @param {{theme?: string}} [context] */
-function adopt(context) {
+function applyTheme(context) {
   if (context?.theme) document.documentElement.style.colorScheme = context.theme;
 }
 
 addEventListener("message", ({ source, data }) => {
   if (source !== parent || data?.jsonrpc !== "2.0") return;
-  if (data.method === "ui/notifications/tool-result") void choose(data.params.structuredContent?.session_id);
-  else if (data.method === "ui/notifications/host-context-changed") adopt(data.params);
+  if (data.method === "ui/notifications/tool-result") void selectSession(data.params.structuredContent?.session_id);
+  else if (data.method === "ui/notifications/host-context-changed") applyTheme(data.params);
   else if (data.method && data.id !== undefined) post({ id: data.id, result: {} });
   else if (!data.method) {
-    if (data.error) asked.get(data.id)?.reject(new Error(data.error.message));
-    else asked.get(data.id)?.resolve(data.result);
-    asked.delete(data.id);
+    if (data.error) pendingRequests.get(data.id)?.reject(new Error(data.error.message));
+    else pendingRequests.get(data.id)?.resolve(data.result);
+    pendingRequests.delete(data.id);
   }
 });
 
@@ -111,13 +120,13 @@ view.onclick = (event) => {
   const target = event.target instanceof Element && event.target.closest("a")?.getAttribute("href");
   if (!target) return;
   event.preventDefault();
-  void (target.startsWith("#/") ? choose(target.slice(2)) : ask("ui/open-link", { url: target }));
+  void (target.startsWith("#/") ? selectSession(target.slice(2)) : request("ui/open-link", { url: target }));
 };
 
 fill(document.body, bar, view);
-adopt(
+applyTheme(
   (
-    await ask("ui/initialize", {
+    await request("ui/initialize", {
       appInfo: { name: "Wharf", version: "1" },
       appCapabilities: {},
       protocolVersion: "2026-01-26",

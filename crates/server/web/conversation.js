@@ -1,20 +1,20 @@
-// The transcript as it streams, the call that waits for approval, and the box to write in.
+// The Conversation tab: the live transcript, the call that waits for approval, and the message box.
 
-import { button, complain, empty, h, isAtEnd, redraw } from "./dom.js";
+import { button, emptyState, h, isAtEnd, redraw, showError } from "./dom.js";
 import { Transcript, callDetails } from "./transcript.js";
 
 /** @param {OpenSession} session @param {Approval} approval */
-function question(session, { approval_id, tool, arguments: input }) {
+function approvalPrompt(session, { approval_id, tool, arguments: input }) {
   /** @param {boolean} allow */
   const decide = (allow, remember = false) =>
     session.call("session_approve", { approval_id, allow, remember, wait_seconds: 0 }).then(session.refresh);
-  const answers = session.may("session_approve")
+  const answers = session.mayCall("session_approve")
     ? [
         button("Allow", () => decide(true), "primary"),
         button("Deny", () => decide(false), "danger"),
         button(`Always allow ${tool}`, () => decide(true, true), "quiet"),
       ]
-    : h("span", "muted", "It waits for someone who may approve.");
+    : h("span", "muted", "Waiting for someone who can approve this call.");
   return h(
     "section",
     { className: "approval", role: "alert" },
@@ -26,42 +26,42 @@ function question(session, { approval_id, tool, arguments: input }) {
 
 /** @param {OpenSession} session @returns {Tab} */
 export function conversation(session) {
-  const [transcript, top, foot, actions] = [new Transcript(), h("div"), h("div"), h("div", "actions")];
+  const [transcript, top, bottom, actions] = [new Transcript(), h("div"), h("div"), h("div", "actions")];
   const scroller = h(
     "div",
     { className: "scroll", tabIndex: 0, ariaLabel: "Transcript", role: "region" },
-    h("div", "column", top, transcript.element, foot),
+    h("div", "column", top, transcript.element, bottom),
   );
-  const draft = `wharf.draft.${session.status.session_id}`;
-  const text = h("textarea", { rows: 1, ariaLabel: "Message", value: sessionStorage.getItem(draft) ?? "" });
+  const draftKey = `wharf.draft.${session.status.session_id}`;
+  const text = h("textarea", { rows: 1, ariaLabel: "Message", value: sessionStorage.getItem(draftKey) ?? "" });
   const composer = h("div", "composer", text, actions);
-  let [follows, sending] = [true, false];
+  let [sticksToEnd, sending] = [true, false];
 
   const send = async () => {
-    const said = text.value;
-    if (!said.trim() || sending) return;
+    const message = text.value;
+    if (!message.trim() || sending) return;
     sending = true;
-    // The turn may have begun or ended since the page last heard.
+    // Refresh first, because a turn may have started or ended since the last poll.
     const sent = session
       .refresh()
       .then(() =>
         session.status.busy
-          ? session.call("session_steer", { text: said })
-          : session.call("session_prompt", { text: said, wait_seconds: 0 }),
+          ? session.call("session_steer", { text: message })
+          : session.call("session_prompt", { text: message, wait_seconds: 0 }),
       );
     await sent.finally(() => (sending = false));
-    if (text.value === said) text.value = "";
-    sessionStorage.removeItem(draft);
-    follows = true;
+    if (text.value === message) text.value = "";
+    sessionStorage.removeItem(draftKey);
+    sticksToEnd = true;
     await session.refresh();
   };
-  text.oninput = () => sessionStorage.setItem(draft, text.value);
+  text.oninput = () => sessionStorage.setItem(draftKey, text.value);
   text.onkeydown = (event) => {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing || matchMedia("(pointer: coarse)").matches) return;
     event.preventDefault();
-    send().catch(complain);
+    send().catch(showError);
   };
-  const noteScroll = () => (follows = isAtEnd(scroller, 60));
+  const noteScroll = () => (sticksToEnd = isAtEnd(scroller, 60));
   scroller.onscroll = noteScroll;
   scroller.addEventListener(
     "toggle",
@@ -73,42 +73,42 @@ export function conversation(session) {
   );
 
   const showEarlier = async () => {
-    const below = scroller.scrollHeight - scroller.scrollTop;
+    const distanceFromEnd = scroller.scrollHeight - scroller.scrollTop;
     await session.loadEarlier();
-    scroller.scrollTop = scroller.scrollHeight - below;
+    scroller.scrollTop = scroller.scrollHeight - distanceFromEnd;
   };
 
   const update = () => {
     const { entry_count, busy, pending_approval, last_turn, model, agent } = session.status;
-    const [writes, hasEarlier] = [session.may("session_prompt"), session.entries[0]?.seq > 1];
+    const [canPrompt, hasEarlier] = [session.mayCall("session_prompt"), session.entries[0]?.seq > 1];
     const advice =
       model || agent
         ? `Give ${agent ?? model} a task below.`
         : "This host has no model yet. Files and terminals work without one.";
     redraw(top, [entry_count === 0, hasEarlier], () =>
       entry_count === 0
-        ? empty("Nothing has happened here yet", writes && advice)
+        ? emptyState("Nothing has happened here yet", canPrompt && advice)
         : hasEarlier && button("Show earlier", showEarlier, "quiet"),
     );
-    transcript.show(session.entries, session.speech);
-    const doing = busy && !session.speech && last_turn?.activity;
-    redraw(foot, [pending_approval, doing, writes], () =>
+    transcript.show(session.entries, session.liveText);
+    const activity = busy && !session.liveText && last_turn?.activity;
+    redraw(bottom, [pending_approval, activity, canPrompt], () =>
       pending_approval
-        ? question(session, pending_approval)
-        : doing && h("p", "activity", h("span", "dot running"), doing),
+        ? approvalPrompt(session, pending_approval)
+        : activity && h("p", "activity", h("span", "dot running"), activity),
     );
-    text.disabled = !writes;
-    text.placeholder = !writes
+    text.disabled = !canPrompt;
+    text.placeholder = !canPrompt
       ? "You can read this session, but not work in it"
       : busy
         ? "Steer the turn…"
         : "Give the agent a task…";
-    const cancel = () => session.call("session_cancel").then(session.refresh);
-    redraw(actions, [busy, writes], () => [
-      busy && session.may("session_cancel") && button("Cancel turn", cancel, "danger"),
-      writes && button(busy ? "Steer" : "Send", send, "primary"),
+    const cancel = () => session.call("session_cancel", {}).then(session.refresh);
+    redraw(actions, [busy, canPrompt], () => [
+      busy && session.mayCall("session_cancel") && button("Cancel turn", cancel, "danger"),
+      canPrompt && button(busy ? "Steer" : "Send", send, "primary"),
     ]);
-    if (follows) scroller.scrollTop = scroller.scrollHeight;
+    if (sticksToEnd) scroller.scrollTop = scroller.scrollHeight;
   };
   return { element: h("div", "stack", scroller, h("div", "column", composer)), update };
 }

@@ -1,14 +1,15 @@
-// The questions that the dashboard asks: opening, forking, sharing and closing a session.
+// The dialogs for opening, forking, sharing and closing a session.
 
 import { call } from "./api.js";
 import { button, fill, h, messageOf } from "./dom.js";
 
 /**
- * Shows a form until `act` has succeeded or the person gives up.
- * @param {string} title @param {Child[]} body @param {string} verb @param {(fields: Fields) => Promise<unknown>} act
+ * Shows a form in a modal dialog, until `act` succeeds or the user cancels.
+ * @param {string} title @param {Child[]} body @param {string} verb
+ * @param {(fields: Record<string, string>) => Promise<unknown>} act
  * @returns {Promise<unknown>}
  */
-export function ask(title, body, verb, act) {
+export function showDialog(title, body, verb, act) {
   const [problem, submit] = [
     h("p", { className: "bad", role: "alert" }),
     h("button", verb.startsWith("Delete") ? "primary danger" : "primary", verb),
@@ -30,7 +31,8 @@ export function ask(title, body, verb, act) {
   form.onsubmit = async (event) => {
     event.preventDefault();
     submit.disabled = true;
-    await act(Object.fromEntries(new FormData(form))).then(
+    const fields = [...new FormData(form)].map(([name, value]) => [name, String(value)]);
+    await act(Object.fromEntries(fields)).then(
       () => dialog.close(),
       (error) => fill(problem, messageOf(error)),
     );
@@ -45,8 +47,8 @@ export function ask(title, body, verb, act) {
 const field = (label, name, placeholder) =>
   h("label", {}, label, h("input", { name, placeholder, autocomplete: "off", spellcheck: false }));
 
-/** @param {string} label @param {string} name @param {string[][]} options each a value and its words */
-const choice = (label, name, options) =>
+/** @param {string} label @param {string} name @param {string[][]} options pairs of a value and its label */
+const dropdown = (label, name, options) =>
   h(
     "label",
     {},
@@ -54,22 +56,22 @@ const choice = (label, name, options) =>
     h(
       "select",
       { name },
-      options.map(([value, words]) => h("option", { value }, words)),
+      options.map(([value, text]) => h("option", { value }, text)),
     ),
   );
 
 /** @param {string} label @param {string} name */
-const flag = (label, name, checked = false) =>
-  h("label", "flag", h("input", { type: "checkbox", name, value: "true", checked }), label);
+const checkbox = (label, name, checked = false) =>
+  h("label", "checkbox", h("input", { type: "checkbox", name, value: "true", checked }), label);
 
 /** @param {{session_id: string}} session */
 const goTo = ({ session_id }) => location.assign(`#/${session_id}`);
 
 /** @param {Identity} me */
 export async function newSession(me) {
-  let trouble = "";
+  let templateError = "";
   const { templates } = await call("host_templates", {}).catch((error) => {
-    trouble = `No pod can be offered. ${messageOf(error)}`;
+    templateError = `Pod templates could not be loaded. ${messageOf(error)}`;
     return { templates: [] };
   });
   const places = [...templates.map(({ name }) => [name, `A pod: ${name}`]), ["", "The host"]];
@@ -80,41 +82,47 @@ export async function newSession(me) {
   ];
   const body = [
     field("Name", "name", "Generated if you leave it empty"),
-    trouble ? h("p", "bad", trouble) : places.length > 1 && choice("Where", "template", places),
+    templateError ? h("p", "bad", templateError) : places.length > 1 && dropdown("Where", "template", places),
     field(
       "Folder on the host",
       "cwd",
       me.roots.length ? `Under ${me.roots[0]}, or empty for a new one` : "Leave empty for a new, private one",
     ),
-    flag("Work in a private clone of the folder", "isolate"),
-    engines.length > 2 && choice("Engine", "engine", engines),
-    choice("Approval", "approval", [
+    checkbox("Work in a private clone of the folder", "isolate"),
+    engines.length > 2 && dropdown("Engine", "engine", engines),
+    dropdown("Approval", "approval", [
       ["", "The host's default"],
       ["ask", "Ask before writes and commands"],
-      ["auto", "Act freely"],
+      ["auto", "Act without asking"],
       ["read_only", "Read only"],
     ]),
   ];
-  return ask("New session", body, "Open", ({ engine = "", ...fields }) => {
-    const [kind, name] = String(engine).split(/ (.*)/);
+  return showDialog("New session", body, "Open", ({ name, template, cwd, isolate, engine = "", approval }) => {
+    const [kind, engineName] = engine.split(/ (.*)/);
+    // The host treats an empty string as an argument that was not given.
     return call("session_new", {
-      ...fields,
-      scratch: !fields.cwd && !fields.template,
-      ...(kind && { [kind]: name }),
+      name,
+      template,
+      cwd,
+      scratch: !cwd && !template,
+      isolate: isolate === "true",
+      model: kind === "model" ? engineName : undefined,
+      agent: kind === "agent" ? engineName : undefined,
+      approval: /** @type {Input<"session_new">["approval"]} */ (approval),
     }).then(goTo);
   });
 }
 
 /** @param {OpenSession} session @param {string} [turn_id] */
 export const forkSession = (session, turn_id) =>
-  ask(
+  showDialog(
     "Fork this session",
     [
-      "The fork has its conversation, and a private copy of its files.",
+      "The fork gets this session's conversation, and a private copy of its files.",
       field("Name", "name", "Generated if you leave it empty"),
     ],
     "Fork",
-    (fields) => session.call("session_fork", { ...fields, turn_id }).then(goTo),
+    ({ name }) => session.call("session_fork", { name, turn_id }).then(goTo),
   );
 
 /** @param {OpenSession} session */
@@ -130,15 +138,16 @@ export function shareSession(session) {
   });
   const body = [
     field("With", "with", "A name, or * for everyone"),
-    choice("They may", "access", [
+    dropdown("They may", "access", [
       ["read", "Read"],
       ["write", "Prompt, run and write"],
     ]),
     shares,
   ];
-  return ask("Share this session", body, "Share", (fields) =>
-    session.call("session_share", fields).then(session.refresh),
-  );
+  return showDialog("Share this session", body, "Share", (fields) => {
+    const access = /** @type {Input<"session_share">["access"]} */ (fields.access);
+    return session.call("session_share", { with: fields.with, access }).then(session.refresh);
+  });
 }
 
 /** @param {OpenSession} session */
@@ -146,15 +155,15 @@ export function closeSession(session) {
   const { closed } = session.status;
   const close = () => session.call("session_close", { delete: closed }).then(() => location.assign("#/"));
   return closed
-    ? ask(
+    ? showDialog(
         "Delete this session?",
-        ["Its log, and any folder that Wharf made for it, are removed for good."],
+        ["The session's log, and any folder that Wharf made for it, are permanently deleted."],
         "Delete session",
         close,
       )
-    : ask(
+    : showDialog(
         "Close this session?",
-        ["Its turn and terminals end, and it leaves the list. It reopens when it is used."],
+        ["The session's turn and terminals end, and it is hidden from the list. It reopens when it is used."],
         "Close session",
         close,
       );

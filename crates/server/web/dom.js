@@ -1,9 +1,11 @@
-// Building the page. Text only ever becomes text nodes, so nothing in a session can be markup.
+// Helpers that build the page. A string always becomes a text node, so text from a session is never
+// parsed as HTML.
 
 /**
+ * Creates an element.
  * @template {keyof HTMLElementTagNameMap} K
  * @param {K} tag
- * @param {string | Partial<HTMLElementTagNameMap[K]>} [properties] or only its classes
+ * @param {string | Partial<HTMLElementTagNameMap[K]>} [properties] a string is taken as the class name
  * @param {Child[]} children
  */
 export function h(tag, properties = {}, ...children) {
@@ -15,25 +17,25 @@ export function h(tag, properties = {}, ...children) {
 /** @param {Child} child @returns {(Node | string)[]} */
 const nodes = (child) => (Array.isArray(child) ? child.flatMap(nodes) : child ? [child] : []);
 
-/** @template {Element} E @param {E} element @param {Child[]} children */
+/** Replaces an element's children. @template {Element} E @param {E} element @param {Child[]} children */
 export function fill(element, ...children) {
-  const all = document.createDocumentFragment();
-  for (const node of nodes(children)) all.append(node);
-  element.replaceChildren(all);
+  const fragment = document.createDocumentFragment();
+  for (const node of nodes(children)) fragment.append(node);
+  element.replaceChildren(fragment);
   return element;
 }
 
 /** @type {WeakMap<Element, string>} */
-const drawn = new WeakMap();
+const drawnStates = new WeakMap();
 
 /**
- * Draws again only if `state` has changed, so that focus and selection stay.
+ * Replaces the element's children only if `state` has changed, so that focus and selection are kept.
  * @param {Element} element @param {unknown} state @param {() => Child} draw
  */
 export function redraw(element, state, draw) {
   const key = JSON.stringify(state ?? null);
-  if (drawn.get(element) !== key) fill(element, draw());
-  drawn.set(element, key);
+  if (drawnStates.get(element) !== key) fill(element, draw());
+  drawnStates.set(element, key);
 }
 
 /** @param {unknown} error */
@@ -49,26 +51,26 @@ export function toast(text, tone = "good") {
 }
 
 /** @param {unknown} error */
-export const complain = (error) => toast(messageOf(error), "bad");
+export const showError = (error) => toast(messageOf(error), "bad");
 
 /**
- * A button that cannot be pressed twice at once, and shows why its action failed.
+ * A button that ignores clicks while its action runs, and shows the error if the action fails.
  * @param {string} label @param {() => unknown} action
  */
 export function button(label, action, className = "") {
   const element = h("button", { type: "button", className }, label);
   element.onclick = async ({ detail: clicks }) => {
-    // A double click's second half may land on the next question's button.
+    // The second click of a double click could otherwise answer the next approval request.
     if (element.ariaBusy || (clicks > 1 && element.closest(".approval"))) return;
     element.ariaBusy = "true";
-    await Promise.resolve().then(action).catch(complain);
+    await Promise.resolve().then(action).catch(showError);
     element.ariaBusy = null;
   };
   return element;
 }
 
-/** @param {string} title @param {Child[]} advice */
-export const empty = (title, ...advice) =>
+/** The placeholder for a view that has nothing to show. @param {string} title @param {Child[]} advice */
+export const emptyState = (title, ...advice) =>
   h(
     "div",
     "empty",
@@ -76,10 +78,10 @@ export const empty = (title, ...advice) =>
     advice.map((it) => h("p", {}, it)),
   );
 
-/** Whether it is scrolled to its end, or to within `slack` pixels. @param {Element} element */
+/** Whether the element is scrolled to within `slack` pixels of its end. @param {Element} element */
 export const isAtEnd = (element, slack = 40) => element.scrollHeight - element.scrollTop - element.clientHeight < slack;
 
-/** Whether a key is meant for the page, and not for a field or the browser. @param {KeyboardEvent} event */
+/** Whether a key press is meant for the page, and not for a field or the browser. @param {KeyboardEvent} event */
 export const isShortcut = ({ ctrlKey, metaKey, altKey }) =>
   !(
     ctrlKey ||
@@ -96,17 +98,17 @@ export function ago(time) {
   return minutes < 1440 ? `${Math.floor(minutes / 60)}h` : `${Math.floor(minutes / 1440)}d`;
 }
 
-/** @param {number} count @param {string} thing */
-export const counted = (count, thing) => `${count.toLocaleString("en")} ${thing}${count === 1 ? "" : "s"}`;
+/** @param {number} count @param {string} noun */
+export const pluralize = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
 /** @param {number} milliseconds */
-export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 /**
- * Runs `work` one at a time. Calls made meanwhile share one more run.
+ * Wraps `work` so that its runs never overlap. All calls made during a run share the next run.
  * @param {() => Promise<void>} work
  */
-export function serial(work) {
+export function serialized(work) {
   let last = Promise.resolve();
   let queued = false;
   return () => {

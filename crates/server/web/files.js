@@ -1,28 +1,29 @@
-// The workspace's files, and the one that is chosen.
+// The Files tab: a tree of the workspace's files, and the content of the selected file.
 
-import { colouring } from "./code.js";
-import { button, empty, fill, h, messageOf, redraw, serial } from "./dom.js";
+import { Failure } from "./api.js";
+import { highlighter } from "./code.js";
+import { button, emptyState, fill, h, messageOf, redraw, serialized } from "./dom.js";
 
-const PAGE = 10_000;
-/** With more files than this, or ten times as many matches, folders start folded. */
-const FEW = 60;
+const PAGE_SIZE = 10_000;
+/** Folders start expanded if there are at most this many files, or ten times as many with a filter. */
+const EXPAND_LIMIT = 60;
 
 /** @param {OpenSession} session @param {AbortSignal} signal @returns {Tab} */
 export function files(session, signal) {
   const filter = h("input", { type: "search", placeholder: "Filter by name or glob", ariaLabel: "Filter files" });
   const [list, viewer] = [
     h("nav", { className: "scroll paths", ariaLabel: "Files" }),
-    h("div", "scroll", empty("Choose a file")),
+    h("div", "scroll", emptyState("Choose a file")),
   ];
-  let [most, chosen, seen] = [PAGE, "", -1];
-  /** What the person has chosen for a folder. @type {Map<string, boolean>} */
-  const unfolded = new Map();
+  let [limit, selected, shownCheckpoint] = [PAGE_SIZE, "", -1];
+  /** Whether each folder that the user has clicked is expanded. @type {Map<string, boolean>} */
+  const expanded = new Map();
 
   /** @param {string} path */
   const show = async (path) => {
-    chosen = path;
+    selected = path;
     for (const item of list.querySelectorAll("button")) item.ariaCurrent = item.title === path ? "true" : null;
-    const [lines, rest, colour] = [h("div", "lines"), h("div"), colouring(path)];
+    const [lines, footer, highlight] = [h("div", "lines"), h("div"), highlighter(path)];
     let text = "";
     /** @param {string} [cursor] */
     const read = async (cursor) => {
@@ -31,33 +32,33 @@ export function files(session, signal) {
       const numbered = text
         .replace(/\n$/, "")
         .split("\n")
-        .map((line, at) => h("div", "line", h("i", {}, String(at + 1)), h("span", {}, colour(line))));
+        .map((line, index) => h("div", "line", h("i", {}, String(index + 1)), h("span", {}, highlight(line))));
       fill(lines, base64 ? h("img", { src: `data:${mime_type};base64,${base64}`, alt: path }) : numbered);
-      fill(rest, next_cursor && button("Show more", () => read(next_cursor), "quiet"));
+      fill(footer, next_cursor && button("Show more", () => read(next_cursor), "quiet"));
     };
     const shown = await read().then(
-      () => [h("h2", "path", path), lines, rest],
+      () => [h("h2", "path", path), lines, footer],
       (error) =>
-        empty(
+        emptyState(
           "This file cannot be shown",
-          error.code === "not_text" ? "It is neither text nor a picture." : messageOf(error),
+          error instanceof Failure && error.code === "not_text" ? "It is neither text nor an image." : messageOf(error),
         ),
     );
-    if (chosen === path) fill(viewer, shown);
+    if (selected === path) fill(viewer, shown);
   };
-  /** @param {string[]} paths all under `parent` @param {boolean} unfolds @returns {Child} */
-  const tree = (paths, unfolds, parent = "") => {
+  /** @param {string[]} paths all under `parent` @param {boolean} expandByDefault @returns {Child} */
+  const tree = (paths, expandByDefault, parent = "") => {
     const groups = Map.groupBy(paths, (path) => path.slice(0, path.indexOf("/", parent.length) + 1));
     const folders = [...groups]
       .filter(([folder]) => folder)
       .map(([folder, inside]) => {
-        const [element, content] = [h("details", { open: unfolded.get(folder) ?? unfolds }), h("div")];
-        const drawInside = () => element.open && redraw(content, null, () => tree(inside, unfolds, folder));
+        const [element, content] = [h("details", { open: expanded.get(folder) ?? expandByDefault }), h("div")];
+        const drawInside = () => element.open && redraw(content, null, () => tree(inside, expandByDefault, folder));
         element.ontoggle = drawInside;
         drawInside();
         const name = h(
           "summary",
-          { onclick: () => unfolded.set(folder, !element.open) },
+          { onclick: () => expanded.set(folder, !element.open) },
           folder.slice(parent.length, -1),
         );
         return fill(element, name, content);
@@ -69,13 +70,13 @@ export function files(session, signal) {
         ?.map((path) =>
           h(
             "button",
-            { title: path, ariaCurrent: path === chosen ? "true" : null, onclick: () => show(path) },
+            { title: path, ariaCurrent: path === selected ? "true" : null, onclick: () => show(path) },
             path.slice(parent.length),
           ),
         ),
     ];
   };
-  const load = serial(async () => {
+  const load = serialized(async () => {
     const glob = /[*?[{]|^$/.test(filter.value) ? filter.value : `{**/*${filter.value}*,**/*${filter.value}*/**}`;
     try {
       /** @type {string[]} */
@@ -83,31 +84,31 @@ export function files(session, signal) {
       /** @type {string | undefined} */
       let cursor;
       do {
-        /** @type {Results["list_files"]} */
-        const page = await session.call("list_files", { glob, cursor, limit: PAGE }, signal);
+        /** @type {Output<"list_files">} */
+        const page = await session.call("list_files", { glob, cursor, limit: PAGE_SIZE }, signal);
         paths.push(...page.files);
         cursor = page.next_cursor;
-      } while (cursor && paths.length < most);
+      } while (cursor && paths.length < limit);
       redraw(list, [paths, cursor], () =>
         paths.length
           ? [
-              tree(paths, paths.length <= (glob ? 10 * FEW : FEW)),
-              cursor && button("Show more", () => ((most += PAGE), load()), "quiet"),
+              tree(paths, paths.length <= (glob ? 10 * EXPAND_LIMIT : EXPAND_LIMIT)),
+              cursor && button("Show more", () => ((limit += PAGE_SIZE), load()), "quiet"),
             ]
-          : empty(glob ? "No file matches" : "No files", "What .gitignore names is left out."),
+          : emptyState(glob ? "No file matches" : "No files", "Files that match .gitignore are not listed."),
       );
     } catch (error) {
-      redraw(list, messageOf(error), () => empty("No files", messageOf(error)));
+      redraw(list, messageOf(error), () => emptyState("No files", messageOf(error)));
     }
   });
-  filter.oninput = () => (unfolded.clear(), load());
+  filter.oninput = () => (expanded.clear(), load());
 
   const update = () => {
     const latest = session.entries.findLast((entry) => entry.type === "checkpoint")?.seq ?? 0;
-    if (latest === seen) return;
-    seen = latest;
+    if (latest === shownCheckpoint) return;
+    shownCheckpoint = latest;
     void load();
-    if (chosen) void show(chosen);
+    if (selected) void show(selected);
   };
   return { element: h("div", "split", h("div", "stack", h("div", "tools", filter), list), viewer), update };
 }

@@ -1,35 +1,35 @@
-// The Markdown that models write, as elements. HTML in it stays text, and images become links.
+// Renders the Markdown that models write. HTML in it is shown as text, and images become links.
 
-import { colouring } from "./code.js";
+import { highlighter } from "./code.js";
 import { h } from "./dom.js";
 
 const ITEM = /^(\s*)([-*+]|\d{1,9}[.)])\s+/;
 const FENCE = /^\s*(`{3,}|~{3,})/;
 const RULE = /^\s*([-*_])(?: ?\1){2,}\s*$/;
 const HEADING = /^(#{1,6})\s+(.*)/;
-const DIVIDER = /^[\s|:]*-[\s|:-]*$/;
-// Each span is bounded, so that text full of lone marks still costs time in step with its length.
+const TABLE_DIVIDER = /^[\s|:]*-[\s|:-]*$/;
+// Each span has a maximum length, so that text full of unpaired markers still takes linear time.
 const INLINE =
   /(`{1,3})(?!`)(?<code>.{1,500}?)\1|\*\*(?<strong>\S.{0,500}?)\*\*|~~(?<del>\S.{0,500}?)~~|(?<!\w)([*_])(?<em>[^\s*_].{0,500}?)\5(?!\w)|!?\[(?<label>[^\]\n]{1,300})\]\((?<target>[^\s)]{1,2000})\)|(?<url>https?:\/\/[^\s<>]{0,2000}[^\s<>.,;:!?)'"])|\\(?<plain>[\\`*_[\]#|])/g;
-const DEEPEST = 12;
+const MAX_DEPTH = 12;
 
 /** @param {string} text @returns {Child[]} */
 function inline(text, depth = 0) {
   /** @type {Child[]} */
   const parts = [];
-  let at = 0;
-  for (const match of depth < DEEPEST ? text.matchAll(INLINE) : []) {
+  let position = 0;
+  for (const match of depth < MAX_DEPTH ? text.matchAll(INLINE) : []) {
     const { code, strong, del, em, label, target, url, plain } = match.groups ?? {};
     const inner = inline(strong ?? del ?? em ?? label ?? "", depth + 1);
     const href = target ?? url;
-    parts.push(text.slice(at, match.index));
+    parts.push(text.slice(position, match.index));
     if (href && /^(https?|mailto):/i.test(href))
       parts.push(h("a", { href, target: "_blank", rel: "noopener noreferrer" }, url ?? inner));
     else if (href) parts.push(inner);
     else parts.push(plain ?? (code ? h("code", {}, code) : h(strong ? "strong" : del ? "del" : "em", {}, inner)));
-    at = match.index + match[0].length;
+    position = match.index + match[0].length;
   }
-  return [parts, text.slice(at)];
+  return [parts, text.slice(position)];
 }
 
 /** @param {string} line */
@@ -41,63 +41,63 @@ const cells = (line) =>
 
 /** @param {string[]} lines @returns {Child[]} */
 function blocks(lines, depth = 0) {
-  const made = [];
-  let at = 0;
-  /** Passes the lines that `holds` for, and returns them. @param {(line: string) => unknown} holds */
-  const take = (holds) => {
-    const from = at;
-    while (at < lines.length && holds(lines[at])) at++;
-    return lines.slice(from, at);
+  const elements = [];
+  let position = 0;
+  /** Consumes and returns lines while `matches` is true. @param {(line: string) => unknown} matches */
+  const takeWhile = (matches) => {
+    const from = position;
+    while (position < lines.length && matches(lines[position])) position++;
+    return lines.slice(from, position);
   };
-  while (at < lines.length) {
-    const line = lines[at++];
+  while (position < lines.length) {
+    const line = lines[position++];
     const [fence, heading, item] = [FENCE, HEADING, ITEM].map((start) => start.exec(line));
     if (!line.trim()) continue;
     if (fence) {
-      const [colour, code] = [
-        colouring(line.slice(fence[0].length).trim()),
-        take((it) => !it.trim().startsWith(fence[1])),
+      const [highlight, code] = [
+        highlighter(line.slice(fence[0].length).trim()),
+        takeWhile((it) => !it.trim().startsWith(fence[1])),
       ];
-      made.push(
+      elements.push(
         h(
           "pre",
           { tabIndex: 0 },
           h(
             "code",
             {},
-            code.map((it) => [colour(it), "\n"]),
+            code.map((it) => [highlight(it), "\n"]),
           ),
         ),
       );
-      at++;
+      position++;
     } else if (heading) {
-      made.push(h(heading[1].length < 3 ? "h3" : "h4", {}, inline(heading[2])));
+      elements.push(h(heading[1].length < 3 ? "h3" : "h4", {}, inline(heading[2])));
     } else if (RULE.test(line)) {
-      made.push(h("hr"));
-    } else if (line.startsWith(">") && depth < DEEPEST) {
-      made.push(
+      elements.push(h("hr"));
+    } else if (line.startsWith(">") && depth < MAX_DEPTH) {
+      elements.push(
         h(
           "blockquote",
           {},
           blocks(
-            [line, ...take((it) => it.startsWith(">"))].map((it) => it.replace(/^> ?/, "")),
+            [line, ...takeWhile((it) => it.startsWith(">"))].map((it) => it.replace(/^> ?/, "")),
             depth + 1,
           ),
         ),
       );
-    } else if (item && depth < DEEPEST) {
+    } else if (item && depth < MAX_DEPTH) {
       const ordered = /\d/.test(item[2]);
       const list = ordered ? h("ol", { start: parseInt(item[2]) }) : h("ul");
-      at--;
-      for (let next; (next = ITEM.exec(lines[at] ?? "")) && /\d/.test(next[2]) === ordered;) {
+      position--;
+      for (let next; (next = ITEM.exec(lines[position] ?? "")) && /\d/.test(next[2]) === ordered;) {
         const [indent, first] = [
           next[0].length,
-          lines[at++]
+          lines[position++]
             .slice(next[0].length)
             .replace(/^\[ \] /, "☐ ")
             .replace(/^\[x\] /i, "☑ "),
         ];
-        const more = take((it) => !it.trim() || it.search(/\S/) > item[1].length + 1);
+        const more = takeWhile((it) => !it.trim() || it.search(/\S/) > item[1].length + 1);
         list.append(
           h(
             "li",
@@ -106,8 +106,8 @@ function blocks(lines, depth = 0) {
           ),
         );
       }
-      made.push(list);
-    } else if (line.includes("|") && lines[at]?.includes("|") && DIVIDER.test(lines[at])) {
+      elements.push(list);
+    } else if (line.includes("|") && lines[position]?.includes("|") && TABLE_DIVIDER.test(lines[position])) {
       /** @param {"th" | "td"} tag @param {string} row */
       const row = (tag, row) =>
         h(
@@ -115,22 +115,24 @@ function blocks(lines, depth = 0) {
           {},
           cells(row).map((cell) => h(tag, {}, inline(cell.trim()))),
         );
-      made.push(
+      elements.push(
         h(
           "table",
           {},
           row("th", line),
-          take((it) => it.includes("|"))
+          takeWhile((it) => it.includes("|"))
             .slice(1)
             .map((it) => row("td", it)),
         ),
       );
     } else {
-      const more = take((it) => it.trim() && ![FENCE, HEADING, ITEM, RULE, /^\s*[>|]/].some((start) => start.test(it)));
-      made.push(h("p", {}, inline([line, ...more].join("\n"))));
+      const more = takeWhile(
+        (it) => it.trim() && ![FENCE, HEADING, ITEM, RULE, /^\s*[>|]/].some((start) => start.test(it)),
+      );
+      elements.push(h("p", {}, inline([line, ...more].join("\n"))));
     }
   }
-  return made;
+  return elements;
 }
 
 /** @param {string} text */

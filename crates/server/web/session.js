@@ -1,22 +1,23 @@
-// One session: keeping its status and entries current, its header, and its tabs.
+// The view of one session. It keeps the status and entries current, and draws the header and tabs.
 
 import { Failure, call, follow, isTransient, repeat } from "./api.js";
 import { changes } from "./changes.js";
 import { conversation } from "./conversation.js";
 import { closeSession, forkSession, shareSession } from "./dialogs.js";
-import { button, empty, fill, h, isShortcut, messageOf, pause, redraw, serial } from "./dom.js";
+import { button, emptyState, fill, h, isShortcut, messageOf, redraw, serialized, sleep } from "./dom.js";
 import { files } from "./files.js";
-import { badge, placeOf } from "./rows.js";
+import { badge, locationOf } from "./rows.js";
 import { terminals } from "./terminals.js";
 import { usage } from "./usage.js";
 
 /** How many entries are loaded at a time. */
-const PAGE = 300;
-/** The status is also polled, since no entry tells of a terminal's end or of a turn's activity. */
+const PAGE_SIZE = 300;
+/** The status is also polled, because no entry reports a terminal's exit or a turn's activity. */
 const REFRESH_MS = 3000;
 const TABS = { conversation, changes, files, terminals, usage };
-/** Of the tools that the page calls, those that only a session's owner may, and those that a reader may. */
+/** The tools on this page that only the session's owner may call. @type {SessionTool[]} */
 const OWNER_TOOLS = ["session_fork", "session_apply", "session_close", "session_share"];
+/** The tools on this page that read access is enough for. @type {SessionTool[]} */
 const READER_TOOLS = ["session_diff", "list_files", "read_file"];
 
 /** @param {Identity} me @param {string} id @param {AbortSignal} signal @param {() => Promise<void>} listChanged */
@@ -31,7 +32,7 @@ export function sessionView(me, id, signal, listChanged) {
   let session;
   /** @type {Tab | undefined} */
   let tab;
-  let [wanted, tabEnd, scheduled] = ["conversation", new AbortController(), false];
+  let [tabName, tabController, scheduled] = ["conversation", new AbortController(), false];
 
   const draw = () => {
     scheduled = false;
@@ -45,22 +46,22 @@ export function sessionView(me, id, signal, listChanged) {
         "div",
         "title",
         h("h1", {}, owner !== me.name && h("span", {}, `${owner} / `), name),
-        h("p", { title: workspace }, placeOf(open.status)),
+        h("p", { title: workspace }, locationOf(open.status)),
       ),
       badge(open.status),
-      open.may("session_share") && button("Share", () => shareSession(open)),
-      open.may("session_fork") && !open.status.agent && button("Fork", () => forkSession(open)),
-      open.may("session_close") && button(closed ? "Delete" : "Close", () => closeSession(open).then(listChanged)),
+      open.mayCall("session_share") && button("Share", () => shareSession(open)),
+      open.mayCall("session_fork") && !open.status.agent && button("Fork", () => forkSession(open)),
+      open.mayCall("session_close") && button(closed ? "Delete" : "Close", () => closeSession(open).then(listChanged)),
     ]);
     const hadFocus = tabs.contains(document.activeElement);
-    redraw(tabs, [wanted, running], () =>
-      Object.keys(TABS).map((name, at) =>
+    redraw(tabs, [tabName, running], () =>
+      Object.keys(TABS).map((name, index) =>
         h(
           "a",
           {
-            title: `Key ${at + 1}`,
+            title: `Key ${index + 1}`,
             href: `#/${open.status.session_id}/${name}`,
-            ariaCurrent: name === wanted ? "page" : null,
+            ariaCurrent: name === tabName ? "page" : null,
           },
           name[0].toUpperCase() + name.slice(1),
           name === "terminals" && running > 0 && h("span", "count", String(running)),
@@ -70,8 +71,8 @@ export function sessionView(me, id, signal, listChanged) {
     if (hadFocus && !tabs.contains(document.activeElement))
       [...tabs.querySelectorAll("a")].find((it) => it.ariaCurrent)?.focus();
     if (!tab) {
-      const make = Object.entries(TABS).find(([name]) => name === wanted)?.[1] ?? conversation;
-      tab = make(open, AbortSignal.any([signal, tabEnd.signal]));
+      const createTab = Object.entries(TABS).find(([name]) => name === tabName)?.[1] ?? conversation;
+      tab = createTab(open, AbortSignal.any([signal, tabController.signal]));
       fill(body, tab.element);
     }
     tab.update();
@@ -81,14 +82,14 @@ export function sessionView(me, id, signal, listChanged) {
     scheduled = true;
   };
   /** @param {unknown} error */
-  const fail = (error) => {
+  const showFailure = (error) => {
     if (signal.aborted || isTransient(error)) return;
     session = undefined;
-    tabEnd.abort();
+    tabController.abort();
     const isGone = error instanceof Failure && error.code === "session_not_found";
     fill(
       element,
-      empty(
+      emptyState(
         "This session cannot be shown",
         isGone ? "It does not exist, or is not shared with you." : messageOf(error),
         h("a", { href: "#/" }, "All sessions"),
@@ -97,15 +98,15 @@ export function sessionView(me, id, signal, listChanged) {
   };
 
   /** @param {Status} status */
-  const begin = (status) => {
-    const after = Math.max(0, status.entry_count - PAGE);
+  const startFollowing = (status) => {
+    const after = Math.max(0, status.entry_count - PAGE_SIZE);
     /** @type {OpenSession} */
     const open = {
       status,
       entries: [],
-      speech: "",
+      liveText: "",
       call: (tool, input, signal) => call(tool, { ...input, session_id: status.session_id }, signal),
-      may: (tool) =>
+      mayCall: (tool) =>
         me.tools.includes(tool) &&
         (OWNER_TOOLS.includes(tool)
           ? open.status.access === "own"
@@ -114,9 +115,9 @@ export function sessionView(me, id, signal, listChanged) {
       async loadEarlier() {
         const [first, earlier] = [open.entries[0].seq, /** @type {Entry[]} */ ([])];
         /** @type {number | undefined} */
-        let after = Math.max(0, first - 1 - PAGE);
+        let after = Math.max(0, first - 1 - PAGE_SIZE);
         while (after !== undefined && after < first - 1) {
-          /** @type {Results["session_history"]} */
+          /** @type {Output<"session_history">} */
           const page = await open.call("session_history", { after });
           earlier.push(...page.entries.filter((entry) => entry.seq < first));
           after = page.next_after;
@@ -128,26 +129,26 @@ export function sessionView(me, id, signal, listChanged) {
     follow(status.session_id, after, signal, {
       entry(entry) {
         open.entries.push(entry);
-        if (["reply", "turn_ended", "turn_resumed"].includes(entry.type)) open.speech = "";
-        if (entry.seq > open.status.entry_count) refresh().catch(fail);
+        if (["reply", "turn_ended", "turn_resumed"].includes(entry.type)) open.liveText = "";
+        if (entry.seq > open.status.entry_count) refresh().catch(showFailure);
         drawSoon();
       },
       text({ first, text }) {
-        open.speech = first ? text : open.speech + text;
+        open.liveText = first ? text : open.liveText + text;
         drawSoon();
       },
-    }).catch(fail);
+    }).catch(showFailure);
     return open;
   };
-  const refresh = serial(async () => {
+  const refresh = serialized(async () => {
     const status = await call("session_status", { session_id: session?.status.session_id ?? id }, signal);
     const changed = !session || badge(session.status).className !== badge(status).className;
-    session ??= begin(status);
+    session ??= startFollowing(status);
     session.status = status;
     drawSoon();
     if (changed) await listChanged();
   });
-  repeat(signal, () => refresh().then(() => pause(REFRESH_MS))).catch(fail);
+  repeat(signal, () => refresh().then(() => sleep(REFRESH_MS))).catch(showFailure);
 
   addEventListener(
     "keydown",
@@ -159,9 +160,9 @@ export function sessionView(me, id, signal, listChanged) {
   );
 
   const showTab = (name = "conversation") => {
-    if (name === wanted) return;
-    tabEnd.abort();
-    [wanted, tab, tabEnd] = [name, undefined, new AbortController()];
+    if (name === tabName) return;
+    tabController.abort();
+    [tabName, tab, tabController] = [name, undefined, new AbortController()];
     draw();
   };
   return { element, showTab };

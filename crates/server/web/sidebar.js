@@ -1,11 +1,11 @@
-// The live list of sessions, its search, and who is signed in.
+// The sidebar: the live list of sessions, the search box, and the signed-in user.
 
 import { call, repeat, signOut } from "./api.js";
 import { newSession } from "./dialogs.js";
-import { ago, button, complain, empty, h, isShortcut, pause, redraw, serial } from "./dom.js";
+import { ago, button, emptyState, h, isShortcut, redraw, serialized, showError, sleep } from "./dom.js";
 import { listSessions, sessionRows } from "./rows.js";
 
-const PAGE = 50;
+const PAGE_SIZE = 50;
 const REFRESH_MS = 1500;
 const HIDDEN_REFRESH_MS = 10_000;
 
@@ -21,44 +21,47 @@ export function sidebar(me, signal) {
   const search = h("input", { type: "search", placeholder: "Search", ariaLabel: "Search sessions" });
   const closed = h("input", { type: "checkbox" });
   const list = h("nav", { className: "rows", ariaLabel: "Sessions" });
-  const opens = me.tools.includes("session_new");
-  let [most, current] = [PAGE, ""];
+  const canCreate = me.tools.includes("session_new");
+  let [limit, current] = [PAGE_SIZE, ""];
   /** @type {{rows: Row[], more: boolean} | undefined} */
-  let found;
+  let listing;
 
   const draw = () => {
-    if (!found) return;
-    const { rows, more } = found;
+    if (!listing) return;
+    const { rows, more } = listing;
     const focused = list.contains(document.activeElement) && document.activeElement?.getAttribute("href");
-    const none = () =>
+    const placeholder = () =>
       search.value
-        ? empty("Nothing matches", "Search looks in names, owners and folders.")
-        : empty(
+        ? emptyState("Nothing matches", "Search looks in names, owners and folders.")
+        : emptyState(
             "No sessions yet",
-            opens
+            canCreate
               ? ["Press New, or run ", h("code", {}, "wharf new"), " in a folder."]
               : "Sessions that others share with you appear here.",
           );
-    const lines = rows.map((row) => ({ ...row, updated_at: ago(row.updated_at) }));
-    redraw(list, [lines, more, current, !search.value], () =>
+    const rowStates = rows.map((row) => ({ ...row, updated_at: ago(row.updated_at) }));
+    redraw(list, [rowStates, more, current, !search.value], () =>
       rows.length
-        ? [sessionRows(rows, me.name, current), more && button("Show more", () => ((most += PAGE), refresh()), "quiet")]
-        : none(),
+        ? [
+            sessionRows(rows, me.name, current),
+            more && button("Show more", () => ((limit += PAGE_SIZE), refresh()), "quiet"),
+          ]
+        : placeholder(),
     );
     if (focused) [...list.querySelectorAll("a")].find((row) => row.getAttribute("href") === focused)?.focus();
     const waiting = rows.filter((row) => row.pending_approval).length;
     document.title = waiting ? `(${waiting}) Wharf` : "Wharf";
   };
-  const refresh = serial(async () => {
-    found = await listSessions(call, { search: search.value.trim(), include_closed: closed.checked }, most);
+  const refresh = serialized(async () => {
+    listing = await listSessions(call, { search: search.value.trim(), include_closed: closed.checked }, limit);
     draw();
   });
   search.oninput = closed.onchange = () => {
-    most = PAGE;
-    refresh().catch(complain);
+    limit = PAGE_SIZE;
+    refresh().catch(showError);
   };
-  repeat(signal, () => refresh().then(() => pause(REFRESH_MS))).catch((error) => signal.aborted || complain(error));
-  // The title counts approvals, which matters most in a tab that is out of sight.
+  repeat(signal, () => refresh().then(() => sleep(REFRESH_MS))).catch((error) => signal.aborted || showError(error));
+  // A hidden tab still polls, slowly, because its title shows the number of pending approvals.
   const timer = setInterval(() => document.hidden && refresh().catch(() => {}), HIDDEN_REFRESH_MS);
   signal.onabort = () => clearInterval(timer);
 
@@ -69,7 +72,7 @@ export function sidebar(me, signal) {
       "header",
       "bar",
       h("a", { className: "brand", href: "#/" }, h("img", { src: "/web/icon.svg", alt: "" }), "Wharf"),
-      opens && button("New", () => newSession(me), "primary"),
+      canCreate && button("New", () => newSession(me), "primary"),
     ),
     h("search", {}, h("div", "field", search, h("kbd", {}, "/")), h("label", {}, closed, "Closed")),
     list,
@@ -84,11 +87,11 @@ export function sidebar(me, signal) {
   addEventListener(
     "keydown",
     (event) => {
-      const stops = [search, ...list.querySelectorAll("a")];
+      const focusable = [search, ...list.querySelectorAll("a")];
       const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
       if (!step || !(document.activeElement === document.body || element.contains(document.activeElement))) return;
       event.preventDefault();
-      stops[stops.findIndex((stop) => stop === document.activeElement) + step]?.focus();
+      focusable[focusable.findIndex((item) => item === document.activeElement) + step]?.focus();
     },
     { signal },
   );

@@ -1,18 +1,18 @@
-// The session's terminals and running commands, live, to watch and to type in.
+// The Terminals tab: live views of the session's terminals and running commands, with keyboard input.
 
 import { repeat } from "./api.js";
-import { button, complain, empty, fill, h, isAtEnd, pause, redraw, serial } from "./dom.js";
-import { keyBytes, pasteBytes, picture } from "./screen.js";
+import { button, emptyState, fill, h, isAtEnd, redraw, serialized, showError, sleep } from "./dom.js";
+import { drawFrame, keyBytes, pasteBytes } from "./screen.js";
 
-/** Keeps a flood of output within a member's quota of requests. */
+/** The delay between frames, so that a flood of output does not use up a member's request quota. */
 const FRAME_MS = 40;
-/** More would stall the page. */
+/** The most scrollback to show. More would make the page unresponsive. */
 const SHOWN_CHARACTERS = 300_000;
-/** In pixels, both sides of `.terminal` together. */
+/** The padding of `.terminal` in pixels, on both sides together. */
 const PADDING = 24;
-/** The width of a cell is measured on this many. */
+/** How many characters are measured to find the width of one cell. */
 const SAMPLE_CELLS = 20;
-/** What a phone's keyboard lacks. */
+/** Buttons for the keys that a phone's keyboard lacks. */
 const TOUCH_KEYS = {
   Esc: "Escape",
   Tab: "Tab",
@@ -25,7 +25,7 @@ const TOUCH_KEYS = {
 };
 
 /**
- * What a program has printed, with what has scrolled off its screen.
+ * Shows a program's output, including the lines that have scrolled off its screen.
  * @param {OpenSession} session @param {TerminalRow} terminal @param {AbortSignal} signal
  */
 function scrollback(session, { terminal_id }, signal) {
@@ -36,7 +36,7 @@ function scrollback(session, { terminal_id }, signal) {
     let cursor = "start";
     let all = "";
     while (cursor) {
-      /** @type {Results["terminal_read"]} */
+      /** @type {Output<"terminal_read">} */
       const { output, next_cursor } = await session.call("terminal_read", { terminal_id, cursor }, signal);
       all += output ?? "";
       cursor = output && next_cursor !== cursor ? next_cursor : undefined;
@@ -44,29 +44,29 @@ function scrollback(session, { terminal_id }, signal) {
     fill(text, all.length > SHOWN_CHARACTERS && "[Earlier output is left out]\n", all.slice(-SHOWN_CHARACTERS));
     element.scrollTop = element.scrollHeight;
   };
-  read().catch((error) => signal.aborted || complain(error));
+  read().catch((error) => signal.aborted || showError(error));
   return element;
 }
 
 /** @param {OpenSession} session @param {TerminalRow} terminal @param {AbortSignal} signal */
-function live(session, { terminal_id, interactive }, signal) {
+function liveScreen(session, { terminal_id, interactive }, signal) {
   const keys = h("textarea", {
     ariaLabel: "Terminal input. Shift-Tab leaves it.",
     autocapitalize: "off",
     spellcheck: false,
   });
   const [screen, cell] = [h("div", "screen"), h("span", "cell", "0".repeat(SAMPLE_CELLS))];
-  const canType = interactive && session.may("terminal_send");
+  const canType = interactive && session.mayCall("terminal_send");
   const element = h("div", "terminal", screen, cell, canType && keys);
   let [typed, state, after] = ["", "", 0];
 
-  const flush = serial(async () => {
+  const flush = serialized(async () => {
     const input = [...new TextEncoder().encode(typed)];
     typed = "";
-    // The size goes with the input, so that a person who only watches resizes nothing.
+    // The size is sent only with input, so that a user who only watches does not resize the terminal.
     const { width, height } = cell.getBoundingClientRect();
-    const fit = (/** @type {number} */ cells, /** @type {number} */ most) =>
-      Math.max(2, Math.min(most, Math.floor(cells)));
+    const fit = (/** @type {number} */ cells, /** @type {number} */ max) =>
+      Math.max(2, Math.min(max, Math.floor(cells)));
     const rows = fit((element.clientHeight - PADDING) / height, 200);
     const cols = fit(((element.clientWidth - PADDING) * SAMPLE_CELLS) / width, 500);
     await session.call("terminal_type", { terminal_id, input, rows, cols });
@@ -74,7 +74,7 @@ function live(session, { terminal_id, interactive }, signal) {
   /** @param {string} bytes */
   const type = (bytes) => {
     typed += bytes;
-    flush().catch(complain);
+    flush().catch(showError);
   };
   keys.onkeydown = (event) => {
     const bytes = event.isComposing ? undefined : keyBytes(event, state);
@@ -104,36 +104,36 @@ function live(session, { terminal_id, interactive }, signal) {
       label,
     ),
   );
-  const pad = h("div", "keypad", touchKeys);
+  const keypad = h("div", "keypad", touchKeys);
   element.onclick = () => getSelection()?.isCollapsed && keys.focus();
 
-  const over = new AbortController();
-  repeat(AbortSignal.any([signal, over.signal]), async (signal) => {
+  const exited = new AbortController();
+  repeat(AbortSignal.any([signal, exited.signal]), async (signal) => {
     if (!interactive) {
       const { screen: text, running } = await session.call("terminal_read", { terminal_id }, signal);
-      const follows = isAtEnd(element);
+      const wasAtEnd = isAtEnd(element);
       redraw(screen, text, () => text);
-      if (follows) element.scrollTop = element.scrollHeight;
-      return running ? pause(500) : over.abort();
+      if (wasAtEnd) element.scrollTop = element.scrollHeight;
+      return running ? sleep(500) : exited.abort();
     }
     const { frame, ended } = await session.call("terminal_view", { terminal_id, after }, signal);
     if (frame) [after, state] = [frame.number, frame.state];
-    if (ended ?? frame) fill(screen, ended ?? (frame && picture(frame)));
-    if (!ended) return pause(FRAME_MS);
-    over.abort();
+    if (ended ?? frame) fill(screen, ended ?? (frame && drawFrame(frame)));
+    if (!ended) return sleep(FRAME_MS);
+    exited.abort();
     keys.remove();
-    pad.remove();
+    keypad.remove();
   }).catch((error) => signal.aborted || fill(screen, error.message));
-  return [element, canType && pad];
+  return [element, canType && keypad];
 }
 
 /** @param {OpenSession} session @param {AbortSignal} signal @returns {Tab} */
 export function terminals(session, signal) {
   const [tools, body] = [h("div", "tools"), h("div", "view")];
-  let [chosen, showsScrollback, watching] = ["", false, new AbortController()];
+  let [selected, showsScrollback, viewController] = ["", false, new AbortController()];
 
   const open = async () => {
-    chosen = (await session.call("terminal_open")).terminal_id;
+    selected = (await session.call("terminal_open", {})).terminal_id;
     showsScrollback = false;
     await session.refresh();
     update();
@@ -141,8 +141,8 @@ export function terminals(session, signal) {
   };
   const update = () => {
     const all = session.status.terminals;
-    const shown = all.find((it) => it.terminal_id === chosen) ?? all.findLast((it) => it.running) ?? all.at(-1);
-    chosen ||= shown?.terminal_id ?? "";
+    const shown = all.find((it) => it.terminal_id === selected) ?? all.findLast((it) => it.running) ?? all.at(-1);
+    selected ||= shown?.terminal_id ?? "";
     /** @param {TerminalRow} it */
     const chip = (it) =>
       h(
@@ -151,12 +151,13 @@ export function terminals(session, signal) {
           className: "chip",
           title: `${it.terminal_id}: ${it.command}`,
           ariaCurrent: it === shown ? "true" : null,
-          onclick: () => ((chosen = it.terminal_id), update()),
+          onclick: () => ((selected = it.terminal_id), update()),
         },
         h("span", `dot ${it.running ? "done" : "closed"}`),
         h("code", {}, it.command),
       );
-    const close = () => session.call("terminal_close", { terminal_id: shown?.terminal_id }).then(session.refresh);
+    /** @param {TerminalRow} terminal */
+    const close = ({ terminal_id }) => session.call("terminal_close", { terminal_id }).then(session.refresh);
     const toggle = () => ((showsScrollback = !showsScrollback), update());
     redraw(tools, [all, shown, showsScrollback], () => [
       all.map(chip),
@@ -164,16 +165,16 @@ export function terminals(session, signal) {
         "div",
         "actions",
         shown && button(showsScrollback ? "Live screen" : "Scrollback", toggle),
-        shown && session.may("terminal_close") && button("End", close, "danger"),
-        session.may("terminal_open") && button("New terminal", open),
+        shown && session.mayCall("terminal_close") && button("End", () => close(shown), "danger"),
+        session.mayCall("terminal_open") && button("New terminal", open),
       ),
     ]);
     redraw(body, [shown?.terminal_id, showsScrollback], () => {
-      watching.abort();
-      watching = new AbortController();
+      viewController.abort();
+      viewController = new AbortController();
       return shown
-        ? (showsScrollback ? scrollback : live)(session, shown, AbortSignal.any([signal, watching.signal]))
-        : empty("No terminals", "Shells, dev servers and long commands appear here, and outlive restarts.");
+        ? (showsScrollback ? scrollback : liveScreen)(session, shown, AbortSignal.any([signal, viewController.signal]))
+        : emptyState("No terminals", "Shells, dev servers and long commands appear here, and outlive restarts.");
     });
   };
   return { element: h("div", "stack", tools, body), update };

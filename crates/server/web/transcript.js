@@ -1,36 +1,36 @@
-// A session's entries as a conversation, with each tool call folded to a line.
+// Shows a session's entries as a conversation, with each tool call collapsed to one line.
 
-import { counted, fill, h } from "./dom.js";
+import { fill, h, pluralize } from "./dom.js";
 import { markdown } from "./markdown.js";
 
-/** The arguments that can stand for a call, the most telling first. */
-const TELLING = ["title", "command", "args", "pattern", "path", "from", "terminal_id"];
-/** Marks that reverse the direction of text, which would let a command read as another. */
-const REORDERING = /[\u202a-\u202e\u2066-\u2069]/g;
-const ENDINGS = new Map(
+/** The arguments that can summarise a call, the most informative first. */
+const SUMMARY_ARGUMENTS = ["title", "command", "args", "pattern", "path", "from", "terminal_id"];
+/** Unicode bidirectional controls. They are escaped, because they can disguise a command as another. */
+const BIDI_CONTROLS = /[\u202a-\u202e\u2066-\u2069]/g;
+const STOP_LABELS = new Map(
   Object.entries({
     cancelled: "Cancelled",
     interrupted: "Interrupted",
     error: "Failed",
     refusal: "The model refused",
-    max_steps: "Stopped at the limit of steps",
-    max_tokens: "Stopped at the limit of tokens",
+    max_steps: "Stopped at the step limit",
+    max_tokens: "Stopped at the token limit",
   }),
 );
 
 /** @param {unknown} value */
 const asText = (value) =>
   (typeof value === "string" ? value : JSON.stringify(value, null, 2)).replace(
-    REORDERING,
-    (mark) => `\\u${mark.charCodeAt(0).toString(16)}`,
+    BIDI_CONTROLS,
+    (control) => `\\u${control.charCodeAt(0).toString(16)}`,
   );
 
-/** What says most about a call, in a line. @param {Fields} input */
-export const subjectOf = (input) =>
-  asText([TELLING.map((name) => input[name]).find(Boolean) ?? ""].flat().join(" ").slice(0, 300));
+/** A call's most informative argument, on one line. @param {Fields} input */
+export const callSummary = (input) =>
+  asText([SUMMARY_ARGUMENTS.map((name) => input[name]).find(Boolean) ?? ""].flat().join(" ").slice(0, 300));
 
 /** @param {string} text @returns {Fields} */
-function parsed(text) {
+function parseFields(text) {
   try {
     return { ...JSON.parse(text) };
   } catch {
@@ -38,26 +38,26 @@ function parsed(text) {
   }
 }
 
-/** All of a call's arguments, with an edit as its lines. @param {Fields} input */
+/** All of a call's arguments. An edit's old and new text are coloured as in a diff. @param {Fields} input */
 export function callDetails(input) {
-  const tones = new Map([
+  const classes = new Map([
     ["old_text", "removed"],
     ["new_text", "added"],
   ]);
   return h(
     "dl",
     "fields",
-    Object.entries(input).map(([name, value]) => [h("dt", {}, name), h("dd", tones.get(name) ?? "", asText(value))]),
+    Object.entries(input).map(([name, value]) => [h("dt", {}, name), h("dd", classes.get(name) ?? "", asText(value))]),
   );
 }
 
-/** A line for an entry that is neither a message nor a call, if it is worth one. @param {Entry} entry */
-function remark(entry) {
+/** The note to show for an entry, apart from its messages and calls, if it has one. @param {Entry} entry */
+function noteFor(entry) {
   switch (entry.type) {
     case "notice":
       return entry.through === 0 && entry.text;
     case "reply":
-      return [entry.fell_back && `The fallback answered after ${entry.fell_back}`, ...(entry.warnings ?? [])]
+      return [entry.fell_back && `The fallback model answered after ${entry.fell_back}`, ...(entry.warnings ?? [])]
         .filter(Boolean)
         .join(" ");
     case "compacted":
@@ -65,9 +65,9 @@ function remark(entry) {
     case "turn_resumed":
       return "Resumed after a restart";
     case "restore_started":
-      return entry.to ? `${entry.by} rewound the session` : `${entry.by} applied the changes`;
+      return entry.purpose === "rewind" ? `${entry.by} rewound the session` : `${entry.by} applied the changes`;
     case "restore_finished":
-      return entry.error && `That failed: ${entry.error}`;
+      return entry.error && `The rewind or apply failed: ${entry.error}`;
     case "shared":
       return entry.access === "none"
         ? `${entry.by} stopped sharing with ${entry.with}`
@@ -80,17 +80,18 @@ function remark(entry) {
 }
 
 /**
- * Which entries rewinds have taken back. A rewind that was itself taken back counts for nothing.
+ * Returns a test for whether a rewind has undone an entry. A rewind that failed, or that a later
+ * rewind undid, is ignored.
  * @param {Entry[]} entries
  */
-function undone(entries) {
+function undoneTest(entries) {
   /** @type {number[][]} */
   const spans = [];
   let failed = false;
   for (const entry of entries.toReversed()) {
     if (entry.type === "restore_finished") failed = Boolean(entry.error);
-    if (entry.type !== "restore_started" || !entry.to || failed || entry.seq >= (spans.at(-1)?.[0] ?? Infinity))
-      continue;
+    if (entry.type !== "restore_started" || entry.purpose !== "rewind") continue;
+    if (failed || entry.seq >= (spans.at(-1)?.[0] ?? Infinity)) continue;
     spans.push([Number(entry.to.split("_")[1]), entry.seq]);
   }
   return (/** @type {number} */ seq) => spans.some(([from, to]) => from <= seq && seq < to);
@@ -98,48 +99,48 @@ function undone(entries) {
 
 export class Transcript {
   #log = h("div", { className: "entries", role: "log" });
-  #live = h("div", "speech");
+  #live = h("div", "live-text");
   element = h("div", {}, this.#log, this.#live);
   /** The calls that have no outcome yet. @type {Map<string, HTMLElement>} */
   #calls = new Map();
-  /** The entry that each element shows. @type {WeakMap<Element, number>} */
-  #sources = new WeakMap();
-  /** The call that last asked for approval. */
-  #asking = "";
-  #first = 0;
-  #last = 0;
-  #spoken = "";
+  /** The `seq` of the entry that each element shows. @type {WeakMap<Element, number>} */
+  #seqs = new WeakMap();
+  /** The id of the call that most recently needed approval. */
+  #approvalCallId = "";
+  #firstSeq = 0;
+  #lastSeq = 0;
+  #shownLiveText = "";
 
-  /** Adds what is new. @param {Entry[]} entries @param {string} speech */
-  show(entries, speech = "") {
-    if (entries[0]?.seq !== this.#first) {
-      [this.#first, this.#last] = [entries[0]?.seq, 0];
+  /** Appends the entries that are not shown yet. @param {Entry[]} entries @param {string} liveText */
+  show(entries, liveText = "") {
+    if (entries[0]?.seq !== this.#firstSeq) {
+      [this.#firstSeq, this.#lastSeq] = [entries[0]?.seq, 0];
       fill(this.#log);
     }
-    const news = entries.filter((entry) => entry.seq > this.#last);
-    for (const entry of news) {
-      this.#last = entry.seq;
+    const added = entries.filter((entry) => entry.seq > this.#lastSeq);
+    for (const entry of added) {
+      this.#lastSeq = entry.seq;
       this.#add(entry);
     }
-    if (news.some((entry) => entry.type === "restore_finished")) {
-      const isUndone = undone(entries);
+    if (added.some((entry) => entry.type === "restore_finished")) {
+      const isUndone = undoneTest(entries);
       for (const element of this.#log.children)
-        element.classList.toggle("undone", isUndone(this.#sources.get(element) ?? 0));
+        element.classList.toggle("undone", isUndone(this.#seqs.get(element) ?? 0));
     }
-    if (speech !== this.#spoken) fill(this.#live, speech && markdown(speech));
-    this.#spoken = speech;
+    if (liveText !== this.#shownLiveText) fill(this.#live, liveText && markdown(liveText));
+    this.#shownLiveText = liveText;
   }
 
   /** @param {Element} element */
   #append(element) {
-    this.#sources.set(element, this.#last);
+    this.#seqs.set(element, this.#lastSeq);
     this.#log.append(element);
   }
 
   /** @param {Entry} entry */
   #add(entry) {
-    const said = remark(entry);
-    if (said) this.#append(h("p", "remark", said));
+    const remark = noteFor(entry);
+    if (remark) this.#append(h("p", "remark", remark));
     switch (entry.type) {
       case "turn_started":
       case "steered": {
@@ -160,43 +161,43 @@ export class Transcript {
       case "reply":
         return entry.parts.forEach((part) => {
           if (part.type === "text" && part.text.trim()) this.#append(markdown(part.text));
-          if (part.type === "tool_call") this.#call(part.id, part.name, parsed(part.arguments));
+          if (part.type === "tool_call") this.#addCall(part.id, part.name, parseFields(part.arguments));
         });
       case "tool_started":
-        return entry.call_id ?? this.#call(String(entry.seq), entry.tool, entry.arguments, entry.by);
+        return entry.call_id ?? this.#addCall(String(entry.seq), entry.tool, entry.arguments, entry.by);
       case "approval_requested":
-        this.#asking = entry.call_id;
-        return this.#mark(this.#asking, "waiting");
+        this.#approvalCallId = entry.call_id;
+        return this.#setCallState(this.#approvalCallId, "waiting");
       case "approval_decided": {
         const [note, decision] = [
-          this.#calls.get(this.#asking)?.querySelector(".by"),
+          this.#calls.get(this.#approvalCallId)?.querySelector(".by"),
           `${entry.allow ? "Allowed" : "Denied"} by ${entry.by}`,
         ];
-        this.#mark(this.#asking, "running");
+        this.#setCallState(this.#approvalCallId, "running");
         return note ? fill(note, decision) : this.#append(h("p", "remark", decision));
       }
       case "tool_finished": {
         const id = entry.call_id ?? String(entry.started);
-        const error = entry.is_error && /** @type {{message?: string} | undefined} */ (parsed(entry.text).error);
+        const error = entry.is_error && /** @type {Partial<ErrorBody>} */ (parseFields(entry.text)).error;
         const image =
           entry.image &&
           h("img", { src: `data:${entry.image.mime_type};base64,${entry.image.base64}`, alt: "The result" });
         this.#calls
           .get(id)
           ?.append(image || h("pre", { className: "result", tabIndex: 0 }, (error && error.message) || entry.text));
-        return this.#settle(id, entry.is_error ? "failed" : "done");
+        return this.#finishCall(id, entry.is_error ? "failed" : "done");
       }
       case "turn_ended": {
-        // A direct call, whose id is its entry's number, outlives the turn.
-        for (const id of this.#calls.keys()) if (!/^\d+$/.test(id)) this.#settle(id, "closed");
-        const short =
+        // Close the turn's unfinished calls. A numeric id belongs to a direct call, which may still be running.
+        for (const id of this.#calls.keys()) if (!/^\d+$/.test(id)) this.#finishCall(id, "closed");
+        const earlyStop =
           entry.stop_reason !== "end_turn" &&
-          [ENDINGS.get(entry.stop_reason) ?? entry.stop_reason, entry.error].filter(Boolean).join(": ");
+          [STOP_LABELS.get(entry.stop_reason) ?? entry.stop_reason, entry.error].filter(Boolean).join(": ");
         return this.#append(
           h(
             "p",
             entry.error ? "ending bad" : "ending",
-            short || counted(entry.usage.input_tokens + entry.usage.output_tokens, "token"),
+            earlyStop || pluralize(entry.usage.input_tokens + entry.usage.output_tokens, "token"),
           ),
         );
       }
@@ -204,31 +205,31 @@ export class Transcript {
   }
 
   /** @param {string} id @param {string} tool @param {Fields} input @param {string} [by] */
-  #call(id, tool, input, by) {
+  #addCall(id, tool, input, by) {
     const line = h(
       "summary",
       {},
       h("span", "dot running"),
       h("b", {}, tool),
-      h("code", {}, subjectOf(input)),
+      h("code", {}, callSummary(input)),
       h("span", "by", by),
     );
-    const folded = h("details", "call", line, callDetails(input));
-    this.#calls.set(id, folded);
-    this.#append(folded);
+    const details = h("details", "call", line, callDetails(input));
+    this.#calls.set(id, details);
+    this.#append(details);
   }
 
-  /** @param {string} id @param {string} tone */
-  #mark(id, tone) {
+  /** @param {string} id @param {string} state */
+  #setCallState(id, state) {
     this.#calls
       .get(id)
       ?.querySelector(".dot")
-      ?.replaceWith(h("span", { className: `dot ${tone}`, role: "img", ariaLabel: tone }));
+      ?.replaceWith(h("span", { className: `dot ${state}`, role: "img", ariaLabel: state }));
   }
 
-  /** @param {string} id @param {string} tone */
-  #settle(id, tone) {
-    this.#mark(id, tone);
+  /** @param {string} id @param {string} state */
+  #finishCall(id, state) {
+    this.#setCallState(id, state);
     this.#calls.delete(id);
   }
 }

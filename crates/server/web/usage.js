@@ -1,6 +1,6 @@
-// The tokens that a session has used, in all and for each turn, and how it is set up.
+// The Usage tab: the tokens that a session has used, in total and for each turn, and its settings.
 
-import { button, empty, h, redraw } from "./dom.js";
+import { button, emptyState, h, redraw } from "./dom.js";
 
 /** @param {number} count */
 const number = (count) => count.toLocaleString("en");
@@ -14,25 +14,25 @@ export function usage(session) {
       session.entries.flatMap((entry) => (entry.type === "turn_started" ? [[entry.turn_id, entry]] : [])),
     );
     const turns = session.entries.filter((entry) => entry.type === "turn_ended").toReversed();
-    const most = Math.max(1, ...turns.map(({ usage }) => usage.input_tokens + usage.output_tokens));
+    const mostTokens = Math.max(1, ...turns.map(({ usage }) => usage.input_tokens + usage.output_tokens));
     const rows = turns.map(({ turn_id, usage, at }) => {
       const start = starts.get(turn_id);
-      const figures = [
+      const cells = [
         start ? `${Math.round((Date.parse(at) - Date.parse(start.at)) / 1000)} s` : "",
         number(usage.input_tokens),
         number(usage.output_tokens),
       ];
-      const share = h("progress", {
-        max: most,
+      const bar = h("progress", {
+        max: mostTokens,
         value: usage.input_tokens + usage.output_tokens,
-        ariaLabel: "Tokens, beside the largest turn's",
+        ariaLabel: "Tokens, relative to the largest turn",
       });
       return h(
         "tr",
         {},
         h("td", {}, start?.text.slice(0, 200) ?? turn_id),
-        figures.map((it) => h("td", {}, it)),
-        h("td", {}, share),
+        cells.map((it) => h("td", {}, it)),
+        h("td", {}, bar),
       );
     });
     const totals = {
@@ -73,7 +73,7 @@ export function usage(session) {
             ),
             rows,
           )
-        : empty("No turn has ended yet"),
+        : emptyState("No turn has ended yet"),
       session.entries[0]?.seq > 1 && button("Show earlier turns", session.loadEarlier, "quiet"),
     );
   };

@@ -10,10 +10,11 @@ use serde_json::Value;
 use super::Reply;
 use crate::ids::{ApprovalId, TurnId};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Entry {
     /// First on the line, so a search can read it without parsing the rest.
     pub seq: u64,
+    #[schemars(with = "String")]
     pub at: Timestamp,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub turn_id: Option<TurnId>,
@@ -44,7 +45,7 @@ impl Draft {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
     TurnStarted {
@@ -74,6 +75,7 @@ pub enum Event {
         tool: String,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         call_id: Option<String>,
+        #[schemars(with = "serde_json::Map<String, Value>")]
         arguments: Value,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         idempotency: Option<Idempotency>,
@@ -163,13 +165,14 @@ pub enum Share {
 }
 
 /// Changes of the session's own that a checkpoint failed to record.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Missed {
     /// The number that the checkpoint's entry would have had.
     pub due: u64,
     pub error: String,
     /// Each path, with the time until which the changes at and below it are the session's.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, String>")]
     pub changed: BTreeMap<String, Timestamp>,
     /// True if the session may have changed more, which cannot be told from what others did.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -194,14 +197,14 @@ impl Missed {
 }
 
 /// The intent to write files from checkpoints. `plan` names the list of them.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Restoring {
     pub plan: String,
     #[serde(flatten)]
     pub purpose: Purpose,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "purpose", rename_all = "snake_case")]
 pub enum Purpose {
     /// The conversation becomes the entries in these ranges, as it was before `to`.
@@ -221,7 +224,7 @@ impl Event {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ToolOutcome {
     pub text: String,
     pub is_error: bool,
@@ -235,7 +238,7 @@ pub struct ToolOutcome {
     pub file_versions: Vec<FileVersion>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FileVersion {
     /// Relative to the workspace, and free of links.
     pub path: String,
@@ -247,7 +250,7 @@ pub struct FileVersion {
     pub page: Option<Page>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Page {
     First,
@@ -255,13 +258,13 @@ pub enum Page {
     Last,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Image {
     pub mime_type: String,
     pub base64: String,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Idempotency {
     pub key: String,
     /// A hash of the tool and its arguments, to tell a repeat from a reuse of the key.

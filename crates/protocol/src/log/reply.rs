@@ -1,5 +1,6 @@
 //! A model's reply as it is stored, in terms that no one provider owns.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -8,7 +9,7 @@ use super::Usage;
 /// How many warnings a turn reports. The rest are only in its entries.
 const MOST_WARNINGS: usize = 5;
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Reply {
     pub provider: String,
     pub model: String,
@@ -37,7 +38,7 @@ pub struct Reply {
 }
 
 /// What the agent is told about its session, all of which can change between turns.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct PromptContext {
     pub workspace: String,
     pub date: String,
@@ -47,7 +48,7 @@ pub struct PromptContext {
     pub rules: Option<String>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct GaveUp {
     /// All the reasoning in the model's earlier replies.
@@ -68,7 +69,7 @@ pub struct GaveUp {
 }
 
 /// `native` holds what only the same provider and model can read, and goes back to them unchanged.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Part {
     Text {
@@ -82,7 +83,7 @@ pub enum Part {
     ToolCall(ToolCall),
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ToolCall {
     pub id: String,
     pub name: String,
@@ -92,7 +93,7 @@ pub struct ToolCall {
     pub native: Map<String, Value>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Finish {
     #[default]

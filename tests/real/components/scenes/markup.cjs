@@ -28,7 +28,7 @@ play(async ({ signedIn }) => {
     "model goes on",
     `${MARKUP}\n\n# ${MARKUP}\n\n| a |\n|---|\n| ${MARKUP} |\n\n\`\`\`\n${MARKUP}\n\`\`\`\n${links}`,
   );
-  await isText(".speech p", ".speech h3", ".speech td", ".speech pre");
+  await isText(".live-text p", ".live-text h3", ".live-text td", ".live-text pre");
   await ask("model goes on", null);
   await isText(".entries .markdown");
   assert.deepEqual(await page.locator(".entries a").evaluateAll((all) => all.map((it) => it.href)), [

@@ -24,7 +24,7 @@ play(async ({ signedIn }) => {
   await ask("model begins");
   await ask("model goes on", "Once upon a time, anew");
   await restart();
-  await sees(page.locator(".speech"), "Once upon a time, anew");
+  await sees(page.locator(".live-text"), "Once upon a time, anew");
   await ask("model goes on", null);
   await sees(page.getByRole("log"), "Once upon a time, anew");
   await misses(page, "Lost words");

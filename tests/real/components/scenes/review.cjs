@@ -17,7 +17,7 @@ play(async ({ signedIn }) => {
   await ask("model begins");
   await say(page, "Think aloud");
   await ask("model goes on", "Thinking");
-  await sees(page.locator(".speech"), "Thinking");
+  await sees(page.locator(".live-text"), "Thinking");
   await sees(page, "Cancel turn");
   await say(page, "Be brief");
   await sees(log, "steered");

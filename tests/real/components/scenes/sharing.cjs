@@ -11,7 +11,7 @@ play(async ({ newBrowser, signedIn }) => {
   await guest.goto(url);
   await guest.getByLabel("Token").fill("wrong");
   await press(guest, "Sign in");
-  await sees(guest, "does not take this token");
+  await sees(guest, "did not accept this token");
   await guest.getByLabel("Token").fill(await ask("wharf", ["token", "create", "bob"]));
   await press(guest, "Sign in");
   await sees(guest, "No sessions yet");

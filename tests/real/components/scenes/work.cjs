@@ -32,9 +32,9 @@ play(async ({ newBrowser }) => {
   await sees(page.locator(".approval"), "three");
   await press(page, "Allow");
   await ask("model goes on", "I have **changed** ");
-  await sees(page.locator(".speech strong"), "changed");
+  await sees(page.locator(".live-text strong"), "changed");
   await ask("model goes on", "it:\n\n- `two` is gone");
-  await sees(page.locator(".speech li code"), "two");
+  await sees(page.locator(".live-text li code"), "two");
   await ask("model goes on", null);
   await sees(page.locator(".session .badge"), "Idle");
   await sees(page.getByRole("log"), "is gone");
