@@ -153,7 +153,7 @@ fn all(store: &dyn Store) -> Result<Vec<SessionId>> {
 fn find(store: &dyn Store, wanted: &str) -> Result<SessionId> {
     let found = match SessionId::parse(wanted) {
         Some(id) => store.has(&id).then_some(id),
-        None => store.called(Principal::owner().name(), wanted)?,
+        None => store.resolve_name(Principal::owner().name(), wanted)?,
     };
     Ok(found
         .ok_or_else(|| Code::SessionNotFound.because(format!("there is no session {wanted:?}")))?)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::mpsc::Receiver;
-use wharfd_store::{News, Spoken};
+use wharfd_store::{LiveText, Notification};
 
 use crate::Host;
 use crate::session::{Session, Speech, State};
@@ -16,7 +16,7 @@ const SWEEP_EVERY: Duration = Duration::from_secs(1);
 const SPEAK_EVERY: Duration = Duration::from_millis(100);
 
 impl Host {
-    pub(crate) async fn attend_replicas(self: Arc<Self>, mut news: Receiver<News>) {
+    pub(crate) async fn attend_replicas(self: Arc<Self>, mut news: Receiver<Notification>) {
         let listen = async {
             while let Some(news) = news.recv().await {
                 self.hear(news).await;
@@ -32,11 +32,11 @@ impl Host {
     }
 
     /// Only sessions in use are kept level. Any other catches up at its next call.
-    async fn hear(&self, news: News) {
+    async fn hear(&self, news: Notification) {
         let changed = match news {
-            News::Changed(id) => Vec::from_iter(self.sessions.in_use(&id)),
-            News::Gap => self.sessions.all_in_use(),
-            News::Spoken(spoken) => {
+            Notification::Changed(id) => Vec::from_iter(self.sessions.in_use(&id)),
+            Notification::Gap => self.sessions.all_in_use(),
+            Notification::LiveText(spoken) => {
                 return self
                     .sessions
                     .get(&spoken.session)
@@ -60,13 +60,13 @@ impl Host {
             {
                 told = if told.0 == speech.draft { told } else { (speech.draft, 0) };
                 while let Some(rest) = speech.text.get(told.1..).filter(|rest| !rest.is_empty()) {
-                    let text = rest[..rest.floor_char_boundary(Spoken::LONGEST)].to_owned();
+                    let text = rest[..rest.floor_char_boundary(LiveText::LONGEST)].to_owned();
                     let (at, session) = (told.1, session.header.session_id.clone());
                     told.1 += text.len();
-                    pieces.push(Spoken {
+                    pieces.push(LiveText {
                         session,
                         step: (turn.id, turn.steps),
-                        draft: speech.draft,
+                        attempt: speech.draft,
                         at,
                         text,
                     });
@@ -75,7 +75,7 @@ impl Host {
             if !pieces.is_empty() {
                 let tell = self.with_store(move |store| {
                     store.replicas().iter().try_for_each(|others| {
-                        pieces.iter().try_for_each(|piece| others.tell(piece))
+                        pieces.iter().try_for_each(|piece| others.publish(piece))
                     })
                 });
                 // The reply's entry has all of it anyway.
@@ -89,7 +89,7 @@ impl Host {
 
 impl Session {
     /// Takes a piece of live text, if it follows on from what has been heard.
-    fn overhear(&self, Spoken { step, draft, at, text, .. }: &Spoken) {
+    fn overhear(&self, LiveText { step, attempt: draft, at, text, .. }: &LiveText) {
         self.state.send_if_modified(|State { summary, speech, .. }| {
             let is_current = summary.open_turn().is_some_and(|turn| (turn.id, turn.steps) == *step);
             if is_current && *at == 0 {

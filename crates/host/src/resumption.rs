@@ -17,7 +17,7 @@ pub(crate) fn resume(host: &Arc<Host>, session: &Arc<Session>) {
         let (task_host, session) = (host.clone(), session.clone());
         host.work.spawn(async move {
             match session.claim(|_| true).await? {
-                Claim::Anothers => Ok(()),
+                Claim::NotOurs => Ok(()),
                 Claim::Own | Claim::TakenOver => {
                     let chain = session.lock_among_replicas(chain).await?;
                     crate::tools::finish_restore(&task_host, &session, &chain).await

@@ -151,7 +151,7 @@ impl Session {
         is_due: impl FnOnce(&Summary) -> bool + Send + 'static,
     ) -> Result<Claim> {
         let claim = |log: Transaction| {
-            Ok(if is_due(log.summary()) { log.claim()? } else { Claim::Anothers })
+            Ok(if is_due(log.summary()) { log.claim()? } else { Claim::NotOurs })
         };
         let mut log = self.log.lock().await;
         // A log that nobody shares is claimed in memory.

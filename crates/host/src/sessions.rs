@@ -59,7 +59,7 @@ impl Host {
             Some(id) => Some(id),
             None => {
                 let (owner, name) = (principal.name().to_owned(), wanted.to_owned());
-                self.with_store(move |store| store.called(&owner, &name)).await?
+                self.with_store(move |store| store.resolve_name(&owner, &name)).await?
             }
         };
         if let Some(id) = id {

@@ -92,7 +92,7 @@ async fn drive(host: &Arc<Host>, session: &Arc<Session>, driving: &Driving) -> R
     let (id, cancel) = (driving.turn_id, &driving.cancel);
     let claim = session.claim(move |summary| summary.open_turn().is_some_and(|turn| turn.id == id));
     let claim = claim.await?;
-    if claim == Claim::Anothers {
+    if claim == Claim::NotOurs {
         return Err(wharfd_store::Error::Fenced.into());
     }
     require_role(host, session, id).await?;

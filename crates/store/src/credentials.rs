@@ -1,7 +1,7 @@
-//! Tokens, sign-in links and cookies. Only the hash of each is kept, as its id.
+//! Tokens, sign-in links and cookies. Only the hash of each secret is stored, and it serves as the id.
 //!
-//! Each is a record of its own and none is cached, so `wharf token` needs no host, and what it does
-//! holds for the next request.
+//! Each credential is a separate record and none is cached. So `wharf token` needs no running host,
+//! and its changes apply to a host's very next request.
 
 use std::path::PathBuf;
 
@@ -10,21 +10,21 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::Result;
+use crate::error::Result;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Credential {
     pub id: String,
     pub kind: CredentialKind,
-    /// The principal that it stands for.
+    /// The principal that the credential authenticates.
     pub name: String,
     pub role: String,
     pub roots: Vec<PathBuf>,
-    /// In place of what the role says.
+    /// Whether the principal may decide approvals. It overrides the role's setting.
     pub approve: Option<bool>,
     pub created_at: Timestamp,
     pub expires_at: Option<Timestamp>,
-    /// The token that it was made with, and ends with.
+    /// The id of the token with which this link or cookie was made. It is valid only while that token is.
     pub parent: Option<String>,
 }
 
@@ -37,7 +37,7 @@ pub enum CredentialKind {
 }
 
 impl Credential {
-    /// A token that does not expire, with all that its role gives and no id yet.
+    /// A token that does not expire and has all of its role's rights. The caller fills in the id.
     pub fn new(name: &str, role: &str) -> Self {
         Self {
             id: String::new(),
@@ -46,7 +46,7 @@ impl Credential {
             role: role.into(),
             roots: Vec::new(),
             approve: None,
-            created_at: crate::now(),
+            created_at: crate::clock::now(),
             expires_at: None,
             parent: None,
         }
@@ -57,14 +57,14 @@ impl Credential {
     }
 }
 
-/// 256 random bits, as one word.
+/// 256 random bits, in URL-safe base64.
 pub fn random_secret() -> String {
     let mut bytes = [0; 32];
     getrandom::fill(&mut bytes).expect("the system has random numbers");
     BASE64_URL_SAFE_NO_PAD.encode(bytes)
 }
 
-/// Secrets are random, so a quick hash is as safe as a slow one.
+/// The hash of a secret. Secrets are random, so a fast hash is as safe as a slow password hash.
 pub fn digest(secret: &str) -> String {
     hex::encode(Sha256::digest(secret))
 }
@@ -77,6 +77,6 @@ pub trait Credentials: Send + Sync {
     /// Oldest first.
     fn all(&self) -> Result<Vec<Credential>>;
 
-    /// True for only one of those who remove it at once.
+    /// Returns whether it existed. If several callers remove it at once, only one of them gets true.
     fn remove(&self, id: &str) -> Result<bool>;
 }

@@ -1,4 +1,7 @@
-//! The store as a folder of logs. The logs are the truth, and the index is a cache of them.
+//! The store as a folder with one log file for each session, for a single host.
+//!
+//! The logs are the source of truth. `index` is a SQLite cache of them, which is rebuilt if it is
+//! missing or corrupt. `log` opens and appends to one file. Start at `Files::open`.
 
 mod credentials;
 mod index;
@@ -13,22 +16,29 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use wharfd_protocol::tools::Unreadable;
+use wharfd_protocol::{SessionId, SessionName};
 
 pub(crate) use self::credentials::CredentialFiles;
 use self::index::Index;
-use crate::{
-    Error, Filter, Header, Listed, Log, Reader, Replicas, Result, Secrets, SessionId, SessionName,
-    Store, Unreadable,
-};
+use crate::error::{Error, Result};
+use crate::header::Header;
+use crate::home_id::home_id;
+use crate::listing::{Filter, Listed};
+use crate::log::Log;
+use crate::reader::Reader;
+use crate::replicas::Replicas;
+use crate::secrets::Secrets;
+use crate::store::Store;
 
-/// A host that dies can leave as many logs written and not synced as it has threads to write with.
-/// They are the latest, and the next host syncs them before it shows what they hold.
+/// A host that dies can leave one written but unsynced log for each of its blocking threads. Those are
+/// the most recently modified logs, and the next host syncs this many before it serves their entries.
 const MOST_UNSYNCED: usize = 512;
 
 pub(crate) struct Files {
     folder: PathBuf,
     index: Arc<Index>,
-    /// Owners and names of the sessions being made, which the index does not hold yet.
+    /// The owner and name of each session that is being created and is not in the index yet.
     reserved: Mutex<HashSet<(String, SessionName)>>,
 }
 
@@ -37,11 +47,11 @@ impl Files {
     pub fn open(home: &Path) -> Result<Self> {
         let folder = home.join("sessions");
         fs::create_dir_all(&folder)?;
-        // The last host may have died between naming a log and syncing that.
+        // The last host may have died after renaming a log into place and before syncing the folder.
         [&folder, home].iter().try_for_each(|folder| File::open(folder)?.sync_all())?;
         let index = Arc::new(Index::open(home.join("index.db"))?);
         let store = Self { folder, index, reserved: Mutex::default() };
-        store.repairing(|| match store.index.unseal()? {
+        store.with_index(|| match store.index.unseal()? {
             Some(seal) if seal == store.stamp()? && store.index.unreadable()?.is_empty() => Ok(()),
             _ => store.reconcile(),
         })?;
@@ -79,24 +89,26 @@ impl Files {
         log::open(self.path(id, "jsonl"), self.index.clone(), self.index.cached(id)?)
     }
 
-    /// Changes when a log is added or removed, such as by restoring a backup.
+    /// The folder's modification time. It changes when a log is added or removed, as by restoring a backup.
     fn stamp(&self) -> Result<String> {
         Ok(format!("{:?}", fs::metadata(&self.folder)?.modified()?))
     }
 
-    /// Runs `query`, and if the index turns out to be corrupt, again on a rebuilt one.
-    fn repairing<T>(&self, query: impl Fn() -> Result<T>) -> Result<T> {
+    /// Runs `query`. If the index turns out to be corrupt, rebuilds it and runs `query` again.
+    ///
+    /// Queries share the lock, so a slow one blocks no other. Only a rebuild takes it exclusively.
+    fn with_index<T>(&self, query: impl Fn() -> Result<T>) -> Result<T> {
         let shared = self.index.in_use.read();
-        if let Some(answer) = self.index.while_sound(&query) {
+        if let Some(answer) = self.index.unless_corrupt(&query) {
             return answer;
         }
         drop(shared);
-        let _alone = self.index.in_use.write();
+        let _exclusive = self.index.in_use.write();
         self.index.rebuild_if_corrupt(|| self.reconcile())?;
         query()
     }
 
-    /// Brings the index level with the logs, reading only those whose length it has wrong.
+    /// Brings the index up to date. It reads only the logs whose length differs from the indexed length.
     fn reconcile(&self) -> Result<()> {
         let mut known = self.index.lengths()?;
         let (mut behind, mut unreadable) = (Vec::new(), Vec::new());
@@ -140,17 +152,17 @@ impl Store for Files {
         secrets: &Secrets,
         entries: Option<&mut Reader>,
     ) -> Result<()> {
-        let claim = (header.owner.clone(), header.name.clone());
-        if !self.reserved.lock().insert(claim.clone()) {
+        let name = (header.owner.clone(), header.name.clone());
+        if !self.reserved.lock().insert(name.clone()) {
             return Err(Error::NameTaken);
         }
         let created = self.create_reserved(header, secrets, entries);
-        self.reserved.lock().remove(&claim);
+        self.reserved.lock().remove(&name);
         created
     }
 
     fn log(&self, id: &SessionId) -> Result<Log> {
-        self.repairing(|| self.open_log(id))
+        self.with_index(|| self.open_log(id))
     }
 
     fn has(&self, id: &SessionId) -> bool {
@@ -177,31 +189,31 @@ impl Store for Files {
             remove_if_present(&self.path(id, extension))?;
         }
         File::open(&self.folder)?.sync_all()?;
-        self.repairing(|| self.index.remove(id))
+        self.with_index(|| self.index.remove(id))
     }
 
     fn by_name(&self, owner: &str, name: &str) -> Result<Option<SessionId>> {
-        self.repairing(|| self.index.by_name(owner, name))
+        self.with_index(|| self.index.by_name(owner, name))
     }
 
     fn by_key(&self, owner: &str, key: &str) -> Result<Option<SessionId>> {
-        self.repairing(|| self.index.by_key(owner, key))
+        self.with_index(|| self.index.by_key(owner, key))
     }
 
     fn runnable(&self) -> Result<Vec<SessionId>> {
-        self.repairing(|| self.index.runnable())
+        self.with_index(|| self.index.runnable())
     }
 
     fn folders(&self) -> Result<Vec<PathBuf>> {
-        self.repairing(|| self.index.folders())
+        self.with_index(|| self.index.folders())
     }
 
     fn list(&self, filter: &Filter) -> Result<Vec<Listed>> {
-        self.repairing(|| self.index.list(filter))
+        self.with_index(|| self.index.list(filter))
     }
 
     fn unreadable(&self) -> Result<Vec<Unreadable>> {
-        self.repairing(|| self.index.unreadable())
+        self.with_index(|| self.index.unreadable())
     }
 
     fn id(&self) -> Result<String> {
@@ -211,20 +223,6 @@ impl Store for Files {
     fn replicas(&self) -> Option<&dyn Replicas> {
         None
     }
-}
-
-/// Tells a home from others. It is made when it is first needed.
-pub(crate) fn home_id(home: &Path) -> Result<String> {
-    let path = home.join("id");
-    if !path.try_exists()? {
-        let mut file = tempfile::NamedTempFile::new_in(home)?;
-        write!(file, "{:016x}", fastrand::u64(..))?;
-        file.as_file().sync_all()?;
-        // Another process may be first.
-        let _ = file.persist_noclobber(&path);
-        File::open(home)?.sync_all()?;
-    }
-    Ok(fs::read_to_string(path)?.trim().into())
 }
 
 fn write_json_line(

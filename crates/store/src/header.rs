@@ -1,32 +1,34 @@
-//! The first line of a log: its format version and what is fixed when a session is made.
+//! The first line of a log: its format version and what is fixed when a session is created.
 
 use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use wharfd_protocol::{ApprovalMode, Idempotency, SessionId, SessionName};
 
-use crate::{ApprovalMode, Error, Idempotency, Result, SessionId, SessionName};
+use crate::error::{Error, Result};
 
 pub const FORMAT_VERSION: u32 = 1;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Header {
+    /// The format version.
     pub wharf_log: u32,
     pub session_id: SessionId,
     pub name: SessionName,
     pub owner: String,
-    /// The owner's role when it was made, which sets its quotas. The host's owner has none.
+    /// The owner's role when the session was created, which sets its quotas. The host owner has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub role: Option<String>,
     pub created_at: Timestamp,
     pub workspace: Place,
-    /// The work tree and git's own folder, for a repository that reaches beyond the workspace. It
-    /// is fixed now because commands can later change what `.git` says.
+    /// The work tree and git's own folder, for a repository that reaches beyond the workspace. They
+    /// are recorded at creation, because commands can later change where `.git` points.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub repository: Option<(PathBuf, PathBuf)>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
-    /// The outside agent that is its engine.
+    /// The outside agent that runs the session's turns.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub agent: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -39,7 +41,7 @@ pub struct Header {
     pub forked_from: Option<Origin>,
 }
 
-/// Where a workspace is. A managed one has no path here, so the host's folder can be moved.
+/// Where a workspace is. A managed workspace has no path here, so that the home can be moved.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Place {
@@ -47,14 +49,14 @@ pub enum Place {
         path: PathBuf,
     },
     Scratch,
-    /// A managed copy of `source`. If that lay in a repository's work tree, all of the tree was
-    /// copied and the workspace is `subfolder` of it. `base` is the checkpoint that it began as.
+    /// A managed copy of `source`. If `source` was inside a repository's work tree, the whole tree
+    /// was copied and the workspace is `subfolder` of the copy. `base` is the clone's first checkpoint.
     Clone {
         source: PathBuf,
         subfolder: PathBuf,
         base: String,
     },
-    /// A volume in the cluster, with a pod made from this template while it is in use.
+    /// A volume in the cluster, and a pod that is made from this template whenever the volume is in use.
     Pod {
         template: String,
     },

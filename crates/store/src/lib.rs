@@ -1,27 +1,58 @@
 //! Session logs and credentials, in files or in Postgres. Internal to Wharf: this API is not offered
-//! to other programs.
+//! to other programs. Every call here blocks, so async code must call it from a blocking thread.
 //!
-//! Every call here blocks.
+//! The modules form three layers, and each layer imports only from those listed before it.
+//!
+//! 1. What all stores share: a log's `header`, its `summary` and its `reader`; the `log` that appends
+//!    to it; and the traits in `store`, `credentials`, `medium` and `replicas`. Start at `store.rs`.
+//! 2. The two stores, `files` and `postgres`.
+//! 3. `open`, which chooses a store, and `transfer`, which copies sessions between stores.
+//!
+//! # Adding a store
+//!
+//! Add a module beside `files`, which is the simpler example, and a case to `open.rs`. Implement:
+//!
+//! | Trait | In | Job |
+//! |---|---|---|
+//! | `Store` | `store.rs` | Create, find, list and delete sessions. |
+//! | `Medium` and `Writer` | `medium.rs` | Lock one log, and durably append a line to it. |
+//! | `Source` | `reader.rs` | Read one log's bytes. |
+//! | `Credentials` | `credentials.rs` | Keep the hashes of tokens. |
+//! | `Replicas` | `replicas.rs` | Only if several hosts share the store: leases and notifications. |
+//!
+//! Numbering entries, folding the summary and skipping damaged lines are shared, and need no code.
+//! The config crate checks the scheme of the store's URL, in its `store_url.rs`.
 
+mod clock;
 mod credentials;
+mod error;
 mod files;
 mod header;
+mod home_id;
 mod listing;
 mod log;
+mod medium;
+mod open;
 mod postgres;
 mod reader;
+mod replicas;
 mod secrets;
 mod store;
 mod summary;
 mod transfer;
 
+pub use clock::now;
 pub use credentials::{Credential, CredentialKind, Credentials, digest, random_secret};
+pub use error::{Error, Result};
 pub use header::{FORMAT_VERSION, Header, Origin, Place};
 pub use listing::{Filter, Having, ListPosition, Listed, Whose};
-pub use log::{Claim, KeyUse, Log, ReplicaLock, Transaction};
+pub use log::{Log, Transaction};
+pub use medium::{Claim, KeyUse, ReplicaLock};
+pub use open::{Opened, open, open_credentials};
 pub use reader::{Line, Reader};
+pub use replicas::{LiveText, Notification, Replicas};
 pub use secrets::Secrets;
-pub use store::{News, Opened, Replicas, Spoken, Store, open, open_credentials};
+pub use store::Store;
 pub use summary::{Summary, Turn, TurnState};
 pub use transfer::{Imported, export, import};
 pub use wharfd_protocol::tools::{ServerAddress, Unreadable};
@@ -30,67 +61,3 @@ pub use wharfd_protocol::{
     Idempotency, Image, Missed, Page, Part, PromptContext, Purpose, Reply, Restoring, SessionId,
     SessionName, Share, StopReason, ToolCall, ToolOutcome, TurnId, Usage,
 };
-
-pub type Result<T> = std::result::Result<T, Error>;
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("the session does not exist")]
-    Gone,
-    #[error("the name is in use")]
-    NameTaken,
-    #[error("{0}")]
-    Unreadable(String),
-    #[error(transparent)]
-    Io(std::io::Error),
-    #[error("index: {0}")]
-    Index(#[from] rusqlite::Error),
-    /// It may pass. What was being written may have been.
-    #[error("{0}")]
-    Unavailable(String),
-    #[error("{0}")]
-    Database(String),
-    /// The statement gave up waiting, and changed nothing.
-    #[error("another replica or client of Postgres has not released a lock in time")]
-    Locked,
-    #[error("another replica has taken this work over")]
-    Fenced,
-}
-
-/// A reader passes the store's errors on inside I/O errors.
-impl From<std::io::Error> for Error {
-    fn from(error: std::io::Error) -> Self {
-        error.downcast().unwrap_or_else(Self::Io)
-    }
-}
-
-/// The present, to the microsecond that the index orders by.
-pub fn now() -> jiff::Timestamp {
-    let now = jiff::Timestamp::now();
-    jiff::Timestamp::from_microsecond(now.as_microsecond()).unwrap_or(now)
-}
-
-impl From<Error> for wharfd_protocol::Error {
-    fn from(error: Error) -> Self {
-        use Error::*;
-        use wharfd_protocol::Code;
-        let is_store_outage = matches!(error, Unavailable(_) | Locked | Database(_));
-        let detail = format!("{error:?}");
-        let error = match error {
-            Gone => Code::SessionNotFound.because("The session has been deleted."),
-            NameTaken => Code::NameTaken.because("A session already has that name."),
-            Unreadable(reason) => Code::StorageFailed
-                .because(format!("The session's log cannot be opened: {reason}.")),
-            Unavailable(why) => Code::Unavailable.because(format!(
-                "The host's store does not answer: {why}. The call may have taken effect, so check before you repeat it."
-            )),
-            Locked => Code::Unavailable.because(format!("The host's store is blocked: {error}.")),
-            Database(why) => Code::StorageFailed.because(format!("Postgres refused: {why}.")),
-            Fenced => Code::SessionBusy.because("Another replica has taken this work over."),
-            Io(_) | Index(_) => Code::StorageFailed.because(format!(
-                "The host's storage failed: {error}. Check the disk that holds WHARF_HOME."
-            )),
-        };
-        Self { is_store_outage, ..error.with_detail(detail) }
-    }
-}

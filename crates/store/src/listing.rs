@@ -1,12 +1,15 @@
-//! Which sessions a list holds, and in what order.
+//! Filters for the list of sessions, and the SQL that both stores run for them.
 
-use crate::{Place, SessionId, SessionName, Summary};
+use wharfd_protocol::{SessionId, SessionName};
+
+use crate::header::{Header, Place};
+use crate::summary::Summary;
 
 #[derive(Debug, Clone)]
 pub struct Filter {
     pub whose: Whose,
     pub include_closed: bool,
-    /// Part of the name, the owner or the folder, in any case.
+    /// Text to find in the name, the owner or the folder, ignoring case.
     pub search: Option<String>,
     pub having: Option<Having>,
     pub after: Option<ListPosition>,
@@ -17,7 +20,7 @@ pub struct Filter {
 pub enum Whose {
     Everyone,
     OwnedBy(String),
-    /// Those that are shared with this principal too.
+    /// The sessions that this principal owns, and those that are shared with them.
     SeenBy(String),
 }
 
@@ -28,9 +31,10 @@ pub enum Having {
     Terminals,
 }
 
-/// A place in the list of sessions, which runs from the latest change to the earliest.
+/// A position in the list of sessions, which is ordered from the most recently changed to the least.
 #[derive(Debug, Clone)]
 pub struct ListPosition {
+    /// In microseconds since the Unix epoch.
     pub updated_at: i64,
     pub id: SessionId,
 }
@@ -49,9 +53,9 @@ impl Filter {
         Self { whose, include_closed: false, search: None, having: None, after: None, limit }
     }
 
-    /// A query for the columns of `Listed`, and its parameters: an id, a time and a limit, as `?1`
-    /// to `?3`, and from `?4` on these texts. Each kind of filter has a text of its own, so that it
-    /// gets the index that suits it.
+    /// Returns the SQL that selects the columns of `Listed`; the id, time and limit to bind as `?1` to
+    /// `?3`; and the strings to bind from `?4` on. Each kind of filter gets different SQL, so that the
+    /// database can choose the best index for it.
     pub(crate) fn query(&self) -> (String, (&str, i64, i64), Vec<String>) {
         const ORDER: &str = "ORDER BY updated_at DESC, id DESC LIMIT ?3";
         const SELECT: &str = "SELECT id, name, owner, place, summary, updated_at FROM sessions
@@ -94,8 +98,8 @@ impl Filter {
     }
 }
 
-/// What a search looks in.
-pub(crate) fn words(header: &crate::Header) -> String {
+/// The text that a search is matched against, which is stored in the `words` column.
+pub(crate) fn search_text(header: &Header) -> String {
     let folder = match &header.workspace {
         Place::Folder { path } | Place::Clone { source: path, .. } => path.to_string_lossy(),
         Place::Scratch => "scratch".into(),

@@ -1,113 +1,21 @@
-//! The writer of one session's log, on either store.
+//! One session's open log. It numbers entries and keeps the summary up to date, on any store.
 
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::reader::Source;
-use crate::{Draft, Entry, Header, Idempotency, Reader, Result, Summary};
+use wharfd_protocol::{Draft, Entry};
 
-/// The entry in which an idempotency key was first used.
-#[derive(Debug, Clone)]
-pub struct KeyUse {
-    pub idempotency: Idempotency,
-    pub seq: u64,
-}
-
-impl KeyUse {
-    pub(crate) fn of(entry: &Entry) -> Option<Self> {
-        Some(Self { idempotency: entry.event.idempotency()?.clone(), seq: entry.seq })
-    }
-}
-
-/// Whose job a session's turn or restore is.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Claim {
-    Own,
-    /// This process's, from one that has stopped or died.
-    TakenOver,
-    Anothers,
-}
-
-/// Shows the other replicas that this one is busy, until it is dropped or this one's lease lapses.
-#[derive(Default)]
-pub struct ReplicaLock {
-    _release: Option<Box<dyn Send + Sync>>,
-}
-
-impl ReplicaLock {
-    pub(crate) fn of(release: impl Send + Sync + 'static) -> Self {
-        Self { _release: Some(Box::new(release)) }
-    }
-}
-
-/// Where a log's bytes are kept: a file, or rows in Postgres. The defaults suit a single writer.
-pub(crate) trait Medium: Send {
-    fn source(&self) -> Result<Box<dyn Source>>;
-
-    /// Keeps other replicas from appending until the writer is dropped. Also returns what they have
-    /// appended beyond the first `len` bytes.
-    fn lock(&mut self, len: u64) -> Result<(Box<dyn Writer + '_>, Option<Appended>)>;
-
-    /// What other replicas have appended beyond the first `len` bytes.
-    fn appended(&mut self, _len: u64) -> Result<Option<Appended>> {
-        Ok(None)
-    }
-
-    fn is_on_other_machine(&self) -> bool {
-        false
-    }
-}
-
-/// The state of a log after other replicas have appended to it.
-pub(crate) struct Appended {
-    pub summary: Summary,
-    pub len: u64,
-}
-
-/// A locked log. Each method that commits consumes the writer, and dropping it changes nothing.
-pub(crate) trait Writer {
-    /// Durably writes an entry's line at byte `at`. `summary` already includes the entry.
-    fn write(
-        self: Box<Self>,
-        entry: &Entry,
-        line: &[u8],
-        at: u64,
-        summary: &Arc<Summary>,
-    ) -> Result<()>;
-
-    fn claim(self: Box<Self>) -> Result<Claim>;
-
-    /// `len` is how much of the log has been acknowledged.
-    fn key_use(&mut self, key: &str, len: u64) -> Result<Option<KeyUse>>;
-
-    /// The number that this entry got, if an attempt that seemed to fail did write it.
-    fn already_written(&mut self, _draft: &Draft) -> Result<Option<u64>> {
-        Ok(None)
-    }
-
-    fn lock_files(self: Box<Self>) -> Result<Option<ReplicaLock>> {
-        Ok(Some(ReplicaLock::default()))
-    }
-
-    /// Marks the call whose intent is the next entry as running. The write of that entry commits the mark.
-    fn lock_call(&mut self, _seq: u64) -> Result<Option<ReplicaLock>> {
-        Ok(None)
-    }
-
-    fn calls_of_others(&mut self) -> Result<Vec<u64>> {
-        Ok(Vec::new())
-    }
-
-    fn is_driven_by_another(&self) -> bool {
-        false
-    }
-}
+use crate::error::Result;
+use crate::header::Header;
+use crate::medium::{Appended, Claim, KeyUse, Medium, ReplicaLock, Writer};
+use crate::reader::Reader;
+use crate::summary::Summary;
 
 pub struct Log {
     header: Arc<Header>,
     summary: Arc<Summary>,
-    /// Where the entries are. Bytes past them were never acknowledged.
+    /// The byte range of the entries, after the header. Bytes past it were never acknowledged.
     entries: Range<u64>,
     medium: Box<dyn Medium>,
 }
@@ -161,12 +69,13 @@ impl Log {
         Ok(Transaction { summary: &mut self.summary, len: &mut self.entries.end, writer })
     }
 
+    /// A reader of the entries that the log has at this moment.
     pub fn reader(&self) -> Result<Reader> {
         Ok(Reader::new(self.medium.source()?, self.entries.start, self.entries.end)?)
     }
 }
 
-/// A look at a log's state, and at most one write that depends on that state. Every method that
+/// A view of a log's state, and at most one write that depends on that state. Every method that
 /// writes consumes the transaction, so a second write does not compile.
 pub struct Transaction<'a> {
     summary: &'a mut Arc<Summary>,
@@ -179,6 +88,7 @@ impl Transaction<'_> {
         self.summary
     }
 
+    /// The entry in which this idempotency key was first used, if any.
     pub fn key_use(&mut self, key: &str) -> Result<Option<KeyUse>> {
         self.writer.key_use(key, *self.len)
     }
@@ -218,7 +128,8 @@ impl Transaction<'_> {
             return Ok(seq);
         }
         let Draft { turn_id, by, event } = draft;
-        let entry = Entry { seq: self.summary.last_seq + 1, at: crate::now(), turn_id, by, event };
+        let entry =
+            Entry { seq: self.summary.last_seq + 1, at: crate::clock::now(), turn_id, by, event };
         let mut line = serde_json::to_vec(&entry).map_err(io::Error::from)?;
         line.push(b'\n');
         let mut summary = Summary::clone(self.summary);

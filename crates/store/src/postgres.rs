@@ -1,11 +1,18 @@
-//! The store in Postgres, which any number of hosts share. `postgres/*.sql` have the tables.
+//! The store in Postgres, which any number of hosts share.
+//!
+//! Start with the tables in `1.sql` and `2.sql`, and then `log`, which appends under a row lock. `lines`
+//! writes a log's rows and `source` reads them. `replica` has this host's lease and notifications, and
+//! `lock_rows` has the locks that other replicas can see. `database` is the connection pool, and
+//! `connector`, `url`, `tls` and `verifier` turn a URL into a connection as libpq would.
 
 mod connector;
 mod credentials;
 mod database;
-mod holds;
+mod lines;
+mod lock_rows;
 mod log;
 mod replica;
+mod source;
 mod tls;
 mod url;
 mod verifier;
@@ -17,14 +24,24 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use tokio_postgres::Row;
 use tokio_postgres::types::ToSql;
+use wharfd_protocol::SessionId;
+use wharfd_protocol::tools::Unreadable;
 
 use self::database::{Database, Parameters};
-use self::log::Lines;
+use self::lines::Lines;
 use self::replica::Replica;
-use crate::listing::words;
-use crate::*;
+use crate::error::{Error, Result};
+use crate::header::{Header, Place};
+use crate::home_id::home_id;
+use crate::listing::{Filter, Listed, search_text};
+use crate::log::Log;
+use crate::reader::{Line, Reader};
+use crate::replicas::{Notification, Replicas};
+use crate::secrets::Secrets;
+use crate::store::Store;
+use crate::summary::Summary;
 
-/// Each takes the tables to the next version. A released one is never changed.
+/// Each script migrates the tables to the next version. Never change one that has been released.
 const MIGRATIONS: &[&str] = &[include_str!("postgres/1.sql"), include_str!("postgres/2.sql")];
 const PREPARE: &str = "
     SELECT pg_advisory_xact_lock(hashtext('wharf'));
@@ -52,7 +69,7 @@ impl Postgres {
         missing.iter().try_for_each(|sql| migration.script(sql))?;
         migration.script(&format!("UPDATE store SET version = {latest}"))?;
         migration.end("COMMIT")?;
-        Ok(Self { replica: Replica::new(database, files::home_id(home)?)?, id: found.get(1) })
+        Ok(Self { replica: Replica::new(database, home_id(home)?)?, id: found.get(1) })
     }
 
     fn rows(&self, sql: &str, parameters: Parameters) -> Result<Vec<Row>> {
@@ -95,7 +112,7 @@ impl Store for Postgres {
                 &home,
                 &folder,
                 &key,
-                &words(header),
+                &search_text(header),
                 &json(secrets),
             ],
         )?;
@@ -136,10 +153,10 @@ impl Store for Postgres {
     }
 
     fn delete(&self, id: &SessionId) -> Result<()> {
-        let news = self.replica.message(&News::Changed(id.clone()));
+        let changed = self.replica.message(&Notification::Changed(id.clone()));
         self.rows(
             "DELETE FROM sessions WHERE id = $1 RETURNING pg_notify('wharf', $2)",
-            &[&id.as_str(), &news],
+            &[&id.as_str(), &changed],
         )
         .map(drop)
     }
@@ -148,7 +165,7 @@ impl Store for Postgres {
         Ok(self
             .ids(
                 "SELECT id FROM sessions WHERE owner = $1 AND name = $2",
-                &[&sought(owner), &sought(name)],
+                &[&without_nul(owner), &without_nul(name)],
             )?
             .pop())
     }
@@ -181,7 +198,7 @@ impl Store for Postgres {
 
     fn list(&self, filter: &Filter) -> Result<Vec<Listed>> {
         let (sql, (id, time, limit), texts) = filter.query();
-        let texts: Vec<_> = texts.iter().map(|text| sought(text)).collect();
+        let texts: Vec<_> = texts.iter().map(|text| without_nul(text)).collect();
         let mut parameters: Vec<&(dyn ToSql + Sync)> = vec![&id, &time, &limit];
         parameters.extend(texts.iter().map(|text| text as &(dyn ToSql + Sync)));
         let listed = |row: &Row| {
@@ -209,8 +226,9 @@ impl Store for Postgres {
     }
 }
 
-/// Postgres refuses a NUL in text. No name has one, nor the character that takes its place.
-fn sought(text: &str) -> String {
+/// Makes text safe to search for. Postgres refuses a NUL in text, so it is replaced with another
+/// control character. No name contains either, so the search finds nothing.
+fn without_nul(text: &str) -> String {
     text.replace('\0', "\u{1}")
 }
 

@@ -1,16 +1,16 @@
-//! Reading a log from any entry on, in memory bounded by its longest line.
+//! Reading a log from any entry on, using no more memory than its longest line.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 
-use crate::Entry;
+use wharfd_protocol::Entry;
 
 /// Longer than any line that Wharf writes, so a run of garbage cannot fill the memory.
 pub(crate) const LONGEST_LINE: u64 = 512 << 20;
-/// No log gets this far, so a higher number is damage, and counting on from any other is safe.
-const LAST_SEQ: u64 = 1 << 53;
-/// Within this distance, reading on is quicker than halving again.
-const NEAR: u64 = 4096;
+/// No log reaches this entry number, so a higher one is damage. It also keeps numbering from overflowing.
+const MAX_SEQ: u64 = 1 << 53;
+/// Within this many bytes, a linear scan is faster than another step of binary search.
+const LINEAR_SCAN_BYTES: u64 = 4096;
 
 #[derive(Debug)]
 pub enum Line {
@@ -18,11 +18,12 @@ pub enum Line {
     Damaged { bytes: u64 },
 }
 
-/// A log's bytes.
+/// A log's bytes, header included.
 pub(crate) trait Source: Read + Seek + Send + Sync {
+    /// Another source of the same bytes, with a position of its own.
     fn duplicate(&self) -> io::Result<Box<dyn Source>>;
 
-    /// Where the last line numbered below `seq` ends, if it knows that without a search.
+    /// The end of the last line numbered below `seq`, if the source can look that up without a search.
     fn end_before(&self, _seq: u64) -> io::Result<Option<u64>> {
         Ok(None)
     }
@@ -37,11 +38,11 @@ impl Source for File {
 impl Line {
     pub(crate) fn parse(line: &[u8], bytes: u64) -> Self {
         let entry = serde_json::from_slice::<Box<Entry>>(line).ok();
-        entry.filter(|entry| entry.seq <= LAST_SEQ).map_or(Self::Damaged { bytes }, Self::Entry)
+        entry.filter(|entry| entry.seq <= MAX_SEQ).map_or(Self::Damaged { bytes }, Self::Entry)
     }
 }
 
-/// The lines between two byte positions. Appends made after it was opened are not seen.
+/// The lines between two byte positions. Entries appended after the reader was made are not seen.
 pub struct Reader {
     file: BufReader<Box<dyn Source>>,
     first: u64,
@@ -56,13 +57,13 @@ impl Reader {
         Ok(reader)
     }
 
-    /// Moves to just after the last sound entry numbered below `seq`, by binary search.
+    /// Moves to just after the last valid entry numbered below `seq`, by binary search.
     pub fn seek(&mut self, seq: u64) -> io::Result<()> {
         if let Some(position) = self.file.get_ref().end_before(seq)? {
             return self.go_to(position.clamp(self.first, self.end));
         }
         let (mut low, mut high) = (self.first, self.end);
-        while high.saturating_sub(low) > NEAR {
+        while high.saturating_sub(low) > LINEAR_SCAN_BYTES {
             let middle = low.midpoint(high);
             self.go_to(middle)?;
             self.skip_line()?;
@@ -78,7 +79,7 @@ impl Reader {
         self.go_to(low)
     }
 
-    /// The sound entries from here on.
+    /// The valid entries from here on.
     pub fn entries(&mut self) -> impl Iterator<Item = io::Result<Entry>> {
         self.filter_map(|line| match line {
             Ok(Line::Entry(entry)) => Some(Ok(*entry)),
@@ -93,7 +94,7 @@ impl Reader {
         Ok(self.entries().next().transpose()?.filter(|entry| entry.seq == seq))
     }
 
-    /// The bytes from `position` on as stored, header included, up to `most` of them.
+    /// Up to `most` stored bytes, starting at `position`. Position 0 is the start of the header.
     pub fn bytes_from(&mut self, position: u64, most: u64) -> io::Result<Vec<u8>> {
         self.go_to(position)?;
         let mut bytes = Vec::new();
@@ -111,7 +112,7 @@ impl Reader {
         Self::new(self.file.get_ref().duplicate()?, self.first, self.position)
     }
 
-    /// Copies all its entries as they are stored.
+    /// Copies all entries as they are stored, damaged lines included.
     pub(crate) fn copy_to(&mut self, target: &mut impl Write) -> io::Result<()> {
         self.go_to(self.first)?;
         io::copy(&mut self.stored(), target).map(drop)
@@ -136,7 +137,7 @@ impl Reader {
         Ok(())
     }
 
-    /// Passes the next line that starts before `limit` with a number, and returns the number.
+    /// Moves past the next line that starts before `limit` and has an entry number, and returns that number.
     fn next_number(&mut self, limit: u64) -> io::Result<Option<u64>> {
         let mut start = Vec::new();
         while self.position < limit {

@@ -1,4 +1,4 @@
-//! What a session needs that may hold credentials. It is kept beside the log, and never in it.
+//! A session's settings that may hold credentials. They are stored beside the log, never in it.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use wharfd_protocol::tools::ServerAddress;
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Secrets {
-    /// `KEY=value` pairs for its commands.
+    /// `KEY=value` pairs for the session's commands.
     pub env: Vec<String>,
     /// The MCP servers that an editor has passed in, by name.
     pub mcp_servers: BTreeMap<String, ServerAddress>,

@@ -1,23 +1,25 @@
-//! The contract that both stores keep: a folder of logs, and Postgres.
+//! The trait that every store implements.
 
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
-use tokio::sync::mpsc::Receiver;
+use wharfd_protocol::SessionId;
+use wharfd_protocol::tools::Unreadable;
 
-use crate::files::{CredentialFiles, Files};
-use crate::postgres::Postgres;
-use crate::{
-    Credentials, Filter, Header, Listed, Log, Reader, Result, Secrets, SessionId, TurnId,
-    Unreadable,
-};
+use crate::error::Result;
+use crate::header::Header;
+use crate::listing::{Filter, Listed};
+use crate::log::Log;
+use crate::reader::Reader;
+use crate::replicas::Replicas;
+use crate::secrets::Secrets;
 
+/// A collection of sessions, each with a log and secrets.
 pub trait Store: Send + Sync {
-    /// Tells it from other stores. It is made at random, once.
+    /// A random id that distinguishes this store from others and never changes.
     fn id(&self) -> Result<String>;
 
-    /// Makes a session, durably, whose log begins with `entries`.
+    /// Durably creates a session whose log begins with `entries`. Fails with `NameTaken` if the owner
+    /// already has a session of that name.
     fn create(
         &self,
         header: &Header,
@@ -25,10 +27,11 @@ pub trait Store: Send + Sync {
         entries: Option<&mut Reader>,
     ) -> Result<()>;
 
-    /// Opens a session's log. A process keeps at most one `Log` for each session.
+    /// Opens a session's log. The caller must keep at most one `Log` for each session. This may
+    /// read the whole log, so it must not block calls for other sessions meanwhile.
     fn log(&self, id: &SessionId) -> Result<Log>;
 
-    /// False only if the session surely does not exist.
+    /// False only if the session certainly does not exist. If the store cannot be read, it is true.
     fn has(&self, id: &SessionId) -> bool;
 
     fn secrets(&self, id: &SessionId) -> Result<Secrets>;
@@ -40,83 +43,30 @@ pub trait Store: Send + Sync {
     fn by_name(&self, owner: &str, name: &str) -> Result<Option<SessionId>>;
 
     /// The session that `caller` means by a name: their own, or else another's as `owner/name`.
-    fn called(&self, caller: &str, wanted: &str) -> Result<Option<SessionId>> {
+    fn resolve_name(&self, caller: &str, wanted: &str) -> Result<Option<SessionId>> {
         match (self.by_name(caller, wanted)?, wanted.split_once('/')) {
             (None, Some((owner, name))) => self.by_name(owner, name),
             (own, _) => Ok(own),
         }
     }
 
-    /// The session that `owner` made with this idempotency key.
+    /// The session that `owner` created with this idempotency key.
     fn by_key(&self, owner: &str, key: &str) -> Result<Option<SessionId>>;
 
-    /// The sessions with a turn or a restore that this process may go on with.
+    /// The sessions with a turn or a restore that this process may continue.
     fn runnable(&self) -> Result<Vec<SessionId>>;
 
-    /// The callers' folders on this machine that are workspaces.
+    /// The folders on this machine that callers have opened as workspaces.
     fn folders(&self) -> Result<Vec<PathBuf>>;
 
     fn list(&self, filter: &Filter) -> Result<Vec<Listed>>;
 
+    /// Some of the logs that cannot be opened, each with the reason.
     fn unreadable(&self) -> Result<Vec<Unreadable>>;
 
-    /// Call it last, when this process writes no more.
+    /// Call this when the process has finished writing.
     fn close(&self) -> Result<()>;
 
-    /// Set if other processes use it at the same time.
+    /// `Some` if other hosts may use the store at the same time.
     fn replicas(&self) -> Option<&dyn Replicas>;
-}
-
-/// What hosts that share a store tell each other.
-pub trait Replicas: Sync {
-    /// Takes a lease, which is kept up until the store is closed, and starts to listen.
-    fn join(&self) -> Result<Receiver<News>>;
-
-    fn tell(&self, speech: &Spoken) -> Result<()>;
-}
-
-#[derive(Serialize, Deserialize)]
-pub enum News {
-    /// Its log has grown, or it has been deleted.
-    Changed(SessionId),
-    Spoken(Spoken),
-    /// Some news may have been lost.
-    Gap,
-}
-
-/// A piece of the reply that is being written. It is not stored.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Spoken {
-    pub session: SessionId,
-    /// The turn, and how many replies it has had.
-    pub step: (TurnId, u32),
-    pub draft: u32,
-    /// Where in the draft it starts.
-    pub at: usize,
-    pub text: String,
-}
-
-impl Spoken {
-    /// A notification holds 8000 bytes, and JSON may make six of one.
-    pub const LONGEST: usize = 1200;
-}
-
-pub type Opened = (Arc<dyn Store>, Arc<dyn Credentials>);
-
-/// Opens the Postgres database at `url`, or else the files in `home`. For those, the caller holds
-/// the home's lock.
-pub fn open(home: &Path, url: Option<&str>) -> Result<Opened> {
-    let Some(url) = url else {
-        return Ok((Arc::new(Files::open(home)?), open_credentials(home, None)?));
-    };
-    let store = Arc::new(Postgres::open(home, url)?);
-    Ok((store.clone(), store))
-}
-
-/// It needs no lock.
-pub fn open_credentials(home: &Path, url: Option<&str>) -> Result<Arc<dyn Credentials>> {
-    Ok(match url {
-        Some(url) => Arc::new(Postgres::open(home, url)?),
-        None => Arc::new(CredentialFiles::open(home)),
-    })
 }

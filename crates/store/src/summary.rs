@@ -1,22 +1,26 @@
-//! The state of a session, folded from its entries. It stays small however long the log grows,
-//! and the store keeps a copy, so opening a session reads none of its past. A change to these types,
-//! other than a new field whose default suits every older log, needs a new version of the index and a
-//! migration in Postgres.
+//! The state of a session, folded from its entries.
+//!
+//! The summary stays small however long the log grows, and the store keeps a copy of it, so opening a
+//! session does not read its old entries. These types are therefore a stored format. Any change to
+//! them needs a new version of the index and a migration in Postgres, except for a new field whose
+//! default is right for every older log.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::RangeInclusive;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-
-use crate::{
-    Approval, Entry, Event, Header, Line, Missed, Purpose, Restoring, Share, StopReason, TurnId,
-    Usage,
+use wharfd_protocol::{
+    Approval, Entry, Event, Missed, Purpose, Restoring, Share, StopReason, TurnId, Usage,
 };
 
-/// How many of the latest direct calls the agent is told about one by one.
-const CHANGES_KEPT: usize = 100;
-/// Reading past this many direct entries is cheaper than a new search in the file.
+use crate::header::Header;
+use crate::reader::Line;
+
+/// The most calls that `open_calls` or `untold_calls` lists, which keeps the summary small.
+const MAX_LISTED_CALLS: usize = 100;
+/// Entries of turns share a span of `context` if they are at most this far apart, because skipping the
+/// entries between them is cheaper than another search in the file.
 const SPAN_GAP: u64 = 32;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -29,32 +33,32 @@ pub struct Summary {
     pub turn: Option<Turn>,
     /// Tools that an approval with `remember` has allowed.
     pub allowed_tools: BTreeSet<String>,
-    /// The entries that hold the conversation since its last compaction.
+    /// The spans of entry numbers that hold the conversation since its last compaction.
     pub context: Vec<RangeInclusive<u64>>,
-    /// The `tool_started` entries of the latest direct calls that the agent has not heard of.
+    /// The `tool_started` entries of the latest direct calls that the agent has not been told about.
     pub untold_calls: VecDeque<u64>,
-    /// How many more there are before those.
+    /// How many earlier calls did not fit in `untold_calls`.
     pub untold_earlier: u64,
     /// Set by a rewind: the next entry of a turn starts a new span, however near the last one is.
     pub context_is_cut: bool,
-    /// The latest checkpoint.
+    /// The git tree of the latest checkpoint.
     pub tree: Option<String>,
-    /// What failed checkpoints have left for the next one to record.
+    /// The changes that failed checkpoints did not record, which the next checkpoint must make up for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub missed: Option<Missed>,
     /// The checkpoint that was last applied to a clone's source.
     pub applied: Option<String>,
     /// A restore that has begun and not finished.
     pub restoring: Option<Restoring>,
-    /// What an outside agent calls this session.
+    /// The outside agent's own id for this session.
     pub agent_session: Option<String>,
-    /// By principal.
+    /// The access that has been shared, by principal.
     pub shares: BTreeMap<String, Share>,
-    /// A fork's entries up to this one are its parent's, whose shares it does not get.
+    /// In a fork, the number of the last entry copied from the parent. Copied shares do not apply.
     pub inherited: u64,
-    /// The `tool_started` entries that have no outcome, since it was last closed.
+    /// The numbers of the intents that have no outcome yet. Closing the session clears them.
     pub open_calls: BTreeSet<u64>,
-    /// Whether a terminal has been opened since it was last closed.
+    /// Whether a terminal has been opened since the session was last closed.
     pub has_terminals: bool,
 }
 
@@ -68,19 +72,19 @@ pub struct Turn {
     pub role: Option<String>,
     pub steps: u32,
     pub crashes: u32,
-    /// The number of its latest `steered` entry, or 0.
+    /// The number of the turn's latest `steered` entry, or 0.
     pub last_steer: u64,
     /// The tool that is running.
     pub tool: Option<String>,
-    /// Why a fallback model has answered in it.
+    /// Why a fallback model has answered in this turn.
     pub fell_back: Option<String>,
     /// The name of that model.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fallback: Option<Box<str>>,
-    /// The first few warnings in its replies.
+    /// The first few warnings in the turn's replies.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
-    /// Whether an outside agent has been given its prompt.
+    /// Whether an outside agent has been given the turn's prompt.
     pub is_outside: bool,
 }
 
@@ -90,7 +94,7 @@ pub enum TurnState {
     Paused,
     NeedsApproval(Approval),
     Cancelling,
-    /// `seq` is the number of its `turn_ended` entry.
+    /// `seq` is the number of the `turn_ended` entry.
     Ended {
         stop_reason: StopReason,
         seq: u64,
@@ -164,7 +168,7 @@ impl Turn {
         }
     }
 
-    /// Once a cancel is on record, only the end can follow.
+    /// Changes the state, except that a cancelled turn can only end and an ended turn stays ended.
     fn enter(&mut self, state: TurnState) {
         if !matches!(self.state, TurnState::Cancelling | TurnState::Ended { .. }) {
             self.state = state;
@@ -190,20 +194,21 @@ impl Summary {
         }
     }
 
-    /// Whether a turn needs a task: it waits on nobody, or an outside agent waits with it.
+    /// Whether an open turn needs a running task. A turn that waits for approval needs none, unless it
+    /// belongs to an outside agent, whose request stays open meanwhile.
     pub fn is_runnable(&self) -> bool {
         self.open_turn().is_some_and(|turn| turn.is_outside || self.pending_approval().is_none())
     }
 
-    /// Whether there is a turn or a restore to go on with.
+    /// Whether there is a turn or a restore to continue.
     pub fn needs_driver(&self) -> bool {
         self.is_runnable() || self.restoring.is_some()
     }
 
-    /// Returns the line's entry, if it is sound.
+    /// Applies a line, and returns its entry unless the line is damaged.
     pub(crate) fn apply_line(&mut self, line: Line) -> Option<Box<Entry>> {
         let Line::Entry(entry) = line else {
-            // Its number may have been acknowledged, so it is not given out again.
+            // The damaged entry's number may have been acknowledged, so it must not be used again.
             self.last_seq += 1;
             return None;
         };
@@ -215,7 +220,7 @@ impl Summary {
         self.last_seq = entry.seq;
         self.updated_at = entry.at;
         match entry.event {
-            Event::ToolStarted { .. } if self.open_calls.len() < CHANGES_KEPT => {
+            Event::ToolStarted { .. } if self.open_calls.len() < MAX_LISTED_CALLS => {
                 _ = self.open_calls.insert(entry.seq)
             }
             Event::ToolFinished { started: Some(seq), .. } => _ = self.open_calls.remove(&seq),
@@ -245,7 +250,7 @@ impl Summary {
             }
             Event::ToolStarted { .. } if entry.turn_id.is_none() => {
                 self.untold_calls.push_back(entry.seq);
-                if self.untold_calls.len() > CHANGES_KEPT {
+                if self.untold_calls.len() > MAX_LISTED_CALLS {
                     self.untold_calls.pop_front();
                     self.untold_earlier += 1;
                 }
@@ -284,7 +289,7 @@ impl Summary {
             _ => {}
         }
         if let Some(id) = entry.turn_id {
-            // Any entry of a turn begins it, in case its first one is damaged.
+            // Any entry of a turn can start that turn, because its `turn_started` entry may be damaged.
             self.turn.take_if(|turn| turn.id != id);
             self.turn.get_or_insert_with(|| Turn::new(id, entry.at)).apply(entry);
             let is_cut = std::mem::take(&mut self.context_is_cut);

@@ -1,20 +1,27 @@
 //! Moving sessions between stores, as JSON lines: each log as it is stored, one after the other.
 //!
-//! Before a log come lines with its secrets and the size of its entries. Tokens' hashes come first.
+//! The hashes of tokens come first. Each log is preceded by a line with its secrets, if those are
+//! exported, and a line with the size of its entries, which lets an import detect a truncated file.
 
 use std::io::{self, BufRead, BufWriter, Read, Seek, Write};
 
 use serde::{Deserialize, Serialize};
+use wharfd_protocol::SessionId;
 
+use crate::credentials::Credential;
+use crate::error::{Error, Result};
+use crate::header::Header;
 use crate::reader::LONGEST_LINE;
-use crate::{Credential, Error, Header, Reader, Result, Secrets, SessionId, Store};
+use crate::reader::Reader;
+use crate::secrets::Secrets;
+use crate::store::Store;
 
 const HEADER: &[u8] = b"{\"wharf_log\":";
-/// How a header and a line of `Note` start, and no entry does.
+/// The prefix of a header and of a `Metadata` line. No entry starts with it.
 const MARK: &[u8] = b"{\"wharf_";
 
 #[derive(Serialize, Deserialize)]
-enum Note {
+enum Metadata {
     #[serde(rename = "wharf_bytes")]
     Bytes(u64),
     #[serde(rename = "wharf_secrets")]
@@ -25,9 +32,9 @@ enum Note {
 
 pub enum Imported {
     Session(Box<Header>, Result<()>),
-    /// The store has a session of this id, which is left as it is.
+    /// The store already has this session, which is left unchanged.
     Present,
-    /// For the caller to add.
+    /// A token, which the caller decides whether to add.
     Token(Credential),
 }
 
@@ -40,21 +47,21 @@ pub fn export(
     out: &mut impl Write,
 ) -> Result<usize> {
     let mut left_out = 0;
-    tokens
-        .iter()
-        .try_for_each(|token| writeln!(out, "{}", serde_json::json!(Note::Token(token.clone()))))?;
+    tokens.iter().try_for_each(|token| {
+        writeln!(out, "{}", serde_json::json!(Metadata::Token(token.clone())))
+    })?;
     for id in ids {
         let (log, secrets) = (store.log(id)?, store.secrets(id)?);
         match secrets == Secrets::default() {
             false if with_secrets => {
-                writeln!(out, "{}", serde_json::json!(Note::Secrets(secrets)))?
+                writeln!(out, "{}", serde_json::json!(Metadata::Secrets(secrets)))?
             }
             is_empty => left_out += usize::from(!is_empty),
         }
         writeln!(
             out,
             "{}\n{}",
-            serde_json::json!(Note::Bytes(log.entry_bytes())),
+            serde_json::json!(Metadata::Bytes(log.entry_bytes())),
             serde_json::json!(log.header())
         )?;
         log.reader()?.copy_to(out)?;
@@ -63,19 +70,19 @@ pub fn export(
     Ok(left_out)
 }
 
-/// Adds each session whole or not at all, and tells of each.
+/// Adds each session completely or not at all, and calls `report` for each session and token.
 pub fn import(
     store: &dyn Store,
     mut input: impl BufRead,
-    mut tell: impl FnMut(Imported) -> Result<()>,
+    mut report: impl FnMut(Imported) -> Result<()>,
 ) -> Result<()> {
     let (mut secrets, mut bytes, mut line) = (Secrets::default(), None, next_line(&mut input)?);
     while !line.is_empty() {
         if !line.starts_with(HEADER) {
             match serde_json::from_slice(&line) {
-                Ok(Note::Secrets(next)) => secrets = next,
-                Ok(Note::Bytes(next)) => bytes = Some(next),
-                Ok(Note::Token(token)) => tell(Imported::Token(token))?,
+                Ok(Metadata::Secrets(next)) => secrets = next,
+                Ok(Metadata::Bytes(next)) => bytes = Some(next),
+                Ok(Metadata::Token(token)) => report(Imported::Token(token))?,
                 Err(_) => {
                     return Err(Error::Unreadable("it is not what wharf export writes".into()));
                 }
@@ -116,7 +123,7 @@ pub fn import(
             }
             Err(error) => return Err(error),
         };
-        tell(imported)?;
+        report(imported)?;
     }
     Ok(())
 }

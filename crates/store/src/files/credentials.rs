@@ -1,11 +1,12 @@
-//! Credentials as a file each.
+//! Credentials, stored as one file each.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::unless_missing;
-use crate::{Credential, Credentials, Result};
+use crate::credentials::{Credential, Credentials};
+use crate::error::Result;
 
 pub(crate) struct CredentialFiles(PathBuf);
 

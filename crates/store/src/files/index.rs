@@ -1,45 +1,27 @@
 //! The SQLite cache of the logs: names, list order, summaries and idempotency keys.
 //!
-//! It is never synced. Only a seal, written at an orderly stop, says that it matches the logs.
+//! Writes to the index are not synced, so after a crash it may lag behind the logs. An orderly stop
+//! writes a row in the table `seal`, which tells the next host that the index is up to date.
+
+mod tables;
 
 use std::collections::HashMap;
-use std::fs::OpenOptions;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::{Mutex, RwLock};
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Row, ToSql, params, params_from_iter};
 use serde::de::DeserializeOwned;
+use wharfd_protocol::tools::Unreadable;
+use wharfd_protocol::{Idempotency, SessionId};
 
-use crate::Unreadable;
-use crate::listing::words;
-use crate::{Error, Filter, Header, Idempotency, KeyUse, Listed, Result, SessionId, Summary};
-
-/// Raise it when the tables or `Summary` change: an index of another version is rebuilt.
-const VERSION: i64 = 4;
-
-const TABLES: &str = "
-    CREATE TABLE sessions (
-        id TEXT PRIMARY KEY, owner TEXT NOT NULL, name TEXT NOT NULL, place TEXT NOT NULL, key TEXT,
-        words TEXT NOT NULL, updated_at INTEGER, closed INTEGER, runnable INTEGER, busy INTEGER,
-        waiting INTEGER, terminals INTEGER, len INTEGER, summary TEXT);
-    CREATE INDEX by_name ON sessions (owner, name);
-    CREATE INDEX by_key ON sessions (owner, key) WHERE key IS NOT NULL;
-    CREATE INDEX by_owner ON sessions (owner, updated_at, id, closed);
-    CREATE INDEX by_time ON sessions (updated_at, id, closed);
-    CREATE INDEX by_busy ON sessions (owner, updated_at, id) WHERE busy;
-    CREATE INDEX by_waiting ON sessions (updated_at, id) WHERE waiting;
-    CREATE INDEX by_folder ON sessions (place ->> 'path');
-    CREATE INDEX by_runnable ON sessions (id) WHERE runnable;
-    CREATE TABLE keys (
-        session TEXT, key TEXT, fingerprint TEXT NOT NULL, seq INTEGER NOT NULL,
-        PRIMARY KEY (session, key)) WITHOUT ROWID;
-    CREATE TABLE shares (session TEXT, principal TEXT, PRIMARY KEY (session, principal)) WITHOUT ROWID;
-    CREATE INDEX by_principal ON shares (principal);
-    CREATE TABLE unreadable (file TEXT PRIMARY KEY, reason TEXT NOT NULL);
-    CREATE TABLE seal (stamp TEXT NOT NULL);";
+use self::tables::{connect, create, forget, json, record};
+use crate::error::{Error, Result};
+use crate::header::Header;
+use crate::listing::{Filter, Listed, search_text};
+use crate::medium::KeyUse;
+use crate::summary::Summary;
 
 /// A summary and the length of log that it covers.
 pub(crate) struct Cached {
@@ -47,22 +29,24 @@ pub(crate) struct Cached {
     pub len: u64,
 }
 
-/// Appends are written to the index this many at a time, or before it is next asked anything. After a
-/// crash the missing ones are read from the logs.
+/// Appends are written to the index this many at a time, or before the next query. After a
+/// crash the missing appends are read from the logs.
 const BATCH: usize = 64;
 
 pub(crate) struct Index {
     path: PathBuf,
     connection: Mutex<Connection>,
-    /// For each append that has yet to be written, oldest first. It is locked after `connection`.
+    /// The summary and length from each append that has yet to be written, oldest first. To hold both
+    /// locks, take `connection` first.
     batch: Mutex<Vec<(SessionId, Arc<Summary>, u64)>>,
-    /// The next host will trust it as it is, so a late append may not wait in the batch.
+    /// True once the store is closed. The next host will trust the index, so a later append must be
+    /// written at once and not batched.
     sealed: AtomicBool,
-    /// A write has failed, so the index may not be sealed.
+    /// True once a write has failed, after which the index must not be sealed.
     behind: AtomicBool,
-    /// Damage has been met, and no rebuild has finished since.
+    /// True from when corruption is found until a rebuild has finished.
     corrupt: AtomicBool,
-    /// Shared by appends and look-ups, and held alone for a rebuild.
+    /// Shared by appends and look-ups, and held exclusively for a rebuild.
     pub in_use: RwLock<()>,
 }
 
@@ -84,15 +68,15 @@ impl Index {
         })
     }
 
-    /// The answer to `query`, unless the index is corrupt or turns out to be.
-    pub fn while_sound<T>(&self, query: impl FnOnce() -> Result<T>) -> Option<Result<T>> {
-        let is_sound = || !self.corrupt.load(Ordering::Relaxed);
-        let answer = is_sound().then(query)?;
-        answer.as_ref().err().into_iter().for_each(|error| self.note(error));
-        is_sound().then_some(answer)
+    /// The result of `query`, or `None` if the index is already known to be corrupt or turns out to be.
+    pub fn unless_corrupt<T>(&self, query: impl FnOnce() -> Result<T>) -> Option<Result<T>> {
+        let is_intact = || !self.corrupt.load(Ordering::Relaxed);
+        let answer = is_intact().then(query)?;
+        answer.as_ref().err().into_iter().for_each(|error| self.note_corruption(error));
+        is_intact().then_some(answer)
     }
 
-    /// It stays corrupt unless `fill` succeeds, so that a part is never taken for the whole.
+    /// The index stays marked as corrupt unless `fill` succeeds, so a partly filled one is never used.
     pub fn rebuild_if_corrupt(&self, fill: impl FnOnce() -> Result<()>) -> Result<()> {
         if self.corrupt.load(Ordering::Relaxed) {
             tracing::warn!("the index is corrupt; rebuilding it from the logs");
@@ -103,14 +87,14 @@ impl Index {
         Ok(())
     }
 
-    fn note(&self, error: &Error) {
+    fn note_corruption(&self, error: &Error) {
         self.corrupt.fetch_or(is_corruption(error), Ordering::Relaxed);
     }
 
     fn reset(&self) -> Result<()> {
         let mut connection = self.connection.lock();
         self.batch.lock().clear();
-        // Closed first, or it would remove the new database's write-ahead log as its own.
+        // Close the old connection first, or it would remove the new database's write-ahead log as its own.
         *connection = Connection::open_in_memory()?;
         *connection = create(&self.path)?;
         Ok(())
@@ -127,6 +111,7 @@ impl Index {
         Ok(stamp)
     }
 
+    /// Records that the index is up to date, unless a write has failed or corruption was found.
     pub fn seal(&self, stamp: &str) -> Result<()> {
         self.sealed.store(true, Ordering::Relaxed);
         if !self.behind.load(Ordering::Relaxed) && !self.corrupt.load(Ordering::Relaxed) {
@@ -151,7 +136,7 @@ impl Index {
                     id.as_str(),
                     header.owner,
                     header.name.as_str(),
-                    json(&header.workspace), key, words(header)
+                    json(&header.workspace), key, search_text(header)
                 ])?;
             record(db, id, summary, len, keys)
         })
@@ -256,7 +241,7 @@ impl Index {
         read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
         let mut connection = self.connection.lock();
-        // On a full disk the answer is a little old, which is better than none.
+        // If the batch cannot be written, as on a full disk, a slightly stale answer is better than none.
         if !self.batch.lock().is_empty()
             && let Err(error) = self.commit(&mut connection, |_| Ok(()))
         {
@@ -270,7 +255,7 @@ impl Index {
         self.commit(&mut self.connection.lock(), change)
     }
 
-    /// Writes the batch and then `change`, as one. A batch that fails is kept for the next time.
+    /// Writes the batch and then `change`, in one transaction. If that fails, the batch is kept for a retry.
     fn commit(
         &self,
         connection: &mut Connection,
@@ -291,12 +276,12 @@ impl Index {
         }
         written.map_err(Error::from).inspect_err(|error| {
             self.behind.store(true, Ordering::Relaxed);
-            self.note(error);
+            self.note_corruption(error);
         })
     }
 }
 
-/// Whether rebuilding the index would cure it.
+/// Whether rebuilding the index would fix this error.
 fn is_corruption(error: &Error) -> bool {
     use rusqlite::Error::{FromSqlConversionFailure, InvalidColumnType, Utf8Error};
     let Error::Index(error) = error else { return false };
@@ -305,82 +290,6 @@ fn is_corruption(error: &Error) -> bool {
             error.sqlite_error_code(),
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)
         )
-}
-
-/// `None` if the database is not of this version.
-fn connect(path: &Path) -> Result<Option<Connection>> {
-    let connection = configured(path)?;
-    let version: i64 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-    Ok((version == VERSION).then_some(connection))
-}
-
-fn create(path: &Path) -> Result<Connection> {
-    for suffix in ["-wal", "-shm", ""] {
-        let mut file = path.as_os_str().to_owned();
-        file.push(suffix);
-        super::remove_if_present(file.as_ref())?;
-    }
-    let connection = configured(path)?;
-    connection
-        .execute_batch(&format!("BEGIN; {TABLES} PRAGMA user_version = {VERSION}; COMMIT"))?;
-    Ok(connection)
-}
-
-fn configured(path: &Path) -> Result<Connection> {
-    // It holds the arguments of pending approvals. SQLite gives its other files the same mode.
-    OpenOptions::new().create(true).append(true).mode(0o600).open(path)?;
-    let connection = Connection::open(path)?;
-    connection.set_prepared_statement_cache_capacity(64);
-    // One process uses it, and exclusive mode spares every query the file locks.
-    connection.execute_batch(
-        "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL",
-    )?;
-    Ok(connection)
-}
-
-fn record(
-    db: &Connection,
-    id: &SessionId,
-    summary: &Summary,
-    len: u64,
-    keys: &[KeyUse],
-) -> rusqlite::Result<()> {
-    let sql = "UPDATE sessions SET updated_at = ?, closed = ?, runnable = ?, busy = ?,
-        waiting = ?, terminals = ?, len = ?, summary = ? WHERE id = ?";
-    db.prepare_cached(sql)?.execute(params![
-        summary.updated_at.as_microsecond(),
-        summary.closed,
-        summary.needs_driver(),
-        summary.open_turn().is_some(),
-        summary.pending_approval().is_some(),
-        summary.has_terminals,
-        len as i64,
-        json(summary),
-        id.as_str(),
-    ])?;
-    db.prepare_cached("DELETE FROM shares WHERE session = ?")?.execute([id.as_str()])?;
-    for principal in summary.shares.keys() {
-        db.prepare_cached("INSERT INTO shares VALUES (?, ?)")?.execute([id.as_str(), principal])?;
-    }
-    for KeyUse { idempotency, seq } in keys {
-        db.prepare_cached("INSERT OR IGNORE INTO keys VALUES (?, ?, ?, ?)")?.execute(params![
-            id.as_str(),
-            idempotency.key,
-            idempotency.fingerprint,
-            *seq as i64
-        ])?;
-    }
-    Ok(())
-}
-
-fn forget(db: &Connection, id: &SessionId) -> rusqlite::Result<()> {
-    db.prepare_cached("DELETE FROM sessions WHERE id = ?")?.execute([id.as_str()])?;
-    db.prepare_cached("DELETE FROM shares WHERE session = ?")?.execute([id.as_str()])?;
-    db.prepare_cached("DELETE FROM keys WHERE session = ?")?.execute([id.as_str()]).map(drop)
-}
-
-fn json(value: &impl serde::Serialize) -> String {
-    serde_json::to_string(value).expect("it was read from JSON or written to a log as JSON")
 }
 
 fn count(row: &Row, column: usize) -> rusqlite::Result<u64> {

@@ -1,4 +1,4 @@
-//! A log as a file. It is not kept open between calls.
+//! A log stored as a file. The file is opened for each call, so an idle session holds no descriptor.
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, BufRead, BufReader, Read};
@@ -6,10 +6,15 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use wharfd_protocol::{Entry, SessionId};
+
 use super::index::{Cached, Index};
-use crate::log::{Appended, Medium, Writer};
-use crate::reader::Source;
-use crate::{Claim, Entry, Error, Header, KeyUse, Log, Reader, Result, SessionId, Summary};
+use crate::error::{Error, Result};
+use crate::header::Header;
+use crate::log::Log;
+use crate::medium::{Appended, Claim, KeyUse, Medium, Writer};
+use crate::reader::{Reader, Source};
+use crate::summary::Summary;
 
 /// Room for a header with the longest `system` text that a request can carry.
 const LONGEST_HEADER: u64 = 128 << 20;
@@ -18,9 +23,9 @@ struct LogFile {
     id: SessionId,
     path: PathBuf,
     index: Arc<Index>,
-    /// Keys that the index has not taken yet.
+    /// Idempotency keys that have not been written to the index yet.
     unindexed: Vec<KeyUse>,
-    /// An earlier process left work in it that nobody has claimed.
+    /// True if an earlier process left a turn or restore unfinished, and it has not been claimed yet.
     is_orphaned: bool,
 }
 
@@ -94,7 +99,7 @@ impl Writer for &mut LogFile {
             file.set_len(at)?;
         }
         if let Err(error) = file.write_all_at(line, at).and_then(|()| file.sync_data()) {
-            // If this fails too, the next append or the next open cuts the remains.
+            // If this fails too, the next append or the next open removes the partial line.
             let _ = file.set_len(at);
             return Err(error.into());
         }
@@ -109,8 +114,8 @@ impl Writer for &mut LogFile {
         if let Some(used) = self.unindexed.iter().find(|used| is_wanted(used)) {
             return Ok(Some(used.clone()));
         }
-        self.index.while_sound(|| self.index.key_use(&self.id, key)).unwrap_or_else(|| {
-            // Until the store's next look-up rebuilds the index.
+        self.index.unless_corrupt(|| self.index.key_use(&self.id, key)).unwrap_or_else(|| {
+            // The index is corrupt, so scan the log. The store's next look-up rebuilds the index.
             for entry in Reader::new(self.source()?, 0, len)?.entries() {
                 if let Some(used) = KeyUse::of(&entry?).filter(is_wanted) {
                     return Ok(Some(used));
@@ -137,7 +142,8 @@ fn ends_a_line(file: &File, position: u64) -> bool {
     position > 0 && file.read_exact_at(&mut last, position - 1).is_ok() && last == *b"\n"
 }
 
-/// Makes the file end with a whole line, and returns its length.
+/// Makes the file end with a newline, and returns its length. A last line that lacks only its newline
+/// gets one, as does the header. Any other partial line was never acknowledged and is cut off.
 fn repair_tail(file: &File) -> io::Result<u64> {
     let len = file.metadata()?.len();
     if ends_a_line(file, len) {

@@ -13,16 +13,17 @@ use super::database::causes;
 use super::tls::{Mode, Tls};
 use super::url::Keys;
 
-/// A replica that is paused in a transaction must lose its locks before it loses its lease, whether
-/// the server waits for its next statement or for it to read a result. The server gives up a wait
-/// for a lock before the client does, since it would not notice that the client had gone.
+/// Session settings. A replica that is paused in a transaction must lose its locks before its lease
+/// expires. `idle_in_transaction_session_timeout` covers a server that waits for the next statement, and
+/// `tcp_user_timeout` covers one that waits for the replica to read a result. `lock_timeout` is shorter
+/// than the client's own timeout, because a server that waits for a lock does not notice a closed client.
 const OPTIONS: &str = "-c search_path=wharf -c synchronous_commit=on \
     -c idle_in_transaction_session_timeout=5s -c tcp_user_timeout=5s -c lock_timeout=10s";
-/// The default for each of several servers, so that a silent one does not hide the next.
+/// The default timeout for each server if the URL lists several, so that the next one is tried in time.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The keys that the driver reads as libpq does.
-const OF_THE_DRIVER: &[&str] = &[
+const DRIVER_KEYS: &[&str] = &[
     "user",
     "dbname",
     "port",
@@ -36,8 +37,8 @@ const OF_THE_DRIVER: &[&str] = &[
     "load_balance_hosts",
     "sslnegotiation",
 ];
-/// Keys that are accepted with the values that ask for what Wharf does anyway.
-const ALREADY_SO: &[(&str, &[&str])] = &[
+/// Keys that Wharf cannot act on. They are accepted only with values that match what it does anyway.
+const FIXED_KEYS: &[(&str, &[&str])] = &[
     ("client_encoding", &["UTF8", "UTF-8", "unicode", "auto"]),
     ("gssencmode", &["disable", "prefer"]),
     ("gssdelegation", &["0"]),
@@ -46,7 +47,7 @@ const ALREADY_SO: &[(&str, &[&str])] = &[
     ("replication", &["false", "off", "no", "0"]),
 ];
 /// These only tune GSSAPI, which is not used, and compression, which no supported server has.
-const WITHOUT_EFFECT: &[&str] = &["krbsrvname", "gsslib", "sslcompression"];
+const IGNORED_KEYS: &[&str] = &["krbsrvname", "gsslib", "sslcompression"];
 
 type Connection = tokio_postgres::Connection<Socket, <Tls as MakeTlsConnect<Socket>>::Stream>;
 
@@ -57,11 +58,11 @@ pub(super) struct Connector {
 }
 
 impl Connector {
-    /// The error names the key that is at fault.
+    /// The error names the key that is invalid.
     pub fn new(url: &str) -> Result<Self, String> {
         let mut keys = Keys::parse(url)?;
         let hostaddr = keys.take("hostaddr");
-        // The driver starts TLS only with a server that has a name.
+        // The driver starts TLS only if `host` is set, so `hostaddr` stands in for it.
         let host = keys.take("host").or(hostaddr.clone()).ok_or("the URL names no host")?;
         let is_local = hostaddr.is_none() && host.split(',').all(|host| host.starts_with('/'));
         let tls = Tls::new(&mut keys, is_local)?;
@@ -71,7 +72,7 @@ impl Connector {
             );
         }
 
-        // Wharf writes, so a standby is of no use to it.
+        // Wharf writes, so a standby is of no use.
         let targets = [("any", "any"), ("read-write", "read-write"), ("primary", "read-write")];
         let target = keys.choice("target_session_attrs", &targets)?;
         let fallback_name = keys.take("fallback_application_name").unwrap_or("wharf".into());
@@ -84,7 +85,7 @@ impl Connector {
             ("application_name", keys.take("application_name").or(Some(fallback_name))),
             ("keepalives_retries", keys.take("keepalives_count")),
         ];
-        passed.extend(OF_THE_DRIVER.iter().map(|key| (*key, keys.take(key))));
+        passed.extend(DRIVER_KEYS.iter().map(|key| (*key, keys.take(key))));
         let mut config = driver_config(passed)?;
         if let Some(password) = keys.password.take() {
             config.password(password);
@@ -93,22 +94,23 @@ impl Connector {
             config.connect_timeout(CONNECT_TIMEOUT);
         }
 
-        for (key, words) in ALREADY_SO {
+        for (key, words) in FIXED_KEYS {
             keys.choice(key, &Vec::from_iter(words.iter().map(|word| (*word, ()))))?;
         }
-        WITHOUT_EFFECT.iter().for_each(|key| drop(keys.take(key)));
+        IGNORED_KEYS.iter().for_each(|key| drop(keys.take(key)));
         keys.finish()?;
         Ok(Self { config, tls })
     }
 
-    /// How long the servers before the last may take to turn out to be silent.
+    /// The longest time that can be spent on unresponsive servers before the last one is tried.
     pub fn failover_time(&self) -> Duration {
         let each = self.config.get_connect_timeout().copied().unwrap_or_default();
         each.saturating_mul(self.config.get_hosts().len() as u32 - 1)
     }
 
-    /// `allow` and `prefer` try the other way if the server refuses the first, as its `pg_hba.conf`
-    /// may. A certificate that fails its check never leads to a connection without TLS.
+    /// If the server's `pg_hba.conf` refuses the first attempt, `allow` retries with TLS and `prefer`
+    /// retries without it.
+    /// A certificate that fails its check never leads to a connection without TLS.
     pub async fn open(&self) -> Result<(Client, Connection), tokio_postgres::Error> {
         let (first, second) = match self.tls.mode() {
             Mode::Disable => (SslMode::Disable, None),
@@ -148,7 +150,7 @@ impl deadpool_postgres::Connect for Connector {
     }
 }
 
-/// Has the driver read the values, in its `key='value'` syntax.
+/// Passes the values to the driver's own parser, in its `key='value'` syntax.
 fn driver_config(values: Vec<(&str, Option<String>)>) -> Result<Config, String> {
     let pairs = values.into_iter().filter_map(|(key, value)| {
         Some(format!("{key}='{}' ", value?.replace('\\', r"\\").replace('\'', r"\'")))

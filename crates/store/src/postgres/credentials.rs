@@ -1,7 +1,8 @@
-//! Credentials as a row each.
+//! Credentials, stored as one row each.
 
 use super::{Postgres, from_json, json};
-use crate::{Credential, Credentials, Result};
+use crate::credentials::{Credential, Credentials};
+use crate::error::Result;
 
 impl Credentials for Postgres {
     fn add(&self, credential: &Credential) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Connections to Postgres, behind calls that block.
+//! A pool of connections to Postgres, with a blocking API over the async driver.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,23 +11,25 @@ use tokio_postgres::types::ToSql;
 use tokio_postgres::{Config, Row};
 
 use super::connector::Connector;
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 const CONNECTIONS: usize = 16;
-/// For a connection, and for each statement.
-const PATIENCE: Duration = Duration::from_secs(15);
+/// How long to wait for a connection, and for each statement.
+const TIMEOUT: Duration = Duration::from_secs(15);
 
 pub(super) type Parameters<'a> = &'a [&'a (dyn ToSql + Sync)];
 
 pub(super) struct Database {
     pub connector: Connector,
-    /// On a thread of its own, so a lease is renewed however busy the host is.
+    /// It runs on its own thread, so that the lease is renewed however busy the host is.
     pub runtime: Handle,
     pool: Pool,
+    /// Dropping this ends the runtime's thread.
     _ends_runtime: oneshot::Sender<()>,
 }
 
-/// One that is dropped after a failure, or in a transaction, is closed and not used again.
+/// A connection from the pool. If it is dropped after a failure or during a transaction, it is closed
+/// instead of being returned to the pool.
 pub(super) struct Connection {
     database: Arc<Database>,
     client: Option<Object>,
@@ -51,8 +53,8 @@ impl Database {
     }
 
     pub fn connection(self: &Arc<Self>) -> Result<Connection> {
-        let patience = PATIENCE.saturating_add(self.connector.failover_time());
-        let client = self.wait(patience, self.pool.get())?.map_err(|error| match error {
+        let timeout = TIMEOUT.saturating_add(self.connector.failover_time());
+        let client = self.wait(timeout, self.pool.get())?.map_err(|error| match error {
             PoolError::Backend(error) => Error::Unavailable(causes(&error)),
             error => Error::Unavailable(error.to_string()),
         })?;
@@ -75,12 +77,10 @@ impl Database {
         self.connection()?.rows(sql, parameters)
     }
 
-    fn wait<T>(&self, patience: Duration, work: impl Future<Output = T>) -> Result<T> {
+    fn wait<T>(&self, timeout: Duration, work: impl Future<Output = T>) -> Result<T> {
         let _inside = self.runtime.enter();
-        futures::executor::block_on(tokio::task::unconstrained(tokio::time::timeout(
-            patience, work,
-        )))
-        .map_err(|_| Error::Unavailable(format!("no answer in {} s", patience.as_secs())))
+        futures::executor::block_on(tokio::task::unconstrained(tokio::time::timeout(timeout, work)))
+            .map_err(|_| Error::Unavailable(format!("no answer in {} s", timeout.as_secs())))
     }
 }
 
@@ -104,8 +104,8 @@ impl Connection {
         &mut self,
         work: impl AsyncFnOnce(&Object) -> std::result::Result<T, tokio_postgres::Error>,
     ) -> Result<T> {
-        let client = self.client.as_ref().expect("it is there until the drop");
-        let done = self.database.wait(PATIENCE, work(client)).and_then(|done| Ok(done?));
+        let client = self.client.as_ref().expect("only `drop` takes the client");
+        let done = self.database.wait(TIMEOUT, work(client)).and_then(|done| Ok(done?));
         self.has_failed |= done.is_err();
         done
     }
@@ -130,7 +130,7 @@ impl From<tokio_postgres::Error> for Error {
             }
             _ if *code == SqlState::FOREIGN_KEY_VIOLATION => Self::Gone,
             _ if *code == SqlState::LOCK_NOT_AVAILABLE => Self::Locked,
-            // The classes of connections, transactions' states, rollbacks and shutdowns.
+            // The SQLSTATE classes for connection failures, invalid transaction states, rollbacks and shutdowns.
             _ if ["08", "25", "40", "57"].contains(&&code.code()[..2]) => {
                 Self::Unavailable(message)
             }
@@ -139,6 +139,7 @@ impl From<tokio_postgres::Error> for Error {
     }
 }
 
+/// The error's message, followed by the messages of its sources.
 pub(super) fn causes(error: &dyn std::error::Error) -> String {
     error.source().map_or(error.to_string(), |cause| format!("{error}: {}", causes(cause)))
 }

@@ -1,24 +1,32 @@
-//! A log as rows. An append holds its session's row locked, and is fenced by that row's `driver`.
+//! A log stored as rows.
+//!
+//! An append locks the session's row. That row's `driver` names the replica that runs the session's turn
+//! or restore. Entries for that work are refused from any other replica, which fences off a replica
+//! that has lost its lease.
 
-use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::Arc;
 
-use super::database::{Connection, Database};
-use super::holds::FILES;
-use super::replica::Replica;
-use super::{from_json, json};
-use crate::log::{Appended, Medium, Writer};
-use crate::reader::Source;
-use crate::*;
+use wharfd_protocol::{Draft, Entry, Event, Idempotency, SessionId};
 
-/// About how much is read, or inserted, by one statement.
-const PIECE: i64 = 256 << 10;
+use super::database::Connection;
+use super::from_json;
+use super::lines::Lines;
+use super::lock_rows::FILES;
+use super::replica::Replica;
+use super::source::RowSource;
+use crate::error::{Error, Result};
+use crate::header::Header;
+use crate::log::Log;
+use crate::medium::{Appended, Claim, KeyUse, Medium, ReplicaLock, Writer};
+use crate::reader::{Line, Source};
+use crate::summary::Summary;
 
 struct LogRows {
     id: SessionId,
     replica: Arc<Replica>,
     is_on_other_machine: bool,
-    /// A driver's entry whose commit got no answer, and its position. The driver will offer it again.
+    /// A driver's entry whose commit got no answer, and its byte position. The driver will retry that
+    /// entry, and it must not be written twice.
     in_doubt: Option<(Entry, u64)>,
 }
 
@@ -66,7 +74,7 @@ impl LogRows {
 
 impl Medium for LogRows {
     fn source(&self) -> Result<Box<dyn Source>> {
-        Ok(Box::new(Stream::new(&self.replica.database, &self.id)))
+        Ok(Box::new(RowSource::new(&self.replica.database, &self.id)))
     }
 
     fn lock(&mut self, len: u64) -> Result<(Box<dyn Writer + '_>, Option<Appended>)> {
@@ -112,26 +120,26 @@ impl Writer for LockedRow<'_> {
         at: u64,
         summary: &Arc<Summary>,
     ) -> Result<()> {
-        let is_drivers = entry.by.is_none()
+        let is_from_driver = entry.by.is_none()
             && (entry.turn_id.is_some() || matches!(entry.event, Event::RestoreFinished { .. }));
-        if is_drivers && !self.is_own() {
+        if is_from_driver && !self.is_own() {
             return Err(Error::Fenced);
         }
         let mut lines = Lines::new(&self.log.id, at);
         lines.push(entry.seq, line.into(), Some(entry));
         lines.finish(&mut self.transaction, summary, &self.log.replica)?;
         self.commit().inspect_err(|_| {
-            if is_drivers {
+            if is_from_driver {
                 self.log.in_doubt = Some((entry.clone(), at));
             }
         })
     }
 
     fn already_written(&mut self, draft: &Draft) -> Result<Option<u64>> {
-        let is_offered = |(entry, _): &&(Entry, u64)| {
+        let is_retry = |(entry, _): &&(Entry, u64)| {
             (entry.turn_id, &entry.by, &entry.event) == (draft.turn_id, &draft.by, &draft.event)
         };
-        let Some((entry, at)) = self.log.in_doubt.as_ref().filter(is_offered).cloned() else {
+        let Some((entry, at)) = self.log.in_doubt.as_ref().filter(is_retry).cloned() else {
             return Ok(None);
         };
         let found = self.transaction.rows(
@@ -139,8 +147,8 @@ impl Writer for LockedRow<'_> {
             &[&self.log.id.as_str(), &(at as i64)],
         )?;
         self.log.in_doubt = None;
-        let is_it = |line| matches!(line, Line::Entry(stored) if stored.at == entry.at);
-        let is_there = found.iter().any(|row| is_it(Line::parse(row.get(0), 0)));
+        let is_same = |line| matches!(line, Line::Entry(stored) if stored.at == entry.at);
+        let is_there = found.iter().any(|row| is_same(Line::parse(row.get(0), 0)));
         Ok(is_there.then_some(entry.seq))
     }
 
@@ -160,7 +168,7 @@ impl Writer for LockedRow<'_> {
         let sql = "UPDATE sessions SET driver = $2 WHERE id = $1 AND driver IS NOT NULL
             AND driver NOT IN (SELECT id FROM living) RETURNING id";
         if self.transaction.rows(sql, &[&self.log.id.as_str(), &self.log.replica.id])?.is_empty() {
-            return Ok(Claim::Anothers);
+            return Ok(Claim::NotOurs);
         }
         self.commit().map(|()| Claim::TakenOver)
     }
@@ -171,161 +179,14 @@ impl Writer for LockedRow<'_> {
     }
 
     fn lock_call(&mut self, seq: u64) -> Result<Option<ReplicaLock>> {
-        self.log.replica.holds.take(&mut self.transaction, &self.log.id, seq)
+        self.log.replica.lock_rows.take(&mut self.transaction, &self.log.id, seq)
     }
 
     fn calls_of_others(&mut self) -> Result<Vec<u64>> {
-        self.log.replica.holds.calls_of_others(&mut self.transaction, &self.log.id)
+        self.log.replica.lock_rows.calls_of_others(&mut self.transaction, &self.log.id)
     }
 
     fn is_driven_by_another(&self) -> bool {
         self.driver.is_some() && !self.is_own()
-    }
-}
-
-/// Lines on their way into a log.
-pub(super) struct Lines {
-    id: SessionId,
-    end: i64,
-    columns: (Vec<i64>, Vec<i64>, Vec<Vec<u8>>),
-    keys: Vec<KeyUse>,
-    changes_shares: bool,
-}
-
-impl Lines {
-    pub fn new(id: &SessionId, at: u64) -> Self {
-        Self {
-            id: id.clone(),
-            end: at as i64,
-            columns: Default::default(),
-            keys: Vec::new(),
-            changes_shares: false,
-        }
-    }
-
-    pub fn push(&mut self, seq: u64, line: Vec<u8>, entry: Option<&Entry>) {
-        let start = self.end;
-        self.end += line.len() as i64;
-        self.columns.extend([(start, seq as i64, line)]);
-        self.keys.extend(entry.and_then(KeyUse::of));
-        self.changes_shares |= matches!(entry, Some(Entry { event: Event::Shared { .. }, .. }));
-    }
-
-    pub fn insert_if_many(&mut self, transaction: &mut Connection) -> Result<()> {
-        if self.columns.0.first().is_some_and(|start| self.end - start > PIECE) {
-            self.insert(transaction)
-        } else {
-            Ok(())
-        }
-    }
-
-    fn insert(&mut self, transaction: &mut Connection) -> Result<()> {
-        let (id, (starts, seqs, lines)) = (self.id.as_str(), std::mem::take(&mut self.columns));
-        let sql =
-            "INSERT INTO lines SELECT $1, * FROM unnest($2::bigint[], $3::bigint[], $4::bytea[])";
-        transaction.rows(sql, &[&id, &starts, &seqs, &lines])?;
-        self.keys.drain(..).try_for_each(|KeyUse { idempotency, seq }| {
-            let sql = "INSERT INTO keys VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING";
-            transaction
-                .rows(
-                    sql,
-                    &[&id, &idempotency.key.as_bytes(), &idempotency.fingerprint, &(seq as i64)],
-                )
-                .map(drop)
-        })
-    }
-
-    /// Inserts the rest, and brings the session's row level. Whoever gives it work is its driver.
-    pub fn finish(
-        mut self,
-        transaction: &mut Connection,
-        summary: &Summary,
-        replica: &Replica,
-    ) -> Result<()> {
-        self.insert(transaction)?;
-        let id = self.id.as_str();
-        if self.changes_shares {
-            transaction.rows("DELETE FROM shares WHERE session = $1", &[&id])?;
-            transaction.rows(
-                "INSERT INTO shares SELECT $1, unnest($2::text[])",
-                &[&id, &Vec::from_iter(summary.shares.keys())],
-            )?;
-        }
-        let updated = transaction.rows(
-            "UPDATE sessions SET len = $2, summary = $3, updated_at = $4, closed = $5, busy = $6, waiting = $7,
-                terminals = $8, driver = CASE WHEN $9 THEN coalesce(driver, $10) END
-             WHERE id = $1 RETURNING pg_notify('wharf', $11)",
-            &[
-                &id, &self.end, &json(summary), &summary.updated_at.as_microsecond(), &summary.closed,
-                &summary.open_turn().is_some(), &summary.pending_approval().is_some(), &summary.has_terminals,
-                &summary.needs_driver(), &replica.id, &replica.message(&News::Changed(self.id.clone())),
-            ],
-        );
-        updated.map(drop)
-    }
-}
-
-/// A log's rows, read as one file.
-struct Stream {
-    database: Arc<Database>,
-    id: SessionId,
-    position: u64,
-    /// The bytes that were fetched last, and where they start.
-    piece: (u64, Vec<u8>),
-}
-
-impl Stream {
-    fn new(database: &Arc<Database>, id: &SessionId) -> Self {
-        Self { database: database.clone(), id: id.clone(), position: 0, piece: (0, Vec::new()) }
-    }
-
-    fn fetched(&self) -> &[u8] {
-        let offset = self.position.checked_sub(self.piece.0);
-        offset.and_then(|offset| self.piece.1.get(offset as usize..)).unwrap_or_default()
-    }
-}
-
-impl Read for Stream {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.fetched().is_empty() {
-            let sql = "SELECT start, line FROM lines WHERE session = $1 AND start < $2::bigint + $3
-                AND start >= (SELECT max(start) FROM lines WHERE session = $1 AND start <= $2) ORDER BY start";
-            let rows = self
-                .database
-                .rows(sql, &[&self.id.as_str(), &(self.position as i64), &PIECE])
-                .map_err(io::Error::other)?;
-            let start = rows.first().ok_or(io::Error::other(Error::Gone))?.get::<_, i64>(0);
-            self.piece = (
-                start as u64,
-                Vec::from_iter(rows.iter().map(|row| row.get::<_, &[u8]>(1))).concat(),
-            );
-        }
-        let count = self.fetched().read(buffer)?;
-        self.position += count as u64;
-        Ok(count)
-    }
-}
-
-impl Seek for Stream {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        let SeekFrom::Start(position) = to else { return Err(io::ErrorKind::Unsupported.into()) };
-        self.position = position;
-        Ok(position)
-    }
-}
-
-impl Source for Stream {
-    fn duplicate(&self) -> io::Result<Box<dyn Source>> {
-        Ok(Box::new(Self::new(&self.database, &self.id)))
-    }
-
-    fn end_before(&self, seq: u64) -> io::Result<Option<u64>> {
-        let sql = "SELECT start + length(line) FROM lines WHERE session = $1 AND seq < $2
-            ORDER BY seq DESC, start DESC LIMIT 1";
-        let rows =
-            self.database.rows(sql, &[&self.id.as_str(), &i64::try_from(seq).unwrap_or(i64::MAX)]);
-        Ok(Some(
-            rows.map_err(io::Error::other)?.first().map_or(0, |row| row.get::<_, i64>(0) as u64),
-        ))
     }
 }

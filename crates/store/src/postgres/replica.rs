@@ -1,4 +1,4 @@
-//! This process among those that share the database: its lease, and the news that they exchange.
+//! This host as one of the replicas that share the database: its lease and its notifications.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,56 +11,60 @@ use tokio::task::JoinHandle;
 use tokio_postgres::AsyncMessage;
 
 use super::database::Database;
-use super::holds::Holds;
-use crate::{Error, News, Replicas, Result, Spoken};
+use super::lock_rows::LockRows;
+use crate::error::{Error, Result};
+use crate::replicas::{LiveText, Notification, Replicas};
 
-/// Times are the database's, so the replicas' clocks do not matter.
+/// The times come from the database, so the replicas' clocks need not agree.
 const RENEW: &str = "
     WITH old AS (DELETE FROM replicas WHERE id <> $1 AND expires_at < now() - interval '1 day')
     INSERT INTO replicas VALUES ($1, now() + interval '8 seconds')
     ON CONFLICT (id) DO UPDATE SET expires_at = excluded.expires_at";
 const RENEW_EVERY: Duration = Duration::from_secs(1);
-/// A connection that takes longer is given up, in time for the next to save the lease.
-const PATIENCE: Duration = Duration::from_secs(4);
+/// A connection that takes longer to answer is dropped, early enough for a new one to renew the lease.
+const TIMEOUT: Duration = Duration::from_secs(4);
 const MOST_UNREAD: usize = 4096;
 
 pub(super) struct Replica {
     pub database: Arc<Database>,
-    /// New at each start.
+    /// A new id is made each time the host starts.
     pub id: String,
+    /// The id of this host's home.
     pub home: String,
-    pub holds: Arc<Holds>,
-    attending: Mutex<Option<JoinHandle<()>>>,
+    pub lock_rows: Arc<LockRows>,
+    /// The task that renews the lease and listens for notifications.
+    lease_task: Mutex<Option<JoinHandle<()>>>,
 }
 
 impl Replica {
     pub fn new(database: Arc<Database>, home: String) -> Result<Arc<Self>> {
         let id = format!("{home}-{:016x}", fastrand::u64(..));
-        let holds = Holds::start(database.clone(), &id)?;
-        Ok(Arc::new(Self { database, id, home, holds, attending: Mutex::default() }))
+        let lock_rows = LockRows::start(database.clone(), &id)?;
+        Ok(Arc::new(Self { database, id, home, lock_rows, lease_task: Mutex::default() }))
     }
 
-    pub fn message(&self, news: &News) -> String {
-        super::json(&(&self.id, news))
+    /// The payload of a notification. It names its sender, so that the sender can ignore it.
+    pub fn message(&self, notification: &Notification) -> String {
+        super::json(&(&self.id, notification))
     }
 
-    /// Gives up the lease, so that others take over at once.
+    /// Gives up the lease, so that other replicas can take over at once.
     pub fn leave(&self) -> Result<()> {
-        if let Some(attending) = self.attending.lock().take() {
-            attending.abort();
+        if let Some(lease_task) = self.lease_task.lock().take() {
+            lease_task.abort();
         }
         self.database.rows("DELETE FROM replicas WHERE id = $1", &[&self.id]).map(drop)
     }
 }
 
 impl Replicas for Replica {
-    fn join(&self) -> Result<Receiver<News>> {
+    fn join(&self) -> Result<Receiver<Notification>> {
         self.database.rows(RENEW, &[&self.id])?;
         let (database, id, (sender, receiver)) =
             (self.database.clone(), self.id.clone(), mpsc::channel(MOST_UNREAD));
-        *self.attending.lock() = Some(self.database.runtime.spawn(async move {
+        *self.lease_task.lock() = Some(self.database.runtime.spawn(async move {
             while !sender.is_closed() {
-                let Err(error) = attend(&database, &id, &sender).await;
+                let Err(error) = renew_and_listen(&database, &id, &sender).await;
                 tracing::warn!(%error, "Postgres does not answer");
                 tokio::time::sleep(RENEW_EVERY).await;
             }
@@ -68,29 +72,34 @@ impl Replicas for Replica {
         Ok(receiver)
     }
 
-    fn tell(&self, speech: &Spoken) -> Result<()> {
+    fn publish(&self, text: &LiveText) -> Result<()> {
         self.database
-            .rows("SELECT pg_notify('wharf', $1)", &[&self.message(&News::Spoken(speech.clone()))])
+            .rows(
+                "SELECT pg_notify('wharf', $1)",
+                &[&self.message(&Notification::LiveText(text.clone()))],
+            )
             .map(drop)
     }
 }
 
-/// Renews the lease and listens on one connection, so the one shows that the other works.
-async fn attend(
+/// Renews the lease and listens on one connection, so a successful renewal also shows that
+/// listening works.
+async fn renew_and_listen(
     database: &Database,
     own: &str,
-    news: &Sender<News>,
+    sender: &Sender<Notification>,
 ) -> Result<std::convert::Infallible> {
-    let patience = PATIENCE.saturating_add(database.connector.failover_time());
-    let (client, mut connection) = within(patience, database.connector.open()).await?;
+    let timeout = TIMEOUT.saturating_add(database.connector.failover_time());
+    let (client, mut connection) = within(timeout, database.connector.open()).await?;
     let has_gap = AtomicBool::new(true);
     let listen = async {
         let mut messages = stream::poll_fn(|context| connection.poll_message(context));
         while let Some(message) = messages.next().await {
-            if let AsyncMessage::Notification(note) = message?
-                && let Ok((from, heard)) = serde_json::from_str::<(String, News)>(note.payload())
+            if let AsyncMessage::Notification(message) = message?
+                && let Ok((from, received)) =
+                    serde_json::from_str::<(String, Notification)>(message.payload())
                 && from != own
-                && news.try_send(heard).is_err()
+                && sender.try_send(received).is_err()
             {
                 has_gap.store(true, Ordering::Relaxed);
             }
@@ -98,10 +107,10 @@ async fn attend(
         Err(Error::Unavailable("the connection was closed".into()))
     };
     let renew = async {
-        within(PATIENCE, client.batch_execute("LISTEN wharf")).await?;
+        within(TIMEOUT, client.batch_execute("LISTEN wharf")).await?;
         loop {
-            within(PATIENCE, client.execute(RENEW, &[&own])).await?;
-            if has_gap.load(Ordering::Relaxed) && news.try_send(News::Gap).is_ok() {
+            within(TIMEOUT, client.execute(RENEW, &[&own])).await?;
+            if has_gap.load(Ordering::Relaxed) && sender.try_send(Notification::Gap).is_ok() {
                 has_gap.store(false, Ordering::Relaxed);
             }
             tokio::time::sleep(RENEW_EVERY).await;
@@ -114,10 +123,10 @@ async fn attend(
 }
 
 async fn within<T>(
-    patience: Duration,
+    timeout: Duration,
     work: impl Future<Output = std::result::Result<T, tokio_postgres::Error>>,
 ) -> Result<T> {
-    Ok(tokio::time::timeout(patience, work)
+    Ok(tokio::time::timeout(timeout, work)
         .await
         .map_err(|_| Error::Unavailable("it timed out".into()))??)
 }

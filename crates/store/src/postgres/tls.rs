@@ -36,10 +36,10 @@ const MODES: &[(&str, Mode)] = &[
     ("verify-ca", Mode::VerifyCa),
     ("verify-full", Mode::VerifyFull),
 ];
-/// With the minor version of each.
+/// The names of the TLS versions, each with its minor version number.
 const VERSIONS: &[(&str, u8)] = &[("TLSv1", 0), ("TLSv1.1", 1), ("TLSv1.2", 2), ("TLSv1.3", 3)];
 
-/// Its files are read for each connection, so a renewed certificate needs no restart.
+/// The TLS settings. The files are read again for each connection, so a renewed certificate needs no restart.
 #[derive(Clone)]
 pub(super) struct Tls {
     mode: Mode,
@@ -54,13 +54,13 @@ pub(super) struct Tls {
 }
 
 impl Tls {
-    /// Takes the keys that are about TLS. A Unix socket, which `is_local`, never has it.
+    /// Removes the TLS keys from `keys`. `is_local` means a Unix socket, which never uses TLS.
     pub fn new(keys: &mut Keys, is_local: bool) -> Result<Self, String> {
         let in_home = |name| Some(std::env::home_dir()?.join(".postgresql").join(name));
         let named_roots = keys.take("sslrootcert");
         let wants_system_roots = named_roots.as_deref() == Some("system");
-        let usual = if wants_system_roots { Mode::VerifyFull } else { Mode::Prefer };
-        let mode = keys.choice("sslmode", MODES)?.unwrap_or(usual);
+        let default_mode = if wants_system_roots { Mode::VerifyFull } else { Mode::Prefer };
+        let mode = keys.choice("sslmode", MODES)?.unwrap_or(default_mode);
         let roots = match named_roots {
             Some(_) if wants_system_roots => None,
             // Some encoders write a space as `+`.
@@ -130,7 +130,7 @@ impl Tls {
             None => builder.with_no_client_auth(),
         };
         config.enable_sni = self.sends_name;
-        // The server demands it with `sslnegotiation=direct`.
+        // The server requires this ALPN protocol with `sslnegotiation=direct`.
         config.alpn_protocols = vec![b"postgresql".to_vec()];
         Ok(config)
     }
@@ -142,7 +142,7 @@ impl Tls {
             Authorities::new(read_all("sslrootcert", path)?, revocations, provider)
         });
         Ok(Verifier {
-            is_wanted: self.verifies(),
+            is_enabled: self.verifies(),
             checks_name: self.mode == Mode::VerifyFull,
             authorities: authorities.transpose()?,
             provider: provider.clone(),
@@ -166,7 +166,7 @@ fn existing(path: impl Into<PathBuf>) -> Option<PathBuf> {
     Some(path.into()).filter(|path| path.exists())
 }
 
-/// Everything of one kind in the PEM file that the URL's `key` names.
+/// Reads every item of type `T` from a PEM file. `key` is the URL's key, for error messages.
 fn read_all<T: PemObject>(key: &str, path: &Path) -> Result<Vec<T>, String> {
     match T::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
         Ok(items) if !items.is_empty() => Ok(items),

@@ -9,10 +9,10 @@ use percent_encoding::percent_decode_str;
 /// The keys that may list one value for each server.
 const LISTS: [&str; 3] = ["host", "hostaddr", "port"];
 
-/// A URL's settings. Each part of the program takes those that it acts on.
+/// A URL's settings. The connector and the TLS code each remove the keys that they act on.
 pub(super) struct Keys {
     values: BTreeMap<String, String>,
-    /// Apart from the others, because it need not be UTF-8 and must never be shown.
+    /// The password is kept separately, because it need not be UTF-8 and must never be shown.
     pub password: Option<Vec<u8>>,
 }
 
@@ -65,7 +65,7 @@ impl Keys {
     }
 }
 
-/// Splits at the first `@`, unless that is in a parameter. A password may hold `/` and `?` as they are.
+/// Splits at the first `@`, unless that is in a parameter. A password may contain an unescaped `/` or `?`.
 fn split_credentials(url: &str) -> (&str, &str) {
     let is_number = |port: &str| port.bytes().all(|byte| byte.is_ascii_digit());
     let ends_in_query = |before: &str| {
@@ -83,11 +83,12 @@ fn split_port(server: &str) -> (&str, &str) {
     }
 }
 
-/// The values stay encoded. The last value of a key counts, except that servers add up to a list.
+/// Parses the query, leaving the values percent-encoded. If a key is repeated, its last value counts,
+/// except that hosts and ports are joined into a list.
 fn parameters(query: &str) -> Result<BTreeMap<String, String>, String> {
     let mut parameters = BTreeMap::<String, String>::new();
     for pair in query.split('&').filter(|pair| !pair.is_empty()) {
-        // The text is not quoted, as it may be part of a password.
+        // The error does not quote the text, because it may be part of a password.
         let (key, value) = pair.split_once('=').ok_or("a parameter of the URL has no `=`")?;
         let key = percent_decode_str(key).decode_utf8_lossy();
         let (key, value) = match (&*key, value) {

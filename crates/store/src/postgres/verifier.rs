@@ -18,10 +18,10 @@ use x509_cert::ext::pkix::name::GeneralName;
 
 #[derive(Debug)]
 pub(super) struct Verifier {
-    /// If not, any certificate will do, and TLS protects only from those who listen.
-    pub is_wanted: bool,
-    /// Whether a certificate from `authorities` must name the host. One from the system's always must,
-    /// since anyone can get one.
+    /// If false, any certificate is accepted, and TLS protects only against passive eavesdropping.
+    pub is_enabled: bool,
+    /// Whether a certificate from `authorities` must name the host. A certificate from the system's
+    /// authorities always must, since anyone can get one.
     pub checks_name: bool,
     pub authorities: Option<Authorities>,
     pub provider: Arc<CryptoProvider>,
@@ -54,7 +54,7 @@ impl Authorities {
         Ok(Self { roots, chains, checks_revocation })
     }
 
-    /// Checks everything but the name.
+    /// Checks everything except the host name.
     fn verify(
         &self,
         server: &CertificateDer,
@@ -98,7 +98,7 @@ impl ServerCertVerifier for Verifier {
         let by_system =
             || self.system()?.verify_server_cert(server, intermediates, host, ocsp, now).map(drop);
         let verified = match &self.authorities {
-            _ if !self.is_wanted => Ok(()),
+            _ if !self.is_enabled => Ok(()),
             None => by_system(),
             Some(own) => match own.verify(server, intermediates, host, now) {
                 Ok(()) if self.checks_name => verify_name(server, host),
@@ -123,7 +123,7 @@ impl ServerCertVerifier for Verifier {
         verify_tls12_signature(message, server, signed, algorithms)
     }
 
-    /// Uses the bare key, so that a certificate of version 1 will do where none is verified.
+    /// Uses the bare key, so that an X.509 version 1 certificate works when certificates are not checked.
     fn verify_tls13_signature(
         &self,
         message: &[u8],
@@ -163,7 +163,7 @@ fn verify_name(certificate: &CertificateDer, host: &ServerName) -> Result<(), Er
     rustls::client::verify_server_name(&ParsedCertificate::try_from(certificate)?, host)
 }
 
-/// As in libpq, the common name counts only if no alternative name is of the host's kind.
+/// As in libpq, the common name counts only if no alternative name has the same type as the host (DNS or IP).
 fn common_name(certificate: &CertificateDer, host: &ServerName) -> Option<String> {
     let certificate = Certificate::from_der(certificate).ok()?.tbs_certificate;
     let is_of_kind = |name: &GeneralName| match host {

@@ -1,7 +1,9 @@
-//! What this replica is busy with, as rows that the others see. They count while its lease lasts.
+//! Locks that other replicas can see, as rows in the table `holds`. A row counts only while the lease
+//! of its replica lasts.
 //!
-//! Memory says which are meant, and a thread removes all others. So a release that fails, or a
-//! commit that gets no answer, leaves nothing held.
+//! Each lock has a number, and the numbers of the locks that are still held are kept in memory. A
+//! background thread deletes this replica's other rows. So no lock is left behind if a release fails,
+//! or if the commit that took the lock got no answer.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -9,15 +11,17 @@ use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use wharfd_protocol::SessionId;
 
 use super::database::{Connection, Database};
-use crate::{ReplicaLock, Result, SessionId};
+use crate::error::Result;
+use crate::medium::ReplicaLock;
 
-/// In place of an entry's number, it stands for the session's files.
+/// The `seq` of the lock on a session's files. Any other `seq` is the intent of a running direct call.
 pub(super) const FILES: u64 = 0;
 const SWEEP_EVERY: Duration = Duration::from_secs(1);
 
-pub(super) struct Holds {
+pub(super) struct LockRows {
     replica: String,
     numbers: Arc<Mutex<Numbers>>,
     released: SyncSender<()>,
@@ -29,29 +33,31 @@ struct Numbers {
     held: BTreeSet<i64>,
 }
 
-struct Held(Arc<Holds>, i64);
+/// Releases the lock with this number when it is dropped.
+struct Held(Arc<LockRows>, i64);
 
-impl Holds {
+impl LockRows {
     pub fn start(database: Arc<Database>, replica: &str) -> Result<Arc<Self>> {
         const SWEEP: &str = "DELETE FROM holds WHERE replica NOT IN (SELECT id FROM replicas)
             OR (replica = $1 AND number <= $2 AND number <> ALL($3))";
         let (released, releases) = mpsc::sync_channel(1);
-        let holds = Self { replica: replica.into(), numbers: Arc::default(), released };
-        let (replica, numbers) = (holds.replica.clone(), holds.numbers.clone());
-        std::thread::Builder::new().name("holds".into()).spawn(move || {
+        let locks = Self { replica: replica.into(), numbers: Arc::default(), released };
+        let (replica, numbers) = (locks.replica.clone(), locks.numbers.clone());
+        std::thread::Builder::new().name("lock-rows".into()).spawn(move || {
             while releases.recv_timeout(SWEEP_EVERY) != Err(RecvTimeoutError::Disconnected) {
                 let (last, held) = {
                     let numbers = numbers.lock();
                     (numbers.last, Vec::from_iter(numbers.held.iter().copied()))
                 };
-                // The next sweep makes up for one that fails.
+                // If a sweep fails, the next one deletes the same rows.
                 let _ = database.rows(SWEEP, &[&replica, &last, &held]);
             }
         })?;
-        Ok(Arc::new(holds))
+        Ok(Arc::new(locks))
     }
 
-    /// `None` if another living replica has it. Within this one, callers take turns by themselves.
+    /// Returns `None` if another live replica has the lock. It does not exclude callers within this
+    /// replica, which must use a lock of their own.
     pub fn take(
         self: &Arc<Self>,
         transaction: &mut Connection,
@@ -64,7 +70,7 @@ impl Holds {
         let held = self.next();
         let taken =
             transaction.rows(TAKE, &[&session.as_str(), &(seq as i64), &self.replica, &held.1])?;
-        Ok((!taken.is_empty()).then(|| ReplicaLock::of(held)))
+        Ok((!taken.is_empty()).then(|| ReplicaLock::new(held)))
     }
 
     pub fn calls_of_others(
@@ -89,7 +95,7 @@ impl Holds {
 impl Drop for Held {
     fn drop(&mut self) {
         self.0.numbers.lock().held.remove(&self.1);
-        // If it is full, a sweep is due already.
+        // If the channel is full, a sweep is already due.
         let _ = self.0.released.try_send(());
     }
 }

@@ -1,0 +1,116 @@
+//! The index's database file and tables, and the statements that write one session's rows.
+
+use std::fs::OpenOptions;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use rusqlite::{Connection, params};
+use wharfd_protocol::SessionId;
+
+use crate::error::Result;
+use crate::medium::KeyUse;
+use crate::summary::Summary;
+
+/// Increase this when the tables or `Summary` change. An index of another version is rebuilt.
+const VERSION: i64 = 4;
+
+const TABLES: &str = "
+    CREATE TABLE sessions (
+        id TEXT PRIMARY KEY, owner TEXT NOT NULL, name TEXT NOT NULL, place TEXT NOT NULL, key TEXT,
+        words TEXT NOT NULL, updated_at INTEGER, closed INTEGER, runnable INTEGER, busy INTEGER,
+        waiting INTEGER, terminals INTEGER, len INTEGER, summary TEXT);
+    CREATE INDEX by_name ON sessions (owner, name);
+    CREATE INDEX by_key ON sessions (owner, key) WHERE key IS NOT NULL;
+    CREATE INDEX by_owner ON sessions (owner, updated_at, id, closed);
+    CREATE INDEX by_time ON sessions (updated_at, id, closed);
+    CREATE INDEX by_busy ON sessions (owner, updated_at, id) WHERE busy;
+    CREATE INDEX by_waiting ON sessions (updated_at, id) WHERE waiting;
+    CREATE INDEX by_folder ON sessions (place ->> 'path');
+    CREATE INDEX by_runnable ON sessions (id) WHERE runnable;
+    CREATE TABLE keys (
+        session TEXT, key TEXT, fingerprint TEXT NOT NULL, seq INTEGER NOT NULL,
+        PRIMARY KEY (session, key)) WITHOUT ROWID;
+    CREATE TABLE shares (session TEXT, principal TEXT, PRIMARY KEY (session, principal)) WITHOUT ROWID;
+    CREATE INDEX by_principal ON shares (principal);
+    CREATE TABLE unreadable (file TEXT PRIMARY KEY, reason TEXT NOT NULL);
+    CREATE TABLE seal (stamp TEXT NOT NULL);";
+
+/// Opens the database. Returns `None` if it has another version.
+pub(super) fn connect(path: &Path) -> Result<Option<Connection>> {
+    let connection = configured(path)?;
+    let version: i64 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    Ok((version == VERSION).then_some(connection))
+}
+
+/// Replaces the database with an empty one.
+pub(super) fn create(path: &Path) -> Result<Connection> {
+    for suffix in ["-wal", "-shm", ""] {
+        let mut file = path.as_os_str().to_owned();
+        file.push(suffix);
+        crate::files::remove_if_present(file.as_ref())?;
+    }
+    let connection = configured(path)?;
+    connection
+        .execute_batch(&format!("BEGIN; {TABLES} PRAGMA user_version = {VERSION}; COMMIT"))?;
+    Ok(connection)
+}
+
+fn configured(path: &Path) -> Result<Connection> {
+    // The file is private because it holds the arguments of pending approvals. SQLite gives its
+    // other files the same mode.
+    OpenOptions::new().create(true).append(true).mode(0o600).open(path)?;
+    let connection = Connection::open(path)?;
+    connection.set_prepared_statement_cache_capacity(64);
+    // Only one process uses the index, and in exclusive mode a query takes no file locks.
+    connection.execute_batch(
+        "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL",
+    )?;
+    Ok(connection)
+}
+
+/// Writes a session's summary, length and shares, and adds these idempotency keys.
+pub(super) fn record(
+    db: &Connection,
+    id: &SessionId,
+    summary: &Summary,
+    len: u64,
+    keys: &[KeyUse],
+) -> rusqlite::Result<()> {
+    let sql = "UPDATE sessions SET updated_at = ?, closed = ?, runnable = ?, busy = ?,
+        waiting = ?, terminals = ?, len = ?, summary = ? WHERE id = ?";
+    db.prepare_cached(sql)?.execute(params![
+        summary.updated_at.as_microsecond(),
+        summary.closed,
+        summary.needs_driver(),
+        summary.open_turn().is_some(),
+        summary.pending_approval().is_some(),
+        summary.has_terminals,
+        len as i64,
+        json(summary),
+        id.as_str(),
+    ])?;
+    db.prepare_cached("DELETE FROM shares WHERE session = ?")?.execute([id.as_str()])?;
+    for principal in summary.shares.keys() {
+        db.prepare_cached("INSERT INTO shares VALUES (?, ?)")?.execute([id.as_str(), principal])?;
+    }
+    for KeyUse { idempotency, seq } in keys {
+        db.prepare_cached("INSERT OR IGNORE INTO keys VALUES (?, ?, ?, ?)")?.execute(params![
+            id.as_str(),
+            idempotency.key,
+            idempotency.fingerprint,
+            *seq as i64
+        ])?;
+    }
+    Ok(())
+}
+
+pub(super) fn forget(db: &Connection, id: &SessionId) -> rusqlite::Result<()> {
+    db.prepare_cached("DELETE FROM sessions WHERE id = ?")?.execute([id.as_str()])?;
+    db.prepare_cached("DELETE FROM shares WHERE session = ?")?.execute([id.as_str()])?;
+    db.prepare_cached("DELETE FROM keys WHERE session = ?")?.execute([id.as_str()]).map(drop)
+}
+
+pub(super) fn json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value)
+        .expect("the value was read from JSON or has been written to a log as JSON")
+}
