@@ -119,8 +119,7 @@ impl Store for Postgres {
         let (mut summary, mut lines) = (Summary::new(header), Lines::new(id, 0));
         lines.push(0, format!("{}\n", json(header)).into(), None);
         if let Some(entries) = entries {
-            entries.seek(0)?;
-            for line in entries.stored().split(b'\n') {
+            for line in entries.stored()?.split(b'\n') {
                 let mut line = line?;
                 line.push(b'\n');
                 let entry = summary.apply_line(Line::parse(&line, 0));

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::FileExt;
 
 use wharfd_protocol::Entry;
 
@@ -18,7 +19,7 @@ pub enum Line {
     Damaged { bytes: u64 },
 }
 
-/// A log's bytes, header included.
+/// A log's bytes, header included. Only `SeekFrom::Start` has to work.
 pub(crate) trait Source: Read + Seek + Send + Sync {
     /// Another source of the same bytes, with a position of its own.
     fn duplicate(&self) -> io::Result<Box<dyn Source>>;
@@ -29,9 +30,38 @@ pub(crate) trait Source: Read + Seek + Send + Sync {
     }
 }
 
-impl Source for File {
+/// Reads a file at an offset of its own. Duplicated descriptors share the kernel's offset, so two
+/// readers that used it would disturb each other.
+pub(crate) struct FileSource {
+    file: File,
+    position: u64,
+}
+
+impl FileSource {
+    pub fn new(file: File) -> Self {
+        Self { file, position: 0 }
+    }
+}
+
+impl Read for FileSource {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.file.read_at(buffer, self.position)?;
+        self.position += count as u64;
+        Ok(count)
+    }
+}
+
+impl Seek for FileSource {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let SeekFrom::Start(position) = to else { return Err(io::ErrorKind::Unsupported.into()) };
+        self.position = position;
+        Ok(position)
+    }
+}
+
+impl Source for FileSource {
     fn duplicate(&self) -> io::Result<Box<dyn Source>> {
-        Ok(Box::new(self.try_clone()?))
+        Ok(Box::new(Self::new(self.file.try_clone()?)))
     }
 }
 
@@ -55,6 +85,10 @@ impl Reader {
         let mut reader = Self { file: BufReader::new(file), first, position: first, end };
         reader.go_to(first)?;
         Ok(reader)
+    }
+
+    pub(crate) fn of_file(file: File, first: u64, end: u64) -> io::Result<Self> {
+        Self::new(Box::new(FileSource::new(file)), first, end)
     }
 
     /// Moves to just after the last valid entry numbered below `seq`, by binary search.
@@ -108,19 +142,20 @@ impl Reader {
 
     /// A reader of the same log that ends with the entry numbered `last`.
     pub fn through(&mut self, last: u64) -> io::Result<Self> {
-        self.seek(last + 1)?;
+        self.seek(last.saturating_add(1))?;
         Self::new(self.file.get_ref().duplicate()?, self.first, self.position)
     }
 
     /// Copies all entries as they are stored, damaged lines included.
     pub(crate) fn copy_to(&mut self, target: &mut impl Write) -> io::Result<()> {
-        self.go_to(self.first)?;
-        io::copy(&mut self.stored(), target).map(drop)
+        io::copy(&mut self.stored()?, target).map(drop)
     }
 
-    /// The bytes from here on as they are stored.
-    pub(crate) fn stored(&mut self) -> impl BufRead {
-        self.file.by_ref().take(self.end - self.position)
+    /// The bytes of all entries as they are stored. The reader is left at the end.
+    pub(crate) fn stored(&mut self) -> io::Result<impl BufRead> {
+        self.go_to(self.first)?;
+        self.position = self.end;
+        Ok(self.file.by_ref().take(self.end - self.first))
     }
 
     fn go_to(&mut self, position: u64) -> io::Result<()> {
@@ -176,3 +211,6 @@ fn leading_number(line: &[u8]) -> Option<u64> {
     let rest = line.strip_prefix(b"{\"seq\":")?;
     str::from_utf8(&rest[..memchr::memchr(b',', rest)?]).ok()?.trim().parse().ok()
 }
+
+#[cfg(test)]
+mod tests;

@@ -114,11 +114,8 @@ pub fn import(
                 Err(Error::Unreadable("the store has an older copy of it".into())),
             ),
             Err(Error::Gone) => {
-                let made = store.create(
-                    &header,
-                    &secrets,
-                    Some(&mut Reader::new(Box::new(file), 0, end)?),
-                );
+                let made =
+                    store.create(&header, &secrets, Some(&mut Reader::of_file(file, 0, end)?));
                 Imported::Session(header, made)
             }
             Err(error) => return Err(error),

@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::header::Header;
 use crate::log::Log;
 use crate::medium::{Appended, Claim, KeyUse, Medium, Writer};
-use crate::reader::{Reader, Source};
+use crate::reader::{FileSource, Reader, Source};
 use crate::summary::Summary;
 
 /// Room for a header with the longest `system` text that a request can carry.
@@ -46,7 +46,7 @@ pub(super) fn open(path: PathBuf, index: Arc<Index>, cached: Option<Cached>) -> 
     let read_from = cached.as_ref().map(|cached| cached.len);
     let mut summary = cached.map_or_else(|| Summary::new(&header), |c| c.summary);
     let mut unindexed = Vec::new();
-    for line in Reader::new(Box::new(file), read_from.unwrap_or(first), len)? {
+    for line in Reader::of_file(file, read_from.unwrap_or(first), len)? {
         unindexed.extend(summary.apply_line(line?).as_deref().and_then(KeyUse::of));
     }
 
@@ -76,7 +76,7 @@ impl LogFile {
 
 impl Medium for LogFile {
     fn source(&self) -> Result<Box<dyn Source>> {
-        Ok(Box::new(open_file(&self.path, OpenOptions::new().read(true))?))
+        Ok(Box::new(FileSource::new(open_file(&self.path, OpenOptions::new().read(true))?)))
     }
 
     fn lock(&mut self, _len: u64) -> Result<(Box<dyn Writer + '_>, Option<Appended>)> {
@@ -159,7 +159,7 @@ fn repair_tail(file: &File) -> io::Result<u64> {
             break;
         }
     }
-    let mut tail = Reader::new(file.duplicate()?, start, len)?;
+    let mut tail = Reader::of_file(file.try_clone()?, start, len)?;
     let repaired = if start == 0 || tail.entries().next().transpose()?.is_some() {
         file.write_all_at(b"\n", len)?;
         len + 1
