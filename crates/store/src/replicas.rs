@@ -8,7 +8,7 @@ use crate::error::Result;
 
 pub trait Replicas: Sync {
     /// Takes a lease, keeps renewing it until the store is closed, and returns the notifications from
-    /// the other replicas.
+    /// the other replicas. A second call closes the first call's receiver.
     fn join(&self) -> Result<Receiver<Notification>>;
 
     /// Sends live text to the other replicas.
@@ -44,4 +44,20 @@ impl LiveText {
     /// The most bytes of text in one piece. A Postgres notification holds 8000 bytes, and JSON may
     /// escape one byte as six.
     pub const LONGEST: usize = 1200;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn notifications_keep_the_json_that_released_replicas_exchange() {
+        for json in [
+            r#"{"Changed":"s_0000000000000001"}"#,
+            r#"{"Spoken":{"session":"s_0000000000000001","step":["turn_1",2],"draft":3,"at":4,"text":"a"}}"#,
+        ] {
+            let notification: Notification = serde_json::from_str(json).unwrap();
+            assert_eq!(serde_json::to_string(&notification).unwrap(), json);
+        }
+    }
 }

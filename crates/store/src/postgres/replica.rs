@@ -62,13 +62,17 @@ impl Replicas for Replica {
         self.database.rows(RENEW, &[&self.id])?;
         let (database, id, (sender, receiver)) =
             (self.database.clone(), self.id.clone(), mpsc::channel(MOST_UNREAD));
-        *self.lease_task.lock() = Some(self.database.runtime.spawn(async move {
+        let task = self.database.runtime.spawn(async move {
             while !sender.is_closed() {
                 let Err(error) = renew_and_listen(&database, &id, &sender).await;
                 tracing::warn!(%error, "Postgres does not answer");
                 tokio::time::sleep(RENEW_EVERY).await;
             }
-        }));
+        });
+        // An earlier call's task would otherwise keep renewing the lease after `leave`.
+        if let Some(earlier) = self.lease_task.lock().replace(task) {
+            earlier.abort();
+        }
         Ok(receiver)
     }
 
