@@ -227,8 +227,7 @@ impl Summary {
             Event::Closed => self.open_calls.clear(),
             _ => {}
         }
-        self.has_terminals |=
-            matches!(&entry.event, Event::ToolStarted { tool, .. } if tool == "terminal_open");
+        self.has_terminals |= entry.event.opens_terminal();
         match &entry.event {
             Event::Closed => (self.closed, self.has_terminals) = (true, false),
             Event::Shared { with, access } if entry.seq > self.inherited => {
@@ -302,3 +301,6 @@ impl Summary {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

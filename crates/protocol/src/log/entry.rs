@@ -214,6 +214,15 @@ pub enum Purpose {
 }
 
 impl Event {
+    /// Whether this is the intent to open a terminal.
+    ///
+    /// This is the only place where the meaning of an entry depends on a tool's name. Logs written by
+    /// released versions record nothing else about the call, so the name is part of the log format
+    /// and must stay here even if the tool is renamed.
+    pub fn opens_terminal(&self) -> bool {
+        matches!(self, Self::ToolStarted { tool, .. } if tool == "terminal_open")
+    }
+
     pub fn idempotency(&self) -> Option<&Idempotency> {
         match self {
             Self::TurnStarted { idempotency, .. } | Self::ToolStarted { idempotency, .. } => {

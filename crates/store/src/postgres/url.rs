@@ -103,3 +103,6 @@ fn parameters(query: &str) -> Result<BTreeMap<String, String>, String> {
     }
     Ok(parameters)
 }
+
+#[cfg(test)]
+mod tests;
