@@ -1,4 +1,4 @@
-//! Requests to the API server: bounded in time, and harmless if another replica made them first.
+//! Requests to the API server: each has a timeout, and is safe to make after another replica has made it.
 
 use std::fmt::Debug;
 use std::time::Duration;
@@ -11,21 +11,21 @@ use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep, timeout_at};
 use wharfd_workspace::{Error, ErrorKind, Result};
 
-/// For each request to the API, with its retries.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(15);
-/// The pause before the first retry. Each later one is twice as long.
+/// The time limit for a request, including its retries.
+pub(crate) const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
+/// The pause before the first retry. Each later pause is twice as long.
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const MOST_RETRIES: u32 = 6;
 const REFUSED: &str = "Kubernetes refused";
 
-/// The answer to a request, with a failure in Kubernetes' own words. It is `Unavailable` whatever its
-/// status, since a missing pod or a conflict in the cluster says nothing of the caller's files.
-pub(crate) async fn ask<T, F: Future<Output = kube::Result<T>>>(
-    request: impl Fn() -> F,
+/// Sends a request, with retries. An error quotes Kubernetes' message. Its kind is `Unavailable` whatever
+/// the HTTP status, because `not_found` or a conflict would wrongly seem to be about the caller's files.
+pub(crate) async fn request<T, F: Future<Output = kube::Result<T>>>(
+    send: impl Fn() -> F,
 ) -> Result<T> {
-    let (deadline, mut retries) = (Instant::now() + PATIENCE, 0);
+    let (deadline, mut retries) = (Instant::now() + REQUEST_TIMEOUT, 0);
     let why = loop {
-        match timeout_at(deadline, request()).await {
+        match timeout_at(deadline, send()).await {
             Ok(Ok(answer)) => return Ok(answer),
             Ok(Err(kube::Error::Api(status))) => match pause_before_retry(&status, retries) {
                 Some(pause) if Instant::now() + pause < deadline => sleep(pause).await,
@@ -41,25 +41,25 @@ pub(crate) async fn ask<T, F: Future<Output = kube::Result<T>>>(
     Err(ErrorKind::Unavailable.because(why))
 }
 
-/// Whether the API server answered, as opposed to being silent or out of reach.
+/// Whether the API server answered, as opposed to timing out or being unreachable.
 pub(crate) fn is_refusal(error: &Error) -> bool {
     error.message.starts_with(REFUSED)
 }
 
-/// Two refusals leave nothing done and pass by themselves: a rate limit, and a conflict, as when two
-/// creations race to update the namespace's ResourceQuota.
+/// Two refusals are retried, because they change nothing and are temporary: a rate limit, and a
+/// conflict, as when two creations race to update the namespace's ResourceQuota.
 fn pause_before_retry(status: &Status, retries: u32) -> Option<Duration> {
     let asked = status.details.as_ref().map_or(0, |details| details.retry_after_seconds);
     let pause = Duration::from_secs(asked.into()).max(FIRST_PAUSE * 2u32.pow(retries));
     Some(pause).filter(|_| matches!(status.code, 409 | 429) && retries < MOST_RETRIES)
 }
 
-/// Makes the object, unless it is there.
+/// Creates the object, unless it already exists.
 pub(crate) async fn create<K: Clone + Serialize + DeserializeOwned + Debug>(
     api: &Api<K>,
     object: &K,
 ) -> Result<()> {
-    ask(|| async {
+    request(|| async {
         match api.create(&PostParams::default(), object).await {
             Err(kube::Error::Api(status)) if status.is_already_exists() => Ok(()),
             created => created.map(drop),
@@ -68,7 +68,7 @@ pub(crate) async fn create<K: Clone + Serialize + DeserializeOwned + Debug>(
     .await
 }
 
-/// Removes this very object if it is there, and never another that has taken its name.
+/// Deletes the object with this UID if it still exists, and never a newer object of the same name.
 pub(crate) async fn remove<K: Resource + Clone + DeserializeOwned + Debug>(
     api: &Api<K>,
     object: &ObjectMeta,
@@ -76,10 +76,10 @@ pub(crate) async fn remove<K: Resource + Clone + DeserializeOwned + Debug>(
     let name = object.name.as_deref().unwrap_or_default();
     let this = DeleteParams::default()
         .preconditions(Preconditions { uid: object.uid.clone(), resource_version: None });
-    ask(|| async {
+    request(|| async {
         match api.delete(name, &this).await {
             Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
-            // A failed precondition has no reason of its own, so look whether this object is gone.
+            // A failed precondition has no reason of its own, so check whether this object is gone.
             Err(kube::Error::Api(status)) if status.code == 409 => match api.get_opt(name).await? {
                 Some(found) if found.meta().uid == object.uid => Err(kube::Error::Api(status)),
                 _ => Ok(()),

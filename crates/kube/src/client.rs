@@ -11,18 +11,19 @@ use kube::{Client, Config};
 
 use crate::proxy;
 
-/// How often a client that keeps failing is replaced. That may run a credential plugin.
+/// The least time between replacements of a failing client, since each may run a credential plugin.
 const RENEW_EVERY: Duration = Duration::from_secs(30);
 const NO_PANIC: &str = "nothing panics while it holds this lock";
 
-/// The way to the API server. It is read once, so a later change of context moves no host.
+/// How to reach the API server. It is read once, so a later change of the kubeconfig's context does
+/// not move a running host to another cluster.
 struct Route {
     config: Config,
     proxy: Option<Intercept>,
 }
 
-/// A client that can be replaced. The `kube` crate keeps a client certificate, or a plugin's token with
-/// no expiry time, for as long as its client lives.
+/// A client that can be replaced in order to get new credentials. The `kube` crate keeps a client
+/// certificate, or a plugin's token that has no expiry time, for as long as its client lives.
 pub(crate) struct Connection {
     route: Route,
     client: Mutex<Client>,
@@ -39,7 +40,7 @@ impl Connection {
         self.client.lock().expect(NO_PANIC).clone()
     }
 
-    /// Where it leads, for an error message.
+    /// The server and the proxy, for an error message.
     pub fn describe(&self) -> String {
         let through =
             self.route.proxy.as_ref().map(|it| format!(", through the proxy {}", it.uri()));
@@ -49,7 +50,7 @@ impl Connection {
     /// Gets the credentials again, in the background. Call it after a request has failed.
     pub fn renew(self: &Arc<Self>) {
         let mut renewed_at = self.renewed_at.lock().expect(NO_PANIC);
-        // A renewal that still runs has the second reference.
+        // Only a renewal that is still running holds a second reference.
         let is_running = Arc::strong_count(self) > 1;
         if is_running || renewed_at.is_some_and(|then| then.elapsed() < RENEW_EVERY) {
             return;
@@ -84,9 +85,9 @@ impl Route {
             }
         };
         config.default_namespace = namespace.into();
-        // Its retries would hide an outage for minutes.
+        // The `kube` crate's own retries would hide an outage for minutes.
         config.default_retry = false;
-        // A connection to a pod may be silent for long.
+        // A connection to a pod may be idle for a long time.
         config.read_timeout = None;
         Ok(Self { config, proxy })
     }
@@ -100,7 +101,7 @@ impl Route {
 }
 
 /// `None` if no file selects a cluster. Unlike the `kube` crate, this skips a file that is missing, and
-/// does not turn to the cluster that it runs in when a file is damaged.
+/// does not fall back to the in-cluster settings when a file is damaged.
 fn kubeconfig() -> Result<Option<Kubeconfig>> {
     let paths: Vec<PathBuf> = match std::env::var_os("KUBECONFIG").filter(|it| !it.is_empty()) {
         Some(list) => std::env::split_paths(&list).collect(),
@@ -108,7 +109,7 @@ fn kubeconfig() -> Result<Option<Kubeconfig>> {
     };
     let mut merged = Kubeconfig::default();
     for path in paths.iter().filter(|path| path.exists()) {
-        // The parser's own rendering quotes the lines, which may hold a token.
+        // The rest of the parser's message quotes the file, which may hold a token.
         let read = Kubeconfig::read_from(path).map_err(|error| {
             let why = error.to_string();
             anyhow::anyhow!(
@@ -122,8 +123,8 @@ fn kubeconfig() -> Result<Option<Kubeconfig>> {
     Ok(Some(merged).filter(|it| it.current_context.as_ref().is_some_and(|name| !name.is_empty())))
 }
 
-/// Returns the `proxy-url` of the current cluster. A stand-in is left in its place, since the `kube`
-/// crate would otherwise read `HTTPS_PROXY`, and fail on one that the cluster is exempt from.
+/// Returns the `proxy-url` of the current cluster. A placeholder is left in its place, since the `kube`
+/// crate would otherwise read `HTTPS_PROXY`, and fail on a proxy that the cluster is exempt from.
 fn take_proxy_url(kubeconfig: &mut Kubeconfig) -> Option<String> {
     let current = kubeconfig.current_context.as_ref()?;
     let context = kubeconfig.contexts.iter().find(|it| it.name == *current)?.context.as_ref()?;

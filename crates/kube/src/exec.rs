@@ -1,4 +1,4 @@
-//! A connection to a pod: the stdin and stdout of `wharf work`, by way of the API server.
+//! A connection to a pod: the stdin and stdout of `wharf work`, through the API server.
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::AttachParams;
@@ -7,7 +7,7 @@ use tokio::io::{AsyncWriteExt, BufReader, copy};
 use tokio::net::UnixStream;
 use wharfd_workspace::{ErrorKind, Result, Stream};
 
-use crate::api::{PATIENCE, ask};
+use crate::api::{REQUEST_TIMEOUT, request};
 
 const BUFFER: usize = 64 << 10;
 
@@ -22,25 +22,26 @@ pub(crate) async fn work(pods: &Api<Pod>, pod: &Pod) -> Result<Stream> {
         .stderr(false)
         .max_stdin_buf_size(BUFFER)
         .max_stdout_buf_size(BUFFER);
-    let mut process = ask(|| pods.exec(&name, command.clone(), &wanted)).await?;
+    let mut process = request(|| pods.exec(&name, command.clone(), &wanted)).await?;
     let (mut stdin, mut stdout) =
-        process.stdin().zip(process.stdout()).expect("both were asked for");
+        process.stdin().zip(process.stdout()).expect("the exec request asks for stdin and stdout");
 
-    // The process's own pipes do not tell it when they are dropped.
-    let (near, far) =
+    // Dropping the `kube` crate's pipes does not close the remote process's stdin. So the caller gets
+    // one end of a socket pair, and this task closes stdin when that end is dropped.
+    let (caller_end, task_end) =
         UnixStream::pair().map_err(|error| ErrorKind::Unavailable.because(error.to_string()))?;
     tokio::spawn(async move {
         let _process = process;
-        let (mut from, mut to) = tokio::io::split(far);
+        let (mut from, mut to) = tokio::io::split(task_end);
         let send = async {
             let _ = copy(&mut from, &mut stdin).await;
             let _ = stdin.shutdown().await;
-            tokio::time::sleep(PATIENCE).await;
+            tokio::time::sleep(REQUEST_TIMEOUT).await;
         };
         tokio::select! {
             _ = copy(&mut stdout, &mut to) => {}
             () = send => {}
         }
     });
-    Ok(BufReader::new(near))
+    Ok(BufReader::new(caller_end))
 }

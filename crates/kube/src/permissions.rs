@@ -1,4 +1,4 @@
-//! Asking the cluster, once, for each thing that Wharf will do in it.
+//! Checking at start-up that the account has every permission that Wharf needs in the namespace.
 
 use anyhow::{Result, bail};
 use futures::future::try_join_all;
@@ -7,7 +7,7 @@ use kube::api::PostParams;
 use kube::{Api, Client};
 use serde_json::json;
 
-use crate::api::ask;
+use crate::api::request;
 
 /// `deploy/wharf.yaml` has the same rules.
 const RULES: &[(&str, &[&str])] = &[
@@ -28,7 +28,7 @@ pub(crate) async fn check(client: &Client, namespace: &str) -> Result<()> {
         });
         let review = serde_json::from_value(json!({"spec": {"resourceAttributes": attributes}}))?;
         let parameters = PostParams::default();
-        let answer = ask(|| reviews.create(&parameters, &review)).await?;
+        let answer = request(|| reviews.create(&parameters, &review)).await?;
         let is_allowed = answer.status.is_some_and(|status| status.allowed);
         anyhow::Ok((!is_allowed).then(|| format!("{verb} {name}")))
     });

@@ -1,45 +1,30 @@
-//! One session's pod: finding it, starting it, and saying why it does not start.
+//! One session's pod: finding it, starting it, and connecting to it.
+
+mod state;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::future::BoxFuture;
-use k8s_openapi::api::core::v1::{ContainerStatus, PersistentVolumeClaim, Pod};
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use kube::api::ObjectMeta;
-use wharfd_host::Cluster;
 use wharfd_store::Header;
 use wharfd_workspace::{Error, ErrorKind, Far, Result, Stream};
 
-use crate::api::{self, ask};
-use crate::cluster::Namespace;
+use self::state::{PodState, state_of};
+use crate::api::{self, request};
+use crate::namespace::Namespace;
 use crate::{exec, manifest};
 
-/// A pod starts seldom and in seconds, which is not worth the permission to watch.
+/// How often to poll a starting pod. Pods start rarely and within seconds, so it is not worth requiring
+/// the `watch` permission.
 const POLL: Duration = Duration::from_millis(200);
-/// A pod may end just before it is reached, and its status shows that only a moment later.
+/// Connecting is retried, because a pod may exit just before the request and its status lags behind.
 const EXEC_ATTEMPTS: u32 = 6;
-/// Reasons for waiting that do not pass by themselves.
-const HOPELESS: &[&str] = &[
-    "ErrImagePull",
-    "ImagePullBackOff",
-    "ErrImageNeverPull",
-    "InvalidImageName",
-    "CreateContainerConfigError",
-    "CreateContainerError",
-];
-
 pub(crate) struct SessionPod {
     pub namespace: Arc<Namespace>,
     pub store: String,
     pub header: Header,
-}
-
-enum Standing {
-    Running,
-    /// With what it waits for.
-    Waiting(String),
-    /// With why, if it failed.
-    Over(Option<String>),
 }
 
 impl Far for SessionPod {
@@ -55,7 +40,7 @@ impl Far for SessionPod {
             let mut attempts = 1;
             loop {
                 let running = match self.find().await? {
-                    Some(pod) if matches!(standing(&pod), Standing::Running) => pod,
+                    Some(pod) if matches!(state_of(&pod), PodState::Running) => pod,
                     _ if may_start => self.start().await?,
                     _ => return Ok(None),
                 };
@@ -79,7 +64,7 @@ impl SessionPod {
     async fn find(&self) -> Result<Option<Pod>> {
         let name = manifest::name(&self.header.session_id);
         let pods = self.namespace.pods();
-        let found = ask(|| pods.get_opt(&name)).await?;
+        let found = request(|| pods.get_opt(&name)).await?;
         found.map(|pod| self.check_own("pod", &pod.metadata).map(|()| pod)).transpose()
     }
 
@@ -102,12 +87,12 @@ impl SessionPod {
                 is_fresh = true;
                 continue;
             };
-            match standing(&pod) {
-                Standing::Running => return Ok(pod),
-                Standing::Waiting(why) => waiting = why,
-                Standing::Over(failure) => {
+            match state_of(&pod) {
+                PodState::Running => return Ok(pod),
+                PodState::Waiting(why) => waiting = why,
+                PodState::Ended(failure) => {
                     api::remove(&self.namespace.pods(), &pod.metadata).await?;
-                    // How an earlier pod ended is no reason not to try.
+                    // The failure of a pod from before this call is no reason not to try a new one.
                     if is_fresh && let Some(why) = failure {
                         return Err(cannot_start(&why));
                     }
@@ -121,12 +106,13 @@ impl SessionPod {
         )))
     }
 
-    /// Makes the pod but never its volume: an empty one in place of a lost one would hide the loss.
+    /// Creates the pod but never its volume, because replacing a lost volume with an empty one would
+    /// hide the loss.
     async fn create(&self) -> Result<()> {
         let name = manifest::name(&self.header.session_id);
         let (pod, _) = self.manifests().await?;
         let volumes = self.namespace.volumes();
-        let volume = ask(|| volumes.get_opt(&name)).await?;
+        let volume = request(|| volumes.get_opt(&name)).await?;
         let gone = || {
             cannot_start(&format!(
                 "its volume claim {name} is gone. Restore it, or delete the session"
@@ -136,11 +122,11 @@ impl SessionPod {
         api::create(&self.namespace.pods(), &pod).await
     }
 
-    /// The template is read anew, so a session's next pod has its changes.
+    /// The template is read each time, so that a change to it applies to the session's next pod.
     async fn manifests(&self) -> Result<(Pod, PersistentVolumeClaim)> {
         let wanted = self.header.workspace.template().unwrap_or_default();
         let mut templates =
-            self.namespace.templates().await.map_err(|error| cannot_start(&error.message))?;
+            self.namespace.read_templates().await.map_err(|error| cannot_start(&error.message))?;
         let template = templates
             .remove(wanted)
             .ok_or_else(|| cannot_start(&format!("its template {wanted:?} is gone")))?;
@@ -153,49 +139,4 @@ impl SessionPod {
 fn cannot_start(why: &str) -> Error {
     ErrorKind::Unavailable
         .because(format!("The session's pod cannot start: {}.", why.trim().trim_end_matches('.')))
-}
-
-fn standing(pod: &Pod) -> Standing {
-    let status = pod.status.clone().unwrap_or_default();
-    let said = |reason: &Option<String>, message: &Option<String>| {
-        [reason, message].into_iter().flatten().cloned().collect::<Vec<_>>().join(": ")
-    };
-    let containers: Vec<_> =
-        status.init_container_statuses.iter().chain(&status.container_statuses).flatten().collect();
-    let failure = |container: &&ContainerStatus| {
-        let state = container.state.as_ref()?;
-        let stuck = state
-            .waiting
-            .as_ref()
-            .filter(|it| HOPELESS.contains(&it.reason.as_deref().unwrap_or_default()));
-        let failed = state.terminated.as_ref().filter(|it| it.exit_code != 0);
-        let why = stuck
-            .map(|it| said(&it.reason, &it.message))
-            .or(failed.map(|it| said(&it.reason, &it.message)))?;
-        Some(format!("{}: {why}", container.name))
-    };
-    let main = pod.spec.as_ref().and_then(|spec| {
-        containers.iter().find(|it| it.name == spec.containers[0].name)?.state.as_ref()
-    });
-    let has_failed = status.phase.as_deref() == Some("Failed");
-    match containers.iter().find_map(failure) {
-        _ if pod.metadata.deletion_timestamp.is_some() => {
-            Standing::Waiting("its last pod is still ending".into())
-        }
-        // An evicted pod may keep the last status of its containers.
-        _ if !has_failed && main.is_some_and(|state| state.running.is_some()) => Standing::Running,
-        Some(why) => Standing::Over(Some(why)),
-        None if has_failed => Standing::Over(Some(said(&status.reason, &status.message))),
-        None if main.is_some_and(|state| state.terminated.is_some()) => Standing::Over(None),
-        None => {
-            let unmet = status
-                .conditions
-                .iter()
-                .flatten()
-                .find(|it| it.status == "False" && it.message.is_some());
-            Standing::Waiting(
-                unmet.map_or("it is pending".into(), |it| said(&it.reason, &it.message)),
-            )
-        }
-    }
 }

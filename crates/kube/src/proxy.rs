@@ -16,8 +16,8 @@ use kube::{Client, Config};
 use rustls_platform_verifier::ConfigVerifierExt;
 use tower::{BoxError, ServiceBuilder};
 
-/// The kubeconfig's `proxy-url`, which is `named`, always applies. `HTTPS_PROXY` applies to an HTTPS
-/// server that is neither on loopback nor in `NO_PROXY`.
+/// Chooses the proxy for `server`. `named` is the kubeconfig's `proxy-url`, which always applies.
+/// `HTTPS_PROXY` applies to an HTTPS server that is neither on loopback nor in `NO_PROXY`.
 pub(crate) fn choose(
     server: &Uri,
     named: Option<String>,
@@ -41,7 +41,7 @@ pub(crate) fn choose(
     let is_supported = |proxy: &Intercept| {
         matches!(proxy.uri().scheme_str(), Some("http" | "https" | "socks5" | "socks5h"))
     };
-    // The URL is not quoted, as it may hold a password.
+    // The error does not quote the URL, because it may hold a password.
     let why = || format!("{source} is not the URL of an http, https or socks5 proxy");
     proxy.filter(is_supported).map(Some).with_context(why)
 }
