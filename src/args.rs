@@ -17,7 +17,7 @@ struct Cli {
     command: Command,
 }
 
-/// What every command that calls a host takes.
+/// The flags that every command that calls a host accepts.
 #[derive(Args)]
 pub struct Caller {
     /// Print the result as JSON.
@@ -27,13 +27,13 @@ pub struct Caller {
     pub host: WhichHost,
 }
 
-/// The commands that call a host get `Caller` here, which spares each a field for it.
+/// Adds `Caller`'s flags to each command that calls a host, so that none needs a field for them.
 fn definition() -> clap::Command {
     Cli::command().mut_subcommands(|command| {
         if !calls_host(command.get_name()) {
             return command;
         }
-        // `Caller`'s own doc comment would take its place.
+        // Keep the command's description, which `Caller`'s doc comment would otherwise replace.
         let about = command.get_about().cloned().unwrap_or_default();
         Caller::augment_args(command.next_help_heading("Host and output")).about(about)
     })
@@ -43,14 +43,14 @@ fn calls_host(command: &str) -> bool {
     SessionCommand::has_subcommand(command) || matches!(command, "doctor" | "open")
 }
 
-/// The commands that completions offer. Their generator would take the hidden ones too.
+/// The commands to offer in shell completions. The generator would otherwise include hidden commands.
 pub fn visible() -> clap::Command {
     let all = definition();
     let shown = all.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
     clap::Command::new("wharf").version(env!("CARGO_PKG_VERSION")).subcommands(shown)
 }
 
-/// The command, and its `Caller` if it has one.
+/// Parses the command line into the command, and its `Caller` flags if it calls a host.
 pub fn parse() -> (Command, Option<Caller>) {
     let matches = definition().get_matches();
     let command = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command;
@@ -98,17 +98,17 @@ pub enum Command {
     Doctor,
     /// Print completions for a shell.
     Completions { shell: clap_complete::Shell },
-    /// Restart the host with its current binary and config. Turns and terminals go on.
+    /// Restart the host with its current binary and config. Turns and terminals continue.
     Restart,
-    /// Stop the host. Terminals run on, and turns go on when a host starts again.
+    /// Stop the host. Terminals keep running, and turns resume when a host starts again.
     Stop,
-    /// Hold a session's commands and terminals, for a host.
+    /// Run as the holder of a session's commands and terminals. A host starts this.
     #[command(hide = true)]
     Hold { folder: PathBuf },
-    /// Serve a host's connection to a pod.
+    /// Run as the worker that serves one connection from a host to this pod.
     #[command(hide = true)]
     Work,
-    /// Keep a pod until it has been idle for this long.
+    /// Keep a pod running until it has been idle for this many seconds.
     #[command(hide = true)]
     Idle { seconds: u64 },
 }
@@ -124,10 +124,10 @@ pub struct Serve {
     /// Open sessions only under this folder. May be repeated.
     #[arg(long = "root", value_name = "DIR")]
     pub roots: Vec<PathBuf>,
-    /// The faces to serve [default: all]
+    /// The interfaces to serve [default: all]
     #[arg(long, env = "WHARF_TRANSPORT", value_name = "all|mcp|rest", value_parser = setting::<Transport>)]
     pub transport: Option<Transport>,
-    /// Whether clients of revisions before 2026 get a transport session [default: stateless]
+    /// Whether MCP clients of revisions before 2026 get a transport session [default: stateless]
     #[arg(long, env = "WHARF_MCP_MODE", value_name = "stateless|stateful", value_parser = setting::<McpMode>)]
     pub mcp_mode: Option<McpMode>,
     /// The Kubernetes namespace in which sessions with a template get their pods.

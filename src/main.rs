@@ -12,7 +12,7 @@ use wharfd_cli::Exit;
 
 use crate::args::{Caller, Command};
 
-/// The C library's is slower, and keeps much of what a burst of calls has freed.
+/// The C library's allocator is slower, and keeps much of the memory that a burst of calls has freed.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -24,7 +24,7 @@ fn main() -> ExitCode {
 
 fn start(command: Command, caller: Option<Caller>) -> Result<Exit> {
     match &command {
-        // It closes its descriptors once it has read its settings, which may come through one.
+        // `serve` closes inherited descriptors later, because its settings may be read through one.
         Command::Serve(_) => wharfd_workspace::reset_signals(),
         Command::Hold { .. } | Command::Work | Command::Idle { .. } => {
             wharfd_workspace::reset_signals();
@@ -40,7 +40,7 @@ fn start(command: Command, caller: Option<Caller>) -> Result<Exit> {
     start_logging()?;
     let runtime = runtime.enable_all().build()?;
     let done = runtime.block_on(run(command, caller));
-    // A read of stdin cannot be cancelled, and would hold up an ordinary shutdown.
+    // A read of stdin cannot be cancelled, and would block an ordinary shutdown.
     runtime.shutdown_background();
     done
 }
@@ -84,14 +84,14 @@ async fn run(command: Command, caller: Option<Caller>) -> Result<Exit> {
         Command::Idle { seconds } => {
             wharfd_workspace::idle(std::time::Duration::from_secs(seconds)).await?
         }
-        Command::Hold { .. } => unreachable!("it runs without this runtime"),
+        Command::Hold { .. } => unreachable!("`start` runs the holder without a runtime"),
     }
     Ok(Exit::Done)
 }
 
 fn start_logging() -> Result<()> {
     let filter = EnvFilter::try_from_env("WHARF_LOG").unwrap_or_else(|_| EnvFilter::new("info"));
-    // These log several lines for each request, and whole messages at their finer levels.
+    // These crates log several lines for each request, and whole messages at their finer levels.
     let filter = filter
         .add_directive("rmcp=off".parse()?)
         .add_directive("tokio_postgres=warn".parse()?)

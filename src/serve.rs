@@ -1,4 +1,4 @@
-//! `wharf serve`: settings from flags, environment and file, and what is printed at the start.
+//! `wharf serve`: resolving the settings, starting the host, and the message that it prints when ready.
 
 use std::io::Write;
 use std::os::unix::process::CommandExt;
@@ -15,11 +15,12 @@ use crate::args::Serve;
 
 pub async fn run(flags: Serve) -> Result<()> {
     if flags.detached {
-        // Out of reach of the signals that end the client that started it. A restart finds it so.
+        // A new process session keeps signals for the client that started this host from reaching it.
+        // After a restart the host already leads a session, so the call fails harmlessly.
         let _ = rustix::process::setsid();
     }
     wharfd_workspace::reap_inherited();
-    // Taken now: after an upgrade, this process's own file has no name.
+    // Read the path at the start, because an upgrade unlinks the file that this process runs from.
     let program = std::env::current_exe()?;
     let home = Home::from_env()?;
     let environment = Environment::current();
@@ -42,7 +43,7 @@ pub async fn run(flags: Serve) -> Result<()> {
     let cluster = wharfd_kube::connect(&config).await?;
     wharfd_workspace::close_inherited_descriptors();
     let serving = wharfd_server::serve(home.clone(), config, table, cluster, started_by).await?;
-    // Nobody need be reading.
+    // Stdout may be closed, which is not an error.
     let _ = std::io::stdout().write_all(greeting(&home, &serving).as_bytes());
     let mut trial = tokio::process::Command::new(&program);
     trial.args(std::env::args_os().skip(1)).arg("--check");
