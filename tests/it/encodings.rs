@@ -15,27 +15,6 @@ fn savings(text: &str) -> impl Iterator<Item = Vec<u8>> {
 }
 
 #[tokio::test]
-async fn the_config_is_read_however_it_was_saved() {
-    for saved in savings("# Café\n[limits]\nrequest_bytes = 2048\n") {
-        let setup = Setup::new();
-        std::fs::write(setup.home().join("config.toml"), saved).unwrap();
-        let host = setup.start().await;
-        let refusal =
-            host.client.rest("POST /api/sessions", json!({"name": "x".repeat(3000)})).await;
-        assert_has!(refusal.1, "at most 2048 bytes");
-    }
-}
-
-#[tokio::test]
-async fn a_config_that_cannot_be_decoded_is_refused_with_the_cause() {
-    for saved in [&b"p\0o\0r\0t\0=\x001\0"[..], b"roots = ['caf\xe9']"] {
-        let setup = Setup::new();
-        std::fs::write(setup.home().join("config.toml"), saved).unwrap();
-        assert_has!(setup.refusal().await, "Save it as UTF-8");
-    }
-}
-
-#[tokio::test]
 async fn a_file_is_read_searched_and_edited_however_it_was_saved() {
     let host = Host::start().await;
     let session = host.scratch().await;

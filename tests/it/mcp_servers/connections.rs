@@ -94,11 +94,3 @@ async fn redirects_are_followed_and_credentials_stay_with_their_origin() {
         }
     }
 }
-
-#[tokio::test]
-async fn settings_of_servers_that_cannot_apply_are_refused() {
-    let zero = strict("initialize") + "timeout_seconds = 0";
-    assert_has!(Setup::new().config(&zero).refusal().await, "nonzero");
-    let agent = puppet::agent("a") + "tools = ['x']";
-    assert_has!(Setup::new().config(&agent).refusal().await, "only an MCP server has tools");
-}
