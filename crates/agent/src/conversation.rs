@@ -234,7 +234,7 @@ impl Conversation {
         let share = (room / unfinished.max(1)).max(500);
         if result.len() > share {
             *result = shorten(result, share)
-                + "\n[The middle was cut to fit_result your context. Ask for less at a time.]";
+                + "\n[The middle was cut to fit your context. Ask for less at a time.]";
         }
     }
 
