@@ -15,7 +15,7 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use wharfd_host::{Cluster, Config, Home, Host, Table};
 
-use crate::auth::{Auth, Oidc};
+use crate::auth::{Authenticator, Oidc};
 use crate::daemon::{self, Daemon, Starter};
 use crate::{Factory, VERSION, http, token};
 
@@ -45,8 +45,8 @@ pub struct Serving {
 pub fn check(config: Config, table: &Table) -> Result<()> {
     wharfd_host::check_sandbox(config.sandbox, config.network)?;
     wharfd_host::check_roles(&config.roles, table).map_err(|fault| anyhow!(fault))?;
-    http::Guard::new(&config)?;
-    Oidc::if_configured(&config, &config.roles).map(drop)
+    http::OriginCheck::new(&config)?;
+    Oidc::from_config(&config).map(drop)
 }
 
 /// Starts a host. Whatever is wrong with its settings or tools is found before it binds.
@@ -67,7 +67,8 @@ pub async fn serve(
     let token = token::read_or_make(&home)?;
     let host = Host::open(home.clone(), config, table, cluster)?;
     let factory = Factory::new(host.clone()).map_err(|fault| anyhow!(fault))?;
-    let (guard, auth) = (http::Guard::new(&host.config)?, Auth::new(host.clone(), token)?);
+    let origin_check = http::OriginCheck::new(&host.config)?;
+    let authenticator = Authenticator::new(host.clone(), token)?;
 
     let wanted = SocketAddr::new(host.config.bind, host.config.port);
     // A host that clients start takes its last port if it can, so that an open dashboard finds it.
@@ -85,7 +86,7 @@ pub async fn serve(
     host.start().await?;
 
     let closing = CancellationToken::new();
-    let router = http::router(auth, factory, guard.on_port(port));
+    let router = http::router(&host, origin_check.with_port(port), authenticator, factory);
     let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
     let server =
         axum::serve(listener, router).with_graceful_shutdown(closing.clone().cancelled_owned());

@@ -1,150 +1,160 @@
-//! OpenID Connect: checking a provider's tokens.
+//! OpenID Connect: accepts a provider's access tokens, and signs browsers in through it.
+//!
+//! `provider` fetches the provider's endpoints and keys, `jwt` verifies a token with those keys, and
+//! `claims` turns the token's claims into a principal's name and role. `sign_in` is the browser's flow.
 
 mod claims;
+mod jwt;
+mod provider;
 mod sign_in;
 
-use anyhow::{Context, anyhow};
-use jiff::Timestamp;
-use jsonwebtoken::errors::ErrorKind;
-use jsonwebtoken::{Algorithm, Validation};
-use serde_json::{Value, json};
+use std::fmt::Display;
+
+use anyhow::Context;
+use serde::Serialize;
 use tokio::time::Instant;
-use wharfd_agent::Secret;
-use wharfd_host::config::{OidcTable, Roles};
-use wharfd_host::{Code, Config, Result};
+use wharfd_config::{Config, OidcTable, Secret};
+use wharfd_protocol::{Code, Error, Result};
 use wharfd_store::Credential;
 
-use super::provider::{Provider, Published};
+use self::claims::{ClaimMapping, Claims};
+use self::jwt::Jwt;
+use self::provider::Provider;
+pub(super) use self::sign_in::sign_in_refused;
 
-const CLOCK_SKEW_SECONDS: u64 = 5;
+pub(super) const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
 
 pub(crate) struct Oidc {
-    roles: Roles,
     table: OidcTable,
-    /// The host's public URL, without a last slash.
-    pub base: String,
+    /// The host's public URL, without a trailing slash.
+    public_url: String,
+    /// An access token must be for one of these.
     audiences: Vec<String>,
     client_secret: Option<Secret>,
+    mapping: ClaimMapping,
     provider: Provider,
 }
 
+/// Protected resource metadata, as in RFC 9728.
+#[derive(Serialize)]
+pub(super) struct Metadata {
+    resource: String,
+    resource_name: &'static str,
+    authorization_servers: [String; 1],
+    bearer_methods_supported: [&'static str; 1],
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    scopes_supported: Vec<String>,
+}
+
 impl Oidc {
-    pub fn if_configured(config: &Config, roles: &Roles) -> anyhow::Result<Option<Self>> {
-        config
-            .oidc
-            .clone()
-            .map(|table| Self::new(config, roles, table))
-            .transpose()
-            .context("[oidc]")
+    /// Returns `None` if the config has no `[oidc]` table. It does not contact the provider, so the host
+    /// can start while the provider is down.
+    pub fn from_config(config: &Config) -> anyhow::Result<Option<Self>> {
+        config.oidc.as_ref().map(|table| Self::new(config, table)).transpose().context("[oidc]")
     }
 
-    fn new(config: &Config, roles: &Roles, table: OidcTable) -> anyhow::Result<Self> {
-        let base =
+    fn new(config: &Config, table: &OidcTable) -> anyhow::Result<Self> {
+        let public_url =
             config.public_url.as_ref().context("it needs public_url, above the first table")?;
-        let base = base.as_str().trim_end_matches('/').to_owned();
+        let public_url = public_url.as_str().trim_end_matches('/').to_owned();
         let provider = Provider::new(&table.issuer)?;
-        for role in table.roles.values().chain(&table.default_role) {
-            roles.get(role).map_err(|why| anyhow!(why))?;
-        }
+        let mapping = ClaimMapping::new(table, &config.roles)?;
         let secret = table.client_secret_env.as_ref().map(std::env::var).transpose();
         let secret = secret.context("the variable that client_secret_env names is not set")?;
-        let usual = || ["/mcp", "", "/"].map(|path| format!("{base}{path}")).into();
-        Ok(Self {
-            roles: roles.clone(),
-            audiences: if table.audience.is_empty() { usual() } else { table.audience.clone() },
-            base,
-            table,
-            client_secret: secret.as_deref().map(Secret::new),
-            provider,
-        })
+        let audiences = match &table.audience[..] {
+            [] => ["/mcp", "", "/"].map(|path| format!("{public_url}{path}")).into(),
+            configured => configured.to_vec(),
+        };
+        let client_secret = secret.as_deref().map(Secret::new);
+        Ok(Self { table: table.clone(), public_url, audiences, client_secret, mapping, provider })
     }
 
-    /// The protected resource's metadata, of RFC 9728.
-    pub fn metadata(&self, path: &str) -> Value {
-        let mut metadata = json!({
-            "resource": format!("{}{path}", self.base),
-            "resource_name": "Wharf",
-            "authorization_servers": [self.table.issuer],
-            "bearer_methods_supported": ["header"],
-        });
-        if !self.table.scopes.is_empty() {
-            metadata["scopes_supported"] = json!(self.table.scopes);
+    pub(super) fn public_url(&self) -> &str {
+        &self.public_url
+    }
+
+    /// `resource` is a path under the public URL.
+    pub(super) fn metadata(&self, resource: &str) -> Metadata {
+        Metadata {
+            resource: format!("{}{resource}", self.public_url),
+            resource_name: "Wharf",
+            authorization_servers: [self.table.issuer.clone()],
+            bearer_methods_supported: ["header"],
+            scopes_supported: self.table.scopes.clone(),
         }
-        metadata
     }
 
-    /// What an access token stands for.
-    pub async fn access(&self, token: &str) -> Result<Credential> {
-        let claims = self.verify(token, &self.access_issuers()).await?;
-        // Cognito's access tokens have no audience, and name the client that they were issued to.
-        let is_cognito = claims["aud"].is_null() && claims["token_use"] == "access";
-        check_audience(&claims[if is_cognito { "client_id" } else { "aud" }], &self.audiences)?;
-        let expires_at = claims["exp"].as_f64().and_then(|time| {
-            Timestamp::from_second((time + CLOCK_SKEW_SECONDS as f64) as i64).ok()
-        });
-        let credential = Credential { expires_at, ..self.credential(&[claims])? };
-        // The check above counts whole seconds, and so would let an ended stream straight back in.
+    pub(super) async fn verify_access_token(&self, token: &str) -> Result<Credential> {
+        let claims = self.verify(token, &self.access_token_issuers()).await?;
+        claims.check_access_token_audience(&self.audiences)?;
+        let expires_at = claims.expires_at(jwt::CLOCK_SKEW_SECONDS);
+        let credential = Credential { expires_at, ..self.mapping.credential(&[claims])? };
+        // `verify` compares whole seconds. Without this check, a client whose stream has just ended
+        // because its token expired could reconnect with the same token.
         if credential.has_expired() { Err(refused("it has expired")) } else { Ok(credential) }
     }
 
-    fn access_issuers(&self) -> Vec<&String> {
-        [&self.table.issuer].into_iter().chain(&self.table.access_token_issuer).collect()
+    fn access_token_issuers(&self) -> Vec<&str> {
+        [self.table.issuer.as_str()]
+            .into_iter()
+            .chain(self.table.access_token_issuer.as_deref())
+            .collect()
     }
 
-    /// The claims of a token whose signature, issuer and time are right. The caller checks its audience.
-    async fn verify(&self, token: &str, issuers: &[&String]) -> Result<Value> {
-        let (arrived, header) = (
-            Instant::now(),
-            jsonwebtoken::decode_header(token).map_err(|_| refused("it is not a signed JWT"))?,
+    /// Checks a token's signature, issuer and period of validity. The caller checks its audience.
+    async fn verify(&self, token: &str, issuers: &[&str]) -> Result<Claims> {
+        let arrived_at = Instant::now();
+        let jwt = Jwt::parse(token)?;
+        if let Some(claims) = jwt.verify(&self.provider.published().await?.keys, issuers)? {
+            return Ok(claims);
+        }
+        // The provider may have added a key since the last fetch.
+        jwt.verify(&self.provider.fetched_since(arrived_at).await?.keys, issuers)?
+            .ok_or_else(|| refused("no key of the provider's has signed it"))
+    }
+}
+
+fn refused(reason: impl Display) -> Error {
+    Code::Unauthorized.because(format!("The token is refused: {reason}."))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::http::testing::config;
+
+    const VALID: &str = "public_url = 'https://a.example'\n[oidc]\nissuer = 'https://id.example'\n";
+
+    #[test]
+    fn an_invalid_table_is_reported_with_the_reason() {
+        for (toml, reason) in [
+            (VALID.replace("public_url", "#"), "needs public_url"),
+            (VALID.replace("https://id", "http://id"), "https URL"),
+            (VALID.replace("https://id", "id"), "not a URL"),
+            (format!("{VALID}default_role = 'boss'"), "no role \"boss\""),
+            (format!("{VALID}roles.staff = 'boss'"), "no role \"boss\""),
+            (format!("{VALID}client_secret_env = 'WHARF_NEVER_SET'"), "is not set"),
+        ] {
+            let error = format!("{:#}", Oidc::from_config(&config(&toml)).err().unwrap());
+            assert!(error.starts_with("[oidc]") && error.contains(reason), "{error}");
+        }
+    }
+
+    #[test]
+    fn the_metadata_and_the_default_audiences_come_from_the_public_url() {
+        let oidc = Oidc::from_config(&config(VALID)).unwrap().unwrap();
+        assert_eq!(
+            oidc.audiences,
+            ["https://a.example/mcp", "https://a.example", "https://a.example/"]
         );
-        if matches!(header.alg, Algorithm::HS256 | Algorithm::HS384 | Algorithm::HS512) {
-            return Err(refused("it is not signed with a key of the provider's"));
-        }
-        let mut rules = Validation::new(header.alg);
-        rules.set_issuer(issuers);
-        rules.set_required_spec_claims(&["iss", "exp"]);
-        rules.validate_aud = false;
-        (rules.validate_nbf, rules.leeway) = (true, CLOCK_SKEW_SECONDS);
-        let check = |published: &Published| {
-            let keys =
-                published.keys.iter().filter(|(id, _)| header.kid.is_none() || *id == header.kid);
-            keys.map(|(_, key)| jsonwebtoken::decode::<Value>(token, key, &rules)).find_map(
-                |decoded| {
-                    let fault = match decoded.map_err(|error| error.into_kind()) {
-                        Ok(token) => return Some(Ok(token.claims)),
-                        Err(ErrorKind::ExpiredSignature) => "it has expired".into(),
-                        Err(ErrorKind::ImmatureSignature) => "it is not valid yet".into(),
-                        Err(ErrorKind::InvalidIssuer) => {
-                            format!("its issuer is not {}", self.table.issuer)
-                        }
-                        Err(ErrorKind::MissingRequiredClaim(name)) => {
-                            format!("it has no claim {name:?}")
-                        }
-                        Err(_) => return None,
-                    };
-                    Some(Err(refused(fault)))
-                },
-            )
-        };
-        if let Some(checked) = check(&*self.provider.published().await?) {
-            return checked;
-        }
-        // The provider may have a new key.
-        check(&*self.provider.fetch_since(arrived).await?)
-            .unwrap_or_else(|| Err(refused("no key of the provider's has signed it")))
+        let expected = json!({
+            "resource": "https://a.example/mcp",
+            "resource_name": "Wharf",
+            "authorization_servers": ["https://id.example"],
+            "bearer_methods_supported": ["header"],
+        });
+        assert_eq!(json!(oidc.metadata("/mcp")), expected);
     }
-}
-
-/// `claim` is one audience or a list of them.
-fn check_audience(claim: &Value, accepted: &[String]) -> Result<()> {
-    let given = claim.as_array().map_or(std::slice::from_ref(claim), Vec::as_slice);
-    match claim {
-        _ if accepted.iter().any(|audience| given.iter().any(|it| it == audience)) => Ok(()),
-        Value::Null => Err(refused("it has no claim \"aud\"")),
-        _ => Err(refused(format!("its audience is not {}, but {claim}", accepted[0]))),
-    }
-}
-
-fn refused(why: impl std::fmt::Display) -> wharfd_host::Error {
-    Code::Unauthorized.because(format!("The token is refused: {why}."))
 }

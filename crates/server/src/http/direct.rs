@@ -25,7 +25,7 @@ use tracing::Instrument;
 use wharfd_host::Principal;
 
 use super::endpoint::TRANSPORT_SESSION;
-use super::reply;
+use super::event_stream;
 use crate::mcp::{
     Backend, Caller, ClientFeatures, FormDelivery, Local, encode, progress_notifications, respond,
 };
@@ -120,11 +120,11 @@ impl QuickCall {
             Some(notifications) => {
                 let events = notifications.map(|params| {
                     let progress = ServerNotification::from(ProgressNotification::new(params));
-                    reply::event(&encode(&ServerJsonRpcMessage::notification(progress)))
+                    event_stream::event(&encode(&ServerJsonRpcMessage::notification(progress)))
                 });
-                reply::with_interim_events(call, events).await
+                event_stream::with_interim_events(call, events).await
             }
-            None if reads_streams => reply::kept_alive(heartbeat, call).await,
+            None if reads_streams => event_stream::with_heartbeat(call, heartbeat).await,
             None => call.await,
         }
     }

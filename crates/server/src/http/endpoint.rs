@@ -18,7 +18,7 @@ use wharfd_host::{Code, Host, Principal};
 
 use super::direct::QuickCall;
 use super::transport_sessions::TransportSessions;
-use super::{failure, read_body, reply};
+use super::{error_response, event_stream, read_body, reply};
 use crate::Factory;
 use crate::auth::Throttle;
 use crate::mcp::{Handler, JsonOnly, Local, Mode};
@@ -84,7 +84,8 @@ impl Endpoint {
             parts.extensions.insert(JsonOnly);
             self.forward_batch(parts, batch).await
         } else if reads_streams {
-            reply::kept_alive(self.heartbeat, Box::pin(self.forward(parts, body))).await
+            let heartbeat = self.heartbeat;
+            event_stream::with_heartbeat(Box::pin(self.forward(parts, body)), heartbeat).await
         } else {
             parts.extensions.insert(JsonOnly);
             reply::as_json(self.forward(parts, body).await).await
@@ -107,14 +108,14 @@ impl Endpoint {
     async fn forward_batch(self: Arc<Self>, parts: Parts, batch: Vec<&RawValue>) -> Response {
         if !(1..=LARGEST_BATCH).contains(&batch.len()) {
             let message = format!("A batch has 1 to {LARGEST_BATCH} messages.");
-            return failure(&Code::InvalidArgument.because(message));
+            return error_response(&Code::InvalidArgument.because(message));
         }
         let _open = match parts
             .extensions
             .get()
-            .map(|principal| self.throttle.admit(principal, batch.len() - 1))
+            .map(|principal| self.throttle.acquire(principal, batch.len() - 1))
         {
-            Some(Err(error)) => return failure(&error),
+            Some(Err(error)) => return error_response(&error),
             admitted => admitted,
         };
         let mut answers = Vec::new();
@@ -140,16 +141,15 @@ pub(super) async fn handle(endpoint: &Arc<Endpoint>, request: Request) -> Respon
         && let Some(id) = parts.headers.get(TRANSPORT_SESSION)
         && !sessions.admits(id.to_str().unwrap_or_default(), &principal)
     {
-        return failure(
+        return error_response(
             &Code::NotFound.because("The transport session is gone. Initialize again."),
         );
     }
     let body = match read_body(body, endpoint.request_bytes).await {
         Ok(body) => body,
-        Err(error) => return failure(&error),
+        Err(error) => return error_response(&error),
     };
-    let mut accepted = parts.headers.get_all(ACCEPT).iter().filter_map(|value| value.to_str().ok());
-    let reads_streams = accepted.any(|types| types.contains(reply::EVENT_STREAM));
+    let reads_streams = event_stream::is_accepted(&parts.headers);
     match QuickCall::parse(&parts, &body, endpoint.transport_sessions.is_some()) {
         Some(call) => call.serve(endpoint.backend.clone(), principal, reads_streams).await,
         None => Box::pin(endpoint.clone().serve_by_rmcp(parts, body, reads_streams)).await,

@@ -2,30 +2,40 @@
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use jiff::{SignedDuration, Timestamp};
-use serde_json::Value;
+use serde::Deserialize;
 use sha2::{Digest, Sha256};
-use url::Url;
-use wharfd_host::{Code, Error, Result};
+use url::{Url, form_urlencoded};
+use wharfd_protocol::{Code, Error, Result};
 use wharfd_store::Credential;
 
-use super::{Oidc, check_audience, refused};
-use crate::auth::provider::{Endpoints, down};
+use super::claims::Claims;
+use super::provider::{Discovery, read_json, request_failed, unavailable};
+use super::{Oidc, refused};
 
-const SIGN_IN_TIME: SignedDuration = SignedDuration::from_hours(12);
+const SIGN_IN_LIFETIME: SignedDuration = SignedDuration::from_hours(12);
+
+/// The token endpoint's response, whether it succeeded or failed.
+#[derive(Deserialize)]
+struct TokenResponse {
+    id_token: Option<String>,
+    access_token: Option<String>,
+    error: Option<String>,
+    error_description: Option<String>,
+}
 
 impl Oidc {
-    pub fn signs_in(&self) -> bool {
+    pub fn offers_sign_in(&self) -> bool {
         self.table.client_id.is_some()
     }
 
-    /// Where to send a browser to sign in. `state` is the nonce too.
+    /// The provider's page at which a browser signs in. `state` also serves as the nonce.
     pub async fn sign_in_url(&self, state: &str, verifier: &str) -> Result<Url> {
-        let url = self.provider.published().await?.endpoints.authorization_endpoint.clone();
-        let mut url = url.ok_or_else(|| down("it has no authorization endpoint"))?;
+        let url = self.provider.published().await?.discovery.authorization_endpoint.clone();
+        let mut url = url.ok_or_else(|| unavailable("it has no authorization endpoint"))?;
         url.query_pairs_mut().extend_pairs([
             ("response_type", "code"),
             ("client_id", self.client_id()?),
-            ("redirect_uri", &self.callback()),
+            ("redirect_uri", &self.redirect_uri()),
             ("scope", format!("openid profile email {}", self.table.scopes.join(" ")).trim()),
             ("state", state),
             ("nonce", state),
@@ -35,77 +45,92 @@ impl Oidc {
         Ok(url)
     }
 
-    /// Trades the code that a browser came back with for who it is.
+    /// Exchanges the authorization code that a browser came back with for the person's name and role.
     pub async fn finish_sign_in(
         &self,
         code: &str,
         state: &str,
         verifier: &str,
     ) -> Result<Credential> {
-        let endpoints = &self.provider.published().await?.endpoints;
-        let tokens = self.exchange(endpoints, code, verifier).await?;
-        let field = |name: &str| tokens[name].as_str().unwrap_or_default();
-        if field("id_token").is_empty() {
-            return Err(Self::sign_in_refused(field("error"), field("error_description")));
-        }
-        let identity = self.verify(field("id_token"), &[&self.table.issuer]).await?;
-        check_audience(&identity["aud"], &[self.client_id()?.into()])?;
-        if identity["nonce"] != state {
+        let discovery = &self.provider.published().await?.discovery;
+        let response = self.request_tokens(discovery, code, verifier).await?;
+        let Some(id_token) = response.id_token.filter(|token| !token.is_empty()) else {
+            let error = response.error.filter(|error| !error.is_empty());
+            let error = error.as_deref().unwrap_or("it gave no ID token");
+            return Err(sign_in_refused(error, &response.error_description.unwrap_or_default()));
+        };
+        let claims = self.verify(&id_token, &[&self.table.issuer]).await?;
+        claims.check_audience(&[self.client_id()?.into()])?;
+        if claims.text("nonce") != Some(state) {
             return Err(refused("it is for another sign-in"));
         }
+        let access_token = response.access_token.unwrap_or_default();
+        let sets = self.complete_claims(claims, &access_token, discovery).await;
+        let expires_at = Some(Timestamp::now() + SIGN_IN_LIFETIME);
+        Ok(Credential { expires_at, ..self.mapping.credential(&sets)? })
+    }
 
-        let mut sets = vec![identity];
-        // Keycloak has roles only in the access token. That came in the same answer as the ID token,
-        // so it is this person's whatever its audience. It may also be opaque, which is no fault.
-        if self.lacks_a_claim(&sets) {
-            sets.extend(self.verify(field("access_token"), &self.access_issuers()).await.ok());
+    /// Returns the ID token's claims, and those of other sources if it lacks the name or the roles.
+    async fn complete_claims(
+        &self,
+        id_token: Claims,
+        access_token: &str,
+        discovery: &Discovery,
+    ) -> Vec<Claims> {
+        let mut sets = vec![id_token];
+        // Keycloak puts roles only in the access token. That token came in the same response as the ID
+        // token, so it is this person's whatever its audience. It may be opaque, which is no error.
+        if !self.mapping.is_complete(&sets) {
+            sets.extend(self.verify(access_token, &self.access_token_issuers()).await.ok());
         }
-        // Okta and others leave claims out of the ID token that their UserInfo endpoint has.
-        if let Some(url) = endpoints.userinfo_endpoint.clone().filter(|_| self.lacks_a_claim(&sets))
+        // Okta and others give some claims only at their UserInfo endpoint.
+        if !self.mapping.is_complete(&sets)
+            && let Some(url) = discovery.userinfo_endpoint.clone()
         {
-            match self.provider.user_info(url, field("access_token")).await {
-                Ok(claims) if claims["sub"] == sets[0]["sub"] => sets.push(claims),
+            match read_json::<Claims>(self.provider.http.get(url).bearer_auth(access_token)).await {
+                Ok(claims) if claims.get("sub") == sets[0].get("sub") => sets.push(claims),
                 Ok(_) => tracing::warn!("the UserInfo endpoint described another subject"),
-                Err(error) => tracing::info!(%error, "no claims from the UserInfo endpoint"),
+                Err(error) => {
+                    tracing::info!(%error, "cannot read claims from the UserInfo endpoint")
+                }
             }
         }
-        let expires_at = Some(Timestamp::now() + SIGN_IN_TIME);
-        Ok(Credential { expires_at, ..self.credential(&sets)? })
+        sets
     }
 
-    /// The error for the `error` and `error_description` of an OAuth response.
-    pub fn sign_in_refused(error: &str, description: &str) -> Error {
-        let error = if error.is_empty() { "it gave no ID token" } else { error };
-        let message = format!("The provider refused the sign-in: {error}. {description:.500}");
-        Code::Unauthorized.because(message.trim_end().to_owned())
-    }
-
-    /// The token endpoint's answer. The client identifies itself in one way only, because Okta
-    /// refuses a request that has both an `Authorization` header and `client_id`.
-    async fn exchange(&self, endpoints: &Endpoints, code: &str, verifier: &str) -> Result<Value> {
-        let url =
-            endpoints.token_endpoint.clone().ok_or_else(|| down("it has no token endpoint"))?;
-        let (client, callback) = (self.client_id()?, self.callback());
+    /// The client identifies itself in only one way, because Okta refuses a request that has both an
+    /// `Authorization` header and a `client_id` field.
+    async fn request_tokens(
+        &self,
+        discovery: &Discovery,
+        code: &str,
+        verifier: &str,
+    ) -> Result<TokenResponse> {
+        let url = discovery.token_endpoint.clone();
+        let url = url.ok_or_else(|| unavailable("it has no token endpoint"))?;
+        let (client_id, redirect_uri) = (self.client_id()?, self.redirect_uri());
         let mut request = self.provider.http.post(url);
-        let mut fields = vec![
+        let mut form = vec![
             ("grant_type", "authorization_code"),
             ("code", code),
-            ("redirect_uri", &callback),
+            ("redirect_uri", &redirect_uri),
             ("code_verifier", verifier),
         ];
         match self.client_secret.as_ref().map(|secret| secret.expose()) {
-            None => fields.push(("client_id", client)),
-            Some(secret) if endpoints.wants_secret_in_form() => {
-                fields.extend([("client_id", client), ("client_secret", secret)])
+            None => form.push(("client_id", client_id)),
+            Some(secret) if discovery.wants_secret_in_form() => {
+                form.extend([("client_id", client_id), ("client_secret", secret)])
             }
             Some(secret) => {
-                let encoded = |text: &str| {
-                    String::from_iter(url::form_urlencoded::byte_serialize(text.as_bytes()))
-                };
-                request = request.basic_auth(encoded(client), Some(encoded(secret)));
+                // RFC 6749 has both values form-encoded before HTTP Basic encodes them.
+                let [user, password] = [client_id, secret].map(|text| {
+                    String::from_iter(form_urlencoded::byte_serialize(text.as_bytes()))
+                });
+                request = request.basic_auth(user, Some(password));
             }
         }
-        request.form(&fields).send().await.map_err(down)?.json().await.map_err(down)
+        let response = request.form(&form).send().await.map_err(request_failed)?;
+        response.json().await.map_err(request_failed)
     }
 
     fn client_id(&self) -> Result<&str> {
@@ -114,7 +139,13 @@ impl Oidc {
         })
     }
 
-    fn callback(&self) -> String {
-        format!("{}/auth/callback", self.base)
+    fn redirect_uri(&self) -> String {
+        format!("{}/auth/callback", self.public_url)
     }
+}
+
+/// Reports the `error` and `error_description` of an OAuth response.
+pub(in crate::auth) fn sign_in_refused(error: &str, description: &str) -> Error {
+    let message = format!("The provider refused the sign-in: {error}. {description:.500}");
+    Code::Unauthorized.because(message.trim_end())
 }

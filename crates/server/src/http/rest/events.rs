@@ -16,7 +16,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use wharfd_host::{Host, Principal};
 
-use super::Failure;
+use crate::http::HttpError;
 use crate::object;
 
 #[derive(Deserialize)]
@@ -38,7 +38,7 @@ pub(super) async fn stream(
     session: Result<Path<String>, PathRejection>,
     start: Result<Query<Start>, QueryRejection>,
     headers: HeaderMap,
-) -> Result<Response, Failure> {
+) -> Result<Response, HttpError> {
     let resumed =
         headers.get("last-event-id").map(|id| String::from_utf8_lossy(id.as_bytes()).into_owned());
     let cursor = resumed.or(start?.0.after).unwrap_or_default();

@@ -1,18 +1,21 @@
-//! The OpenAPI 3.1 description of `/api`, written from the tool table.
+//! The OpenAPI 3.1 description of `/api`, generated from the tool table.
 
 use axum::http::Method;
 use serde_json::{Value, json};
-use wharfd_host::{Object, Scope, Table};
+use wharfd_host::{Scope, Table};
+use wharfd_protocol::tools::ReadFile;
+use wharfd_protocol::{Object, Request, SESSION_ID};
 
-use super::routes::{Route, routes, success};
+use super::routes::{Route, documented, success_status};
 use crate::VERSION;
 
+/// The document that `/api/openapi.json` serves.
 pub fn openapi(table: &Table) -> Value {
     let mut paths = json!({});
-    for route in routes(table) {
+    for route in documented(table) {
         paths[&route.path][route.method.as_str().to_lowercase()] = operation(&route);
     }
-    paths["/api/sessions/{id}/events"]["get"] = events();
+    paths["/api/sessions/{id}/events"]["get"] = events_operation();
     let error = json!({
         "type": "object",
         "required": ["code", "status", "message"],
@@ -30,28 +33,31 @@ pub fn openapi(table: &Table) -> Value {
         "paths": paths,
         "components": {
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
-            "responses": {"Failure": {"description": "The message says what to do next.", "content": as_json(failure)}},
+            "responses": {"Failure": {"description": "The message says what to do next.", "content": json_content(failure)}},
         },
     })
 }
 
 fn operation(Route { method, tool, .. }: &Route) -> Value {
     let (mut input, mut output) = (Object::clone(&tool.input_schema), json!(tool.output_schema));
-    let mut parameters = Vec::from_iter((tool.scope != Scope::Host).then(session));
+    let mut parameters = Vec::from_iter((tool.scope != Scope::Host).then(session_parameter));
+    // The session is named in the path, so it is not one of the other arguments.
     if let Some(properties) = input["properties"].as_object_mut() {
-        properties.shift_remove("session_id");
+        properties.shift_remove(SESSION_ID);
     }
     let mut required = input.get("required").and_then(Value::as_array).cloned().unwrap_or_default();
-    required.retain(|name| name != "session_id");
-    if tool.name == "read_file" {
+    required.retain(|name| name != SESSION_ID);
+    // MCP sends an image as a content block, and REST as one more field.
+    if tool.name == ReadFile::TOOL {
         output["properties"]["base64"] =
             json!({"type": "string", "description": "An image's bytes."});
     }
     let mut operation = json!({"operationId": tool.name, "summary": tool.description});
     if method == Method::POST {
-        let needed = !required.is_empty();
+        let has_required = !required.is_empty();
         input.insert("required".into(), required.into());
-        operation["requestBody"] = json!({"required": needed, "content": as_json(input.into())});
+        operation["requestBody"] =
+            json!({"required": has_required, "content": json_content(input.into())});
     } else {
         let properties = input["properties"].as_object().into_iter().flatten();
         parameters.extend(properties.map(|(name, schema)| {
@@ -61,30 +67,30 @@ fn operation(Route { method, tool, .. }: &Route) -> Value {
     }
     operation["parameters"] = parameters.into();
     operation["responses"] =
-        responses(success(tool.name).as_str(), "The tool's result.", as_json(output));
+        responses(success_status(tool.name).as_str(), "The tool's result.", json_content(output));
     operation
 }
 
-fn events() -> Value {
-    let place = |name, place, meaning| {
+fn events_operation() -> Value {
+    let parameter = |name, location, description| {
         let schema = json!({"type": "string"});
-        json!({"name": name, "in": place, "description": meaning, "schema": schema})
+        json!({"name": name, "in": location, "description": description, "schema": schema})
     };
-    let meaning =
+    let description =
         "An `entry` event for each entry of the log, and `text` events while a reply is written.";
     json!({
         "operationId": "session_events",
         "summary": "Stream the session's entries and live text.",
         "parameters": [
-            session(),
-            place("after", "query", "Start after the entry with this seq. Default: the log's start."),
-            place("Last-Event-ID", "header", "Resume after the event with this id."),
+            session_parameter(),
+            parameter("after", "query", "Start after the entry with this seq. Default: the log's start."),
+            parameter("Last-Event-ID", "header", "Resume after the event with this id."),
         ],
-        "responses": responses("200", meaning, json!({"text/event-stream": {}})),
+        "responses": responses("200", description, json!({"text/event-stream": {}})),
     })
 }
 
-fn session() -> Value {
+fn session_parameter() -> Value {
     json!({
         "name": "id", "in": "path", "required": true,
         "description": "The session's id or name.", "schema": {"type": "string"},
@@ -96,6 +102,6 @@ fn responses(status: &str, description: &str, content: Value) -> Value {
     json!({status: {"description": description, "content": content}, "4XX": failure, "5XX": failure})
 }
 
-fn as_json(schema: Value) -> Value {
+fn json_content(schema: Value) -> Value {
     json!({"application/json": {"schema": schema}})
 }
