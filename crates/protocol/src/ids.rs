@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// `s_` and 16 hex digits. It names a file, so it is only made by checking that shape.
+/// `s_` and 16 hex digits. An id is used as a file name, so every constructor checks this format.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(description = "")]
@@ -40,7 +40,7 @@ impl fmt::Display for SessionId {
     }
 }
 
-/// What people call a session. It can never be mistaken for an id.
+/// A session's name for people. It never has the format of an id, so one argument can take either.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(description = "")]
@@ -49,7 +49,8 @@ pub struct SessionName(String);
 impl SessionName {
     const MAX_CHARS: usize = 100;
 
-    /// An adjective and an animal. Later attempts add a number, so a free name is always near.
+    /// An adjective and an animal. From the fourth attempt on, a number of growing length is added,
+    /// so that a caller who retries soon finds an unused name.
     pub fn generate(attempt: u32) -> Self {
         const ADJECTIVES: &str = "amber bold brave brisk calm clever coral crisp daring deft eager \
             fair fleet gentle glad golden hardy humble jolly keen kind lively lucky mellow merry \
@@ -97,7 +98,8 @@ impl fmt::Display for SessionName {
     }
 }
 
-/// An id that holds the number of the entry that began the thing, so finding it needs no table.
+/// Defines an id made of a prefix and the number of the log entry that started the turn or
+/// approval, so the entry can be found without a lookup table.
 macro_rules! entry_id {
     ($name:ident, $prefix:literal) => {
         #[derive(
@@ -134,7 +136,8 @@ macro_rules! entry_id {
 entry_id!(TurnId, "turn_");
 entry_id!(ApprovalId, "approval_");
 
-/// `term_` and the number of the log entry that started it, so it can be found from the log alone.
+/// `term_` and the number of the log entry that started the terminal, so the log alone identifies
+/// it.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema,
 )]
@@ -174,3 +177,6 @@ impl fmt::Display for WorkspacePath {
         write!(f, "{:?}", self.0)
     }
 }
+
+#[cfg(test)]
+mod tests;

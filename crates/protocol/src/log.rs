@@ -11,3 +11,6 @@ pub use self::entry::{
 };
 pub use self::remark::remark;
 pub use self::reply::{Finish, GaveUp, Part, PromptContext, Reply, ToolCall};
+
+#[cfg(test)]
+mod tests;

@@ -1,11 +1,11 @@
-//! Helpers for the text in results and error messages.
+//! Clipping long text, and other formatting for results and error messages.
 
 use std::borrow::Cow;
 use std::collections::VecDeque;
 
 use serde_json::{Value, json};
 
-/// The start and end of a stream of any length, in fixed memory.
+/// Keeps the start and the end of a stream of any length, in a fixed amount of memory.
 #[derive(Clone)]
 pub struct HeadAndTail {
     head: Vec<u8>,
@@ -33,6 +33,7 @@ impl HeadAndTail {
         self.dropped > 0
     }
 
+    /// The kept bytes as text. If some were dropped, a line in the middle says how many.
     pub fn into_text(mut self) -> String {
         if !self.is_truncated() {
             self.head.extend(self.tail);
@@ -50,7 +51,8 @@ impl HeadAndTail {
     }
 }
 
-/// `text`, or its head and tail if it is longer than `budget` bytes.
+/// Returns `text`, or its head and tail if it is longer than `budget` bytes. The line that marks
+/// the cut does not count towards the budget.
 pub fn clip(text: &str, budget: usize) -> Cow<'_, str> {
     if text.len() <= budget {
         return Cow::Borrowed(text);
@@ -60,7 +62,7 @@ pub fn clip(text: &str, budget: usize) -> Cow<'_, str> {
     Cow::Owned(kept.into_text())
 }
 
-/// Where the UTF-8 character that holds the byte at `index` starts.
+/// The index of the first byte of the UTF-8 character that contains the byte at `index`.
 pub fn character_start(bytes: &[u8], index: usize) -> usize {
     let starts_one = |at: &usize| bytes.get(*at).is_none_or(|byte| !is_continuation(*byte));
     (index.saturating_sub(3)..=index).rfind(starts_one).unwrap_or(index)
@@ -70,7 +72,7 @@ fn is_continuation(byte: u8) -> bool {
     byte & 0xc0 == 0x80
 }
 
-/// Cuts each string in `value` to its head and tail, and says whether any was cut.
+/// Applies [`clip`] to every string in `value`. Returns true if any was cut.
 pub fn clip_strings(value: &mut Value, budget: usize) -> bool {
     let any = |values: &mut dyn Iterator<Item = &mut Value>| {
         values.map(|value| clip_strings(value, budget)).filter(|cut| *cut).count() > 0
@@ -86,7 +88,7 @@ pub fn clip_strings(value: &mut Value, budget: usize) -> bool {
     }
 }
 
-/// `names`, those most like `wanted` first.
+/// Sorts `names` by similarity to `wanted`, most similar first.
 pub fn nearest<'a>(wanted: &str, names: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
     let wanted = wanted[..wanted.floor_char_boundary(200)].to_lowercase();
     let mut names: Vec<_> = names.into_iter().collect();
@@ -94,7 +96,10 @@ pub fn nearest<'a>(wanted: &str, names: impl IntoIterator<Item = &'a str>) -> Ve
     names
 }
 
-/// The public name of an enum's value.
+/// The name that an enum's unit variant has in JSON.
 pub fn serialized_name(value: impl serde::Serialize) -> String {
     json!(value).as_str().unwrap_or_default().to_owned()
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,5 +1,5 @@
-//! Every tool's input and output. The doc comment on a field is its description in the tool's schema,
-//! which models read on every request, so those comments are kept short.
+//! Every tool's input and output. The doc comment on a field is its description in the tool's
+//! schema, which models read on every request, so those comments are kept short.
 
 mod changes;
 mod commands;

@@ -12,13 +12,14 @@ use crate::ids::{ApprovalId, TurnId};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Entry {
-    /// First on the line, so a search can read it without parsing the rest.
+    /// The entry's number, from 1. It comes first on the line, so a search can read it without
+    /// parsing the rest.
     pub seq: u64,
     #[schemars(with = "String")]
     pub at: Timestamp,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub turn_id: Option<TurnId>,
-    /// The principal that caused it; absent for what a turn or the host did.
+    /// The principal who caused the entry. Absent if a turn or the host caused it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by: Option<String>,
     #[serde(flatten)]
@@ -34,12 +35,12 @@ pub struct Draft {
 }
 
 impl Draft {
-    /// Of what a turn itself does.
+    /// A draft for something that a turn did.
     pub fn of_turn(id: TurnId, event: Event) -> Self {
         Self { turn_id: Some(id), by: None, event }
     }
 
-    /// Of what the host does, for no caller and no turn.
+    /// A draft for something that the host did, on behalf of no caller or turn.
     pub fn of_host(event: Event) -> Self {
         Self { turn_id: None, by: None, event }
     }
@@ -50,7 +51,7 @@ impl Draft {
 pub enum Event {
     TurnStarted {
         text: String,
-        /// The role of whoever prompted, unless that is the host's owner.
+        /// The role of the caller who sent the prompt. Absent for the host's owner.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         role: Option<String>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -59,13 +60,15 @@ pub enum Event {
     Steered {
         text: String,
     },
-    /// What the model is told of the direct calls up to entry `through`.
+    /// A message to the model about the direct calls up to entry `through`. If `through` is 0, the
+    /// message is about something else.
     Notice {
         text: String,
         through: u64,
     },
     Reply {
-        /// The last entry that the request held. Text steered in later comes after this reply.
+        /// The last entry that the request included. Steering text that was logged after it follows
+        /// this reply in the conversation.
         saw: u64,
         #[serde(flatten)]
         reply: Reply,
@@ -84,7 +87,7 @@ pub enum Event {
         tool: String,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         call_id: Option<String>,
-        /// The number of its `tool_started` entry, if it got that far.
+        /// The number of the call's `tool_started` entry, if it has one.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         started: Option<u64>,
         #[serde(flatten)]
@@ -100,18 +103,19 @@ pub enum Event {
         allow: bool,
         remember: bool,
     },
-    /// From here on, `summary` stands for the conversation before entry `keep_from`.
+    /// From here on, `summary` replaces the conversation before entry `keep_from`.
     Compacted {
         summary: String,
         keep_from: u64,
         usage: Usage,
     },
-    /// The intent to send the turn's prompt to an outside agent, in this session of the agent's own.
+    /// The intent to send the turn's prompt to an outside agent. `agent_session` is that agent's
+    /// own id for its session.
     AgentPrompted {
         agent_session: String,
     },
     CancelRequested,
-    /// The host stopped in good order, so the next start is not counted as a crash.
+    /// The host shut down cleanly, so the next start is not counted as a crash.
     TurnPaused,
     TurnResumed {
         crashed: bool,
@@ -123,29 +127,31 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         error: Option<String>,
     },
-    /// The workspace has changed from one tree to another, by this session's doing if `own`.
+    /// The workspace changed from the tree `from` to `tree`. `own` is true if this session made the
+    /// change.
     Checkpoint {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         from: Option<String>,
         tree: String,
         own: bool,
-        /// If it makes up for failed checkpoints, where in the log the first of them belongs.
+        /// Set if this checkpoint catches up on failed ones: the entry number that the first of
+        /// them would have had.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         due: Option<u64>,
-        /// With `due`, the paths that it passed over because they had changed since the failure.
+        /// The paths that a catch-up skipped, because they had changed again since the failure.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         disputed: Vec<String>,
-        /// Set if it failed. `tree` is then the same as `from`.
+        /// Set if the checkpoint failed. `tree` is then the same as `from`.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         missed: Option<Missed>,
     },
     RestoreStarted(Restoring),
-    /// With an error, the files were put back and the restore has had no effect.
+    /// If `error` is set, the restore was rolled back and had no effect.
     RestoreFinished {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         error: Option<String>,
     },
-    /// What a principal, or with `*` every one, may do from here on.
+    /// Sets the access of the principal `with`, or of every principal if `with` is `*`.
     Shared {
         with: String,
         access: Share,
@@ -164,31 +170,33 @@ pub enum Share {
     Write,
 }
 
-/// Changes of the session's own that a checkpoint failed to record.
+/// The session's own changes that a failed checkpoint did not record.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Missed {
     /// The number that the checkpoint's entry would have had.
     pub due: u64,
     pub error: String,
-    /// Each path, with the time until which the changes at and below it are the session's.
+    /// The changed paths, each with a time. Changes at or below the path until that time are the
+    /// session's.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(with = "BTreeMap<String, String>")]
     pub changed: BTreeMap<String, Timestamp>,
-    /// True if the session may have changed more, which cannot be told from what others did.
+    /// True if the session may have made more changes, which cannot be told apart from other
+    /// people's.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub incomplete: bool,
 }
 
 impl Missed {
-    /// Stands for the paths if they are not known.
+    /// The key in `changed` that means any path, for when the paths are not known.
     pub const EVERYTHING: &str = ".";
-    const MOST_PATHS: usize = 2000;
+    const MAX_PATHS: usize = 2000;
 
-    /// This failure and an earlier one, as one. A path keeps its earlier time, since someone else
+    /// Merges this failure with an earlier one. A path keeps its earlier time, since someone else
     /// may have changed it between the two.
     pub fn after(self, earlier: Option<Self>) -> Self {
         let Some(Self { due, mut changed, incomplete, .. }) = earlier else { return self };
-        let fits = changed.len() + self.changed.len() <= Self::MOST_PATHS;
+        let fits = changed.len() + self.changed.len() <= Self::MAX_PATHS;
         for (path, time) in self.changed.into_iter().filter(|_| fits) {
             changed.entry(path).or_insert(time);
         }
@@ -196,7 +204,7 @@ impl Missed {
     }
 }
 
-/// The intent to write files from checkpoints. `plan` names the list of them.
+/// The intent to write files from checkpoints. `plan` is the id of the blob that lists the files.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Restoring {
     pub plan: String,
@@ -207,18 +215,20 @@ pub struct Restoring {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "purpose", rename_all = "snake_case")]
 pub enum Purpose {
-    /// The conversation becomes the entries in these ranges, as it was before `to`.
+    /// Returns the conversation to how it was before the turn `to`. `context` has the ranges of
+    /// entries that then make it up, and `untold_calls` has the direct calls that the agent has yet
+    /// to be told about.
     Rewind { to: TurnId, context: Vec<(u64, u64)>, untold_calls: VecDeque<u64> },
-    /// The source folder gets the changes up to `tree`.
+    /// Merges the changes up to `tree` into the source folder.
     Apply { tree: String },
 }
 
 impl Event {
     /// Whether this is the intent to open a terminal.
     ///
-    /// This is the only place where the meaning of an entry depends on a tool's name. Logs written by
-    /// released versions record nothing else about the call, so the name is part of the log format
-    /// and must stay here even if the tool is renamed.
+    /// This is the only place where the meaning of an entry depends on a tool's name. Logs written
+    /// by released versions record nothing else about the call, so the name is part of the log
+    /// format and must stay here even if the tool is renamed.
     pub fn opens_terminal(&self) -> bool {
         matches!(self, Self::ToolStarted { tool, .. } if tool == "terminal_open")
     }
@@ -239,19 +249,19 @@ pub struct ToolOutcome {
     pub is_error: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub image: Option<Image>,
-    /// The structured result, kept when an idempotency key may ask for it again.
+    /// The structured result, kept if a call with the same idempotency key may ask for it again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub result: Option<Value>,
-    /// For a turn's call, the files that the agent has read or changed by it.
+    /// The files that the agent read or changed in this call. Empty for a direct call.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub file_versions: Vec<FileVersion>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FileVersion {
-    /// Relative to the workspace, and free of links.
+    /// Relative to the workspace, with symlinks resolved.
     pub path: String,
-    /// Changes with the file's content. `None` if there was no such file.
+    /// Changes whenever the file's content does. Absent if there was no such file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
     /// Set if the agent read only a part of the file.
@@ -276,7 +286,8 @@ pub struct Image {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Idempotency {
     pub key: String,
-    /// A hash of the tool and its arguments, to tell a repeat from a reuse of the key.
+    /// A hash of the tool and its arguments, to tell a repeated call from a different call with the
+    /// same key.
     pub fingerprint: String,
 }
 
@@ -289,7 +300,7 @@ pub struct Approval {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Usage {
-    /// Cached tokens included.
+    /// Includes cached tokens.
     pub input_tokens: u64,
     pub output_tokens: u64,
     #[serde(default)]

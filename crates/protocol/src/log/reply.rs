@@ -1,4 +1,4 @@
-//! A model's reply as it is stored, in terms that no one provider owns.
+//! A model's reply as it is stored, in a form that is the same for every provider.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -6,38 +6,41 @@ use serde_json::{Map, Value};
 
 use super::Usage;
 
-/// How many warnings a turn reports. The rest are only in its entries.
-const MOST_WARNINGS: usize = 5;
+/// How many warnings a turn's result includes. The rest are only in the log.
+const MAX_WARNINGS: usize = 5;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Reply {
     pub provider: String,
     pub model: String,
-    /// In the order received, which providers that sign their reasoning insist on.
+    /// In the order received, because providers that sign their reasoning require that order.
     pub parts: Vec<Part>,
     pub finish: Finish,
     pub usage: Usage,
-    /// How the models before this one failed.
+    /// How the models that were tried before this one failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fell_back: Option<String>,
-    /// The name of the fallback model that wrote it. The turn stays with that model.
+    /// The name of the fallback model that wrote the reply. The rest of the turn uses that model.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fallback: Option<Box<str>>,
-    /// What its request said of the session, if an earlier reply does not have the same.
+    /// The facts about the session that the request gave the model. Absent if an earlier reply
+    /// already records the same facts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub briefing: Option<Box<PromptContext>>,
-    /// A hash of its request, if it has reasoning that is valid only after that very request.
+    /// A hash of the request. Set if the reply has signed reasoning that is valid only after
+    /// exactly that request.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub request_hash: Option<Box<str>>,
-    /// What its request left out in order to be accepted. Later requests to the same model do too.
+    /// What the request left out so that the provider would accept it. Later requests to the same
+    /// model leave it out too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gave_up: Option<Box<GaveUp>>,
-    /// What the caller should know about its request.
+    /// Warnings for the caller about the request.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
 }
 
-/// What the agent is told about its session, all of which can change between turns.
+/// The facts that the agent is told about its session. Any of them can change between turns.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct PromptContext {
     pub workspace: String,
@@ -51,7 +54,7 @@ pub struct PromptContext {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct GaveUp {
-    /// All the reasoning in the model's earlier replies.
+    /// True if all the reasoning in the model's earlier replies is left out.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub reasoning: bool,
     /// The ids of the calls whose images are not shown.
@@ -68,7 +71,8 @@ pub struct GaveUp {
     pub tools: Vec<String>,
 }
 
-/// `native` holds what only the same provider and model can read, and goes back to them unchanged.
+/// One part of a reply. `native` is data that only the same provider and model can read, and it is
+/// sent back to them unchanged.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Part {
@@ -87,7 +91,7 @@ pub enum Part {
 pub struct ToolCall {
     pub id: String,
     pub name: String,
-    /// As the model wrote them, which need not be JSON.
+    /// The arguments as the model wrote them, which may not be valid JSON.
     pub arguments: String,
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub native: Map<String, Value>,
@@ -100,7 +104,8 @@ pub enum Finish {
     Complete,
     MaxTokens,
     Refusal,
-    /// The turn was cancelled or failed while it was being written. It has the text so far.
+    /// The turn was cancelled or failed while the reply was streaming. The reply has the text that
+    /// had arrived.
     Stopped,
 }
 
@@ -113,9 +118,9 @@ impl Reply {
         texts.collect::<Vec<_>>().join("\n\n")
     }
 
-    pub fn add_warnings_to(&self, of_turn: &mut Vec<String>) {
-        of_turn.extend_from_slice(&self.warnings);
-        of_turn.truncate(MOST_WARNINGS);
+    pub fn add_warnings_to(&self, turn_warnings: &mut Vec<String>) {
+        turn_warnings.extend_from_slice(&self.warnings);
+        turn_warnings.truncate(MAX_WARNINGS);
     }
 
     /// Removes the reasoning, and the signatures that some providers put on calls.

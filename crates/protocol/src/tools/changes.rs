@@ -1,4 +1,4 @@
-//! Showing, taking back and applying a session's changes to its files.
+//! Showing, rewinding and applying a session's changes to its files.
 
 use std::path::PathBuf;
 
@@ -14,20 +14,20 @@ pub struct SessionDiff {
     pub turn_id: Option<TurnId>,
     /// Only this file or folder.
     pub path: Option<WorkspacePath>,
-    /// A next_cursor, to read on.
+    /// The last page's next_cursor.
     pub cursor: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Changed {
-    /// Those whose part of the patch starts on this page.
+    /// The files whose part of the patch starts on this page.
     pub files: Vec<ChangedFile>,
     pub total_files: usize,
-    /// The pages, joined, are a patch that git apply takes.
+    /// Join the pages to get a patch that git apply accepts.
     pub patch: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_cursor: Option<String>,
-    /// Changed paths that checkpoints do not hold.
+    /// Changed paths that checkpoints leave out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub left_out: Vec<String>,
     /// Why changes may be missing.
@@ -67,27 +67,27 @@ pub struct SessionApply {}
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct SessionRewind {
-    /// The first turn to take back, or an undo_turn_id.
+    /// The first turn to undo, or an undo_turn_id.
     pub turn_id: TurnId,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Restored {
-    /// What was done to each, up to 200.
+    /// The first 200 files, and what was done to each.
     pub files: Vec<ChangedFile>,
     pub total_files: usize,
-    /// Changed paths that checkpoints do not hold. They were left as they are.
+    /// Changed paths that checkpoints leave out. They were not touched.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub left_out: Vec<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Rewound {
-    /// Rewinding to this undoes the rewind.
+    /// Rewind to this id to undo the rewind.
     pub undo_turn_id: TurnId,
     #[serde(flatten)]
     pub restored: Restored,
-    /// Why some changes may not have been taken back, or the rewind is not recorded yet.
+    /// Why some changes may not have been undone, or why the rewind is not recorded yet.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub checkpoint_error: Option<String>,
 }

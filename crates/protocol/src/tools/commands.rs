@@ -15,7 +15,7 @@ pub struct RunCommand {
     /// When to kill it and all it started. Default: never.
     #[schemars(range(min = 0))]
     pub timeout_seconds: Option<f64>,
-    /// How long to wait; after that it runs on as terminal_id. Default 45.
+    /// How long to wait; it then continues as terminal_id. Default 45.
     #[schemars(range(min = 0))]
     pub wait_seconds: Option<f64>,
 }
@@ -28,16 +28,16 @@ pub struct Git {
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Ran {
-    /// 128 + N after signal N. Absent if it still runs or was stopped.
+    /// 128 + N after signal N. Absent if the command is still running or was stopped.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exit_code: Option<i32>,
-    /// Standard output and error, as they interleaved.
+    /// Standard output and standard error, interleaved.
     pub output: String,
-    /// The middle of the output was left out.
+    /// True if the middle of the output was left out.
     pub truncated: bool,
     pub timed_out: bool,
     pub running: bool,
-    /// Set if it still runs or was truncated.
+    /// Set if the command is still running or its output was truncated.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub terminal_id: Option<TerminalId>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -63,9 +63,11 @@ impl ToolOutput for Ran {
     }
 }
 
+/// The status of a program whose holder died.
 pub const LOST: &str =
     "Lost: the process that held it died, so its outcome is unknown. It was not run again";
 
+/// A program's status in words. `None` means that it is still running.
 pub fn standing(ending: Option<Ending>) -> String {
     match ending {
         None => "Still running".into(),
@@ -80,12 +82,13 @@ pub fn exit_code(ending: Option<Ending>) -> Option<i32> {
     if let Some(Ending::Exited(code)) = ending { Some(code) } else { None }
 }
 
+/// How a program ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Ending {
     /// 128 + N after signal N.
     Exited(i32),
     TimedOut,
     Stopped,
-    /// Its holder died.
+    /// The program's holder died, so the outcome is unknown.
     Lost,
 }

@@ -1,5 +1,5 @@
-//! Reading, searching and changing the files in a workspace. A pod's worker is sent these same types,
-//! so their fields are also part of the worker protocol.
+//! Reading, searching and changing the files in a workspace. A pod's worker is sent these same
+//! types, so their fields are also part of the worker protocol.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -17,9 +17,10 @@ pub struct ReadFile {
     /// Most lines to read.
     #[schemars(range(min = 1))]
     pub limit: Option<u64>,
-    /// A next_cursor, to read on.
+    /// The last page's next_cursor.
     pub cursor: Option<String>,
-    /// Makes this a file versions request. Callers of the tool cannot set it.
+    /// Asks for the versions of these files instead of any content. Callers of the tool cannot set
+    /// it.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
     pub versions_of: Option<Vec<WorkspacePath>>,
@@ -31,10 +32,10 @@ pub struct FileContent {
     pub content: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_cursor: Option<String>,
-    /// Set unless the file is plain UTF-8. edit_file and write_file keep this.
+    /// Set unless the file is plain UTF-8. edit_file and write_file keep the encoding.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub encoding: Option<String>,
-    /// Set for an image, which comes as an image block.
+    /// Set for an image, which is returned as an image block.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mime_type: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -65,7 +66,7 @@ impl ToolOutput for FileContent {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Version {
-    /// Relative to the workspace and free of links, so that each file has one name.
+    /// Relative to the workspace, with symlinks resolved so that each file has one name.
     pub path: String,
     /// `None` if there is no such file.
     pub version: Option<String>,
@@ -82,7 +83,7 @@ pub struct WriteFile {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Written {
     pub bytes: usize,
-    /// Set if the file was there before.
+    /// True if the file already existed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub replaced: bool,
     /// The encoding that the file kept. For plain UTF-8, delete the file first.
@@ -126,7 +127,7 @@ pub struct ListFiles {
     /// Most files to return. Default 1000.
     #[schemars(range(min = 1))]
     pub limit: Option<usize>,
-    /// A next_cursor, to list on.
+    /// The last page's next_cursor.
     pub cursor: Option<String>,
 }
 
@@ -175,7 +176,7 @@ pub struct SearchFiles {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Matches {
     pub matches: Vec<Match>,
-    /// There may be more matches.
+    /// True if there may be more matches.
     pub truncated: bool,
     /// What was not searched.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -223,7 +224,7 @@ pub struct MoveFile {
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Moved {
-    /// Where it is now.
+    /// The new path.
     pub path: String,
 }
 
@@ -239,7 +240,7 @@ pub struct DeleteFile {
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Deleted {
-    /// The path that is gone.
+    /// The path that was deleted.
     pub deleted: String,
 }
 

@@ -1,6 +1,6 @@
 //! Reading and following a session's log.
 //!
-//! Entries are sent as plain objects, so that a client can pass over a type that it does not know.
+//! Entries are sent as plain objects, so that a client can skip a type that it does not know.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,14 +12,14 @@ use crate::tool::{Object, ToolOutput};
 pub struct SessionHistory {
     /// Start after this seq. For the newest N, pass session_status's entry_count minus N.
     pub after: Option<u64>,
-    /// Most entries to return. Default 100. With 1, a long entry comes whole.
+    /// Most entries to return. Default 100. With 1, the entry is not clipped.
     #[schemars(range(min = 1))]
     pub limit: Option<usize>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Entries {
-    /// Each has seq, at and type. One with long text cut also has clipped.
+    /// Each has seq, at and type. An entry whose long text was cut also has clipped.
     pub entries: Vec<Object>,
     /// Set when there is more: pass it as after.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -41,7 +41,7 @@ pub struct Gap {
 pub struct SessionFollow {
     /// The last cursor, or the seq of an entry. Default: the log's start.
     pub cursor: Option<String>,
-    /// How long to wait for news. Default 45.
+    /// How long to wait for new entries or text. Default 45.
     #[schemars(range(min = 0))]
     pub wait_seconds: Option<f64>,
 }
@@ -49,7 +49,7 @@ pub struct SessionFollow {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Followed {
     pub entries: Vec<Object>,
-    /// It comes after the entries.
+    /// Live text, which follows the entries.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub text: Option<LiveText>,
     pub cursor: String,
@@ -57,15 +57,16 @@ pub struct Followed {
 
 impl ToolOutput for Followed {
     fn text(&self) -> Option<String> {
-        Some("News of a session, for a client that follows it.".into())
+        Some("A session's new entries and live text, for a client that follows it.".into())
     }
 }
 
-/// More of the reply that is being written.
+/// The next piece of a reply that is still streaming.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct LiveText {
     pub turn_id: TurnId,
-    /// Whether it begins a reply, in place of any text since the last reply entry.
+    /// True if this piece starts a reply. It then replaces any live text received since the last
+    /// reply entry.
     pub first: bool,
     pub text: String,
 }

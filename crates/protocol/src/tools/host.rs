@@ -16,7 +16,7 @@ pub struct Identity {
     pub name: String,
     pub role: String,
     pub roots: Vec<PathBuf>,
-    /// Those that the caller may call.
+    /// The tools that the caller may call.
     pub tools: Vec<String>,
     pub models: Vec<String>,
     pub agents: Vec<String>,
@@ -34,7 +34,7 @@ pub struct TemplateList {
 
 impl ToolOutput for TemplateList {}
 
-/// Neither its spec nor its repo, which may hold secrets.
+/// A pod template. Its spec and repo are left out, because they may contain secrets.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct TemplateRow {
     pub name: String,
@@ -58,10 +58,10 @@ impl ToolOutput for Findings {}
 pub struct Finding {
     pub check: String,
     pub found: String,
-    /// Set if something is wrong or lacking.
+    /// What to do. Set if something is wrong or missing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fix: Option<String>,
-    /// Whether it keeps something from working that was asked for.
+    /// True if the problem breaks something that the user asked for.
     pub failed: bool,
 }
 

@@ -16,12 +16,12 @@ pub struct SessionList {
     pub include_closed: Option<bool>,
     /// Part of a name, owner or folder.
     pub search: Option<String>,
-    /// Only those that wait for approval.
+    /// Only sessions waiting for approval.
     pub needs_approval: Option<bool>,
     /// Most sessions to return. Default 100.
     #[schemars(range(min = 1))]
     pub limit: Option<usize>,
-    /// A next_cursor, to list on.
+    /// The last page's next_cursor.
     pub cursor: Option<String>,
 }
 
@@ -42,24 +42,24 @@ pub struct SessionRow {
     pub session_id: SessionId,
     pub name: SessionName,
     pub owner: String,
-    /// Whether it is the caller's. If not, its name for the caller is owner/name.
+    /// True if the caller owns the session. If not, the caller refers to it as owner/name.
     pub own: bool,
     pub workspace: PathBuf,
-    /// The folder that it is a clone of.
+    /// The folder that the workspace was cloned from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<PathBuf>,
     pub busy: bool,
-    /// Its latest turn ended in an error.
+    /// True if the latest turn ended in an error.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub failed: bool,
     pub closed: bool,
     pub updated_at: String,
-    /// With long arguments cut; session_status has them whole.
+    /// Long arguments are clipped here. session_status returns them in full.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pending_approval: Option<Approval>,
 }
 
-/// A file among the logs that cannot be opened as one.
+/// A file in the logs folder that cannot be opened as a log.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Unreadable {
     pub file: String,
@@ -74,11 +74,11 @@ pub struct Status {
     #[serde(flatten)]
     pub session: Opened,
     pub owner: String,
-    /// What the caller may do in it.
+    /// What the caller may do in the session.
     pub access: AccessLevel,
     #[serde(flatten)]
     pub shares: Shares,
-    /// For a workspace in a pod.
+    /// The pod's template, if the workspace is in a pod.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub template: Option<String>,
     /// The folder that session_apply changes.
@@ -94,14 +94,14 @@ pub struct Status {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub agent: Option<String>,
     pub usage: Usage,
-    /// With a long final_text cut; session_wait has it whole.
+    /// A long final_text is clipped here. session_wait returns it in full.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_turn: Option<TurnReport>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pending_approval: Option<Approval>,
     pub terminals: Vec<TerminalRow>,
     pub sandbox: SandboxStatus,
-    /// Why its checkpoints are behind its files.
+    /// Why the latest changes are not in a checkpoint.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub checkpoint_error: Option<String>,
 }
@@ -111,13 +111,13 @@ impl ToolOutput for Status {}
 /// What the kernel enforces on a session's programs.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct SandboxStatus {
-    /// Whether their files are confined.
+    /// True if the programs' file access is confined.
     pub enforced: bool,
-    /// Why not.
+    /// Why the sandbox is not enforced.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     pub signals_confined: bool,
     pub sockets_confined: bool,
-    /// Whether they can use the network.
+    /// True if the programs can use the network.
     pub network: bool,
 }

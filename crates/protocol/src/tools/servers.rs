@@ -1,5 +1,5 @@
-//! The unlisted tool by which `wharf acp` passes on an editor's MCP servers. The addresses may hold
-//! secrets, so they do not implement `Debug`.
+//! The unlisted tool that `wharf acp` calls to pass on an editor's MCP servers. The addresses may
+//! contain secrets, so they do not implement `Debug`.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +10,7 @@ use crate::tool::ToolOutput;
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct SessionSetServers {
-    /// By name. They replace those that were passed before.
+    /// The servers, by name. They replace any that were set before.
     pub servers: BTreeMap<String, ServerAddress>,
 }
 

@@ -38,7 +38,7 @@ pub struct SessionNew {
     pub template: Option<String>,
     /// With cwd: work in a private clone of it, until session_apply.
     pub isolate: Option<bool>,
-    /// A unique name to call it by. Default: a generated one.
+    /// A unique session name. Default: a generated one.
     pub name: Option<SessionName>,
     /// A model named in the host's config.
     pub model: Option<String>,
@@ -46,7 +46,8 @@ pub struct SessionNew {
     pub agent: Option<String>,
     /// Standing instructions for its agent.
     pub system: Option<String>,
-    /// auto: the agent acts freely. ask: its writes and commands need session_approve. read_only: no changes.
+    /// auto: the agent acts freely. ask: its writes and commands need session_approve. read_only:
+    /// no changes.
     pub approval: Option<ApprovalMode>,
     /// KEY=value variables for its commands.
     pub env: Option<Vec<String>>,
@@ -63,7 +64,7 @@ impl ToolOutput for Opened {}
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct SessionFork {
-    /// As after this turn. Default: as it is now.
+    /// Fork from the end of this turn. Default: now.
     pub turn_id: Option<TurnId>,
     /// A unique name for the new session.
     pub name: Option<SessionName>,
@@ -73,7 +74,8 @@ pub struct SessionFork {
 pub struct Forked {
     #[serde(flatten)]
     pub session: Opened,
-    /// Changed paths that checkpoints do not hold, so they are not as after the turn.
+    /// Changed paths that checkpoints leave out. In the fork, they may differ from how the turn
+    /// left them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub left_out: Vec<String>,
 }
@@ -82,7 +84,7 @@ impl ToolOutput for Forked {}
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct SessionClose {
-    /// Also remove its log and any managed workspace, for good. A cwd folder is never removed.
+    /// Also remove its log and any managed workspace, permanently. A cwd folder is never removed.
     pub delete: Option<bool>,
 }
 
@@ -99,7 +101,7 @@ impl ToolOutput for SessionClosed {}
 pub struct SessionShare {
     /// A principal's name, or * for all.
     pub with: String,
-    /// What they may do; none takes it back.
+    /// What they may do; none revokes access.
     pub access: Share,
 }
 

@@ -1,4 +1,5 @@
-//! Terminals, as models and as people use them.
+//! Terminals. Models use the listed tools, and people use the unlisted `terminal_view` and
+//! `terminal_type`.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -7,7 +8,7 @@ use super::{Ending, standing};
 use crate::ids::TerminalId;
 use crate::tool::{ToolOutput, more, with_notes};
 
-/// What is not given stays as it is, or takes its default.
+/// A terminal's size. An omitted field keeps its current value, or gets the default.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Size {
     /// Height in lines.
@@ -45,7 +46,7 @@ pub struct TerminalSend {
 pub struct TerminalRead {
     /// From terminal_open or run_command.
     pub terminal_id: TerminalId,
-    /// A regex to wait for, in recent or coming output.
+    /// A regex to wait for, in recent or new output.
     pub wait_for: Option<String>,
     /// Wait until the program ends.
     pub wait_for_exit: Option<bool>,
@@ -66,10 +67,10 @@ pub struct Shown {
     pub running: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exit_code: Option<i32>,
-    /// With wait_for.
+    /// Whether wait_for matched. Set if it was given.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub matched: Option<bool>,
-    /// With cursor.
+    /// A page of output. Set if cursor was given.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -112,14 +113,14 @@ impl ToolOutput for TerminalClosed {}
 pub struct TerminalRow {
     pub terminal_id: TerminalId,
     pub command: String,
-    /// False for a command of run_command.
+    /// False if run_command started it.
     pub interactive: bool,
     /// A program keeps the sandbox that it was started with.
     pub sandboxed: bool,
     pub running: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exit_code: Option<i32>,
-    /// The process that held it died.
+    /// True if the program's holder process died.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub lost: bool,
 }
@@ -153,15 +154,15 @@ pub struct Viewed {
 
 impl ToolOutput for Viewed {
     fn text(&self) -> Option<String> {
-        Some("A frame, for a person.".into())
+        Some("A frame of the screen, for a person's terminal.".into())
     }
 }
 
-/// The screen as a person's terminal can draw it.
+/// The screen, in a form that a person's terminal can draw.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Frame {
     pub number: u64,
-    /// With the escape sequences for their colours.
+    /// The screen's lines, with the escape sequences for their colours.
     pub lines: Vec<String>,
     /// The escape sequences that place the cursor and set the input modes.
     pub state: String,

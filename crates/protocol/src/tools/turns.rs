@@ -1,4 +1,4 @@
-//! Starting, directing and waiting for turns.
+//! Starting, steering and waiting for turns.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -50,7 +50,7 @@ pub struct SessionSteer {
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Steered {
-    /// The turn that it joined.
+    /// The turn that received the text.
     pub turn_id: TurnId,
 }
 
@@ -107,7 +107,7 @@ pub struct TurnReport {
     /// Why a fallback model answered.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fell_back: Option<String>,
-    /// Why the session's checkpoints are behind its files.
+    /// Why the session's latest changes are not in a checkpoint.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub checkpoint_error: Option<String>,
     /// What the model was not shown, and why.
