@@ -67,14 +67,14 @@ impl Session {
         cancel: &CancellationToken,
         locking: impl Future<Output = Result<LockedChain>>,
     ) -> Result<LockedChain> {
-        if self.workspace.relay.is_none() {
+        if self.header.workspace.template().is_none() {
             return locking.await;
         }
         let grace_after = async |token: &CancellationToken| {
             token.cancelled().await;
             tokio::time::sleep(GRACE).await;
         };
-        let seconds = self.workspace.limits.lock_seconds;
+        let seconds = self.workspace.settings().limits.lock_seconds;
         tokio::select! {
             biased;
             locked = locking => locked,
@@ -93,7 +93,7 @@ impl Session {
         Code::Unavailable.because(format!(
             "{holder} still holds the lock on this session's files after {} s (kube.lock_seconds). \
              Call again later.",
-            self.workspace.limits.lock_seconds
+            self.workspace.settings().limits.lock_seconds
         ))
     }
 

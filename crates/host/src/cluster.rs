@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 use wharfd_store::{Header, SessionId};
-use wharfd_workspace::{Far, Relay};
+use wharfd_workspace::PodControl;
 
 use crate::config::Template;
 use crate::error::nearest;
@@ -24,7 +24,7 @@ pub type Templates = BTreeMap<String, Result<Template>>;
 pub trait Cluster: Send + Sync {
     fn templates(&self) -> BoxFuture<'_, Result<Templates>>;
 
-    fn pod(self: Arc<Self>, store: &str, header: &Header) -> Box<dyn Far>;
+    fn pod(self: Arc<Self>, store: &str, header: &Header) -> Box<dyn PodControl>;
 
     fn remove_finished<'a>(&'a self, store: &'a str) -> BoxFuture<'a, Result<()>>;
 
@@ -44,7 +44,7 @@ struct NoCluster;
 
 const NO_CLUSTER: &str = "This host has no cluster. Pods need `wharf serve --kube-namespace NS`.";
 
-impl Far for NoCluster {
+impl PodControl for NoCluster {
     fn make_volume(&self) -> BoxFuture<'_, wharfd_workspace::Result<()>> {
         self.release(true)
     }
@@ -64,15 +64,15 @@ impl Far for NoCluster {
 }
 
 impl Host {
-    pub(crate) fn relay(&self, header: &Header) -> Option<Arc<Relay>> {
+    pub(crate) fn relay(&self, header: &Header) -> Option<(Box<dyn PodControl>, Duration)> {
         header.workspace.template()?;
         let far = self
             .cluster
             .as_ref()
-            .map_or(Box::new(NoCluster) as Box<dyn Far>, |(cluster, store)| {
+            .map_or(Box::new(NoCluster) as Box<dyn PodControl>, |(cluster, store)| {
                 cluster.clone().pod(store, header)
             });
-        Some(Relay::new(
+        Some((
             far,
             Duration::from_secs(self.config.kube.idle_seconds.get().min(LONGEST_LINGER).into()),
         ))

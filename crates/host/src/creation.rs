@@ -55,7 +55,7 @@ impl Creation {
     }
 
     pub fn workspace(&self) -> Arc<Workspace> {
-        Arc::new(self.call.host.workspace(&self.header, self.secrets.env.clone()))
+        self.call.host.workspace(&self.header, self.secrets.env.clone())
     }
 
     /// Makes the managed folder, with a note by which it is found if the host dies before the log
@@ -83,6 +83,7 @@ impl Creation {
         };
         let (host, id, workspace) =
             (self.call.host.clone(), self.header.session_id.clone(), self.workspace());
+        let in_pod = self.header.workspace.template().is_some();
         let written = tokio::task::spawn_blocking(move || {
             // A write that seemed to fail may not have.
             match prepared {
@@ -95,9 +96,9 @@ impl Creation {
         let written = written.await.map_err(Error::bug)?;
         let has_log = !matches!(written, Err((_, false)));
         if !has_log {
-            let _ = match &workspace.relay {
-                Some(relay) => relay.remove().await,
-                None => workspace.call(End::All, &CancellationToken::new()).await,
+            let _ = match in_pod {
+                true => workspace.remove().await,
+                false => workspace.call(End::All, &CancellationToken::new()).await,
             };
         }
         let (home, made) = (host.home.clone(), id.clone());

@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use wharfd_agent::{McpServer, OutsideAgent};
 use wharfd_store::Secrets;
-use wharfd_workspace::{Look, Peer, Program, Start, Stream, TerminalId, Wait, clip};
+use wharfd_workspace::{Peer, Program, ReadTerminal, Start, Stream, TerminalId, Wait, clip};
 
 pub(crate) use self::servers::Server;
 use crate::config::PeerTable;
@@ -98,7 +98,7 @@ impl Host {
         let secrets = session.outlast_store(|| self.secrets(session)).await;
         let servers = secrets.map_err(|error| error.message)?.mcp_servers;
         let earlier = session.summary().agent_session.clone();
-        let (root, method) = (&session.workspace.root, table.auth_method.clone());
+        let (root, method) = (&session.workspace.settings().root, table.auth_method.clone());
         let open = |stream| OutsideAgent::open(stream, root, &servers, earlier, method);
         self.start_peer(session, table, Some(files), open).await
     }
@@ -155,8 +155,10 @@ pub(crate) async fn explain(
     id: TerminalId,
     mut why: String,
 ) -> String {
-    let sight =
-        session.workspace.call(Look::at(id, Wait::default()), &CancellationToken::new()).await;
+    let sight = session
+        .workspace
+        .call(ReadTerminal::at(id, Wait::default()), &CancellationToken::new())
+        .await;
     if let Some(sight) = sight.ok().filter(|it| it.ending.is_some() && !it.screen.trim().is_empty())
     {
         why += &format!(

@@ -48,8 +48,9 @@ impl Host {
 
     pub(crate) fn approval_mode(&self, session: &Session) -> ApprovalMode {
         let in_pod = session
+            .header
             .workspace
-            .relay
+            .template()
             .is_some()
             .then(|| self.config.approval.unwrap_or(ApprovalMode::Auto));
         session.header.approval.or(in_pod).unwrap_or_else(|| self.usual_approval())
@@ -57,7 +58,7 @@ impl Host {
 
     pub(crate) fn enforcement(&self, session: &Session) -> SandboxStatus {
         let of_pod =
-            session.workspace.relay.as_ref().map(|_| Abilities { signals: true, sockets: true });
+            session.header.workspace.template().map(|_| Abilities { signals: true, sockets: true });
         match of_pod.map_or_else(|| abilities(self.config.sandbox), Ok) {
             Ok(Abilities { signals, sockets }) => SandboxStatus {
                 enforced: true,
@@ -77,7 +78,7 @@ impl Host {
     /// The sandbox for a program of this session. It fails where there is none and must be one.
     pub(crate) async fn sandbox(self: &Arc<Self>, session: &Session) -> Result<Option<Sandbox>> {
         let read_only = self.approval_mode(session) == ApprovalMode::ReadOnly;
-        if session.workspace.relay.is_none() {
+        if session.header.workspace.template().is_none() {
             return self.sandbox_for(&session.header.owner, read_only).await;
         }
         // A pod is a sandbox. One more inside it is for what a pod does not forbid.
@@ -123,7 +124,7 @@ impl Host {
 
     /// Names the setting that would allow it, if output reads like something that the sandbox denied.
     pub(crate) fn denial_hint(&self, session: &Session, output: &str) -> Option<String> {
-        if self.why_no_sandbox().is_some() || session.workspace.relay.is_some() {
+        if self.why_no_sandbox().is_some() || session.header.workspace.template().is_some() {
             return None;
         }
         let output = output.to_lowercase();

@@ -70,7 +70,7 @@ pub(crate) struct Speech {
 impl Session {
     pub(crate) fn new(
         log: Log,
-        workspace: Workspace,
+        workspace: Arc<Workspace>,
         mirror: bool,
         is_shared: bool,
         stopping: CancellationToken,
@@ -86,8 +86,8 @@ impl Session {
         };
         Self {
             header: log.header().clone(),
-            is_contended: is_shared && workspace.relay.is_some(),
-            workspace: Arc::new(workspace),
+            is_contended: is_shared && log.header().workspace.template().is_some(),
+            workspace,
             state: watch::Sender::new(state),
             driver: parking_lot::Mutex::default(),
             is_elsewhere: log.is_on_other_machine(),

@@ -101,7 +101,7 @@ impl Host {
         .await
     }
 
-    pub(crate) fn workspace(&self, header: &Header, env: Vec<String>) -> Workspace {
+    pub(crate) fn workspace(&self, header: &Header, env: Vec<String>) -> Arc<Workspace> {
         let (id, limits) = (&header.session_id, &self.config.limits);
         let (root, managed) =
             (workspace_root(&self.home, id, &header.workspace), self.home.managed(id));
@@ -111,7 +111,7 @@ impl Host {
         let folder = |local, name: String| {
             if relay.is_some() { Path::new(POD_FOLDER).join(name) } else { local }
         };
-        Workspace {
+        let settings = wharfd_workspace::Settings {
             root,
             session_id: id.to_string(),
             run_folder: folder(self.home.run_folder(id), format!("run/{id}")),
@@ -136,10 +136,10 @@ impl Host {
                 lock_seconds: self.config.kube.lock_seconds.get(),
             },
             is_clone: header.workspace.base().is_some(),
-            starting: Arc::default(),
-            is_local: Default::default(),
-            turnstile: None,
-            relay,
+        };
+        match relay {
+            Some((pod, linger)) => Workspace::in_pod(settings, pod, linger),
+            None => Workspace::local(settings),
         }
     }
 

@@ -72,7 +72,7 @@ impl Host {
         let mut text = format!(
             "# {}\n\nWorkspace: {}\n\n",
             session.header.name,
-            session.workspace.root.display()
+            session.workspace.settings().root.display()
         );
         let read = session.read(move |log| {
             let (mut kept, mut bytes) = (VecDeque::new(), 0);

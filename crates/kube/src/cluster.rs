@@ -14,7 +14,7 @@ use wharfd_config::Config;
 use wharfd_host::{Cluster, Templates};
 use wharfd_protocol::SessionId;
 use wharfd_store::Header;
-use wharfd_workspace::{Far, Result};
+use wharfd_workspace::{PodControl, Result};
 
 use crate::api::{remove, request};
 use crate::client::Connection;
@@ -43,7 +43,7 @@ impl Cluster for Namespace {
         Box::pin(self.read_templates())
     }
 
-    fn pod(self: Arc<Self>, store: &str, header: &Header) -> Box<dyn Far> {
+    fn pod(self: Arc<Self>, store: &str, header: &Header) -> Box<dyn PodControl> {
         Box::new(SessionPod { namespace: self, store: store.into(), header: header.clone() })
     }
 

@@ -9,7 +9,7 @@ use futures::future::BoxFuture;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use kube::api::ObjectMeta;
 use wharfd_store::Header;
-use wharfd_workspace::{Error, ErrorKind, Far, Result, Stream};
+use wharfd_workspace::{Error, ErrorKind, PodControl, Result, Stream};
 
 use self::state::{PodState, state_of};
 use crate::api::{self, request};
@@ -27,7 +27,7 @@ pub(crate) struct SessionPod {
     pub header: Header,
 }
 
-impl Far for SessionPod {
+impl PodControl for SessionPod {
     fn make_volume(&self) -> BoxFuture<'_, Result<()>> {
         Box::pin(async {
             let (_, volume) = self.manifests().await?;

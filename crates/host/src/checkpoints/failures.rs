@@ -10,7 +10,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use tokio_util::sync::CancellationToken;
 use wharfd_store::{Draft, Event, Missed};
-use wharfd_workspace::{Checkpoint, ListUnrecorded, MadeUp, MakeUp, ObjectName, WorkspacePath};
+use wharfd_workspace::{CatchUp, CaughtUp, Checkpoint, ListUnrecorded, ObjectName, WorkspacePath};
 
 use super::Chain;
 use crate::recording::STORAGE_RETRY;
@@ -90,13 +90,13 @@ impl Session {
         let cutoffs = changed.iter().map(|(path, at)| {
             (literal(path), UNIX_EPOCH + Duration::from_micros(at.as_microsecond().unsigned_abs()))
         });
-        let request = MakeUp(cutoffs.collect());
+        let request = CatchUp(cutoffs.collect());
         let (latest, from) = (self.summary().tree.clone(), self.tree());
-        let made_up = self.workspace.call(request, &CancellationToken::new()).await?;
+        let caught_up = self.workspace.call(request, &CancellationToken::new()).await?;
         // If the workspace cannot tell what is newer, none of it counts as the session's.
         let unchanged =
-            || Some(MadeUp { tree: from.clone()?, disputed: changed.into_keys().collect() });
-        let Some(MadeUp { tree, disputed }) = made_up.or_else(unchanged) else { return Ok(()) };
+            || Some(CaughtUp { tree: from.clone()?, disputed: changed.into_keys().collect() });
+        let Some(CaughtUp { tree, disputed }) = caught_up.or_else(unchanged) else { return Ok(()) };
         self.log_checkpoint(Taken { latest, from, tree, own: true, due: Some(due), disputed }).await
     }
 

@@ -73,7 +73,8 @@ impl Writing {
             Some(chain) => chain,
             None => session.lock_chain().await?,
         };
-        let (folder, checkpoints) = (folder.into(), session.workspace.checkpoints.clone());
+        let (folder, checkpoints) =
+            (folder.into(), session.workspace.settings().checkpoints.clone());
         Ok(Self { chain, folder, checkpoints, neighbours, _registered })
     }
 
@@ -102,11 +103,11 @@ impl Writing {
 
 impl Session {
     fn is_local(&self) -> bool {
-        self.workspace.relay.is_none() && !self.is_elsewhere
+        self.header.workspace.template().is_none() && !self.is_elsewhere
     }
 
     fn overlaps(&self, folder: &Path) -> bool {
-        let root = &self.workspace.root;
+        let root = &self.workspace.settings().root;
         self.is_local() && (root.starts_with(folder) || folder.starts_with(root))
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
-use wharfd_workspace::{Checkpoint, ObjectName, Release, WorkspacePath};
+use wharfd_workspace::{Checkpoint, ForgetIgnored, ObjectName, WorkspacePath};
 
 use super::failures::{behind, incomplete};
 use super::{Chain, Writing};
@@ -43,7 +43,10 @@ impl<'a> Window<'a> {
         let kind = if access == Access::Write {
             let paths = ["path", "from", "to"].iter().filter_map(|it| arguments.get(*it)?.as_str());
             let paths = paths.map(|path| WorkspacePath(path.into())).collect();
-            Kind::Paths(Writing::lock(&call.host, session, &session.workspace.root).await?, paths)
+            Kind::Paths(
+                Writing::lock(&call.host, session, &session.workspace.settings().root).await?,
+                paths,
+            )
         } else {
             let _announced = call.host.writes.announce_program(session).await;
             Kind::Program { _announced, running: None }
@@ -131,7 +134,8 @@ impl<'a> Window<'a> {
                 let after = Some(call.outlast_store(session, take).await?);
                 if after == before && before != self.earlier {
                     // The call changed nothing, so an ignored file that it named is not to be held.
-                    let release = Release { paths: paths.clone(), earlier: self.earlier.clone() };
+                    let release =
+                        ForgetIgnored { paths: paths.clone(), earlier: self.earlier.clone() };
                     if session.workspace.call(release, &CancellationToken::new()).await? {
                         session.checkpoint(chain, Checkpoint::Paths(Vec::new()), false).await?;
                     }
@@ -177,7 +181,7 @@ impl<'a> Window<'a> {
             _ => Some(Vec::new()),
         };
         session.note_missed(error, paths, !is_clean);
-        let made_up = async {
+        let caught_up = async {
             match &self.kind {
                 Kind::Paths(writing, _) => session.make_up_for_failures(&writing.chain).await,
                 Kind::Program { .. } => {
@@ -186,10 +190,10 @@ impl<'a> Window<'a> {
                 }
             }
         };
-        let made_up = made_up.await;
+        let caught_up = caught_up.await;
         match is_clean {
             true => {
-                made_up.inspect(|()| session.note_success()).err().map(|it| behind(&it.message))
+                caught_up.inspect(|()| session.note_success()).err().map(|it| behind(&it.message))
             }
             false => Some(incomplete(&error.message)),
         }

@@ -18,7 +18,7 @@ use crate::{Call, Result};
 /// Turns a session that is to be on a folder into one on a clone of that folder.
 pub(super) async fn isolate(call: &Call, creation: &mut Creation) -> Result<()> {
     let source = call.host.workspace(&creation.header, Vec::new());
-    let tree = fill(call, creation, &source, source.root.clone(), None).await?;
+    let tree = fill(call, creation, &source, source.settings().root.clone(), None).await?;
     creation.header.workspace.set_base(tree);
     Ok(())
 }
@@ -31,6 +31,7 @@ async fn fill(
     source: PathBuf,
     checkpoints: Option<ShareCheckpoints>,
 ) -> Result<ObjectName> {
+    let from = from.settings();
     let own_repository = || {
         let git = from.root.join(".git");
         git.symlink_metadata()
@@ -86,26 +87,26 @@ pub(super) async fn fork(call: Call, parent: Arc<Session>, request: SessionFork)
         ..Header::clone(&parent.header)
     };
     let mut creation =
-        Creation::new(&call, header, request.name, parent.workspace.env.clone()).await?;
+        Creation::new(&call, header, request.name, parent.workspace.settings().env.clone()).await?;
     creation.entries = Some(parent.read(move |log| log.through(through)).await?);
     let mut left_out = Vec::new();
     let made = creation.complete(async |creation| {
         let (source, inherited) = match &parent.header.workspace {
             Place::Clone { source, base, .. } => (source.clone(), Some(base.clone())),
             Place::Folder { .. } | Place::Scratch | Place::Pod { .. } => {
-                (parent.workspace.root.clone(), None)
+                (parent.workspace.settings().root.clone(), None)
             }
         };
         let then = parent.tree_after(through).await?;
-        let shared = ShareCheckpoints { from: parent.workspace.checkpoints.clone() };
+        let shared = ShareCheckpoints { from: parent.workspace.settings().checkpoints.clone() };
         let new = creation.workspace();
         let mut changed_in_parent = None;
         let (workspace, mut tree, whole) =
-            match new.relay.as_ref().zip(parent.workspace.relay.as_ref()) {
-                Some((own, parents)) => {
+            match creation.header.workspace.template().and(parent.header.workspace.template()) {
+                Some(_) => {
                     let spans = Vec::from_iter(then.clone().zip(parent.tree()));
                     new.create().await?;
-                    own.copy(&new, parents).await?;
+                    new.copy_from(&parent.workspace).await?;
                     // A pod's copy has the ignored files too, but with new stamps, so only the
                     // parent's checkpoints show which of them have changed.
                     let diff = new.call(Diff { spans, ..Diff::default() }, &call.cancel).await?;

@@ -33,8 +33,8 @@ pub(super) async fn close(
     .await;
 
     let _no_checkpoint_meanwhile = session.lock_chain().await?;
-    if let Some(relay) = session.workspace.relay.as_ref().filter(|_| deleted) {
-        relay.remove().await?;
+    if deleted {
+        session.workspace.remove().await?;
     }
     let (host, doomed, closed) = (call.host.clone(), session.clone(), call.draft(Event::Closed));
     let finish = session.change(move |log| {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use wharfd_protocol::tools::*;
 
 use wharfd_workspace::{
-    End, Ending, Look, Operation, Program, Sight, Start, TerminalId, Until, Wait,
+    End, Ending, Operation, Program, ReadTerminal, Start, TerminalId, TerminalState, Until, Wait,
 };
 
 use crate::session::Session;
@@ -68,7 +68,7 @@ pub(crate) async fn recover(
     wait_seconds: Option<f64>,
 ) -> Result<Option<Output>> {
     let id = TerminalId(intent);
-    let look = |seconds| Look::at(id, Wait { until: Until::Exit, seconds });
+    let look = |seconds| ReadTerminal::at(id, Wait { until: Until::Exit, seconds });
     match call.operate(session, look(0.0)).await {
         Ok(sight) if !sight.interactive => {}
         Err(error) if error.code != Code::NotFound => return Err(error),
@@ -82,14 +82,14 @@ async fn attend(
     call: &Call,
     session: &Session,
     id: TerminalId,
-    waiting: impl Operation<Output = Sight>,
+    waiting: impl Operation<Output = TerminalState>,
 ) -> Result<Ran> {
     let patient = call.patient();
     let mut sight = patient.operate(session, waiting).await?;
     match &call.turn {
         Some(turn) if sight.ending.is_none() && call.cancel.is_cancelled() => {
             patient.operate(session, End::CommandsOf(turn.turn_id.to_string())).await?;
-            sight = patient.operate(session, Look::at(id, Wait::default())).await?;
+            sight = patient.operate(session, ReadTerminal::at(id, Wait::default())).await?;
         }
         // The next host takes up the wait.
         Some(_) if sight.ending.is_none() && call.host.is_stopping() => {
@@ -97,7 +97,7 @@ async fn attend(
         }
         _ => {}
     }
-    let Sight { ending, output, truncated, .. } = sight;
+    let TerminalState { ending, output, truncated, .. } = sight;
     // A command that succeeded may only have printed such words, unless they end a line as an error does.
     let is_error = |line: &&str| {
         line.ends_with(": Permission denied") || line.ends_with(": Operation not permitted")

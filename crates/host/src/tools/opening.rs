@@ -204,6 +204,6 @@ fn check_named(kind: &str, name: Option<&str>, names: Vec<&str>) -> Result<()> {
 
 pub(super) fn opened(session: &Session) -> Opened {
     let Header { session_id, name, .. } = &*session.header;
-    let workspace = session.workspace.root.clone();
+    let workspace = session.workspace.settings().root.clone();
     Opened { session_id: session_id.clone(), name: name.clone(), workspace }
 }

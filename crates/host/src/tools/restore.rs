@@ -22,7 +22,7 @@ pub(super) async fn rewind(
         &session,
         "rewind its conversation. To undo the files, reverse the patch of session_diff",
     )?;
-    let writing = Writing::lock(&call.host, &session, &session.workspace.root).await?;
+    let writing = Writing::lock(&call.host, &session, &session.workspace.settings().root).await?;
     check_free(&call, &session).await?;
     match session.read(move |log| log.entry(turn_id.0)).await?.map(|entry| entry.event) {
         Some(
@@ -43,7 +43,7 @@ pub(super) async fn rewind(
 }
 
 pub(super) async fn apply(call: Call, session: Arc<Session>, _: SessionApply) -> Result<Applied> {
-    if session.workspace.relay.is_some() {
+    if session.header.workspace.template().is_some() {
         return Err(Code::InvalidArgument.because(
             "A pod has no source folder, as a session made with isolate has. Push its commits with \
              git, or take the patch of session_diff.",

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use wharfd_protocol::tools::*;
 
 use wharfd_workspace::{
-    End, Ending, Input, Listed, Look, Program, Sight, Size, TerminalId, Until, Wait, clip,
+    End, Ending, Input, Listed, Program, ReadTerminal, Size, TerminalId, TerminalState, Until,
+    Wait, clip,
 };
 
 use super::commands::{hint, start};
@@ -21,9 +22,9 @@ fn shown(
     session: &Session,
     terminal_id: TerminalId,
     wait: &Wait,
-    sight: Sight,
+    sight: TerminalState,
 ) -> Shown {
-    let Sight { ending, screen, matched, page, .. } = sight;
+    let TerminalState { ending, screen, matched, page, .. } = sight;
     let (output, next_cursor) = page.map(|page| (page.output, page.next_cursor)).unzip();
     Shown {
         terminal_id,
@@ -38,7 +39,7 @@ fn shown(
     }
 }
 
-async fn show(call: &Call, session: &Session, look: Look) -> Result<Shown> {
+async fn show(call: &Call, session: &Session, look: ReadTerminal) -> Result<Shown> {
     let (id, wait) = (look.id, look.wait.clone());
     Ok(shown(call, session, id, &wait, call.operate(session, look).await?))
 }
@@ -76,7 +77,7 @@ pub(super) async fn send(
         None => Wait { until: Until::Quiet, seconds: seconds.min(SETTLE_SECONDS) },
     };
     let input = Some(Input::new(&text, &keys)?);
-    let look = Look { input, ..Look::at(request.terminal_id, wait.clone()) };
+    let look = ReadTerminal { input, ..ReadTerminal::at(request.terminal_id, wait.clone()) };
     let sight = call.operate(&session, look).await?;
     let warning = typing_warning(&text, &sight);
     let mut shown = shown(&call, &session, request.terminal_id, &wait, sight);
@@ -85,7 +86,7 @@ pub(super) async fn send(
 }
 
 /// Says why `text` may not have arrived as written.
-fn typing_warning(text: &str, sight: &Sight) -> Option<String> {
+fn typing_warning(text: &str, sight: &TerminalState) -> Option<String> {
     let has_long_line = text.split(['\r', '\n']).any(|line| line.len() > Input::LONGEST_LINE);
     // Control characters with no other text are a way to press keys.
     let has_control = text.contains(|it: char| it.is_ascii_control() && !"\t\r\n".contains(it))
@@ -122,7 +123,8 @@ pub(super) async fn read(
     let waits = wait_for.is_some() || wait_for_exit == Some(true);
     let seconds = if waits { call.wait_seconds(wait_seconds) } else { 0.0 };
     let wait = Wait { until: wait_for.map_or(Until::Exit, Until::Match), seconds };
-    show(&call, &session, Look { size, cursor, ..Look::at(terminal_id, wait) }).await
+    show(&call, &session, ReadTerminal { size, cursor, ..ReadTerminal::at(terminal_id, wait) })
+        .await
 }
 
 pub(super) async fn close(
@@ -142,7 +144,7 @@ pub(super) async fn view(
     let TerminalView { terminal_id, after } = request;
     let frame_after =
         |shown| Wait { until: Until::FrameAfter(shown), seconds: call.wait_seconds(None) };
-    let look = Look::at(terminal_id, after.map(frame_after).unwrap_or_default());
+    let look = ReadTerminal::at(terminal_id, after.map(frame_after).unwrap_or_default());
     let sight = call.operate(&session, look).await?;
     let ended =
         sight.ending.and_then(|ending| with_notes(&sight.screen, [Some(standing(Some(ending)))]));
@@ -154,8 +156,11 @@ pub(super) async fn type_in(
     session: Arc<Session>,
     TerminalType { terminal_id, input, size }: TerminalType,
 ) -> Result<Viewed> {
-    let look =
-        Look { size, input: input.map(Input::raw), ..Look::at(terminal_id, Wait::default()) };
+    let look = ReadTerminal {
+        size,
+        input: input.map(Input::raw),
+        ..ReadTerminal::at(terminal_id, Wait::default())
+    };
     call.operate(&session, look).await.map(|_| Viewed { frame: None, ended: None })
 }
 

@@ -33,7 +33,7 @@ pub(super) async fn read(
         Err(_) => None,
     };
     PromptContext {
-        workspace: session.workspace.root.display().to_string(),
+        workspace: session.workspace.settings().root.display().to_string(),
         date: jiff::Timestamp::now().strftime("%Y-%m-%d").to_string(),
         read_only: host.approval_mode(session) == ApprovalMode::ReadOnly,
         rules,

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use super::git_index::Tracked;
 use super::objects::{Id, Objects};
-use crate::Limits;
+use crate::fs::tracked::Tracked;
+use crate::settings::Limits;
 
 /// One part in this many of `checkpoint_bytes` is kept for tracked files and those of file tools.
 const RESERVED: u64 = 8;

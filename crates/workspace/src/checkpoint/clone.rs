@@ -4,25 +4,25 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use cap_std::fs::Dir;
 use parking_lot::Mutex;
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use tokio_util::sync::CancellationToken;
+use wharfd_protocol::TerminalId;
+use wharfd_protocol::tools::Ending;
 
-use super::{CloneFrom, ShareCheckpoints, sync_tree};
-use crate::error::IoContext;
-use crate::ignores::copy_excludes;
-use crate::jail::{Jail, or_dot};
-use crate::seam::blocking;
-use crate::terminal::client;
-use crate::walk::Walk;
-use crate::{
-    Ending, ErrorKind, Program, Result, Sight, Start, TerminalId, Until, Wait, Workspace, cores,
-    linux,
-};
+use super::sync_tree;
+use crate::api::{CloneFrom, Program, ShareCheckpoints, Start, TerminalState, Until, Wait};
+use crate::error::{ErrorKind, IoContext, Result};
+use crate::fs::ignores::copy_excludes;
+use crate::fs::jail::{Jail, or_dot};
+use crate::fs::walk::Walk;
+use crate::os::linux;
+use crate::process::Programs;
+use crate::settings::Settings;
+use crate::threads::{self, blocking};
 
 const GIT_SECONDS: f64 = 600.0;
 /// Files taken from the walk at a time.
@@ -45,8 +45,9 @@ cd "$SOURCE"
 git ls-files -z --cached --ignored --exclude-standard | xargs -0r cp -Pp --parents -t "$clone" -- 2>/dev/null || true
 "#;
 
-pub(crate) async fn clone(workspace: &Arc<Workspace>, request: CloneFrom) -> Result<()> {
-    let top = workspace.repository.as_ref().map_or(&workspace.root, |(tree, _)| tree).clone();
+pub(crate) async fn clone(programs: &Programs, request: CloneFrom) -> Result<()> {
+    let settings = programs.settings();
+    let top = settings.repository.as_ref().map_or(&settings.root, |(tree, _)| tree).clone();
     if let Some(git) = &request.git {
         let borrows_from_wharf = request.borrowed.as_ref().is_some_and(|it| it.exists());
         if git.join("objects/info/alternates").exists() && !borrows_from_wharf {
@@ -55,9 +56,9 @@ pub(crate) async fn clone(workspace: &Arc<Workspace>, request: CloneFrom) -> Res
                  `git repack -a -d` in it, then remove its objects/info/alternates.",
             ));
         }
-        clone_repository(workspace, &top, git, &request).await?;
+        clone_repository(programs, &top, git, &request).await?;
     }
-    let own = workspace.clone();
+    let own = settings.clone();
     blocking(move || {
         if let Some(git) = &request.git {
             borrow_objects(&own, &top, git, request.borrowed.as_deref())
@@ -71,12 +72,13 @@ pub(crate) async fn clone(workspace: &Arc<Workspace>, request: CloneFrom) -> Res
 }
 
 async fn clone_repository(
-    workspace: &Workspace,
+    programs: &Programs,
     top: &Path,
     git: &Path,
     request: &CloneFrom,
 ) -> Result<()> {
-    let mut cloning = Workspace { root: top.into(), repository: None, ..workspace.clone() };
+    let mut cloning =
+        Settings { root: top.into(), repository: None, ..Settings::clone(programs.settings()) };
     cloning
         .readable
         .extend([request.tree.clone(), git.into()].into_iter().chain(request.borrowed.clone()));
@@ -95,8 +97,8 @@ async fn clone_repository(
         sandbox: request.sandbox.clone(),
         wait: Wait { until: Until::Exit, seconds: 2.0 * GIT_SECONDS },
     };
-    match client::start(&Arc::new(cloning), start, &CancellationToken::new()).await? {
-        Sight { ending: Some(Ending::Exited(0)), .. } => Ok(()),
+    match programs.with_settings(cloning).start(start, &CancellationToken::new()).await? {
+        TerminalState { ending: Some(Ending::Exited(0)), .. } => Ok(()),
         failed => Err(ErrorKind::Invalid.because(format!(
             "git cannot clone {}: {}",
             request.tree.display(),
@@ -108,13 +110,13 @@ async fn clone_repository(
 /// The source's objects are linked into a folder that the clone can only read. That takes no
 /// space, gives no way to write to them, and holds if the source is pruned or removed.
 fn borrow_objects(
-    workspace: &Workspace,
+    settings: &Settings,
     top: &Path,
     git: &Path,
     lent: Option<&Path>,
 ) -> io::Result<()> {
     let open = |path: &Path| linux::open_without_links(path, OFlags::DIRECTORY).map(Dir::from);
-    let borrowed = &workspace.borrowed;
+    let borrowed = &settings.borrowed;
     link_objects(&open(git)?.open_dir("objects")?, borrowed)?;
     if let Some(lent) = lent.filter(|lent| lent.exists()) {
         link_objects(&open(lent)?, borrowed)?;
@@ -131,7 +133,7 @@ pub(crate) fn share_checkpoints(
 ) -> Result<()> {
     let objects = Dir::open_ambient_dir(from.join("objects"), cap_std::ambient_authority());
     objects
-        .and_then(|objects| link_objects(&objects, &jail.workspace.checkpoints.join("objects")))
+        .and_then(|objects| link_objects(&objects, &jail.settings.checkpoints.join("objects")))
         .at("the checkpoints")
 }
 
@@ -177,7 +179,7 @@ fn copy_files(source: &Jail, top: &Path) -> Result<()> {
             copy_some(source, top, folder, files).at(subject)?;
         }
     };
-    cores::on_each(work).into_iter().collect()
+    threads::on_each(work).into_iter().collect()
 }
 
 fn copy_some(source: &Jail, top: &Path, folder: &Path, files: &[PathBuf]) -> io::Result<()> {

@@ -7,13 +7,15 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use wharfd_protocol::tools::{ChangedFile, FileStatus};
+
 use super::objects::{Id, Objects};
 use super::plan::{Found, find};
 use super::revealed::{self, Revealed};
 use super::tree::{self, Entry, OTHERS};
-use super::{ChangedFile, FileStatus, Span};
-use crate::jail::Jail;
-use crate::mirror;
+use crate::api::Span;
+use crate::fs::jail::Jail;
+use crate::fs::mirror;
 
 /// How many paths a result names.
 pub(super) const MOST_NAMED: usize = 200;

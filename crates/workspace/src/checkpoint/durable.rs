@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::OFlags;
 
-use crate::linux;
+use crate::os::linux;
 
 /// Up to this many files and folders are synced one by one. One sync of the whole file system is far
 /// quicker for more, but it also waits for whatever other programs have written.

@@ -10,15 +10,15 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{FileType, Mode, OFlags};
 use sha1::{Digest, Sha1};
+use wharfd_protocol::WorkspacePath;
 
 use super::cache::Node;
 use super::objects::{Id, Kind, Objects};
 use super::plan::stat;
 use super::revealed::{self, Revealed};
 use super::tree::Entry;
-use crate::WorkspacePath;
-use crate::jail::Jail;
-use crate::walk::Walk;
+use crate::fs::jail::Jail;
+use crate::fs::walk::Walk;
 
 /// Among the objects, so that a fork gets it with them.
 const FOLDER: &str = "objects/fingerprints";

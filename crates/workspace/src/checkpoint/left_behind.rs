@@ -4,11 +4,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::compare::{Change, Changes, leaf};
-use super::git_index::Tracked;
 use super::objects::{Id, Kind, Objects};
 use super::tree::{self, Entry};
-use crate::ignores::Ignores;
-use crate::jail::Jail;
+use crate::fs::ignores::Ignores;
+use crate::fs::jail::Jail;
+use crate::fs::tracked::Tracked;
 
 /// Moves the changes to ignored paths that git does not track to `changes.ignored`. Returns those
 /// that are new in the clone.

@@ -12,12 +12,12 @@ use similar::{Algorithm, ChangeTag};
 
 use super::compare::{Ignored, compare, describe, leaf};
 use super::objects::{Kind, Objects};
+use super::scan;
 use super::tree::Entry;
-use super::{Diff, DiffPage, scan};
-use crate::Result;
-use crate::error::IoContext;
-use crate::git_config::GitFolders;
-use crate::jail::Jail;
+use crate::api::{Diff, DiffPage};
+use crate::error::{IoContext, Result};
+use crate::fs::jail::Jail;
+use crate::git::config::GitFolders;
 
 const CONTEXT: usize = 3;
 /// With more lines on both sides than this between their common ends, a file is shown as
@@ -35,7 +35,7 @@ pub(crate) fn diff(jail: &Jail, request: Diff) -> Result<DiffPage> {
 }
 
 fn page(jail: &Jail, under: &Path, request: &Diff) -> io::Result<DiffPage> {
-    let objects = Objects::open(&jail.workspace.checkpoints)?;
+    let objects = Objects::open(&jail.settings.checkpoints)?;
     let changes = compare(jail, &objects, &request.spans, Ignored::WasThere)?;
     let is_sha256 = GitFolders::of(jail.tree).is_some_and(|git| git.uses_sha256());
     let in_git =

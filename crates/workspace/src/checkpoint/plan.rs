@@ -18,10 +18,10 @@ use super::merge::merge;
 use super::objects::{Id, Kind, Objects};
 use super::scan::content;
 use super::tree::Entry;
-use super::{MakePlan, Planned, left_behind, unheld};
-use crate::error::IoContext;
-use crate::jail::Jail;
-use crate::{ErrorKind, Result};
+use super::{left_behind, unheld};
+use crate::api::{MakePlan, Planned};
+use crate::error::{ErrorKind, IoContext, Result};
+use crate::fs::jail::Jail;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Step {
@@ -46,7 +46,7 @@ pub(crate) fn plan(jail: &Jail, request: MakePlan) -> Result<Planned> {
         MakePlan::Merge { span, into } => (vec![span], Some(into)),
     };
     let other = into.as_deref().map(|folder| jail.elsewhere(folder)).transpose()?;
-    let mut objects = Objects::open(&jail.workspace.checkpoints).at("the checkpoints")?;
+    let mut objects = Objects::open(&jail.settings.checkpoints).at("the checkpoints")?;
     let ignored = if into.is_some() { Ignored::WasMissing } else { Ignored::WasThere };
     let mut changes = compare(jail, &objects, &spans, ignored).at("the checkpoints")?;
     let mut applied = None;
@@ -179,7 +179,7 @@ pub(super) fn find(jail: &Jail, path: &Path) -> Found {
             return Found::Entry(Entry::new(stat.st_mode, Id::default()), Vec::new());
         }
         FileType::RegularFile | FileType::Symlink => {
-            content(folder.as_fd(), name, &stat, jail.workspace.limits.checkpoint_file_bytes)
+            content(folder.as_fd(), name, &stat, jail.settings.limits.checkpoint_file_bytes)
         }
         _ => None,
     };

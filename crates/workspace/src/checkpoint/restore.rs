@@ -10,20 +10,20 @@ use std::os::unix::ffi::OsStrExt;
 
 use cap_std::fs::{Permissions, PermissionsExt};
 
-use super::Restore;
 use super::compare::MOST_NAMED;
 use super::merge::merge;
 use super::objects::{Kind, Objects};
 use super::plan::{Found, Step, find, parent, stat, steps};
 use super::stamp::stamp;
 use super::tree::Entry;
-use crate::error::IoContext;
-use crate::jail::Jail;
-use crate::{Error, ErrorKind, Result, atomic};
+use crate::api::Restore;
+use crate::error::{Error, ErrorKind, IoContext, Result};
+use crate::fs::atomic;
+use crate::fs::jail::Jail;
 
 pub(crate) fn restore(jail: &Jail, Restore { plan, folder }: Restore) -> Result<()> {
     let other = folder.as_deref().map(|folder| jail.elsewhere(folder)).transpose()?;
-    let objects = Objects::open(&jail.workspace.checkpoints).at("the checkpoints")?;
+    let objects = Objects::open(&jail.settings.checkpoints).at("the checkpoints")?;
     let steps = steps(&objects, &plan).at("the checkpoints")?;
     let mut restorer =
         Restorer { jail: other.as_ref().unwrap_or(jail), objects, has_met_change: false };

@@ -13,16 +13,17 @@ use rustix::fs::{Access, AtFlags, Dir, FileType, Mode, OFlags, Stat};
 
 use super::budget::{Budget, Spent};
 use super::cache::{Cache, Node};
-use super::git_index::Tracked;
 use super::objects::{Id, Kind, Objects};
 use super::scope::Scope;
 use super::stamp::{deep_stamp, stamp};
 use super::tree::{self, Entry, OTHERS};
-use super::{Checkpoint, MadeUp, MakeUp, ObjectName, Release, durable, fingerprint, revealed};
-use crate::error::IoContext;
-use crate::ignores::Ignores;
-use crate::jail::Jail;
-use crate::{Result, mirror};
+use super::{durable, fingerprint, revealed};
+use crate::api::{CatchUp, CaughtUp, Checkpoint, ForgetIgnored, ObjectName};
+use crate::error::{IoContext, Result};
+use crate::fs::ignores::Ignores;
+use crate::fs::jail::Jail;
+use crate::fs::mirror;
+use crate::fs::tracked::Tracked;
 
 const DEEPEST: usize = 100;
 /// A file that changed this lately could change again and keep its times. The longer margin is for
@@ -87,7 +88,7 @@ pub(crate) fn checkpoint(jail: &Jail, request: Checkpoint) -> Result<ObjectName>
 }
 
 fn take(jail: &Jail, request: &Checkpoint) -> io::Result<ObjectName> {
-    let objects = Objects::open(&jail.workspace.checkpoints)?;
+    let objects = Objects::open(&jail.settings.checkpoints)?;
     let scope = Scope::of(jail, &objects.folder, request)?;
     let cache = Cache::open(&objects);
     let (old, spent) = cache.read(&objects);
@@ -99,26 +100,26 @@ fn take(jail: &Jail, request: &Checkpoint) -> io::Result<ObjectName> {
     scan.store(cache, &root)
 }
 
-pub(crate) fn make_up(jail: &Jail, request: MakeUp) -> Result<Option<MadeUp>> {
+pub(crate) fn catch_up(jail: &Jail, request: CatchUp) -> Result<Option<CaughtUp>> {
     let take = || -> io::Result<_> {
-        let objects = Objects::open(&jail.workspace.checkpoints)?;
+        let objects = Objects::open(&jail.settings.checkpoints)?;
         let cache = Cache::open(&objects);
         let (old @ Some(_), spent) = cache.read(&objects) else { return Ok(None) };
         let scope = Scope::making_up(jail, request);
         let (mut scan, root) = Scan::run(jail, objects, scope, old, spent)?;
         let disputed = scan.scope.cutoffs.take().unwrap_or_default().disputed;
-        Ok(Some(MadeUp { tree: scan.store(cache, &root)?, disputed }))
+        Ok(Some(CaughtUp { tree: scan.store(cache, &root)?, disputed }))
     };
     take().at("the checkpoint")
 }
 
 /// Returns whether anything that was held is let go.
-pub(crate) fn release(jail: &Jail, request: Release) -> Result<bool> {
+pub(crate) fn forget_ignored(jail: &Jail, request: ForgetIgnored) -> Result<bool> {
     let_go(jail, request).at("the checkpoint")
 }
 
-fn let_go(jail: &Jail, Release { paths, earlier }: Release) -> io::Result<bool> {
-    let objects = Objects::open(&jail.workspace.checkpoints)?;
+fn let_go(jail: &Jail, ForgetIgnored { paths, earlier }: ForgetIgnored) -> io::Result<bool> {
+    let objects = Objects::open(&jail.settings.checkpoints)?;
     let only =
         Scope::of(jail, &objects.folder, &Checkpoint::Paths(paths))?.only.unwrap_or_default();
     let cache = Cache::open(&objects);
@@ -142,7 +143,7 @@ fn let_go(jail: &Jail, Release { paths, earlier }: Release) -> io::Result<bool> 
 /// The paths that have changed since the latest checkpoint. It writes nothing, so it works on a full
 /// disk. `None` if there is no checkpoint, or the paths cannot all be listed.
 pub(super) fn unrecorded(jail: &Jail) -> io::Result<Option<Vec<String>>> {
-    let objects = Objects::open(&jail.workspace.checkpoints)?.discarding();
+    let objects = Objects::open(&jail.settings.checkpoints)?.discarding();
     let cache = Cache::open(&objects);
     let (Some(recorded), _) = cache.read(&objects) else { return Ok(None) };
     let (old, spent) = cache.read(&objects);
@@ -171,7 +172,7 @@ impl<'a> Scan<'a> {
             scope,
             ignores: Ignores::new(jail),
             tracked: Tracked::new(jail),
-            budget: Budget::new(jail.workspace.limits, held, spent),
+            budget: Budget::new(jail.settings.limits, held, spent),
             revealed: Vec::new(),
             unsynced: Vec::new(),
             left_to_watch: WATCHED_IF_LEFT_OUT,
@@ -190,7 +191,7 @@ impl<'a> Scan<'a> {
     }
 
     fn store(mut self, cache: Cache, root: &Node) -> io::Result<ObjectName> {
-        if self.jail.workspace.is_clone {
+        if self.jail.settings.is_clone {
             durable::sync_paths(self.jail.root, &self.unsynced)?;
         }
         self.objects.sync()?;
@@ -448,7 +449,7 @@ impl<'a> Scan<'a> {
         let has_priority = || is_written || self.tracked.has(path);
         let fits = self.budget.fits(&self.objects, path, size, has_priority);
         // Content that is stored already needs no room, so each version is read once to find out.
-        let most = self.jail.workspace.limits.checkpoint_file_bytes;
+        let most = self.jail.settings.limits.checkpoint_file_bytes;
         let bytes = (fits || old_entry != Some(left_out))
             .then(|| content(place.parent, place.name, stat, most))
             .flatten()

@@ -10,8 +10,8 @@ use super::cutoffs::Cutoffs;
 use super::objects::Objects;
 use super::plan::{Step, steps};
 use super::tree::Entry;
-use super::{Checkpoint, MakeUp};
-use crate::jail::Jail;
+use crate::api::{CatchUp, Checkpoint};
+use crate::fs::jail::Jail;
 
 #[derive(Default)]
 pub(super) struct Scope {
@@ -62,7 +62,7 @@ impl Scope {
         })
     }
 
-    pub fn making_up(jail: &Jail, MakeUp(paths): MakeUp) -> Self {
+    pub fn making_up(jail: &Jail, CatchUp(paths): CatchUp) -> Self {
         let (mut cutoffs, mut written, mut is_whole) = (Cutoffs::default(), BTreeSet::new(), false);
         for (path, time) in paths {
             if path.0 == "." {

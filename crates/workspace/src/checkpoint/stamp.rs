@@ -6,7 +6,7 @@ use std::path::Path;
 
 use rustix::fs::{AtFlags, FileType, Stat};
 
-use crate::jail::Jail;
+use crate::fs::jail::Jail;
 
 /// Stands for a file's size and times. It is never 0.
 pub(super) fn stamp(stat: &Stat) -> u64 {

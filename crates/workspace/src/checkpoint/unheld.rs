@@ -6,9 +6,8 @@ use super::compare::{Change, Changes, MOST_NAMED, count_paths};
 use super::fingerprint::{self, agree};
 use super::objects::Objects;
 use super::plan::{Found, find};
-use crate::error::IoContext;
-use crate::jail::Jail;
-use crate::{ErrorKind, Result};
+use crate::error::{ErrorKind, IoContext, Result};
+use crate::fs::jail::Jail;
 
 /// Empties `changes.unheld`, or fails with the paths that cannot be applied.
 pub(super) fn resolve(

@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use crate::git_config::{Setting, settings};
+use crate::git::config::{Setting, settings};
 
 const MOST_LINKS: u32 = 8;
 

@@ -4,8 +4,10 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{Grant, Rules, Sandbox, installed};
-use crate::Workspace;
+use super::installed;
+use crate::api::Sandbox;
+use crate::os::{Grant, Rules};
+use crate::settings::Settings;
 
 /// The readable parts of the system where people also keep projects.
 const PROJECT_PLACES: [&str; 3] = ["/opt", "/usr/src", "/usr/local/src"];
@@ -64,7 +66,7 @@ pub(crate) struct Policy {
 
 impl Policy {
     /// Also makes the private folders. `search_path` is the `PATH` that the command gets.
-    pub fn new(workspace: &Workspace, sandbox: &Sandbox, search_path: &str) -> io::Result<Self> {
+    pub fn new(settings: &Settings, sandbox: &Sandbox, search_path: &str) -> io::Result<Self> {
         let home = std::env::home_dir().and_then(real).unwrap_or_else(|| "/nonexistent".into());
         let private: Vec<_> = sandbox.private.iter().filter_map(real).collect();
         // A credential that this user cannot read anyway needs no exception, which costs rules.
@@ -74,7 +76,7 @@ impl Policy {
             PROJECT_PLACES
                 .iter()
                 .any(|place| folder.starts_with(place) && *folder != Path::new(place))
-                && !workspace.root.starts_with(folder)
+                && !settings.root.starts_with(folder)
         };
         let closed: Vec<_> =
             secrets.iter().chain(sandbox.workspaces.iter().filter(is_neighbour)).cloned().collect();
@@ -90,26 +92,26 @@ impl Policy {
                 open_around(path.clone(), grant, &private, &mut paths);
             }
         }
-        if let Some((tree, git)) = workspace.repository.clone() {
+        if let Some((tree, git)) = settings.repository.clone() {
             // A clone lies among the host's own files.
             let secrets: Vec<_> = secrets.into_iter().filter(|it| !tree.starts_with(it)).collect();
             open_around(tree, Grant::Read, &secrets, &mut paths);
             open_around(git, change, &secrets, &mut paths);
         }
-        paths.push((workspace.root.clone(), change));
+        paths.push((settings.root.clone(), change));
         paths.extend(
-            workspace
+            settings
                 .readable
                 .iter()
-                .chain([&workspace.borrowed])
+                .chain([&settings.borrowed])
                 .map(|path| (path.clone(), Grant::Read)),
         );
         paths.extend(DEVICES.iter().map(|device| (device.into(), Grant::Write)));
 
-        let temporary = workspace.run_folder.join("tmp");
+        let temporary = settings.run_folder.join("tmp");
         // What a read-only session put in the shared caches, another could go on to run.
         let caches = if sandbox.read_only {
-            workspace.run_folder.join("caches")
+            settings.run_folder.join("caches")
         } else {
             sandbox.caches.clone()
         };

@@ -1,0 +1,79 @@
+//! The workspace API: every request, its reply, and the types that they carry. It is all plain data.
+
+mod checkpoint;
+mod files;
+mod keys;
+mod process;
+
+use serde::{Deserialize, Serialize};
+use wharfd_protocol::tools::{
+    DeleteFile, Deleted, EditFile, Edited, FileContent, FileList, ListFiles, Matches, MoveFile,
+    Moved, ReadFile, SearchFiles, WriteFile, Written,
+};
+
+pub use self::checkpoint::{
+    CatchUp, CaughtUp, Checkpoint, CloneFrom, Diff, DiffPage, ForgetIgnored, ListUnrecorded,
+    MakePlan, ObjectName, Planned, Restore, ShareCheckpoints, Span,
+};
+pub use self::files::{FileVersions, Mirror};
+pub use self::keys::Input;
+pub use self::process::{
+    End, ListTerminals, Listed, Page, Peer, Program, ReadTerminal, Sandbox, Start, TerminalState,
+    Until, Wait,
+};
+
+/// A program's stdin and stdout.
+pub type Stream = tokio::io::BufReader<tokio::net::UnixStream>;
+
+/// A request that is known to get one kind of reply.
+pub trait Operation: Into<Request> {
+    type Output;
+
+    fn output(reply: Reply) -> Option<Self::Output>;
+}
+
+macro_rules! operations {
+    ($($(#[$attribute:meta])* $request:ident => $output:ty,)*) => {
+        #[derive(Serialize, Deserialize)]
+        pub enum Request { $($(#[$attribute])* $request($request),)* }
+
+        #[derive(Serialize, Deserialize)]
+        pub enum Reply { $($(#[$attribute])* $request($output),)* }
+
+        $(impl From<$request> for Request {
+            fn from(request: $request) -> Self {
+                Self::$request(request)
+            }
+        }
+
+        impl Operation for $request {
+            type Output = $output;
+
+            fn output(reply: Reply) -> Option<$output> {
+                if let Reply::$request(output) = reply { Some(output) } else { None }
+            }
+        })*
+    };
+}
+
+operations! {
+    ReadFile => FileContent,
+    WriteFile => Written,
+    EditFile => Edited,
+    ListFiles => FileList,
+    SearchFiles => Matches,
+    MoveFile => Moved,
+    DeleteFile => Deleted,
+    Mirror => u64,
+    Start => TerminalState,
+    #[serde(rename = "Look")]
+    ReadTerminal => TerminalState,
+    ListTerminals => Vec<Listed>,
+    End => (),
+    Checkpoint => ObjectName,
+    Diff => DiffPage,
+    MakePlan => Planned,
+    Restore => (),
+    CloneFrom => (),
+    ShareCheckpoints => (),
+}

@@ -1,0 +1,192 @@
+//! Requests about checkpoints, diffs, restores and clones.
+
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+use wharfd_protocol::WorkspacePath;
+use wharfd_protocol::tools::ChangedFile;
+
+use super::{Operation, Reply, Request, Sandbox};
+
+/// The id of a tree or a plan in the session's repository, in hexadecimal.
+pub type ObjectName = String;
+
+/// Records the workspace as it is. The reply is its tree.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Checkpoint {
+    Whole,
+    /// Looks only at these paths of a file tool, and takes the rest to be as it was. The files that
+    /// it names are held even if they are ignored.
+    Paths(Vec<WorkspacePath>),
+    /// The outcome of this plan, which has been carried out.
+    Plan(ObjectName),
+    /// The first of a fresh clone. It holds the ignored files that were copied, and syncs the clone.
+    Everything,
+    /// Looks only at the paths that another session, with these checkpoints, is writing in `folder`.
+    /// A pod has no neighbours, so no worker is sent this.
+    OfNeighbour {
+        folder: PathBuf,
+        checkpoints: PathBuf,
+        scope: Box<Checkpoint>,
+    },
+}
+
+/// Lists the paths that have changed since the latest checkpoint, and stores nothing. The reply is
+/// `None` if they are not known, or too many.
+///
+/// It travels as a `Diff`, because a pod's worker hangs up on a kind of request that it does not know.
+pub struct ListUnrecorded;
+
+impl From<ListUnrecorded> for Request {
+    fn from(_: ListUnrecorded) -> Self {
+        Self::Diff(Diff { unrecorded: true, ..Diff::default() })
+    }
+}
+
+impl Operation for ListUnrecorded {
+    type Output = Option<Vec<String>>;
+
+    fn output(reply: Reply) -> Option<Self::Output> {
+        Diff::output(reply).map(|page| page.unrecorded)
+    }
+}
+
+/// Takes the checkpoint that failed ones should have been. It looks at each path, where `.` is the
+/// whole workspace, and records only what has not changed since that path's time.
+///
+/// It travels as a `Diff` too. The reply is `None` if the latest checkpoint is not known, or a pod's
+/// worker is too old for this.
+#[derive(Serialize, Deserialize)]
+pub struct CatchUp(pub Vec<(WorkspacePath, SystemTime)>);
+
+#[derive(Serialize, Deserialize)]
+pub struct CaughtUp {
+    pub tree: ObjectName,
+    /// The paths that have changed since, up to 200. The tree has them as they were before.
+    pub disputed: Vec<String>,
+}
+
+impl From<CatchUp> for Request {
+    fn from(request: CatchUp) -> Self {
+        Self::Diff(Diff { catch_up: Some(request), ..Diff::default() })
+    }
+}
+
+impl Operation for CatchUp {
+    type Output = Option<CaughtUp>;
+
+    fn output(reply: Reply) -> Option<Self::Output> {
+        Diff::output(reply).map(|page| page.caught_up)
+    }
+}
+
+/// Stops holding the ignored files that a file tool named and then left unchanged. The reply says
+/// whether that changes the next checkpoint. Like `ListUnrecorded`, it travels as a `Diff`.
+#[derive(Serialize, Deserialize)]
+pub struct ForgetIgnored {
+    pub paths: Vec<WorkspacePath>,
+    /// The checkpoint from before the tool named them. What that one holds stays held.
+    pub earlier: Option<ObjectName>,
+}
+
+impl From<ForgetIgnored> for Request {
+    fn from(request: ForgetIgnored) -> Self {
+        Self::Diff(Diff { forget_ignored: Some(request), ..Diff::default() })
+    }
+}
+
+impl Operation for ForgetIgnored {
+    type Output = bool;
+
+    fn output(reply: Reply) -> Option<Self::Output> {
+        Diff::output(reply).map(|page| page.forgotten)
+    }
+}
+
+/// From one checkpoint to a later one.
+pub type Span = (ObjectName, ObjectName);
+
+/// A page of the patch that these spans add up to.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Diff {
+    pub spans: Vec<Span>,
+    pub path: Option<WorkspacePath>,
+    /// The file at which the page starts, and the byte in its part of the patch.
+    pub position: (usize, usize),
+    /// Set by `ListUnrecorded`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unrecorded: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none", rename = "release")]
+    pub forget_ignored: Option<ForgetIgnored>,
+    #[serde(default, skip_serializing_if = "Option::is_none", rename = "make_up")]
+    pub catch_up: Option<CatchUp>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct DiffPage {
+    /// Those whose part of the patch starts on this page.
+    pub files: Vec<ChangedFile>,
+    pub total_files: usize,
+    pub patch: String,
+    pub next: Option<(usize, usize)>,
+    pub left_out: Vec<String>,
+    /// The reply to `ForgetIgnored`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not", rename = "released")]
+    pub forgotten: bool,
+    /// The reply to `ListUnrecorded`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unrecorded: Option<Vec<String>>,
+    /// The reply to `CatchUp`.
+    #[serde(default, skip_serializing_if = "Option::is_none", rename = "made_up")]
+    pub caught_up: Option<CaughtUp>,
+}
+
+/// Works out what to write, and changes nothing. It fails with the paths that are in conflict.
+#[derive(Serialize, Deserialize)]
+pub enum MakePlan {
+    /// Takes these spans back.
+    Undo(Vec<Span>),
+    /// Makes a span's changes in a folder that may have had others since its start.
+    /// It also fails if it would leave out a change that checkpoints do not hold.
+    Merge { span: Span, into: PathBuf },
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Planned {
+    pub plan: ObjectName,
+    /// Where the next merge is to start, if not at the span's end: that tree without what stays behind.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub applied: Option<ObjectName>,
+    pub files: Vec<ChangedFile>,
+    pub total_files: usize,
+    /// Changed paths whose content no checkpoint holds.
+    pub left_out: Vec<String>,
+}
+
+/// Carries out a plan, or what is left of it. If that fails, it is taken back. In another folder it
+/// merges what has been edited since the plan was made; in the workspace that is a conflict.
+#[derive(Serialize, Deserialize)]
+pub struct Restore {
+    pub plan: ObjectName,
+    /// Default: the workspace.
+    pub folder: Option<PathBuf>,
+}
+
+/// Fills the workspace's managed folder with a copy of a work tree, and a clone of its repository.
+#[derive(Serialize, Deserialize)]
+pub struct CloneFrom {
+    pub tree: PathBuf,
+    /// The folder that holds the repository's objects, if the tree has one.
+    pub git: Option<PathBuf>,
+    /// Objects that this repository has on loan in its turn.
+    pub borrowed: Option<PathBuf>,
+    pub branch: String,
+    pub sandbox: Option<Sandbox>,
+}
+
+/// Makes another session's checkpoints this one's too, at no cost in space.
+#[derive(Serialize, Deserialize)]
+pub struct ShareCheckpoints {
+    pub from: PathBuf,
+}

@@ -1,0 +1,94 @@
+//! Replacing a file so that readers, and a crash, see all of the old or all of the new.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, Write};
+use std::path::Path;
+
+use cap_std::fs::{Dir, MetadataExt, Permissions, PermissionsExt};
+use parking_lot::{Mutex, MutexGuard};
+use rustix::fs::{Access, AtFlags, accessat};
+use rustix::io::Errno;
+use wharfd_protocol::WorkspacePath;
+
+use super::jail::{Jail, or_dot, require_regular};
+use crate::error::{ErrorKind, IoContext, Result};
+
+/// Holds off this process's other changes to a file, also from other sessions on the same folder.
+pub(crate) fn lock(jail: &Jail, resolved: &Path) -> MutexGuard<'static, ()> {
+    static LOCKS: [Mutex<()>; 256] = [const { Mutex::new(()) }; 256];
+    let mut hasher = DefaultHasher::new();
+    jail.root.join(resolved).hash(&mut hasher);
+    LOCKS[hasher.finish() as usize % LOCKS.len()].lock()
+}
+
+/// Writes and syncs a file, making its folders. One that exists must be writable, and keeps its
+/// mode and owner.
+pub(crate) fn replace(
+    jail: &Jail,
+    resolved: &Path,
+    shown: &WorkspacePath,
+    bytes: &[u8],
+) -> Result<()> {
+    if let Ok(metadata) = jail.dir.metadata(or_dot(resolved)) {
+        require_regular(&metadata, shown)?;
+        // Renaming over a file needs only its folder's permission, so the file's is checked here.
+        if accessat(&jail.dir, resolved, Access::WRITE_OK, AtFlags::EACCESS) == Err(Errno::ACCESS) {
+            return Err(ErrorKind::Forbidden.because(format!(
+                "{shown} is read-only for this user (mode {:o}), so it was not changed. If it is \
+                 meant to be changed, make it writable first.",
+                metadata.mode() & 0o7777
+            )));
+        }
+    }
+    write(jail, resolved, bytes, None, || Ok(())).at(shown)
+}
+
+/// Like `replace`, but with these permission bits if they are given, and in place of a link too.
+/// `check` runs just before the rename, and can stop it.
+pub(crate) fn write(
+    jail: &Jail,
+    resolved: &Path,
+    bytes: &[u8],
+    mode: Option<u32>,
+    check: impl FnOnce() -> io::Result<()>,
+) -> io::Result<()> {
+    let existing = jail.dir.symlink_metadata(resolved).ok().filter(|it| it.is_file());
+    let folder = make_parent(jail, resolved)?;
+    let mut file = cap_tempfile::TempFile::new(&folder)?;
+    if let Some(metadata) = &existing {
+        // Only root may give a file away; for anyone else the owner is right already or lost.
+        let _ =
+            std::os::unix::fs::fchown(file.as_file(), Some(metadata.uid()), Some(metadata.gid()));
+    }
+    if let Some(mode) = mode.or(existing.map(|metadata| metadata.mode())) {
+        file.as_file().set_permissions(Permissions::from_mode(mode))?;
+    }
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    check()?;
+    file.replace(resolved.file_name().unwrap_or_default())?;
+    sync_parent(jail, resolved)
+}
+
+pub(crate) fn make_parent(jail: &Jail, resolved: &Path) -> io::Result<Dir> {
+    let folder = parent(resolved);
+    jail.dir.open_dir(folder).or_else(|error| {
+        if error.kind() != io::ErrorKind::NotFound {
+            return Err(error);
+        }
+        let is_new = |folder: &&Path| !jail.dir.exists(or_dot(folder));
+        let new: Vec<_> = folder.ancestors().take_while(is_new).collect();
+        jail.dir.create_dir_all(folder)?;
+        new.iter().try_for_each(|made| sync_parent(jail, made))?;
+        jail.dir.open_dir(folder)
+    })
+}
+
+/// Makes the creation, renaming or removal of `resolved` durable.
+pub(crate) fn sync_parent(jail: &Jail, resolved: &Path) -> io::Result<()> {
+    jail.dir.open(parent(resolved))?.sync_all()
+}
+
+fn parent(resolved: &Path) -> &Path {
+    or_dot(resolved.parent().unwrap_or(resolved))
+}

@@ -1,0 +1,83 @@
+//! Writing, moving and deleting whole files.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::{fs, io};
+
+use wharfd_protocol::tools::{DeleteFile, Deleted, MoveFile, Moved, WriteFile, Written};
+
+use super::atomic;
+use super::encoding::{encode_like, kept_encoding};
+use super::jail::Jail;
+use crate::error::{ErrorKind, IoContext, Result};
+
+pub(crate) fn write(jail: &Jail, WriteFile { path, content }: WriteFile) -> Result<Written> {
+    let resolved = jail.resolve(&path)?;
+    if path.0.ends_with('/') {
+        return Err(ErrorKind::Invalid.because(format!("{path} names a folder. Add a file name.")));
+    }
+    let _lock = atomic::lock(jail, &resolved);
+    let replaced = jail.dir.exists(&resolved);
+    let bytes = match jail.open_file(&resolved, &path) {
+        Ok(file) => encode_like(file, &path, &content)?,
+        Err(_) => content.as_bytes().to_vec(),
+    };
+    atomic::replace(jail, &resolved, &path, &bytes)?;
+    Ok(Written { bytes: bytes.len(), replaced, encoding: kept_encoding(&bytes, &content) })
+}
+
+pub(crate) fn rename(jail: &Jail, MoveFile { from, to }: MoveFile) -> Result<Moved> {
+    let (source, target) = (jail.resolve_entry(&from)?, jail.resolve_entry(&to)?);
+    jail.dir.symlink_metadata(&source).at(&from)?;
+    let _lock = atomic::lock(jail, &target);
+    if jail.dir.symlink_metadata(&target).is_ok() {
+        return Err(ErrorKind::Conflict
+            .because(format!("{to} already exists. Delete it first, or give the full new path.")));
+    }
+    if target.starts_with(&source) {
+        return Err(ErrorKind::Invalid.because(format!("{from} cannot be moved into itself.")));
+    }
+    atomic::make_parent(jail, &target).at(&to)?;
+    jail.dir.rename(&source, &jail.dir, &target).at(&from)?;
+    atomic::sync_parent(jail, &target).and_then(|()| atomic::sync_parent(jail, &source)).at(&to)?;
+    Ok(Moved { path: target.to_string_lossy().into_owned() })
+}
+
+pub(crate) fn delete(jail: &Jail, DeleteFile { path, recursive }: DeleteFile) -> Result<Deleted> {
+    let entry = jail.resolve_entry(&path)?;
+    let _lock = atomic::lock(jail, &entry);
+    let removed = match (jail.dir.symlink_metadata(&entry).at(&path)?.is_dir(), recursive) {
+        (false, _) => jail.dir.remove_file(&entry),
+        (true, Some(true)) => jail.dir.remove_dir_all(&entry),
+        (true, _) => jail.dir.remove_dir(&entry),
+    };
+    if removed.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::DirectoryNotEmpty) {
+        return Err(ErrorKind::Invalid.because(format!(
+            "{path} is a folder that is not empty. Pass recursive: true to delete all of it."
+        )));
+    }
+    removed.and_then(|()| atomic::sync_parent(jail, &entry)).at(&path)?;
+    Ok(Deleted { deleted: entry.to_string_lossy().into_owned() })
+}
+
+/// Removes a folder that Wharf manages, if it is there.
+pub fn remove_tree(folder: &Path) -> io::Result<()> {
+    match fs::remove_dir_all(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        // Some tools, such as Go's, make their folders read-only.
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            let mut folders = vec![folder.to_owned()];
+            while let Some(folder) = folders.pop() {
+                fs::set_permissions(&folder, fs::Permissions::from_mode(0o700))?;
+                let entries = fs::read_dir(folder)?.flatten();
+                folders.extend(
+                    entries
+                        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+                        .map(|entry| entry.path()),
+                );
+            }
+            fs::remove_dir_all(folder)
+        }
+        removed => removed,
+    }
+}

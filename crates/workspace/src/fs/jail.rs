@@ -1,0 +1,180 @@
+//! Turning callers' paths into files inside the workspace.
+//!
+//! Links are resolved here, so that any that stays inside works and any that leaves gets a clear
+//! error. The file is then opened through `cap-std`, which holds even if a link is swapped in
+//! between.
+
+use std::fmt;
+use std::fs::File;
+use std::path::{Component, Path, PathBuf};
+
+use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
+use rustix::fs::OFlags;
+use rustix::io::Errno;
+use tokio_util::sync::CancellationToken;
+use wharfd_protocol::WorkspacePath;
+
+use crate::error::{ErrorKind, IoContext, Result};
+use crate::os::linux;
+use crate::settings::Settings;
+
+/// As many as Linux follows in one path.
+const MOST_LINKS: u32 = 40;
+const LONGEST_PATH: usize = 4096;
+
+pub(crate) struct Jail<'a> {
+    pub settings: &'a Settings,
+    pub dir: Dir,
+    pub root: &'a Path,
+    /// The top of a work tree that the workspace lies in.
+    pub tree: &'a Path,
+    pub result_bytes: usize,
+    /// Set when nobody waits for the result, so that a long read can give up.
+    pub abandoned: CancellationToken,
+}
+
+impl<'a> Jail<'a> {
+    pub fn open(settings: &'a Settings) -> Result<Self> {
+        let tree = settings.repository.as_ref().map_or(&settings.root, |(tree, _)| tree);
+        Ok(Self { tree, ..Self::at(settings, &settings.root)? })
+    }
+
+    /// A jail on another folder, such as a clone's source.
+    pub fn elsewhere<'b>(&'b self, root: &'b Path) -> Result<Jail<'b>> {
+        Jail::at(self.settings, root)
+    }
+
+    pub fn at(settings: &'a Settings, root: &'a Path) -> Result<Self> {
+        let dir = match linux::open_without_links(root, OFlags::DIRECTORY | OFlags::PATH) {
+            Err(Errno::NOENT | Errno::LOOP | Errno::NOTDIR) => {
+                return Err(ErrorKind::NotFound.because(format!(
+                    "The folder {} has been moved or removed. Put it back, or open a new session.",
+                    root.display()
+                )));
+            }
+            opened => Dir::from(opened.map_err(std::io::Error::from).at(root.display())?),
+        };
+        Ok(Self {
+            settings,
+            dir,
+            root,
+            tree: root,
+            result_bytes: settings.limits.result_bytes,
+            abandoned: CancellationToken::new(),
+        })
+    }
+
+    /// What `path` leads to, relative to the root and free of links. It need not exist.
+    pub fn resolve(&self, path: &WorkspacePath) -> Result<PathBuf> {
+        self.confine(path, self.follow(path, Path::new(&path.0))?)
+    }
+
+    /// Like `resolve`, but a link at the end is itself meant. Never the root.
+    pub fn resolve_entry(&self, path: &WorkspacePath) -> Result<PathBuf> {
+        let whole = Path::new(&path.0);
+        let entry = match (whole.parent(), whole.file_name()) {
+            (Some(parent), Some(name)) => {
+                self.confine(path, self.follow(path, parent)?.join(name))?
+            }
+            _ => self.resolve(path)?,
+        };
+        if entry.as_os_str().is_empty() {
+            let message = format!("{path} is the workspace itself. Name something inside it.");
+            return Err(ErrorKind::Invalid.because(message));
+        }
+        Ok(entry)
+    }
+
+    /// Opens a regular file for reading. A FIFO or a device is refused without waiting on it.
+    pub fn open_file(&self, resolved: &Path, shown: impl fmt::Display) -> Result<File> {
+        self.open_with(resolved, shown, OpenOptions::new().read(true))
+    }
+
+    pub fn open_with(
+        &self,
+        resolved: &Path,
+        shown: impl fmt::Display,
+        options: &mut OpenOptions,
+    ) -> Result<File> {
+        let flags = OFlags::NONBLOCK | OFlags::NOFOLLOW | OFlags::NOCTTY;
+        let opened =
+            self.dir.open_with(or_dot(resolved), options.custom_flags(flags.bits() as i32));
+        let metadata = match &opened {
+            Ok(file) => file.metadata(),
+            Err(_) => self.dir.metadata(or_dot(resolved)),
+        };
+        require_regular(&metadata.at(&shown)?, &shown)?;
+        Ok(opened.at(shown)?.into_std())
+    }
+
+    fn follow(&self, path: &WorkspacePath, part: &Path) -> Result<PathBuf> {
+        if path.0.len() > LONGEST_PATH || path.0.contains('\0') {
+            let message = format!("A path has at most {LONGEST_PATH} bytes and no NUL.");
+            return Err(ErrorKind::Invalid.because(message));
+        }
+        if path.0.starts_with("~/") {
+            let message = format!("{path}: ~ is not expanded. Use a path inside the workspace.");
+            return Err(ErrorKind::Outside.because(message));
+        }
+        let (mut reached, mut links_left) = (self.root.to_owned(), MOST_LINKS);
+        follow_links(&mut reached, part, &mut links_left)
+            .ok_or_else(|| ErrorKind::Invalid.because(format!("{path} is a loop of links.")))?;
+        Ok(reached)
+    }
+
+    fn confine(&self, path: &WorkspacePath, absolute: PathBuf) -> Result<PathBuf> {
+        absolute.strip_prefix(self.root).map(Path::to_owned).map_err(|_| {
+            ErrorKind::Outside.because(format!(
+                "{path} leads outside the workspace {}. Use a path inside it, or open a session \
+                 on the other folder.",
+                self.root.display()
+            ))
+        })
+    }
+}
+
+/// A path that only goes down from `root`, relative to that. It needs no resolving unless it has a link.
+pub(crate) fn plainly_inside<'a>(root: &Path, path: &'a WorkspacePath) -> Option<&'a Path> {
+    let whole = Path::new(&path.0);
+    let inside = if whole.is_absolute() { whole.strip_prefix(root).ok()? } else { whole };
+    let goes_down = inside.components().all(|part| matches!(part, Component::Normal(_)));
+    (goes_down && !path.0.starts_with("~/") && inside.file_name().is_some()).then_some(inside)
+}
+
+fn follow_links(reached: &mut PathBuf, path: &Path, links_left: &mut u32) -> Option<()> {
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => _ = reached.pop(),
+            Component::RootDir | Component::Prefix(_) => reached.push(component),
+            Component::Normal(name) => {
+                reached.push(name);
+                if let Ok(target) = reached.read_link() {
+                    *links_left = links_left.checked_sub(1)?;
+                    reached.pop();
+                    follow_links(reached, &target, links_left)?;
+                }
+            }
+        }
+    }
+    Some(())
+}
+
+pub(crate) fn require_regular(
+    metadata: &cap_std::fs::Metadata,
+    shown: impl fmt::Display,
+) -> Result<()> {
+    if metadata.is_file() {
+        Ok(())
+    } else if metadata.is_dir() {
+        Err(ErrorKind::Invalid
+            .because(format!("{shown} is a folder. list_files shows what it holds.")))
+    } else {
+        Err(ErrorKind::NotText.because(format!("{shown} is a FIFO, socket or device, not a file.")))
+    }
+}
+
+/// The root's relative path is empty, which system calls do not take.
+pub(crate) fn or_dot(path: &Path) -> &Path {
+    if path.as_os_str().is_empty() { Path::new(".") } else { path }
+}

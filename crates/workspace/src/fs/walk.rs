@@ -1,0 +1,147 @@
+//! Walking the workspace in path order, inside the jail, honouring git's ignore rules.
+
+use std::path::{Path, PathBuf};
+
+use wharfd_protocol::WorkspacePath;
+
+use super::glob::Glob;
+use super::ignores::Ignores;
+use super::jail::{Jail, or_dot};
+use super::tracked::Tracked;
+use crate::error::{IoContext, Result};
+
+const IGNORED: &str = "What git ignores was left out; name it in path to look there";
+
+/// The files and links under a path, relative to the workspace. Links are not followed.
+pub(crate) struct Walk<'a> {
+    jail: &'a Jail<'a>,
+    glob: Option<Glob>,
+    /// Paths up to and including this one are passed over.
+    after: Option<PathBuf>,
+    ignores: Ignores<'a>,
+    tracked: Tracked<'a>,
+    /// Those being read, outermost first.
+    folders: Vec<Folder>,
+    has_found: bool,
+    has_ignored: bool,
+}
+
+#[derive(Default)]
+struct Folder {
+    /// What is left to visit and whether it is a folder, last first.
+    entries: Vec<(PathBuf, bool)>,
+    /// True for an ignored folder, which is read only for the files that git tracks in it.
+    is_ignored: bool,
+    has_git: bool,
+}
+
+impl<'a> Walk<'a> {
+    pub fn new(
+        jail: &'a Jail,
+        path: Option<WorkspacePath>,
+        glob: Option<&str>,
+        after: Option<PathBuf>,
+    ) -> Result<Self> {
+        let path = path.unwrap_or_default();
+        let start = jail.resolve(&path)?;
+        let is_folder = jail.dir.metadata(or_dot(&start)).at(&path)?.is_dir();
+        let glob = glob.map(|glob| Glob::new(jail, &start, glob)).transpose()?;
+        let (mut ignores, mut tracked) = (Ignores::new(jail), Tracked::new(jail));
+        let mut is_hidden = false;
+        for part in start.ancestors().collect::<Vec<_>>().into_iter().rev().skip(1) {
+            ignores.enter(part.parent().unwrap_or(part), true);
+            tracked.enter(part.parent().unwrap_or(part));
+            is_hidden |= ignores.hides(part, is_folder || part != start);
+        }
+        // What is asked for by name is shown even if it is ignored.
+        if is_hidden {
+            ignores.forget();
+        }
+        let (folders, has_found, has_ignored) = (Vec::new(), after.is_some(), false);
+        let mut walk =
+            Self { jail, glob, after, ignores, tracked, folders, has_found, has_ignored };
+        if is_folder {
+            walk.enter(&start, false).at(&path)?;
+        } else {
+            walk.folders.push(Folder { entries: vec![(start, false)], ..Folder::default() });
+        }
+        Ok(walk)
+    }
+
+    /// For a walk that has ended: why it gave no file, if it gave none and the reason is not plain.
+    /// A glob that is invalid, and names no file literally either, is an error.
+    pub fn why_empty(&self) -> Result<Option<String>> {
+        let glob = match &self.glob {
+            _ if self.has_found => return Ok(None),
+            None => return Ok(self.ignored_hint()),
+            Some(glob) => glob,
+        };
+        glob.syntax_error.clone().map_or(Ok(()), Err)?;
+        let unmatched = format!(
+            "The glob matches no file. With a slash it is a path from the workspace, {}",
+            self.jail.root.display()
+        );
+        Ok(Some(if self.has_ignored { format!("{unmatched}. {IGNORED}") } else { unmatched }))
+    }
+
+    /// Says that ignored files were left out, if any were.
+    pub fn ignored_hint(&self) -> Option<String> {
+        self.has_ignored.then(|| IGNORED.into())
+    }
+
+    fn enter(&mut self, folder: &Path, is_ignored: bool) -> std::io::Result<()> {
+        let mut entries = Vec::new();
+        for entry in self.jail.dir.read_dir(or_dot(folder))? {
+            let entry = entry?;
+            entries.push((entry.file_name(), entry.file_type()?.is_dir()));
+        }
+        entries.sort_unstable_by(|a, b| b.0.cmp(&a.0));
+        self.ignores.enter(folder, entries.iter().any(|(name, _)| name == ".gitignore"));
+        let has_git = entries.iter().any(|(name, _)| name == ".git");
+        if has_git {
+            self.tracked.enter(folder);
+        }
+        let visible = entries.into_iter().filter(|(name, _)| name != ".git");
+        let entries = visible.map(|(name, is_folder)| (folder.join(name), is_folder)).collect();
+        self.folders.push(Folder { entries, is_ignored, has_git });
+        Ok(())
+    }
+}
+
+impl Iterator for Walk<'_> {
+    type Item = PathBuf;
+
+    fn next(&mut self) -> Option<PathBuf> {
+        while !self.jail.abandoned.is_cancelled() {
+            let folder = self.folders.last_mut()?;
+            let in_ignored = folder.is_ignored;
+            let Some((path, is_folder)) = folder.entries.pop() else {
+                if folder.has_git {
+                    self.tracked.leave();
+                }
+                self.folders.pop();
+                self.ignores.leave();
+                continue;
+            };
+            let passed =
+                |after: &PathBuf| path <= *after && !(is_folder && after.starts_with(&path));
+            if self.after.as_ref().is_some_and(passed) {
+                continue;
+            }
+            let is_ignored = (in_ignored || self.ignores.hides(&path, is_folder))
+                && !self.glob.as_ref().is_some_and(|glob| glob.names(&path));
+            if is_ignored && !self.tracked.has(&path) {
+                self.has_ignored = true;
+                continue;
+            }
+            if is_folder {
+                // A folder that is closed to this user, or has just gone, holds nothing to show.
+                let _ = self.enter(&path, is_ignored);
+            } else if self.glob.as_ref().is_none_or(|glob| glob.admits(&path)) {
+                self.has_found = true;
+                return Some(path);
+            }
+        }
+        None
+    }
+}

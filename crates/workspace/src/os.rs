@@ -1,0 +1,8 @@
+//! The calls that depend on the operating system.
+
+mod confinement;
+#[cfg(target_os = "linux")]
+pub(crate) mod linux;
+
+pub use self::confinement::Abilities;
+pub(crate) use self::confinement::{Grant, Rules};

@@ -1,0 +1,157 @@
+//! The sandbox in the kernel's terms: Landlock, seccomp and capabilities.
+//!
+//! There are two Landlock layers. The holder takes the first, which stops signals and abstract
+//! sockets at the session's edge, so that one command can end a server that another began. Each
+//! command takes the second, which confines its files.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::LazyLock;
+
+use landlock::{
+    ABI, Access, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath, PathFd, Ruleset,
+    RulesetAttr, RulesetCreated, RulesetCreatedAttr, RulesetError, RulesetStatus, Scope,
+};
+use rustix::fs::{FileType, OFlags};
+use rustix::thread::CapabilitySet;
+use seccompiler::{
+    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
+    SeccompRule,
+};
+
+use crate::os::{Abilities, Grant, Rules};
+
+/// The first that can stop a file being truncated: Linux 6.2.
+const OLDEST: ABI = ABI::V3;
+const NEWEST: ABI = ABI::V9;
+
+/// What root needs for ordinary work in files that others own. It loses all else.
+const KEPT_CAPABILITIES: CapabilitySet = CapabilitySet::CHOWN
+    .union(CapabilitySet::DAC_OVERRIDE)
+    .union(CapabilitySet::FOWNER)
+    .union(CapabilitySet::NET_BIND_SERVICE);
+
+/// What this kernel can enforce, or `None` if it has no usable sandbox.
+pub(crate) fn abilities() -> Option<Abilities> {
+    static FOUND: LazyLock<Option<Abilities>> = LazyLock::new(|| {
+        let strict = || Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
+        let works = |ruleset: Result<Ruleset, _>| ruleset.and_then(Ruleset::create).is_ok();
+        works(strict().handle_access(AccessFs::from_all(OLDEST))).then(|| Abilities {
+            signals: works(strict().scope(Scope::from_all(NEWEST))),
+            sockets: works(strict().handle_access(AccessFs::ResolveUnix)),
+        })
+    });
+    *FOUND
+}
+
+/// Puts this process, and all that it starts from now on, in the first layer.
+pub(crate) fn scope_signals() -> io::Result<()> {
+    let root = PathFd::new("/").map_err(io::Error::other)?;
+    // Any layer forbids moving files between folders unless it says otherwise.
+    let layer = || {
+        let ruleset = Ruleset::default().scope(Scope::from_all(NEWEST))?;
+        let ruleset = ruleset.handle_access(AccessFs::Refer)?.create()?;
+        ruleset.add_rule(PathBeneath::new(root, AccessFs::Refer))
+    };
+    enforce(layer().map_err(io::Error::other)?)
+}
+
+fn enforce(ruleset: RulesetCreated) -> io::Result<()> {
+    match ruleset.restrict_self().map_err(io::Error::other)?.ruleset {
+        RulesetStatus::NotEnforced => Err(io::ErrorKind::Unsupported.into()),
+        _ => Ok(()),
+    }
+}
+
+/// The second layer and the rest, ready for a new process to take on.
+pub(crate) struct Confiner {
+    ruleset: RulesetCreated,
+    filter: BpfProgram,
+}
+
+impl Confiner {
+    pub fn new(rules: &Rules) -> io::Result<Self> {
+        Ok(Self {
+            ruleset: ruleset(rules).map_err(io::Error::other)?,
+            filter: filter(rules.network).map_err(io::Error::other)?,
+        })
+    }
+
+    pub fn confine_self(self) -> io::Result<()> {
+        let mut sets = rustix::thread::capabilities(None)?;
+        for set in [&mut sets.effective, &mut sets.permitted, &mut sets.inheritable] {
+            *set &= KEPT_CAPABILITIES;
+        }
+        rustix::thread::set_capabilities(None, sets)?;
+        // This also sets no_new_privs, so that running a program brings no capability back.
+        enforce(self.ruleset)?;
+        seccompiler::apply_filter(&self.filter).map_err(io::Error::other)
+    }
+}
+
+fn ruleset(rules: &Rules) -> Result<RulesetCreated, RulesetError> {
+    let mut ruleset = Ruleset::default().handle_access(AccessFs::from_all(NEWEST))?.create()?;
+    for (path, grant) in &rules.paths {
+        // A link in the path may be one that a command planted. What is missing needs no rule.
+        let opened = super::open_without_links(path, OFlags::PATH);
+        let Ok((stat, file)) = opened.and_then(|file| Ok((rustix::fs::fstat(&file)?, file))) else {
+            continue;
+        };
+        let mut access: BitFlags<_> = match grant {
+            Grant::List => AccessFs::ReadDir.into(),
+            Grant::Read => AccessFs::from_read(NEWEST),
+            Grant::Write => {
+                AccessFs::from_all(NEWEST) & !(AccessFs::MakeChar | AccessFs::MakeBlock)
+            }
+        };
+        if FileType::from_raw_mode(stat.st_mode) != FileType::Directory {
+            access &= AccessFs::from_file(NEWEST);
+        }
+        if !access.is_empty() {
+            ruleset = ruleset.add_rule(PathBeneath::new(file, access))?;
+        }
+    }
+    Ok(ruleset)
+}
+
+fn filter(network: bool) -> Result<BpfProgram, seccompiler::BackendError> {
+    use SeccompCmpArgLen::{Dword, Qword};
+    use SeccompCmpOp::{Eq, Ne};
+    let all_of = |conditions: &[(u8, SeccompCmpArgLen, SeccompCmpOp, u64)]| {
+        let conditions = conditions.iter().cloned();
+        let conditions =
+            conditions.map(|(at, size, op, value)| SeccompCondition::new(at, size, op, value));
+        SeccompRule::new(conditions.collect::<Result<_, _>>()?)
+    };
+    let is = |at, value: u64| all_of(&[(at, Dword, Eq, value)]);
+    let always = [
+        // Its operations pass no filter.
+        libc::SYS_io_uring_setup,
+        // The user's keys in the kernel.
+        libc::SYS_keyctl,
+        libc::SYS_add_key,
+        libc::SYS_request_key,
+        // Ways to watch other processes.
+        libc::SYS_bpf,
+        libc::SYS_perf_event_open,
+    ];
+    let mut denied: BTreeMap<_, _> = always.map(|call| (call, Vec::new())).into();
+    // Typing into a terminal.
+    denied.insert(libc::SYS_ioctl, vec![is(1, libc::TIOCSTI as _)?, is(1, libc::TIOCLINUX as _)?]);
+    // Lowering another process's limits, which can kill it.
+    denied.insert(libc::SYS_prlimit64, vec![all_of(&[(0, Dword, Ne, 0), (2, Qword, Ne, 0)])?]);
+    // The holder shares the first layer. This spares it a careless `pkill` or `kill -1`.
+    denied.insert(libc::SYS_kill, vec![is(0, std::process::id().into())?, is(0, u32::MAX.into())?]);
+    if !network {
+        let remote = [libc::AF_UNIX, libc::AF_NETLINK].map(|family| (0, Dword, Ne, family as u64));
+        denied.insert(libc::SYS_socket, vec![all_of(&remote)?]);
+    }
+    if cfg!(target_arch = "x86_64") {
+        // The same calls under their x32 numbers, where `ioctl` has one of its own.
+        let x32 = denied.keys().chain(&[514]).map(|call| (call | 0x4000_0000, Vec::new()));
+        denied.extend(x32.collect::<Vec<_>>());
+    }
+    let refuse = SeccompAction::Errno(libc::EPERM as u32);
+    let architecture = std::env::consts::ARCH.try_into()?;
+    SeccompFilter::new(denied, SeccompAction::Allow, refuse, architecture)?.try_into()
+}
