@@ -10,6 +10,8 @@ compile_error!("Wharf runs on Linux. The calls to port are in os/linux.rs.");
 mod api;
 mod checkpoint;
 mod error;
+#[cfg(test)]
+mod fixture;
 mod fs;
 mod git;
 mod json_lines;

@@ -28,3 +28,23 @@ pub(crate) fn write(jail: &Jail, Mirror { file_name, at, bytes }: Mirror) -> Res
     file.write_all_at(&bytes, at).and_then(|()| file.set_len(end)).at(&file_name)?;
     Ok(end)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixture::Fixture;
+
+    #[test]
+    fn a_piece_replaces_the_end_of_the_copy_unless_it_would_leave_a_gap() {
+        let fixture = Fixture::new();
+        fixture.write(".wharf/sessions/log", "stale");
+        for (at, piece, next, copy) in
+            [(0, "ab", 2, "ab"), (2, "cd", 4, "abcd"), (1, "x", 2, "ax"), (3, "y", 0, "ax")]
+        {
+            let request = Mirror { file_name: "log".into(), at, bytes: piece.into() };
+            assert_eq!(write(&fixture.jail(), request).unwrap(), next);
+            assert_eq!(fixture.read(".wharf/sessions/log"), copy.as_bytes());
+        }
+        assert_eq!(fixture.read(".wharf/sessions/.gitignore"), b"*\n");
+    }
+}
