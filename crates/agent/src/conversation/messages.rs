@@ -59,8 +59,8 @@ impl Conversation {
     }
 }
 
-/// Builds a list of messages that chat templates accept. They refuse two user messages in a row,
-/// and an empty assistant message.
+/// Builds a list of messages that chat templates accept. They refuse two messages in a row with
+/// the same role, and an empty assistant message.
 struct MessageList<'a> {
     messages: Vec<Message<'a>>,
     /// The prompt context that the model has after reading the messages so far.
@@ -82,6 +82,10 @@ impl<'a> MessageList<'a> {
         if reply.parts.iter().all(|part| matches!(part, Part::Reasoning { .. })) {
             return self.end_with_reply();
         }
+        // Two replies are adjacent if the log entry of the prompt between them is damaged.
+        if !self.is_unanswered() {
+            self.add_user("[A message is lost here.]");
+        }
         self.messages.push(Message::Step { reply: Cow::Borrowed(reply), results });
     }
 
@@ -92,13 +96,17 @@ impl<'a> MessageList<'a> {
             parts: vec![Part::text("[No reply]".into())],
             ..Reply::default()
         });
-        let is_unanswered = self.messages.last().is_some_and(|last| match last {
-            Message::User(_) => true,
-            Message::Step { results, .. } => !results.is_empty(),
-        });
-        if is_unanswered {
+        if self.is_unanswered() {
             self.add_step(&NO_REPLY, Vec::new());
         }
+    }
+
+    /// Whether the list ends with a user message or with tool results.
+    fn is_unanswered(&self) -> bool {
+        self.messages.last().is_some_and(|last| match last {
+            Message::User(_) => true,
+            Message::Step { results, .. } => !results.is_empty(),
+        })
     }
 
     /// Tells the model of any change in the context. The notice goes before the user's unanswered
