@@ -36,38 +36,6 @@ async fn parallel_calls_all_run_and_usage_adds_up() {
 }
 
 #[tokio::test]
-async fn calls_are_told_apart_however_a_chat_server_numbers_them() {
-    let arguments = |path| format!(r#"{{"path": "{path}", "content": ""}}"#);
-    let whole = |path| json!({"name": "write_file", "arguments": arguments(path)});
-    let (name, rest) =
-        (json!({"name": "write_file"}), |path| json!({"arguments": arguments(path)}));
-    for pieces in [
-        json!([{"id": "1", "function": whole("a")}, {"id": "2", "function": whole("b")}]),
-        json!([{"function": whole("a")}, {"function": whole("b")}]),
-        json!([{"index": 0, "id": "1", "function": whole("a")}, {"index": 0, "id": "1", "function": whole("b")}]),
-        json!([
-            {"index": 0, "id": "1", "function": name}, {"index": 0, "id": "", "function": rest("a")},
-            {"index": 0, "id": "2", "function": name}, {"index": 0, "id": "", "function": rest("b")},
-        ]),
-        json!([
-            {"index": 0, "id": "1", "function": name}, {"index": 1, "id": "2", "function": name},
-            {"index": 0, "function": rest("a")}, {"index": 1, "function": rest("b")},
-        ]),
-    ] {
-        let (host, model) = Host::with_model(Wire::Chat).await;
-        let deltas = list(&pieces).iter().map(|piece| json!({"delta": {"tool_calls": [piece]}}));
-        // Such servers also give the finish reason "stop" when the reply has tool calls.
-        let choices = deltas.chain([json!({"delta": {}, "finish_reason": "stop"})]);
-        let events = choices
-            .map(|choice| format!("data: {}\n\n", json!({"choices": [choice]})).into_bytes());
-        model.queue([Answer::Raw(events.collect())]);
-        let session = host.scratch().await;
-        assert_eq!(session.prompt("go").await["final_text"], "echo: go");
-        assert_eq!(shell(&session.root, "ls"), "a\nb\n", "{pieces}");
-    }
-}
-
-#[tokio::test]
 async fn empty_arguments_are_an_empty_object_and_broken_ones_can_be_corrected() {
     for_each_wire(async |_, model, session| {
         let calls = [
@@ -94,20 +62,6 @@ async fn reasoning_goes_back_unchanged_also_after_a_restart() {
         for request in &model.requests()[1..] {
             assert_has!(request.body, THOUGHT);
             assert_eq!(request.body.to_string().contains(SIGNATURE), model.wire != Wire::Chat);
-        }
-    })
-    .await;
-}
-
-#[tokio::test]
-async fn any_framing_of_a_stream_is_parsed() {
-    for_each_wire(async |_, model, session| {
-        let reply = Reply { text: "漢字 🦀".into(), ..Reply::default() };
-        let stream = String::from_utf8(reply.events(model.wire, 1).concat()).unwrap();
-        let stream = stream.replace("data: ", ": ping\ndata:").replace("\n\n", "\n\n: ping\n\n");
-        for stream in [stream.replace('\n', "\r\n"), stream] {
-            model.queue([Answer::Raw(stream.bytes().map(|byte| vec![byte]).collect())]);
-            assert_eq!(session.prompt("go").await["final_text"], "漢字 🦀");
         }
     })
     .await;
@@ -181,20 +135,6 @@ async fn an_image_reaches_the_model_unless_it_is_refused() {
         assert!(!model.last().body.to_string().contains("iVBORw0K"));
     })
     .await;
-}
-
-#[tokio::test]
-async fn anthropic_requests_mark_their_prefix_for_the_cache() {
-    let (host, model) = Host::with_model(Wire::Anthropic).await;
-    host.scratch().await.prompt(&script(json!([[["list_files", {}]]]))).await;
-    let [first, second] = [model.request(1).await.body, model.request(2).await.body];
-    for marked in [&second["system"][0], &second["messages"][2]["content"][0]] {
-        assert_eq!(marked["cache_control"]["type"], "ephemeral");
-    }
-    assert_eq!(
-        [&first["system"], &first["messages"][0]],
-        [&second["system"], &second["messages"][0]]
-    );
 }
 
 #[tokio::test]

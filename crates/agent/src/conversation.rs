@@ -6,6 +6,8 @@
 //! decides what a summary replaces when the context is full. Nothing in this module does I/O.
 
 mod compaction;
+#[cfg(test)]
+mod fixtures;
 mod item;
 mod messages;
 mod omissions;
@@ -246,3 +248,6 @@ impl Conversation {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

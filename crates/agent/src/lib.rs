@@ -14,6 +14,8 @@
 
 mod acp;
 mod conversation;
+#[cfg(test)]
+mod fixtures;
 mod http;
 mod json;
 mod lines;

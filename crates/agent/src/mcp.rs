@@ -138,3 +138,32 @@ fn outcome(result: CallToolResult) -> ToolOutcome {
     };
     ToolOutcome { text, is_error: result.is_error == Some(true), image, ..ToolOutcome::default() }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_result_becomes_text_and_at_most_one_image() {
+        let text = |text| json!({"type": "text", "text": text});
+        let image = |data| json!({"type": "image", "mimeType": "image/png", "data": data});
+        let link = json!({"type": "resource_link", "uri": "file:///a", "name": "a"});
+        for (result, expected_text, expected_image) in [
+            (json!({"content": [text("a"), link]}), "a\nfile:///a", None),
+            (json!({"content": [text("a")], "structuredContent": {"n": 1}}), "a", None),
+            (json!({"content": [], "structuredContent": {"n": 1}}), r#"{"n":1}"#, None),
+            (json!({"content": [image("AA")]}), "[No text]", Some("AA")),
+            (
+                json!({"content": [image("AA"), image("BB")]}),
+                "[Not shown: a block of type image]",
+                Some("AA"),
+            ),
+        ] {
+            let outcome = outcome(serde_json::from_value(result).unwrap());
+            assert_eq!(outcome.text, expected_text);
+            assert_eq!(outcome.image.map(|it| it.base64).as_deref(), expected_image);
+        }
+    }
+}

@@ -29,3 +29,21 @@ pub(crate) fn fill_in_calls(reply: &mut Reply, used_ids: impl IntoIterator<Item 
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::call;
+
+    #[test]
+    fn a_call_keeps_its_id_unless_it_is_empty_repeated_or_used() {
+        let parts = ["a", "", "a", "used", "b"].map(|id| call(id, "", "{}")).into();
+        let mut reply = Reply { parts, ..Reply::default() };
+        fill_in_calls(&mut reply, ["used".into()]);
+        let ids = Vec::from_iter(reply.tool_calls().map(|call| &*call.id));
+        assert_eq!([ids[0], ids[4]], ["a", "b"]);
+        assert!(ids[1..4].iter().all(|id| id.len() == CALL_ID_LENGTH), "{ids:?}");
+        assert_eq!(HashSet::<_>::from_iter(&ids).len(), 5);
+        assert!(reply.tool_calls().all(|call| call.name == "unnamed"));
+    }
+}

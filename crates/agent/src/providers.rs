@@ -12,6 +12,8 @@ mod adapters;
 mod check;
 mod client;
 mod error;
+#[cfg(test)]
+pub(crate) mod fixtures;
 mod request;
 mod retry;
 mod signed_reasoning;

@@ -16,103 +16,18 @@ fn schema(model: &Model, name: &str) -> Value {
     tool.get("input_schema").unwrap_or(&tool["parameters"]).clone()
 }
 
-/// Pairs of a schema that some provider refuses, and what Wharf rewrites it to.
-fn rewrites() -> Vec<(Value, Value)> {
-    let object = |properties| json!({"type": "object", "properties": properties});
-    let of_x = |from, to| (object(json!({"x": from})), object(json!({"x": to})));
-    let (string, empty) = (json!({"type": "string"}), object(json!({})));
-    let kind = |name| json!({"const": name});
-    let node = |path| object(json!({"next": {"$ref": path}}));
-    let doubling = |at: u32| {
-        let next = json!({"$ref": format!("#/$defs/{}", at + 1)});
-        (at.to_string(), json!({"allOf": [next, next]}))
-    };
-    vec![
-        (json!({}), empty.clone()),
-        (Value::Null, empty.clone()),
-        (json!({"type": ["object", "null"], "properties": [], "required": null}), empty.clone()),
-        (json!({"$ref": "#", "not": {"required": ["a"]}, "enum": [{}]}), empty.clone()),
-        (
-            json!({"oneOf": [
-                {"properties": {"kind": kind("a"), "id": string}, "required": ["kind", "id"]},
-                {"properties": {"kind": kind("b"), "url": string}, "required": ["kind", "url"]},
-            ]}),
-            json!({
-                "type": "object",
-                "properties": {"id": string, "kind": {"anyOf": [kind("a"), kind("b")]}, "url": string},
-                "required": ["kind"],
-                "description": r#"Give all the arguments of one of these sets: [["id","kind"],["kind","url"]]"#,
-            }),
-        ),
-        (
-            json!({"anyOf": [object(json!({"a": string})), {"type": "null"}]}),
-            object(json!({"a": string})),
-        ),
-        (
-            json!({
-                "allOf": [{"$ref": "#/definitions/A"}, {"required": ["a", "b", "b"]}],
-                "definitions": {"A": object(json!({"a": string}))},
-            }),
-            json!({"type": "object", "properties": {"a": string, "b": {}}, "required": ["a", "b"]}),
-        ),
-        (
-            json!({"$ref": "#/definitions/Node", "definitions": {"Node": node("#/definitions/Node")}}),
-            json!({
-                "type": "object",
-                "properties": {"next": {"$ref": "#/$defs/Node"}},
-                "$defs": {"Node": node("#/$defs/Node")},
-            }),
-        ),
-        (
-            object(json!({"x": {"type": "str", "required": true}})),
-            json!({"type": "object", "properties": {"x": string}, "required": ["x"]}),
-        ),
-        of_x(json!({"type": "array"}), json!({"type": "array", "items": {}})),
-        of_x(
-            json!({"anyOf": [{"not": {}}, {"type": ["array", "null"], "items": {"type": "object"}}]}),
-            json!({"anyOf": [{"type": ["array", "null"], "items": empty}]}),
-        ),
-        of_x(
-            json!({"type": "array", "items": [string]}),
-            json!({
-                "type": "array",
-                "items": {"anyOf": [string]},
-                "description": "A tuple: its items have the listed schemas, in order.",
-            }),
-        ),
-        of_x(
-            json!({"type": "string", "description": "A key.", "pattern": "^(?!a)"}),
-            json!({"type": "string", "description": "A key.\nMust match the regular expression ^(?!a)"}),
-        ),
-        of_x(
-            json!({"type": "NUMBER", "minimum": 0, "exclusiveMinimum": true, "description": null}),
-            json!({"type": "number", "minimum": 0}),
-        ),
-        of_x(json!({"enum": [1, 2]}), json!({"description": "Must be one of [1,2]"})),
-        of_x(json!({"$ref": "#/$defs/Missing", "type": "any", "enum": [], "allOf": {}}), json!({})),
-        of_x(json!(true), json!({})),
-        // Each definition refers to the next one twice, so expanding them all would grow
-        // exponentially.
-        (json!({"$ref": "#/$defs/0", "$defs": Value::from_iter((0..300).map(doubling))}), empty),
-    ]
-}
-
 #[tokio::test]
 async fn schemas_that_providers_refuse_are_rewritten_or_left_out_with_a_notice() {
-    let rewrites = rewrites();
-    let tools = rewrites.iter().enumerate();
-    let tools = tools.map(|(at, (from, _))| json!({"name": format!("t{at}"), "inputSchema": from}));
+    let untyped = json!({"name": "untyped", "inputSchema": {}});
     let scalar = json!({"name": "scalar", "inputSchema": {"type": "string"}});
-    let server = StandIn::start(tools.chain([scalar, tool("twice"), tool("twice")])).await;
+    let server = StandIn::start([untyped, scalar, tool("twice"), tool("twice")]).await;
     for wire in Wire::ALL {
         let model = Model::start(wire).await;
         let host = Setup::new().model(&model).config(&server.table("s")).start().await;
         let turn = host.scratch().await.prompt("hi").await;
         assert_eq!(turn["stop_reason"], "end_turn", "{turn}");
-        for (at, (from, to)) in rewrites.iter().enumerate() {
-            assert_eq!(schema(&model, &format!("t{at}")), *to, "{from}");
-        }
-        assert_eq!(offered(&model).len(), rewrites.len() + 1);
+        assert_eq!(schema(&model, "untyped"), json!({"type": "object", "properties": {}}));
+        assert_eq!(offered(&model), ["s__twice", "s__untyped"]);
         assert_has!(model.last().dialogue(), "scalar (its input is not an object)");
     }
 }

@@ -4,14 +4,6 @@ use super::for_each_wire;
 use crate::support::model::{Reply, THOUGHT};
 use crate::support::*;
 
-/// A chat stream of these deltas.
-fn stream(deltas: Value, finish_reason: &str) -> Answer {
-    let choices = list(&deltas).iter().map(|delta| json!({"delta": delta}));
-    let choices = choices.chain([json!({"delta": {}, "finish_reason": finish_reason})]);
-    let events = choices.map(|choice| format!("data: {}\n\n", json!({"choices": [choice]})));
-    Answer::Raw(events.map(String::into_bytes).collect())
-}
-
 #[tokio::test]
 async fn reasoning_details_go_back_joined_with_their_signature() {
     let (host, model) = Host::with_model(Wire::Chat).await;
@@ -20,44 +12,6 @@ async fn reasoning_details_go_back_joined_with_their_signature() {
     model.queue([Answer::Reply(call)]);
     assert_eq!(session.prompt("go").await.get("warnings"), None);
     assert_eq!(each(&model.last().body["messages"][2]["reasoning_details"], "text"), [THOUGHT]);
-
-    let summary =
-        |index, text| json!({"type": "reasoning.summary", "index": index, "summary": text});
-    let sealed = |data| json!({"type": "reasoning.encrypted", "index": 0, "data": data});
-    let pieces = [summary(0, "a"), summary(0, "b"), sealed("x"), sealed("y"), summary(1, "c")];
-    model.queue([stream(json!([{"reasoning_details": pieces}, {"content": "ok"}]), "stop")]);
-    session.prompt("again").await;
-    assert_eq!(
-        session.entries("reply").await[2]["parts"][0]["native"]["reasoning_details"],
-        json!([summary(0, "ab"), sealed("x"), sealed("y"), summary(1, "c")])
-    );
-}
-
-#[tokio::test]
-async fn content_may_be_a_list_of_parts() {
-    let (host, model) = Host::with_model(Wire::Chat).await;
-    let session = host.scratch().await;
-    let part = |text| json!({"type": "text", "text": text});
-    let thinking = |text| json!({"type": "thinking", "thinking": [part(text)]});
-    let deltas = json!([
-        {"content": [thinking("Is it ")]},
-        {"content": [thinking("safe?"), part("Do not ")]},
-        {"content": "merge."},
-    ]);
-    model.queue([stream(deltas, "stop")]);
-    assert_eq!(session.prompt("go").await["final_text"], "Do not merge.");
-    session.prompt("why?").await;
-    assert_eq!(
-        model.last().body["messages"][2]["content"],
-        json!([thinking("Is it safe?"), part("Do not merge.")])
-    );
-}
-
-#[tokio::test]
-async fn a_reply_that_the_provider_breaks_off_is_retried() {
-    let (host, model) = Host::with_model(Wire::Chat).await;
-    model.queue([stream(json!([{"content": "Half"}]), "insufficient_system_resource")]);
-    assert_eq!(host.scratch().await.prompt("go").await["final_text"], "echo: go");
 }
 
 #[tokio::test]
@@ -68,17 +22,6 @@ async fn a_call_with_a_made_up_name_does_not_spoil_the_conversation() {
         assert_has!(model.last().results()[0], "not_found");
     })
     .await;
-}
-
-#[tokio::test]
-async fn a_fallback_gets_call_ids_in_the_shape_that_mistral_needs() {
-    let (main, spare) = (Model::start(Wire::Anthropic).await, Model::start(Wire::Chat).await);
-    let config = format!("{}fallback = 'spare'\n{}", main.table("default"), spare.table("spare"));
-    let host = Setup::new().config(&config).start().await;
-    main.queue([Answer::call("list_files", "{}"), Answer::error(401, "No such key")]);
-    assert_eq!(host.scratch().await.prompt("go").await["final_text"], "echo: go");
-    let id = text(&spare.last().body["messages"][3]["tool_call_id"]).to_owned();
-    assert!(id.len() == 9 && id.chars().all(|c| c.is_ascii_alphanumeric()), "{id}");
 }
 
 #[tokio::test]

@@ -75,3 +75,29 @@ fn methods_to_try<'a>(methods: &'a [AuthMethod], configured: Option<&'a str>) ->
     let suitable = usable(methods).filter(|method| is_only || reads_key(method));
     suitable.map(|method| &*method.id).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn methods_that_may_wait_for_a_person_are_tried_only_if_configured_or_alone() {
+        for (offered, configured, expected) in [
+            (
+                &[("oauth", ""), ("api-key", ""), ("env", "env_var")][..],
+                None,
+                &["api-key", "env"][..],
+            ),
+            (&[("oauth", ""), ("api-key", "")], Some("oauth"), &["oauth"]),
+            (&[("oauth", ""), ("token", "terminal")], None, &["oauth"]),
+            (&[("oauth", ""), ("sso", "")], None, &[]),
+        ] {
+            let methods = Vec::from_iter(offered.iter().map(|&(id, kind)| AuthMethod {
+                id: id.into(),
+                kind: kind.into(),
+                name: String::new(),
+            }));
+            assert_eq!(methods_to_try(&methods, configured), expected, "{offered:?}");
+        }
+    }
+}

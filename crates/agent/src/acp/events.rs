@@ -78,3 +78,22 @@ fn choose(options: &[PermissionOption], allow: bool) -> Option<&PermissionOption
         if allow { ["allow_once", "allow_always"] } else { ["reject_once", "reject_always"] };
     kinds.iter().find_map(|kind| options.iter().find(|option| option.kind == *kind))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_answer_prefers_the_option_that_applies_once() {
+        for (kinds, allow, expected) in [
+            (["allow_always", "allow_once"], true, Some("allow_once")),
+            (["reject_always", "reject_once"], false, Some("reject_once")),
+            (["reject_once", "allow_always"], true, Some("allow_always")),
+            (["allow_once", "allow_always"], false, None),
+        ] {
+            let options =
+                kinds.map(|kind| PermissionOption { kind: kind.into(), ..<_>::default() });
+            assert_eq!(choose(&options, allow).map(|it| &*it.kind), expected, "{kinds:?}");
+        }
+    }
+}

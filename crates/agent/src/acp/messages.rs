@@ -269,3 +269,6 @@ pub(super) fn error_text(error: Error) -> String {
         None => error.message,
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -193,3 +193,6 @@ impl Compaction<'_> {
         earlier.into_iter().chain(asked).collect::<Vec<_>>().join("\n\n")
     }
 }
+
+#[cfg(test)]
+mod tests;

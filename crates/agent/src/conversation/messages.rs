@@ -122,3 +122,6 @@ impl<'a> MessageList<'a> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -100,3 +100,57 @@ impl Conversation {
         self.items.rsplit(Item::is_accepted_reply).next().unwrap_or_default()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use wharfd_config::Provider;
+    use wharfd_protocol::Reply;
+
+    use super::*;
+    use crate::conversation::fixtures::{Log, PROVIDER, dialogue, log, prefix};
+    use crate::fixtures::{model, outcome_with_image, reply, said};
+
+    fn accepted_without(log: Log, gave_up: GaveUp) -> Log {
+        log.reply(Reply { gave_up: Some(gave_up.into()), ..reply(PROVIDER, [said("ok")]) })
+    }
+
+    #[test]
+    fn refused_parts_are_left_out_only_for_the_model_that_refused_them() {
+        let log = log("go").call(&["a", "b"]).finish("a", "text");
+        let log = log.finish_with("b", outcome_with_image("A file."));
+        let (results, images) = (vec!["a".into()], vec!["b".into()]);
+        let gave_up = GaveUp { results, images, messages: vec![1], ..GaveUp::default() };
+        let Log { conversation, .. } = accepted_without(log, gave_up);
+
+        let seen = conversation.as_seen_by(&model(PROVIDER));
+        assert_eq!(
+            dialogue(&seen, prefix())[..4],
+            [
+                &format!("user: {REFUSED_MESSAGE}"),
+                "agent:",
+                &format!("a: {REFUSED_RESULT}"),
+                "b: A file. Not shown: the provider refused the image.",
+            ]
+        );
+        assert!(seen.calls_with_images().is_empty());
+        let by_other = conversation.as_seen_by(&model(Provider::Anthropic));
+        assert_eq!(dialogue(&by_other, prefix()), dialogue(&conversation, prefix()));
+    }
+
+    #[test]
+    fn a_refused_tool_is_offered_again_in_the_next_turn() {
+        let refused = |log: &Log| log.conversation.refused_tools(&model(PROVIDER), log.turn);
+        let log = accepted_without(log("go"), GaveUp { tools: vec!["t".into()], ..<_>::default() });
+        assert_eq!(refused(&log), ["t"]);
+        assert!(refused(&log.prompt("next")).is_empty());
+    }
+
+    #[test]
+    fn only_what_follows_the_last_accepted_reply_is_unaccepted() {
+        let log = log("one").call(&["a"]).finish("a", "").call(&["b"]).finish("b", "");
+        let log = log.steer("entry 6").end(StopReason::Error).prompt("two").notice("entry 9");
+        assert_eq!(log.conversation.unaccepted(log.turn), (vec!["b".into()], vec![6, 9]));
+        assert!(log.conversation.has_failed());
+        assert!(!log.say("ok").conversation.has_failed());
+    }
+}

@@ -84,3 +84,50 @@ impl Item {
             .sum()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use wharfd_protocol::{Reply, Usage};
+
+    use super::*;
+    use crate::conversation::fixtures::{PROVIDER, log, prefix};
+    use crate::fixtures::{call, outcome_with_image, reply};
+
+    #[test]
+    fn shortened_text_is_a_start_and_an_end_within_the_limit() {
+        for seed in 0..200 {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let characters = (0..seed % 40).map(|_| rng.choice(['a', 'é', '漢', '🦀']).unwrap());
+            let text = String::from_iter(characters);
+            let limit = rng.usize(..60);
+            let short = shorten(&text, limit);
+            if text.len() <= limit {
+                assert_eq!(short, text);
+                continue;
+            }
+            let (start, end) = short.split_once("\n[…]\n").unwrap();
+            assert!(text.starts_with(start) && text.ends_with(end), "seed {seed}");
+            // Each half loses at most three bytes of a divided character.
+            let kept = start.len() + end.len();
+            assert!((limit.saturating_sub(7)..=limit).contains(&kept), "seed {seed}");
+        }
+    }
+
+    #[test]
+    fn the_estimate_starts_from_the_providers_count_if_that_is_plausible_and_current() {
+        let counted = |prompt: &str| {
+            let usage = Usage { input_tokens: 5000, output_tokens: 10, ..Usage::default() };
+            log(prompt).reply(Reply { usage, ..reply(PROVIDER, [call("a", "read", "{}")]) })
+        };
+        for (case, log, expected) in [
+            ("no count", log(&"x".repeat(30_000)), 10_000..10_500),
+            ("a count", counted("go").finish("a", &"x".repeat(300)), 5110..5111),
+            ("an image", counted("go").finish_with("a", outcome_with_image("")), 6610..6611),
+            ("a truncated prompt", counted(&"x".repeat(120_000)), 20_000..20_100),
+            ("a compaction", counted("go").compact("Summary", 2), 100..500),
+        ] {
+            let tokens = log.conversation.tokens(prefix());
+            assert!(expected.contains(&tokens), "{case}: {tokens}");
+        }
+    }
+}

@@ -169,3 +169,6 @@ fn with_hash(mut name: String, original: &str) -> String {
     name.truncate(MAX_NAME_LENGTH - suffix.len());
     name + &suffix
 }
+
+#[cfg(test)]
+mod tests;

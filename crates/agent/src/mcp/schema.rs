@@ -285,3 +285,6 @@ fn add_note(schema: &mut Object, note: &str) {
     let description = schema.entry("description").or_insert("".into());
     *description = format!("{}\n{note}", text(description)).trim_start().into();
 }
+
+#[cfg(test)]
+mod tests;

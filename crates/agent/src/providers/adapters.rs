@@ -123,3 +123,6 @@ pub(super) fn has_signed_reasoning(reply: &Reply) -> bool {
         _ => false,
     })
 }
+
+#[cfg(test)]
+mod tests;

@@ -132,3 +132,37 @@ fn connection_error(model: &Model, error: reqwest::Error) -> ModelError {
         format!("cannot reach {}: {cause}", model.base_url.origin().ascii_serialization());
     if error.is_builder() { ModelError::permanent(message) } else { ModelError::transient(message) }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn wait(headers: &[(&'static str, &str)]) -> Option<Duration> {
+        let parsed = headers.iter().map(|(name, it)| (name.parse().unwrap(), it.parse().unwrap()));
+        retry_after(&parsed.collect())
+    }
+
+    #[test]
+    fn a_requested_wait_is_read_in_seconds_or_milliseconds() {
+        for (headers, millis) in [
+            (&[("retry-after", "2")][..], Some(2000)),
+            (&[("retry-after", "1.5")], Some(1500)),
+            (&[("retry-after", "2"), ("retry-after-ms", "250")], Some(250)),
+            (&[("retry-after", "2"), ("retry-after-ms", "soon")], Some(2000)),
+            (&[("retry-after", "-1")], None),
+            (&[("retry-after", "NaN")], None),
+            (&[("retry-after", "Sun, 06 Nov 1994 08:49:37 GMT")], None),
+            (&[], None),
+        ] {
+            assert_eq!(wait(headers), millis.map(Duration::from_millis), "{headers:?}");
+        }
+    }
+
+    #[test]
+    fn a_date_gives_the_time_until_then() {
+        let then = jiff::Timestamp::now() + Duration::from_secs(600);
+        let date = then.strftime("%a, %d %b %Y %H:%M:%S GMT").to_string();
+        let seconds = wait(&[("retry-after", &date)]).unwrap().as_secs();
+        assert!((540..=600).contains(&seconds), "{seconds}");
+    }
+}

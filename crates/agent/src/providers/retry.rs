@@ -103,3 +103,54 @@ impl Retries {
         Some(wait)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The waits before each retry of a request that always fails with `kind`.
+    fn waits(max_retries: u32, kind: ErrorKind) -> Vec<Duration> {
+        let mut retries = Retries::new(max_retries);
+        std::iter::from_fn(|| retries.next_wait(&mut ModelError::new(kind, ""))).collect()
+    }
+
+    fn retry_after(seconds: u64) -> ErrorKind {
+        ErrorKind::Transient { retry_after: Some(Duration::from_secs(seconds)) }
+    }
+
+    #[test]
+    fn the_wait_doubles_up_to_a_minute_and_jitter_takes_off_at_most_a_quarter() {
+        fastrand::seed(1);
+        let waits = waits(100, ErrorKind::Transient { retry_after: None });
+        let limits = [0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0].into_iter().chain([60.0; 93]);
+        assert_eq!(waits.len(), 100);
+        for (wait, limit) in waits.iter().zip(limits) {
+            assert!((limit * 0.75..=limit).contains(&wait.as_secs_f64()), "{wait:?} for {limit}");
+        }
+        assert_ne!(waits[98], waits[99]);
+    }
+
+    #[test]
+    fn the_number_of_retries_depends_on_the_error() {
+        for (kind, max_retries, expected) in [
+            (retry_after(1), 0, 0),
+            (retry_after(1), 5, 5),
+            (ErrorKind::EmptyReply, 5, 2),
+            (ErrorKind::EmptyReply, 1, 1),
+            (ErrorKind::Refused, 5, 0),
+            (ErrorKind::Permanent, 5, 0),
+        ] {
+            assert_eq!(waits(max_retries, kind).len(), expected, "{kind:?}");
+        }
+    }
+
+    #[test]
+    fn the_providers_wait_is_used_exactly_unless_it_is_too_long() {
+        for seconds in [0, 900] {
+            assert_eq!(waits(2, retry_after(seconds)), [Duration::from_secs(seconds); 2]);
+        }
+        let mut error = ModelError::new(retry_after(901), "Slow down");
+        assert_eq!(Retries::new(2).next_wait(&mut error), None);
+        assert_eq!(error.message, "Slow down (it asks for a wait of 901 s)");
+    }
+}

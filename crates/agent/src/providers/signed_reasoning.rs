@@ -65,3 +65,47 @@ impl RequestHash {
         hex::encode(&self.0.clone().finalize()[..12]).into()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use wharfd_config::Provider;
+
+    use super::*;
+    use crate::fixtures::{call, outcome, reasoning, reply};
+    use crate::providers::ToolSpec;
+    use crate::providers::fixtures::{request, step, user};
+
+    fn signed_reply_to(request: &Request) -> Reply {
+        let thinking = reasoning(json!({"type": "thinking", "signature": "s"}));
+        let mut reply = reply(Provider::Anthropic, [thinking, call("c", "read", "{}")]);
+        record_request(&mut reply, request);
+        reply
+    }
+
+    #[test]
+    fn reasoning_is_dropped_from_the_first_change_onwards() {
+        let (result, changed) = (outcome("ok"), outcome("changed"));
+        let first = signed_reply_to(&request([user("go")]));
+        let second = signed_reply_to(&request([user("go"), step(&first, &result)]));
+        let with = |prompt, it| request([user(prompt), step(&first, it), step(&second, &result)]);
+        let tools = [ToolSpec { name: "a".into(), description: "".into(), schema: <_>::default() }];
+        for (change, mut request, expected) in [
+            ("nothing", with("go", &result), [true, true]),
+            ("a result", with("go", &changed), [true, false]),
+            ("the prompt", with("stop", &result), [false, false]),
+            ("the system", Request { system: "New.".into(), ..with("go", &result) }, [false; 2]),
+            ("the tools", Request { tools: &tools, ..with("go", &result) }, [false; 2]),
+        ] {
+            drop_stale_reasoning(&mut request);
+            let kept = Vec::from_iter(request.steps().map(|(it, _)| has_signed_reasoning(it)));
+            assert_eq!(kept, expected, "{change}");
+        }
+    }
+
+    #[test]
+    fn the_hash_that_logs_store_does_not_change() {
+        let (earlier, result) = (reply(Provider::Anthropic, [call("c", "a", "{}")]), outcome("ok"));
+        let reply = signed_reply_to(&request([user("go"), step(&earlier, &result)]));
+        assert_eq!(reply.request_hash.as_deref(), Some("01920657fd92a757cb6cb078"));
+    }
+}

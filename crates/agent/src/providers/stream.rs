@@ -76,3 +76,6 @@ fn stream_error(error: sse_stream::Error) -> ModelError {
         other => unreadable(&other),
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -50,3 +50,44 @@ fn size(request: &Request, count: fn(&str) -> usize) -> u64 {
     });
     (count(&request.system) + tools.chain(messages).sum::<usize>()) as u64
 }
+
+#[cfg(test)]
+mod tests {
+    use wharfd_protocol::Usage;
+
+    use super::*;
+    use crate::providers::fixtures::{request, user};
+
+    fn counting(input_tokens: u64) -> Reply {
+        Reply { usage: Usage { input_tokens, ..Usage::default() }, ..Reply::default() }
+    }
+
+    #[test]
+    fn a_count_that_is_too_low_for_the_text_is_reported() {
+        for (character, count, counted, expected) in [
+            ("a", 30_000, 4096, true),
+            ("a", 30_000, 6000, false),
+            // The server gave no count, or counted only the part that it had not cached.
+            ("a", 30_000, 0, false),
+            ("a", 30_000, 999, false),
+            // Whitespace and the extra bytes of a character need no tokens of their own.
+            (" ", 30_000, 4096, false),
+            ("漢", 10_000, 4096, false),
+        ] {
+            let text = character.repeat(count);
+            let warning = truncation_warning(&request([user(&text)]), &counting(counted), None);
+            assert_eq!(warning.is_some(), expected, "{count} of {character:?} as {counted}");
+        }
+    }
+
+    #[test]
+    fn a_count_that_has_stopped_growing_is_reported() {
+        let other_model = Reply { model: "other".into(), ..counting(4096) };
+        for (earlier, expected) in
+            [(counting(4096), true), (counting(4095), false), (other_model, false)]
+        {
+            let warning = truncation_warning(&request([]), &counting(4096), Some(&earlier));
+            assert_eq!(warning.is_some(), expected, "{earlier:?}");
+        }
+    }
+}

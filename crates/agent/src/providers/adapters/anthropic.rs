@@ -204,3 +204,6 @@ fn part(block: Map<String, Value>) -> Option<Part> {
         _ => return None,
     })
 }
+
+#[cfg(test)]
+mod tests;

@@ -164,3 +164,6 @@ pub(super) fn is_signed(reasoning: &Map<String, Value>) -> bool {
         }
     })
 }
+
+#[cfg(test)]
+mod tests;

@@ -183,3 +183,6 @@ fn part(item: &Value) -> Option<Part> {
         _ => return None,
     })
 }
+
+#[cfg(test)]
+mod tests;

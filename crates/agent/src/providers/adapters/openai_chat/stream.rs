@@ -189,3 +189,6 @@ fn visible_text(content: &Value) -> String {
 fn is_complete_json(arguments: &str) -> bool {
     arguments.trim_end().ends_with('}') && serde_json::from_str::<Value>(arguments).is_ok()
 }
+
+#[cfg(test)]
+mod tests;
