@@ -70,9 +70,9 @@ async fn run(command: Command, caller: Option<Caller>) -> Result<Exit> {
         Command::Restart => return wharfd_cli::restart().await,
         Command::Stop => return wharfd_cli::stop().await,
         Command::Serve(flags) => serve::run(flags).await?,
-        Command::Mcp { session, host } => wharfd_server::bridge(host.remote()?, session).await?,
+        Command::Mcp { session, host } => wharfd_bridges::bridge(host.remote()?, session).await?,
         Command::Acp { engine, host } => {
-            wharfd_server::acp(host.remote()?, wharfd_server::object(serde_json::json!(engine)))
+            wharfd_bridges::acp(host.remote()?, wharfd_server::object(serde_json::json!(engine)))
                 .await?
         }
         Command::Completions { shell } => {

@@ -6,9 +6,9 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use wharfd_cli::quoted;
+use wharfd_client::daemon::StartedBy;
 use wharfd_config::{Config, ConfigFile, Environment, Home, Overrides, Transport};
 use wharfd_host::Table;
-use wharfd_server::daemon::Starter;
 use wharfd_server::{Next, Serving};
 
 use crate::args::Serve;
@@ -35,7 +35,7 @@ pub async fn run(flags: Serve) -> Result<()> {
         kube_namespace: flags.kube_namespace,
     };
     let config = Config::resolve(file, overrides, &environment)?;
-    let started_by = if flags.detached { Starter::Bridge } else { Starter::Hand };
+    let started_by = if flags.detached { StartedBy::Client } else { StartedBy::User };
     let table = Table::new(wharfd_host::tools());
     if flags.check {
         return wharfd_server::check(config, &table);

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
+use wharfd_client::{Absent, Remote};
 use wharfd_host::Code;
-use wharfd_server::{Absent, Remote};
 
 use crate::Exit;
 use crate::print::items;

@@ -3,9 +3,9 @@
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use serde_json::{Value, json};
+use wharfd_client::daemon::{self, StartedBy, State};
 use wharfd_config::{ConfigFile, Environment, Home};
 use wharfd_host::Code;
-use wharfd_server::daemon::{self, Starter, State};
 
 use crate::print::{self, quoted};
 use crate::{Exit, WhichHost};
@@ -166,7 +166,7 @@ fn over_http(client: Client, host: &WhichHost) -> Result<Value> {
         (None, Some(port), _) => format!("http://127.0.0.1:{port}"),
         (None, None, home) => match daemon::state(&home)? {
             // One that a client started has another port each time.
-            State::Ready(daemon) if daemon.started_by == Starter::Hand => daemon.url,
+            State::Ready(daemon) if daemon.started_by == StartedBy::User => daemon.url,
             _ => format!(
                 "http://127.0.0.1:{}",
                 ConfigFile::load(&home, None, &Environment::current())?.port

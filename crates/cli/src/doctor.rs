@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use serde_json::json;
+use wharfd_client::daemon::{self, StartedBy, State};
+use wharfd_client::{Absent, Remote, Target};
 use wharfd_config::{ConfigFile, Environment, Home};
 use wharfd_host::{Finding, check_sandbox, diagnose_alone, model_variables};
-use wharfd_server::daemon::{self, Starter, State};
-use wharfd_server::{Absent, Remote, Target};
 
 use crate::Exit;
 use crate::print::{self, DIM, GREEN, RED, YELLOW, paint, plain};
@@ -66,7 +66,7 @@ async fn examine(home: &Home, remote: &Remote) -> Result<Vec<Finding>> {
         State::Changing => {
             Finding::warning("host", "starting or stopping", "Try again in a moment.")
         }
-        State::Died(daemon) if daemon.started_by == Starter::Hand => Finding::failure(
+        State::Died(daemon) if daemon.started_by == StartedBy::User => Finding::failure(
             "host",
             "it was started by hand, and has died or left turns to finish",
             "Run `wharf serve` again, or `wharf stop` to let clients start one.",

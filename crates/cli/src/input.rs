@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::FileType;
 use tokio::sync::mpsc;
+use wharfd_agent::LONGEST_MESSAGE;
 use wharfd_host::{Code, Error};
-use wharfd_server::LONGEST_MESSAGE;
 
 use crate::print;
 

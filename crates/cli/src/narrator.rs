@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 
 use serde_json::{Value, json};
+use wharfd_client::{Beat, headline};
 use wharfd_host::Error;
-use wharfd_server::{Beat, headline};
 use wharfd_store::Approval;
 
 use crate::print::{self, BOLD, CYAN, DIM, RED, YELLOW, items, paint, plain};

@@ -4,8 +4,8 @@ use std::process::{Command, Stdio};
 
 use anyhow::Result;
 use serde_json::json;
+use wharfd_client::Remote;
 use wharfd_host::Home;
-use wharfd_server::Remote;
 
 use crate::{Exit, print};
 

@@ -1,10 +1,10 @@
 //! `wharf restart` and `wharf stop`, for the host on this machine. Its sessions outlive both.
 
 use anyhow::{Result, bail};
+use wharfd_client::daemon::{self, StartedBy, State};
+use wharfd_client::{Remote, Target};
 use wharfd_config::{Config, ConfigFile, Environment, Overrides};
 use wharfd_host::Table;
-use wharfd_server::daemon::{self, Starter, State};
-use wharfd_server::{Remote, Target};
 
 use crate::which_host::local_home;
 use crate::{Exit, print};
@@ -21,7 +21,7 @@ pub async fn restart() -> Result<Exit> {
     // The host keeps its flags and variables, unless a client started it and this shell names a model.
     let names_model = std::env::var_os("WHARF_MODEL").is_some();
     match running {
-        Some(daemon) if daemon.started_by == Starter::Hand || !names_model => {
+        Some(daemon) if daemon.started_by == StartedBy::User || !names_model => {
             daemon::restart(&home).await?;
             if names_model {
                 print::hint(

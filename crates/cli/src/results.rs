@@ -3,7 +3,8 @@
 use std::io;
 
 use serde_json::{Value, json};
-use wharfd_server::{headline, object};
+use wharfd_client::headline;
+use wharfd_server::object;
 
 use crate::print::{self, DIM, GREEN, RED, YELLOW, items, paint, text};
 

@@ -4,7 +4,8 @@ use std::io;
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use wharfd_server::{Beat, Follower, Remote, object};
+use wharfd_client::{Beat, Follower, Remote};
+use wharfd_server::object;
 
 use crate::attach::attach;
 use crate::input::read_text;

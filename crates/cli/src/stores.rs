@@ -6,9 +6,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
+use wharfd_client::daemon::{self, State};
 use wharfd_config::{ConfigFile, Environment, Home};
 use wharfd_host::{Code, Principal};
-use wharfd_server::daemon::{self, State};
 use wharfd_store::{
     CredentialKind, Filter, Imported, ListPosition, Opened, SessionId, Store, Whose,
 };
@@ -42,7 +42,7 @@ impl WhichStore {
     /// For the home's own files it takes the home's lock, and so fails while a host runs.
     fn open(self) -> Result<(Opened, Option<File>)> {
         let (home, _, url) = self.settings()?;
-        let lock = url.is_none().then(|| daemon::claim(&home)).transpose()?;
+        let lock = url.is_none().then(|| daemon::lock(&home)).transpose()?;
         Ok((wharfd_host::open_store(&home, url.as_deref())?, lock))
     }
 }

@@ -6,8 +6,8 @@ use std::io::{self, IsTerminal, Write};
 use anyhow::Result;
 use serde_json::{Value, json};
 use tokio::signal::unix::{Signal, SignalKind, signal};
+use wharfd_client::{Beat, Follower, Remote, entry_of};
 use wharfd_host::Code;
-use wharfd_server::{Beat, Follower, Remote, entry_of};
 use wharfd_store::Approval;
 
 use crate::Exit;

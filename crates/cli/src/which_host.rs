@@ -3,8 +3,8 @@
 use anyhow::Result;
 use clap::Args;
 use url::Url;
+use wharfd_client::{Remote, Target};
 use wharfd_host::{Code, Home};
-use wharfd_server::{Remote, Target};
 
 #[derive(Args)]
 pub struct WhichHost {

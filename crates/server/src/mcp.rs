@@ -18,17 +18,17 @@ use wharfd_host::{Code, Error, Object, Output, Principal, Progress, Result};
 
 pub(crate) use self::approvals::FormDelivery;
 pub(crate) use self::calls::{ClientFeatures, progress_notifications, respond};
-pub use self::factory::Factory;
-pub(crate) use self::factory::{Local, Mode};
+pub(crate) use self::factory::Local;
+pub use self::factory::{Factory, Mode};
 pub(crate) use self::handler::Caller;
-pub(crate) use self::handler::Handler;
-pub(crate) use self::resources::transcript_uri;
+pub use self::handler::Handler;
+pub use self::resources::transcript_uri;
 
 /// Marks a request whose client reads no stream, and so cannot be asked anything on one.
 #[derive(Clone)]
 pub(crate) struct JsonOnly;
 
-pub(crate) trait Backend: Send + Sync + 'static {
+pub trait Backend: Send + Sync + 'static {
     /// Those that the principal may call.
     fn tools(
         &self,
@@ -73,7 +73,7 @@ fn protocol_error(error: Error) -> ErrorData {
 }
 
 /// Most of a message is a file's text, which `sonic_rs` escapes several times as fast as `serde_json`.
-pub(crate) fn encode(message: &ServerJsonRpcMessage) -> Vec<u8> {
+pub fn encode(message: &ServerJsonRpcMessage) -> Vec<u8> {
     sonic_rs::to_vec(message).expect("it is made of JSON")
 }
 

@@ -13,11 +13,12 @@ use tokio::process::Command;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
+use wharfd_client::daemon::{self, Daemon, StartedBy};
+use wharfd_client::token;
 use wharfd_host::{Cluster, Config, Home, Host, Table};
 
 use crate::auth::{Authenticator, Oidc};
-use crate::daemon::{self, Daemon, Starter};
-use crate::{Factory, VERSION, http, token};
+use crate::{Factory, VERSION, http};
 
 /// After the drain, how long the last replies get to leave.
 const LAST_REPLIES: Duration = Duration::from_millis(500);
@@ -55,7 +56,7 @@ pub async fn serve(
     config: Config,
     table: Table,
     cluster: Option<Arc<dyn Cluster>>,
-    started_by: Starter,
+    started_by: StartedBy,
 ) -> Result<Serving> {
     let kinds = [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()];
     let signals = [signal(kinds[0])?, signal(kinds[1])?, signal(kinds[2])?];
@@ -63,8 +64,8 @@ pub async fn serve(
     // With a handler in place, a limit on file size fails the write and not the process.
     drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
     raise_open_files();
-    let lock = daemon::claim(&home)?;
-    let token = token::read_or_make(&home)?;
+    let lock = daemon::lock(&home)?;
+    let token = token::read_or_create(&home, wharfd_store::random_secret)?;
     let host = Host::open(home.clone(), config, table, cluster)?;
     let factory = Factory::new(host.clone()).map_err(|fault| anyhow!(fault))?;
     let origin_check = http::OriginCheck::new(&host.config)?;
@@ -73,14 +74,14 @@ pub async fn serve(
     let wanted = SocketAddr::new(host.config.bind, host.config.port);
     // A host that clients start takes its last port if it can, so that an open dashboard finds it.
     let last_port =
-        std::fs::read_to_string(home.join("port")).ok().filter(|_| started_by == Starter::Bridge);
+        std::fs::read_to_string(home.join("port")).ok().filter(|_| started_by == StartedBy::Client);
     let again =
         last_port.and_then(|port| listen(SocketAddr::new(wanted.ip(), port.parse().ok()?)).ok());
     let listener = again.map_or_else(|| listen(wanted), Ok).map_err(|error| {
         anyhow!("cannot listen on {wanted}: {error}. Choose another --port (0 picks one) or --bind")
     })?;
     let port = listener.local_addr()?.port();
-    if started_by == Starter::Bridge {
+    if started_by == StartedBy::Client {
         let _ = std::fs::write(home.join("port"), port.to_string());
     }
     host.start().await?;
@@ -138,12 +139,12 @@ impl Serving {
             () = restart => Next::Restart,
         };
         tracing::info!("draining");
-        daemon::withdraw(&self.home);
+        daemon::unpublish(&self.home);
         self.closing.cancel();
         let has_turns = self.host.drain().await;
         let _ = tokio::time::timeout(LAST_REPLIES, self.server).await;
         // Those turns need this host's settings, so no client may start another in its place.
-        if has_turns && next == Next::Exit && self.daemon.started_by == Starter::Hand {
+        if has_turns && next == Next::Exit && self.daemon.started_by == StartedBy::User {
             let _ = daemon::publish(&self.home, &self.daemon);
         }
         next

@@ -4,11 +4,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use wharfd_client::daemon::StartedBy;
 use wharfd_host::{
     Access, Call, Config, Home, Host, Principal, Result, Table, Tool, ToolOutput, tools,
 };
 use wharfd_server::Factory;
-use wharfd_server::daemon::Starter;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 struct Nothing {}
@@ -85,7 +85,7 @@ async fn an_invalid_table_stops_the_host_before_it_binds() {
         config.port = taken.local_addr().unwrap().port();
         let home = Home::at(folder.path()).unwrap();
         let error =
-            wharfd_server::serve(home, config, table, None, Starter::Hand).await.err().unwrap();
+            wharfd_server::serve(home, config, table, None, StartedBy::User).await.err().unwrap();
         assert!(error.to_string().contains(fix), "{error}");
     }
 }

@@ -52,7 +52,7 @@ pub(super) async fn call_and_ask<B: Backend>(
             Some((turn, request.input_responses.unwrap_or_default()))
         }
         None => {
-            output = Some(caller.call(&request.name, arguments).await?);
+            output = Some(caller.call_json(&request.name, arguments).await?);
             None
         }
     };
@@ -180,7 +180,7 @@ pub(super) async fn answer<B: Backend>(
             "session_id": turn.session, "approval_id": id, "allow": allow, "remember": remember,
             "wait_seconds": wait_seconds,
         });
-        match caller.call("session_approve", arguments).await {
+        match caller.call_json("session_approve", arguments).await {
             // Someone else decided first.
             Err(error) if error.code == Code::NotFound => {}
             approved => return approved,

@@ -29,7 +29,7 @@ pub struct Factory(Arc<Local>);
 
 /// How long a handler lives, and how it knows who is calling.
 #[derive(Clone)]
-pub(crate) enum Mode {
+pub enum Mode {
     /// For one HTTP request, which names its principal.
     Stateless,
     /// For one transport session, whose requests each name their principal.

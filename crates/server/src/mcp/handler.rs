@@ -9,6 +9,7 @@ use rmcp::service::{RequestContext, SubscriptionContext};
 use rmcp::{RoleServer, ServerHandler};
 use serde_json::Value;
 use tracing::{Instrument, Span};
+use wharfd_client::Client;
 use wharfd_host::{INSTRUCTIONS, Output, Principal, Progress};
 
 use super::approvals::FormDelivery;
@@ -21,7 +22,7 @@ type Context = RequestContext<RoleServer>;
 type Result<T> = std::result::Result<T, ErrorData>;
 
 /// Holds nothing of any session, so it is cheap to make and safe to lose.
-pub(crate) struct Handler<B> {
+pub struct Handler<B> {
     pub(super) backend: Arc<B>,
     mode: Mode,
     subscriptions: Subscriptions,
@@ -35,8 +36,18 @@ pub(crate) struct Caller<'a, B> {
 }
 
 impl<B: Backend> Caller<'_, B> {
-    pub async fn call(&self, tool: &str, arguments: Value) -> wharfd_host::Result<Output> {
-        self.backend.call(&self.principal, tool, object(arguments), self.progress.clone()).await
+    pub async fn call_json(&self, tool: &str, arguments: Value) -> wharfd_host::Result<Output> {
+        self.call_tool(tool, object(arguments)).await
+    }
+}
+
+impl<B: Backend> Client for Caller<'_, B> {
+    async fn call_tool(
+        &self,
+        tool: &str,
+        arguments: wharfd_protocol::Object,
+    ) -> wharfd_protocol::Result<Output> {
+        self.backend.call(&self.principal, tool, arguments, self.progress.clone()).await
     }
 }
 

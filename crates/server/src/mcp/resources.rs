@@ -27,7 +27,7 @@ const MARKDOWN: &str = "text/markdown";
 /// On one connection. Each keeps its session in memory.
 const MOST_SUBSCRIPTIONS: usize = 1000;
 
-pub(crate) fn transcript_uri(session: &str) -> String {
+pub fn transcript_uri(session: &str) -> String {
     format!("wharf://sessions/{session}/transcript")
 }
 
@@ -66,7 +66,7 @@ pub(super) async fn list<B: Backend>(
     // The sessions are listed even while the cluster does not answer.
     let templates =
         if cursor.is_none() { pod_templates(caller).await.unwrap_or_default() } else { Vec::new() };
-    let page = caller.call("session_list", json!({"cursor": cursor})).await?.structured;
+    let page = caller.call_json("session_list", json!({"cursor": cursor})).await?.structured;
     let resources = page["sessions"].as_array().into_iter().flatten().map(|session| {
         let field = |name: &str| session[name].as_str().unwrap_or_default();
         Resource::new(transcript_uri(field("session_id")), field("name"))
@@ -80,7 +80,7 @@ pub(super) async fn list<B: Backend>(
 }
 
 async fn pod_templates<B: Backend>(caller: &Caller<'_, B>) -> wharfd_host::Result<Vec<Resource>> {
-    let listed = caller.call("host_templates", json!({})).await?.structured;
+    let listed = caller.call_json("host_templates", json!({})).await?.structured;
     let templates = listed["templates"].as_array().into_iter().flatten().map(|template| {
         let [name, description] =
             ["name", "description"].map(|field| template[field].as_str().unwrap_or_default());

@@ -31,7 +31,7 @@ impl TurnRef {
     pub async fn report<B: Backend>(&self, caller: &Caller<'_, B>, wait: &Value) -> Result<Output> {
         let arguments =
             json!({"session_id": self.session, "turn_id": self.turn, "wait_seconds": wait});
-        caller.call("session_wait", arguments).await
+        caller.call_json("session_wait", arguments).await
     }
 }
 
@@ -73,13 +73,14 @@ pub(super) async fn start<B: Backend>(
     }
     // A client that cannot be asked would poll for ever on a turn that waits for approval.
     if features.forms.is_none() {
-        let status = caller.call("session_status", json!({"session_id": arguments["session_id"]}));
+        let status =
+            caller.call_json("session_status", json!({"session_id": arguments["session_id"]}));
         if !status.await.is_ok_and(|status| status.structured["approval"] != "ask") {
             return Ok(None);
         }
     }
     arguments["wait_seconds"] = 0.into();
-    let report = caller.call("session_prompt", arguments).await?.structured;
+    let report = caller.call_json("session_prompt", arguments).await?.structured;
     Ok(Some(CreateTaskResult::new(task(&report)).into()))
 }
 
@@ -116,5 +117,8 @@ pub(super) async fn update<B: Backend>(
 
 pub(super) async fn cancel<B: Backend>(caller: &Caller<'_, B>, id: &str) -> Result<()> {
     let TurnRef { session, turn } = id.parse()?;
-    caller.call("session_cancel", json!({"session_id": session, "turn_id": turn})).await.map(drop)
+    caller
+        .call_json("session_cancel", json!({"session_id": session, "turn_id": turn}))
+        .await
+        .map(drop)
 }

@@ -9,10 +9,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use reqwest::Url;
-use wharfd_agent::Secret;
-use wharfd_host::Home;
+use wharfd_config::{Home, Secret};
 
-use crate::daemon::{self, Daemon, POLL, Starter, State};
+use crate::daemon::{self, Daemon, POLL, StartedBy, State};
 use crate::token;
 
 /// Time for one host to drain and the next to rebuild its index, yet less than a client's patience.
@@ -86,7 +85,7 @@ async fn find(home: &Home, program: &PathBuf, absent: Absent) -> Result<Daemon> 
             State::Ready(daemon) => return Ok(daemon),
             State::Changing => {}
             // A replacement would lack the flags and variables that its owner gave it.
-            State::Died(daemon) if daemon.started_by == Starter::Hand => bail!(
+            State::Died(daemon) if daemon.started_by == StartedBy::User => bail!(
                 "The host at {} was started by hand and has died, or stopped with turns to finish. \
                  Start it again with `wharf serve`, or run `wharf stop` to let clients start one.",
                 daemon.url

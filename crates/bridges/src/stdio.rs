@@ -9,8 +9,7 @@ use rmcp::model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage};
 use serde::Deserialize;
 use tokio::io::AsyncWriteExt;
 use tokio::task::JoinHandle;
-
-use crate::mcp::encode;
+use wharfd_server::encode;
 
 type Transport = (Sender<ServerJsonRpcMessage>, BoxStream<'static, ClientJsonRpcMessage>);
 

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use wharfd_host::{Code, Object, Result, remark};
-use wharfd_store::{Approval, Entry, Event, Part, StopReason, ToolOutcome, TurnId};
+use wharfd_protocol::{
+    Approval, Code, Entry, Event, Object, Part, Result, StopReason, ToolOutcome, TurnId, remark,
+};
 
 use crate::{Absent, Remote, object};
 

@@ -12,10 +12,15 @@ use reqwest::header::{ACCEPT, CONTENT_TYPE};
 use reqwest::{RequestBuilder, Response, StatusCode};
 use serde_json::{Value, json};
 use sse_stream::SseStream;
-use wharfd_host::{Code, Error, Home, Image, Object, Output, Progress, Result};
+use tokio::sync::watch;
+use url::Url;
+use wharfd_config::Home;
+use wharfd_protocol::{Code, Error, Image, Object, Output, Result};
 
 pub use self::locate::{Absent, Target};
-use crate::VERSION;
+use crate::{Client, VERSION};
+
+type Progress = watch::Sender<String>;
 
 const REVISION: &str = "2026-07-28";
 /// A host that refuses the connection has not had the call, and may just have been replaced.
@@ -31,9 +36,9 @@ pub struct Remote {
 impl Remote {
     pub fn new(target: Target) -> anyhow::Result<Self> {
         let http = match &target {
-            Target::Url(url) => wharfd_agent::http_client(url),
+            Target::Url(url) => http_client(url),
             // The host of a home is on this machine, whatever its port turns out to be.
-            _ => wharfd_agent::http_client(&"http://localhost".parse()?),
+            _ => http_client(&"http://localhost".parse()?),
         };
         Ok(Self { target, http: http.build()?, absent: Absent::Start })
     }
@@ -49,7 +54,7 @@ impl Remote {
 
     /// A tool's structured result.
     pub async fn ask(&self, tool: &str, arguments: Value) -> Result<Value> {
-        Ok(self.call(tool, crate::object(arguments), None).await?.structured)
+        Ok(self.call_with_progress(tool, crate::object(arguments), None).await?.structured)
     }
 
     /// The host's URL, without a path.
@@ -57,7 +62,7 @@ impl Remote {
         Ok(self.target.locate(self.absent).await?.0)
     }
 
-    pub async fn call(
+    pub async fn call_with_progress(
         &self,
         tool: &str,
         mut arguments: Object,
@@ -96,7 +101,7 @@ impl Remote {
         text.parse().ok().filter(|_| status.is_success()).ok_or_else(|| refusal(status, &text))
     }
 
-    pub(crate) async fn request(
+    pub async fn request(
         &self,
         method: &str,
         mut params: Value,
@@ -131,7 +136,7 @@ impl Remote {
     }
 
     /// Sends a request once, and returns the messages that answer it.
-    pub(crate) async fn send(
+    pub async fn send(
         &self,
         method: &str,
         mut params: Value,
@@ -184,6 +189,29 @@ impl Remote {
                 }
             }
         }
+    }
+}
+
+impl Client for Remote {
+    async fn call_tool(&self, tool: &str, arguments: Object) -> Result<Output> {
+        self.call_with_progress(tool, arguments, None).await
+    }
+}
+
+fn http_client(url: &Url) -> reqwest::ClientBuilder {
+    let builder = reqwest::Client::builder()
+        .connect_timeout(std::time::Duration::from_secs(15))
+        .user_agent(format!("wharf/{VERSION}"))
+        .redirect(reqwest::redirect::Policy::none());
+    let builder = if url.scheme() == "https" { builder } else { builder.tls_certs_only([]) };
+    if is_loopback(url) { builder.no_proxy() } else { builder }
+}
+
+fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']', '.']);
+    match host.parse::<std::net::IpAddr>() {
+        Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
+        Err(_) => host == "localhost" || host.ends_with(".localhost"),
     }
 }
 

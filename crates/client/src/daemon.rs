@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use rustix::fs::FlockOperation;
 use rustix::process::{Flock, FlockType, Pid, Signal};
 use serde::{Deserialize, Serialize};
-use wharfd_host::Home;
+use wharfd_config::Home;
 
 const LOCK: &str = "host.lock";
 const RECORD: &str = "daemon.json";
@@ -28,7 +28,7 @@ pub struct Daemon {
     pub port: u16,
     pub pid: u32,
     pub version: String,
-    pub started_by: Starter,
+    pub started_by: StartedBy,
     /// The config file, if it is not the home's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub config: Option<PathBuf>,
@@ -41,11 +41,11 @@ pub struct Daemon {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Starter {
-    Bridge,
-    #[serde(other)]
-    Hand,
+pub enum StartedBy {
+    #[serde(rename = "bridge")]
+    Client,
+    #[serde(rename = "hand", other)]
+    User,
 }
 
 pub enum State {
@@ -78,7 +78,7 @@ pub async fn stop(home: &Home) -> Result<bool> {
         tokio::time::sleep(POLL).await;
     }
     if let State::Died(_) = state(home)? {
-        withdraw(home);
+        unpublish(home);
     }
     Ok(pid.is_some())
 }
@@ -145,7 +145,7 @@ fn holder(home: &Home) -> io::Result<Option<Flock>> {
 
 /// Takes the home for this process. A POSIX lock, because children do not inherit one and others
 /// can ask who holds it without taking it.
-pub fn claim(home: &Home) -> Result<File> {
+pub fn lock(home: &Home) -> Result<File> {
     let path = home.join(LOCK);
     let file = OpenOptions::new().create(true).append(true).open(&path);
     let file = file.with_context(|| format!("cannot open {}", path.display()))?;
@@ -165,11 +165,11 @@ pub fn claim(home: &Home) -> Result<File> {
     }
 }
 
-pub(crate) fn publish(home: &Home, daemon: &Daemon) -> io::Result<()> {
+pub fn publish(home: &Home, daemon: &Daemon) -> io::Result<()> {
     write_whole(home, RECORD, &serde_json::to_string(daemon)?)
 }
 
-pub(crate) fn refuse_restart(home: &Home, why: &str) -> io::Result<()> {
+pub fn refuse_restart(home: &Home, why: &str) -> io::Result<()> {
     write_whole(home, REFUSAL, why)
 }
 
@@ -179,7 +179,7 @@ fn write_whole(home: &Home, name: &str, line: &str) -> io::Result<()> {
     Ok(file.persist(home.join(name)).map(drop)?)
 }
 
-pub(crate) fn withdraw(home: &Home) {
+pub fn unpublish(home: &Home) {
     let _ = std::fs::remove_file(home.join(RECORD));
 }
 

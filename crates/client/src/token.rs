@@ -3,8 +3,7 @@
 use std::io::{self, Write};
 
 use anyhow::{Context, Result, ensure};
-use wharfd_agent::Secret;
-use wharfd_host::Home;
+use wharfd_config::{Home, Secret};
 
 pub(crate) fn from_env() -> Result<Option<Secret>> {
     let text = std::env::var("WHARF_TOKEN").ok().filter(|text| !text.trim().is_empty());
@@ -23,17 +22,17 @@ pub(crate) fn read(home: &Home) -> Result<Secret> {
 }
 
 /// Like `read`, but makes the home's token if it is needed and missing.
-pub(crate) fn read_or_make(home: &Home) -> Result<Secret> {
+pub fn read_or_create(home: &Home, random_secret: fn() -> String) -> Result<Secret> {
     if from_env()?.is_none() && !home.join("token").exists() {
-        make(home).context("cannot write the token")?;
+        make(home, &random_secret()).context("cannot write the token")?;
     }
     read(home)
 }
 
-fn make(home: &Home) -> io::Result<()> {
+fn make(home: &Home, secret: &str) -> io::Result<()> {
     // Made with mode 0600.
     let mut file = tempfile::NamedTempFile::new_in(home.path())?;
-    writeln!(file, "wharf_{}", wharfd_store::random_secret())?;
+    writeln!(file, "wharf_{secret}")?;
     file.as_file().sync_all()?;
     Ok(file.persist(home.join("token")).map(drop)?)
 }

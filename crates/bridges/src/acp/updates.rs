@@ -4,11 +4,10 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
-use wharfd_host::Object;
-use wharfd_store::ToolOutcome;
+use wharfd_client::{Beat, headline};
+use wharfd_protocol::{Object, ToolOutcome};
 
 use super::items;
-use crate::{Beat, headline};
 
 pub(super) struct Updates {
     workspace: PathBuf,

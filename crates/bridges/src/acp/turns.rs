@@ -6,13 +6,12 @@ use agent_client_protocol::UntypedMessage;
 use futures::FutureExt;
 use futures::future::{BoxFuture, FusedFuture, OptionFuture};
 use serde_json::{Value, json};
-use wharfd_host::{Code, Result};
-use wharfd_store::{Approval, StopReason};
+use wharfd_client::{Beat, Follower, entry_of};
+use wharfd_protocol::{Approval, Code, Result, StopReason};
 
 use super::inbox::Inbox;
 use super::updates::{Before, Updates};
 use super::{Editor, items};
-use crate::{Beat, Follower, entry_of};
 
 /// A file with more pages is not shown as one side of a diff.
 const MOST_PAGES: usize = 32;

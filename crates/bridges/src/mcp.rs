@@ -9,10 +9,11 @@ use rmcp::ServiceExt;
 use rmcp::model::Tool;
 use rmcp::service::ServerInitializeError;
 use serde_json::{Value, json};
-use wharfd_host::{Code, Object, Output, Principal, Progress, Result};
-
-use crate::mcp::{Backend, Handler, Mode, object, transcript_uri};
-use crate::{Absent, Remote};
+use wharfd_client::{Absent, Client, Remote};
+use wharfd_host::{Principal, Progress};
+use wharfd_protocol::tools::SessionStatus;
+use wharfd_protocol::{Code, Object, Output, Result};
+use wharfd_server::{Backend, Handler, Mode, transcript_uri};
 
 const LAST_REPLIES: Duration = Duration::from_secs(1);
 /// The host sends its own. These cover the time in which one starts.
@@ -56,13 +57,13 @@ impl Backend for Bridge {
         progress: Option<Progress>,
     ) -> Result<Output> {
         let Some(default) = &self.default_session else {
-            return self.remote.call(tool, arguments, progress).await;
+            return self.remote.call_with_progress(tool, arguments, progress).await;
         };
         // The host knows which tools take a session, and a call that lacks one has done nothing.
-        match self.remote.call(tool, arguments.clone(), progress.clone()).await {
+        match self.remote.call_with_progress(tool, arguments.clone(), progress.clone()).await {
             Err(error) if error.code == Code::SessionRequired => {
                 arguments.insert("session_id".into(), default.as_str().into());
-                self.remote.call(tool, arguments, progress).await
+                self.remote.call_with_progress(tool, arguments, progress).await
             }
             outcome => outcome,
         }
@@ -75,7 +76,7 @@ impl Backend for Bridge {
     }
 
     async fn changes(&self, _: &Principal, session: &str) -> Result<BoxStream<'static, ()>> {
-        self.remote.call("session_status", object(json!({"session_id": session})), None).await?;
+        self.remote.call_raw(Some(session), SessionStatus {}).await?;
         let params = json!({"notifications": {"resourceSubscriptions": [transcript_uri(session)]}});
         let remote = self.remote.clone();
         let pauses = stream::iter([Duration::ZERO]).chain(stream::repeat(RESUBSCRIBE));

@@ -11,11 +11,12 @@ use agent_client_protocol::{
     on_receive_request,
 };
 use serde_json::{Value, json};
-use wharfd_host::{Object, Result};
+use wharfd_client::{Beat, Follower, Remote};
+use wharfd_protocol::{Object, Result};
 
 use self::inbox::{Inbox, Post};
 use self::updates::Updates;
-use crate::{Beat, Follower, Remote, VERSION};
+use crate::VERSION;
 
 /// Serves until stdin ends; turns go on. `defaults` are arguments for each `session_new`.
 pub async fn acp(remote: Remote, defaults: Object) -> anyhow::Result<()> {
