@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use wharfd_cli::{
-    Connect, Engine, Export, Import, SessionCommand, TokenCommand, WhichHost, WhichStore,
+    AgentArgs, Connect, Export, HostArgs, Import, SessionCommand, StoreArgs, TokenCommand,
 };
 use wharfd_config::{McpMode, Transport, setting};
 
@@ -24,7 +24,7 @@ pub struct Caller {
     #[arg(long)]
     pub json: bool,
     #[command(flatten)]
-    pub host: WhichHost,
+    pub host: HostArgs,
 }
 
 /// Adds `Caller`'s flags to each command that calls a host, so that none needs a field for them.
@@ -70,25 +70,25 @@ pub enum Command {
         #[arg(long, value_name = "NAME")]
         session: Option<String>,
         #[command(flatten)]
-        host: WhichHost,
+        host: HostArgs,
     },
     /// Speak the Agent Client Protocol on stdio, for an editor.
     Acp {
         #[command(flatten)]
-        engine: Engine,
+        agent: AgentArgs,
         #[command(flatten)]
-        host: WhichHost,
+        host: HostArgs,
     },
     /// Print the set-up for an MCP client or an editor.
     Connect(Connect),
     /// Open the dashboard, signed in.
     Open,
-    /// Make, list and revoke tokens for other principals.
+    /// Create, list and revoke tokens for other principals.
     Token {
         #[command(subcommand)]
         command: TokenCommand,
         #[command(flatten)]
-        store: WhichStore,
+        store: StoreArgs,
     },
     /// Write sessions to stdout as JSON lines, to move them to another store.
     Export(Export),
@@ -134,7 +134,7 @@ pub struct Serve {
     #[arg(long, env = "WHARF_KUBE_NAMESPACE", value_name = "NS")]
     pub kube_namespace: Option<String>,
     #[command(flatten)]
-    pub store: WhichStore,
+    pub store: StoreArgs,
     /// The config file [default: config.toml in WHARF_HOME]
     #[arg(long, env = "WHARF_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
@@ -149,4 +149,30 @@ pub struct Serve {
 fn address(text: &str) -> Result<IpAddr, &'static str> {
     let text = if text == "localhost" { "127.0.0.1" } else { text };
     text.parse().map_err(|_| "give an IP address such as 127.0.0.1; the port goes in --port")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_command_line_is_well_formed() {
+        definition().debug_assert();
+    }
+
+    #[test]
+    fn only_commands_that_print_a_hosts_results_get_the_caller_flags() {
+        for (command, expected) in
+            [("ls", true), ("doctor", true), ("open", true), ("mcp", false), ("stop", false)]
+        {
+            let parsed = definition().try_get_matches_from(["wharf", command, "--json"]);
+            assert_eq!(parsed.is_ok(), expected, "{command}");
+        }
+    }
+
+    #[test]
+    fn a_bind_address_is_an_ip_address_or_localhost() {
+        assert_eq!(address("localhost"), Ok([127, 0, 0, 1].into()));
+        assert!(address("::1").is_ok() && address("127.0.0.1:80").is_err());
+    }
 }

@@ -48,20 +48,20 @@ fn start(command: Command, caller: Option<Caller>) -> Result<Exit> {
 async fn run(command: Command, caller: Option<Caller>) -> Result<Exit> {
     let caller = || {
         let Caller { json, host } = caller.context("this command calls no host")?;
-        anyhow::Ok((host.remote()?, json))
+        anyhow::Ok((host.client()?, json))
     };
     match command {
         Command::Session(command) => {
-            let (remote, json) = caller()?;
-            return wharfd_cli::run(command, remote, json).await;
+            let (host, json) = caller()?;
+            return wharfd_cli::run(command, host, json).await;
         }
         Command::Doctor => {
-            let (remote, json) = caller()?;
-            return wharfd_cli::doctor(remote, json).await;
+            let (host, json) = caller()?;
+            return wharfd_cli::doctor(host, json).await;
         }
         Command::Open => {
-            let (remote, json) = caller()?;
-            return wharfd_cli::open(remote, json).await;
+            let (host, json) = caller()?;
+            return wharfd_cli::open(host, json).await;
         }
         Command::Token { command, store } => return wharfd_cli::token(command, store),
         Command::Export(export) => return wharfd_cli::export(export),
@@ -70,10 +70,11 @@ async fn run(command: Command, caller: Option<Caller>) -> Result<Exit> {
         Command::Restart => return wharfd_cli::restart().await,
         Command::Stop => return wharfd_cli::stop().await,
         Command::Serve(flags) => serve::run(flags).await?,
-        Command::Mcp { session, host } => wharfd_bridges::bridge(host.remote()?, session).await?,
-        Command::Acp { engine, host } => {
-            wharfd_bridges::acp(host.remote()?, wharfd_server::object(serde_json::json!(engine)))
-                .await?
+        Command::Mcp { session, host } => {
+            wharfd_bridges::serve_mcp(host.client()?, session).await?
+        }
+        Command::Acp { agent, host } => {
+            wharfd_bridges::serve_acp(host.client()?, agent.into()).await?
         }
         Command::Completions { shell } => {
             let mut script = Vec::new();

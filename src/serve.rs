@@ -5,7 +5,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use wharfd_cli::quoted;
+use wharfd_cli::shell_quote;
 use wharfd_client::daemon::StartedBy;
 use wharfd_config::{Config, ConfigFile, Environment, Home, Overrides, Transport};
 use wharfd_host::Table;
@@ -60,7 +60,7 @@ fn greeting(home: &Home, Serving { daemon, host, .. }: &Serving) -> String {
         model.as_deref().unwrap_or("none; set WHARF_MODEL and WHARF_API_KEY for session_prompt");
     let token = match std::env::var_os("WHARF_TOKEN") {
         Some(token) if !token.is_empty() => "$WHARF_TOKEN".into(),
-        _ => format!("$(cat {})", quoted(&home.join("token").to_string_lossy())),
+        _ => format!("$(cat {})", shell_quote(&home.join("token").to_string_lossy())),
     };
     let (url, header) = (&daemon.url, format!("--header \"Authorization: Bearer {token}\""));
     let (path, advice) = match host.config.transport {

@@ -77,7 +77,7 @@ async fn a_person_chats_sees_text_as_it_comes_approves_and_cancels() {
     person.send("talk\n", "half .\\]0;title.a").await;
     let _held = model.hold();
     host.kill().await;
-    person.shows("The host is away").await;
+    person.shows("The host is not responding").await;
     host.revive().await;
     person.shows("resumed").await;
     person.send("\x03", "ended as cancelled").await;

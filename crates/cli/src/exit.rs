@@ -3,10 +3,9 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use wharfd_host::Error;
-use wharfd_store::StopReason;
+use wharfd_protocol::{Code, Error, StopReason};
 
-use crate::print::{self, plain};
+use crate::console::print::{self, sanitize};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
@@ -16,38 +15,24 @@ pub enum Exit {
     NeedsApproval = 3,
     NotFound = 4,
     Conflict = 5,
-    EndedShort = 6,
+    EndedEarly = 6,
     Unavailable = 7,
     NotAllowed = 8,
     Cancelled = 130,
 }
 
 impl Exit {
-    pub(crate) fn of_turn(stop_reason: StopReason) -> Self {
+    pub(crate) fn for_turn(stop_reason: StopReason) -> Self {
         match stop_reason {
             StopReason::EndTurn | StopReason::Running => Self::Done,
             StopReason::NeedsApproval => Self::NeedsApproval,
             StopReason::Cancelled => Self::Cancelled,
-            _ => Self::EndedShort,
+            _ => Self::EndedEarly,
         }
     }
 
-    /// Says what went wrong on stderr, and with `--json` also as the result.
-    pub fn report(error: &anyhow::Error, json: bool) -> Self {
-        // The reader has had enough, as with `wharf log | head`.
-        if error
-            .downcast_ref::<io::Error>()
-            .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
-        {
-            return Self::Done;
-        }
-        let _ =
-            writeln!(io::stderr(), "wharf: {}", plain(&print::in_commands(&format!("{error:#}"))));
-        let Some(error) = error.downcast_ref::<Error>() else { return Self::Failed };
-        if json {
-            let _ = print::json(&error.body());
-        }
-        match error.code.status() {
+    fn for_error(code: Code) -> Self {
+        match code.status() {
             400 | 413 => Self::Invalid,
             401 | 403 | 429 => Self::NotAllowed,
             404 => Self::NotFound,
@@ -56,10 +41,68 @@ impl Exit {
             _ => Self::Failed,
         }
     }
+
+    /// Prints an error to stderr, and with `--json` also prints its body to stdout.
+    pub fn report(error: &anyhow::Error, json: bool) -> Self {
+        // A reader that closes the pipe early, as in `wharf log | head`, is not a failure.
+        let io_error = error.downcast_ref::<io::Error>();
+        if io_error.is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+            return Self::Done;
+        }
+        let message = sanitize(&tools_as_commands(&format!("{error:#}")));
+        let _ = writeln!(io::stderr(), "wharf: {message}");
+        let Some(error) = error.downcast_ref::<Error>() else { return Self::Failed };
+        if json {
+            let _ = print::json(&error.body());
+        }
+        Self::for_error(error.code)
+    }
 }
 
 impl From<Exit> for ExitCode {
     fn from(exit: Exit) -> Self {
         Self::from(exit as u8)
+    }
+}
+
+/// The host's messages suggest tools to call. This replaces each with the command that calls it.
+fn tools_as_commands(message: &str) -> String {
+    let renamed = [("list", "ls"), ("history", "log")];
+    let same_name = [
+        "new", "prompt", "wait", "steer", "cancel", "approve", "diff", "fork", "apply", "close",
+        "status",
+    ]
+    .map(|name| (name, name));
+    renamed.iter().chain(&same_name).fold(message.into(), |message: String, (tool, command)| {
+        message.replace(&format!(" session_{tool}"), &format!(" `wharf {command}`"))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_kind_of_error_has_its_documented_exit_code() {
+        for (code, expected) in [
+            (Code::StorageFailed, 1),
+            (Code::InvalidArgument, 2),
+            (Code::TooLarge, 2),
+            (Code::SessionNotFound, 4),
+            (Code::SessionBusy, 5),
+            (Code::ModelNotConfigured, 7),
+            (Code::Unauthorized, 8),
+            (Code::QuotaExceeded, 8),
+        ] {
+            assert_eq!(Exit::for_error(code) as u8, expected, "{code:?}");
+        }
+    }
+
+    #[test]
+    fn a_message_names_commands_in_place_of_tools() {
+        assert_eq!(
+            tools_as_commands("Give session_id. See session_list or session_wait."),
+            "Give session_id. See `wharf ls` or `wharf wait`."
+        );
     }
 }

@@ -1,33 +1,30 @@
 //! The commands for people. Internal to Wharf: this API is not offered to other programs.
 //!
-//! Those on sessions are clients of the host, and call the same tools as any other. `token`,
-//! `export` and `import` open the store themselves.
+//! | Module | Job |
+//! |---|---|
+//! | `sessions` | The commands on sessions, which call the same tools as any other client |
+//! | `admin` | The commands that set up, check and maintain a host |
+//! | `host_args` | The flags that choose a host |
+//! | `display` | Formats results and a session's events for a person |
+//! | `exit` | Exit codes, and reporting an error |
+//! | `console` | Reads stdin, and writes to stdout and stderr |
+//!
+//! Each module uses only those below it. Start at `sessions.rs`.
 
-mod args;
-mod attach;
-mod connect;
-mod doctor;
+mod admin;
+mod console;
+mod display;
 mod exit;
-mod input;
-mod narrator;
-mod open;
-mod print;
-mod restart;
-mod results;
+mod host_args;
 mod sessions;
-mod stores;
-mod tokens;
-mod turns;
-mod which_host;
 
-pub use args::{Engine, SessionCommand};
-pub use connect::{Connect, connect};
-pub use doctor::doctor;
+pub use admin::connect::{Connect, connect};
+pub use admin::doctor::doctor;
+pub use admin::open::open;
+pub use admin::restart::{restart, stop};
+pub use admin::stores::{Export, Import, StoreArgs, export, import};
+pub use admin::tokens::{TokenCommand, token};
+pub use console::print::shell_quote;
 pub use exit::Exit;
-pub use open::open;
-pub use print::quoted;
-pub use restart::{restart, stop};
-pub use sessions::run;
-pub use stores::{Export, Import, WhichStore, export, import};
-pub use tokens::{TokenCommand, token};
-pub use which_host::WhichHost;
+pub use host_args::HostArgs;
+pub use sessions::{AgentArgs, SessionCommand, run};

@@ -1,143 +1,165 @@
-//! Running a command on sessions. Most are one call, whose result is printed.
+//! The commands on sessions. Most make one call and print its result, and are in this file.
+//!
+//! `args` defines the command line, `turn` has the commands that show a turn, `attach` shows a
+//! terminal, and `pages` joins the pages of a long result.
+
+mod args;
+mod attach;
+mod pages;
+mod turn;
 
 use std::io;
 
 use anyhow::Result;
-use serde_json::{Value, json};
-use wharfd_client::{Beat, Follower, Remote};
-use wharfd_server::object;
+use serde_json::Value;
+use wharfd_client::{Client, Follower, RemoteHost, SessionEvent, parse_result};
+use wharfd_protocol::tools::{
+    HostWhoami, SessionApply, SessionCancel, SessionClose, SessionDiff, SessionFork, SessionList,
+    SessionNew, SessionRewind, SessionShare, SessionStatus, SessionSteer,
+};
+use wharfd_protocol::{Request, WorkspacePath};
 
-use crate::attach::attach;
-use crate::input::read_text;
-use crate::narrator::{Narrator, Telling};
-use crate::print::{self, items};
-use crate::turns::{Companion, Decision};
-use crate::{Exit, SessionCommand, results};
+pub use self::args::{AgentArgs, SessionCommand};
+use self::args::{SessionArg, parse_optional, parse_required};
+use self::turn::{Decision, TurnConsole};
+use crate::console::input::read_text;
+use crate::console::print;
+use crate::display::events::{EventPrinter, Mode};
+use crate::display::results;
+use crate::exit::Exit;
 
-pub async fn run(command: SessionCommand, remote: Remote, json: bool) -> Result<Exit> {
+pub async fn run(command: SessionCommand, host: RemoteHost, json: bool) -> Result<Exit> {
     use SessionCommand::*;
-    let mut arguments = json!(command);
-    let companion = async |session: &str| Companion::new(remote.clone(), session, json).await;
-    let (tool, show): (_, fn(&Value) -> io::Result<()>) = match command {
+    let runner = Runner { host: &host, json };
+    let console = async |session: &str| TurnConsole::new(&host, session, json).await;
+    match command {
+        New(args) => runner.call(None, args.into_request()?, results::opened).await,
+        Ls { include_closed, limit, search } => {
+            let (include_closed, limit) = (Some(include_closed), Some(limit));
+            runner.list(SessionList { include_closed, limit, search, ..Default::default() }).await
+        }
+        Status(session) => runner.call(Some(session), SessionStatus {}, results::status).await,
         Prompt { session, text, detach } => {
             let text = read_text(&text)?;
-            return companion(&session.session_id).await?.prompt(&text, detach).await;
+            let mut console = console(&session.session_id).await?;
+            if detach { console.start_turn(text).await } else { console.run_turn(text).await }
         }
-        Chat { session: Some(session), .. } => return companion(&session).await?.chat().await,
-        Chat { session: None, engine } => {
-            let mut arguments = json!(engine);
-            arguments["cwd"] = ".".into();
-            let opened = remote.ask("session_new", arguments).await?;
-            return companion(&print::text(&opened["session_id"])).await?.chat().await;
+        Chat { session: Some(session), .. } => console(&session).await?.chat().await,
+        Chat { session: None, agent } => {
+            let opened = host.call(SessionNew { cwd: Some(".".into()), ..agent.into() }).await?;
+            console(opened.session_id.as_str()).await?.chat().await
         }
-        Wait(session) => return companion(&session.session_id).await?.wait().await,
+        Wait(session) => console(&session.session_id).await?.wait().await,
+        Steer { session, text } => {
+            let request = SessionSteer { text: read_text(&text)? };
+            runner.call(Some(session), request, results::steered).await
+        }
+        Log { session, follow, last } => runner.log(&session.session_id, follow, last).await,
+        Diff { session, path, turn_id } => {
+            let (turn_id, path) = (parse_optional("turn_id", turn_id)?, path.map(WorkspacePath));
+            let request = SessionDiff { turn_id, path, cursor: None };
+            let result = pages::diff(&host, &session.session_id, request).await?;
+            runner.print::<SessionDiff>(&result, results::diff)
+        }
+        Cancel(session) => {
+            runner.call(Some(session), SessionCancel::default(), results::cancelled).await
+        }
         Approve { session, approval, deny, remember } => {
             let decision = match (deny, remember) {
                 (true, _) => Decision::Deny,
                 (false, true) => Decision::AllowAlways,
                 (false, false) => Decision::Allow,
             };
-            return companion(&session.session_id).await?.approve(approval, decision).await;
+            let mut console = console(&session.session_id).await?;
+            let approval = approval.map(|id| parse_required("approval_id", id)).transpose()?;
+            console.approve(approval, decision).await
         }
-        Log { session, follow, last } => {
-            return log(&remote, &session.session_id, follow, last, json).await;
+        Fork { session, turn_id, name } => {
+            let turn_id = parse_optional("turn_id", turn_id)?;
+            let request = SessionFork { turn_id, name: parse_optional("name", name)? };
+            runner.call(Some(session), request, results::forked).await
         }
-        Attach { session, terminal } => return attach(remote, session.session_id, terminal).await,
-        Ls { .. } => return list(&remote, arguments, json).await,
-        New { cwd, scratch, template, .. } => {
-            arguments["cwd"] = json!(cwd.or((!scratch && template.is_none()).then(|| ".".into())));
-            ("session_new", results::opened)
+        Rewind { session, turn_id } => {
+            let request = SessionRewind { turn_id: parse_required("turn_id", turn_id)? };
+            runner.call(Some(session), request, results::rewound).await
         }
-        Steer { session, text } => {
-            arguments = json!({"session_id": session.session_id, "text": read_text(&text)?});
-            ("session_steer", results::steered)
+        Apply(session) => runner.call(Some(session), SessionApply {}, results::applied).await,
+        Share { session, with, access } => {
+            runner.call(Some(session), SessionShare { with, access }, results::shared).await
         }
-        Status(_) => ("session_status", results::status),
-        Diff { .. } => ("session_diff", results::diff),
-        Cancel(_) => ("session_cancel", results::cancelled),
-        Fork { .. } => ("session_fork", results::opened),
-        Rewind { .. } => ("session_rewind", results::rewound),
-        Apply(_) => ("session_apply", results::applied),
-        Share { .. } => ("session_share", results::shared),
-        Close { .. } => ("session_close", results::closed),
-    };
-    let result = all_pages(&remote, tool, arguments).await?;
-    if json {
-        print::json(&result)?;
-    } else {
-        show(&result)?;
-        results::checkpoint_warnings(&result);
+        Close { session, delete } => {
+            runner.call(Some(session), SessionClose { delete: Some(delete) }, results::closed).await
+        }
+        Attach { session, terminal } => attach::attach(&host, &session.session_id, terminal).await,
     }
-    Ok(Exit::Done)
 }
 
-async fn list(remote: &Remote, arguments: Value, json: bool) -> Result<Exit> {
-    let page = all_pages(remote, "session_list", arguments).await?;
-    if json {
-        print::json(&page)?;
-        return Ok(Exit::Done);
-    }
-    if items(&page["sessions"]).next().is_some() {
-        results::sessions(&page)?;
-    } else if may_call(remote, "session_new").await {
-        print::aside("No sessions. `wharf new` opens one on this folder.");
-    } else {
-        print::aside("No sessions.");
-    }
-    results::unreadable(&page);
-    Ok(Exit::Done)
+struct Runner<'a> {
+    host: &'a RemoteHost,
+    json: bool,
 }
 
-async fn may_call(remote: &Remote, tool: &str) -> bool {
-    let identity = remote.ask("host_whoami", json!({})).await;
-    identity.is_ok_and(|identity| items(&identity["tools"]).any(|name| name == tool))
-}
+impl Runner<'_> {
+    async fn call<R: Request>(
+        &self,
+        session: Option<SessionArg>,
+        request: R,
+        show: fn(&R::Output) -> io::Result<()>,
+    ) -> Result<Exit> {
+        let session = session.as_ref().map(|session| session.session_id.as_str());
+        self.print::<R>(&self.host.call_raw(session, request).await?.structured, show)
+    }
 
-/// One result that holds all the pages, up to any `limit` on sessions.
-async fn all_pages(remote: &Remote, tool: &str, mut arguments: Value) -> Result<Value> {
-    let limit = arguments["limit"].as_u64();
-    let mut whole = object(remote.ask(tool, arguments.clone()).await?);
-    while let Some(cursor) = whole.get("next_cursor").cloned() {
-        if let Some(limit) = limit {
-            let left @ 1.. = limit.saturating_sub(items(&whole["sessions"]).count() as u64) else {
-                break;
-            };
-            arguments["limit"] = left.into();
+    /// `--json` prints the result without parsing it, so that a newer host's fields are kept.
+    fn print<R: Request>(
+        &self,
+        result: &Value,
+        show: fn(&R::Output) -> io::Result<()>,
+    ) -> Result<Exit> {
+        if self.json {
+            print::json(result)?;
+        } else {
+            show(&parse_result::<R>(result)?)?;
         }
-        whole.remove("next_cursor");
-        arguments["cursor"] = cursor;
-        for (name, more) in object(remote.ask(tool, arguments.clone()).await?) {
-            match (whole.get_mut(&name), more) {
-                (Some(Value::String(text)), Value::String(more)) => *text += &more,
-                (Some(Value::Array(items)), Value::Array(more)) if name != "left_out" => {
-                    items.extend(more)
-                }
-                (_, more) => drop(whole.insert(name, more)),
+        Ok(Exit::Done)
+    }
+
+    async fn list(&self, request: SessionList) -> Result<Exit> {
+        let result = pages::sessions(self.host, request).await?;
+        if self.json {
+            print::json(&result)?;
+            return Ok(Exit::Done);
+        }
+        let page = parse_result::<SessionList>(&result)?;
+        if !page.sessions.is_empty() {
+            results::sessions(&page)?;
+        } else if self.may_open_sessions().await {
+            print::note("No sessions. `wharf new` opens one on this folder.");
+        } else {
+            print::note("No sessions.");
+        }
+        results::unreadable(&page.unreadable);
+        Ok(Exit::Done)
+    }
+
+    async fn may_open_sessions(&self) -> bool {
+        let identity = self.host.call(HostWhoami {}).await;
+        identity.is_ok_and(|identity| identity.tools.iter().any(|tool| tool == SessionNew::TOOL))
+    }
+
+    async fn log(&self, session: &str, follow: bool, last: Option<u64>) -> Result<Exit> {
+        let status = self.host.call_in(session, SessionStatus {}).await?;
+        let after = last.map_or(0, |last| status.entry_count.saturating_sub(last));
+        let mut follower = Follower::new(self.host, &status, after);
+        let mut printer = EventPrinter::new(if self.json { Mode::Silent } else { Mode::Log });
+        loop {
+            match follower.next().await? {
+                SessionEvent::CaughtUp if !follow => break,
+                SessionEvent::RawEntry(entry) if self.json => print::json(&entry)?,
+                event => printer.print(&event)?,
             }
         }
-    }
-    Ok(whole.into())
-}
-
-async fn log(
-    remote: &Remote,
-    session: &str,
-    follow: bool,
-    last: Option<u64>,
-    json: bool,
-) -> Result<Exit> {
-    let status = remote.ask("session_status", json!({"session_id": session})).await?;
-    let after = status["entry_count"]
-        .as_u64()
-        .zip(last)
-        .map_or(0, |(count, last)| count.saturating_sub(last));
-    let mut follower = Follower::new(remote, &status, after);
-    let mut narrator = Narrator::new(if json { Telling::Nothing } else { Telling::Log });
-    loop {
-        match follower.next().await? {
-            Beat::CaughtUp if !follow => return Ok(narrator.end_line().map(|()| Exit::Done)?),
-            Beat::Entry(entry) if json => print::json(&entry)?,
-            beat => narrator.tell(&beat)?,
-        }
+        printer.end_line()?;
+        Ok(Exit::Done)
     }
 }

@@ -58,3 +58,6 @@ fn arguments(session: Option<&str>, request: impl Request) -> Result<Object> {
     let session = session.map(|session| (SESSION_ID.to_owned(), session.into()));
     Ok(session.into_iter().chain(fields).filter(|(_, value)| !value.is_null()).collect())
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,4 +1,14 @@
-//! The lock that makes a host the only one on its home, and `daemon.json`, which says where it is.
+//! How clients and the host of a home find each other, through files in the home.
+//!
+//! | File | Purpose |
+//! |---|---|
+//! | `host.lock` | Locked by the running host, so that a home has only one |
+//! | `daemon.json` | The host's address. The host writes it when ready, and removes it when stopping |
+//! | `start.lock` | Locked by the client that is starting or restarting the host |
+//! | `restart.refused` | The host's reason for refusing to restart |
+
+#[cfg(test)]
+mod tests;
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
@@ -13,17 +23,16 @@ use wharfd_config::Home;
 
 const LOCK: &str = "host.lock";
 const RECORD: &str = "daemon.json";
-/// Where a host says why it will not restart.
 const REFUSAL: &str = "restart.refused";
-/// No event tells of another process's lock or file, so they are looked at this often.
-pub(crate) const POLL: Duration = Duration::from_millis(5);
+/// Clients poll, because a change to another process's lock sends no notification.
+pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(5);
 /// How long a restarting host may go without its lock.
-const EXEC_TIME: Duration = Duration::from_secs(10);
+const EXEC_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// `daemon.json`. Fields are only ever added, so that any two versions can read each other's.
+/// The content of `daemon.json`. Fields are only ever added, so that any two versions can read each other's.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Daemon {
-    /// Without a path: MCP is at `/mcp` below it.
+    /// Has no path. The MCP endpoint is at `/mcp`.
     pub url: String,
     pub port: u16,
     pub pid: u32,
@@ -32,18 +41,20 @@ pub struct Daemon {
     /// The config file, if it is not the home's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub config: Option<PathBuf>,
-    /// Whether its store is Postgres. The URL may hold a password, so it is not here.
+    /// Whether the store is Postgres. The store's URL is left out, because it may hold a password.
     #[serde(default)]
     pub postgres: bool,
-    /// Tells this start from others under the same pid.
+    /// Differs for each start, because a restart keeps the pid.
     #[serde(default)]
     pub instance: String,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum StartedBy {
+    /// A bridge or a command that found no host running.
     #[serde(rename = "bridge")]
     Client,
+    /// Someone who ran `wharf serve`, or a service manager.
     #[serde(rename = "hand", other)]
     User,
 }
@@ -52,7 +63,7 @@ pub enum State {
     Ready(Daemon),
     /// A host holds the lock, and is starting or stopping.
     Changing,
-    /// The last host did not stop in good order, or left turns to finish.
+    /// The last host crashed, or stopped with unfinished turns.
     Died(Daemon),
     Stopped,
 }
@@ -60,9 +71,12 @@ pub enum State {
 pub fn state(home: &Home) -> io::Result<State> {
     let record = std::fs::read(home.join(RECORD)).ok();
     let record = record.and_then(|json| serde_json::from_slice::<Daemon>(&json).ok());
-    // The lock is asked last, so a record that is trusted was written by the process that holds it.
-    Ok(match (holder(home)?, record) {
-        (Some(lock), Some(daemon)) if lock.pid.is_none_or(|pid| is(pid, daemon.pid)) => {
+    // Query the lock after reading the record, so that a record is trusted only if the process that
+    // holds the lock wrote it.
+    Ok(match (lock_owner(home)?, record) {
+        (Some(lock), Some(daemon))
+            if lock.pid.is_none_or(|pid| pid.as_raw_pid().cast_unsigned() == daemon.pid) =>
+        {
             State::Ready(daemon)
         }
         (Some(_), _) => State::Changing,
@@ -71,11 +85,11 @@ pub fn state(home: &Home) -> io::Result<State> {
     })
 }
 
-/// Ends the host and waits until it is gone. False if none was running.
+/// Stops the host and waits for it to exit. Returns false if none was running.
 pub async fn stop(home: &Home) -> Result<bool> {
     let pid = signal(home, Signal::TERM)?;
-    while pid.is_some() && holder(home)?.is_some_and(|lock| lock.pid == pid) {
-        tokio::time::sleep(POLL).await;
+    while pid.is_some() && lock_owner(home)?.is_some_and(|lock| lock.pid == pid) {
+        tokio::time::sleep(POLL_INTERVAL).await;
     }
     if let State::Died(_) = state(home)? {
         unpublish(home);
@@ -83,13 +97,14 @@ pub async fn stop(home: &Home) -> Result<bool> {
     Ok(pid.is_some())
 }
 
-/// Has the host drain and run its program again, in the same process, and waits until it is back.
+/// Tells the host to drain and `exec` its binary again, and waits until it is ready.
 pub async fn restart(home: &Home) -> Result<()> {
-    // Between the two programs nobody holds the host's lock, and no client may take its place.
-    let _reserved = loop {
-        match reserve_start(home)? {
+    // The host's lock is free during the `exec`, so hold the start lock to keep other clients from
+    // starting a host then.
+    let _start_lock = loop {
+        match try_start_lock(home)? {
             Some(lock) => break lock,
-            None => tokio::time::sleep(POLL).await,
+            None => tokio::time::sleep(POLL_INTERVAL).await,
         }
     };
     let State::Ready(old) = state(home)? else { bail!("the host is not ready. Try again") };
@@ -100,10 +115,10 @@ pub async fn restart(home: &Home) -> Result<()> {
     take_refusal();
     let pid = signal(home, Signal::USR2)?.context("the host has stopped")?;
     let mut last_seen = Instant::now();
-    while last_seen.elapsed() < EXEC_TIME && rustix::process::test_kill_process(pid).is_ok() {
+    while last_seen.elapsed() < EXEC_TIMEOUT && rustix::process::test_kill_process(pid).is_ok() {
         if let Some(why) = take_refusal() {
             bail!(
-                "the host serves on as it was, because it would not start again.\n{}",
+                "the host was not restarted, because it would fail to start. It is still running.\n{}",
                 why.trim()
             );
         }
@@ -112,39 +127,35 @@ pub async fn restart(home: &Home) -> Result<()> {
             State::Ready(_) | State::Changing => last_seen = Instant::now(),
             State::Died(_) | State::Stopped => {}
         }
-        tokio::time::sleep(POLL).await;
+        tokio::time::sleep(POLL_INTERVAL).await;
     }
     bail!("the host did not come back. Its output, or host.log in its home, says why")
 }
 
-/// The right to start a host, unless another process has it.
-pub(crate) fn reserve_start(home: &Home) -> io::Result<Option<File>> {
+/// Takes the lock that a client needs to start a host. Returns `None` if another process has it.
+pub(crate) fn try_start_lock(home: &Home) -> io::Result<Option<File>> {
     let lock = File::create(home.join("start.lock"))?;
     Ok(lock.try_lock().is_ok().then_some(lock))
 }
 
-/// The kernel names the lock's holder, so a stale record can never get a stranger signalled.
+/// Signals the process that owns the lock. The pid in a stale record could be another program's.
 fn signal(home: &Home, signal: Signal) -> Result<Option<Pid>> {
-    let Some(lock) = holder(home)? else { return Ok(None) };
+    let Some(lock) = lock_owner(home)? else { return Ok(None) };
     let pid = lock.pid.context("the host runs in another container: signal it there")?;
     rustix::process::kill_process(pid, signal).context("cannot signal the host")?;
     Ok(Some(pid))
 }
 
-fn is(pid: Pid, number: u32) -> bool {
-    pid.as_raw_pid().cast_unsigned() == number
-}
-
-/// Not for the host itself to call: closing the file would give up its lock.
-fn holder(home: &Home) -> io::Result<Option<Flock>> {
+/// The host itself must not call this, because closing the file would release its POSIX lock.
+fn lock_owner(home: &Home) -> io::Result<Option<Flock>> {
     match File::open(home.join(LOCK)) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         file => Ok(rustix::process::fcntl_getlk(file?, &FlockType::WriteLock.into())?),
     }
 }
 
-/// Takes the home for this process. A POSIX lock, because children do not inherit one and others
-/// can ask who holds it without taking it.
+/// Locks the home until the file is dropped. It is a POSIX lock, because child processes do not
+/// inherit one, and other processes can ask who owns it without taking it.
 pub fn lock(home: &Home) -> Result<File> {
     let path = home.join(LOCK);
     let file = OpenOptions::new().create(true).append(true).open(&path);
@@ -165,25 +176,28 @@ pub fn lock(home: &Home) -> Result<File> {
     }
 }
 
+/// Writes `daemon.json`.
 pub fn publish(home: &Home, daemon: &Daemon) -> io::Result<()> {
-    write_whole(home, RECORD, &serde_json::to_string(daemon)?)
+    write_atomically(home, RECORD, &serde_json::to_string(daemon)?)
 }
 
+/// Leaves the reason for the client that waits in [`restart`].
 pub fn refuse_restart(home: &Home, why: &str) -> io::Result<()> {
-    write_whole(home, REFUSAL, why)
+    write_atomically(home, REFUSAL, why)
 }
 
-fn write_whole(home: &Home, name: &str, line: &str) -> io::Result<()> {
+fn write_atomically(home: &Home, name: &str, line: &str) -> io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(home.path())?;
     writeln!(file, "{line}")?;
     Ok(file.persist(home.join(name)).map(drop)?)
 }
 
+/// Removes `daemon.json`.
 pub fn unpublish(home: &Home) {
     let _ = std::fs::remove_file(home.join(RECORD));
 }
 
-/// The config file that the home's host has, or would have, if it is not the home's own.
+/// The config file that the running host uses, or that a new one would. `None` means the default.
 pub fn config_file(home: &Home) -> io::Result<Option<PathBuf>> {
     let in_use = if let State::Ready(daemon) = state(home)? { daemon.config } else { None };
     Ok(in_use.or_else(|| std::env::var_os("WHARF_CONFIG").map(PathBuf::from)))

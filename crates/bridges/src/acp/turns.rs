@@ -1,190 +1,218 @@
-//! Being with a turn for an editor: starting or joining it, showing it, and asking for approvals.
+//! Shows a session's turns in an editor: replays past ones, starts or joins one, and asks for its
+//! approvals.
 
 use std::pin::pin;
 
-use agent_client_protocol::UntypedMessage;
 use futures::FutureExt;
 use futures::future::{BoxFuture, FusedFuture, OptionFuture};
-use serde_json::{Value, json};
-use wharfd_client::{Beat, Follower, entry_of};
-use wharfd_protocol::{Approval, Code, Result, StopReason};
+use wharfd_client::{Client, FileArguments, Follower, RemoteHost, SessionEvent};
+use wharfd_protocol::text::serialized_name;
+use wharfd_protocol::tools::{
+    ReadFile, SessionCancel, SessionPrompt, SessionStatus, SessionSteer, Status, WriteFile,
+};
+use wharfd_protocol::{Approval, Code, Request, Result, StopReason, TurnId, WorkspacePath};
 
+use super::editor::Editor;
 use super::inbox::Inbox;
-use super::updates::{Before, Updates};
-use super::{Editor, items};
+use super::requests::{CANCEL, LOAD, PROMPT, Prompt};
+use super::updates::{OldContent, ToolCall, UpdateMapper};
 
-/// A file with more pages is not shown as one side of a diff.
-const MOST_PAGES: usize = 32;
+/// A file with more pages than this is not shown as the old side of a diff.
+const MAX_DIFF_PAGES: usize = 32;
 
-type Ending = (StopReason, Option<String>);
+/// The session that one of the editor's requests names.
+pub(super) struct EditorSession<'a> {
+    host: &'a RemoteHost,
+    id: &'a str,
+    editor: Editor<'a>,
+}
 
-impl Editor {
-    pub(super) async fn prompt(&self, blocks: &Value, inbox: &mut Inbox) -> Result<Value> {
-        let text = prompt_text(blocks)?;
-        let mut cancel = pin!(inbox.any_of(&["session/cancel"]).fuse());
-        let mut status = self.call("session_status", json!({})).await?;
-        // An outside agent cannot be steered, so its running turn is seen to its end first.
-        while status["busy"] == true && !status["agent"].is_null() {
-            self.attend(&status, &status["last_turn"], joining_point(&status), &mut cancel).await?;
-            if cancel.is_terminated() || cancel.as_mut().now_or_never().is_some() {
-                return ending((StopReason::Cancelled, None));
-            }
-            status = self.call("session_status", json!({})).await?;
+/// A turn to show, starting after the entry numbered `after`.
+struct TurnPosition {
+    turn: Option<TurnId>,
+    after: u64,
+}
+
+impl TurnPosition {
+    /// Where to join the running turn: at the end of the log, or just before a pending approval so
+    /// that the editor is asked for it.
+    fn of_running_turn(status: &Status) -> Self {
+        let pending = status.pending_approval.as_ref();
+        Self {
+            turn: status.last_turn.as_ref().map(|turn| turn.turn_id),
+            after: pending.map_or(status.entry_count, |it| it.approval_id.0.saturating_sub(1)),
         }
-        let (turn, after) =
-            match self.call("session_prompt", json!({"text": text, "wait_seconds": 0})).await {
-                // The editor has come back to a turn that went on without it, and joins that one.
-                Err(error) if error.code == Code::SessionBusy && status["agent"].is_null() => (
-                    self.call("session_steer", json!({"text": text})).await?,
-                    joining_point(&status),
-                ),
-                started => {
-                    let turn = started?;
-                    let after = entry_of(&turn["turn_id"]).unwrap_or_default();
-                    (turn, after)
-                }
-            };
-        ending(self.attend(&status, &turn, after, &mut cancel).await?)
+    }
+}
+
+impl<'a> EditorSession<'a> {
+    pub fn new(host: &'a RemoteHost, id: &'a str, editor: Editor<'a>) -> Self {
+        Self { host, id, editor }
     }
 
-    /// Goes on with the turn that was running when the session was loaded, until a later request
-    /// takes that over.
-    pub(super) async fn watch(&self, status: &Value, mut inbox: Inbox) {
-        if status["busy"] == true {
-            let (turn, never) = (&status["last_turn"], futures::future::pending());
+    async fn call<R: Request>(&self, request: R) -> Result<R::Output> {
+        self.host.call_in(self.id, request).await
+    }
+
+    /// Sends the editor the whole log, and returns the session's status as of the last entry sent.
+    pub async fn replay(&self) -> Result<Status> {
+        let status = self.call(SessionStatus {}).await?;
+        let mut follower = Follower::new(self.host, &status, 0);
+        let mut mapper = UpdateMapper::new(&status.session.workspace);
+        loop {
+            match follower.next().await? {
+                SessionEvent::CaughtUp => return Ok(status),
+                event => self.editor.send_update(mapper.update(event)),
+            }
+        }
+    }
+
+    /// Shows the turn that was running when the session was loaded, until it ends or a later
+    /// request takes over showing it.
+    pub async fn show_running_turn(&self, status: &Status, mut inbox: Inbox) {
+        if status.busy {
+            let position = TurnPosition::of_running_turn(status);
             tokio::select! {
                 biased;
-                () = inbox.any_of(&["session/prompt", "session/load"]) => {}
-                _ = self.attend(status, turn, joining_point(status), never) => {}
+                () = inbox.wait_for(&[PROMPT, LOAD]) => {}
+                _ = self.show_turn(status, position, futures::future::pending()) => {}
             }
         }
     }
 
-    /// Shows the running turn from after the entry numbered `after`, until it ends.
-    async fn attend(
+    /// Runs a turn to its end, and returns ACP's stop reason.
+    pub async fn prompt(&self, prompt: Prompt, inbox: &mut Inbox) -> Result<String> {
+        let text = prompt.into_text()?;
+        let mut cancel = pin!(inbox.wait_for(&[CANCEL]).fuse());
+        let mut status = self.call(SessionStatus {}).await?;
+        // An outside agent cannot be steered, so its running turn must end first.
+        while status.busy && status.agent.is_some() {
+            self.show_turn(&status, TurnPosition::of_running_turn(&status), &mut cancel).await?;
+            if cancel.is_terminated() || cancel.as_mut().now_or_never().is_some() {
+                return acp_stop_reason(StopReason::Cancelled, None);
+            }
+            status = self.call(SessionStatus {}).await?;
+        }
+        let request = SessionPrompt { text: text.clone(), wait_seconds: Some(0.0) };
+        let position = match self.call(request).await {
+            Ok(report) => TurnPosition { turn: Some(report.turn_id), after: report.turn_id.0 },
+            // The editor has come back to a turn that continued without it, so steer that turn.
+            Err(error) if error.code == Code::SessionBusy && status.agent.is_none() => {
+                let turn = Some(self.call(SessionSteer { text }).await?.turn_id);
+                TurnPosition { turn, ..TurnPosition::of_running_turn(&status) }
+            }
+            Err(error) => return Err(error),
+        };
+        let (stop_reason, error) = self.show_turn(&status, position, &mut cancel).await?;
+        acp_stop_reason(stop_reason, error)
+    }
+
+    /// Shows a turn until it ends, and returns its stop reason and any error.
+    async fn show_turn(
         &self,
-        status: &Value,
-        turn: &Value,
-        after: u64,
+        status: &Status,
+        TurnPosition { turn, after }: TurnPosition,
         mut cancel: impl FusedFuture<Output = ()> + Unpin,
-    ) -> Result<Ending> {
-        let (mut follower, mut updates) =
-            (Follower::new(&self.remote, status, after), Updates::new(status));
+    ) -> Result<(StopReason, Option<String>)> {
+        let mut follower = Follower::new(self.host, status, after);
+        let mut mapper = UpdateMapper::new(&status.session.workspace);
         let mut asking: Option<BoxFuture<Result<()>>> = None;
         loop {
-            let beat = tokio::select! {
+            let event = tokio::select! {
                 biased;
-                // The host may have had the editor's cancel before it had the prompt.
+                // Cancel again, because the first cancel may have reached the host before the prompt.
                 () = &mut cancel, if !cancel.is_terminated() => {
-                    self.call("session_cancel", json!({"turn_id": turn["turn_id"]})).await?;
+                    self.call(SessionCancel { turn_id: turn }).await?;
                     continue;
                 }
-                beat = follower.next() => beat?,
+                event = follower.next() => event?,
                 Some(decided) = OptionFuture::from(asking.as_mut()) => {
                     asking = None;
                     decided?;
                     continue;
                 }
             };
-            match beat {
-                Beat::Ended { stop_reason, error, .. } => return Ok((stop_reason, error)),
-                Beat::Asks { call_id, approval } => {
-                    let before = self.before(&approval).await;
-                    let call = updates.call(&call_id, &approval.tool, &approval.arguments, before);
+            match event {
+                SessionEvent::TurnEnded { stop_reason, error } => return Ok((stop_reason, error)),
+                SessionEvent::ApprovalRequested { call_id, approval } => {
+                    let old = self.old_content(&approval).await;
+                    let call =
+                        mapper.call(call_id, &approval.tool, approval.arguments.clone(), &old);
                     asking = Some(self.ask(call, approval).boxed());
                 }
-                Beat::Settled => asking = None,
-                Beat::Prompt { .. } => {}
-                beat => self.notify(updates.of(&beat)),
+                SessionEvent::ApprovalCleared => asking = None,
+                // The editor already shows the prompt that it sent.
+                SessionEvent::Prompt { .. } => {}
+                event => self.editor.send_update(mapper.update(event)),
             }
         }
     }
 
-    /// What a write that waits for approval would replace.
-    async fn before(&self, approval: &Approval) -> Before {
-        if approval.tool != "write_file" {
-            return Before::Unknown;
-        }
-        let (mut text, mut read) = (String::new(), json!({"path": approval.arguments.get("path")}));
-        for _ in 0..MOST_PAGES {
-            let page = match self.call("read_file", read.clone()).await {
-                Ok(page) if page["mime_type"].is_null() => page,
-                Err(error) if error.code == Code::NotFound => return Before::Absent,
+    /// Reads the file that a `write_file` would replace if it were approved.
+    async fn old_content(&self, approval: &Approval) -> OldContent {
+        let path = FileArguments::parse(&approval.arguments).path;
+        let Some(path) = path.filter(|_| approval.tool == WriteFile::TOOL) else {
+            return OldContent::Unknown;
+        };
+        let mut request = ReadFile { path: WorkspacePath(path), ..ReadFile::default() };
+        let mut text = String::new();
+        for _ in 0..MAX_DIFF_PAGES {
+            let page = match self.call(request.clone()).await {
+                Ok(page) if page.mime_type.is_none() => page,
+                Err(error) if error.code == Code::NotFound => return OldContent::NoFile,
                 _ => break,
             };
-            text += page["content"].as_str().unwrap_or_default();
-            read["cursor"] = page["next_cursor"].clone();
-            if read["cursor"].is_null() {
-                return Before::Text(text);
+            text += &page.content;
+            request.cursor = page.next_cursor;
+            if request.cursor.is_none() {
+                return OldContent::Text(text);
             }
         }
-        Before::Unknown
+        OldContent::Unknown
     }
 
-    /// Dropping it withdraws the question.
-    async fn ask(&self, call: Value, approval: Approval) -> Result<()> {
-        let always = format!("Always allow {} in this session", approval.tool);
-        let options = [("allow_once", "Allow"), ("allow_always", &always), ("reject_once", "Deny")];
-        let options =
-            options.map(|(kind, name)| json!({"optionId": kind, "kind": kind, "name": name}));
-        let params = json!({"sessionId": self.session, "toolCall": call, "options": options});
-        let sent = self
-            .connection
-            .send_request(UntypedMessage { method: "session/request_permission".into(), params });
-        let answer = sent.block_task().await.map_err(|error| {
-            Code::Unavailable.because(format!(
-                "The turn waits for {}, which the editor did not answer: {}",
-                approval.approval_id, error.message
-            ))
-        })?;
-        // A question that was dismissed comes with a `session/cancel`.
-        let Some(chosen) = answer["outcome"]["optionId"].as_str() else { return Ok(()) };
-        let (allow, remember) = (chosen.starts_with("allow"), chosen == "allow_always");
-        let decision = json!({"approval_id": approval.approval_id, "allow": allow, "remember": remember, "wait_seconds": 0});
-        match self.call("session_approve", decision).await {
+    /// Asks the editor for an approval, and passes the decision to the host.
+    async fn ask(&self, call: ToolCall, approval: Approval) -> Result<()> {
+        // An editor that dismisses the request also sends `session/cancel`, which ends the turn.
+        let Some(decision) = self.editor.request_permission(call, approval).await? else {
+            return Ok(());
+        };
+        match self.call(decision).await {
+            // `NotFound` means that someone else decided first.
             Err(error) if error.code != Code::NotFound => Err(error),
             _ => Ok(()),
         }
     }
 }
 
-/// The entry after which a running turn is shown, so that a pending approval is asked again.
-fn joining_point(status: &Value) -> u64 {
-    let asked = entry_of(&status["pending_approval"]["approval_id"]);
-    asked.map(|asked| asked - 1).or(status["entry_count"].as_u64()).unwrap_or_default()
-}
-
-fn ending((stop_reason, error): Ending) -> Result<Value> {
+/// ACP has no stop reason for a failed turn, so that becomes an error.
+fn acp_stop_reason(stop_reason: StopReason, error: Option<String>) -> Result<String> {
     match stop_reason {
         StopReason::Error | StopReason::Interrupted => {
             Err(Code::Unavailable.because(error.unwrap_or_default()))
         }
-        StopReason::MaxSteps => Ok(json!({"stopReason": "max_turn_requests"})),
-        alike => Ok(json!({"stopReason": alike})),
+        StopReason::MaxSteps => Ok("max_turn_requests".into()),
+        same_in_acp => Ok(serialized_name(same_in_acp)),
     }
 }
 
-fn prompt_text(blocks: &Value) -> Result<String> {
-    let mut text = String::new();
-    for block in items(blocks) {
-        let link = block["uri"].as_str().filter(|_| block["type"] == "resource_link");
-        let embedded = block["resource"]["uri"].as_str().zip(block["resource"]["text"].as_str());
-        let part = match (block["text"].as_str().or(link), embedded) {
-            (Some(part), _) => part.to_owned(),
-            (_, Some((uri, content))) => {
-                format!("\n\n<context uri={uri:?}>\n{content}\n</context>\n\n")
-            }
-            _ => {
-                return Err(Code::InvalidArgument.because(
-                    "A prompt holds only text. Save an image in the workspace, and name it.",
-                ));
-            }
-        };
-        let is_ink = |c: char| !c.is_whitespace();
-        if text.ends_with(is_ink) && part.starts_with(is_ink) {
-            text.push(' ');
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stop_reason_becomes_acps_name_for_it_or_an_error() {
+        for (stop_reason, expected) in [
+            (StopReason::EndTurn, Ok("end_turn")),
+            (StopReason::Cancelled, Ok("cancelled")),
+            (StopReason::MaxTokens, Ok("max_tokens")),
+            (StopReason::Refusal, Ok("refusal")),
+            (StopReason::MaxSteps, Ok("max_turn_requests")),
+            (StopReason::Interrupted, Err("why")),
+            (StopReason::Error, Err("why")),
+        ] {
+            let result = acp_stop_reason(stop_reason, Some("why".into()));
+            assert_eq!(result.as_deref().map_err(|error| &*error.message), expected);
         }
-        text += &part;
     }
-    Ok(text)
 }

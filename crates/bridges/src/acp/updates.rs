@@ -1,120 +1,200 @@
-//! What an editor is shown of a session: ACP's `session/update` for each beat.
+//! Maps a session's events to ACP's `session/update` notifications.
 
-use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
+#[cfg(test)]
+mod tests;
 
-use serde_json::{Value, json};
-use wharfd_client::{Beat, headline};
-use wharfd_protocol::{Object, ToolOutcome};
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 
-use super::items;
+use serde::Serialize;
+use serde_json::Value;
+use wharfd_client::{FileArguments, SessionEvent, call_title};
+use wharfd_protocol::tools::{WriteFile, Written};
+use wharfd_protocol::{Object, Request, ToolOutcome};
 
-pub(super) struct Updates {
-    workspace: PathBuf,
-    /// The calls that show a diff, which says more than their result would.
-    edits: HashSet<String>,
-    /// The arguments of each write, until its outcome says whether it made a new file.
-    writes: HashMap<String, Value>,
+#[derive(Serialize)]
+#[serde(tag = "sessionUpdate", rename_all = "snake_case")]
+pub(super) enum SessionUpdate {
+    UserMessageChunk { content: TextBlock },
+    AgentMessageChunk { content: TextBlock },
+    AgentThoughtChunk { content: TextBlock },
+    ToolCall(ToolCall),
+    ToolCallUpdate(ToolCallUpdate),
 }
 
-/// What was at the path that a call writes whole. A diff with no old text means a new file.
-pub(super) enum Before {
-    Absent,
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "text")]
+pub(super) struct TextBlock {
+    text: String,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ToolCall {
+    tool_call_id: String,
+    title: String,
+    kind: String,
+    status: CallStatus,
+    raw_input: Object,
+    content: Vec<CallContent>,
+    locations: Vec<Location>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ToolCallUpdate {
+    tool_call_id: String,
+    status: CallStatus,
+    /// `None` leaves the call's content as it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    content: Option<Vec<CallContent>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum CallStatus {
+    Pending,
+    Completed,
+    Failed,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
+enum CallContent {
+    Content {
+        content: TextBlock,
+    },
+    /// A diff with no old text tells the editor that the file is new.
+    Diff {
+        path: PathBuf,
+        old_text: Option<String>,
+        new_text: String,
+    },
+}
+
+#[derive(Serialize)]
+struct Location {
+    path: PathBuf,
+}
+
+/// What was at the path before a call that writes a whole file.
+pub(super) enum OldContent {
+    NoFile,
     Text(String),
     Unknown,
 }
 
-impl Updates {
-    pub fn new(status: &Value) -> Self {
-        Self {
-            workspace: status["workspace"].as_str().unwrap_or_default().into(),
-            edits: HashSet::new(),
-            writes: HashMap::new(),
-        }
+pub(super) struct UpdateMapper {
+    workspace: PathBuf,
+    /// The calls that change files and have no outcome yet, by id.
+    changes: HashMap<String, FileChange>,
+}
+
+enum FileChange {
+    /// The editor has the diff, which says more than the call's result would.
+    DiffShown,
+    /// A `write_file`, which can be shown once its outcome says whether the file is new.
+    Write(FileArguments),
+}
+
+impl UpdateMapper {
+    pub fn new(workspace: &Path) -> Self {
+        Self { workspace: workspace.into(), changes: HashMap::new() }
     }
 
-    pub fn of(&mut self, beat: &Beat) -> Option<Value> {
-        let (kind, mut update) = match beat {
-            Beat::Prompt { text, .. } => ("user_message_chunk", json!({"content": block(text)})),
-            Beat::Text(text) => ("agent_message_chunk", json!({"content": block(text)})),
-            Beat::Remark(text) | Beat::Waiting(text) => {
-                ("agent_thought_chunk", json!({"content": block(&format!("{text}\n"))}))
+    pub fn update(&mut self, event: SessionEvent) -> Option<SessionUpdate> {
+        Some(match event {
+            SessionEvent::Prompt { text, .. } => {
+                SessionUpdate::UserMessageChunk { content: TextBlock { text } }
             }
-            Beat::Call { id, tool, arguments, .. } => {
-                ("tool_call", self.call(id, tool, arguments, Before::Unknown))
+            SessionEvent::Text(text) => {
+                SessionUpdate::AgentMessageChunk { content: TextBlock { text } }
             }
-            Beat::Outcome { id, outcome, .. } => ("tool_call_update", self.outcome(id, outcome)),
+            SessionEvent::Remark(text) | SessionEvent::HostNotResponding(text) => {
+                SessionUpdate::AgentThoughtChunk { content: TextBlock { text: text + "\n" } }
+            }
+            SessionEvent::ToolCall { id, tool, arguments, .. } => {
+                SessionUpdate::ToolCall(self.call(id, &tool, arguments, &OldContent::Unknown))
+            }
+            SessionEvent::ToolOutcome { id, outcome } => {
+                SessionUpdate::ToolCallUpdate(self.outcome(id, &outcome))
+            }
             _ => return None,
-        };
-        update["sessionUpdate"] = kind.into();
-        Some(update)
-    }
-
-    pub fn call(&mut self, id: &str, tool: &str, arguments: &Object, before: Before) -> Value {
-        let (title, arguments) = (headline(tool, arguments), json!(arguments));
-        let diffs = self.diffs(&arguments, &before);
-        let locations = Vec::from_iter(self.place(&arguments).map(|path| json!({"path": path})));
-        if !diffs.is_empty() {
-            self.edits.insert(id.into());
-        } else if tool == "write_file" {
-            self.writes.insert(id.into(), arguments.clone());
-        }
-        json!({
-            "toolCallId": id, "title": title, "kind": kind(tool), "status": "pending",
-            "rawInput": arguments, "content": diffs, "locations": locations,
         })
     }
 
-    fn outcome(&mut self, id: &str, outcome: &ToolOutcome) -> Value {
-        let mut update = json!({"toolCallId": id, "status": if outcome.is_error { "failed" } else { "completed" }});
-        let (shows_diff, write) = (self.edits.remove(id), self.writes.remove(id));
-        let replaced = || outcome.text.parse().is_ok_and(|it: Value| it["replaced"] == true);
-        // An outside agent may tell of its edits only as the call ends.
-        let late = self.diffs(
-            &json!({"edits": outcome.result.as_ref().map(|it| &it["edits"])}),
-            &Before::Unknown,
-        );
-        update["content"] = match write {
-            _ if outcome.is_error => verbatim("", &outcome.text),
-            _ if !late.is_empty() => late.into(),
-            _ if shows_diff => return update,
-            Some(write) if replaced() => verbatim(
-                "Replaced the file with:\n\n",
-                write["content"].as_str().unwrap_or_default(),
-            ),
-            Some(write) => self.diffs(&write, &Before::Absent).into(),
-            None => verbatim("", &outcome.text),
-        };
-        update
+    pub fn call(
+        &mut self,
+        id: String,
+        tool: &str,
+        arguments: Object,
+        old: &OldContent,
+    ) -> ToolCall {
+        let file = FileArguments::parse(&arguments);
+        let diffs = self.diffs(&file, old);
+        let location = file.path.as_ref().map(|path| Location { path: self.workspace.join(path) });
+        if !diffs.is_empty() {
+            self.changes.insert(id.clone(), FileChange::DiffShown);
+        } else if tool == WriteFile::TOOL {
+            self.changes.entry(id.clone()).or_insert(FileChange::Write(file));
+        }
+        ToolCall {
+            tool_call_id: id,
+            title: call_title(tool, &arguments),
+            kind: kind(tool).into(),
+            status: CallStatus::Pending,
+            raw_input: arguments,
+            content: diffs,
+            locations: Vec::from_iter(location),
+        }
     }
 
-    fn diffs(&self, arguments: &Value, before: &Before) -> Vec<Value> {
-        let diffs = items(&arguments["edits"]).chain([arguments]).filter_map(|it| {
-            let (old, new) = match (it["new_text"].as_str(), before) {
-                (Some(new), _) => (it["old_text"].as_str(), new),
-                (None, Before::Absent) => (None, it["content"].as_str()?),
-                (None, Before::Text(old)) => (Some(&**old), it["content"].as_str()?),
-                (None, Before::Unknown) => return None,
+    fn outcome(&mut self, id: String, outcome: &ToolOutcome) -> ToolCallUpdate {
+        // An outside agent may report its edits only when the call ends.
+        let result = outcome.result.as_ref().and_then(Value::as_object);
+        let reported = result.map(FileArguments::parse).unwrap_or_default();
+        let reported_diffs = self.diffs(&reported, &OldContent::Unknown);
+        let replaced = || serde_json::from_str(&outcome.text).is_ok_and(|it: Written| it.replaced);
+        let content = match self.changes.remove(&id) {
+            _ if outcome.is_error => Some(code_block("", &outcome.text)),
+            _ if !reported_diffs.is_empty() => Some(reported_diffs),
+            Some(FileChange::DiffShown) => None,
+            Some(FileChange::Write(file)) if replaced() => {
+                Some(code_block("Replaced the file with:\n\n", &file.content.unwrap_or_default()))
+            }
+            Some(FileChange::Write(file)) => Some(self.diffs(&file, &OldContent::NoFile)),
+            None => Some(code_block("", &outcome.text)),
+        };
+        let status = if outcome.is_error { CallStatus::Failed } else { CallStatus::Completed };
+        ToolCallUpdate { tool_call_id: id, status, content }
+    }
+
+    fn diffs(&self, arguments: &FileArguments, old: &OldContent) -> Vec<CallContent> {
+        let diffs = arguments.files().filter_map(|file| {
+            let (old_text, new_text) = match (&file.new_text, old) {
+                (Some(new), _) => (file.old_text.clone(), new.clone()),
+                (None, OldContent::NoFile) => (None, file.content.clone()?),
+                (None, OldContent::Text(old)) => (Some(old.clone()), file.content.clone()?),
+                (None, OldContent::Unknown) => return None,
             };
-            Some(json!({"type": "diff", "path": self.place(it)?, "oldText": old, "newText": new}))
+            let path = self.workspace.join(file.path.as_ref()?);
+            Some(CallContent::Diff { path, old_text, new_text })
         });
         diffs.collect()
     }
-
-    fn place(&self, arguments: &Value) -> Option<PathBuf> {
-        Some(self.workspace.join(arguments["path"].as_str()?))
-    }
 }
 
-/// Editors read a call's text as Markdown, and no text can end an indented block early.
-fn verbatim(heading: &str, text: &str) -> Value {
+/// Editors render a call's text as Markdown. The block is indented and not fenced, because the text
+/// could close a fence.
+fn code_block(heading: &str, text: &str) -> Vec<CallContent> {
     let text = format!("{heading}    {}", text.replace('\n', "\n    "));
-    json!([{"type": "content", "content": block(&text)}])
+    vec![CallContent::Content { content: TextBlock { text } }]
 }
 
-/// An outside agent's calls are logged under their kind.
+/// ACP's kind for a tool, by which an editor picks an icon.
 fn kind(tool: &str) -> &str {
     match tool {
+        // An outside agent's calls are logged with their kind as the tool's name.
         "read" | "edit" | "delete" | "move" | "search" | "execute" | "think" | "fetch" => tool,
         "read_file" | "terminal_read" => "read",
         "write_file" | "edit_file" => "edit",
@@ -124,8 +204,4 @@ fn kind(tool: &str) -> &str {
         "git" | "run_command" | "terminal_open" | "terminal_send" => "execute",
         _ => "other",
     }
-}
-
-fn block(text: &str) -> Value {
-    json!({"type": "text", "text": text})
 }

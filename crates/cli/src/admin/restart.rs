@@ -2,14 +2,15 @@
 
 use anyhow::{Result, bail};
 use wharfd_client::daemon::{self, StartedBy, State};
-use wharfd_client::{Remote, Target};
+use wharfd_client::{RemoteHost, Target};
 use wharfd_config::{Config, ConfigFile, Environment, Overrides};
 use wharfd_host::Table;
 
-use crate::which_host::local_home;
-use crate::{Exit, print};
+use crate::console::print;
+use crate::exit::Exit;
+use crate::host_args::local_home;
 
-/// The host takes up a new binary and config.
+/// Restarts the host with its current binary and config, or starts one if none is running.
 pub async fn restart() -> Result<Exit> {
     let home = local_home()?;
     let running = match daemon::state(&home)? {
@@ -30,7 +31,7 @@ pub async fn restart() -> Result<Exit> {
             }
         }
         Some(_) => {
-            // A mistake in the file is found while the old host still serves.
+            // Check the settings before stopping the old host, so that a mistake leaves it running.
             let environment = Environment::current();
             let file =
                 ConfigFile::load(&home, daemon::config_file(&home)?.as_deref(), &environment)?;
@@ -41,7 +42,7 @@ pub async fn restart() -> Result<Exit> {
         None => {}
     }
     let target = Target::Home { home, program: std::env::current_exe()? };
-    print::out(&format!("The host is ready at {}/mcp", Remote::new(target)?.url().await?))?;
+    print::out(&format!("The host is ready at {}/mcp", RemoteHost::new(target)?.url().await?))?;
     Ok(Exit::Done)
 }
 

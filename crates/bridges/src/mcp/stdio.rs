@@ -1,5 +1,5 @@
-//! MCP's stdio transport. Unlike rmcp's, it answers a request that it cannot read under that
-//! request's id, so that the client does not wait for ever on, say, half an emoji.
+//! MCP's stdio transport. Unlike rmcp's, it puts the request's id in the error for a request that it
+//! cannot parse, such as one with half of a surrogate pair. Otherwise the client would wait for ever.
 
 use futures::channel::mpsc::{self, Sender};
 use futures::stream::BoxStream;
@@ -13,11 +13,11 @@ use wharfd_server::encode;
 
 type Transport = (Sender<ServerJsonRpcMessage>, BoxStream<'static, ClientJsonRpcMessage>);
 
-/// The transport, and a task that ends when all that was sent on it has been written.
-pub(crate) fn transport() -> (Transport, JoinHandle<std::io::Result<()>>) {
+/// Returns the transport, and a task that ends once everything sent on it has been written.
+pub(super) fn transport() -> (Transport, JoinHandle<std::io::Result<()>>) {
     let (input, mut output) = rmcp::transport::io::stdio_pipes();
     let (sender, mut outgoing) = mpsc::channel::<ServerJsonRpcMessage>(16);
-    let written = tokio::spawn(async move {
+    let writer = tokio::spawn(async move {
         while let Some(message) = outgoing.next().await {
             let mut line = encode(&message);
             line.push(b'\n');
@@ -34,14 +34,14 @@ pub(crate) fn transport() -> (Transport, JoinHandle<std::io::Result<()>>) {
                 Ok(message) => return Some(message),
                 Err(error) => error,
             };
-            let _ = errors.send(refusal(&line, &error)).await;
+            let _ = errors.send(parse_error(&line, &error)).await;
             None
         }
     });
-    ((sender, incoming.boxed()), written)
+    ((sender, incoming.boxed()), writer)
 }
 
-fn refusal(line: &[u8], error: &serde_json::Error) -> ServerJsonRpcMessage {
+fn parse_error(line: &[u8], error: &serde_json::Error) -> ServerJsonRpcMessage {
     #[derive(Deserialize)]
     struct Identified {
         id: RequestId,
@@ -49,4 +49,20 @@ fn refusal(line: &[u8], error: &serde_json::Error) -> ServerJsonRpcMessage {
     let id = serde_json::from_slice(line).ok().map(|Identified { id }| id);
     let message = format!("The message cannot be read: {error}. Nothing was done.");
     ServerJsonRpcMessage::error(ErrorData::parse_error(message, None), id)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn a_parse_error_has_the_requests_id_if_that_can_be_read() {
+        for (line, id) in [(r#"{"id": 7, "method": "\ud83d"}"#, json!(7)), ("{", Value::Null)] {
+            let error = serde_json::from_str::<Value>(line).unwrap_err();
+            let response = json!(parse_error(line.as_bytes(), &error));
+            assert_eq!((&response["id"], &response["error"]["code"]), (&id, &json!(-32700)));
+        }
+    }
 }

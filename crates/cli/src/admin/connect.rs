@@ -1,14 +1,17 @@
-//! `wharf connect`: the set-up for a client. What to run or paste goes to stdout, and where, to stderr.
+//! `wharf connect`: prints the set-up for a client. The text to run or paste goes to stdout, and the
+//! instructions go to stderr.
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use serde_json::{Value, json};
+use wharfd_client::base_url;
 use wharfd_client::daemon::{self, StartedBy, State};
 use wharfd_config::{ConfigFile, Environment, Home};
-use wharfd_host::Code;
+use wharfd_protocol::Code;
 
-use crate::print::{self, quoted};
-use crate::{Exit, WhichHost};
+use crate::console::print::{self, shell_quote};
+use crate::exit::Exit;
+use crate::host_args::HostArgs;
 
 const TOKEN: &str = "WHARF_TOKEN";
 /// The variables that decide how a remote host is reached.
@@ -22,7 +25,7 @@ const NETWORK_VARIABLES: [&str; 8] = [
     "SSL_CERT_FILE",
     "SSL_CERT_DIR",
 ];
-/// It has spaces, so that the bridge refuses it as no token if it is left in place.
+/// This has spaces, so that the bridge rejects it as an invalid token if it is left in place.
 const TOKEN_PLACEHOLDER: &str = "PUT YOUR TOKEN HERE";
 
 #[derive(Args)]
@@ -32,7 +35,7 @@ pub struct Connect {
     #[arg(long)]
     http: bool,
     #[command(flatten)]
-    host: WhichHost,
+    host: HostArgs,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -50,7 +53,7 @@ enum Client {
 
 pub fn connect(Connect { client, http, host }: Connect) -> Result<Exit> {
     let host = host.or_from_env()?;
-    let place = match client {
+    let instruction = match client {
         Client::ClaudeCode | Client::Codex => "Run this:",
         Client::ClaudeDesktop => {
             "Add this to claude_desktop_config.json (Settings, Developer, Edit Config):"
@@ -70,27 +73,28 @@ pub fn connect(Connect { client, http, host }: Connect) -> Result<Exit> {
             _ => format!("The client needs your token in {TOKEN}."),
         });
     } else if http {
-        let file = quoted(&Home::from_env()?.join("token").to_string_lossy());
+        let file = shell_quote(&Home::from_env()?.join("token").to_string_lossy());
         print::hint(&format!(
             "Run `wharf serve`, and give the client its token: export WHARF_TOKEN=$(cat {file})"
         ));
     }
-    print::hint(place);
+    print::hint(instruction);
     print::out(&setup.as_str().map_or_else(|| format!("{setup:#}"), str::to_owned))?;
     Ok(Exit::Done)
 }
 
-fn over_stdio(client: Client, host: &WhichHost) -> Result<Value> {
+/// Returns a shell command as a string, or a client's settings as an object.
+fn over_stdio(client: Client, host: &HostArgs) -> Result<Value> {
     let program = std::env::current_exe()?.to_string_lossy().into_owned();
     let flags = host.url.iter().flat_map(|url| ["--url".into(), url.to_string()]);
     let flags: Vec<String> = flags
         .chain(host.port.iter().flat_map(|port| ["--port".into(), port.to_string()]))
         .collect();
     let args = |command: &str| [vec![command.to_owned()], flags.clone()].concat();
-    // Clients pass on few of their variables, so a home that one of them chose is spelt out.
-    let is_moved =
+    // Clients pass few variables on to a server, so a home that a variable chose is set explicitly.
+    let has_custom_home =
         ["WHARF_HOME", "XDG_STATE_HOME"].iter().any(|name| std::env::var_os(name).is_some());
-    let home = is_moved
+    let home = has_custom_home
         .then(Home::from_env)
         .transpose()?
         .map(|home| home.path().to_string_lossy().into_owned());
@@ -108,16 +112,19 @@ fn over_stdio(client: Client, host: &WhichHost) -> Result<Value> {
         .into();
     }
     let env_flag = home
-        .map(|home| format!(" --env {}", quoted(&format!("WHARF_HOME={home}"))))
+        .as_ref()
+        .map(|home| format!(" --env {}", shell_quote(&format!("WHARF_HOME={home}"))))
         .unwrap_or_default();
     let command = [vec![program.clone()], args("mcp")].concat();
-    let line = command.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ");
+    let line = command.iter().map(|word| shell_quote(word)).collect::<Vec<_>>().join(" ");
     let server = json!({"command": program, "args": args("mcp"), "env": env});
     Ok(match client {
         Client::ClaudeCode => {
             format!("claude mcp add --scope user wharf{env_flag} -- {line}").into()
         }
-        Client::Codex if !needed.is_empty() => codex_table(&server, &needed).into(),
+        Client::Codex if !needed.is_empty() => {
+            codex_table(&program, &args("mcp"), home.as_deref(), &needed).into()
+        }
         Client::Codex => format!("codex mcp add wharf{env_flag} -- {line}").into(),
         Client::ClaudeDesktop | Client::Cursor => json!({"mcpServers": {"wharf": server}}),
         Client::Vscode => {
@@ -135,7 +142,7 @@ fn over_stdio(client: Client, host: &WhichHost) -> Result<Value> {
 
 /// The variables that the bridge must get from the client. A host on this machine needs a token
 /// only if it was given one in place of its home's.
-fn needed_variables(host: &WhichHost) -> Vec<&'static str> {
+fn needed_variables(host: &HostArgs) -> Vec<&'static str> {
     let is_set = |name: &&str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
     match host.url {
         Some(_) => {
@@ -147,11 +154,10 @@ fn needed_variables(host: &WhichHost) -> Vec<&'static str> {
 
 /// Shell text that adds the server to Codex's config. Codex passes on only the variables in
 /// `env_vars`, for which `codex mcp add` has no flag.
-fn codex_table(server: &Value, variables: &[&str]) -> String {
+fn codex_table(program: &str, args: &[String], home: Option<&str>, variables: &[&str]) -> String {
     // Strings and lists of them are written in TOML as in JSON.
-    let (command, args, variables) = (&server["command"], &server["args"], json!(variables));
-    let home = server["env"].get("WHARF_HOME");
-    let home = home.map(|home| format!("env.WHARF_HOME = {home}\n")).unwrap_or_default();
+    let (command, args, variables) = (json!(program), json!(args), json!(variables));
+    let home = home.map(|home| format!("env.WHARF_HOME = {}\n", json!(home))).unwrap_or_default();
     format!(
         "mkdir -p \"${{CODEX_HOME:-$HOME/.codex}}\"\n\
          codex mcp remove wharf\n\
@@ -160,12 +166,13 @@ fn codex_table(server: &Value, variables: &[&str]) -> String {
     )
 }
 
-fn over_http(client: Client, host: &WhichHost) -> Result<Value> {
+/// Like [`over_stdio`], for a client that connects to the host directly.
+fn over_http(client: Client, host: &HostArgs) -> Result<Value> {
     let base = match (&host.url, host.port, Home::from_env()?) {
-        (Some(url), ..) => url.as_str().trim_end_matches('/').trim_end_matches("/mcp").into(),
+        (Some(url), ..) => base_url(url).into(),
         (None, Some(port), _) => format!("http://127.0.0.1:{port}"),
         (None, None, home) => match daemon::state(&home)? {
-            // One that a client started has another port each time.
+            // Only these hosts have a fixed port. One that a client started may get another next time.
             State::Ready(daemon) if daemon.started_by == StartedBy::User => daemon.url,
             _ => format!(
                 "http://127.0.0.1:{}",
@@ -174,7 +181,7 @@ fn over_http(client: Client, host: &WhichHost) -> Result<Value> {
         },
     };
     let url = base + "/mcp";
-    let word = quoted(&url);
+    let word = shell_quote(&url);
     let headers = |token: &str| json!({"Authorization": format!("Bearer {token}")});
     Ok(match client {
         Client::ClaudeCode => {

@@ -1,4 +1,4 @@
-//! Reading what a person types or pipes in, in bounded memory.
+//! Reads what a person types or pipes in, in bounded memory.
 
 use std::io::{self, BufRead, BufReader, IsTerminal, Read};
 
@@ -7,34 +7,35 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::FileType;
 use tokio::sync::mpsc;
 use wharfd_agent::LONGEST_MESSAGE;
-use wharfd_host::{Code, Error};
+use wharfd_protocol::{Code, Error};
 
-use crate::print;
+use super::print;
 
 /// An error stands for a line that is too long for any request.
-type Line = wharfd_host::Result<String>;
+type Line = wharfd_protocol::Result<String>;
 
-/// Nothing is read until a line is wanted, so a command in the background leaves the keys alone.
+/// Reads lines on a thread. The thread starts only when the first line is needed, so that a command
+/// in the background does not take the keyboard's input.
 pub struct Lines {
     unread: Option<(Box<dyn Read + Send>, mpsc::Sender<Line>)>,
     receiver: mpsc::Receiver<Line>,
 }
 
 impl Lines {
-    pub fn of(source: impl Read + Send + 'static) -> Self {
+    pub fn new(source: impl Read + Send + 'static) -> Self {
         let (sender, receiver) = mpsc::channel(1);
         Self { unread: Some((Box::new(source), sender)), receiver }
     }
 
     pub async fn next(&mut self) -> Option<Line> {
         if let Some((source, sender)) = self.unread.take() {
-            std::thread::spawn(move || pass_on(BufReader::new(source), &sender));
+            std::thread::spawn(move || send_lines(BufReader::new(source), &sender));
         }
         self.receiver.recv().await
     }
 }
 
-fn pass_on(mut source: impl BufRead, sender: &mpsc::Sender<Line>) -> io::Result<()> {
+fn send_lines(mut source: impl BufRead, sender: &mpsc::Sender<Line>) -> io::Result<()> {
     loop {
         let mut bytes = Vec::new();
         let read = source.by_ref().take(LONGEST_MESSAGE).read_until(b'\n', &mut bytes)?;
@@ -50,13 +51,14 @@ fn pass_on(mut source: impl BufRead, sender: &mpsc::Sender<Line>) -> io::Result<
     }
 }
 
-/// The words as one text, with stdin in place of `-` or of none.
+/// Joins the words into one text. Stdin replaces a `-`, and is the whole text if there are no words.
 pub fn read_text(words: &[String]) -> Result<String> {
     if words.is_empty() {
         return read_stdin();
     }
     if !words.iter().any(|word| word == "-") && stdin_may_have_text() {
-        // Reading it would take the input of a `while read` loop around this command.
+        // Only warn, because reading stdin would take the input of a `while read` loop around this
+        // command.
         print::hint("stdin was not sent. To send it, add `-` to the text.");
     }
     let parts = words.iter().map(|word| {
@@ -95,7 +97,21 @@ fn too_long(what: &str) -> Error {
     Code::TooLarge.because(format!("{what} is too long for a request. {advice}"))
 }
 
-/// As UTF-8, unless a byte order mark says otherwise.
+/// Decodes as UTF-8, unless a byte order mark names another encoding.
 fn decode(bytes: &[u8]) -> String {
     encoding_rs::UTF_8.decode(bytes).0.into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn lines_lose_their_newline_and_byte_order_mark() {
+        let mut lines = Lines::new(&b"\xef\xbb\xbfone\n\n\xfflast"[..]);
+        for expected in ["one", "", "\u{fffd}last"] {
+            assert_eq!(lines.next().await.unwrap().unwrap(), expected);
+        }
+        assert!(lines.next().await.is_none());
+    }
 }

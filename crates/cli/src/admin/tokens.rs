@@ -1,4 +1,4 @@
-//! `wharf token`: making, listing and revoking principals' tokens, in the host's store itself.
+//! `wharf token`: creates, lists and revokes principals' tokens, directly in the host's store.
 
 use std::path::PathBuf;
 
@@ -6,20 +6,22 @@ use anyhow::{Context, Result};
 use clap::Subcommand;
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 use serde_json::json;
-use wharfd_host::{Code, Principal};
+use wharfd_host::Principal;
+use wharfd_protocol::Code;
 use wharfd_store::{Credential, CredentialKind, Credentials, digest, random_secret};
 
-use crate::print::{self, DIM, RED, paint, plain};
-use crate::{Exit, WhichStore};
+use super::stores::StoreArgs;
+use crate::console::print::{self, DIM, RED, paint, sanitize};
+use crate::exit::Exit;
 
-/// How much of a token's hash people see as its id.
+/// A token's id is this many digits of its hash.
 const ID_DIGITS: usize = 12;
 
 #[derive(Subcommand)]
 pub enum TokenCommand {
-    /// Make a token and print it. It cannot be shown again.
+    /// Create a token and print it. It cannot be shown again.
     Create {
-        /// The principal. Tokens of one name share their sessions.
+        /// The principal's name. Tokens with the same name share their sessions.
         name: String,
         /// viewer, member, admin, or one from the config.
         #[arg(long, default_value = "member")]
@@ -27,10 +29,10 @@ pub enum TokenCommand {
         /// A folder under which it may open sessions. May be repeated [default: the role's]
         #[arg(long = "root", value_name = "DIR")]
         roots: Vec<PathBuf>,
-        /// How long it works, such as 12h or 90d [default: until it is revoked]
+        /// How long the token is valid, such as 12h or 90d [default: until it is revoked]
         #[arg(long, value_name = "TIME", value_parser = duration)]
         expires: Option<SignedDuration>,
-        /// Whether it may approve [default: as the role]
+        /// Whether it may decide approvals [default: the role's setting]
         #[arg(long, value_name = "true|false")]
         approve: Option<bool>,
     },
@@ -41,14 +43,14 @@ pub enum TokenCommand {
         #[arg(long)]
         json: bool,
     },
-    /// End a token, or all of a principal's tokens and sign-ins, at once.
+    /// Revoke one token, or all of a principal's tokens and sign-ins. It takes effect at once.
     Revoke {
         #[arg(value_name = "NAME|ID")]
         which: String,
     },
 }
 
-pub fn token(command: TokenCommand, store: WhichStore) -> Result<Exit> {
+pub fn token(command: TokenCommand, store: StoreArgs) -> Result<Exit> {
     let (home, config, url) = store.settings()?;
     let credentials = wharfd_store::open_credentials(home.path(), url.as_deref())
         .context("cannot open the store")?;
@@ -91,7 +93,7 @@ fn list(credentials: &dyn Credentials, json: bool) -> Result<()> {
     if json {
         print::json(&json!({"tokens": tokens}))?;
     } else if tokens.is_empty() {
-        print::aside("No tokens. `wharf token create NAME` makes one.");
+        print::note("No tokens. `wharf token create NAME` makes one.");
     } else {
         print::titled_table(["ID", "NAME", "ROLE", "EXPIRES", "ROOTS"], tokens.iter().map(row))?;
     }
@@ -119,11 +121,37 @@ fn row(token: &Credential) -> [String; 5] {
         Some(time) => time.strftime("%Y-%m-%d %H:%M UTC").to_string(),
     };
     let roots: Vec<_> = token.roots.iter().map(|root| root.to_string_lossy()).collect();
-    [token.id.clone(), plain(&token.name), plain(&token.role), expires, plain(&roots.join(", "))]
+    [
+        token.id.clone(),
+        sanitize(&token.name),
+        sanitize(&token.role),
+        expires,
+        sanitize(&roots.join(", ")),
+    ]
 }
 
 fn duration(text: &str) -> Result<SignedDuration, &'static str> {
     let parsed =
         text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
     parsed.ok().filter(SignedDuration::is_positive).ok_or("give a time such as 12h, 90d or 4w")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_expiry_is_a_positive_time_in_units_of_fixed_length() {
+        for (text, hours) in [
+            ("12h", Some(12)),
+            ("90d", Some(2160)),
+            ("4w", Some(672)),
+            ("0s", None),
+            ("-1h", None),
+            ("1y", None),
+            ("12", None),
+        ] {
+            assert_eq!(duration(text).ok().map(|time| time.as_hours()), hours, "{text}");
+        }
+    }
 }

@@ -4,18 +4,14 @@ use std::process::{Command, Stdio};
 
 use anyhow::Result;
 use serde_json::json;
-use wharfd_client::Remote;
-use wharfd_host::Home;
+use wharfd_client::RemoteHost;
+use wharfd_config::Home;
 
-use crate::{Exit, print};
+use crate::console::print;
+use crate::exit::Exit;
 
-pub async fn open(remote: Remote, json: bool) -> Result<Exit> {
-    let answer = remote.post_json("/auth/link", &Default::default()).await?;
-    let code: String = url::form_urlencoded::byte_serialize(
-        answer["code"].as_str().unwrap_or_default().as_bytes(),
-    )
-    .collect();
-    let link = format!("{}/#code={code}", remote.url().await?);
+pub async fn open(host: RemoteHost, json: bool) -> Result<Exit> {
+    let link = host.sign_in_link().await?;
     if json {
         print::json(&json!({"url": link}))?;
         return Ok(Exit::Done);
@@ -24,7 +20,7 @@ pub async fn open(remote: Remote, json: bool) -> Result<Exit> {
     print::out(&link)?;
     if ["DISPLAY", "WAYLAND_DISPLAY", "BROWSER"].iter().any(|name| std::env::var_os(name).is_some())
     {
-        // By way of a file, because sessions' programs can read a process's arguments.
+        // Pass the link in a file, because sessions' programs can read other processes' arguments.
         let page = Home::from_env()?.join("open.html");
         std::fs::write(
             &page,

@@ -1,4 +1,4 @@
-//! The commands that open a store themselves: which one, and `wharf export` and `wharf import`.
+//! `wharf export` and `wharf import`, and the flag that chooses the store for a command that opens it.
 
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter};
@@ -8,25 +8,24 @@ use anyhow::{Context, Result, bail};
 use clap::Args;
 use wharfd_client::daemon::{self, State};
 use wharfd_config::{ConfigFile, Environment, Home};
-use wharfd_host::{Code, Principal};
-use wharfd_store::{
-    CredentialKind, Filter, Imported, ListPosition, Opened, SessionId, Store, Whose,
-};
+use wharfd_host::Principal;
+use wharfd_protocol::{Code, SessionId};
+use wharfd_store::{CredentialKind, Filter, Imported, ListPosition, Opened, Store, Whose};
 
-use crate::Exit;
-use crate::print::{self, plain};
-use crate::which_host::local_home;
+use crate::console::print::{self, sanitize};
+use crate::exit::Exit;
+use crate::host_args::local_home;
 
-const PAGE: usize = 1000;
+const PAGE_SIZE: usize = 1000;
 
 #[derive(Args)]
-pub struct WhichStore {
+pub struct StoreArgs {
     /// The URL of a Postgres database [default: the files in WHARF_HOME]
     #[arg(long, env = "WHARF_STORE", value_name = "URL", hide_env_values = true, global = true)]
     pub store: Option<String>,
 }
 
-impl WhichStore {
+impl StoreArgs {
     /// The home, its config file, and the Postgres URL if the store is not the home's files.
     pub(crate) fn settings(self) -> Result<(Home, ConfigFile, Option<String>)> {
         let home = local_home()?;
@@ -39,7 +38,7 @@ impl WhichStore {
         Ok((home, config, url))
     }
 
-    /// For the home's own files it takes the home's lock, and so fails while a host runs.
+    /// Opening the file store takes the home's lock, so it fails while a host is running.
     fn open(self) -> Result<(Opened, Option<File>)> {
         let (home, _, url) = self.settings()?;
         let lock = url.is_none().then(|| daemon::lock(&home)).transpose()?;
@@ -56,18 +55,18 @@ pub struct Export {
     #[arg(long)]
     secrets: bool,
     #[command(flatten)]
-    store: WhichStore,
+    store: StoreArgs,
 }
 
 #[derive(Args)]
 pub struct Import {
     /// What `wharf export` wrote, or a session's log [default: stdin]
     file: Option<PathBuf>,
-    /// Also add its tokens, even those that have been revoked since it was written.
+    /// Also add the file's tokens, even those that have been revoked since the export.
     #[arg(long)]
     tokens: bool,
     #[command(flatten)]
-    store: WhichStore,
+    store: StoreArgs,
 }
 
 pub fn export(Export { sessions, secrets, store }: Export) -> Result<Exit> {
@@ -76,12 +75,12 @@ pub fn export(Export { sessions, secrets, store }: Export) -> Result<Exit> {
     tokens.retain(|token| secrets && sessions.is_empty() && token.kind == CredentialKind::Token);
     let ids = if sessions.is_empty() {
         for file in store.unreadable()? {
-            print::aside(&plain(&format!("Left out {}: {}.", file.file, file.reason)));
+            print::note(&sanitize(&format!("Left out {}: {}.", file.file, file.reason)));
             exit = Exit::Failed;
         }
-        all(&*store)?
+        all_sessions(&*store)?
     } else {
-        sessions.iter().map(|wanted| find(&*store, wanted)).collect::<Result<_>>()?
+        sessions.iter().map(|wanted| find_session(&*store, wanted)).collect::<Result<_>>()?
     };
     let left_out = wharfd_store::export(
         &*store,
@@ -91,7 +90,7 @@ pub fn export(Export { sessions, secrets, store }: Export) -> Result<Exit> {
         &mut BufWriter::new(io::stdout().lock()),
     )?;
     if left_out > 0 {
-        print::aside(&format!(
+        print::note(&format!(
             "Left out the variables of {left_out} of {} sessions. --secrets writes them too.",
             ids.len()
         ));
@@ -113,13 +112,13 @@ pub fn import(Import { file, tokens: takes_tokens, store }: Import) -> Result<Ex
         match imported {
             Imported::Session(_, Ok(())) => added += 1,
             Imported::Present => present += 1,
-            Imported::Token(token) if !takes_tokens => print::aside(&plain(&format!(
+            Imported::Token(token) if !takes_tokens => print::note(&sanitize(&format!(
                 "Left out a token of {}. --tokens adds it.",
                 token.name
             ))),
             Imported::Token(token) => credentials.add(&token).map(|()| tokens += 1)?,
             Imported::Session(header, Err(error)) => {
-                print::aside(&plain(&format!(
+                print::note(&sanitize(&format!(
                     "Not imported: {}/{}: {error}.",
                     header.owner, header.name
                 )));
@@ -136,9 +135,9 @@ pub fn import(Import { file, tokens: takes_tokens, store }: Import) -> Result<Ex
     Ok(if failed == 0 { Exit::Done } else { Exit::Failed })
 }
 
-fn all(store: &dyn Store) -> Result<Vec<SessionId>> {
+fn all_sessions(store: &dyn Store) -> Result<Vec<SessionId>> {
     let mut ids = Vec::new();
-    let mut filter = Filter { include_closed: true, ..Filter::new(Whose::Everyone, PAGE) };
+    let mut filter = Filter { include_closed: true, ..Filter::new(Whose::Everyone, PAGE_SIZE) };
     loop {
         let page = store.list(&filter)?;
         let Some(last) = page.last() else { return Ok(ids) };
@@ -150,7 +149,7 @@ fn all(store: &dyn Store) -> Result<Vec<SessionId>> {
     }
 }
 
-fn find(store: &dyn Store, wanted: &str) -> Result<SessionId> {
+fn find_session(store: &dyn Store, wanted: &str) -> Result<SessionId> {
     let found = match SessionId::parse(wanted) {
         Some(id) => store.has(&id).then_some(id),
         None => store.resolve_name(Principal::owner().name(), wanted)?,

@@ -1,13 +1,14 @@
-//! Which host a command is for: the home's own, or one that a flag or `WHARF_URL` names.
+//! Chooses the host for a command: the one that a flag or `WHARF_URL` names, or else the home's.
 
 use anyhow::Result;
 use clap::Args;
 use url::Url;
-use wharfd_client::{Remote, Target};
-use wharfd_host::{Code, Home};
+use wharfd_client::{RemoteHost, Target};
+use wharfd_config::Home;
+use wharfd_protocol::Code;
 
 #[derive(Args)]
-pub struct WhichHost {
+pub struct HostArgs {
     /// Use the host on this local port, and never start one.
     #[arg(long, value_name = "N", conflicts_with = "url")]
     pub(crate) port: Option<u16>,
@@ -16,8 +17,8 @@ pub struct WhichHost {
     pub(crate) url: Option<Url>,
 }
 
-impl WhichHost {
-    /// With `WHARF_URL`, if no flag names a host.
+impl HostArgs {
+    /// Takes the URL from `WHARF_URL` if no flag names a host.
     pub(crate) fn or_from_env(self) -> Result<Self> {
         let named = url_from_env().filter(|_| self.port.is_none() && self.url.is_none());
         let named =
@@ -25,12 +26,12 @@ impl WhichHost {
         Ok(Self { url: named.transpose()?.or(self.url), ..self })
     }
 
-    pub fn remote(self) -> Result<Remote> {
+    pub fn client(self) -> Result<RemoteHost> {
         let Self { url, port } = self.or_from_env()?;
-        Remote::new(match (url, port) {
+        RemoteHost::new(match (url, port) {
             (Some(url), _) => Target::Url(url),
             (None, Some(port)) => Target::Port { home: Home::from_env()?, port },
-            // The path is taken now: after an upgrade, this process's own file has no name.
+            // Read the path at the start, because an upgrade unlinks the file that this process runs from.
             (None, None) => {
                 Target::Home { home: Home::from_env()?, program: std::env::current_exe()? }
             }

@@ -1,23 +1,24 @@
-//! `wharf doctor`: what is wrong with the host, its config, model, git or sandbox, and the fix.
+//! `wharf doctor`: checks the host, its config, model, git and sandbox, and says how to fix each.
 
 use anyhow::Result;
-use serde_json::json;
 use wharfd_client::daemon::{self, StartedBy, State};
-use wharfd_client::{Absent, Remote, Target};
+use wharfd_client::{Client, RemoteHost, StartPolicy, Target};
 use wharfd_config::{ConfigFile, Environment, Home};
-use wharfd_host::{Finding, check_sandbox, diagnose_alone, model_variables};
+use wharfd_host::{check_sandbox, diagnose_alone, model_variables};
+use wharfd_protocol::Code;
+use wharfd_protocol::tools::{Finding, Findings, HostDiagnose};
 
-use crate::Exit;
-use crate::print::{self, DIM, GREEN, RED, YELLOW, paint, plain};
+use crate::console::print::{self, DIM, GREEN, RED, YELLOW, paint, sanitize};
+use crate::exit::Exit;
 
-pub async fn doctor(remote: Remote, json: bool) -> Result<Exit> {
-    let remote = remote.when_absent(Absent::Fail);
-    let findings = match remote.target() {
-        Target::Home { home, .. } => examine(home, &remote).await?,
-        _ => ask_host(&remote, false).await?,
+pub async fn doctor(host: RemoteHost, json: bool) -> Result<Exit> {
+    let host = host.with_start_policy(StartPolicy::Never);
+    let findings = match host.target() {
+        Target::Home { home, .. } => check_home(home, &host).await?,
+        _ => ask_host(&host, false).await?,
     };
     if json {
-        print::json(&json!({"findings": findings}))?;
+        print::json(&Findings { findings: findings.clone() })?;
     } else {
         print::table(findings.iter().flat_map(|Finding { check, found, fix, failed }| {
             let (style, mark) = if *failed {
@@ -28,13 +29,14 @@ pub async fn doctor(remote: Remote, json: bool) -> Result<Exit> {
                 (GREEN, "ok")
             };
             let advice = fix.as_ref().map(|fix| [String::new(), String::new(), paint(DIM, fix)]);
-            [[paint(style, mark), check.clone(), plain(found)]].into_iter().chain(advice)
+            [[paint(style, mark), check.clone(), sanitize(found)]].into_iter().chain(advice)
         }))?;
     }
     Ok(if findings.iter().any(|finding| finding.failed) { Exit::Failed } else { Exit::Done })
 }
 
-async fn examine(home: &Home, remote: &Remote) -> Result<Vec<Finding>> {
+/// Checks the home's config, and then asks its host. If none is running, runs the checks here.
+async fn check_home(home: &Home, host: &RemoteHost) -> Result<Vec<Finding>> {
     let state = daemon::state(home)?;
     let file = daemon::config_file(home)?;
     let environment = Environment::current();
@@ -52,7 +54,7 @@ async fn examine(home: &Home, remote: &Remote) -> Result<Vec<Finding>> {
     }];
     findings.push(match state {
         State::Ready(daemon) => {
-            findings.extend(ask_host(remote, true).await?);
+            findings.extend(ask_host(host, true).await?);
             let is_old = daemon.version != env!("CARGO_PKG_VERSION");
             findings.extend(is_old.then(|| {
                 Finding::warning(
@@ -77,7 +79,8 @@ async fn examine(home: &Home, remote: &Remote) -> Result<Vec<Finding>> {
     });
     if let Ok(config) = config {
         for finding in diagnose_alone(config, &environment).await {
-            // A file that can be read may still name a model or a variable that is lacking.
+            // This replaces the first config finding, because a file that parses may still name a
+            // model or a variable that is missing.
             match findings
                 .iter_mut()
                 .find(|earlier| earlier.check == "config" && finding.check == "config")
@@ -90,15 +93,15 @@ async fn examine(home: &Home, remote: &Remote) -> Result<Vec<Finding>> {
     Ok(findings)
 }
 
-async fn ask_host(remote: &Remote, is_local: bool) -> Result<Vec<Finding>> {
+/// A local host also compares its model variables with this shell's.
+async fn ask_host(host: &RemoteHost, is_local: bool) -> Result<Vec<Finding>> {
     let variables = if is_local { model_variables() } else { Default::default() };
-    Ok(match remote.ask("host_diagnose", json!({"variables": variables})).await {
-        Ok(mut result) => {
-            let mut findings: Vec<_> = serde_json::from_value(result["findings"].take())?;
-            findings.insert(0, Finding::fine("host", format!("ready at {}", remote.url().await?)));
+    Ok(match host.call(HostDiagnose { variables }).await {
+        Ok(Findings { mut findings }) => {
+            findings.insert(0, Finding::fine("host", format!("ready at {}", host.url().await?)));
             findings
         }
-        Err(error) if error.code == wharfd_host::Code::Forbidden => {
+        Err(error) if error.code == Code::Forbidden => {
             vec![Finding::fine("host", "it takes your token; only an admin can check the rest")]
         }
         Err(error) => vec![Finding::failure(

@@ -1,0 +1,124 @@
+//! Prints a session's events as they come: the agent's text, and a few lines for each tool call.
+
+use std::io::{self, Write};
+
+use wharfd_client::{SessionEvent, call_title};
+use wharfd_protocol::Error;
+
+use crate::console::print::{self, BOLD, CYAN, DIM, RED, YELLOW, paint, sanitize};
+
+/// How many lines of a tool's result are shown.
+const RESULT_LINES: usize = 4;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    /// The agent's text goes to stdout and the rest to stderr, so that the text can be piped.
+    Turn,
+    /// Everything goes to stdout, including prompts and requests for approval.
+    Log,
+    /// Nothing is printed, because stdout is for JSON.
+    Silent,
+}
+
+pub struct EventPrinter {
+    mode: Mode,
+    /// True if the agent's text so far does not end with a newline.
+    is_mid_line: bool,
+}
+
+impl EventPrinter {
+    pub fn new(mode: Mode) -> Self {
+        Self { mode, is_mid_line: false }
+    }
+
+    pub fn print(&mut self, event: &SessionEvent) -> io::Result<()> {
+        match event {
+            _ if self.mode == Mode::Silent => Ok(()),
+            SessionEvent::Text(text) => {
+                self.is_mid_line = !text.ends_with('\n');
+                io::stdout().write_all(sanitize(text).as_bytes())?;
+                io::stdout().flush()
+            }
+            SessionEvent::TurnEnded { .. } => self.end_line(),
+            event => {
+                let Some(lines) = describe(event, self.mode) else { return Ok(()) };
+                self.end_line()?;
+                if self.mode == Mode::Log {
+                    return print::out(&lines);
+                }
+                print::note(&lines);
+                Ok(())
+            }
+        }
+    }
+
+    pub fn end_line(&mut self) -> io::Result<()> {
+        if std::mem::take(&mut self.is_mid_line) { writeln!(io::stdout()) } else { Ok(()) }
+    }
+}
+
+fn describe(event: &SessionEvent, mode: Mode) -> Option<String> {
+    Some(match event {
+        SessionEvent::Prompt { text, by, turn } if mode == Mode::Log => {
+            let label = format!("{} by {by}", turn.map(String::from).unwrap_or_default());
+            format!("\n{}\n{}\n", paint(YELLOW, &label), paint(BOLD, text.trim_end()))
+        }
+        SessionEvent::ToolCall { tool, arguments, by, .. } => {
+            let by = by.as_ref().map(|by| paint(DIM, &format!(" (by {by})")));
+            paint(CYAN, &format!("● {}", call_title(tool, arguments))) + &by.unwrap_or_default()
+        }
+        SessionEvent::ToolOutcome { outcome, .. } if outcome.is_error => {
+            let error = Error::from_body(&outcome.text);
+            paint(RED, &excerpt(error.as_ref().map_or(&outcome.text, |error| &error.message)))
+        }
+        SessionEvent::ToolOutcome { outcome, .. } => paint(DIM, &excerpt(&outcome.text)),
+        SessionEvent::ApprovalRequested { approval, .. } if mode == Mode::Log => {
+            paint(YELLOW, &format!("  It needs {}.", approval.approval_id))
+        }
+        SessionEvent::Remark(text) => paint(YELLOW, text.trim_end()),
+        SessionEvent::HostNotResponding(_) => paint(
+            YELLOW,
+            "The host is not responding. Waiting for it; the turn continues when it is back.",
+        ),
+        _ => return None,
+    })
+}
+
+/// Keeps the first lines of a result, and the last, which says how a command ended.
+fn excerpt(text: &str) -> String {
+    let mut lines: Vec<_> = text.trim_end().lines().map(|line| format!("  {line:.160}")).collect();
+    if let left_out @ 2.. = lines.len().saturating_sub(RESULT_LINES) {
+        lines.splice(RESULT_LINES - 1..lines.len() - 1, [format!("  … {left_out} more lines")]);
+    }
+    lines.join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use wharfd_protocol::{Code, ToolOutcome, TurnId};
+
+    use super::*;
+    use crate::console::print::without_styles;
+
+    #[test]
+    fn a_result_is_shortened_only_if_that_saves_a_line() {
+        assert_eq!(excerpt("1\n2\n3\n4\n5\n"), "  1\n  2\n  3\n  4\n  5");
+        assert_eq!(excerpt("1\n2\n3\n4\n5\n6"), "  1\n  2\n  3\n  … 2 more lines\n  6");
+    }
+
+    #[test]
+    fn a_prompt_is_shown_only_in_the_log() {
+        let event =
+            SessionEvent::Prompt { text: "hi".into(), by: "ann".into(), turn: Some(TurnId(1)) };
+        assert_eq!(without_styles(&describe(&event, Mode::Log).unwrap()), "\nturn_1 by ann\nhi\n");
+        assert_eq!(describe(&event, Mode::Turn), None);
+    }
+
+    #[test]
+    fn a_failed_call_shows_its_message_and_not_its_json() {
+        let text = Code::NotFound.because("No such file.").body().to_string();
+        let outcome = ToolOutcome { text, is_error: true, ..ToolOutcome::default() };
+        let event = SessionEvent::ToolOutcome { id: "1".into(), outcome };
+        assert_eq!(describe(&event, Mode::Turn), Some(paint(RED, "  No such file.")));
+    }
+}

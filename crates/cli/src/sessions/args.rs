@@ -1,0 +1,234 @@
+//! The arguments of the commands on sessions. The doc comments on them are the text of `--help`.
+
+#[cfg(test)]
+mod tests;
+
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Subcommand};
+use serde::de::DeserializeOwned;
+use wharfd_protocol::tools::SessionNew;
+use wharfd_protocol::{ApprovalMode, Code, Result, Share};
+
+#[derive(Subcommand)]
+pub enum SessionCommand {
+    /// Open a session, and print its name.
+    New(NewArgs),
+    /// List sessions, the most recently active first.
+    #[command(alias = "list")]
+    Ls {
+        /// Also list closed sessions.
+        #[arg(short = 'a', long = "all")]
+        include_closed: bool,
+        /// The maximum number of sessions to list.
+        #[arg(short = 'n', long, default_value_t = 100, value_name = "N")]
+        limit: usize,
+        /// List only sessions with this text in their name, owner or folder.
+        search: Option<String>,
+    },
+    /// Show a session's state.
+    Status(SessionArg),
+    /// Give a session's agent a task, and show its work. Ctrl-C cancels the turn.
+    Prompt {
+        #[command(flatten)]
+        session: SessionArg,
+        /// The task. With none, or for `-`, it is read from stdin.
+        text: Vec<String>,
+        /// Print the turn's id and return at once. `wharf wait` follows the turn later.
+        #[arg(short, long)]
+        detach: bool,
+    },
+    /// Talk to a session's agent. Each line is a prompt.
+    Chat {
+        /// The session's name or id [default: a new one on this folder]
+        #[arg(conflicts_with = "AgentArgs")]
+        session: Option<String>,
+        #[command(flatten)]
+        agent: AgentArgs,
+    },
+    /// Show the latest turn, and follow it to its end. Ctrl-C leaves it running.
+    Wait(SessionArg),
+    /// Add guidance to the running turn.
+    Steer {
+        #[command(flatten)]
+        session: SessionArg,
+        /// What to tell the agent. With none, or for `-`, it is read from stdin.
+        text: Vec<String>,
+    },
+    /// Show a session's log.
+    Log {
+        #[command(flatten)]
+        session: SessionArg,
+        /// Keep showing new entries as they are logged.
+        #[arg(short, long)]
+        follow: bool,
+        /// Only the newest N entries.
+        #[arg(short = 'n', long, value_name = "N")]
+        last: Option<u64>,
+    },
+    /// Show what a session has changed. In a pipe, the output is a patch for `git apply`.
+    Diff {
+        #[command(flatten)]
+        session: SessionArg,
+        /// Only this file or folder.
+        path: Option<String>,
+        /// Only this turn, such as turn_7.
+        #[arg(long = "turn", value_name = "TURN")]
+        turn_id: Option<String>,
+    },
+    /// Stop the running turn.
+    Cancel(SessionArg),
+    /// Allow the call that is waiting for approval, and follow the turn.
+    Approve {
+        #[command(flatten)]
+        session: SessionArg,
+        /// Decide only if this approval is the pending one, such as approval_9.
+        approval: Option<String>,
+        /// Deny the call instead.
+        #[arg(long, conflicts_with = "remember")]
+        deny: bool,
+        /// Do not ask again for this tool in this session.
+        #[arg(long)]
+        remember: bool,
+    },
+    /// Open a new session with this one's conversation and a copy of its files.
+    Fork {
+        #[command(flatten)]
+        session: SessionArg,
+        /// Fork from the end of this turn [default: the current state]
+        #[arg(long = "turn", value_name = "TURN")]
+        turn_id: Option<String>,
+        /// The new session's name.
+        #[arg(short, long)]
+        name: Option<String>,
+    },
+    /// Restore the conversation and the session's files to their state before a turn.
+    Rewind {
+        #[command(flatten)]
+        session: SessionArg,
+        /// The first turn to undo, such as turn_7. `wharf log` shows the turns' ids.
+        #[arg(value_name = "TURN")]
+        turn_id: String,
+    },
+    /// Merge an isolated or forked session's changes into its source folder.
+    Apply(SessionArg),
+    /// Let another principal read a session, or work in it.
+    Share {
+        #[command(flatten)]
+        session: SessionArg,
+        /// Their name, or * for everyone.
+        #[arg(value_name = "PRINCIPAL")]
+        with: String,
+        /// What they may do. `none` stops sharing with them.
+        #[arg(value_parser = one_of::<Share>(["read", "write", "none"]), default_value = "read")]
+        access: Share,
+    },
+    /// End a session's turn and processes, and hide it from the list.
+    Close {
+        #[command(flatten)]
+        session: SessionArg,
+        /// Also permanently delete its log and any folder that Wharf created for it.
+        #[arg(long)]
+        delete: bool,
+    },
+    /// Watch and type in a session's terminal. Ctrl-] detaches.
+    Attach {
+        #[command(flatten)]
+        session: SessionArg,
+        /// The terminal's id [default: the newest running terminal, or a new shell]
+        terminal: Option<String>,
+    },
+}
+
+#[derive(Args)]
+pub struct NewArgs {
+    /// The folder to work in [default: this one]
+    #[arg(value_name = "DIR", conflicts_with = "scratch")]
+    cwd: Option<String>,
+    /// The session's name [default: a generated name]
+    #[arg(short, long)]
+    name: Option<String>,
+    /// Work in a new empty folder.
+    #[arg(long)]
+    scratch: bool,
+    /// Work in a pod made from this template.
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["cwd", "scratch"])]
+    template: Option<String>,
+    /// Work in a private clone of the folder, until `wharf apply`.
+    #[arg(long)]
+    isolate: bool,
+    /// An environment variable for the session's commands. May be repeated.
+    #[arg(long, value_name = "KEY=VALUE")]
+    env: Vec<String>,
+    #[command(flatten)]
+    agent: AgentArgs,
+}
+
+impl NewArgs {
+    pub(super) fn into_request(self) -> Result<SessionNew> {
+        let Self { cwd, name, scratch, template, isolate, env, agent } = self;
+        let default_cwd = (!scratch && template.is_none()).then(|| ".".into());
+        Ok(SessionNew {
+            cwd: cwd.or(default_cwd).map(PathBuf::from),
+            name: parse_optional("name", name)?,
+            scratch: Some(scratch),
+            template,
+            isolate: Some(isolate),
+            env: Some(env),
+            ..agent.into()
+        })
+    }
+}
+
+#[derive(Args)]
+pub struct SessionArg {
+    /// The session's name or id.
+    #[arg(value_name = "SESSION")]
+    pub session_id: String,
+}
+
+// The settings of a new session's agent. A doc comment here would replace the command's description.
+#[derive(Args)]
+pub struct AgentArgs {
+    /// A model named in the host's config.
+    #[arg(long, value_name = "NAME")]
+    model: Option<String>,
+    /// An outside agent named in the host's config.
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    /// Standing instructions for the agent.
+    #[arg(long, value_name = "TEXT")]
+    system: Option<String>,
+    /// Whether the agent must ask before it writes or runs anything.
+    #[arg(long, value_name = "MODE", value_parser = one_of::<ApprovalMode>(["auto", "ask", "read_only"]))]
+    approval: Option<ApprovalMode>,
+}
+
+impl From<AgentArgs> for SessionNew {
+    fn from(AgentArgs { model, agent, system, approval }: AgentArgs) -> Self {
+        Self { model, agent, system, approval, ..Self::default() }
+    }
+}
+
+/// Parses one of these names as the protocol's enum.
+fn one_of<T: DeserializeOwned + Clone + Send + Sync + 'static>(
+    names: [&'static str; 3],
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(names).try_map(|name| serde_json::from_value(name.into()))
+}
+
+/// Parses an id or a name, and fails as the host would for the tool's `argument`. This is not left
+/// to clap, because `--json` must print an error body.
+pub(super) fn parse_required<T: DeserializeOwned>(argument: &str, text: String) -> Result<T> {
+    serde_json::from_value(text.into())
+        .map_err(|error| Code::InvalidArgument.because(format!("{argument}: {error}.")))
+}
+
+/// Empty text counts as no value, as it does for the host.
+pub(super) fn parse_optional<T: DeserializeOwned>(
+    argument: &str,
+    text: Option<String>,
+) -> Result<Option<T>> {
+    text.filter(|text| !text.is_empty()).map(|text| parse_required(argument, text)).transpose()
+}

@@ -1,0 +1,275 @@
+//! `wharf prompt`, `chat`, `wait` and `approve`: showing a turn, asking for its approvals, and
+//! cancelling it on Ctrl-C.
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Write};
+
+use anyhow::Result;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use wharfd_client::{Client, Follower, RemoteHost, SessionEvent};
+use wharfd_protocol::tools::{
+    Opened, SessionApprove, SessionCancel, SessionPrompt, SessionStatus, SessionWait, Status,
+};
+use wharfd_protocol::{Approval, ApprovalId, Code, Request, TurnId};
+
+use crate::console::input::Lines;
+use crate::console::print::{self, BOLD, paint, sanitize, shell_quote};
+use crate::display::approval;
+use crate::display::events::{EventPrinter, Mode};
+use crate::exit::Exit;
+
+const QUESTION: &str = "Allow it? [y]es, [n]o, [a]lways for this tool: ";
+/// A `wait_seconds` that makes a call return at once.
+const NO_WAIT: Option<f64> = Some(0.0);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Decision {
+    Allow,
+    /// Allow the call, and do not ask again for this tool in this session.
+    AllowAlways,
+    Deny,
+}
+
+impl Decision {
+    fn parse(answer: &str) -> Option<Self> {
+        match &*answer.trim().to_lowercase() {
+            "y" | "yes" => Some(Self::Allow),
+            "a" | "always" => Some(Self::AllowAlways),
+            "n" | "no" => Some(Self::Deny),
+            _ => None,
+        }
+    }
+
+    fn request(self, approval_id: ApprovalId) -> SessionApprove {
+        let (allow, remember) = (self != Self::Deny, Some(self == Self::AllowAlways));
+        SessionApprove { approval_id, allow, remember, wait_seconds: NO_WAIT }
+    }
+}
+
+/// What the next Ctrl-C does while a turn is shown.
+#[derive(Clone, Copy)]
+enum OnInterrupt {
+    CancelTurn,
+    Exit,
+}
+
+/// Connects a session's turns to the person's terminal, or to pipes.
+pub struct TurnConsole<'a> {
+    host: &'a RemoteHost,
+    /// The session's status when the command started.
+    status: Status,
+    json: bool,
+    interrupts: Signal,
+    /// What a person types, or the prompts of a piped chat.
+    lines: Lines,
+    /// True if `lines` come from a person, who can decide approvals.
+    is_interactive: bool,
+}
+
+impl<'a> TurnConsole<'a> {
+    pub async fn new(host: &'a RemoteHost, session: &str, json: bool) -> Result<Self> {
+        let status = host.call_in(session, SessionStatus {}).await?;
+        // Answers are read from the terminal itself, because stdin may hold the prompt.
+        let keyboard = File::open("/dev/tty").ok().filter(|_| io::stderr().is_terminal() && !json);
+        Ok(Self {
+            host,
+            status,
+            json,
+            interrupts: signal(SignalKind::interrupt())?,
+            is_interactive: keyboard.is_some(),
+            lines: keyboard.map_or_else(|| Lines::new(io::empty()), Lines::new),
+        })
+    }
+
+    async fn call<R: Request>(&self, request: R) -> wharfd_protocol::Result<R::Output> {
+        self.host.call_in(self.status.session.session_id.as_str(), request).await
+    }
+
+    async fn print_as_json(&self, request: impl Request) -> Result<()> {
+        let session = self.status.session.session_id.as_str();
+        Ok(print::json(&self.host.call_raw(Some(session), request).await?.structured)?)
+    }
+
+    /// Starts a turn and prints its id, without waiting for it.
+    pub async fn start_turn(&self, text: String) -> Result<Exit> {
+        let request = SessionPrompt { text, wait_seconds: NO_WAIT };
+        if self.json {
+            self.print_as_json(request).await?;
+        } else {
+            print::out(&self.call(request).await?.turn_id.to_string())?;
+        }
+        Ok(Exit::Done)
+    }
+
+    pub async fn run_turn(&mut self, text: String) -> Result<Exit> {
+        let turn = self.call(SessionPrompt { text, wait_seconds: NO_WAIT }).await?.turn_id;
+        self.show(turn, turn.0, OnInterrupt::CancelTurn).await
+    }
+
+    pub async fn wait(&mut self) -> Result<Exit> {
+        let turn = self.call(SessionWait { turn_id: None, wait_seconds: NO_WAIT }).await?.turn_id;
+        self.show(turn, turn.0, OnInterrupt::Exit).await
+    }
+
+    /// With no `approval`, decides the one that is pending.
+    pub async fn approve(
+        &mut self,
+        approval: Option<ApprovalId>,
+        decision: Decision,
+    ) -> Result<Exit> {
+        let pending = self.status.pending_approval.as_ref().map(|it| it.approval_id);
+        let Some(approval) = approval.or(pending) else {
+            return Err(Code::NotFound.because("The session waits for no approval.").into());
+        };
+        let turn = self.call(decision.request(approval)).await?.turn_id;
+        self.show(turn, approval.0, OnInterrupt::CancelTurn).await
+    }
+
+    /// Sends each line of stdin as a prompt. A piped chat exits with the code of its last
+    /// unsuccessful turn.
+    pub async fn chat(&mut self) -> Result<Exit> {
+        self.lines = Lines::new(io::stdin());
+        self.is_interactive = io::stdin().is_terminal();
+        let Opened { name, workspace, .. } = &self.status.session;
+        print::hint(&format!(
+            "{name}, in {}. Ctrl-C cancels a turn; Ctrl-D leaves, and the session stays.",
+            workspace.display()
+        ));
+        let mut exit = Exit::Done;
+        let last_turn = self.status.last_turn.as_ref().map(|turn| turn.turn_id);
+        if let Some(turn) = last_turn.filter(|_| self.status.busy) {
+            exit = self.show(turn, turn.0, OnInterrupt::CancelTurn).await?;
+        }
+        while exit != Exit::NeedsApproval {
+            if self.is_interactive {
+                print_input_prompt("\n> ");
+            }
+            let line = tokio::select! {
+                line = self.lines.next() => line,
+                _ = self.interrupts.recv() => None,
+            };
+            let outcome = match line {
+                None => break,
+                Some(Ok(line)) if line.trim().is_empty() => continue,
+                Some(Ok(line)) => self.run_turn(line).await,
+                Some(Err(too_long)) => Err(too_long.into()),
+            };
+            match outcome.unwrap_or_else(|error| Exit::report(&error, self.json)) {
+                Exit::Done => {}
+                unsuccessful => exit = unsuccessful,
+            }
+        }
+        Ok(if self.is_interactive { Exit::Done } else { exit })
+    }
+
+    /// Shows `turn`, starting after the entry numbered `after`, until it ends or needs an approval
+    /// that nobody is here to decide.
+    async fn show(
+        &mut self,
+        turn: TurnId,
+        after: u64,
+        mut on_interrupt: OnInterrupt,
+    ) -> Result<Exit> {
+        let mut follower = Follower::new(self.host, &self.status, after);
+        let mut printer = EventPrinter::new(if self.json { Mode::Silent } else { Mode::Turn });
+        let mut asked = None::<ApprovalId>;
+        let exit = loop {
+            tokio::select! {
+                event = follower.next() => {
+                    let event = event?;
+                    printer.print(&event)?;
+                    match event {
+                        SessionEvent::TurnEnded { stop_reason, .. } => {
+                            break Exit::for_turn(stop_reason);
+                        }
+                        SessionEvent::ApprovalCleared => asked = None,
+                        SessionEvent::ApprovalRequested { approval, .. }
+                            if self.is_pending(approval.approval_id).await? =>
+                        {
+                            printer.end_line()?;
+                            self.ask(&approval);
+                            if !self.is_interactive {
+                                break Exit::NeedsApproval;
+                            }
+                            asked = Some(approval.approval_id);
+                        }
+                        _ => {}
+                    }
+                }
+                line = self.lines.next(), if asked.is_some() => {
+                    let Some(line) = line else { break Exit::NeedsApproval };
+                    match line.ok().and_then(|line| Decision::parse(&line)).zip(asked) {
+                        Some((decision, approval)) => {
+                            asked = None;
+                            self.decide(approval, decision).await?;
+                        }
+                        None => print_input_prompt(QUESTION),
+                    }
+                }
+                _ = self.interrupts.recv() => match on_interrupt {
+                    OnInterrupt::Exit => return Ok(Exit::Cancelled),
+                    OnInterrupt::CancelTurn => {
+                        on_interrupt = OnInterrupt::Exit;
+                        self.call(SessionCancel { turn_id: Some(turn) }).await?;
+                    }
+                },
+            }
+        };
+        if self.json {
+            self.print_as_json(SessionWait { turn_id: Some(turn), wait_seconds: NO_WAIT }).await?;
+        }
+        Ok(exit)
+    }
+
+    /// Asks the host, because the log also has the requests that have been decided since.
+    async fn is_pending(&self, approval: ApprovalId) -> Result<bool> {
+        let report = self.call(SessionWait { turn_id: None, wait_seconds: NO_WAIT }).await?;
+        Ok(report.approval.is_some_and(|pending| pending.approval_id == approval))
+    }
+
+    /// Shows the call, and then either the question or the command that decides it later.
+    fn ask(&self, approval: &Approval) {
+        if !self.json {
+            print::note(&approval::describe(approval));
+        }
+        if self.is_interactive {
+            return print_input_prompt(QUESTION);
+        }
+        let name = shell_quote(&sanitize(self.status.session.name.as_str()));
+        print::note(&format!(
+            "The turn waits. Run `wharf approve {name} {}`, with --deny to refuse.",
+            approval.approval_id
+        ));
+    }
+
+    async fn decide(&self, approval: ApprovalId, decision: Decision) -> Result<()> {
+        match self.call(decision.request(approval)).await {
+            // `NotFound` means that someone else decided first.
+            Err(error) if error.code != Code::NotFound => Err(error.into()),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn print_input_prompt(text: &str) {
+    let _ = write!(anstream::stderr(), "{}", paint(BOLD, text));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_clear_answer_decides_an_approval() {
+        for (answer, expected) in [
+            (" Yes ", Some((true, Some(false)))),
+            ("a", Some((true, Some(true)))),
+            ("N", Some((false, Some(false)))),
+            ("", None),
+            ("yes, but", None),
+        ] {
+            let request = Decision::parse(answer).map(|it| it.request(ApprovalId(1)));
+            assert_eq!(request.map(|it| (it.allow, it.remember)), expected, "{answer:?}");
+        }
+    }
+}
