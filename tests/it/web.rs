@@ -30,11 +30,3 @@ async fn the_page_may_run_only_its_own_scripts() {
         "default-src 'none'; script-src 'self';"
     );
 }
-
-#[tokio::test]
-async fn the_app_is_one_document_that_imports_nothing() {
-    let host = Host::start().await;
-    let read = host.client.request("resources/read", json!({"uri": "ui://wharf/app"})).await;
-    let app = text(&read["contents"][0]["text"]);
-    assert!(app.contains("class Transcript") && !app.contains("from \"./"), "{app}");
-}

@@ -3,22 +3,14 @@
 
 mod body;
 pub(crate) mod cookies;
-mod direct;
-mod endpoint;
 mod error;
 pub(crate) mod event_stream;
 mod origin_check;
-mod reply;
 mod request_id;
-mod rest;
-mod router;
 #[cfg(test)]
 pub(crate) mod testing;
-mod transport_sessions;
 
 pub(crate) use self::body::read_body;
 pub(crate) use self::error::{HttpError, error_response, log_detail, method_not_allowed};
 pub(crate) use self::origin_check::OriginCheck;
 pub(crate) use self::request_id::RequestId;
-pub use self::rest::openapi;
-pub(crate) use self::router::router;

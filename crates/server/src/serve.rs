@@ -1,56 +1,73 @@
-//! A host's life: check everything, bind, announce, serve, drain.
+//! Starts and stops a host's server: check the settings, bind, write `daemon.json`, serve, drain.
+
+mod listener;
 
 use std::fs::File;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use axum::serve::ListenerExt;
+use futures::future::select_all;
 use rustix::process::Resource;
-use tokio::net::{TcpListener, TcpSocket};
 use tokio::process::Command;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use wharfd_client::daemon::{self, Daemon, StartedBy};
 use wharfd_client::token;
-use wharfd_host::{Cluster, Config, Home, Host, Table};
+use wharfd_config::{Config, Home};
+use wharfd_host::{Cluster, Host, Table};
 
+use crate::VERSION;
 use crate::auth::{Authenticator, Oidc};
-use crate::{Factory, VERSION, http};
+use crate::http::OriginCheck;
+use crate::mcp::Factory;
+use crate::router::router;
 
-/// After the drain, how long the last replies get to leave.
-const LAST_REPLIES: Duration = Duration::from_millis(500);
-/// Checking the settings only reads files.
-const TRIAL_TIME: Duration = Duration::from_secs(30);
-/// Hundreds of clients may connect in the same instant.
-const BACKLOG: u32 = 4096;
-/// Each waiting call holds a socket. Children inherit the limit, and some are slow with a huge one.
-const OPEN_FILES: u64 = 65_536;
+/// After the host has drained, how long the last responses have to reach their clients.
+const RESPONSE_GRACE_PERIOD: Duration = Duration::from_millis(500);
+/// For the check of the settings before a restart, which only reads files.
+const CHECK_TIMEOUT: Duration = Duration::from_secs(30);
+/// Each waiting call holds a socket, so the usual limit is too low. This is no higher because child
+/// processes inherit it, and some are slow when it is huge.
+const OPEN_FILE_LIMIT: u64 = 65_536;
 
 /// A host that is ready for calls.
 pub struct Serving {
     pub daemon: Daemon,
     pub host: Arc<Host>,
     home: Home,
-    signals: [Signal; 3],
-    restart: Signal,
-    closing: CancellationToken,
+    signals: Signals,
+    stop_accepting: CancellationToken,
     server: JoinHandle<std::io::Result<()>>,
-    _lock: File,
+    /// Keeps a second host from using the same home.
+    _home_lock: File,
 }
 
-/// Finds what would keep a host with these settings, and this process's variables, from starting. It
-/// tries no store, cluster or port.
+/// What the process should do once the host has drained.
+#[derive(PartialEq, Eq)]
+pub enum Next {
+    Exit,
+    Restart,
+}
+
+struct Signals {
+    stop: [Signal; 3],
+    restart: Signal,
+}
+
+/// Returns the error that would keep a host from starting with these settings and this process's
+/// environment. It does not try the store, the cluster or the port.
 pub fn check(config: Config, table: &Table) -> Result<()> {
     wharfd_host::check_sandbox(config.sandbox, config.network)?;
-    wharfd_host::check_roles(&config.roles, table).map_err(|fault| anyhow!(fault))?;
-    http::OriginCheck::new(&config)?;
+    wharfd_host::check_roles(&config.roles, table).map_err(|reason| anyhow!(reason))?;
+    OriginCheck::new(&config)?;
     Oidc::from_config(&config).map(drop)
 }
 
-/// Starts a host. Whatever is wrong with its settings or tools is found before it binds.
+/// Starts a host. Any error in its settings or its tool table is found before it binds.
 pub async fn serve(
     home: Home,
     config: Config,
@@ -58,45 +75,34 @@ pub async fn serve(
     cluster: Option<Arc<dyn Cluster>>,
     started_by: StartedBy,
 ) -> Result<Serving> {
-    let kinds = [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()];
-    let signals = [signal(kinds[0])?, signal(kinds[1])?, signal(kinds[2])?];
-    let restart = signal(SignalKind::user_defined2())?;
-    // With a handler in place, a limit on file size fails the write and not the process.
-    drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
-    raise_open_files();
-    let lock = daemon::lock(&home)?;
+    let signals = Signals::install()?;
+    raise_open_file_limit();
+    let home_lock = daemon::lock(&home)?;
     let token = token::read_or_create(&home, wharfd_store::random_secret)?;
     let host = Host::open(home.clone(), config, table, cluster)?;
-    let factory = Factory::new(host.clone()).map_err(|fault| anyhow!(fault))?;
-    let origin_check = http::OriginCheck::new(&host.config)?;
+    let factory = Factory::new(host.clone()).map_err(|reason| anyhow!(reason))?;
+    let origin_check = OriginCheck::new(&host.config)?;
     let authenticator = Authenticator::new(host.clone(), token)?;
 
-    let wanted = SocketAddr::new(host.config.bind, host.config.port);
-    // A host that clients start takes its last port if it can, so that an open dashboard finds it.
-    let last_port =
-        std::fs::read_to_string(home.join("port")).ok().filter(|_| started_by == StartedBy::Client);
-    let again =
-        last_port.and_then(|port| listen(SocketAddr::new(wanted.ip(), port.parse().ok()?)).ok());
-    let listener = again.map_or_else(|| listen(wanted), Ok).map_err(|error| {
-        anyhow!("cannot listen on {wanted}: {error}. Choose another --port (0 picks one) or --bind")
-    })?;
-    let port = listener.local_addr()?.port();
-    if started_by == StartedBy::Client {
-        let _ = std::fs::write(home.join("port"), port.to_string());
-    }
+    let configured = SocketAddr::new(host.config.bind, host.config.port);
+    let listener = if started_by == StartedBy::Client {
+        listener::bind_preferring_last_port(configured, &home)?
+    } else {
+        listener::bind(configured)?
+    };
+    let address = listener.local_addr()?;
     host.start().await?;
 
-    let closing = CancellationToken::new();
-    let router = http::router(&host, origin_check.with_port(port), authenticator, factory);
+    let stop_accepting = CancellationToken::new();
+    let router = router(&host, origin_check.with_port(address.port()), authenticator, factory);
     let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
-    let server =
-        axum::serve(listener, router).with_graceful_shutdown(closing.clone().cancelled_owned());
+    let server = axum::serve(listener, router)
+        .with_graceful_shutdown(stop_accepting.clone().cancelled_owned());
     let server = tokio::spawn(server.into_future());
 
-    let url = format!("http://{}", SocketAddr::new(reachable(wanted.ip()), port));
     let daemon = Daemon {
-        url,
-        port,
+        url: listener::local_url(address),
+        port: address.port(),
         pid: std::process::id(),
         version: VERSION.into(),
         started_by,
@@ -105,31 +111,19 @@ pub async fn serve(
         instance: uuid::Uuid::now_v7().to_string(),
     };
     daemon::publish(&home, &daemon).context("cannot write daemon.json")?;
-    Ok(Serving { daemon, host, home, signals, restart, closing, server, _lock: lock })
-}
-
-/// What the process is to do once it has drained.
-#[derive(PartialEq, Eq)]
-pub enum Next {
-    Exit,
-    Restart,
+    Ok(Serving { daemon, host, home, signals, stop_accepting, server, _home_lock: home_lock })
 }
 
 impl Serving {
-    /// Serves until a signal comes, then drains. It restarts only if `trial` succeeds, which is the
-    /// program checking its settings as they are by then.
-    pub async fn run(mut self, mut trial: Command) -> Next {
-        let stop =
-            futures::future::select_all(self.signals.iter_mut().map(|one| Box::pin(one.recv())));
+    /// Serves until a signal says to stop or restart, and then drains the host.
+    ///
+    /// `settings_check` runs the program that a restart would run, to check the settings as they are by
+    /// then. If it fails, the restart is refused and the host keeps serving.
+    pub async fn run(mut self, mut settings_check: Command) -> Next {
+        let stop = select_all(self.signals.stop.iter_mut().map(|signal| Box::pin(signal.recv())));
         let restart = async {
-            while self.restart.recv().await.is_some() {
-                let tried = tokio::time::timeout(TRIAL_TIME, trial.kill_on_drop(true).output());
-                let why = match tried.await {
-                    Ok(Ok(tried)) if tried.status.success() => break,
-                    Ok(Ok(tried)) => String::from_utf8_lossy(&tried.stderr).trim().to_owned(),
-                    Ok(Err(error)) => format!("cannot run its program: {error}"),
-                    Err(_) => "the check of its settings does not end".into(),
-                };
+            while self.signals.restart.recv().await.is_some() {
+                let Err(why) = run_check(&mut settings_check).await else { break };
                 tracing::warn!(why, "not restarting");
                 let _ = daemon::refuse_restart(&self.home, &why);
             }
@@ -140,35 +134,47 @@ impl Serving {
         };
         tracing::info!("draining");
         daemon::unpublish(&self.home);
-        self.closing.cancel();
-        let has_turns = self.host.drain().await;
-        let _ = tokio::time::timeout(LAST_REPLIES, self.server).await;
-        // Those turns need this host's settings, so no client may start another in its place.
-        if has_turns && next == Next::Exit && self.daemon.started_by == StartedBy::User {
+        self.stop_accepting.cancel();
+        let has_unfinished_turns = self.host.drain().await;
+        let _ = tokio::time::timeout(RESPONSE_GRACE_PERIOD, self.server).await;
+        // The turns must resume with the settings that the user gave this host. Leaving `daemon.json`
+        // behind keeps a client from starting a host with other settings.
+        if has_unfinished_turns && next == Next::Exit && self.daemon.started_by == StartedBy::User {
             let _ = daemon::publish(&self.home, &self.daemon);
         }
         next
     }
 }
 
-fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-    socket.set_reuseaddr(true)?;
-    socket.bind(address)?;
-    socket.listen(BACKLOG)
-}
-
-fn reachable(bound: IpAddr) -> IpAddr {
-    match bound {
-        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
-        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
-        address => address,
+impl Signals {
+    fn install() -> std::io::Result<Self> {
+        // With a handler for SIGXFSZ, a write past the file size limit fails instead of killing the
+        // process. The handler stays installed after its stream is dropped.
+        drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
+        Ok(Self {
+            stop: [
+                signal(SignalKind::terminate())?,
+                signal(SignalKind::interrupt())?,
+                signal(SignalKind::hangup())?,
+            ],
+            restart: signal(SignalKind::user_defined2())?,
+        })
     }
 }
 
-fn raise_open_files() {
+/// The error says why the host cannot restart.
+async fn run_check(command: &mut Command) -> Result<(), String> {
+    match tokio::time::timeout(CHECK_TIMEOUT, command.kill_on_drop(true).output()).await {
+        Ok(Ok(output)) if output.status.success() => Ok(()),
+        Ok(Ok(output)) => Err(String::from_utf8_lossy(&output.stderr).trim().into()),
+        Ok(Err(error)) => Err(format!("cannot run its program: {error}")),
+        Err(_) => Err("the check of its settings timed out".into()),
+    }
+}
+
+fn raise_open_file_limit() {
     let mut limit = rustix::process::getrlimit(Resource::Nofile);
-    let wanted = limit.maximum.unwrap_or(OPEN_FILES).min(OPEN_FILES);
+    let wanted = limit.maximum.unwrap_or(OPEN_FILE_LIMIT).min(OPEN_FILE_LIMIT);
     limit.current = limit.current.map(|current| current.max(wanted));
     let _ = rustix::process::setrlimit(Resource::Nofile, limit);
 }

@@ -1,34 +1,33 @@
-//! Putting a turn's approval to the user, where the client can show a form.
+//! Asks the user for a turn's approvals during a call, if the client can show a form.
 //!
-//! The log holds the question and the answer, and `session_approve` gives the answer, so a form
-//! that is lost or dismissed leaves the turn waiting as it would for any other client.
+//! The pending approval is in the session's log, and the answer is given with `session_approve`. So if
+//! a form is lost or dismissed, the turn keeps waiting, as it would for a client without forms.
 
+use std::fmt;
+use std::str::FromStr;
 use std::time::Duration;
 
 use futures::StreamExt;
-use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, ElicitRequest, ElicitRequestParams, ElicitationSchema,
-    InputRequest, InputRequests, InputRequiredResult, InputResponses, ServerRequest,
-};
+use rmcp::model::{CallToolRequestParams, CallToolResponse, InputRequiredResult, ServerRequest};
 use rmcp::{Peer, RoleServer};
-use serde_json::{Value, json};
-use wharfd_host::{Code, Output, Result};
+use serde_json::json;
+use wharfd_client::Client;
+use wharfd_protocol::tools::SessionApprove;
+use wharfd_protocol::{ApprovalId, Code, Error, Request, Result};
 
-use super::Backend;
-use super::calls::result;
-use super::handler::Caller;
-use super::tasks::TurnRef;
+use super::backend::{Backend, Caller};
+use super::forms::{ApprovalForm, Decision};
+use super::results::tool_result;
+use super::turns::{self, NO_WAIT, TurnRef, parse_report};
 
-/// The tools whose result is a turn's report.
-pub(super) const TURN_TOOLS: [&str; 3] = ["session_prompt", "session_wait", "session_approve"];
-/// The SDKs fail a call at ten round trips. Before that, the report itself is returned.
-const MOST_ROUNDS: u32 = 8;
-/// Within the minute after which a client that gets no progress gives up.
-const UNATTENDED_SECONDS: f64 = 45.0;
+/// The MCP SDKs fail a call at ten round trips. After this many, the call returns the turn's report.
+const MAX_ROUND_TRIPS: u32 = 8;
+/// A client that gets no progress gives up after a minute, so its form is withdrawn before that.
+const FORM_TIMEOUT_WITHOUT_PROGRESS: Duration = Duration::from_secs(45);
 
 /// How a form gets to the client.
 #[derive(Clone, Copy)]
-pub(crate) enum FormDelivery<'a> {
+pub(super) enum FormDelivery<'a> {
     /// From revision 2026-07-28: the call returns `input_required`, and the client calls again with
     /// the answer.
     RoundTrip,
@@ -36,155 +35,148 @@ pub(crate) enum FormDelivery<'a> {
     Request(&'a Peer<RoleServer>),
 }
 
+/// How a form that was sent as a request ended.
+enum FormOutcome {
+    Decided(Decision),
+    /// Another client decided the approval, or the turn ended.
+    NoLongerPending,
+    /// The user dismissed the form, the wait ran out, or the client failed.
+    Unanswered,
+}
+
+/// The `requestState` that a client sends back with its answer, written `session/turn#count`. It needs
+/// no signature, because it only names a turn, and the host authorizes each call about that turn.
+struct RoundTripState {
+    turn: TurnRef,
+    round_trips: u32,
+}
+
+/// Runs a call that returns a turn's report, and asks for each approval that the turn stops at. Once a
+/// form goes unanswered, it stops asking and returns the report.
 pub(super) async fn call_and_ask<B: Backend>(
     caller: &Caller<'_, B>,
     delivery: Option<FormDelivery<'_>>,
     request: CallToolRequestParams,
 ) -> Result<CallToolResponse> {
-    let arguments = Value::Object(request.arguments.unwrap_or_default());
-    let wait = arguments["wait_seconds"].clone();
-    let mut asks = wait.as_f64() != Some(0.0) && wait != "0";
-    let (mut output, mut rounds) = (None, 0);
-    let mut answered = match &request.request_state {
+    let arguments = request.arguments.unwrap_or_default();
+    let wait_seconds = turns::wait_seconds(&arguments);
+    let mut delivery = delivery.filter(|_| wait_seconds != NO_WAIT);
+    let (mut output, round_trips) = match &request.request_state {
+        None => (caller.call_tool(&request.name, arguments).await?, 0),
+        // The client repeats its call with the answer, so the tool must not run again.
         Some(state) => {
-            let (turn, so_far) = parse_state(state)?;
-            rounds = so_far;
-            Some((turn, request.input_responses.unwrap_or_default()))
-        }
-        None => {
-            output = Some(caller.call_json(&request.name, arguments).await?);
-            None
+            let RoundTripState { turn, round_trips } = state.parse()?;
+            let decision =
+                Decision::from_input_responses(&request.input_responses.unwrap_or_default())?;
+            delivery = delivery.filter(|_| decision.is_some());
+            (turn.decide_and_wait(caller, decision, wait_seconds).await?, round_trips)
         }
     };
-    loop {
-        if let Some((turn, responses)) = answered.take() {
-            asks &= responses
-                .values()
-                .any(|response| response.is_null() || decision(response).is_some());
-            output = Some(answer(caller, &turn, &responses, &wait).await?);
-        }
-        let output = output.take().expect("a call or an answer has given a report");
-        let question = delivery.filter(|_| asks).zip(question(&output.structured));
-        let may_answer = question.is_some() && may_approve(caller).await;
-        let Some((delivery, (id, form))) = question.filter(|_| may_answer) else {
-            return Ok(result(Ok(output)).into());
+    // A report that cannot be parsed is from another version of Wharf, and is passed on as it is.
+    while let Some(how) = delivery
+        && let Ok(report) = parse_report(&output)
+        && let Some(form) = ApprovalForm::for_turn(&report)
+        && may_approve(caller).await
+    {
+        let turn = TurnRef::of(&report);
+        let peer = match how {
+            FormDelivery::Request(peer) => peer,
+            FormDelivery::RoundTrip if round_trips >= MAX_ROUND_TRIPS => break,
+            FormDelivery::RoundTrip => {
+                let state = RoundTripState { turn, round_trips: round_trips + 1 }.to_string();
+                return Ok(
+                    InputRequiredResult::new(Some(form.into_input_requests()), Some(state)).into()
+                );
+            }
         };
-        let turn = TurnRef::of(&output.structured);
-        match delivery {
-            FormDelivery::Request(peer) => {
-                let response = elicit(caller, peer, &turn, &id, form, &wait).await;
-                asks = response.is_some();
-                answered =
-                    Some((turn, response.map(|response| (id, response)).into_iter().collect()));
+        let timeout = form_timeout(wait_seconds, caller.progress.is_some());
+        let decision = match send_form(caller, peer, &turn, form, timeout).await {
+            FormOutcome::Decided(decision) => Some(decision),
+            FormOutcome::NoLongerPending => None,
+            FormOutcome::Unanswered => {
+                delivery = None;
+                None
             }
-            FormDelivery::RoundTrip if rounds < MOST_ROUNDS => {
-                let state = format!("{turn}#{}", rounds + 1);
-                return Ok(InputRequiredResult::new(Some(requests(id, form)), Some(state)).into());
-            }
-            FormDelivery::RoundTrip => return Ok(result(Ok(output)).into()),
-        }
+        };
+        output = turn.decide_and_wait(caller, decision, wait_seconds).await?;
     }
-}
-
-/// The user's response: null if someone else decided first, and `None` if the wait ran out. A
-/// client that gets progress does not time out, so its user gets as long as they need.
-async fn elicit<B: Backend>(
-    caller: &Caller<'_, B>,
-    peer: &Peer<RoleServer>,
-    turn: &TurnRef,
-    id: &str,
-    form: ElicitRequestParams,
-    wait_seconds: &Value,
-) -> Option<Value> {
-    let request = ServerRequest::ElicitRequest(ElicitRequest::new(form));
-    let mut asked = peer.send_cancellable_request(request, Default::default()).await.ok()?;
-    let decided_elsewhere = async {
-        let mut changes = caller.backend.changes(&caller.principal, &turn.session).await.ok()?;
-        while changes.next().await.is_some()
-            && turn.report(caller, &0.into()).await.ok()?.structured["approval"]["approval_id"]
-                == id
-        {}
-        Some(Value::Null)
-    };
-    let usual = caller.progress.is_none().then_some(UNATTENDED_SECONDS);
-    let time = wait_seconds.as_f64().or(usual).and_then(|it| Duration::try_from_secs_f64(it).ok());
-    let outcome = tokio::select! {
-        response = &mut asked.rx => return Some(json!(response.ok()?.ok()?)),
-        outcome = tokio::time::timeout(time.unwrap_or(Duration::MAX), decided_elsewhere) => outcome,
-    };
-    let _ = asked.cancel(None).await;
-    outcome.ok()?
-}
-
-/// The state only names a turn, and is authorised like any argument, so it needs no signature.
-fn parse_state(state: &str) -> Result<(TurnRef, u32)> {
-    let parsed =
-        state.split_once('#').and_then(|(turn, rounds)| Some((turn, rounds.parse().ok()?)));
-    let (turn, rounds) =
-        parsed.ok_or_else(|| Code::InvalidArgument.because("requestState is not Wharf's."))?;
-    Ok((turn.parse()?, rounds))
+    Ok(tool_result(Ok(output)).into())
 }
 
 async fn may_approve<B: Backend>(caller: &Caller<'_, B>) -> bool {
-    caller
-        .backend
-        .tools(&caller.principal)
-        .await
-        .is_ok_and(|tools| tools.iter().any(|tool| tool.name == "session_approve"))
+    let tools = caller.backend.tools(&caller.principal).await;
+    tools.is_ok_and(|tools| tools.iter().any(|tool| tool.name == SessionApprove::TOOL))
 }
 
-/// The id and the form of the approval that a report waits for.
-pub(super) fn question(report: &Value) -> Option<(String, ElicitRequestParams)> {
-    let approval = &report["approval"];
-    let (id, tool) = (approval["approval_id"].as_str()?, approval["tool"].as_str()?);
-    let requested_schema = ElicitationSchema::builder()
-        .required_bool_with("allow", |field| field.title("Allow this call"))
-        .optional_bool_with("remember", |field| {
-            field.title(format!("Do not ask again for {tool} in this session"))
-        })
-        .build()
-        .ok()?;
-    let message = format!(
-        "The agent of session {} wants to call {tool}:\n{:#}",
-        report["name"].as_str()?,
-        approval["arguments"]
-    );
-    let form = ElicitRequestParams::FormElicitationParams { meta: None, message, requested_schema };
-    Some((id.into(), form))
-}
-
-pub(super) fn requests(id: String, form: ElicitRequestParams) -> InputRequests {
-    [(id, InputRequest::Elicitation(ElicitRequest::new(form)))].into()
-}
-
-/// Whether the user allowed the call, and for good. A dismissed form decides nothing.
-fn decision(response: &Value) -> Option<(bool, bool)> {
-    let content = &response["content"];
-    match response["action"].as_str()? {
-        "accept" => Some((content["allow"].as_bool()?, content["remember"] == true)),
-        "decline" => Some((false, false)),
-        _ => None,
+/// A client that gets progress does not time out, so by default its user has as long as they need.
+fn form_timeout(wait_seconds: Option<f64>, gets_progress: bool) -> Duration {
+    match wait_seconds {
+        Some(seconds) => Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX),
+        None if gets_progress => Duration::MAX,
+        None => FORM_TIMEOUT_WITHOUT_PROGRESS,
     }
 }
 
-/// Applies the user's response, and reports on the turn.
-pub(super) async fn answer<B: Backend>(
+/// Sends `elicitation/create`, and cancels that request if it ends without the client's response.
+async fn send_form<B: Backend>(
+    caller: &Caller<'_, B>,
+    peer: &Peer<RoleServer>,
+    turn: &TurnRef,
+    ApprovalForm { approval_id, request }: ApprovalForm,
+    timeout: Duration,
+) -> FormOutcome {
+    let request = ServerRequest::ElicitRequest(request);
+    let Ok(mut sent) = peer.send_cancellable_request(request, Default::default()).await else {
+        return FormOutcome::Unanswered;
+    };
+    let watched = tokio::select! {
+        response = &mut sent.rx => {
+            let Ok(Ok(response)) = response else { return FormOutcome::Unanswered };
+            let decision = Decision::from_response(approval_id, &json!(response));
+            return decision.map_or(FormOutcome::Unanswered, FormOutcome::Decided);
+        }
+        watched = tokio::time::timeout(timeout, wait_while_pending(caller, turn, approval_id)) => watched,
+    };
+    let _ = sent.cancel(None).await;
+    match watched {
+        Ok(Ok(())) => FormOutcome::NoLongerPending,
+        _ => FormOutcome::Unanswered,
+    }
+}
+
+async fn wait_while_pending<B: Backend>(
     caller: &Caller<'_, B>,
     turn: &TurnRef,
-    responses: &InputResponses,
-    wait_seconds: &Value,
-) -> Result<Output> {
-    let decided = responses.iter().find_map(|(id, response)| Some((id, decision(response)?)));
-    if let Some((id, (allow, remember))) = decided {
-        let arguments = json!({
-            "session_id": turn.session, "approval_id": id, "allow": allow, "remember": remember,
-            "wait_seconds": wait_seconds,
-        });
-        match caller.call_json("session_approve", arguments).await {
-            // Someone else decided first.
-            Err(error) if error.code == Code::NotFound => {}
-            approved => return approved,
+    approval_id: ApprovalId,
+) -> Result<()> {
+    let mut changes = caller.backend.changes(&caller.principal, &turn.session).await?;
+    while changes.next().await.is_some() {
+        let pending = parse_report(&turn.wait(caller, NO_WAIT).await?)?.approval;
+        if pending.is_none_or(|pending| pending.approval_id != approval_id) {
+            break;
         }
     }
-    turn.report(caller, wait_seconds).await
+    Ok(())
 }
+
+impl fmt::Display for RoundTripState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}#{}", self.turn, self.round_trips)
+    }
+}
+
+impl FromStr for RoundTripState {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let parts =
+            text.split_once('#').and_then(|(turn, count)| Some((turn, count.parse().ok()?)));
+        let (turn, round_trips) = parts.ok_or_else(|| {
+            Code::InvalidArgument.because("This requestState did not come from Wharf.")
+        })?;
+        Ok(Self { turn: turn.parse()?, round_trips })
+    }
+}
+
+#[cfg(test)]
+mod tests;

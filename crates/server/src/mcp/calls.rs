@@ -5,18 +5,19 @@ use std::time::Duration;
 
 use futures::{Stream, stream};
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ClientCapabilities, ContentBlock,
-    ProgressNotificationParam, ProgressToken,
+    CallToolRequestParams, CallToolResponse, ClientCapabilities, ProgressNotificationParam,
+    ProgressToken,
 };
-use wharfd_host::{Output, Progress, Result};
+use wharfd_host::Progress;
 
 use super::approvals::{self, FormDelivery};
-use super::handler::Caller;
-use super::{Backend, tasks};
+use super::backend::{Backend, Caller};
+use super::results::tool_result;
+use super::{tasks, turns};
 
 /// The optional parts of MCP that a call may use with this client.
 #[derive(Clone, Copy)]
-pub(crate) struct ClientFeatures<'a> {
+pub(super) struct ClientFeatures<'a> {
     pub tasks: bool,
     /// `None` if the client cannot be shown a form.
     pub forms: Option<FormDelivery<'a>>,
@@ -37,30 +38,31 @@ impl<'a> ClientFeatures<'a> {
 }
 
 /// Dropping the future only ends the wait. Work that has begun belongs to the host and goes on.
-pub(crate) async fn respond<B: Backend>(
+pub(super) async fn respond<B: Backend>(
     caller: &Caller<'_, B>,
     features: ClientFeatures<'_>,
     request: CallToolRequestParams,
 ) -> CallToolResponse {
-    if !approvals::TURN_TOOLS.contains(&&*request.name) {
+    if !turns::returns_report(&request.name) {
         let (arguments, progress) =
             (request.arguments.unwrap_or_default(), caller.progress.clone());
         let outcome = caller.backend.call(&caller.principal, &request.name, arguments, progress);
-        return result(outcome.await).into();
+        return tool_result(outcome.await).into();
     }
     // Boxed, so that the future of every other call stays small.
     let response = Box::pin(async {
-        match tasks::start(caller, features, &request).await? {
-            Some(task) => Ok(task),
-            None => approvals::call_and_ask(caller, features.forms, request).await,
+        if features.tasks && tasks::is_suitable(caller, &request, features.forms.is_some()).await {
+            tasks::start(caller, request).await.map(CallToolResponse::from)
+        } else {
+            approvals::call_and_ask(caller, features.forms, request).await
         }
     });
-    response.await.unwrap_or_else(|error| result(Err(error)).into())
+    response.await.unwrap_or_else(|error| tool_result(Err(error)).into())
 }
 
 /// Returns the channel on which a call reports its activity, and the notifications for its client.
 /// The stream never ends. It yields when the activity changes, and at least once per `heartbeat`.
-pub(crate) fn progress_notifications(
+pub(super) fn progress_notifications(
     token: ProgressToken,
     heartbeat: Duration,
 ) -> (Progress, impl Stream<Item = ProgressNotificationParam> + Send + use<>) {
@@ -75,20 +77,4 @@ pub(crate) fn progress_notifications(
             Some((notification.with_message(message), (activity, sender, token, count + 1.0)))
         });
     (progress, notifications)
-}
-
-/// A failure has no `structuredContent`, because strict clients would validate it against the tool's
-/// output schema.
-pub(super) fn result(outcome: Result<Output>) -> CallToolResult {
-    match outcome {
-        Ok(Output { structured, text, image }) => {
-            let image = image.map(|image| ContentBlock::image(image.base64, image.mime_type));
-            let mut result = CallToolResult::success(
-                [ContentBlock::text(text)].into_iter().chain(image).collect(),
-            );
-            result.structured_content = Some(structured);
-            result
-        }
-        Err(error) => CallToolResult::error(vec![ContentBlock::text(error.body().to_string())]),
-    }
 }

@@ -1,4 +1,5 @@
-//! MCP's methods, each handed to the module that knows it.
+//! Implements MCP's methods for rmcp. Each finds the request's principal, and calls the module that
+//! does the work.
 
 use std::sync::Arc;
 
@@ -7,49 +8,45 @@ use futures::StreamExt;
 use rmcp::model::*;
 use rmcp::service::{RequestContext, SubscriptionContext};
 use rmcp::{RoleServer, ServerHandler};
-use serde_json::Value;
 use tracing::{Instrument, Span};
-use wharfd_client::Client;
-use wharfd_host::{INSTRUCTIONS, Output, Principal, Progress};
+use wharfd_host::{INSTRUCTIONS, Principal};
 
 use super::approvals::FormDelivery;
-use super::calls::ClientFeatures;
-use super::resources::{self, Subscriptions};
-use super::{Backend, JsonOnly, Mode, calls, object, protocol_error, tasks};
+use super::backend::{Backend, Caller};
+use super::calls::{self, ClientFeatures};
+use super::results::rpc_error;
+use super::subscriptions::{self, Subscriptions};
+use super::{resources, tasks};
 use crate::VERSION;
 
 type Context = RequestContext<RoleServer>;
 type Result<T> = std::result::Result<T, ErrorData>;
 
-/// Holds nothing of any session, so it is cheap to make and safe to lose.
+/// An MCP server over a [`Backend`]. It holds no state of any session, so it is cheap to make, and
+/// dropping it loses only its subscriptions.
 pub struct Handler<B> {
     pub(super) backend: Arc<B>,
     mode: Mode,
     subscriptions: Subscriptions,
 }
 
-/// One request, and who sent it.
-pub(crate) struct Caller<'a, B> {
-    pub backend: &'a B,
-    pub principal: Principal,
-    pub progress: Option<Progress>,
+/// How long a handler lives, and how it finds a request's principal.
+#[derive(Clone)]
+pub enum Mode {
+    /// It serves one HTTP request, which carries its principal.
+    Stateless,
+    /// It serves one transport session, whose HTTP requests each carry their principal.
+    Stateful,
+    /// It serves a transport that its creator supplies, such as stdio, as this one principal.
+    Injected(Principal),
+    /// It is made at start-up to check the tool table, and serves no request.
+    Throwaway,
 }
 
-impl<B: Backend> Caller<'_, B> {
-    pub async fn call_json(&self, tool: &str, arguments: Value) -> wharfd_host::Result<Output> {
-        self.call_tool(tool, object(arguments)).await
-    }
-}
-
-impl<B: Backend> Client for Caller<'_, B> {
-    async fn call_tool(
-        &self,
-        tool: &str,
-        arguments: wharfd_protocol::Object,
-    ) -> wharfd_protocol::Result<Output> {
-        self.backend.call(&self.principal, tool, arguments, self.progress.clone()).await
-    }
-}
+/// Marks an HTTP request whose client does not read event streams. The server cannot send such a client
+/// a request of its own, such as a form.
+#[derive(Clone)]
+pub(super) struct JsonOnly;
 
 impl<B: Backend> Handler<B> {
     pub fn new(backend: Arc<B>, mode: Mode) -> Self {
@@ -62,13 +59,13 @@ impl<B: Backend> Handler<B> {
             Mode::Stateless | Mode::Stateful => http_extension(context),
             Mode::Throwaway => None,
         };
-        let principal =
-            principal.ok_or_else(|| ErrorData::invalid_request("No principal is known.", None))?;
+        let principal = principal
+            .ok_or_else(|| ErrorData::invalid_request("The request has no principal.", None))?;
         Ok(Caller { backend: &self.backend, principal: principal.clone(), progress: None })
     }
 
-    /// Whether it outlives a request, as a subscription in the revisions before 2026 must.
-    fn lasts(&self) -> bool {
+    /// `resources/subscribe` needs a handler that lives longer than its request.
+    fn can_subscribe(&self) -> bool {
         !matches!(self.mode, Mode::Stateless)
     }
 }
@@ -112,7 +109,7 @@ impl<B: Backend> ServerHandler for Handler<B> {
         let mut result = self.negotiate_initialize(&request)?;
         context.peer.set_peer_info(request);
         if let Some(resources) = &mut result.capabilities.resources {
-            resources.subscribe = Some(self.lasts());
+            resources.subscribe = Some(self.can_subscribe());
         }
         Ok(result)
     }
@@ -123,7 +120,7 @@ impl<B: Backend> ServerHandler for Handler<B> {
         context: Context,
     ) -> Result<ListToolsResult> {
         let tools =
-            self.backend.tools(&self.caller(&context)?.principal).await.map_err(protocol_error)?;
+            self.backend.tools(&self.caller(&context)?.principal).await.map_err(rpc_error)?;
         Ok(ListToolsResult::with_all_items(tools))
     }
 
@@ -158,15 +155,15 @@ impl<B: Backend> ServerHandler for Handler<B> {
     }
 
     async fn get_task(&self, request: GetTaskParams, context: Context) -> Result<GetTaskResult> {
-        tasks::get(&self.caller(&context)?, &request.task_id).await.map_err(protocol_error)
+        tasks::get(&self.caller(&context)?, &request.task_id).await.map_err(rpc_error)
     }
 
     async fn update_task(&self, request: UpdateTaskParams, context: Context) -> Result<()> {
-        tasks::update(&self.caller(&context)?, request).await.map_err(protocol_error)
+        tasks::update(&self.caller(&context)?, request).await.map_err(rpc_error)
     }
 
     async fn cancel_task(&self, request: CancelTaskParams, context: Context) -> Result<()> {
-        tasks::cancel(&self.caller(&context)?, &request.task_id).await.map_err(protocol_error)
+        tasks::cancel(&self.caller(&context)?, &request.task_id).await.map_err(rpc_error)
     }
 
     async fn list_resources(
@@ -175,7 +172,7 @@ impl<B: Backend> ServerHandler for Handler<B> {
         context: Context,
     ) -> Result<ListResourcesResult> {
         let cursor = request.and_then(|request| request.cursor);
-        resources::list(&self.caller(&context)?, cursor).await.map_err(protocol_error)
+        resources::list(&self.caller(&context)?, cursor).await
     }
 
     async fn list_resource_templates(
@@ -183,7 +180,7 @@ impl<B: Backend> ServerHandler for Handler<B> {
         _: Option<PaginatedRequestParams>,
         _: Context,
     ) -> Result<ListResourceTemplatesResult> {
-        Ok(resources::templates())
+        Ok(resources::uri_templates())
     }
 
     async fn read_resource(
@@ -196,17 +193,17 @@ impl<B: Backend> ServerHandler for Handler<B> {
 
     fn accepted_subscription_filter(
         &self,
-        asked: &SubscriptionFilter,
+        requested: &SubscriptionFilter,
     ) -> Option<SubscriptionFilter> {
-        Some(resources::accept(asked))
+        Some(subscriptions::accept(requested))
     }
 
     async fn listen(&self, subscription: SubscriptionContext) -> Result<()> {
-        resources::listen(&self.caller(subscription.request_context())?, &subscription).await
+        subscriptions::listen(&self.caller(subscription.request_context())?, &subscription).await
     }
 
     async fn subscribe(&self, request: SubscribeRequestParams, context: Context) -> Result<()> {
-        if !self.lasts() {
+        if !self.can_subscribe() {
             let message = "resources/subscribe needs stdio or --mcp-mode stateful.";
             return Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, message, None));
         }

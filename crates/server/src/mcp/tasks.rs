@@ -1,124 +1,90 @@
-//! The tasks extension. A task is a turn by another name: its id names the turn, and its state is
-//! read from the log, so it outlives connections and the host.
-
-use std::fmt;
-use std::str::FromStr;
+//! MCP's tasks extension. A task is a turn: its id names the turn, and its state is read from the
+//! session's log, so it survives a lost connection and a restart of the host.
 
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CreateTaskResult, DetailedTask, GetTaskResult, Task,
-    TaskPayload, TaskStatus, UpdateTaskParams,
+    CallToolRequestParams, CreateTaskResult, DetailedTask, GetTaskResult, Task, TaskPayload,
+    TaskStatus, UpdateTaskParams,
 };
 use serde_json::{Value, json};
-use wharfd_host::{Code, Error, Output, Result};
+use wharfd_client::{Client, parse_result};
+use wharfd_protocol::tools::{SessionPrompt, SessionStatus, TurnReport};
+use wharfd_protocol::{ApprovalMode, Error, Request, Result, SESSION_ID, StopReason};
 
-use super::calls::ClientFeatures;
-use super::handler::Caller;
-use super::{Backend, approvals, calls, object};
+use super::forms::{ApprovalForm, Decision};
+use super::results::tool_result;
+use super::turns::{NO_WAIT, TurnRef, WAIT_SECONDS, parse_report};
 
-const POLL_MILLISECONDS: u64 = 1000;
+const POLL_INTERVAL_MS: u64 = 1000;
 
-/// A turn of a session, written `session/turn`.
-pub(super) struct TurnRef {
-    pub session: String,
-    turn: String,
-}
-
-impl TurnRef {
-    pub fn of(report: &Value) -> Self {
-        Self { session: text(&report["session_id"]), turn: text(&report["turn_id"]) }
-    }
-
-    pub async fn report<B: Backend>(&self, caller: &Caller<'_, B>, wait: &Value) -> Result<Output> {
-        let arguments =
-            json!({"session_id": self.session, "turn_id": self.turn, "wait_seconds": wait});
-        caller.call_json("session_wait", arguments).await
-    }
-}
-
-impl fmt::Display for TurnRef {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.session, self.turn)
-    }
-}
-
-impl FromStr for TurnRef {
-    type Err = Error;
-
-    fn from_str(id: &str) -> Result<Self> {
-        match id.split_once('/') {
-            Some((session, turn)) if !session.is_empty() && !turn.is_empty() => {
-                Ok(Self { session: session.into(), turn: turn.into() })
-            }
-            _ => Err(Code::NotFound.because(format!("There is no task or turn {id:?}."))),
-        }
-    }
-}
-
-fn text(value: &Value) -> String {
-    value.as_str().unwrap_or_default().to_owned()
-}
-
-/// Makes a prompt a task, for a client that has tasks and has not said how long it wants to wait.
-pub(super) async fn start<B: Backend>(
-    caller: &Caller<'_, B>,
-    features: ClientFeatures<'_>,
+/// Whether a call should become a task. Only a new prompt that does not say how long to wait does.
+pub(super) async fn is_suitable(
+    client: &impl Client,
     request: &CallToolRequestParams,
-) -> Result<Option<CallToolResponse>> {
-    if request.name != "session_prompt" || request.request_state.is_some() || !features.tasks {
-        return Ok(None);
-    }
-    let mut arguments = Value::Object(request.arguments.clone().unwrap_or_default());
-    if !arguments["wait_seconds"].is_null() {
-        return Ok(None);
-    }
-    // A client that cannot be asked would poll for ever on a turn that waits for approval.
-    if features.forms.is_none() {
-        let status =
-            caller.call_json("session_status", json!({"session_id": arguments["session_id"]}));
-        if !status.await.is_ok_and(|status| status.structured["approval"] != "ask") {
-            return Ok(None);
-        }
-    }
-    arguments["wait_seconds"] = 0.into();
-    let report = caller.call_json("session_prompt", arguments).await?.structured;
-    Ok(Some(CreateTaskResult::new(task(&report)).into()))
+    has_forms: bool,
+) -> bool {
+    let argument = |name| request.arguments.as_ref()?.get(name).filter(|value| !value.is_null());
+    request.name == SessionPrompt::TOOL
+        && request.request_state.is_none()
+        && argument(WAIT_SECONDS).is_none()
+        // A client without forms would poll forever on a turn that waits for approval.
+        && (has_forms || never_asks(client, argument(SESSION_ID)).await)
 }
 
-fn task(report: &Value) -> Task {
-    let (id, started, updated) =
-        (TurnRef::of(report).to_string(), text(&report["started_at"]), text(&report["updated_at"]));
-    let mut task = Task::new(id, TaskStatus::Working, started, updated);
-    task.status_message = report["activity"].as_str().map(str::to_owned);
-    task.with_poll_interval_ms(POLL_MILLISECONDS)
+/// `session` is passed on as the client gave it. If it is missing, the stdio bridge may have a default.
+async fn never_asks(client: &impl Client, session: Option<&Value>) -> bool {
+    let arguments =
+        session.map(|session| (SESSION_ID.into(), session.clone())).into_iter().collect();
+    let output = client.call_tool(SessionStatus::TOOL, arguments).await;
+    let status = output.and_then(|output| parse_result::<SessionStatus>(&output.structured));
+    status.is_ok_and(|status| status.approval != ApprovalMode::Ask)
 }
 
-pub(super) async fn get<B: Backend>(caller: &Caller<'_, B>, id: &str) -> Result<GetTaskResult> {
-    let output = id.parse::<TurnRef>()?.report(caller, &0.into()).await?;
-    let task = task(&output.structured);
-    let payload = match (approvals::question(&output.structured), &output.structured["stop_reason"])
-    {
-        (Some((id, form)), _) => {
-            TaskPayload::InputRequired { input_requests: approvals::requests(id, form) }
+pub(super) async fn start(
+    client: &impl Client,
+    prompt: CallToolRequestParams,
+) -> Result<CreateTaskResult> {
+    let mut arguments = prompt.arguments.unwrap_or_default();
+    arguments.insert(WAIT_SECONDS.into(), 0.into());
+    let report = parse_report(&client.call_tool(SessionPrompt::TOOL, arguments).await?)?;
+    Ok(CreateTaskResult::new(task_of(&report)))
+}
+
+pub(super) async fn get(client: &impl Client, task_id: &str) -> Result<GetTaskResult> {
+    let output = task_id.parse::<TurnRef>()?.wait(client, NO_WAIT).await?;
+    let report = parse_report(&output)?;
+    let payload = match (ApprovalForm::for_turn(&report), report.stop_reason) {
+        (Some(form), _) => {
+            TaskPayload::InputRequired { input_requests: form.into_input_requests() }
         }
-        (_, reason) if reason == "running" => TaskPayload::Working,
-        (_, reason) if reason == "cancelled" => TaskPayload::Cancelled,
-        _ => TaskPayload::Completed { result: object(json!(calls::result(Ok(output)))) },
+        (None, StopReason::Running) => TaskPayload::Working,
+        (None, StopReason::Cancelled) => TaskPayload::Cancelled,
+        (None, _) => {
+            let result = serde_json::from_value(json!(tool_result(Ok(output))));
+            TaskPayload::Completed { result: result.map_err(Error::bug)? }
+        }
     };
-    Ok(GetTaskResult::new(DetailedTask::new(task, payload)))
+    Ok(GetTaskResult::new(DetailedTask::new(task_of(&report), payload)))
 }
 
-pub(super) async fn update<B: Backend>(
-    caller: &Caller<'_, B>,
-    request: UpdateTaskParams,
-) -> Result<()> {
-    let turn = request.task_id.parse()?;
-    approvals::answer(caller, &turn, &request.input_responses, &0.into()).await.map(drop)
+/// Applies the user's response to an approval form.
+pub(super) async fn update(client: &impl Client, request: UpdateTaskParams) -> Result<()> {
+    let turn: TurnRef = request.task_id.parse()?;
+    let decision = Decision::from_input_responses(&request.input_responses)?;
+    turn.decide_and_wait(client, decision, NO_WAIT).await.map(drop)
 }
 
-pub(super) async fn cancel<B: Backend>(caller: &Caller<'_, B>, id: &str) -> Result<()> {
-    let TurnRef { session, turn } = id.parse()?;
-    caller
-        .call_json("session_cancel", json!({"session_id": session, "turn_id": turn}))
-        .await
-        .map(drop)
+pub(super) async fn cancel(client: &impl Client, task_id: &str) -> Result<()> {
+    task_id.parse::<TurnRef>()?.cancel(client).await
 }
+
+/// The status is `Working`, which [`DetailedTask::new`] replaces with that of its payload.
+fn task_of(report: &TurnReport) -> Task {
+    let (started_at, updated_at) = (report.started_at.clone(), report.updated_at.clone());
+    let mut task =
+        Task::new(TurnRef::of(report).to_string(), TaskStatus::Working, started_at, updated_at);
+    task.status_message = report.activity.clone();
+    task.with_poll_interval_ms(POLL_INTERVAL_MS)
+}
+
+#[cfg(test)]
+mod tests;

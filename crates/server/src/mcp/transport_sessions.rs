@@ -1,4 +1,5 @@
-//! The transport sessions of stateful mode: rmcp's, with UUIDv7 ids, an owner each and a cap.
+//! The transport sessions of stateful mode. They wrap rmcp's, and add UUIDv7 ids, an owner for each, and
+//! a limit on their number. A transport session is an MCP connection, and is unrelated to Wharf's sessions.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -13,23 +14,25 @@ use rmcp::transport::streamable_http_server::session::local::{
 use rmcp::transport::streamable_http_server::session::{
     ServerSseMessage, SessionId, SessionManager,
 };
-use wharfd_host::Principal;
-use wharfd_host::config::Limits;
+use wharfd_config::Limits;
+
+/// The header that holds a transport session's id.
+pub(super) const TRANSPORT_SESSION: &str = "mcp-session-id";
 
 type Result<T> = std::result::Result<T, LocalSessionManagerError>;
 
 pub(super) struct TransportSessions {
     inner: LocalSessionManager,
     records: Mutex<HashMap<SessionId, Record>>,
-    most: usize,
+    limit: usize,
 }
 
 struct Record {
-    /// Set before the client learns the id.
-    owner: Option<Principal>,
-    /// Whether it has carried a request beyond its handshake.
-    worked: bool,
-    last_seen: Instant,
+    /// The name of the principal that opened it. It is set before the client learns the id.
+    owner: Option<String>,
+    /// Whether it has carried a request after its handshake.
+    has_served: bool,
+    last_used: Instant,
 }
 
 impl TransportSessions {
@@ -37,34 +40,43 @@ impl TransportSessions {
         let mut inner = LocalSessionManager::default();
         let idle = Duration::from_secs(limits.transport_idle_seconds.get().into());
         inner.session_config.keep_alive = Some(idle);
-        Self { inner, records: Mutex::default(), most: limits.transport_sessions.get() }
+        Self { inner, records: Mutex::default(), limit: limits.transport_sessions.get() }
     }
 
-    pub fn bind(&self, id: &str, principal: Principal) {
+    /// Does nothing if the transport session already has an owner.
+    pub fn set_owner(&self, id: &str, principal: &str) {
         if let Some(record) = self.records.lock().get_mut(id) {
-            record.owner.get_or_insert(principal);
+            record.owner.get_or_insert_with(|| principal.into());
         }
     }
 
-    /// Whether the transport session exists and is this principal's.
-    pub fn admits(&self, id: &str, principal: &Principal) -> bool {
+    /// Returns false, and records nothing, unless the transport session exists and is this principal's.
+    pub fn record_use(&self, id: &str, principal: &str) -> bool {
         let mut records = self.records.lock();
-        let record = records.get_mut(id).filter(|record| {
-            record.owner.as_ref().is_some_and(|owner| owner.name() == principal.name())
-        });
-        record.map(|record| record.last_seen = Instant::now()).is_some()
+        let record =
+            records.get_mut(id).filter(|record| record.owner.as_deref() == Some(principal));
+        record.map(|record| record.last_used = Instant::now()).is_some()
     }
 
-    /// Records a new one, and returns the one that must make room for it. Bare handshakes go
-    /// first, so that a flood of them pushes out no client that works.
+    fn record_served(&self, id: &str) {
+        if let Some(record) = self.records.lock().get_mut(id) {
+            record.has_served = true;
+        }
+    }
+
+    /// Records a new transport session. At the limit, it returns the least recently used one, which must
+    /// be closed. Those that have only had a handshake go first, so that a flood of handshakes does not
+    /// evict a working client.
     fn add(&self, id: SessionId) -> Option<SessionId> {
         let mut records = self.records.lock();
-        let evicted = (records.len() >= self.most)
-            .then(|| records.iter().min_by_key(|(_, record)| (record.worked, record.last_seen)))
+        let evicted = (records.len() >= self.limit)
+            .then(|| records.iter().min_by_key(|(_, record)| (record.has_served, record.last_used)))
             .flatten()
             .map(|(id, _)| id.clone());
-        evicted.iter().for_each(|id| _ = records.remove(id));
-        records.insert(id, Record { owner: None, worked: false, last_seen: Instant::now() });
+        if let Some(evicted) = &evicted {
+            records.remove(evicted);
+        }
+        records.insert(id, Record { owner: None, has_served: false, last_used: Instant::now() });
         evicted
     }
 }
@@ -93,7 +105,7 @@ impl SessionManager for TransportSessions {
         id: &SessionId,
         message: ClientJsonRpcMessage,
     ) -> Result<impl Stream<Item = ServerSseMessage> + Send + Sync + 'static> {
-        self.records.lock().entry(id.clone()).and_modify(|record| record.worked = true);
+        self.record_served(id);
         self.inner.create_stream(id, message).await
     }
 
@@ -126,5 +138,37 @@ impl SessionManager for TransportSessions {
         last_event_id: String,
     ) -> Result<impl Stream<Item = ServerSseMessage> + Send + Sync + 'static> {
         self.inner.resume(id, last_event_id).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::http::testing::config;
+
+    fn with_limit(limit: usize) -> TransportSessions {
+        TransportSessions::new(&config(&format!("limits.transport_sessions = {limit}")).limits)
+    }
+
+    #[test]
+    fn only_the_principal_that_opened_a_transport_session_may_use_it() {
+        let sessions = with_limit(1);
+        sessions.add("a".into());
+        assert!(!sessions.record_use("a", "ana"));
+        sessions.set_owner("a", "ana");
+        sessions.set_owner("a", "bo");
+        assert!(sessions.record_use("a", "ana"));
+        assert!(!sessions.record_use("a", "bo") && !sessions.record_use("b", "ana"));
+    }
+
+    #[test]
+    fn a_bare_handshake_is_evicted_first_and_then_the_least_recently_used() {
+        let sessions = with_limit(2);
+        assert_eq!([sessions.add("old".into()), sessions.add("bare".into())], [None, None]);
+        sessions.record_served("old");
+        sessions.records.lock().get_mut("old").unwrap().last_used -= Duration::from_secs(1);
+        assert_eq!(sessions.add("new".into()).as_deref(), Some("bare"));
+        sessions.record_served("new");
+        assert_eq!(sessions.add("newest".into()).as_deref(), Some("old"));
     }
 }

@@ -20,12 +20,10 @@ use wharfd_config::Transport;
 use wharfd_host::Host;
 use wharfd_protocol::Code;
 
-use super::endpoint::{self, Endpoint};
-use super::rest;
 use crate::auth::{self, Authenticator, authenticate};
 use crate::http::{HttpError, OriginCheck, RequestId, error_response, method_not_allowed};
-use crate::mcp::Factory;
-use crate::web;
+use crate::mcp::{Endpoint, Factory};
+use crate::{rest, web};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -55,7 +53,7 @@ pub(crate) fn router(
 
     // The layers above apply only to the routes that were added before them.
     if transport != Transport::Rest {
-        let endpoint = Arc::new(Endpoint::new(host, factory, authenticator.throttle()));
+        let endpoint = Endpoint::new(&host.config, factory, authenticator.throttle());
         let state = McpRoute { origin_check, authenticator, endpoint };
         let mcp = any(serve_mcp).with_state(Arc::new(state));
         router = router.route("/mcp", mcp.clone()).route("/mcp/", mcp);
@@ -66,14 +64,14 @@ pub(crate) fn router(
 struct McpRoute {
     origin_check: Arc<OriginCheck>,
     authenticator: Arc<Authenticator>,
-    endpoint: Arc<Endpoint>,
+    endpoint: Endpoint,
 }
 
 /// Makes the same checks as the two layers, but as plain calls. axum clones and boxes a layer for
 /// each request, which would slow the quick path.
 async fn serve_mcp(State(route): State<Arc<McpRoute>>, request: Request) -> Response {
     let McpRoute { origin_check, authenticator, endpoint } = &*route;
-    let handle = |request| endpoint::handle(endpoint, request);
+    let handle = |request| endpoint.handle(request);
     receive(origin_check, request, |request| authenticate(authenticator, request, handle)).await
 }
 

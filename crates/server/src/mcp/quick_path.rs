@@ -24,11 +24,13 @@ use serde::{Deserialize, Deserializer};
 use tracing::Instrument;
 use wharfd_host::Principal;
 
-use super::endpoint::TRANSPORT_SESSION;
-use super::event_stream;
-use crate::mcp::{
-    Backend, Caller, ClientFeatures, FormDelivery, Local, encode, progress_notifications, respond,
-};
+use super::approvals::FormDelivery;
+use super::backend::{Backend, Caller};
+use super::calls::{ClientFeatures, progress_notifications, respond};
+use super::local::LocalBackend;
+use super::results::encode;
+use super::transport_sessions::TRANSPORT_SESSION;
+use crate::http::event_stream;
 
 /// The revision of MCP that has no handshake. Each of its requests names the client's capabilities.
 const MODERN: &str = "2026-07-28";
@@ -95,7 +97,7 @@ impl QuickCall {
     /// heartbeat is due, and otherwise with an event stream.
     pub async fn serve(
         self,
-        backend: Arc<Local>,
+        backend: Arc<LocalBackend>,
         principal: Principal,
         reads_streams: bool,
     ) -> Response {

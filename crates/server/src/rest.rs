@@ -1,9 +1,10 @@
 //! The REST interface at `/api`. Each route calls one tool, and has that tool's arguments and result.
 //!
 //! `routes` maps a method and a path to a tool, and `arguments` collects the tool's arguments.
-//! `events` streams a session's log, and `openapi` describes all of it.
+//! `client` calls the host. `events` streams a session's log, and `openapi` describes all of it.
 
 mod arguments;
+mod client;
 mod events;
 mod openapi;
 mod routes;
@@ -18,9 +19,11 @@ use axum::routing::{any, get};
 use axum::{Extension, Json, Router};
 use serde::Serialize;
 use serde_json::Value;
+use wharfd_client::Client;
 use wharfd_host::{Host, Principal};
 use wharfd_protocol::Output;
 
+use self::client::HostClient;
 pub use self::openapi::openapi;
 use self::routes::PathParameters;
 use crate::http::{HttpError, method_not_allowed, read_body};
@@ -62,7 +65,7 @@ async fn call_tool(
     let body = read_body(request.into_body(), host.config.limits.request_bytes).await?;
     let arguments = arguments::collect(query, &body, path.session)?;
     let Output { structured: result, image, .. } =
-        host.call(&principal, &tool, arguments, None).await?;
+        HostClient { host, principal }.call_tool(&tool, arguments).await?;
     let status = routes::success_status(&tool);
     Ok(match image {
         Some(image) => (status, Json(WithImage { result, base64: image.base64 })).into_response(),
