@@ -1,4 +1,4 @@
-//! The items that a conversation consists of, and the state of each tool call.
+//! The items of a conversation, and the state of each tool call.
 
 use std::sync::LazyLock;
 

@@ -24,7 +24,8 @@ impl McpServer {
         url: &str,
         headers: &BTreeMap<String, String>,
     ) -> Result<Self, String> {
-        let configured = Url::parse(url).map_err(|error| format!("its url is wrong: {error}"))?;
+        let configured =
+            Url::parse(url).map_err(|error| format!("its url is not valid: {error}"))?;
         let headers = headers.iter().map(|(name, value)| {
             let parsed = name.parse().ok().zip(value.parse().ok());
             parsed.ok_or(format!("its header {name:?} is not valid"))
@@ -49,7 +50,7 @@ impl McpServer {
                 None => {
                     return Err(format!(
                         "it redirects to {}, which is not sent its token or headers. If you trust \
-                         that address, put it in url. The answer there was: {why}",
+                         that address, put it in url. Without them, the connection failed: {why}",
                         url.origin().ascii_serialization()
                     ));
                 }

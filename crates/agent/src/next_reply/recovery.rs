@@ -64,7 +64,7 @@ impl ReplyRequest<'_> {
         let suspects =
             Suspects::find(self.conversation, self.model, self.prefix, self.turn, refusal.message);
         for remedy in suspects.remedies(refusal.cause) {
-            let status = "the request was refused, so trying with less";
+            let status = "the provider refused the request, so trying a reduced one";
             (self.on_progress)(ModelProgress::Waiting(status.into()));
             let (gave_up, summary) = match remedy {
                 Remedy::SendAgain => {
@@ -83,13 +83,17 @@ impl ReplyRequest<'_> {
                     (GaveUp::default(), Some(plan.without_summary()))
                 }
             };
-            let Some(mut reply) = self.ask_with_less(&gave_up, summary.as_ref(), refusal).await?
+            let Some(mut reply) = self.ask_with_remedy(&gave_up, summary.as_ref(), refusal).await?
             else {
                 continue;
             };
             if let Some(loss) = describe_loss(&gave_up, summary.as_ref().map(|it| it.kind)) {
                 let warning = format!("{loss}, because {}", refusal.message);
-                tracing::warn!(model = self.model.id, warning, "a request was accepted with less");
+                tracing::warn!(
+                    model = self.model.id,
+                    warning,
+                    "the provider accepted a reduced request"
+                );
                 reply.warnings.push(warning);
             }
             reply.gave_up = Some(Box::new(gave_up)).filter(|it| **it != GaveUp::default());
@@ -100,7 +104,7 @@ impl ReplyRequest<'_> {
     }
 
     /// Sends the conversation with one remedy applied. `None` if the provider refuses that too.
-    async fn ask_with_less(
+    async fn ask_with_remedy(
         &self,
         gave_up: &GaveUp,
         summary: Option<&Summary>,

@@ -15,7 +15,7 @@ const LARGE_TOKENS: u64 = 4000;
 
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum Remedy {
-    /// Gateways report some transient failures as a 400.
+    /// Sends the request unchanged, because gateways report some transient failures as a 400.
     SendAgain,
     LeaveOut(GaveUp),
     Compact(Keep),
@@ -73,9 +73,13 @@ impl Suspects {
     pub fn remedies(&self, cause: Cause) -> Vec<Remedy> {
         let images = self.image_sets(cause);
         let images = |reasoning| {
-            leaving_out(images.iter().map(|it| GaveUp { reasoning, images: it.clone(), ..none() }))
+            leaving_out(images.iter().map(|it| GaveUp {
+                reasoning,
+                images: it.clone(),
+                ..nothing()
+            }))
         };
-        let reasoning = leaving_out([GaveUp { reasoning: self.has_reasoning, ..none() }]);
+        let reasoning = leaving_out([GaveUp { reasoning: self.has_reasoning, ..nothing() }]);
         let compact_older =
             if self.is_large { vec![Remedy::Compact(Keep::Recent)] } else { Vec::new() };
         let last_resorts = vec![Remedy::Compact(Keep::PromptOnly), Remedy::StartAfresh];
@@ -129,20 +133,20 @@ impl Suspects {
 
     fn new_texts(&self) -> Vec<Remedy> {
         let (results, messages) = (self.new_results.clone(), self.new_messages.clone());
-        let each_result = singles(&results).map(|results| GaveUp { results, ..none() });
-        let only_messages = GaveUp { messages: messages.clone(), ..none() };
-        let all = GaveUp { results: results.clone(), messages, ..none() };
+        let each_result = singles(&results).map(|results| GaveUp { results, ..nothing() });
+        let only_messages = GaveUp { messages: messages.clone(), ..nothing() };
+        let all = GaveUp { results: results.clone(), messages, ..nothing() };
         leaving_out(each_result.chain([only_messages, all]))
     }
 
     fn tool_sets(&self) -> Vec<Remedy> {
         let all = self.tools.iter().skip(1).flatten().cloned().collect();
         let sets = self.tools.iter().take(MAX_SINGLES).cloned().chain([all]);
-        leaving_out(sets.map(|tools| GaveUp { tools, ..none() }))
+        leaving_out(sets.map(|tools| GaveUp { tools, ..nothing() }))
     }
 }
 
-fn none() -> GaveUp {
+fn nothing() -> GaveUp {
     GaveUp::default()
 }
 
@@ -152,7 +156,7 @@ fn singles(all: &[String]) -> impl Iterator<Item = Vec<String>> {
 }
 
 fn leaving_out(attempts: impl IntoIterator<Item = GaveUp>) -> Vec<Remedy> {
-    let mut attempts = Vec::from_iter(attempts.into_iter().filter(|it| *it != none()));
+    let mut attempts = Vec::from_iter(attempts.into_iter().filter(|it| *it != nothing()));
     attempts.dedup();
     attempts.into_iter().map(Remedy::LeaveOut).collect()
 }
@@ -206,7 +210,7 @@ mod tests {
     }
 
     #[test]
-    fn the_least_is_given_up_first_unless_the_provider_names_something_else() {
+    fn the_smallest_loss_is_tried_first_unless_the_error_names_a_cause() {
         let suspects = Suspects {
             has_reasoning: true,
             images: names("ab"),
@@ -234,7 +238,7 @@ mod tests {
     }
 
     #[test]
-    fn of_too_many_images_the_oldest_go_first() {
+    fn the_oldest_images_go_first_if_there_are_too_many() {
         let suspects = Suspects { images: names("abcd"), ..Suspects::default() };
         assert!(order(&suspects, Cause::TooManyImages).starts_with("a ab abc d c b abcd "));
     }

@@ -11,7 +11,8 @@ use crate::providers::{
 const INSTRUCTIONS: &str = "You summarise the earlier part of a coding agent's conversation, so \
     that the agent can go on without it. Keep: what the user asked for and every constraint they \
     gave; what was done, with file paths; what was learned and decided; what failed; and what \
-    remains. Say which requests were cancelled. Fold in any earlier summary. Be exact and brief. Reply with the summary alone.";
+    remains. Say which requests were cancelled. Fold in any earlier summary. Be exact and \
+    brief. Reply with the summary alone.";
 
 /// A refused transcript that is longer than this is tried once more at a quarter of its size.
 const LARGE_BYTES: usize = 12_000;

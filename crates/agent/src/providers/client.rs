@@ -78,10 +78,13 @@ fn chunks(
         futures::stream::try_unfold((response, 0), move |(mut response, total)| async move {
             let chunk = tokio::time::timeout(timeout, response.chunk()).await;
             let chunk = chunk.map_err(|_| idle_timeout_error(timeout))?;
-            match chunk.map_err(|_| ModelError::transient("the provider's stream was cut"))? {
-                Some(_) if total > MAX_STREAM_BYTES => {
-                    Err(ModelError::permanent("the provider's stream does not end"))
-                }
+            match chunk.map_err(|_| {
+                ModelError::transient("the connection broke during the provider's reply")
+            })? {
+                Some(_) if total > MAX_STREAM_BYTES => Err(ModelError::permanent(format!(
+                    "the provider's stream does not end: it is over {} MiB",
+                    MAX_STREAM_BYTES >> 20
+                ))),
                 Some(chunk) => {
                     let total = total + chunk.len();
                     Ok(Some((chunk, (response, total))))

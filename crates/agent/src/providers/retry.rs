@@ -22,7 +22,7 @@ const MAX_BACK_OFF: Duration = Duration::from_secs(60);
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(900);
 
 impl ModelClient {
-    /// Sends `request` until the model gives a whole reply, with at most `max_retries` retries.
+    /// Sends `request` until the model gives a complete reply, with at most `max_retries` retries.
     /// An attempt whose error reveals a new quirk of the server is repeated at once, and does not
     /// count as a retry.
     pub(crate) async fn complete(
@@ -45,7 +45,7 @@ impl ModelClient {
                 Ok(Err(error)) => {
                     ModelError { message: redact(error.message, model.secrets()), ..error }
                 }
-                Err(_) => ModelError::transient("the provider's reply does not end"),
+                Err(_) => ModelError::transient("the provider took too long to finish its reply"),
             };
             let revealed = adapters::quirk_in_error(model.provider, &error.message);
             if let Some(quirk) = revealed.filter(|quirk| !quirks.contains(quirk)) {

@@ -131,7 +131,7 @@ const RESPONSES_PATH: &str = "v1/responses";
 /// A hint for the user, to append to the provider's message.
 fn advice(status: u16, detail: &str) -> &'static str {
     match status {
-        200..=299 => " (a stream was asked for, and this is not one)",
+        200..=299 => " (Wharf asked for a stream, but this response is not streamed)",
         400 | 404 if detail.contains(RESPONSES_PATH) && detail.contains("chat/completions") => {
             " (set provider = \"openai-responses\" in the model's table, or WHARF_PROVIDER)"
         }

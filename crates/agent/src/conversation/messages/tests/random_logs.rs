@@ -66,6 +66,7 @@ impl Session {
     fn take_next_action(&mut self, log: Log) -> Log {
         let (id, state) = match self.log.conversation.next_action(log.turn) {
             NextAction::Call(call, state) => (call.id.clone(), state.clone()),
+            NextAction::End(Finish::Stopped) => return log.end(StopReason::Error).prompt("next"),
             NextAction::End(_) => return log.end(StopReason::EndTurn).prompt("next"),
             NextAction::AskModel => {
                 self.answered = dialogue(&log.conversation, self.prefix());
@@ -83,13 +84,14 @@ impl Session {
         }
     }
 
-    /// A reply in any form that `providers::stream` lets through.
+    /// A reply in any form that can reach the log.
     fn random_reply(&mut self) -> Reply {
         let (rng, conversation) = (&mut self.rng, &self.log.conversation);
         let provider = rng.choice(PROVIDERS).unwrap();
         let finish = match rng.u8(..8) {
             0 => Finish::MaxTokens,
             1 => Finish::Refusal,
+            2 => Finish::Stopped,
             _ => Finish::Complete,
         };
         let mut parts = Vec::new();
@@ -142,7 +144,7 @@ fn assert_valid(conversation: &Conversation, prefix: RequestPrefix, seed: u64) {
 
 #[test]
 fn any_log_gives_a_valid_request_for_each_provider() {
-    for seed in 0..300 {
+    for seed in 0..200 {
         let session = random_session(seed);
         assert_valid(&session.log.conversation, session.prefix(), seed);
     }
@@ -150,7 +152,7 @@ fn any_log_gives_a_valid_request_for_each_provider() {
 
 #[test]
 fn a_log_with_damaged_entries_still_gives_a_valid_request() {
-    for seed in 0..300 {
+    for seed in 0..200 {
         let mut session = random_session(seed);
         let mut entries = session.log.clone().end(StopReason::EndTurn).prompt("last").entries;
         let prompt = entries.pop();

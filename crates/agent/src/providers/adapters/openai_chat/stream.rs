@@ -69,7 +69,7 @@ impl Decoder for StreamDecoder {
             | "aborted"
             | "insufficient_system_resource") => {
                 return Err(ModelError::transient(format!(
-                    "the provider broke off its reply: {why}"
+                    "the provider aborted its reply: {why}"
                 )));
             }
             // "tool_calls" is not treated specially, because many servers say "stop" after calls.
