@@ -1,4 +1,7 @@
-//! The workspace API: every request, its reply, and the types that they carry. It is all plain data.
+//! The workspace API: every request, its reply, and the types that they carry.
+//!
+//! These types are sent to pod workers as JSON, so the names of their variants and fields are part
+//! of the worker protocol.
 
 mod checkpoint;
 mod files;
@@ -25,13 +28,15 @@ pub use self::process::{
 /// A program's stdin and stdout.
 pub type Stream = tokio::io::BufReader<tokio::net::UnixStream>;
 
-/// A request that is known to get one kind of reply.
+/// A request, paired with the type of its reply.
 pub trait Operation: Into<Request> {
     type Output;
 
+    /// Returns `None` if the reply is to another kind of request.
     fn output(reply: Reply) -> Option<Self::Output>;
 }
 
+/// Defines `Request` and `Reply`, with one variant and one `Operation` for each line.
 macro_rules! operations {
     ($($(#[$attribute:meta])* $request:ident => $output:ty,)*) => {
         #[derive(Serialize, Deserialize)]

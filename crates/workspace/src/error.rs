@@ -1,4 +1,4 @@
-//! What can go wrong in a workspace, in words meant for the caller.
+//! Workspace errors. Their messages are written for the caller of a tool.
 
 use std::fmt::Display;
 use std::io;
@@ -37,7 +37,7 @@ impl ErrorKind {
 }
 
 pub(crate) trait IoContext<T> {
-    /// Turns a system error into one that names the path it was about.
+    /// Converts an I/O error into one whose message names `path`.
     fn at(self, path: impl Display) -> Result<T>;
 }
 

@@ -1,4 +1,4 @@
-//! Messages as a line of JSON each, which is how a host talks to holders and to pods.
+//! The framing that a host uses with holders and pod workers: each message is one line of JSON.
 
 use std::io;
 
@@ -6,10 +6,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
-/// A request of the largest size, at its worst in JSON.
+/// The longest line accepted. It fits the largest request with worst-case JSON escaping.
 pub(crate) const LONGEST: u64 = 512 << 20;
 
-/// The first message of a holder or a pod.
+/// The first message that a holder or a worker sends. It gives the protocol version.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Greeting {
     pub protocol: u32,
@@ -27,9 +27,9 @@ pub(crate) async fn send(
 
 pub(crate) async fn receive<T: DeserializeOwned>(
     stream: &mut (impl AsyncBufRead + Unpin),
-    most: u64,
+    max_bytes: u64,
 ) -> io::Result<T> {
     let mut line = Vec::new();
-    stream.take(most).read_until(b'\n', &mut line).await?;
+    stream.take(max_bytes).read_until(b'\n', &mut line).await?;
     Ok(serde_json::from_slice(&line)?)
 }

@@ -1,8 +1,22 @@
-//! Everything that touches a workspace. Internal to Wharf: this API is not offered to other
-//! programs.
+//! Everything that touches a workspace: files, checkpoints and programs. Internal to Wharf: this
+//! API is not offered to other programs.
 //!
-//! The one way in is [`Workspace::call`]. Its requests, replies and errors are serialisable, so
-//! the code behind it does not have to run in the host's process.
+//! The entry point is [`Workspace::call`]. Its requests, replies and errors are serialisable, so
+//! the code that serves them can run in the host's process or in a pod.
+//!
+//! A module may use only those in the rows below it:
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `workspace` | Passes each request to `local` or `remote` |
+//! | `remote` | The host's connection to a pod, and the worker in the pod |
+//! | `local` | Dispatches each request to the function that serves it |
+//! | `checkpoint` | Checkpoints, diffs, restores and clones |
+//! | `process` | Commands, terminals, and the holder process that owns them |
+//! | `fs`, `sandbox` | The file tools and their jail; the paths that a program may access |
+//! | `git` | Git's file formats |
+//! | `api`, `os` | The requests and replies; the calls that depend on the operating system |
+//! | `settings`, `json_lines`, `threads`, `error` | Small parts that the others share |
 
 #[cfg(not(target_os = "linux"))]
 compile_error!("Wharf runs on Linux. The calls to port are in os/linux.rs.");

@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use tokio_util::sync::CancellationToken;
 
+use self::volume_lock::VolumeLock;
 use crate::api::{Diff, DiffPage, Reply, Request, Start, Stream};
 use crate::checkpoint;
 use crate::error::Result;
@@ -18,21 +19,25 @@ use crate::process::Programs;
 use crate::settings::Settings;
 use crate::threads::blocking;
 
-/// It holds nothing open, so an idle one costs only these fields.
+/// A workspace on this machine. It keeps no file open, so an idle one costs only these fields.
 pub(crate) struct Local {
     settings: Arc<Settings>,
     programs: Programs,
-    /// Whether its file system never waits for a server. The first file operation finds out.
-    is_local: OnceLock<bool>,
-    /// Where other processes serve it too, the folder that each locks while it makes a change.
-    lock_folder: Option<PathBuf>,
+    /// False for a file system that may wait for a server, such as NFS. The first file operation
+    /// sets it.
+    has_local_file_system: OnceLock<bool>,
+    /// Set only in a pod.
+    volume_lock: Option<VolumeLock>,
 }
 
 impl Local {
+    /// `lock_folder` is the folder to lock during changes, if other processes serve the same files.
     pub fn new(settings: Settings, lock_folder: Option<PathBuf>) -> Arc<Self> {
+        let volume_lock =
+            lock_folder.map(|folder| VolumeLock::new(folder, settings.limits.lock_seconds));
         let settings = Arc::new(settings);
         let programs = Programs::new(settings.clone());
-        Arc::new(Self { settings, programs, is_local: OnceLock::new(), lock_folder })
+        Arc::new(Self { settings, programs, has_local_file_system: OnceLock::new(), volume_lock })
     }
 
     pub fn settings(&self) -> &Settings {
@@ -43,9 +48,11 @@ impl Local {
         self.programs.connect(start).await
     }
 
-    pub fn serve_at_once(&self, request: &Request) -> Option<Result<Reply>> {
+    /// Serves a read of a small cached file on the calling thread. Returns `None` for any other
+    /// request, which must go to `serve`.
+    pub fn serve_from_memory(&self, request: &Request) -> Option<Result<Reply>> {
         let Request::ReadFile(read) = request else { return None };
-        self.is_local.get().filter(|is_local| **is_local)?;
+        self.has_local_file_system.get().filter(|is_local| **is_local)?;
         Some(read::read_cached(&self.settings, read)?.map(Reply::ReadFile))
     }
 
@@ -56,14 +63,14 @@ impl Local {
     ) -> Result<Reply> {
         Ok(match request {
             Request::ReadFile(read) => Reply::ReadFile(self.jailed(read, read::read).await?),
-            Request::WriteFile(write) => Reply::WriteFile(self.alone(write, files::write).await?),
-            Request::EditFile(edit) => Reply::EditFile(self.alone(edit, edit::edit).await?),
+            Request::WriteFile(write) => Reply::WriteFile(self.locked(write, files::write).await?),
+            Request::EditFile(edit) => Reply::EditFile(self.locked(edit, edit::edit).await?),
             Request::ListFiles(list) => Reply::ListFiles(self.jailed(list, list::list).await?),
             Request::SearchFiles(search) => {
                 Reply::SearchFiles(self.jailed(search, search::search).await?)
             }
-            Request::MoveFile(paths) => Reply::MoveFile(self.alone(paths, files::rename).await?),
-            Request::DeleteFile(path) => Reply::DeleteFile(self.alone(path, files::delete).await?),
+            Request::MoveFile(paths) => Reply::MoveFile(self.locked(paths, files::rename).await?),
+            Request::DeleteFile(path) => Reply::DeleteFile(self.locked(path, files::delete).await?),
             Request::Mirror(piece) => Reply::Mirror(self.jailed(piece, mirror::write).await?),
             Request::Start(start) => Reply::Start(self.programs.start(start, interrupt).await?),
             Request::ReadTerminal(look) => {
@@ -71,14 +78,14 @@ impl Local {
             }
             Request::ListTerminals(_) => Reply::ListTerminals(self.programs.list().await?),
             Request::Checkpoint(scope) => {
-                Reply::Checkpoint(self.alone(scope, checkpoint::checkpoint).await?)
+                Reply::Checkpoint(self.locked(scope, checkpoint::checkpoint).await?)
             }
             Request::Diff(Diff { catch_up: Some(request), .. }) => {
-                let caught_up = self.alone(request, checkpoint::catch_up).await?;
+                let caught_up = self.locked(request, checkpoint::catch_up).await?;
                 Reply::Diff(DiffPage { caught_up, ..Default::default() })
             }
             Request::Diff(Diff { forget_ignored: Some(request), .. }) => {
-                let forgotten = self.alone(request, checkpoint::forget_ignored).await?;
+                let forgotten = self.locked(request, checkpoint::forget_ignored).await?;
                 Reply::Diff(DiffPage { forgotten, ..Default::default() })
             }
             Request::Diff(diff) => Reply::Diff(self.jailed(diff, checkpoint::diff).await?),
@@ -86,7 +93,11 @@ impl Local {
             Request::Restore(plan) => {
                 let local = self.clone();
                 let restored = self.jailed(plan, move |jail, plan| {
-                    let _lock = volume_lock::take_for_restore(jail, local.lock_folder.as_deref())?;
+                    let _lock = local
+                        .volume_lock
+                        .as_ref()
+                        .map(|lock| lock.take_for_restore(&jail.abandoned))
+                        .transpose()?;
                     checkpoint::restore(jail, plan)
                 });
                 Reply::Restore(restored.await?)
@@ -111,22 +122,24 @@ impl Local {
         let _abandon = abandoned.clone().drop_guard();
         blocking(move || {
             let jail = Jail { abandoned, ..Jail::open(&local.settings)? };
-            local.is_local.get_or_init(|| linux::is_local(&jail.dir));
+            local.has_local_file_system.get_or_init(|| linux::is_local(&jail.dir));
             operation(&jail, input)
         })
         .await
     }
 
-    /// Like `jailed`, for a change that another process's must not overlap. The thread holds the
-    /// lock, since it goes on when its caller has gone.
-    async fn alone<I: Send + 'static, O: Send + 'static>(
+    /// Like `jailed`, but under the volume lock, for a change that must not overlap another
+    /// worker's. The thread takes the lock itself, because it keeps running if the caller's future
+    /// is dropped.
+    async fn locked<I: Send + 'static, O: Send + 'static>(
         self: &Arc<Self>,
         input: I,
         operation: fn(&Jail, I) -> Result<O>,
     ) -> Result<O> {
         let local = self.clone();
         self.jailed(input, move |jail, input| {
-            let _lock = volume_lock::take(jail, local.lock_folder.as_deref())?;
+            let _lock =
+                local.volume_lock.as_ref().map(|lock| lock.take(&jail.abandoned)).transpose()?;
             operation(jail, input)
         })
         .await

@@ -1,5 +1,11 @@
-//! What a session's commands may reach. `docs/security.md` gives the policy and its limits.
+//! Decides which paths a session's programs may access. `os::linux` enforces the result, and
+//! `docs/security.md` describes the policy and its limits.
+//!
+//! `policy` builds the rules. `installed` finds the system's and the user's programs, `caches`
+//! provides the folders that programs write to, and `repository` finds the git folder around a
+//! workspace.
 
+mod caches;
 mod installed;
 mod policy;
 mod repository;

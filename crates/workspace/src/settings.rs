@@ -7,27 +7,28 @@ use serde::{Deserialize, Serialize};
 /// Describes a session's workspace. A pod's worker is sent this when a connection opens.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Settings {
-    /// The folder, with no link in its path.
+    /// The workspace folder. Its path contains no symlink.
     pub root: PathBuf,
-    /// The work tree and git's own folder, for a repository that reaches beyond the workspace.
+    /// The top of the work tree and the git folder, if the repository extends beyond the workspace.
     pub repository: Option<(PathBuf, PathBuf)>,
     pub session_id: String,
-    /// A private folder for what commands need beside the workspace.
+    /// A private folder for the holder's socket, terminal output and temporary files.
     pub run_folder: PathBuf,
-    /// Its repository of checkpoints.
+    /// The bare repository that stores the session's checkpoints.
     pub checkpoints: PathBuf,
-    /// For a clone, the objects that it has from its source.
+    /// For a clone, the folder of git objects that it shares with its source.
     pub borrowed: PathBuf,
     /// Where an outside agent keeps its state.
     pub agent_home: PathBuf,
-    /// More that its programs may read.
+    /// Additional paths that the session's programs may read.
     pub readable: Vec<PathBuf>,
     /// `KEY=value` pairs for commands.
     pub env: Vec<String>,
-    /// The host's variables that commands get beyond the usual ones.
+    /// The names of the host's environment variables that commands get in addition to the usual
+    /// ones.
     pub granted_env: Vec<String>,
     pub limits: Limits,
-    /// Whether its files may be applied to a source folder. A pod's never are.
+    /// True if the files may be applied to a source folder. It is never true in a pod.
     #[serde(skip)]
     pub is_clone: bool,
 }
@@ -35,16 +36,19 @@ pub struct Settings {
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Limits {
-    /// About how much text one reply may hold.
+    /// The approximate maximum size of the text in one reply.
     pub result_bytes: usize,
     /// How much of a terminal's output is kept.
     pub scrollback_bytes: u64,
     /// How many commands and terminals may run at once.
     pub terminals: usize,
-    /// The largest file that a checkpoint holds, how many it holds, and the size of them all.
+    /// The size of the largest file that a checkpoint stores.
     pub checkpoint_file_bytes: u64,
+    /// The maximum number of files in a checkpoint.
     pub checkpoint_files: usize,
+    /// The maximum total size of the files in a checkpoint.
     pub checkpoint_bytes: u64,
-    /// How long to wait for a lock on a pod's files. A host that predates it sends none, read as 0.
+    /// How long to wait for the lock on a pod's volume. A host that predates this field omits it,
+    /// which reads as 0.
     pub lock_seconds: u32,
 }

@@ -2,11 +2,11 @@
 
 use crate::error::{ErrorKind, Result};
 
-const MOST_THREADS: usize = 8;
+const MAX_THREADS: usize = 8;
 
-/// Runs `work` on this thread and on one for each further core, and returns what each returned.
+/// Runs `work` once for each core, including on this thread, and returns all the results.
 pub(crate) fn on_each<T: Send>(work: impl Fn() -> T + Sync) -> Vec<T> {
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
     std::thread::scope(|scope| {
         let helpers: Vec<_> = (1..threads).map(|_| scope.spawn(&work)).collect();
         let mut results = vec![work()];
@@ -17,6 +17,7 @@ pub(crate) fn on_each<T: Send>(work: impl Fn() -> T + Sync) -> Vec<T> {
     })
 }
 
+/// Runs `work` on tokio's blocking pool. A panic becomes an internal error.
 pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {

@@ -37,23 +37,26 @@ impl Workspace {
         }
     }
 
-    /// Carries out a request. `interrupt` ends a wait early, and nothing else.
+    /// Serves a request. Cancelling `interrupt` ends a wait for a program early, and has no other
+    /// effect.
     pub async fn call<O: Operation>(
         &self,
         operation: O,
         interrupt: &CancellationToken,
     ) -> Result<O::Output> {
         let request = operation.into();
-        // Boxed, or every caller's future would be as large as the largest operation's.
+        // The futures are boxed, or every caller's future would be as large as the largest
+        // operation's.
         let reply = match &self.0 {
-            Backend::Local(local) => match local.serve_at_once(&request) {
+            Backend::Local(local) => match local.serve_from_memory(&request) {
                 Some(reply) => reply?,
                 None => Box::pin(local.serve(request, interrupt)).await?,
             },
             Backend::Pod(relay) => Box::pin(relay.call(request, interrupt)).await?,
         };
-        O::output(reply)
-            .ok_or_else(|| ErrorKind::Internal.because("the reply is to another request"))
+        O::output(reply).ok_or_else(|| {
+            ErrorKind::Internal.because("the workspace sent a reply of the wrong kind")
+        })
     }
 
     /// Starts a program and returns its stdin and stdout. Dropping them ends the program.

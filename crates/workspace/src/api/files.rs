@@ -6,8 +6,9 @@ use wharfd_protocol::tools::{ReadFile, Version};
 
 use super::{Operation, Reply, Request};
 
-/// Makes `bytes` the end of the copy, from position `at`. The reply is where the next piece
-/// goes: 0 if the copy is shorter than `at`, and so has been tampered with or removed.
+/// Writes `bytes` at position `at` of the workspace's copy of the session log, and truncates the
+/// copy after them. The reply is the position for the next write. It is 0 if the copy is shorter
+/// than `at`, which means that someone has changed or removed it.
 #[derive(Serialize, Deserialize)]
 pub struct Mirror {
     pub file_name: String,
@@ -17,8 +18,9 @@ pub struct Mirror {
 
 /// Asks for the version of each path. The reply leaves out those that cannot be read as a file.
 ///
-/// It travels as a [`ReadFile`] of no path, because a pod's worker drops the connection on a kind of
-/// request that it does not know. A worker that predates this one answers [`ErrorKind::Invalid`].
+/// It is sent as a [`ReadFile`] with no path, because a pod's worker drops the connection on a kind
+/// of request that it does not know. A worker that predates this request answers
+/// [`crate::ErrorKind::Invalid`].
 pub struct FileVersions(pub Vec<WorkspacePath>);
 
 impl From<FileVersions> for Request {

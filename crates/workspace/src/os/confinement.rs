@@ -1,29 +1,29 @@
-//! What the kernel is asked to enforce, and what it is able to.
+//! Sandbox rules in the form that the kernel enforces, and what a kernel is able to enforce.
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-/// What a kernel with a sandbox can confine besides files.
+/// What a kernel that supports the sandbox can confine in addition to files.
 #[derive(Debug, Clone, Copy)]
 pub struct Abilities {
-    /// Signals and abstract sockets: Linux 6.12.
+    /// Signals and abstract sockets. Needs Linux 6.12.
     pub signals: bool,
-    /// Sockets that have a path: Linux 7.1.
+    /// Unix sockets that have a path. Needs Linux 7.1.
     pub sockets: bool,
 }
 
-/// A sandbox worked out in full: only what is listed is allowed.
+/// The complete rules for one program. Anything that is not listed is denied.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Rules {
-    /// A path with a link in it grants nothing.
+    /// A path that contains a symlink grants nothing.
     pub paths: Vec<(PathBuf, Grant)>,
     pub network: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Grant {
-    /// The names in a folder.
+    /// Allows listing a folder, but not reading its files.
     List,
     Read,
     Write,

@@ -1,10 +1,11 @@
-//! What is installed, and so may be read: the system, the user's toolchains and git's settings.
+//! Finds the installed software that sandboxed programs may read: the system, the user's toolchains
+//! and git's settings.
 
 use std::path::{Component, Path, PathBuf};
 
 use crate::git::config::{Setting, settings};
 
-const MOST_LINKS: u32 = 8;
+const MAX_LINKS: u32 = 8;
 
 const SYSTEM: &[&str] = &[
     "/usr",
@@ -23,12 +24,12 @@ const SYSTEM: &[&str] = &[
     "/var/lib/dpkg",
     "/var/lib/ca-certificates",
     "/var/cache/fontconfig",
-    // Often a link into /run.
+    // This is often a symlink into /run.
     "/etc/resolv.conf",
     "/run/systemd/resolve",
 ];
 
-/// In the user's home.
+/// Relative to the user's home.
 const TOOLCHAINS: &[&str] = &[
     ".rustup",
     ".cargo/bin",
@@ -66,7 +67,7 @@ const TOOLCHAINS: &[&str] = &[
     ".editorconfig",
 ];
 
-/// Variables that move a toolchain, and its part that holds no credentials.
+/// Variables that relocate a toolchain, each with the part of that folder that has no credentials.
 const MOVED_TOOLCHAINS: &[(&str, &str)] = &[
     ("RUSTUP_HOME", ""),
     ("CARGO_HOME", "bin"),
@@ -77,11 +78,11 @@ const MOVED_TOOLCHAINS: &[(&str, &str)] = &[
     ("NODE_EXTRA_CA_CERTS", ""),
 ];
 
-/// What the programs in a `bin` folder on the `PATH` need from beside it.
+/// The siblings of a `bin` folder on the `PATH` that its programs need.
 const BESIDE_BIN: &[&str] =
     &["lib", "lib64", "libexec", "include", "share", "ssl", "pkg", "src", "pyvenv.cfg"];
 
-/// None lies within another, and none holds the whole of `home`.
+/// Returns the readable paths. None is inside another, and none contains the whole of `home`.
 pub(super) fn paths(home: &Path, search_path: &str, workspaces: &[PathBuf]) -> Vec<PathBuf> {
     let fixed = SYSTEM.iter().chain(TOOLCHAINS).map(|path| home.join(path));
     let moved = MOVED_TOOLCHAINS
@@ -89,19 +90,21 @@ pub(super) fn paths(home: &Path, search_path: &str, workspaces: &[PathBuf]) -> V
         .filter_map(|(name, part)| Some(Path::new(&std::env::var_os(name)?).join(part)));
     let named = fixed.chain(moved).chain(git_settings(home, workspaces));
     let mut paths: Vec<_> =
-        named.filter_map(|path| trusted(&path, workspaces, MOST_LINKS)).collect();
-    // Not resolved: these may lie in a workspace, where a command can put a link.
+        named.filter_map(|path| resolve_trusted(&path, workspaces, MAX_LINKS)).collect();
+    // Symlinks in these are not resolved, because they may be in a workspace, where a command can
+    // create one.
     paths.extend(programs(search_path, home, workspaces));
-    // First, or a folder that holds the home would take the toolchains in it along.
+    // This must come before the deduplication. Otherwise a folder that contains the home would
+    // replace the toolchains in it, and then be removed.
     paths.retain(|path| !home.starts_with(path));
     paths.sort();
     paths.dedup_by(|inner, outer| inner.starts_with(outer));
     paths
 }
 
-/// Where `path` leads. `None` if it is missing, or takes a link that lies in a workspace, since a
-/// command may have put that there.
-fn trusted(path: &Path, workspaces: &[PathBuf], links_left: u32) -> Option<PathBuf> {
+/// Resolves the symlinks in `path`. Returns `None` if it is missing, or if it goes through a
+/// symlink in a workspace, which a command may have created.
+fn resolve_trusted(path: &Path, workspaces: &[PathBuf], links_left: u32) -> Option<PathBuf> {
     let mut reached = PathBuf::new();
     for part in Some(path).filter(|path| path.exists())?.components() {
         if part == Component::ParentDir {
@@ -111,14 +114,15 @@ fn trusted(path: &Path, workspaces: &[PathBuf], links_left: u32) -> Option<PathB
         reached.push(part);
         if let Ok(target) = reached.read_link() {
             let links_left =
-                links_left.checked_sub(1).filter(|_| !lies_in(&reached, workspaces))?;
-            reached = trusted(&reached.with_file_name("").join(target), workspaces, links_left)?;
+                links_left.checked_sub(1).filter(|_| !is_inside(&reached, workspaces))?;
+            reached =
+                resolve_trusted(&reached.with_file_name("").join(target), workspaces, links_left)?;
         }
     }
     Some(reached)
 }
 
-fn lies_in(path: &Path, folders: &[PathBuf]) -> bool {
+fn is_inside(path: &Path, folders: &[PathBuf]) -> bool {
     folders.iter().any(|folder| path.starts_with(folder))
 }
 
@@ -126,15 +130,16 @@ fn programs(search_path: &str, home: &Path, workspaces: &[PathBuf]) -> Vec<PathB
     let is_plain = |path: &PathBuf| path.is_absolute() && !path.iter().any(|part| part == "..");
     let mut found = Vec::new();
     for folder in std::env::split_paths(search_path).filter(is_plain) {
-        // Beside these lie the user's own data and projects.
-        let is_general = |prefix: &&Path| {
+        // These folders also contain the user's own data and projects, so only their `bin` is
+        // granted.
+        let holds_user_data = |prefix: &&Path| {
             *prefix == home
                 || *prefix == home.join(".local")
                 || prefix.join(".git").exists()
                 || workspaces.iter().any(|it| it == prefix)
         };
         if let Some(prefix) =
-            folder.parent().filter(|it| folder.ends_with("bin") && !is_general(it))
+            folder.parent().filter(|it| folder.ends_with("bin") && !holds_user_data(it))
         {
             found.extend(BESIDE_BIN.iter().map(|name| prefix.join(name)));
         }
@@ -143,18 +148,19 @@ fn programs(search_path: &str, home: &Path, workspaces: &[PathBuf]) -> Vec<PathB
     found
 }
 
-/// The user's git settings, and the files that they name: identities are often included ones.
-/// A file in a workspace may be read, but what it names counts for nothing.
+/// The user's git config files and the files that they name. A git identity is often in an included
+/// file. A config file in a workspace is readable, but the files that it names are not, because a
+/// command could have written it.
 fn git_settings(home: &Path, workspaces: &[PathBuf]) -> Vec<PathBuf> {
-    const MOST: usize = 32;
+    const MAX_FILES: usize = 32;
     let folder = std::env::var_os("XDG_CONFIG_HOME").map_or(home.join(".config"), PathBuf::from);
     let mut files =
         Vec::from(["config", "ignore", "attributes"].map(|name| folder.join("git").join(name)));
     files.push(home.join(".gitconfig"));
     let mut at = 0;
-    while let Some(file) = files.get(at).filter(|_| at < MOST).cloned() {
-        let own = trusted(&file, workspaces, MOST_LINKS)
-            .filter(|it| it.is_file() && !lies_in(it, workspaces));
+    while let Some(file) = files.get(at).filter(|_| at < MAX_FILES).cloned() {
+        let own = resolve_trusted(&file, workspaces, MAX_LINKS)
+            .filter(|it| it.is_file() && !is_inside(it, workspaces));
         for Setting { key, value, .. } in own.iter().flat_map(|own| settings(own)) {
             if ["path", "excludesfile", "attributesfile", "template"].contains(&&*key) {
                 files.push(
@@ -169,3 +175,6 @@ fn git_settings(home: &Path, workspaces: &[PathBuf]) -> Vec<PathBuf> {
     files.retain(|file| file.is_file());
     files
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,8 +1,9 @@
-//! The sandbox in the kernel's terms: Landlock, seccomp and capabilities.
+//! Enforces the sandbox with Landlock, seccomp and capabilities.
 //!
-//! There are two Landlock layers. The holder takes the first, which stops signals and abstract
-//! sockets at the session's edge, so that one command can end a server that another began. Each
-//! command takes the second, which confines its files.
+//! There are two Landlock layers. The holder enters the first, which blocks signals and abstract
+//! sockets that would leave the session. The session's commands share it, so one command can stop a
+//! server that another started. Each command then enters its own second layer, which restricts file
+//! access.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -21,11 +22,12 @@ use seccompiler::{
 
 use crate::os::{Abilities, Grant, Rules};
 
-/// The first that can stop a file being truncated: Linux 6.2.
-const OLDEST: ABI = ABI::V3;
-const NEWEST: ABI = ABI::V9;
+/// The first ABI that can deny truncating a file (Linux 6.2).
+const OLDEST_ABI: ABI = ABI::V3;
+const NEWEST_ABI: ABI = ABI::V9;
 
-/// What root needs for ordinary work in files that others own. It loses all else.
+/// The capabilities that root needs for ordinary work on other users' files. All others are
+/// dropped.
 const KEPT_CAPABILITIES: CapabilitySet = CapabilitySet::CHOWN
     .union(CapabilitySet::DAC_OVERRIDE)
     .union(CapabilitySet::FOWNER)
@@ -36,20 +38,20 @@ pub(crate) fn abilities() -> Option<Abilities> {
     static FOUND: LazyLock<Option<Abilities>> = LazyLock::new(|| {
         let strict = || Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
         let works = |ruleset: Result<Ruleset, _>| ruleset.and_then(Ruleset::create).is_ok();
-        works(strict().handle_access(AccessFs::from_all(OLDEST))).then(|| Abilities {
-            signals: works(strict().scope(Scope::from_all(NEWEST))),
+        works(strict().handle_access(AccessFs::from_all(OLDEST_ABI))).then(|| Abilities {
+            signals: works(strict().scope(Scope::from_all(NEWEST_ABI))),
             sockets: works(strict().handle_access(AccessFs::ResolveUnix)),
         })
     });
     *FOUND
 }
 
-/// Puts this process, and all that it starts from now on, in the first layer.
+/// Puts this process and its future descendants in the first layer.
 pub(crate) fn scope_signals() -> io::Result<()> {
     let root = PathFd::new("/").map_err(io::Error::other)?;
-    // Any layer forbids moving files between folders unless it says otherwise.
+    // Every Landlock layer denies moving files between folders unless it has a rule that allows it.
     let layer = || {
-        let ruleset = Ruleset::default().scope(Scope::from_all(NEWEST))?;
+        let ruleset = Ruleset::default().scope(Scope::from_all(NEWEST_ABI))?;
         let ruleset = ruleset.handle_access(AccessFs::Refer)?.create()?;
         ruleset.add_rule(PathBeneath::new(root, AccessFs::Refer))
     };
@@ -63,7 +65,7 @@ fn enforce(ruleset: RulesetCreated) -> io::Result<()> {
     }
 }
 
-/// The second layer and the rest, ready for a new process to take on.
+/// The second Landlock layer and the seccomp filter, prepared for a new process to apply to itself.
 pub(crate) struct Confiner {
     ruleset: RulesetCreated,
     filter: BpfProgram,
@@ -83,29 +85,30 @@ impl Confiner {
             *set &= KEPT_CAPABILITIES;
         }
         rustix::thread::set_capabilities(None, sets)?;
-        // This also sets no_new_privs, so that running a program brings no capability back.
+        // This also sets no_new_privs, so that executing a program cannot regain a capability.
         enforce(self.ruleset)?;
         seccompiler::apply_filter(&self.filter).map_err(io::Error::other)
     }
 }
 
 fn ruleset(rules: &Rules) -> Result<RulesetCreated, RulesetError> {
-    let mut ruleset = Ruleset::default().handle_access(AccessFs::from_all(NEWEST))?.create()?;
+    let mut ruleset = Ruleset::default().handle_access(AccessFs::from_all(NEWEST_ABI))?.create()?;
     for (path, grant) in &rules.paths {
-        // A link in the path may be one that a command planted. What is missing needs no rule.
+        // A command may have planted a symlink in the path, so none is followed. A missing path
+        // needs no rule.
         let opened = super::open_without_links(path, OFlags::PATH);
         let Ok((stat, file)) = opened.and_then(|file| Ok((rustix::fs::fstat(&file)?, file))) else {
             continue;
         };
         let mut access: BitFlags<_> = match grant {
             Grant::List => AccessFs::ReadDir.into(),
-            Grant::Read => AccessFs::from_read(NEWEST),
+            Grant::Read => AccessFs::from_read(NEWEST_ABI),
             Grant::Write => {
-                AccessFs::from_all(NEWEST) & !(AccessFs::MakeChar | AccessFs::MakeBlock)
+                AccessFs::from_all(NEWEST_ABI) & !(AccessFs::MakeChar | AccessFs::MakeBlock)
             }
         };
         if FileType::from_raw_mode(stat.st_mode) != FileType::Directory {
-            access &= AccessFs::from_file(NEWEST);
+            access &= AccessFs::from_file(NEWEST_ABI);
         }
         if !access.is_empty() {
             ruleset = ruleset.add_rule(PathBeneath::new(file, access))?;
@@ -125,29 +128,30 @@ fn filter(network: bool) -> Result<BpfProgram, seccompiler::BackendError> {
     };
     let is = |at, value: u64| all_of(&[(at, Dword, Eq, value)]);
     let always = [
-        // Its operations pass no filter.
+        // io_uring operations bypass seccomp.
         libc::SYS_io_uring_setup,
-        // The user's keys in the kernel.
+        // These reach the user's kernel keyring.
         libc::SYS_keyctl,
         libc::SYS_add_key,
         libc::SYS_request_key,
-        // Ways to watch other processes.
+        // These can observe other processes.
         libc::SYS_bpf,
         libc::SYS_perf_event_open,
     ];
     let mut denied: BTreeMap<_, _> = always.map(|call| (call, Vec::new())).into();
-    // Typing into a terminal.
+    // These inject input into a terminal.
     denied.insert(libc::SYS_ioctl, vec![is(1, libc::TIOCSTI as _)?, is(1, libc::TIOCLINUX as _)?]);
-    // Lowering another process's limits, which can kill it.
+    // Lowering another process's resource limits can kill it.
     denied.insert(libc::SYS_prlimit64, vec![all_of(&[(0, Dword, Ne, 0), (2, Qword, Ne, 0)])?]);
-    // The holder shares the first layer. This spares it a careless `pkill` or `kill -1`.
+    // The holder is in the first layer too, so Landlock lets commands signal it. This protects it
+    // from a careless `pkill` or `kill -1`.
     denied.insert(libc::SYS_kill, vec![is(0, std::process::id().into())?, is(0, u32::MAX.into())?]);
     if !network {
         let remote = [libc::AF_UNIX, libc::AF_NETLINK].map(|family| (0, Dword, Ne, family as u64));
         denied.insert(libc::SYS_socket, vec![all_of(&remote)?]);
     }
     if cfg!(target_arch = "x86_64") {
-        // The same calls under their x32 numbers, where `ioctl` has one of its own.
+        // Deny the same calls under their x32 numbers. In that ABI, `ioctl` is number 514.
         let x32 = denied.keys().chain(&[514]).map(|call| (call | 0x4000_0000, Vec::new()));
         denied.extend(x32.collect::<Vec<_>>());
     }

@@ -1,5 +1,5 @@
-//! Dropping what a long-lived process has inherited from whoever started it, so that it neither
-//! keeps that in use nor passes it on to a session's programs.
+//! Drops the file descriptors and signal settings that a long-lived process inherits from its
+//! parent, so that it neither keeps them in use nor passes them to a session's programs.
 #![allow(unsafe_code)]
 
 use std::os::fd::RawFd;
@@ -12,7 +12,8 @@ pub fn close_inherited_descriptors() {
     let open: Vec<RawFd> =
         entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
     for descriptor in open.into_iter().filter(|descriptor| *descriptor > libc::STDERR_FILENO) {
-        // SAFETY: all that this program opens is close-on-exec, so nothing in it owns any other.
+        // SAFETY: this program opens everything with close-on-exec, so no Rust value owns a
+        // descriptor that lacks the flag.
         unsafe {
             if libc::fcntl(descriptor, libc::F_GETFD) == 0 {
                 libc::close(descriptor);
@@ -31,8 +32,9 @@ pub fn reset_signals() {
 
     // Rust ignores `SIGPIPE` on purpose, and restores it in the programs that it starts.
     for signal in (1..=64).filter(|signal| *signal != libc::SIGPIPE) {
-        // The C library's wrapper refuses its own two signals, which `posix_spawn` leaves ignored.
-        // SAFETY: each pointer is null or leads to a whole `Action`, and no handler is installed.
+        // This is a raw system call because libc's wrapper rejects libc's two internal signals,
+        // which `posix_spawn` leaves ignored.
+        // SAFETY: each pointer is null or points to a whole `Action`, and no handler is installed.
         let exchange = |new: *const Action, old: *mut Action| unsafe {
             libc::syscall(libc::SYS_rt_sigaction, libc::c_long::from(signal), new, old, SET_BYTES)
         };

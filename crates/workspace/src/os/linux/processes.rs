@@ -1,4 +1,4 @@
-//! Keeping hold of processes, and ending all that one has started.
+//! Finding, adopting and killing processes.
 
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
@@ -8,15 +8,17 @@ use std::path::PathBuf;
 
 use rustix::process::{Pid, Signal, WaitOptions};
 
-/// This very program, also after its file has been replaced or removed.
+/// The running executable. The path works even after its file has been replaced or removed.
 pub(crate) const OWN_PROGRAM: &str = "/proc/self/exe";
 
-/// A path to `name` in `folder` that fits a socket's address, however deep the folder is.
+/// A path to `name` in `folder` that is short enough for a socket address, however deep the folder
+/// is.
 pub(crate) fn short_path(folder: &File, name: &str) -> PathBuf {
     format!("/proc/self/fd/{}/{name}", folder.as_raw_fd()).into()
 }
 
-/// Names this process, and makes it the parent of its descendants' orphans: no daemon gets away.
+/// Names this process and makes it a subreaper, so that a descendant that daemonises stays its
+/// child.
 pub(crate) fn become_holder() -> io::Result<()> {
     rustix::thread::set_name(c"wharf-holder")?;
     Ok(rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?)
@@ -26,8 +28,7 @@ pub(crate) fn die_with_parent() -> io::Result<()> {
     Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?)
 }
 
-/// Waits for the children that this process had before it replaced its program, so that they
-/// leave no zombies.
+/// Reaps the children that this process had before its `exec`, so that they do not become zombies.
 pub fn reap_inherited() {
     let own = rustix::process::getpid();
     for process in processes().filter(|process| process.parent == Some(own)) {
@@ -37,15 +38,16 @@ pub fn reap_inherited() {
     }
 }
 
-/// Whether this process can see no other.
+/// Whether this is the only process in its PID namespace.
 pub(crate) fn is_alone() -> bool {
     processes().nth(1).is_none()
 }
 
-/// Kills `root`, the processes in its process session and those with `mark` in their environment,
-/// with all their descendants, but never this one. The mark finds those that left as daemons do.
+/// Kills `root`, the processes in its process session, those with `mark` in their environment, and
+/// all their descendants. It never kills this process. The mark finds daemons, which have left the
+/// process session.
 pub(crate) fn kill_tree(root: Option<Pid>, mark: &str) {
-    // A process can fork between being found and being killed, so look until none is new.
+    // A process can fork between being found and being killed, so repeat until no new one is found.
     let mut killed = HashSet::from([rustix::process::getpid()]);
     loop {
         let known = killed.len();
@@ -90,7 +92,7 @@ fn processes() -> impl Iterator<Item = Process> {
     std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(move |entry| {
         let pid = number(entry.file_name().to_str()?)?;
         let stat = String::from_utf8_lossy(&read(pid, "stat")).into_owned();
-        // After the name, which may hold anything: state, parent, group, session.
+        // The name may contain any character. After it come the state, parent, group and session.
         let fields: Vec<_> = stat.rsplit(") ").next()?.split(' ').take(4).collect();
         Some(Process { pid, parent: number(fields.get(1)?), session: number(fields.get(3)?) })
     })
