@@ -64,6 +64,14 @@ impl Fixture {
         fs::write(path, content).unwrap();
     }
 
+    /// Runs a bash script in the root, to create files.
+    pub fn shell(&self, script: &str) {
+        let mut bash = std::process::Command::new("bash");
+        assert!(
+            bash.args(["-ec", script]).current_dir(&self.settings.root).status().unwrap().success()
+        );
+    }
+
     pub fn read(&self, path: &str) -> Vec<u8> {
         fs::read(self.path(path)).unwrap()
     }

@@ -1,4 +1,8 @@
 //! The file tools, and the jail that keeps every path inside the workspace.
+//!
+//! Start at `jail`, which every operation goes through. The tools are in `read`, `files` (write,
+//! move and delete), `edit`, `list` and `search`. Changes go through `atomic`. Listing and
+//! searching use `walk`, which filters by `glob`, `ignores` and `tracked`.
 
 pub(crate) mod atomic;
 pub(crate) mod edit;
@@ -10,6 +14,7 @@ pub(crate) mod jail;
 pub(crate) mod list;
 pub(crate) mod mirror;
 pub(crate) mod read;
+mod reencode;
 pub(crate) mod search;
 pub(crate) mod tracked;
 mod versions;

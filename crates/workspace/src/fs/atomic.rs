@@ -1,4 +1,5 @@
-//! Replacing a file so that readers, and a crash, see all of the old or all of the new.
+//! Replaces a file atomically and durably. A reader, or a restart after a crash, sees all of the
+//! old content or all of the new.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
@@ -13,7 +14,8 @@ use wharfd_protocol::WorkspacePath;
 use super::jail::{Jail, or_dot, require_regular};
 use crate::error::{ErrorKind, IoContext, Result};
 
-/// Holds off this process's other changes to a file, also from other sessions on the same folder.
+/// Locks a file against other changes by this process, including those of other sessions on the
+/// same folder.
 pub(crate) fn lock(jail: &Jail, resolved: &Path) -> MutexGuard<'static, ()> {
     static LOCKS: [Mutex<()>; 256] = [const { Mutex::new(()) }; 256];
     let mut hasher = DefaultHasher::new();
@@ -21,8 +23,8 @@ pub(crate) fn lock(jail: &Jail, resolved: &Path) -> MutexGuard<'static, ()> {
     LOCKS[hasher.finish() as usize % LOCKS.len()].lock()
 }
 
-/// Writes and syncs a file, making its folders. One that exists must be writable, and keeps its
-/// mode and owner.
+/// Writes and syncs a file, and creates its folders. An existing file must be writable, and keeps
+/// its mode and owner.
 pub(crate) fn replace(
     jail: &Jail,
     resolved: &Path,
@@ -43,8 +45,8 @@ pub(crate) fn replace(
     write(jail, resolved, bytes, None, || Ok(())).at(shown)
 }
 
-/// Like `replace`, but with these permission bits if they are given, and in place of a link too.
-/// `check` runs just before the rename, and can stop it.
+/// Like `replace`, but sets `mode` if it is given, and replaces a symlink too. `check` runs just
+/// before the rename, and an error from it cancels the write.
 pub(crate) fn write(
     jail: &Jail,
     resolved: &Path,
@@ -56,7 +58,8 @@ pub(crate) fn write(
     let folder = make_parent(jail, resolved)?;
     let mut file = cap_tempfile::TempFile::new(&folder)?;
     if let Some(metadata) = &existing {
-        // Only root may give a file away; for anyone else the owner is right already or lost.
+        // Only root may change a file's owner. For other users the owner is either right already or
+        // cannot be kept.
         let _ =
             std::os::unix::fs::fchown(file.as_file(), Some(metadata.uid()), Some(metadata.gid()));
     }

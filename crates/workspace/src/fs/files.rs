@@ -7,8 +7,8 @@ use std::{fs, io};
 use wharfd_protocol::tools::{DeleteFile, Deleted, MoveFile, Moved, WriteFile, Written};
 
 use super::atomic;
-use super::encoding::{encode_like, kept_encoding};
 use super::jail::Jail;
+use super::reencode::{encode_like, kept_encoding};
 use crate::error::{ErrorKind, IoContext, Result};
 
 pub(crate) fn write(jail: &Jail, WriteFile { path, content }: WriteFile) -> Result<Written> {
@@ -64,7 +64,7 @@ pub(crate) fn delete(jail: &Jail, DeleteFile { path, recursive }: DeleteFile) ->
 pub fn remove_tree(folder: &Path) -> io::Result<()> {
     match fs::remove_dir_all(folder) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        // Some tools, such as Go's, make their folders read-only.
+        // Some tools, such as Go's module cache, make their folders read-only.
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
             let mut folders = vec![folder.to_owned()];
             while let Some(folder) = folders.pop() {

@@ -1,7 +1,8 @@
-//! The `glob` argument of listing and searching, read the ways that a model may have meant it.
+//! The `glob` argument of listing and searching. It accepts every form that a model is likely to
+//! write.
 //!
-//! A glob is turned into several patterns, and a file matches if any of them does. An item that
-//! starts with `!` takes files away from what the others match, or from all files if there are no
+//! A glob becomes several patterns, and a file matches if any of them does. An item that starts
+//! with `!` excludes files from what the other items match, or from all files if there are no
 //! others.
 //!
 //! | Written | Also means |
@@ -9,28 +10,29 @@
 //! | No slash, or only one at the end | That name in any folder |
 //! | A slash | A path from the workspace, from the folder being walked, or an absolute one |
 //! | A last part without `*` or `?` | Everything in a folder of that name |
-//! | `[id]`, `{id}` | Those very characters, as in the file names of web frameworks |
+//! | `[id]`, `{id}` | Those characters literally, as in the file names of web frameworks |
 //! | `a,b` | The items `a` and `b`, each read by itself |
 //! | `**.rs` | `**/*.rs` |
 
+mod syntax;
+
 use std::path::{Path, PathBuf};
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use globset::{GlobSet, GlobSetBuilder};
 use wharfd_protocol::WorkspacePath;
 
+use self::syntax::{compile, escape, expand_braces, split_items, translate};
 use super::jail::Jail;
 use crate::error::{Error, ErrorKind, Result};
-
-/// The most text that expanding a glob's braces may produce.
-const MOST_EXPANDED: usize = 128 << 10;
 
 pub(crate) struct Glob {
     /// `None` if every item is negated.
     included: Option<GlobSet>,
     excluded: GlobSet,
-    /// The paths that it spells out before any wildcard.
+    /// The literal paths that come before its wildcards. The walk enters them even if they are
+    /// ignored.
     named: Vec<PathBuf>,
-    /// Set if it is no valid glob, and so can only be meant literally.
+    /// Set if the text is not a valid glob, and so can only match literally.
     pub syntax_error: Option<Error>,
 }
 
@@ -40,7 +42,8 @@ impl Glob {
         let invalid = |error: globset::Error| ErrorKind::Invalid.because(format!("glob: {error}"));
         let (mut included, mut excluded) = (GlobSetBuilder::new(), GlobSetBuilder::new());
         let (mut includes, mut excludes, mut named) = (false, false, Vec::new());
-        // The whole text may be a name with a comma. It comes first, so its limit bounds the rest.
+        // The whole text may be a file name with a comma, so it is an item too. It comes first, so
+        // that its size limit also bounds the other items.
         let mut items = [vec![text], split_items(text)].concat();
         items.dedup();
         for item in items {
@@ -51,15 +54,15 @@ impl Glob {
             for (alternative, syntax) in alternatives.chain([(item, escape as Syntax)]) {
                 let negated = alternative.strip_prefix('!');
                 let glob = negated.unwrap_or(alternative);
-                let reading = Reading::new(jail, start, glob, syntax, in_any_folder);
+                let parsed = Alternative::new(jail, start, glob, syntax, in_any_folder);
                 let patterns = if negated.is_some() {
                     excludes = true;
                     &mut excluded
                 } else {
-                    named.extend(reading.named);
+                    named.extend(parsed.named);
                     &mut included
                 };
-                for pattern in reading.patterns.iter().filter_map(|it| compile(it).ok()) {
+                for pattern in parsed.patterns.iter().filter_map(|it| compile(it).ok()) {
                     patterns.add(pattern);
                 }
             }
@@ -73,11 +76,11 @@ impl Glob {
     }
 
     /// `file` is relative to the workspace.
-    pub fn admits(&self, file: &Path) -> bool {
+    pub fn matches(&self, file: &Path) -> bool {
         self.included.as_ref().is_none_or(|it| it.is_match(file)) && !self.excluded.is_match(file)
     }
 
-    /// Whether it asks for `path`, or for something in it, by name.
+    /// Whether the glob names `path`, or something inside it, without a wildcard.
     pub fn names(&self, path: &Path) -> bool {
         self.named.iter().any(|named| named.starts_with(path))
     }
@@ -86,27 +89,28 @@ impl Glob {
 /// Turns one part of a path into the syntax of `globset`.
 type Syntax = fn(&str) -> String;
 
-/// What one alternative of a glob stands for.
+/// The patterns and the literal paths for one alternative of a glob.
 #[derive(Default)]
-struct Reading {
+struct Alternative {
     patterns: Vec<String>,
     named: Vec<PathBuf>,
 }
 
-impl Reading {
+impl Alternative {
     fn new(jail: &Jail, start: &Path, glob: &str, syntax: Syntax, in_any_folder: bool) -> Self {
-        let mut reading = Self::default();
+        let mut parsed = Self::default();
         if glob.is_empty() {
-            return reading;
+            return parsed;
         }
-        // The workspace's own path may have any character in it.
+        // Strip the workspace's path first, because it may contain glob characters.
         let inside = Path::new(glob).strip_prefix(jail.root).ok().and_then(Path::to_str);
         let parts = inside.unwrap_or(glob).split('/').filter(|part| !matches!(*part, "" | "."));
         let parts: Vec<_> = parts.collect();
         let is_folder = glob.ends_with('/') || parts.last().is_none_or(|last| *last == "..");
         let is_plain = |part: &&&str| !part.contains(['*', '?', '[', '\\']);
         let plain = parts.iter().take_while(is_plain).count();
-        // The folders at the start are resolved as any path is. A link at the end is itself meant.
+        // The leading folders are resolved like any path. A symlink in the last component is not
+        // followed.
         let (folders, rest) =
             parts.split_at(if is_folder { plain } else { plain.min(parts.len() - 1) });
         let folders = folders.join("/");
@@ -122,7 +126,7 @@ impl Reading {
             let Ok(place) = jail.resolve(&place) else { continue };
             prefixes.push(escape(&place.to_string_lossy()));
             let spelt = rest.iter().take_while(|part| !part.contains(['*', '?']));
-            reading.named.push(place.join(PathBuf::from_iter(spelt)));
+            parsed.named.push(place.join(PathBuf::from_iter(spelt)));
         }
         if in_any_folder && !parts.is_empty() {
             prefixes.push(format!("**/{}", escape(&folders)).trim_end_matches('/').into());
@@ -134,116 +138,15 @@ impl Reading {
             let parts = [&prefix].into_iter().chain(&rest_pattern).filter(|it| !it.is_empty());
             let path = parts.map(String::as_str).collect::<Vec<_>>().join("/");
             if may_be_folder {
-                reading.patterns.push(format!("{path}/**").trim_start_matches('/').into());
+                parsed.patterns.push(format!("{path}/**").trim_start_matches('/').into());
             }
             if !is_folder {
-                reading.patterns.push(path);
+                parsed.patterns.push(path);
             }
         }
-        reading
+        parsed
     }
 }
 
-fn compile(pattern: &str) -> std::result::Result<globset::Glob, globset::Error> {
-    GlobBuilder::new(pattern).literal_separator(true).build()
-}
-
-/// A pattern that matches only `text`.
-fn escape(text: &str) -> String {
-    let mut escaped = String::new();
-    for character in text.chars() {
-        escaped.extend("\\*?[]{},".contains(character).then_some('\\'));
-        escaped.push(character);
-    }
-    escaped
-}
-
-/// Wildcards keep their meaning. Brackets match either as a class or as themselves.
-fn translate(part: &str) -> String {
-    let (mut pattern, mut rest) = match part.strip_prefix("**") {
-        Some(rest) if !rest.is_empty() => ("**/*".to_owned(), rest),
-        _ => (String::new(), part),
-    };
-    while let Some(first) = rest.chars().next() {
-        let length = match first {
-            '\\' => 1 + rest[1..].chars().next().map_or(0, char::len_utf8),
-            // With the brackets that follow, for `[[...slug]]` and `[[:digit:]]`.
-            '[' => rest
-                .find(']')
-                .map_or(1, |end| rest.len() - rest[end..].trim_start_matches(']').len()),
-            _ => first.len_utf8(),
-        };
-        let piece;
-        (piece, rest) = rest.split_at(length);
-        pattern += &match first {
-            '[' if compile(piece).is_ok() => format!("{{{piece},{}}}", escape(piece)),
-            '*' | '?' => piece.into(),
-            '\\' if length > 1 => piece.into(),
-            _ => escape(piece),
-        };
-    }
-    pattern
-}
-
-/// Splits a glob at the commas that are outside braces and brackets.
-fn split_items(glob: &str) -> Vec<&str> {
-    let (mut items, mut start, mut depth) = (Vec::new(), 0, 0_usize);
-    let (mut characters, last_bracket) = (glob.char_indices(), glob.rfind(']'));
-    while let Some((at, character)) = characters.next() {
-        match character {
-            '\\' => _ = characters.next(),
-            '[' if last_bracket > Some(at) => _ = characters.find(|(_, it)| *it == ']'),
-            '{' => depth += 1,
-            '}' => depth = depth.saturating_sub(1),
-            ',' if depth == 0 => {
-                items.push(glob[start..at].trim());
-                start = at + 1;
-            }
-            _ => {}
-        }
-    }
-    items.push(if start == 0 { glob } else { glob[start..].trim() });
-    items
-}
-
-/// The alternatives that braces stand for. Braces with no comma also stand for themselves.
-fn expand_braces(glob: &str) -> Result<Vec<String>> {
-    let mut bytes = 0;
-    let mut spend = |more| {
-        bytes += more;
-        let error =
-            || ErrorKind::Invalid.because("glob is too long, or has too many alternatives.");
-        (bytes <= MOST_EXPANDED).then_some(()).ok_or_else(error)
-    };
-    spend(glob.len())?;
-    let (mut pending, mut expanded) = (vec![glob.to_owned()], Vec::new());
-    while let Some(glob) = pending.pop() {
-        let Some((open, close)) = innermost_braces(&glob) else {
-            expanded.push(glob);
-            continue;
-        };
-        let inner = &glob[open + 1..close];
-        let literal = (!inner.contains(',')).then(|| format!("\\{{{inner}\\}}"));
-        for choice in inner.split(',').chain(literal.as_deref()) {
-            pending.push([&glob[..open], choice, &glob[close + 1..]].concat());
-            spend(glob.len())?;
-        }
-    }
-    expanded.sort_unstable();
-    expanded.dedup();
-    Ok(expanded)
-}
-
-/// The positions of the first pair of braces that has no other in it.
-fn innermost_braces(glob: &str) -> Option<(usize, usize)> {
-    let (mut characters, mut open) = (glob.char_indices(), None);
-    while let Some((at, character)) = characters.next() {
-        match (character, open) {
-            ('\\', _) => _ = characters.next(),
-            ('{', _) => open = Some(at),
-            ('}', Some(open)) => return Some((open, at)),
-            _ => {}
-        }
-    }
-    None
-}
+#[cfg(test)]
+mod tests;

@@ -1,8 +1,9 @@
-//! Git's ignore rules that hold at a point in a walk of the workspace: those of `.gitignore` files
-//! and, inside a repository, of its `info/exclude` and of the user's global ignore file.
+//! The git ignore rules that apply at a point in a walk of the workspace. They come from
+//! `.gitignore` files and, inside a repository, from its `info/exclude` and the user's global
+//! ignore file.
 //!
-//! The `ignore` crate's own walker opens paths by name, outside the jail, and waits for ever on an
-//! ignore file that is a FIFO; only its matcher is used.
+//! Only the `ignore` crate's matcher is used. Its walker opens paths outside the jail, and blocks
+//! for ever on an ignore file that is a FIFO.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -17,14 +18,14 @@ pub(crate) struct Ignores<'a> {
     jail: &'a Jail<'a>,
     /// One for each folder from the root down to the one being read.
     inner: Vec<Folder>,
-    /// The rules from above the workspace in its work tree, strongest first.
+    /// The rules from the work tree's folders above the workspace, highest precedence first.
     outer: Vec<Gitignore>,
 }
 
 struct Folder {
-    /// Strongest first.
+    /// Highest precedence first.
     rules: Vec<Gitignore>,
-    /// True for the top of a work tree, inside which the rules of the folders above do not hold.
+    /// True for the top of a work tree. The rules of the folders above do not apply inside it.
     is_top: bool,
 }
 
@@ -38,7 +39,7 @@ impl<'a> Ignores<'a> {
         if jail.tree != jail.root {
             outer.extend(excludes(jail.tree, jail.tree).unwrap_or_default());
         }
-        // A workspace that is itself ignored was asked for by name.
+        // If the workspace itself is ignored, the user still chose it, so drop the outer rules.
         if outer.iter().any(|rules| rules.matched_path_or_any_parents(jail.root, true).is_ignore())
         {
             outer.clear();
@@ -46,8 +47,8 @@ impl<'a> Ignores<'a> {
         Self { jail, inner: Vec::new(), outer }
     }
 
-    /// Adds the rules of a folder, starting with the root. `may_have_rules` spares a look for a
-    /// `.gitignore` that the caller knows is missing.
+    /// Adds the rules of a folder. Folders must be entered from the root down. Pass false for
+    /// `may_have_rules` to skip opening a `.gitignore` that is known to be missing.
     pub fn enter(&mut self, folder: &Path, may_have_rules: bool) {
         let gitignore = || {
             let file = self.jail.open_file(&folder.join(".gitignore"), "").ok()?;
@@ -67,12 +68,12 @@ impl<'a> Ignores<'a> {
     }
 
     /// Drops the rules of the folders entered so far.
-    pub fn forget(&mut self) {
+    pub fn clear(&mut self) {
         self.inner.clear();
         self.outer.clear();
     }
 
-    /// For a path in the folder that was entered last.
+    /// Whether `path` is ignored. It must be in the folder that was entered last.
     pub fn hides(&self, path: &Path, is_folder: bool) -> bool {
         let verdict = |rules: &[Gitignore], path: &Path| {
             let mut verdicts = rules.iter().map(|rules| rules.matched(path, is_folder));
@@ -102,8 +103,9 @@ fn exclude_files(top: &Path) -> Option<[Option<PathBuf>; 2]> {
     let ExcludesFile { of_user, effective } = excludes_file(&git);
     Some([Some(git.common.join("info/exclude")), effective].map(|file| {
         let real = top.join(file.as_ref()?).canonicalize().ok()?;
-        // A command can change a repository's configuration and links. It must not be able to name
-        // a secret outside the sandbox, and then learn its lines from what is ignored.
+        // A command can change a repository's config and symlinks. It must not be able to name a
+        // secret file outside the sandbox, and then learn that file's lines from which paths are
+        // ignored.
         let name = real.file_name()?.to_string_lossy().to_lowercase();
         let is_trusted = (file == of_user && file?.is_absolute())
             || real.starts_with(top)
@@ -117,7 +119,7 @@ fn exclude_files(top: &Path) -> Option<[Option<PathBuf>; 2]> {
 pub(crate) fn copy_excludes(source: &Path, clone: &Path) -> io::Result<()> {
     let [exclude, global] = exclude_files(source).unwrap_or_default();
     let [_, clones_global] = exclude_files(clone).unwrap_or_default();
-    // Within one file, later rules are stronger.
+    // Within one file, later rules take precedence.
     let files = [global.filter(|it| Some(it) != clones_global.as_ref()), exclude];
     let texts: Vec<_> = files.iter().flatten().filter_map(|file| read_unlinked(file)).collect();
     let clone = cap_std::fs::Dir::open_ambient_dir(clone, cap_std::ambient_authority())?;
@@ -128,7 +130,7 @@ pub(crate) fn copy_excludes(source: &Path, clone: &Path) -> io::Result<()> {
 fn rules(folder: &Path, text: &str) -> Option<Gitignore> {
     let mut builder = GitignoreBuilder::new(folder);
     for line in text.lines() {
-        // Git, too, passes over a pattern that it cannot read.
+        // Like git, skip an invalid pattern.
         let _ = builder.add_line(None, &escape_braces(line));
     }
     builder.build().ok().filter(|rules| !rules.is_empty())
@@ -144,3 +146,6 @@ fn escape_braces(pattern: &str) -> String {
     }
     escaped
 }
+
+#[cfg(test)]
+mod tests;

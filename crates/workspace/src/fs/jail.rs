@@ -1,8 +1,8 @@
-//! Turning callers' paths into files inside the workspace.
+//! Resolves callers' paths to files inside the workspace.
 //!
-//! Links are resolved here, so that any that stays inside works and any that leaves gets a clear
-//! error. The file is then opened through `cap-std`, which holds even if a link is swapped in
-//! between.
+//! Symlinks are resolved here, so that one that stays inside works and one that leads out gets a
+//! clear error. The file is then opened through `cap-std`, which stays inside the workspace even if
+//! a symlink is swapped in between the two steps.
 
 use std::fmt;
 use std::fs::File;
@@ -18,18 +18,19 @@ use crate::error::{ErrorKind, IoContext, Result};
 use crate::os::linux;
 use crate::settings::Settings;
 
-/// As many as Linux follows in one path.
-const MOST_LINKS: u32 = 40;
+/// The number of symlinks that Linux follows in one path.
+const MAX_LINKS: u32 = 40;
 const LONGEST_PATH: usize = 4096;
 
+/// An open workspace folder, for the duration of one operation.
 pub(crate) struct Jail<'a> {
     pub settings: &'a Settings,
     pub dir: Dir,
     pub root: &'a Path,
-    /// The top of a work tree that the workspace lies in.
+    /// The top of the work tree that contains the workspace, or `root` if there is none above it.
     pub tree: &'a Path,
     pub result_bytes: usize,
-    /// Set when nobody waits for the result, so that a long read can give up.
+    /// Cancelled when the caller has gone, so that a long operation can stop early.
     pub abandoned: CancellationToken,
 }
 
@@ -64,12 +65,12 @@ impl<'a> Jail<'a> {
         })
     }
 
-    /// What `path` leads to, relative to the root and free of links. It need not exist.
+    /// Returns the target of `path`, relative to the root and without symlinks. It need not exist.
     pub fn resolve(&self, path: &WorkspacePath) -> Result<PathBuf> {
         self.confine(path, self.follow(path, Path::new(&path.0))?)
     }
 
-    /// Like `resolve`, but a link at the end is itself meant. Never the root.
+    /// Like `resolve`, but does not follow a symlink in the last component, and refuses the root.
     pub fn resolve_entry(&self, path: &WorkspacePath) -> Result<PathBuf> {
         let whole = Path::new(&path.0);
         let entry = match (whole.parent(), whole.file_name()) {
@@ -116,7 +117,7 @@ impl<'a> Jail<'a> {
             let message = format!("{path}: ~ is not expanded. Use a path inside the workspace.");
             return Err(ErrorKind::Outside.because(message));
         }
-        let (mut reached, mut links_left) = (self.root.to_owned(), MOST_LINKS);
+        let (mut reached, mut links_left) = (self.root.to_owned(), MAX_LINKS);
         follow_links(&mut reached, part, &mut links_left)
             .ok_or_else(|| ErrorKind::Invalid.because(format!("{path} is a loop of links.")))?;
         Ok(reached)
@@ -133,8 +134,9 @@ impl<'a> Jail<'a> {
     }
 }
 
-/// A path that only goes down from `root`, relative to that. It needs no resolving unless it has a link.
-pub(crate) fn plainly_inside<'a>(root: &Path, path: &'a WorkspacePath) -> Option<&'a Path> {
+/// Returns `path` relative to `root` if it consists only of ordinary names. Such a path needs no
+/// resolving, unless it contains a symlink.
+pub(crate) fn simple_relative_path<'a>(root: &Path, path: &'a WorkspacePath) -> Option<&'a Path> {
     let whole = Path::new(&path.0);
     let inside = if whole.is_absolute() { whole.strip_prefix(root).ok()? } else { whole };
     let goes_down = inside.components().all(|part| matches!(part, Component::Normal(_)));
@@ -174,7 +176,10 @@ pub(crate) fn require_regular(
     }
 }
 
-/// The root's relative path is empty, which system calls do not take.
+/// The root's relative path is empty, and system calls do not accept an empty path.
 pub(crate) fn or_dot(path: &Path) -> &Path {
     if path.as_os_str().is_empty() { Path::new(".") } else { path }
 }
+
+#[cfg(test)]
+mod tests;

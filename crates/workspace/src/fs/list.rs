@@ -1,4 +1,4 @@
-//! Listing files a page at a time.
+//! `list_files`: returns the paths under a folder, a page at a time.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -11,7 +11,7 @@ use super::jail::Jail;
 use super::walk::Walk;
 use crate::error::{ErrorKind, Result};
 
-/// A cursor is the last path returned, so files that come or go between pages shift nothing.
+/// A cursor is the last path returned, so adding or removing files does not shift later pages.
 pub(crate) fn list(
     jail: &Jail,
     ListFiles { path, glob, limit, cursor }: ListFiles,
@@ -34,4 +34,34 @@ pub(crate) fn list(
         }
     }
     Ok(FileList { files, next_cursor: None, hint: walk.why_empty()? })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixture::Fixture;
+
+    #[test]
+    fn the_pages_join_to_all_files_in_path_order() {
+        let (fixture, mut rng) = (Fixture::new(), fastrand::Rng::with_seed(1));
+        let mut expected = std::collections::BTreeSet::new();
+        for _ in 0..60 {
+            // As bytes, `-` and `.` sort before `/`, so path order differs from string order.
+            let folders = (0..rng.usize(..3)).map(|_| rng.choice(["a/", "a-b/", "b/"]).unwrap());
+            let path = String::from_iter(folders) + rng.choice(["a.txt", "c", "é"]).unwrap();
+            fixture.write(&path, "");
+            expected.insert(PathBuf::from(path));
+        }
+        for limit in [1, 2, 7, expected.len()] {
+            let (mut joined, mut cursor) = (Vec::new(), None);
+            while joined.is_empty() || cursor.is_some() {
+                let request = ListFiles { limit: Some(limit), cursor, ..ListFiles::default() };
+                let page = list(&fixture.jail(), request).unwrap();
+                assert!((1..=limit).contains(&page.files.len()) && joined.len() < expected.len());
+                joined.extend(page.files.into_iter().map(PathBuf::from));
+                cursor = page.next_cursor;
+            }
+            assert_eq!(joined, Vec::from_iter(expected.clone()));
+        }
+    }
 }

@@ -13,7 +13,7 @@ use crate::error::{IoContext, Result};
 pub(crate) const FOLDER: &str = ".wharf/sessions";
 
 pub(crate) fn write(jail: &Jail, Mirror { file_name, at, bytes }: Mirror) -> Result<u64> {
-    // It ignores the folder that it is in, itself included, and leaves the rest of `.wharf` to git.
+    // This file makes git ignore its own folder, and leaves the rest of `.wharf` visible to git.
     let ignore = WorkspacePath(format!("{FOLDER}/.gitignore"));
     let resolved = jail.resolve_entry(&ignore)?;
     if !jail.dir.exists(&resolved) {

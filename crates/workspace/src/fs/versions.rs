@@ -1,4 +1,4 @@
-//! Versions of files, by which a host can tell later whether a file has changed.
+//! File versions, which let a host detect later that a file has changed.
 
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
@@ -11,7 +11,7 @@ use wharfd_protocol::tools::Version;
 use super::jail::Jail;
 use crate::error::ErrorKind;
 
-/// A larger file is known by its size and its time of modification.
+/// A larger file's version is its size and modification time.
 const LARGEST_HASHED: u64 = 1 << 20;
 
 pub(crate) fn versions(jail: &Jail, paths: &[WorkspacePath]) -> Vec<Version> {

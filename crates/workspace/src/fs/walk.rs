@@ -1,4 +1,4 @@
-//! Walking the workspace in path order, inside the jail, honouring git's ignore rules.
+//! Walks the workspace in path order, inside the jail, and skips what git ignores.
 
 use std::path::{Path, PathBuf};
 
@@ -10,17 +10,17 @@ use super::jail::{Jail, or_dot};
 use super::tracked::Tracked;
 use crate::error::{IoContext, Result};
 
-const IGNORED: &str = "What git ignores was left out; name it in path to look there";
+const IGNORED_HINT: &str = "What git ignores was left out; name it in path to look there";
 
 /// The files and links under a path, relative to the workspace. Links are not followed.
 pub(crate) struct Walk<'a> {
     jail: &'a Jail<'a>,
     glob: Option<Glob>,
-    /// Paths up to and including this one are passed over.
+    /// Paths up to and including this one are skipped.
     after: Option<PathBuf>,
     ignores: Ignores<'a>,
     tracked: Tracked<'a>,
-    /// Those being read, outermost first.
+    /// The folders that are being read, outermost first.
     folders: Vec<Folder>,
     has_found: bool,
     has_ignored: bool,
@@ -28,7 +28,7 @@ pub(crate) struct Walk<'a> {
 
 #[derive(Default)]
 struct Folder {
-    /// What is left to visit and whether it is a folder, last first.
+    /// The entries still to visit, in reverse order, each with whether it is a folder.
     entries: Vec<(PathBuf, bool)>,
     /// True for an ignored folder, which is read only for the files that git tracks in it.
     is_ignored: bool,
@@ -47,15 +47,15 @@ impl<'a> Walk<'a> {
         let is_folder = jail.dir.metadata(or_dot(&start)).at(&path)?.is_dir();
         let glob = glob.map(|glob| Glob::new(jail, &start, glob)).transpose()?;
         let (mut ignores, mut tracked) = (Ignores::new(jail), Tracked::new(jail));
-        let mut is_hidden = false;
+        let mut start_is_ignored = false;
         for part in start.ancestors().collect::<Vec<_>>().into_iter().rev().skip(1) {
             ignores.enter(part.parent().unwrap_or(part), true);
             tracked.enter(part.parent().unwrap_or(part));
-            is_hidden |= ignores.hides(part, is_folder || part != start);
+            start_is_ignored |= ignores.hides(part, is_folder || part != start);
         }
-        // What is asked for by name is shown even if it is ignored.
-        if is_hidden {
-            ignores.forget();
+        // A path that the caller names is walked even if it is ignored.
+        if start_is_ignored {
+            ignores.clear();
         }
         let (folders, has_found, has_ignored) = (Vec::new(), after.is_some(), false);
         let mut walk =
@@ -68,8 +68,8 @@ impl<'a> Walk<'a> {
         Ok(walk)
     }
 
-    /// For a walk that has ended: why it gave no file, if it gave none and the reason is not plain.
-    /// A glob that is invalid, and names no file literally either, is an error.
+    /// After the walk has ended, returns a hint if it found no file and the reason is not obvious.
+    /// Returns an error if the glob is invalid and also matched no file literally.
     pub fn why_empty(&self) -> Result<Option<String>> {
         let glob = match &self.glob {
             _ if self.has_found => return Ok(None),
@@ -81,12 +81,12 @@ impl<'a> Walk<'a> {
             "The glob matches no file. With a slash it is a path from the workspace, {}",
             self.jail.root.display()
         );
-        Ok(Some(if self.has_ignored { format!("{unmatched}. {IGNORED}") } else { unmatched }))
+        Ok(Some(if self.has_ignored { format!("{unmatched}. {IGNORED_HINT}") } else { unmatched }))
     }
 
-    /// Says that ignored files were left out, if any were.
+    /// A hint that ignored files were skipped, if any were.
     pub fn ignored_hint(&self) -> Option<String> {
-        self.has_ignored.then(|| IGNORED.into())
+        self.has_ignored.then(|| IGNORED_HINT.into())
     }
 
     fn enter(&mut self, folder: &Path, is_ignored: bool) -> std::io::Result<()> {
@@ -123,9 +123,9 @@ impl Iterator for Walk<'_> {
                 self.ignores.leave();
                 continue;
             };
-            let passed =
+            let was_returned =
                 |after: &PathBuf| path <= *after && !(is_folder && after.starts_with(&path));
-            if self.after.as_ref().is_some_and(passed) {
+            if self.after.as_ref().is_some_and(was_returned) {
                 continue;
             }
             let is_ignored = (in_ignored || self.ignores.hides(&path, is_folder))
@@ -135,9 +135,9 @@ impl Iterator for Walk<'_> {
                 continue;
             }
             if is_folder {
-                // A folder that is closed to this user, or has just gone, holds nothing to show.
+                // Skip a folder that this user cannot read, or that has just been removed.
                 let _ = self.enter(&path, is_ignored);
-            } else if self.glob.as_ref().is_none_or(|glob| glob.admits(&path)) {
+            } else if self.glob.as_ref().is_none_or(|glob| glob.matches(&path)) {
                 self.has_found = true;
                 return Some(path);
             }

@@ -1,4 +1,4 @@
-//! Reading a file to be searched, for as long as it is text.
+//! A reader that gives the search a file's content for as long as it is text.
 
 use std::fs::File;
 use std::io::{self, BufRead, Cursor, Read};
@@ -8,18 +8,18 @@ use encoding_rs::UTF_8;
 use wharfd_protocol::WorkspacePath;
 
 use crate::error::ErrorKind;
+use crate::fs::encoding::{BLOCK_BYTES, detect_encoding, first_invalid_utf_8, is_binary};
 use crate::fs::jail::Jail;
-use crate::fs::read::{BLOCK_BYTES, first_not_utf_8, is_binary, text_encoding};
 
 /// How much is read at a time after the first block.
 const READ_BYTES: usize = 8 * BLOCK_BYTES;
 
-/// Reading fails where binary data starts, so that the line that runs into it is not searched. It
-/// ends early once nobody waits for the search.
+/// Reading fails where binary data starts, so that the line that runs into that data is not
+/// searched. It ends early if the caller has abandoned the search.
 pub(super) struct Text<'a> {
     jail: &'a Jail<'a>,
     file: File,
-    /// Bytes that have passed as text.
+    /// Bytes that have been classified as text, and not yet read.
     checked: Cursor<Vec<u8>>,
     /// UTF-16 is full of NULs, so it is not checked for them.
     is_utf_16: bool,
@@ -40,7 +40,7 @@ impl<'a> Text<'a> {
         let mut head = Vec::with_capacity(BLOCK_BYTES);
         (&file).take(BLOCK_BYTES as u64).read_to_end(&mut head).map_err(|_| "unreadable")?;
         let (encoding, _) =
-            text_encoding(&head, &WorkspacePath::default()).map_err(|_| "binary")?;
+            detect_encoding(&head, &WorkspacePath::default()).map_err(|_| "binary")?;
         let (checked, is_utf_16) = (Cursor::new(head), encoding != UTF_8);
         Ok(Self { jail, file, checked, is_utf_16, turns_binary: false })
     }
@@ -78,6 +78,6 @@ fn binary_start(bytes: &[u8]) -> Option<usize> {
     // A file's short last block counts as a whole one, or a single NUL would make it binary.
     let mut blocks = bytes.chunks(BLOCK_BYTES).enumerate();
     let (number, block) = blocks.find(|(_, block)| is_binary(block, BLOCK_BYTES))?;
-    let first = memchr::memchr(0, block).into_iter().chain(first_not_utf_8(block)).min()?;
+    let first = memchr::memchr(0, block).into_iter().chain(first_invalid_utf_8(block)).min()?;
     Some(number * BLOCK_BYTES + first)
 }
