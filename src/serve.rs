@@ -55,7 +55,7 @@ pub async fn run(flags: Serve) -> Result<()> {
 }
 
 fn greeting(home: &Home, Serving { daemon, host, .. }: &Serving) -> String {
-    let model = host.default_model();
+    let model = host.config.models.get(None).ok().map(|models| models[0].describe());
     let model =
         model.as_deref().unwrap_or("none; set WHARF_MODEL and WHARF_API_KEY for session_prompt");
     let token = match std::env::var_os("WHARF_TOKEN") {
@@ -73,7 +73,8 @@ fn greeting(home: &Home, Serving { daemon, host, .. }: &Serving) -> String {
             ),
         ),
     };
-    let sandbox = host.why_no_sandbox().map_or("on".into(), |why| format!("OFF, because {why}"));
+    let sandbox = wharfd_host::why_no_sandbox(host.config.sandbox)
+        .map_or("on".into(), |why| format!("OFF, because {why}"));
     let (version, home) = (&daemon.version, home.path().display());
     format!(
         "Wharf {version} is ready at {url}/{path}\n  Home:    {home}\n  Model:   {model}\n  Sandbox: {sandbox}\n\n{advice}\n"

@@ -32,6 +32,11 @@ pub struct Model {
 }
 
 impl Model {
+    /// The model and its provider, for people.
+    pub fn describe(&self) -> String {
+        format!("{} ({})", self.id, self.provider.name())
+    }
+
     /// Whether this model wrote `reply`, and so can read its provider-specific parts.
     pub fn wrote(&self, reply: &Reply) -> bool {
         reply.provider == self.provider.name() && reply.model == self.id

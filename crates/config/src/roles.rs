@@ -129,6 +129,19 @@ impl Role {
         Self { is_removed: true, ..Self::new(name, Rank::Viewer, RoleTable::default()) }
     }
 
+    /// Finds a rule that is invalid whichever tools there are.
+    pub fn check(&self) -> Result<(), String> {
+        let has_placeholder =
+            |root: &&PathBuf| root.to_string_lossy().replace("{name}", "").contains('{');
+        if let Some(root) = self.roots.iter().find(has_placeholder) {
+            return Err(format!("the root {root:?} has a placeholder other than {{name}}"));
+        }
+        match self.allow.intersection(&self.deny).next() {
+            Some(name) => Err(format!("{name:?} is in both allow and deny: remove one")),
+            None => Ok(()),
+        }
+    }
+
     pub fn may_use_template(&self, name: &str) -> bool {
         self.templates.as_ref().map_or(self.rank != Rank::Viewer, |names| names.contains(name))
     }

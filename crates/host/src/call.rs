@@ -1,82 +1,151 @@
-//! A call as its handler sees it: who makes it, and how long anyone waits for it.
+//! The path of every tool call, whether a client or a turn makes it. Start at `dispatch`.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `tool`, `table` | What a tool is and declares, and the table that holds them all |
+//! | `dispatch` | Authorises a call, reads its arguments, finds its session and runs it |
+//! | `effect` | Runs a call that can change the workspace: approval, intent, checkpoints, outcome |
+//! | `idempotency` | Answers a repeated call with the outcome of the first |
+//! | `stale_writes` | Keeps the agent from overwriting a change that it has not seen |
+//! | `commands` | Starts a command and waits for it, also after a restart |
+
+pub(crate) mod commands;
+pub(crate) mod dispatch;
+mod effect;
+mod footprint;
+mod idempotency;
+mod outcome;
+mod stale_writes;
+mod table;
+mod tool;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
-use wharfd_store::{Draft, Event, Idempotency, TurnId};
+use wharfd_config::Config;
+use wharfd_protocol::{Draft, Event, Idempotency, Result, TurnId};
 use wharfd_workspace::Operation;
 
-use crate::quotas::Quota;
-use crate::session::Session;
-use crate::{Code, Host, Principal, Result};
+pub(crate) use self::footprint::{Effect, FileRead, FileWrite};
+pub(crate) use self::outcome::{Returned, TurnCallOutcome};
+pub use self::table::{Table, reference};
+pub use self::tool::{Access, Scope, Tool};
+use crate::metrics::Metrics;
+use crate::policy::{Policy, Principal, Quota};
+use crate::session::{KeyedLocks, Session, Sessions};
+use crate::tasks::{Tasks, turn_cancelled};
 
 /// Most clients give up on a call after 60 s.
 const DEFAULT_WAIT_SECONDS: f64 = 45.0;
 
-/// Where a call that waits says what it is waiting on.
-pub type Progress = watch::Sender<String>;
-
-/// What a handler knows of the call that it serves.
-#[derive(Clone)]
-pub struct Call {
-    pub(crate) host: Arc<Host>,
-    pub(crate) principal: Principal,
-    /// Set when a turn is the caller.
-    pub(crate) turn: Option<TurnCall>,
-    pub(crate) idempotency: Option<Idempotency>,
-    /// The number of its `tool_started` entry, once it has one.
-    pub(crate) intent: Option<u64>,
-    /// Set when its turn is cancelled. A request that goes away never sets it.
-    pub(crate) cancel: CancellationToken,
-    /// Set when nobody is left to hear the result. It ends only the waiting.
-    pub(crate) abandoned: CancellationToken,
-    pub(crate) progress: Option<Progress>,
+/// The parts of the host that calls and turns use.
+pub(crate) struct Services {
+    pub config: Arc<Config>,
+    pub table: Arc<Table>,
+    pub sessions: Arc<Sessions>,
+    pub policy: Arc<Policy>,
+    pub metrics: Arc<Metrics>,
+    pub tasks: Tasks,
+    /// Held while a session is created. The key is the principal's name and an idempotency key.
+    pub creation_locks: KeyedLocks<(String, String)>,
 }
 
-/// The turn that makes a call, and the call in its conversation.
+/// The channel on which a call reports what it is waiting for.
+pub type Progress = watch::Sender<String>;
+
+/// What a handler knows about the call that it serves.
+#[derive(Clone)]
+pub struct Call {
+    pub(crate) services: Arc<Services>,
+    pub(crate) principal: Principal,
+    pub(crate) idempotency: Option<Idempotency>,
+    /// Set when the call's turn is cancelled. A client that disconnects never sets it.
+    pub(crate) cancel: CancellationToken,
+    /// `None` for a direct call, which is one that a client makes.
+    turn: Option<TurnCall>,
+    /// The number of the call's `tool_started` entry, once it has one.
+    intent: Option<u64>,
+    /// Set when the client has gone. It ends the call's waits, but not its work.
+    abandoned: CancellationToken,
+    progress: Option<Progress>,
+}
+
+/// The turn that makes a call, and the call's id in that turn's conversation.
 #[derive(Clone)]
 pub(crate) struct TurnCall {
     pub turn_id: TurnId,
     pub call_id: String,
-    pub approved: bool,
+    /// Whether a person has allowed this call.
+    pub is_approved: bool,
 }
 
 impl Call {
-    pub(crate) fn new(host: &Arc<Host>, principal: Principal) -> Self {
+    fn direct(services: &Arc<Services>, principal: Principal, progress: Option<Progress>) -> Self {
         Self {
-            host: host.clone(),
+            services: services.clone(),
             principal,
-            turn: None,
             idempotency: None,
-            intent: None,
             cancel: CancellationToken::new(),
+            turn: None,
+            intent: None,
             abandoned: CancellationToken::new(),
-            progress: None,
+            progress,
         }
     }
 
-    /// An entry in the name of whoever is calling.
+    pub(crate) fn of_turn(
+        services: &Arc<Services>,
+        session: &Session,
+        turn: TurnCall,
+        cancel: CancellationToken,
+    ) -> Self {
+        let principal = services.policy.turn_principal(session);
+        Self { turn: Some(turn), cancel, ..Self::direct(services, principal, None) }
+    }
+
+    fn turn_id(&self) -> Option<TurnId> {
+        self.turn.as_ref().map(|turn| turn.turn_id)
+    }
+
+    pub(crate) fn config(&self) -> &Config {
+        &self.services.config
+    }
+
+    pub(crate) fn sessions(&self) -> &Arc<Sessions> {
+        &self.services.sessions
+    }
+
+    pub(crate) fn policy(&self) -> &Policy {
+        &self.services.policy
+    }
+
+    /// About how many bytes of text the result may hold.
+    pub(crate) fn result_bytes(&self) -> usize {
+        self.config().limits.result_bytes
+    }
+
+    /// A log entry in the name of the caller.
     pub(crate) fn draft(&self, event: Event) -> Draft {
-        match &self.turn {
-            Some(turn) => Draft::of_turn(turn.turn_id, event),
+        match self.turn_id() {
+            Some(turn) => Draft::of_turn(turn, event),
             None => Draft { turn_id: None, by: Some(self.principal.name().into()), event },
         }
     }
 
-    /// The same call, deaf to its caller's leaving.
-    pub(crate) fn patient(&self) -> Self {
+    /// The same call, but its waits go on when the client has gone.
+    pub(crate) fn detached(&self) -> Self {
         Self { abandoned: CancellationToken::new(), ..self.clone() }
     }
 
+    /// The wait that the caller asked for, with the default and the host's limit applied.
     pub(crate) fn wait_seconds(&self, asked: Option<f64>) -> f64 {
-        asked
-            .unwrap_or(DEFAULT_WAIT_SECONDS)
-            .clamp(0.0, self.host.config.limits.wait_seconds.into())
+        asked.unwrap_or(DEFAULT_WAIT_SECONDS).clamp(0.0, self.config().limits.wait_seconds.into())
     }
 
-    /// Carries out an operation, whose wait ends with the caller, the turn or the host.
+    /// Sends a request to the workspace. If the request waits, the wait ends early when the client goes,
+    /// the turn is cancelled or the host stops.
     pub(crate) async fn operate<O: Operation>(
         &self,
         session: &Session,
@@ -88,13 +157,13 @@ impl Call {
             done = &mut done => return Ok(done?),
             () = self.abandoned.cancelled() => {}
             () = self.cancel.cancelled() => {}
-            () = self.host.stopping.cancelled() => {}
+            () = self.services.tasks.stopping() => {}
         }
         interrupt.cancel();
         Ok(done.await?)
     }
 
-    /// Waits for `event`, but not past `wait_seconds`, the caller or the host.
+    /// Waits for `event`. Returns `None` if the time runs out, the client goes or the host stops first.
     pub(crate) async fn wait_for<T>(
         &self,
         wait_seconds: Option<f64>,
@@ -106,32 +175,24 @@ impl Call {
             happened = event => Some(happened),
             () = async { if !wait.is_zero() { tokio::time::sleep(wait).await } } => None,
             () = self.abandoned.cancelled() => None,
-            () = self.host.stopping.cancelled() => None,
+            () = self.services.tasks.stopping() => None,
         }
     }
 
-    pub(crate) fn report(&self, message: impl FnOnce() -> String) {
+    pub(crate) fn report_progress(&self, message: impl FnOnce() -> String) {
         if let Some(progress) = &self.progress {
             let message = message();
             progress.send_if_modified(|shown| std::mem::replace(shown, message) != *shown);
         }
     }
 
-    /// Refuses a key that was first used for something else.
-    pub(crate) fn check_repeats(&self, first: Option<&Idempotency>) -> Result<()> {
-        if self.idempotency.as_ref() == first {
-            return Ok(());
-        }
-        Err(Code::InvalidArgument
-            .because("This idempotency_key was used before with other arguments. Use a new key."))
-    }
-
-    /// A closed session opens again when it is used.
+    /// Reopens the session if it is closed.
     pub(crate) async fn reopen(&self, session: &Arc<Session>) -> Result<()> {
-        if !session.state.borrow().summary.closed {
+        if !session.state.now().summary.closed {
             return Ok(());
         }
-        let _seat = self.admit(&session.header, Quota::OpenSessions).await?;
+        let _reserved =
+            self.policy().reserve(&self.principal, &session.header, Quota::OpenSessions).await?;
         let reopened = self.draft(Event::Reopened);
         let reopen = session.change(|log| {
             if log.summary().closed {
@@ -142,9 +203,11 @@ impl Call {
         reopen.await
     }
 
-    /// Gives `work` up if the call's turn is cancelled.
-    pub(crate) async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Result<T> {
-        let done = self.cancel.run_until_cancelled(work).await;
-        done.ok_or_else(|| Code::Unavailable.because("The turn was cancelled."))
+    /// Drops `work` and fails if the call's turn is cancelled.
+    pub(crate) async fn unless_cancelled<T>(
+        &self,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        self.cancel.run_until_cancelled(work).await.ok_or_else(turn_cancelled)?
     }
 }

@@ -1,49 +1,35 @@
-//! Sessions, turns and the tool table. Internal to Wharf: this API is not offered to other
-//! programs.
+//! Sessions, turns and tools. Internal to Wharf: this API is not offered to other programs.
 //!
-//! Every face of Wharf reaches a session through [`Host::call`]. Nothing here knows a protocol.
+//! Every interface reaches a session through [`Host::call`]. Nothing here knows HTTP, MCP or ACP.
+//!
+//! | Layer | Job |
+//! |---|---|
+//! | `runtime` | Builds the host, starts and stops it, and runs its background work |
+//! | `tools` | The list of tools, and a handler for each |
+//! | `turn` | Runs a turn of the built-in agent or of an outside agent |
+//! | `call` | The path of every tool call: authorise, find the session, run, log |
+//! | `policy` | Who may do what: roles, shares, roots, approvals and quotas |
+//! | `session` | A session in memory, its log and checkpoints, and the registry of sessions |
+//!
+//! A layer imports only from those below it. `metrics` and `tasks` are below them all.
 
-mod access;
 mod call;
-mod chain_lock;
-mod checkpoints;
-mod cluster;
-mod creation;
-mod diagnosis;
-mod dispatch;
-mod error;
-mod host;
 mod metrics;
-mod output;
-mod peers;
-mod quotas;
-mod recording;
-mod replicas;
-mod resumption;
-mod roles;
-mod sandbox;
-mod seen_files;
+mod policy;
+mod runtime;
 mod session;
-mod sessions;
-mod table;
+mod tasks;
 mod tools;
-mod transcript;
 mod turn;
 
-pub use access::Principal;
-pub use call::{Call, Progress};
-pub use cluster::{Cluster, Templates};
-pub use diagnosis::{diagnose_alone, model_variables};
-pub use host::{Host, open_store};
+pub use call::{Access, Call, Progress, Scope, Table, Tool, reference};
 pub use metrics::Metrics;
-pub use roles::check_roles;
-pub use sandbox::check_sandbox;
-pub use table::{Access, Scope, Table, Tool, reference};
-pub use tools::{INSTRUCTIONS, tools};
-pub use transcript::Changes;
+pub use policy::{Policy, Principal};
+pub use runtime::{Health, Host};
+pub use session::{Cluster, Templates, check_sandbox, open_store, why_no_sandbox};
+pub use tools::{Changes, INSTRUCTIONS, Transcripts, diagnose_alone, model_variables, tools};
 pub use wharfd_config::{self as config, Config, Home};
 pub use wharfd_protocol::{
-    AccessLevel, Code, Error, Object, Output, Result, ToolOutput, remark,
+    AccessLevel, Code, Error, Image, Object, Output, Result, ToolOutput, remark,
     text::serialized_name as word, tools::Finding,
 };
-pub use wharfd_store::Image;

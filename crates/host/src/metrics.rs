@@ -1,4 +1,4 @@
-//! What the host counts, in Prometheus's text format. No label holds anything of a caller's.
+//! What the host counts, in Prometheus's text format. No label contains a caller's data.
 
 use std::time::Duration;
 
@@ -7,9 +7,8 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
-use wharfd_store::{StopReason, Usage};
-
-use crate::{Code, word};
+use wharfd_protocol::text::serialized_name;
+use wharfd_protocol::{Code, StopReason, Usage};
 
 pub struct Metrics {
     registry: Registry,
@@ -48,19 +47,21 @@ impl Metrics {
     pub fn text(&self) -> String {
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &self.registry)
-            .expect("a string takes any text");
+            .expect("writing to a string cannot fail");
         text
     }
 
     pub(crate) fn count_call(&self, tool: &'static str, took: Duration, failure: Option<Code>) {
         self.calls.get_or_create(&[("tool", tool)]).observe(took.as_secs_f64());
         if let Some(code) = failure {
-            self.failures.get_or_create(&[("tool", tool.into()), ("code", word(code))]).inc();
+            self.failures
+                .get_or_create(&[("tool", tool.into()), ("code", serialized_name(code))])
+                .inc();
         }
     }
 
     pub(crate) fn count_turn(&self, stop_reason: StopReason, usage: Usage) {
-        self.turns.get_or_create(&[("stop_reason", word(stop_reason))]).inc();
+        self.turns.get_or_create(&[("stop_reason", serialized_name(stop_reason))]).inc();
         self.tokens.get_or_create(&[("kind", "input")]).inc_by(usage.input_tokens);
         self.tokens.get_or_create(&[("kind", "output")]).inc_by(usage.output_tokens);
     }

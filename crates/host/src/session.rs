@@ -1,275 +1,107 @@
-//! A session that is in memory: its log, its workspace, and the state that callers wait on.
+//! A session in memory, and the registry that loads, creates and deletes sessions.
+//!
+//! Two differences between sessions are each decided once, when a session is loaded: where its
+//! workspace is (`location`), and whether other hosts share its store (`replication`).
 
-use std::collections::BTreeSet;
+mod checkpoints;
+mod conversations;
+mod keyed_locks;
+mod lifecycle;
+mod loaded;
+mod location;
+mod log;
+mod mirror;
+mod peers;
+mod recording;
+mod registry;
+mod replication;
+mod seen_files;
+mod state;
+mod storage;
+mod turn_slot;
+
 use std::sync::Arc;
 
-use tokio::sync::{Mutex, watch};
-use tokio_util::sync::CancellationToken;
-use wharfd_store::{Claim, Draft, Header, Log, Reader, Summary, Transaction, TurnId, TurnState};
-use wharfd_workspace::{Mirror, Workspace};
+use tokio::sync::Mutex;
+use wharfd_protocol::{ApprovalMode, Result, SessionId};
+use wharfd_store::{Claim, Header, Log, Summary};
+use wharfd_workspace::Workspace;
 
-use crate::checkpoints::{Chain, Checkpointing};
-use crate::peers::Peers;
-use crate::seen_files::SeenFiles;
-use crate::{Error, Result};
+use self::checkpoints::CheckpointState;
+pub(crate) use self::checkpoints::{Checkpointer, FolderLock, OwnChanges, Window};
+pub(crate) use self::keyed_locks::{KeyGuard, KeyedLocks};
+pub(crate) use self::lifecycle::Creation;
+pub use self::location::{Cluster, Templates, check_sandbox, why_no_sandbox};
+pub(crate) use self::location::{Location, Locations, Pods, sandbox_abilities};
+use self::mirror::Mirror;
+use self::peers::Peers;
+pub(crate) use self::recording::STORAGE_RETRY;
+pub(crate) use self::registry::Sessions;
+pub(crate) use self::replication::{Replication, Work};
+pub(crate) use self::seen_files::SeenFiles;
+use self::state::SharedState;
+pub(crate) use self::state::{PartialReply, State};
+pub(crate) use self::storage::Storage;
+pub use self::storage::open_store;
+pub(crate) use self::turn_slot::TurnHandle;
+use self::turn_slot::TurnSlot;
+use crate::tasks::Tasks;
 
-/// How much of a log is copied to its mirror at a time.
-const MIRROR_PIECE: u64 = 1 << 20;
-
-pub struct Session {
-    pub(crate) header: Arc<Header>,
-    pub(crate) workspace: Arc<Workspace>,
-    pub(crate) state: watch::Sender<State>,
-    pub(crate) driver: parking_lot::Mutex<Option<Driving>>,
-    /// Whether its workspace is on the machine of another replica.
-    pub(crate) is_elsewhere: bool,
-    /// Whether other replicas can work in its workspace too.
-    pub(crate) is_contended: bool,
-    is_shared: bool,
-    /// This replica's part of `lock_chain`.
-    pub(crate) chain: Arc<Mutex<Chain>>,
-    pub(crate) checkpointing: Checkpointing,
-    pub(crate) peers: Peers,
-    pub(crate) seen_files: parking_lot::Mutex<Arc<SeenFiles>>,
-    /// Set when the host begins to shut down.
-    pub(crate) stopping: CancellationToken,
+pub(crate) struct Session {
+    pub header: Arc<Header>,
+    pub workspace: Arc<Workspace>,
+    pub location: Arc<dyn Location>,
+    pub replication: Arc<dyn Replication>,
+    pub state: SharedState,
+    pub turn_slot: TurnSlot,
+    pub peers: Peers,
     log: Arc<Mutex<Log>>,
-    /// With `mirror_log`, how much of the log the workspace's copy is thought to hold.
-    mirrored: Option<Mutex<u64>>,
-}
-
-/// The turn that a task of this host is driving.
-#[derive(Clone)]
-pub(crate) struct Driving {
-    pub turn_id: TurnId,
-    pub cancel: CancellationToken,
-    /// Set when another replica has ended the turn.
-    pub superseded: CancellationToken,
-}
-
-pub(crate) struct State {
-    pub summary: Arc<Summary>,
-    /// What the turn is doing that its log does not show, such as waiting to retry.
-    pub note: Option<String>,
-    /// The text so far of the reply that is being written.
-    pub speech: Speech,
-    /// Why the turn cannot go on just now.
-    pub stalled: Option<Error>,
-    /// The `tool_started` entries of the direct calls that are running.
-    pub in_flight: BTreeSet<u64>,
-    pub deleted: bool,
-}
-
-#[derive(Default)]
-pub(crate) struct Speech {
-    /// Tells it from an earlier attempt's.
-    pub draft: u32,
-    pub text: String,
+    /// Set if the config has `mirror_log`.
+    mirror: Option<Mirror>,
+    checkpoints: CheckpointState,
+    seen_files: parking_lot::Mutex<Arc<SeenFiles>>,
+    tasks: Tasks,
 }
 
 impl Session {
-    pub(crate) fn new(
-        log: Log,
-        workspace: Arc<Workspace>,
-        mirror: bool,
-        is_shared: bool,
-        stopping: CancellationToken,
-    ) -> Self {
-        let summary = log.summary().clone();
-        let state = State {
-            summary,
-            note: None,
-            speech: Speech::default(),
-            stalled: None,
-            in_flight: BTreeSet::new(),
-            deleted: false,
-        };
-        Self {
-            header: log.header().clone(),
-            is_contended: is_shared && log.header().workspace.template().is_some(),
-            workspace,
-            state: watch::Sender::new(state),
-            driver: parking_lot::Mutex::default(),
-            is_elsewhere: log.is_on_other_machine(),
-            is_shared,
-            chain: Arc::default(),
-            checkpointing: Checkpointing::default(),
-            peers: Peers::default(),
-            seen_files: parking_lot::Mutex::default(),
-            stopping,
-            mirrored: mirror.then(|| Mutex::new(log.size())),
-            log: Arc::new(Mutex::new(log)),
-        }
+    pub fn id(&self) -> &SessionId {
+        &self.header.session_id
     }
 
-    pub(crate) fn summary(&self) -> Arc<Summary> {
-        self.state.borrow().summary.clone()
+    /// The state that the log's entries add up to.
+    pub fn summary(&self) -> Arc<Summary> {
+        self.state.now().summary.clone()
     }
 
-    pub(crate) fn say(&self, piece: &str) {
-        self.state.send_modify(|State { speech, .. }| {
-            if speech.text.is_empty() {
-                speech.draft = fastrand::u32(1..);
-            }
-            speech.text += piece;
-        });
+    pub fn checkpoints(self: &Arc<Self>) -> Checkpointer<'_> {
+        Checkpointer::of(self)
     }
 
-    /// The summary as it was before the entry numbered `seq`. For any but the latest this reads
-    /// the log from its start.
-    pub(crate) async fn summary_before(&self, seq: u64) -> Result<Arc<Summary>> {
-        let now = self.summary();
-        if seq > now.last_seq {
-            return Ok(now);
-        }
-        let then = self.read(move |log| {
-            let mut summary = Summary::default();
-            for entry in log.entries() {
-                match entry? {
-                    entry if entry.seq >= seq => break,
-                    entry => summary.apply(&entry),
-                }
-            }
-            Ok(Arc::new(summary))
-        });
-        then.await
+    pub fn approval_mode(&self) -> ApprovalMode {
+        self.header.approval.unwrap_or_else(|| self.location.default_approval())
     }
 
-    /// Runs `change` with the log to itself, so it can look at the state and append, once, as one step.
-    pub(crate) async fn change<T: Send + 'static>(
-        self: &Arc<Self>,
-        change: impl FnOnce(Transaction) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let changed = self.with_log(change).await?;
-        self.mirror().await;
-        Ok(changed)
+    pub fn is_read_only(&self) -> bool {
+        self.approval_mode() == ApprovalMode::ReadOnly
     }
 
-    /// Makes the turn or restore this host's, if it `is_due` and no other has it.
-    pub(crate) async fn claim(
-        self: &Arc<Self>,
-        is_due: impl FnOnce(&Summary) -> bool + Send + 'static,
-    ) -> Result<Claim> {
-        let claim = |log: Transaction| {
-            Ok(if is_due(log.summary()) { log.claim()? } else { Claim::NotOurs })
-        };
-        let mut log = self.log.lock().await;
-        // A log that nobody shares is claimed in memory.
-        if !self.is_shared {
-            return claim(log.begin()?);
-        }
-        drop(log);
-        self.change(claim).await
+    /// The sandbox for one of this session's programs. Fails if one is required and unavailable.
+    pub async fn sandbox(&self) -> Result<Option<wharfd_workspace::Sandbox>> {
+        self.location.sandbox(&self.header.owner, self.is_read_only()).await
     }
 
-    /// Takes in what other replicas have appended.
-    pub(crate) async fn refresh(self: &Arc<Self>) -> Result<()> {
-        self.on_log(|log, observe| Ok(log.refresh().map(|()| observe(log.summary()))?)).await
+    /// Makes this host the one that runs the session's turn or restore, unless another replica is.
+    pub async fn claim(self: &Arc<Self>, work: Work) -> Result<Claim> {
+        self.replication.claim(self, work).await
     }
 
-    pub(crate) async fn with_log<T: Send + 'static>(
-        self: &Arc<Self>,
-        work: impl FnOnce(Transaction) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        self.on_log(|log, observe| {
-            let transaction = log.begin()?;
-            observe(transaction.summary());
-            work(transaction)
-        })
-        .await
-    }
-
-    async fn on_log<T: Send + 'static>(
-        self: &Arc<Self>,
-        work: impl FnOnce(&mut Log, &dyn Fn(&Summary)) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let (mut log, session) = (self.log.clone().lock_owned().await, self.clone());
-        let done = tokio::task::spawn_blocking(move || {
-            let turn = |summary: &Summary| {
-                summary.turn.as_ref().map(|turn| (turn.id, summary.open_turn().is_some()))
-            };
-            let before = turn(log.summary());
-            let done = work(&mut log, &|now| {
-                // Another replica has had a turn, of which this one's agent and driver know nothing.
-                if turn(now) != before {
-                    session.peers.stop();
-                    session.driver.lock().iter().for_each(|driving| driving.superseded.cancel());
-                }
-            });
-            session.publish(log.summary());
-            done
-        });
-        done.await.map_err(Error::bug)?
-    }
-
-    fn publish(&self, summary: &Arc<Summary>) {
-        self.state.send_if_modified(|state| {
-            let appended = state.summary.last_seq != summary.last_seq;
-            if appended {
-                let step =
-                    |summary: &Summary| summary.open_turn().map(|turn| (turn.id, turn.steps));
-                // In the same move, so that no follower sees a text both live and in the log.
-                if step(&state.summary) != step(summary) {
-                    state.speech = Speech::default();
-                }
-                (state.summary, state.note) = (summary.clone(), None);
-                state.stalled.take_if(|error| error.is_temporary());
-            }
-            appended
-        });
-        if let Some(turn) = summary.open_turn().filter(|turn| turn.state == TurnState::Cancelling) {
-            self.cancel(turn.id);
-        }
-    }
-
-    /// Stops what this host is doing for the turn.
-    pub(crate) fn cancel(&self, turn: TurnId) {
-        self.driver
-            .lock()
-            .iter()
-            .filter(|driving| driving.turn_id == turn)
-            .for_each(|driving| driving.cancel.cancel());
-    }
-
-    pub(crate) async fn append(self: &Arc<Self>, draft: Draft) -> Result<u64> {
-        self.change(|log| Ok(log.append(draft)?)).await
-    }
-
-    /// Reads the log as it is now, without holding up appends.
-    pub(crate) async fn read<T: Send + 'static>(
-        &self,
-        read: impl FnOnce(&mut Reader) -> std::io::Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let log = self.log.clone().lock_owned().await;
-        let read = tokio::task::spawn_blocking(move || {
-            let mut reader = log.reader()?;
-            drop(log);
-            Ok(read(&mut reader).map_err(wharfd_store::Error::from)?)
-        });
-        read.await.map_err(Error::bug)?
-    }
-
-    /// Brings the workspace's copy of the log up to date. The copy is a convenience, so a failure
-    /// is reported in the host's log and fails no call.
-    pub(crate) async fn mirror(&self) {
-        let Some(mirrored) = &self.mirrored else { return };
-        let mut mirrored = mirrored.lock().await;
-        let copy = async {
-            while !self.state.borrow().deleted {
-                let at = *mirrored;
-                let bytes = self.read(move |log| log.bytes_from(at, MIRROR_PIECE)).await?;
-                let last = (bytes.len() as u64) < MIRROR_PIECE;
-                let piece =
-                    Mirror { file_name: format!("{}.jsonl", self.header.session_id), at, bytes };
-                *mirrored = self.workspace.call(piece, &CancellationToken::new()).await?;
-                if last && *mirrored >= at {
-                    break;
-                }
-            }
-            Ok::<_, Error>(())
-        };
-        if let Err(error) = copy.await {
-            tracing::warn!(session_id = %self.header.session_id, %error, "cannot mirror the log");
-        }
+    /// The files that the agent has seen, according to the log from the entry numbered `first` on.
+    pub async fn seen_files(&self, first: u64) -> Result<Arc<SeenFiles>> {
+        let mut seen = std::mem::take(&mut *self.seen_files.lock());
+        let read =
+            self.read(move |log| Arc::make_mut(&mut seen).catch_up(log, first).map(|()| seen));
+        let seen = read.await?;
+        *self.seen_files.lock() = seen.clone();
+        Ok(seen)
     }
 }

@@ -1,11 +1,15 @@
-//! Wharf's tools. Descriptions are written for a model, which pays for every word.
+//! The list of Wharf's tools, and a handler for each. Their inputs and outputs are in the protocol crate.
+//!
+//! A model is sent every description with every request, so the descriptions are short.
 
 mod caller;
 mod clones;
 mod closing;
 mod commands;
+mod diagnosis;
 mod diff;
 mod editor;
+mod files;
 mod history;
 mod opening;
 mod overview;
@@ -13,19 +17,21 @@ mod report;
 mod restore;
 mod sharing;
 mod terminals;
+mod transcript;
 mod turns;
-mod workspace;
 
-use wharfd_workspace::{
-    DeleteFile, EditFile, ListFiles, MoveFile, ReadFile, SearchFiles, WriteFile,
+use wharfd_protocol::tools::{
+    DeleteFile, EditFile, ListFiles, MoveFile, ReadFile, RunCommand, SearchFiles, SessionHistory,
+    TerminalRead, TerminalSend, WriteFile,
 };
 
-pub(crate) use self::commands::recover;
-pub(crate) use self::restore::finish as finish_restore;
-use self::workspace::operate;
-use crate::Access::{End, Manage, Read, Run, Write};
-use crate::Scope::{Session, Workspace};
-use crate::Tool;
+pub use self::diagnosis::{diagnose_alone, model_variables};
+use self::files::forward;
+pub use self::transcript::{Changes, Transcripts};
+use crate::call::Access::{End, Manage, Read, Run, Write};
+use crate::call::Effect::{Inspects, RunsProgram};
+use crate::call::Tool;
+use crate::policy::Rule;
 
 pub const INSTRUCTIONS: &str = "\
 Wharf hosts durable sessions. Each has a workspace (one folder), its own coding agent and a log, \
@@ -41,78 +47,78 @@ To try things on one repo, open each with isolate, compare with session_diff and
 #[rustfmt::skip]
 pub fn tools() -> Vec<Tool> {
     vec![
-        Tool::host("session_new", Manage, opening::new,
-            "Open a durable session on a folder (cwd), on a new empty one (scratch) or in a pod (template).").keyed(),
-        Tool::host("session_list", Read, overview::list,
+        Tool::host(Manage, opening::new,
+            "Open a durable session on a folder (cwd), on a new empty one (scratch) or in a pod (template).").with_idempotency_key(),
+        Tool::host(Read, overview::list,
             "List sessions, the most recently active first."),
-        Tool::on(Session, "session_status", Read, overview::status,
+        Tool::session(Read, overview::status,
             "Show a session's state: whether it is busy, its last turn, usage, terminals and any pending approval."),
-        Tool::on(Session, "session_prompt", Run, turns::prompt,
+        Tool::session(Run, turns::prompt,
             "Give the session's agent a task and wait for its answer. It remembers earlier turns. \
-             One turn runs at a time; if stop_reason is running, call session_wait.").keyed(),
-        Tool::on(Session, "session_wait", Read, turns::wait,
+             One turn runs at a time; if stop_reason is running, call session_wait.").with_idempotency_key(),
+        Tool::session(Read, turns::wait,
             "Wait for a turn and return its outcome, also long after it ended."),
-        Tool::host("session_wait_any", Read, turns::wait_any,
+        Tool::host(Read, turns::wait_any,
             "Wait until one of several sessions' latest turns is not running."),
-        Tool::on(Session, "session_steer", Manage, turns::steer,
+        Tool::session(Manage, turns::steer,
             "Add guidance to the running turn. The agent reads it at its next step."),
-        Tool::on(Session, "session_cancel", End, turns::cancel,
+        Tool::session(End, turns::cancel,
             "Stop the running turn, its model request and its command. Changes so far stay."),
-        Tool::on(Session, "session_approve", Run, turns::approve,
-            "Allow or deny the call that a turn needs approval for, then wait as session_prompt does."),
-        Tool::on(Session, "session_history", Read, history::history,
+        Tool::session(Run, turns::approve,
+            "Allow or deny the call that a turn needs approval for, then wait as session_prompt does.").with_rule(Rule::Approve),
+        Tool::session(Read, history::history,
             "Read the session's log, oldest first: prompts, replies, tool calls and direct changes."),
-        Tool::on(Session, "session_diff", Read, diff::diff,
+        Tool::session(Read, diff::diff,
             "Show what the session, or one turn, changed in its files, shell commands included."),
-        Tool::on(Session, "session_fork", Write, clones::fork,
+        Tool::session(Write, clones::fork,
             "Open a new session with this one's conversation and a private copy of its files.").for_owners(),
-        Tool::on(Session, "session_rewind", Write, restore::rewind,
+        Tool::session(Write, restore::rewind,
             "Put the conversation, and the files that this session changed, back as before a turn."),
-        Tool::on(Session, "session_apply", Write, restore::apply,
+        Tool::session(Write, restore::apply,
             "Merge an isolated or forked session's changes into its source folder, all or nothing.").for_owners(),
-        Tool::on(Session, "session_close", End, closing::close,
+        Tool::session(End, closing::close,
             "End a session's turn and processes and hide it from the list. It reopens when used, unless deleted.").for_owners(),
-        Tool::on(Session, "session_share", Manage, sharing::share,
+        Tool::session(Manage, sharing::share,
             "Let another principal of this host read a session, or work in it.").for_owners(),
-        Tool::on(Workspace, "read_file", Read, operate::<ReadFile>,
+        Tool::workspace(files::READS, forward::<ReadFile>,
             "Read a text file, a page at a time, or view an image."),
-        Tool::on(Workspace, "write_file", Write, operate::<WriteFile>,
+        Tool::workspace(files::REPLACES, forward::<WriteFile>,
             "Create or replace a file, making its folders."),
-        Tool::on(Workspace, "edit_file", Write, operate::<EditFile>,
+        Tool::workspace(files::EDITS, forward::<EditFile>,
             "Replace exact text in a file. Line endings and all other bytes are kept."),
-        Tool::on(Workspace, "list_files", Read, operate::<ListFiles>,
+        Tool::workspace(Inspects, forward::<ListFiles>,
             "List the files under a folder, at any depth, honouring .gitignore."),
-        Tool::on(Workspace, "search_files", Read, operate::<SearchFiles>,
+        Tool::workspace(Inspects, forward::<SearchFiles>,
             "Search file contents by regular expression, honouring .gitignore."),
-        Tool::on(Workspace, "move_file", Write, operate::<MoveFile>,
+        Tool::workspace(files::MOVES, forward::<MoveFile>,
             "Move or rename a file or folder. It never overwrites."),
-        Tool::on(Workspace, "delete_file", Write, operate::<DeleteFile>,
+        Tool::workspace(files::DELETES, forward::<DeleteFile>,
             "Delete a file or folder."),
-        Tool::on(Workspace, "git", Run, commands::git,
+        Tool::workspace(RunsProgram, commands::git,
             "Run git in the workspace, with no pager, editor or prompt."),
-        Tool::on(Workspace, "run_command", Run, commands::run,
-            "Run a shell command in the workspace. Each starts a new shell, in a sandbox: for temporary files use $TMPDIR. Long output keeps its head and tail.").keyed(),
-        Tool::on(Workspace, "terminal_open", Run, terminals::open,
+        Tool::workspace(RunsProgram, commands::run,
+            "Run a shell command in the workspace. Each starts a new shell, in a sandbox: for temporary files use $TMPDIR. Long output keeps its head and tail.").with_idempotency_key(),
+        Tool::workspace(RunsProgram, terminals::open,
             "Start a program on a real terminal, such as a REPL, debugger, editor or dev server. It outlives restarts."),
-        Tool::on(Workspace, "terminal_send", Run, terminals::send,
-            "Type text or keys into a terminal, wait, and return its screen.").not_logging("text"),
-        Tool::on(Workspace, "terminal_read", Read, terminals::read,
+        Tool::workspace(RunsProgram, terminals::send,
+            "Type text or keys into a terminal, wait, and return its screen.").with_secret_argument("text"),
+        Tool::workspace(Inspects, terminals::read,
             "Return the screen or output of a terminal or a command, at once or after a wait. rows and cols resize it."),
-        Tool::on(Workspace, "terminal_close", Run, terminals::close,
+        Tool::workspace(RunsProgram, terminals::close,
             "End a terminal or a command with all it started, and drop its output."),
-        Tool::on(Session, "terminal_view", Read, terminals::view,
-            "Show a terminal to a person.").unlisted("terminal_read"),
-        Tool::on(Session, "terminal_type", Run, terminals::type_in,
-            "Pass on a person's keys, and the size of their window.").unlisted("terminal_send"),
-        Tool::on(Session, "session_follow", Read, history::follow,
-            "Wait for new entries and live text.").unlisted("session_history"),
-        Tool::on(Session, "session_set_servers", Run, editor::set_servers,
-            "Give the session's agent an editor's MCP servers.").unlisted("run_command").for_owners(),
-        Tool::host("host_diagnose", Read, crate::diagnosis::diagnose,
-            "Check the host's model, git and sandbox.").unlisted("host_diagnose"),
-        Tool::host("host_templates", Read, caller::templates,
-            "List the pod templates that the caller may use.").unlisted("host_whoami"),
-        Tool::host("host_whoami", Read, caller::whoami,
-            "Say who the caller is, and what they may do.").unlisted("host_whoami"),
+        Tool::session(Read, terminals::view,
+            "Show a terminal to a person.").unlisted_as::<TerminalRead>(),
+        Tool::session(Run, terminals::type_in,
+            "Pass on a person's keys, and the size of their window.").unlisted_as::<TerminalSend>(),
+        Tool::session(Read, history::follow,
+            "Wait for new entries and live text.").unlisted_as::<SessionHistory>(),
+        Tool::session(Run, editor::set_servers,
+            "Give the session's agent an editor's MCP servers.").unlisted_as::<RunCommand>().for_owners(),
+        Tool::host(Read, diagnosis::diagnose,
+            "Check the host's model, git and sandbox.").unlisted().with_rule(Rule::Administer),
+        Tool::host(Read, caller::templates,
+            "List the pod templates that the caller may use.").unlisted(),
+        Tool::host(Read, caller::whoami,
+            "Say who the caller is, and what they may do.").unlisted(),
     ]
 }

@@ -60,7 +60,7 @@ impl Cluster for Namespace {
         })
     }
 
-    fn occupants<'a>(
+    fn sessions_older_than<'a>(
         &'a self,
         store: &'a str,
         age: Duration,

@@ -12,5 +12,7 @@ pub mod tools;
 pub use error::{Code, Error, ErrorBody, ErrorFields, Result};
 pub use ids::{ApprovalId, SessionId, SessionName, TerminalId, TurnId, WorkspacePath};
 pub use log::*;
-pub use tool::{IDEMPOTENCY_KEY, Object, Output, Request, SESSION_ID, ToolOutput, with_notes};
+pub use tool::{
+    IDEMPOTENCY_KEY, Object, Output, Request, SESSION_ID, ToolOutput, Unfinished, with_notes,
+};
 pub use tools::{AccessLevel, ApprovalMode};

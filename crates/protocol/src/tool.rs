@@ -31,10 +31,26 @@ pub trait ToolOutput: Serialize + DeserializeOwned + JsonSchema + Send + 'static
         None
     }
 
+    /// What the call has left to go on, if anything.
+    fn unfinished(&self) -> Option<Unfinished> {
+        None
+    }
+
     /// Removes an image from the result, so that it can be sent as an image and not as JSON.
     fn take_image(&mut self) -> Option<Image> {
         None
     }
+}
+
+/// Something that a call began and that goes on after its result.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Unfinished {
+    /// The file has more pages.
+    Pages,
+    /// The command is still running.
+    Command,
+    /// The terminal's program is still running.
+    Terminal,
 }
 
 /// The result of any tool, as it is sent to a caller.

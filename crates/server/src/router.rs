@@ -106,7 +106,8 @@ fn metrics(host: Arc<Host>) -> Router {
 /// Probes skip the origin check, because an orchestrator may use any name for the host. They reveal
 /// nothing about its sessions.
 fn probes(host: Arc<Host>) -> Router {
-    let ready = async move || host.check_ready().map(|()| "ready\n").map_err(HttpError::from);
+    let ready =
+        async move || host.health.check_ready().map(|()| "ready\n").map_err(HttpError::from);
     Router::new().route("/healthz", get("ok\n")).route("/readyz", get(ready))
 }
 

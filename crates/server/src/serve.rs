@@ -62,7 +62,7 @@ struct Signals {
 /// environment. It does not try the store, the cluster or the port.
 pub fn check(config: Config, table: &Table) -> Result<()> {
     wharfd_host::check_sandbox(config.sandbox, config.network)?;
-    wharfd_host::check_roles(&config.roles, table).map_err(|reason| anyhow!(reason))?;
+    table.check_roles(&config.roles).map_err(|reason| anyhow!(reason))?;
     OriginCheck::new(&config)?;
     Oidc::from_config(&config).map(drop)
 }

@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use wharfd_client::daemon::StartedBy;
-use wharfd_host::{
-    Access, Call, Config, Home, Host, Principal, Result, Table, Tool, ToolOutput, tools,
-};
+use wharfd_config::{Config, Home};
+use wharfd_host::{Access, Call, Host, Principal, Table, Tool, tools};
+use wharfd_protocol::{Request, Result, ToolOutput};
 use wharfd_server::Factory;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -15,13 +15,33 @@ struct Nothing {}
 
 impl ToolOutput for Nothing {}
 
-#[derive(Deserialize, JsonSchema)]
-struct Undescribed {
-    _size: u32,
+/// Declares a request type for each tool name.
+macro_rules! requests {
+    ($($tool:literal: $request:ident { $($field:ident)? },)*) => {
+        $(#[derive(Serialize, Deserialize, JsonSchema)]
+        struct $request { $($field: u32)? }
+
+        impl Request for $request {
+            const TOOL: &'static str = $tool;
+            type Output = Nothing;
+        })*
+    };
 }
 
-async fn explode<I>(_: Call, _: I) -> Result<Nothing> {
-    panic!("a bug")
+requests! {
+    "bad_read": BadRead {},
+    "bad_write": BadWrite {},
+    "git": SecondGit {},
+    "Bad Name": BadName {},
+    "sized": Undescribed { size },
+    "lonely": Lonely {},
+}
+
+fn panicking<R: Request<Output = Nothing>>(access: Access) -> Tool {
+    async fn explode<R>(_: Call, _: R) -> Result<Nothing> {
+        panic!("a bug")
+    }
+    Tool::host(access, explode::<R>, "Panics.")
 }
 
 fn with(extra: impl IntoIterator<Item = Tool>) -> Table {
@@ -56,10 +76,7 @@ fn factory(folder: &tempfile::TempDir, table: Table) -> Factory {
 
 #[tokio::test]
 async fn a_handler_that_panics_fails_only_its_own_call() {
-    let table = with([
-        Tool::host("bad_read", Access::Read, explode::<Nothing>, "Panics."),
-        Tool::host("bad_write", Access::Manage, explode::<Nothing>, "Panics."),
-    ]);
+    let table = with([panicking::<BadRead>(Access::Read), panicking::<BadWrite>(Access::Manage)]);
     let folder = tempfile::tempdir().unwrap();
     let calls = ["bad_read", "bad_write", "session_list"].map(|tool| (tool, json!({})));
     let texts = call(&factory(&folder, table), Principal::owner(), &calls).await;
@@ -69,15 +86,11 @@ async fn a_handler_that_panics_fails_only_its_own_call() {
 
 #[tokio::test]
 async fn an_invalid_table_stops_the_host_before_it_binds() {
-    let tool = |name| Tool::host(name, Access::Read, explode::<Nothing>, "Panics.");
     for (table, fix) in [
-        (with([tool("git")]), "rename one"),
-        (with([tool("Bad Name")]), "a-z"),
-        (
-            with([Tool::host("sized", Access::Read, explode::<Undescribed>, "Sizes.")]),
-            "doc comment",
-        ),
-        (Table::new(vec![tool("lonely")]), "session_list"),
+        (with([panicking::<SecondGit>(Access::Read)]), "rename one"),
+        (with([panicking::<BadName>(Access::Read)]), "a-z"),
+        (with([panicking::<Undescribed>(Access::Read)]), "doc comment"),
+        (Table::new(vec![panicking::<Lonely>(Access::Read)]), "session_list"),
     ] {
         let folder = tempfile::tempdir().unwrap();
         let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();

@@ -9,6 +9,8 @@ use wharfd_protocol::{ApprovalMode, Idempotency, SessionId, SessionName};
 use crate::error::{Error, Result};
 
 pub const FORMAT_VERSION: u32 = 1;
+/// The `owner` of the sessions that are opened with the host's own token.
+pub const HOST_OWNER: &str = "owner";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Header {

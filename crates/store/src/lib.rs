@@ -44,7 +44,7 @@ mod transfer;
 pub use clock::now;
 pub use credentials::{Credential, CredentialKind, Credentials, digest, random_secret};
 pub use error::{Error, Result};
-pub use header::{FORMAT_VERSION, Header, Origin, Place};
+pub use header::{FORMAT_VERSION, HOST_OWNER, Header, Origin, Place};
 pub use listing::{Filter, Having, ListPosition, Listed, Whose};
 pub use log::{Log, Transaction};
 pub use medium::{Claim, KeyUse, ReplicaLock};

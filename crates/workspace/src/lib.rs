@@ -52,10 +52,4 @@ pub use process::hold;
 pub use remote::{POD_FOLDER, PodControl, idle, work};
 pub use sandbox::{find_repository, sandbox_abilities};
 pub use settings::{Limits, Settings};
-pub use wharfd_protocol::tools::{
-    ChangedFile, DeleteFile, Deleted, EditFile, Edited, Ending, FileContent, FileList, FileStatus,
-    Frame, ListFiles, Match, Matches, MoveFile, Moved, ReadFile, SearchFiles, Size, Version,
-    WriteFile, Written,
-};
-pub use wharfd_protocol::{TerminalId, WorkspacePath, text::clip};
 pub use workspace::Workspace;

@@ -1,33 +1,27 @@
 //! The unlisted tools that tell callers who they are, and what they may use.
 
-use wharfd_protocol::tools::*;
+use wharfd_protocol::Result;
+use wharfd_protocol::tools::{HostTemplates, HostWhoami, Identity, TemplateList, TemplateRow};
 
-use crate::{Call, Result};
+use crate::call::{Call, Services};
 
 pub(super) async fn templates(call: Call, _: HostTemplates) -> Result<TemplateList> {
-    let usable = call.host.templates(&call.principal).await?.into_iter();
+    let usable = call.policy().templates(&call.principal).await?.into_iter();
     let rows = usable.filter_map(|(name, template)| {
         Some(TemplateRow { name, description: template.ok()?.description.unwrap_or_default() })
     });
     Ok(TemplateList { templates: rows.collect() })
 }
 
-pub(super) async fn whoami(Call { host, principal, .. }: Call, _: HostWhoami) -> Result<Identity> {
+pub(super) async fn whoami(call: Call, _: HostWhoami) -> Result<Identity> {
+    let (Services { config, table, .. }, principal) = (&*call.services, &call.principal);
+    let allowed = table.tools().filter(|tool| tool.is_allowed_for(principal));
     Ok(Identity {
         name: principal.name().into(),
         role: principal.role().name.clone(),
-        roots: if principal.is_owner() {
-            host.config.roots.clone()
-        } else {
-            principal.roots().into()
-        },
-        tools: host
-            .table
-            .tools()
-            .filter(|tool| principal.may_call(tool))
-            .map(|tool| tool.name.into())
-            .collect(),
-        models: host.config.models.names().map(String::from).collect(),
-        agents: host.config.agents.keys().cloned().collect(),
+        roots: if principal.is_owner() { config.roots.clone() } else { principal.roots().into() },
+        tools: allowed.map(|tool| tool.name.into()).collect(),
+        models: config.models.names().map(String::from).collect(),
+        agents: config.agents.keys().cloned().collect(),
     })
 }

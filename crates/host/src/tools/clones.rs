@@ -1,37 +1,40 @@
-//! Sessions whose workspace is a private clone: isolated ones, and forks.
+//! Sessions whose workspace is a private copy: isolated sessions, and `session_fork`.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use wharfd_protocol::tools::*;
 
-use wharfd_store::{FORMAT_VERSION, Header, Origin, Place, SessionId};
+use wharfd_protocol::tools::{Forked, SessionFork};
+use wharfd_protocol::{Result, SessionId};
+use wharfd_store::{FORMAT_VERSION, Header, Origin, Place};
 use wharfd_workspace::{
-    Checkpoint, CloneFrom, Diff, MakePlan, ObjectName, Restore, ShareCheckpoints, Workspace,
+    Checkpoint, CloneFrom, Diff, MakePlan, ObjectName, Restore, Settings, ShareCheckpoints,
 };
 
 use super::diff::end_of;
+use super::opening::{create, opened};
 use super::restore::busy;
-use crate::creation::Creation;
-use crate::session::Session;
-use crate::{Call, Result};
+use super::turns::require_builtin_agent;
+use crate::call::Call;
+use crate::session::{Creation, Session};
 
-/// Turns a session that is to be on a folder into one on a clone of that folder.
+/// Moves a new session from the folder that its header names to a clone of that folder.
 pub(super) async fn isolate(call: &Call, creation: &mut Creation) -> Result<()> {
-    let source = call.host.workspace(&creation.header, Vec::new());
-    let tree = fill(call, creation, &source, source.settings().root.clone(), None).await?;
+    let source = creation.workspace();
+    let from = source.settings();
+    let tree = clone(call, creation, from, from.root.clone(), None).await?;
     creation.header.workspace.set_base(tree);
     Ok(())
 }
 
-/// Gives the new session a copy of `from`, and returns its first checkpoint.
-async fn fill(
+/// Gives the new session a clone of `from`, and returns its first checkpoint. `source` is the folder to
+/// which its changes can be applied.
+async fn clone(
     call: &Call,
     creation: &mut Creation,
-    from: &Workspace,
+    from: &Settings,
     source: PathBuf,
     checkpoints: Option<ShareCheckpoints>,
 ) -> Result<ObjectName> {
-    let from = from.settings();
     let own_repository = || {
         let git = from.root.join(".git");
         git.symlink_metadata()
@@ -45,12 +48,10 @@ async fn fill(
     (header.workspace, header.repository) =
         (Place::Clone { source, subfolder, base: String::new() }, None);
 
-    let branch = format!(
-        "wharf/{}",
-        header.name.as_str().replace(|c: char| !c.is_alphanumeric() && c != '_', "-")
-    );
-    let sandbox = call.host.sandbox_for(&header.owner, false).await?;
-    let workspace = creation.begin().await?;
+    let name = header.name.as_str().replace(|c: char| !c.is_alphanumeric() && c != '_', "-");
+    let branch = format!("wharf/{name}");
+    let sandbox = call.sessions().locations.local.sandbox(&header.owner, false).await?;
+    let workspace = creation.make_folder().await?;
     let clone = CloneFrom { tree, git, borrowed: Some(from.borrowed.clone()), branch, sandbox };
     workspace.call(clone, &call.cancel).await?;
     if let Some(shared) = checkpoints {
@@ -60,18 +61,15 @@ async fn fill(
 }
 
 pub(super) async fn fork(call: Call, parent: Arc<Session>, request: SessionFork) -> Result<Forked> {
-    super::turns::needs_own_agent(
-        &parent,
-        "copy its conversation. Open a new session with isolate",
-    )?;
+    require_builtin_agent(&parent, "copy its conversation. Open a new session with isolate")?;
     if let Some(template) = parent.header.workspace.template() {
-        call.host.check_template(&call.principal, template).await?;
+        call.policy().check_template(&call.principal, template).await?;
     }
     let through = match request.turn_id {
         Some(turn) => end_of(&parent, turn).await?.ok_or_else(busy)?,
         None => {
-            let chain = parent.lock_chain().await?;
-            parent.checkpoint(&chain, Checkpoint::Whole, false).await?;
+            let chain = parent.checkpoints().lock().await?;
+            parent.checkpoints().take_whole(&chain).await?;
             let now = parent.summary();
             now.open_turn().map_or(Ok(now.last_seq), |_| Err(busy()))?
         }
@@ -81,57 +79,86 @@ pub(super) async fn fork(call: Call, parent: Arc<Session>, request: SessionFork)
         session_id: SessionId::generate(),
         created_at: wharfd_store::now(),
         owner: call.principal.name().into(),
-        role: call.principal.role_name(),
+        role: call.principal.logged_role(),
         idempotency: None,
-        forked_from: Some(Origin { session_id: parent.header.session_id.clone(), through }),
+        forked_from: Some(Origin { session_id: parent.id().clone(), through }),
         ..Header::clone(&parent.header)
     };
-    let mut creation =
-        Creation::new(&call, header, request.name, parent.workspace.settings().env.clone()).await?;
-    creation.entries = Some(parent.read(move |log| log.through(through)).await?);
-    let mut left_out = Vec::new();
-    let made = creation.complete(async |creation| {
-        let (source, inherited) = match &parent.header.workspace {
-            Place::Clone { source, base, .. } => (source.clone(), Some(base.clone())),
-            Place::Folder { .. } | Place::Scratch | Place::Pod { .. } => {
-                (parent.workspace.settings().root.clone(), None)
-            }
-        };
-        let then = parent.tree_after(through).await?;
-        let shared = ShareCheckpoints { from: parent.workspace.settings().checkpoints.clone() };
-        let new = creation.workspace();
-        let mut changed_in_parent = None;
-        let (workspace, mut tree, whole) =
-            match creation.header.workspace.template().and(parent.header.workspace.template()) {
-                Some(_) => {
-                    let spans = Vec::from_iter(then.clone().zip(parent.tree()));
-                    new.create().await?;
-                    new.copy_from(&parent.workspace).await?;
-                    // A pod's copy has the ignored files too, but with new stamps, so only the
-                    // parent's checkpoints show which of them have changed.
-                    let diff = new.call(Diff { spans, ..Diff::default() }, &call.cancel).await?;
-                    changed_in_parent = Some(diff.left_out);
-                    let tree = new.call(Checkpoint::Whole, &call.cancel).await?;
-                    (new.clone(), tree, Checkpoint::Whole)
-                }
-                // Filling it gives it its place.
-                None => {
-                    let tree =
-                        fill(&call, creation, &parent.workspace, source, Some(shared)).await?;
-                    (creation.workspace(), tree, Checkpoint::Everything)
-                }
-            };
-        // The copy is of the files as they are now.
-        if let Some(then) = then.filter(|then| *then != tree) {
-            let planned = workspace.call(MakePlan::Undo(vec![(then, tree)]), &call.cancel).await?;
-            workspace.call(Restore { plan: planned.plan, folder: None }, &call.cancel).await?;
-            left_out = changed_in_parent.unwrap_or(planned.left_out);
-            tree = workspace.call(whole, &call.cancel).await?;
-        }
-        creation.header.workspace.set_base(inherited.unwrap_or(tree));
+    let (env, mut left_out) = (parent.workspace.settings().env.clone(), Vec::new());
+    let created = create(&call, header, request.name, env, async |creation| {
+        creation.entries = Some(parent.read(move |log| log.through(through)).await?);
+        left_out = copy_files(&call, &parent, creation, through).await?;
         Ok(())
     });
-    let session = made.await?;
+    let session = created.await?;
     call.reopen(&session).await?;
-    Ok(Forked { session: super::opening::opened(&session), left_out })
+    Ok(Forked { session: opened(&session), left_out })
+}
+
+/// A copy of a parent's files as they are now.
+struct Copied {
+    tree: ObjectName,
+    /// The kind of checkpoint that `tree` is.
+    scope: Checkpoint,
+    /// The changed paths that cannot be taken back, if only the parent's checkpoints show them.
+    left_out: Option<Vec<String>>,
+}
+
+/// Gives a fork its parent's files as they were after the entry numbered `through`. Returns the paths that
+/// could not be taken back to then.
+async fn copy_files(
+    call: &Call,
+    parent: &Arc<Session>,
+    creation: &mut Creation,
+    through: u64,
+) -> Result<Vec<String>> {
+    let then = parent.checkpoints().tree_after(through).await?;
+    let from = parent.workspace.settings();
+    let mut copy = match &parent.header.workspace {
+        Place::Pod { .. } => copy_pod(call, parent, creation, then.clone()).await?,
+        Place::Clone { source, .. } => copy_folder(call, from, creation, source).await?,
+        Place::Folder { .. } | Place::Scratch => {
+            copy_folder(call, from, creation, &from.root).await?
+        }
+    };
+    let mut left_out = Vec::new();
+    if let Some(then) = then.filter(|then| *then != copy.tree) {
+        let workspace = creation.workspace();
+        let planned = workspace.call(MakePlan::Undo(vec![(then, copy.tree)]), &call.cancel).await?;
+        workspace.call(Restore { plan: planned.plan, folder: None }, &call.cancel).await?;
+        left_out = copy.left_out.unwrap_or(planned.left_out);
+        copy.tree = workspace.call(copy.scope, &call.cancel).await?;
+    }
+    // The fork of a clone has the same source, and so the same base.
+    let base = parent.header.workspace.base().map_or(copy.tree, str::to_owned);
+    creation.header.workspace.set_base(base);
+    Ok(left_out)
+}
+
+async fn copy_folder(
+    call: &Call,
+    from: &Settings,
+    creation: &mut Creation,
+    source: &Path,
+) -> Result<Copied> {
+    let shared = ShareCheckpoints { from: from.checkpoints.clone() };
+    let tree = clone(call, creation, from, source.into(), Some(shared)).await?;
+    Ok(Copied { tree, scope: Checkpoint::Everything, left_out: None })
+}
+
+async fn copy_pod(
+    call: &Call,
+    parent: &Arc<Session>,
+    creation: &Creation,
+    then: Option<ObjectName>,
+) -> Result<Copied> {
+    let (workspace, spans) = (creation.workspace(), then.zip(parent.checkpoints().latest()));
+    workspace.create().await?;
+    workspace.copy_from(&parent.workspace).await?;
+    // The copy has the ignored files too, but with new times and inodes, so only the parent's checkpoints
+    // show which of them have changed.
+    let diff = Diff { spans: Vec::from_iter(spans), ..Diff::default() };
+    let left_out = Some(workspace.call(diff, &call.cancel).await?.left_out);
+    let tree = workspace.call(Checkpoint::Whole, &call.cancel).await?;
+    Ok(Copied { tree, scope: Checkpoint::Whole, left_out })
 }

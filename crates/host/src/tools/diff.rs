@@ -1,33 +1,34 @@
 //! `session_diff`: what a turn, or the whole session, has changed.
 
 use std::sync::Arc;
-use wharfd_protocol::tools::*;
 
-use wharfd_store::{Event, TurnId};
-use wharfd_workspace::{Checkpoint, Diff};
+use wharfd_protocol::tools::{Changed, SessionDiff};
+use wharfd_protocol::{Code, Entry, Error, Event, Result, TurnId};
+use wharfd_workspace::Diff;
 
-use crate::checkpoints::OwnChanges;
-use crate::session::Session;
-use crate::{Call, Code, Result};
+use crate::call::Call;
+use crate::session::{OwnChanges, Session};
 
-/// A cursor holds the last entry that the first page saw, so later changes shift nothing.
+/// A cursor holds the number of the last entry that the first page covered, so that later changes do
+/// not shift the pages.
 pub(super) async fn diff(
     call: Call,
     session: Arc<Session>,
     request: SessionDiff,
 ) -> Result<Changed> {
-    call.host.check_roots(&call.principal, &session)?;
+    call.policy().check_roots(&call.principal, &session)?;
     let (last, position) = match &request.cursor {
         Some(cursor) => parse_cursor(cursor).ok_or_else(|| {
             Code::InvalidArgument.because("cursor is not a next_cursor of session_diff.")
         })?,
         None => {
-            let now = session.clone();
-            // In a task, so that a caller who leaves does not cut it off halfway.
-            let taken = call.host.work.spawn(async move {
-                now.checkpoint(&*now.lock_chain().await?, Checkpoint::Whole, false).await
+            let scanned = session.clone();
+            // Use a task, so that a caller who leaves does not interrupt the checkpoint.
+            let taken = call.services.tasks.spawn(async move {
+                let checkpoints = scanned.checkpoints();
+                checkpoints.take_whole(&*checkpoints.lock().await?).await
             });
-            taken.await.map_err(crate::Error::bug)??;
+            taken.await.map_err(Error::bug)??;
             (session.summary().last_seq, (0, 0))
         }
     };
@@ -50,15 +51,16 @@ fn parse_cursor(cursor: &str) -> Option<(u64, (usize, usize))> {
     Some((last.parse().ok()?, (file.parse().ok()?, byte.parse().ok()?)))
 }
 
-async fn changes(session: &Session, turn: Option<TurnId>, last: u64) -> Result<OwnChanges> {
+async fn changes(session: &Arc<Session>, turn: Option<TurnId>, last: u64) -> Result<OwnChanges> {
     match (turn, session.header.workspace.base()) {
         (Some(turn), _) => {
             session
+                .checkpoints()
                 .own_changes(turn.0, end_of(session, turn).await?.unwrap_or(last).min(last))
                 .await
         }
-        (None, None) => session.own_changes(1, last).await,
-        // All that a clone holds is the session's, as it is for session_apply.
+        (None, None) => session.checkpoints().own_changes(1, last).await,
+        // Every change in a clone is the session's own, as it is for session_apply.
         (None, Some(base)) => {
             let tree = session.summary_before(last + 1).await?.tree.clone();
             let spans = Vec::from_iter(tree.map(|tree| (base.to_owned(), tree)));
@@ -74,7 +76,7 @@ pub(super) async fn end_of(session: &Session, turn: TurnId) -> Result<Option<u64
             return Ok(None);
         }
         for entry in log.entries() {
-            if let wharfd_store::Entry { seq, event: Event::TurnEnded { .. }, .. } = entry? {
+            if let Entry { seq, event: Event::TurnEnded { .. }, .. } = entry? {
                 return Ok(Some(Some(seq)));
             }
         }
@@ -83,6 +85,6 @@ pub(super) async fn end_of(session: &Session, turn: TurnId) -> Result<Option<u64
     found.await?.ok_or_else(|| no_such_turn(turn))
 }
 
-pub(super) fn no_such_turn(turn: TurnId) -> crate::Error {
+pub(super) fn no_such_turn(turn: TurnId) -> Error {
     Code::NotFound.because(format!("This session has no {turn}. session_history shows its turns."))
 }

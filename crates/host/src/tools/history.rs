@@ -1,69 +1,76 @@
 //! Reading a session's log a page at a time, and following it as it grows.
 
 use std::sync::Arc;
-use wharfd_protocol::tools::*;
 
 use serde_json::Value;
+use wharfd_protocol::text::clip_strings;
+use wharfd_protocol::tools::{Entries, Followed, Gap, LiveText, SessionFollow, SessionHistory};
+use wharfd_protocol::{Code, Result};
 use wharfd_store::{Line, Reader};
 
-use crate::output::clip_strings;
-use crate::session::{Session, Speech, State};
-use crate::{Call, Code, Result};
+use crate::call::Call;
+use crate::session::{PartialReply, Session, State};
 
 pub(super) async fn history(
     call: Call,
     session: Arc<Session>,
     request: SessionHistory,
 ) -> Result<Entries> {
-    let (budget, limit) = (call.host.config.limits.result_bytes, request.limit.unwrap_or(100));
+    let (budget, limit) = (call.result_bytes(), request.limit.unwrap_or(100));
     session.read(move |log| page(log, request.after.unwrap_or(0), limit, budget, limit > 1)).await
 }
 
-/// A cursor is an entry's number, then which live text has been heard after it, and how much.
+/// How far a follower has read: a number of entries, and then a part of the live text.
+struct Cursor {
+    after: u64,
+    attempt: u64,
+    live_bytes: usize,
+}
+
+impl Cursor {
+    fn parse(text: &str) -> Option<Self> {
+        let numbers: Option<Vec<u64>> = text.trim().split('.').map(|it| it.parse().ok()).collect();
+        match numbers?[..] {
+            [after] => Some(Self { after, attempt: 0, live_bytes: 0 }),
+            [after, attempt, bytes] => Some(Self { after, attempt, live_bytes: bytes as usize }),
+            _ => None,
+        }
+    }
+
+    /// How much of this partial reply the follower has.
+    fn position_in(&self, reply: &PartialReply) -> usize {
+        if u64::from(reply.attempt) == self.attempt { self.live_bytes } else { 0 }
+    }
+}
+
 pub(super) async fn follow(
     call: Call,
     session: Arc<Session>,
     request: SessionFollow,
 ) -> Result<Followed> {
     let cursor = request.cursor.unwrap_or("0".into());
-    let (after, draft, heard) = match cursor
-        .trim()
-        .split('.')
-        .map(str::parse)
-        .collect::<std::result::Result<Vec<u64>, _>>()
-        .as_deref()
-    {
-        Ok(&[after]) => (after, 0, 0),
-        Ok(&[after, draft, heard]) => (after, draft, heard as usize),
-        _ => {
-            return Err(Code::InvalidArgument
-                .because(format!("{cursor:?} is not an event's id or an entry's seq.")));
-        }
-    };
-    let heard_of = |speech: &Speech| if u64::from(speech.draft) == draft { heard } else { 0 };
-    let mut state = session.state.subscribe();
-    let news = async {
-        let _ = state
-            .wait_for(|it| {
-                it.deleted
-                    || it.summary.last_seq > after
-                    || it.speech.text.len() > heard_of(&it.speech)
-            })
-            .await;
-    };
-    call.wait_for(request.wait_seconds, news).await;
+    let cursor = Cursor::parse(&cursor).ok_or_else(|| {
+        Code::InvalidArgument.because(format!("{cursor:?} is not an event's id or an entry's seq."))
+    })?;
+    let Cursor { after, attempt, live_bytes } = cursor;
+    let has_more = session.state.wait_until(|State { deleted, summary, partial_reply, .. }| {
+        *deleted
+            || summary.last_seq > after
+            || partial_reply.text.len() > cursor.position_in(partial_reply)
+    });
+    call.wait_for(request.wait_seconds, has_more).await;
     let (last, text, position) = {
-        let State { summary, speech, .. } = &*session.state.borrow();
-        let from = heard_of(speech);
-        let more = summary.open_turn().zip(speech.text.get(from..).filter(|more| !more.is_empty()));
+        let State { summary, partial_reply: reply, .. } = &*session.state.now();
+        let from = cursor.position_in(reply);
+        let more = summary.open_turn().zip(reply.text.get(from..).filter(|more| !more.is_empty()));
         let text = more.map(|(turn, more)| LiveText {
             turn_id: turn.id,
             first: from == 0,
             text: more.into(),
         });
-        (summary.last_seq, text, format!("{}.{}", speech.draft, speech.text.len()))
+        (summary.last_seq, text, format!("{}.{}", reply.attempt, reply.text.len()))
     };
-    let budget = call.host.config.limits.result_bytes;
+    let budget = call.result_bytes();
     let page = session
         .read(move |log| page(&mut log.through(last)?, after, usize::MAX, budget, false))
         .await?;
@@ -71,7 +78,7 @@ pub(super) async fn follow(
         Some(after) => Followed {
             entries: page.entries,
             text: None,
-            cursor: format!("{after}.{draft}.{heard}"),
+            cursor: format!("{after}.{attempt}.{live_bytes}"),
         },
         None => Followed {
             entries: page.entries,
@@ -81,6 +88,8 @@ pub(super) async fn follow(
     })
 }
 
+/// Up to `limit` entries and about `budget` bytes. With `clips`, an entry that is larger than the budget
+/// has its long strings shortened.
 fn page(
     log: &mut Reader,
     mut after: u64,

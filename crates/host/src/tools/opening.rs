@@ -1,85 +1,56 @@
-//! `session_new`: checking where and with what a session is to work, and making it.
+//! `session_new`: checking the request, and creating the session.
 
-use std::io;
-use std::path::PathBuf;
-use wharfd_protocol::tools::*;
+mod place;
 
-use wharfd_store::{
-    ApprovalMode, FORMAT_VERSION, Header, Idempotency, Place, SessionId, SessionName,
-};
-use wharfd_workspace::find_repository;
+use std::sync::Arc;
+
+use wharfd_protocol::tools::{Opened, SessionNew};
+use wharfd_protocol::{ApprovalMode, Code, Idempotency, Result, SessionId, SessionName};
+use wharfd_store::{FORMAT_VERSION, Header, Place};
 
 use super::clones::isolate;
-use crate::creation::Creation;
-use crate::session::Session;
-use crate::{Call, Code, Result};
+use crate::call::Call;
+use crate::policy::Quota;
+use crate::session::{Creation, Session};
+use crate::tasks::blocking;
 
-/// The kernel takes no longer variable.
-const LONGEST_VARIABLE: usize = 128 << 10;
+/// The kernel's limit for one environment variable.
+const MAX_VARIABLE_BYTES: usize = 128 << 10;
 
 pub(super) async fn new(call: Call, request: SessionNew) -> Result<Opened> {
     let Some(Idempotency { key, .. }) = &call.idempotency else {
-        return make(&call, request).await;
+        return open(&call, request).await;
     };
     let _one_at_a_time =
-        call.host.queues.of(call.principal.name(), &format!("key {key}")).lock_owned().await;
-    if let Some(first) = made_with(&call, key).await? {
+        call.services.creation_locks.lock((call.principal.name().into(), key.clone())).await;
+    if let Some(first) = opened_with_key(&call, key).await? {
         return Ok(first);
     }
-    match make(&call, request).await {
-        // Another replica may have been first.
-        Err(error) => made_with(&call, key).await?.ok_or(error),
-        made => made,
+    match open(&call, request).await {
+        // Another replica may have used the key first.
+        Err(error) => opened_with_key(&call, key).await?.ok_or(error),
+        opened => opened,
     }
 }
 
-async fn made_with(call: &Call, key: &str) -> Result<Option<Opened>> {
+async fn opened_with_key(call: &Call, key: &str) -> Result<Option<Opened>> {
     let (owner, key) = (call.principal.name().to_owned(), key.to_owned());
-    let Some(id) = call.host.with_store(move |store| store.by_key(&owner, &key)).await? else {
-        return Ok(None);
-    };
-    let session = call.host.load(id).await?;
-    call.check_repeats(session.header.idempotency.as_ref())?;
+    let found = call.sessions().storage.run(move |store| store.by_key(&owner, &key));
+    let Some(id) = found.await? else { return Ok(None) };
+    let session = call.sessions().load(id).await?;
+    call.check_is_repeat_of(session.header.idempotency.as_ref())?;
     Ok(Some(opened(&session)))
 }
 
-async fn make(call: &Call, request: SessionNew) -> Result<Opened> {
-    let (host, owner) = (&call.host, call.principal.name().to_owned());
-    let env = request.env.unwrap_or_default();
-    check_env(&env)?;
-    if request.model.is_some() && request.agent.is_some() {
-        return Err(Code::InvalidArgument
-            .because("Pass model or agent: an outside agent has its own model."));
-    }
-    check_named("model", request.model.as_deref(), host.config.models.names().collect())?;
-    check_named(
-        "agent",
-        request.agent.as_deref(),
-        host.config.agents.keys().map(String::as_str).collect(),
-    )?;
-    if request.approval == Some(ApprovalMode::Auto)
-        && !call.principal.approves()
-        && host.usual_approval() != ApprovalMode::Auto
-    {
-        return Err(Code::Forbidden
-            .because("You may not approve, so you cannot waive approval. Leave it out."));
-    }
-    match &request.template {
-        Some(template) => host.check_template(&call.principal, template).await?,
-        None if host.config.kube.pods_only => {
-            let names: Vec<_> = host.templates(&call.principal).await?.into_keys().collect();
-            return Err(Code::Forbidden.because(format!(
-                "This host keeps workspaces only in pods. Pass template, one of {names:?}."
-            )));
-        }
-        None => {}
-    }
-    let (isolates, finder) = (request.isolate == Some(true), call.clone());
-    let found = tokio::task::spawn_blocking(move || {
-        let workspace = place(&finder, request.cwd, request.scratch, request.template)?;
-        Ok::<_, crate::Error>((repository(&finder, &workspace), workspace))
-    });
-    let (repository, workspace) = found.await.map_err(crate::Error::bug)??;
+async fn open(call: &Call, request: SessionNew) -> Result<Opened> {
+    check_request(call, &request).await?;
+    let (isolates, checker) = (request.isolate == Some(true), call.clone());
+    let (repository, workspace) = blocking(move || {
+        let scratch = request.scratch == Some(true);
+        let place = place::choose(&checker, request.cwd, scratch, request.template)?;
+        Ok((place::repository(&checker, &place), place))
+    })
+    .await?;
     if isolates && !matches!(workspace, Place::Folder { .. }) {
         return Err(Code::InvalidArgument
             .because("isolate needs cwd. Any other workspace is private already."));
@@ -88,8 +59,8 @@ async fn make(call: &Call, request: SessionNew) -> Result<Opened> {
         wharf_log: FORMAT_VERSION,
         session_id: SessionId::generate(),
         name: SessionName::generate(0),
-        owner,
-        role: call.principal.role_name(),
+        owner: call.principal.name().into(),
+        role: call.principal.logged_role(),
         created_at: wharfd_store::now(),
         workspace,
         repository,
@@ -100,99 +71,85 @@ async fn make(call: &Call, request: SessionNew) -> Result<Opened> {
         idempotency: call.idempotency.clone(),
         forked_from: None,
     };
-    let creation = Creation::new(call, header, request.name, env).await?;
-    let made = creation.complete(async |creation| match creation.header.workspace {
-        Place::Scratch => creation.begin().await.map(drop),
-        // A pod that cannot start is found now.
-        Place::Pod { .. } => Ok(creation.workspace().create().await?),
-        _ if isolates => isolate(call, creation).await,
-        _ => Ok(()),
+    let env = request.env.unwrap_or_default();
+    let created = create(call, header, request.name, env, async |creation| {
+        match creation.header.workspace {
+            Place::Scratch => creation.make_folder().await.map(drop),
+            // Start the pod now, so that a pod that cannot start fails this call and not a later one.
+            Place::Pod { .. } => Ok(creation.workspace().create().await?),
+            _ if isolates => isolate(call, creation).await,
+            _ => Ok(()),
+        }
     });
-    Ok(opened(&*made.await?))
+    Ok(opened(&*created.await?))
 }
 
-/// A session reaches nothing through its repository that it could not be opened on.
-fn repository(Call { host, principal, .. }: &Call, place: &Place) -> Option<(PathBuf, PathBuf)> {
-    let Place::Folder { path } = place else { return None };
-    let admits = |folder: &PathBuf| {
-        host.admits(principal, folder)
-            && !host.home.path().starts_with(folder)
-            && !folder.starts_with(host.home.path())
+/// Creates a session within its owner's quota. `prepare` fills its workspace.
+pub(super) async fn create(
+    call: &Call,
+    header: Header,
+    name: Option<SessionName>,
+    env: Vec<String>,
+    prepare: impl AsyncFnOnce(&mut Creation) -> Result<()>,
+) -> Result<Arc<Session>> {
+    let (policy, principal) = (call.policy(), &call.principal);
+    // The second check is the one that counts. This one avoids making a clone only to discard it.
+    policy.reserve(principal, &header, Quota::OpenSessions).await?;
+    let mut creation = Creation::new(call.sessions(), header, name, env).await?;
+    let reserved = match prepare(&mut creation).await {
+        Ok(()) => policy.reserve(principal, &creation.header, Quota::OpenSessions).await,
+        Err(error) => Err(error),
     };
-    find_repository(path).filter(|(tree, git)| admits(tree) && admits(git))
+    creation.finish(reserved).await
 }
 
-fn place(
-    Call { host, principal, .. }: &Call,
-    cwd: Option<PathBuf>,
-    scratch: Option<bool>,
-    template: Option<String>,
-) -> Result<Place> {
-    let cwd = match (cwd, scratch == Some(true), template) {
-        (None, true, None) => return Ok(Place::Scratch),
-        (None, false, Some(template)) => return Ok(Place::Pod { template }),
-        (Some(cwd), false, None) => cwd,
-        _ => {
-            let message =
-                "Pass exactly one of cwd (a folder's absolute path), scratch: true and template.";
-            return Err(Code::InvalidArgument.because(message));
-        }
-    };
-    let refuse = |code: Code, why: &str| Err(code.because(format!("cwd {cwd:?} {why}.")));
-    if !cwd.is_absolute() {
-        return refuse(
-            Code::InvalidArgument,
-            "is not an absolute path. Name a folder on the host in full, or use scratch",
-        );
+async fn check_request(call: &Call, request: &SessionNew) -> Result<()> {
+    let config = call.config();
+    check_env(request.env.as_deref().unwrap_or_default())?;
+    if request.model.is_some() && request.agent.is_some() {
+        return Err(Code::InvalidArgument
+            .because("Pass model or agent: an outside agent has its own model."));
     }
-    let (home, found) = (host.home.path(), cwd.canonicalize());
-    // Checked first, so that nothing is learnt of what exists outside the roots.
-    let nearest = cwd.ancestors().find_map(|path| path.canonicalize().ok()).unwrap_or_default();
-    if !host.admits(principal, &nearest) {
-        return refuse(Code::Forbidden, &format!("is outside {}", host.bounds(principal)));
+    check_configured("model", request.model.as_deref(), config.models.names())?;
+    check_configured("agent", request.agent.as_deref(), config.agents.keys().map(String::as_str))?;
+    if request.approval == Some(ApprovalMode::Auto)
+        && !call.principal.may_approve()
+        && call.sessions().locations.local.default_approval() != ApprovalMode::Auto
+    {
+        return Err(Code::Forbidden
+            .because("You may not approve, so you cannot waive approval. Leave it out."));
     }
-    match found {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => refuse(
-            Code::NotFound,
-            "does not exist on the host. Make it first, or pass scratch: true",
-        ),
-        Err(error) => refuse(Code::InvalidArgument, &format!("cannot be opened: {error}")),
-        Ok(path) if !path.is_dir() => refuse(Code::InvalidArgument, "is not a folder"),
-        Ok(path) if path.to_str().is_none() => {
-            refuse(Code::InvalidArgument, "leads to a path that is not UTF-8")
+    match &request.template {
+        Some(template) => call.policy().check_template(&call.principal, template).await,
+        None if config.kube.pods_only => {
+            let names = Vec::from_iter(call.policy().templates(&call.principal).await?.into_keys());
+            Err(Code::Forbidden.because(format!(
+                "This host keeps workspaces only in pods. Pass template, one of {names:?}."
+            )))
         }
-        Ok(path) if home.starts_with(&path) || path.starts_with(home) => refuse(
-            Code::Forbidden,
-            &format!("holds, or lies in, Wharf's own folder {home:?}. Choose a project's folder"),
-        ),
-        Ok(path)
-            if host
-                .config
-                .file
-                .iter()
-                .flat_map(|file| file.canonicalize())
-                .any(|file| file.starts_with(&path)) =>
-        {
-            refuse(Code::Forbidden, "holds the host's config file. Move that elsewhere")
-        }
-        Ok(path) => Ok(Place::Folder { path }),
+        None => Ok(()),
     }
 }
 
-/// The error gives a position and not the text, which may be a secret.
+/// The error gives the item's position and not its text, which may be a secret.
 fn check_env(env: &[String]) -> Result<()> {
-    let sound = |pair: &String| {
-        pair.find('=') > Some(0) && !pair.contains('\0') && pair.len() < LONGEST_VARIABLE
+    let is_valid = |pair: &String| {
+        pair.find('=') > Some(0) && !pair.contains('\0') && pair.len() < MAX_VARIABLE_BYTES
     };
-    match env.iter().position(|pair| !sound(pair)) {
+    match env.iter().position(|pair| !is_valid(pair)) {
         Some(at) => Err(Code::InvalidArgument
             .because(format!("env item {} is not KEY=value, under 128 KiB.", at + 1))),
         None => Ok(()),
     }
 }
 
-fn check_named(kind: &str, name: Option<&str>, names: Vec<&str>) -> Result<()> {
-    let Some(name) = name.filter(|name| !names.contains(name)) else { return Ok(()) };
+fn check_configured<'a>(
+    kind: &str,
+    wanted: Option<&str>,
+    configured: impl Iterator<Item = &'a str>,
+) -> Result<()> {
+    let names = Vec::from_iter(configured);
+    let Some(name) = wanted.filter(|name| !names.contains(name)) else { return Ok(()) };
     let advice = if names.is_empty() {
         format!("It names none: leave {kind} out")
     } else {
@@ -203,7 +160,6 @@ fn check_named(kind: &str, name: Option<&str>, names: Vec<&str>) -> Result<()> {
 }
 
 pub(super) fn opened(session: &Session) -> Opened {
-    let Header { session_id, name, .. } = &*session.header;
-    let workspace = session.workspace.settings().root.clone();
-    Opened { session_id: session_id.clone(), name: name.clone(), workspace }
+    let (session_id, name) = (session.id().clone(), session.header.name.clone());
+    Opened { session_id, name, workspace: session.workspace.settings().root.clone() }
 }

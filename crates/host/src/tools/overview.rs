@@ -1,18 +1,21 @@
-//! The list of sessions, and one session's status. Neither reads more than one log entry.
+//! `session_list` and `session_status`. Neither reads more than one log entry.
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use wharfd_protocol::tools::*;
 
-use wharfd_store::{Filter, Having, ListPosition, Place, SessionId, StopReason, TurnState};
+use wharfd_protocol::tools::{
+    SessionList, SessionPage, SessionRow, SessionStatus, Status, TurnReport,
+};
+use wharfd_protocol::{AccessLevel, Code, Result, SessionId, StopReason};
+use wharfd_store::{Filter, Having, ListPosition, Place, TurnState};
 use wharfd_workspace::ListTerminals;
 
-use super::report::{glimpse, report};
+use super::report::{clip_arguments, report};
+use crate::call::Call;
 use crate::session::Session;
-use crate::{AccessLevel, Call, Code, Result};
 
 /// How much of a long text an overview shows.
-const GLIMPSE_BYTES: usize = 1000;
+const PREVIEW_BYTES: usize = 1000;
 
 pub(super) async fn list(call: Call, request: SessionList) -> Result<SessionPage> {
     let after = request.cursor.as_deref().map(|cursor| {
@@ -21,7 +24,7 @@ pub(super) async fn list(call: Call, request: SessionList) -> Result<SessionPage
         })
     });
     let after = after.transpose()?;
-    let budget = call.host.config.limits.result_bytes;
+    let budget = call.result_bytes();
     let limit = request.limit.unwrap_or(100).min(budget / 100);
     let shows_unreadable = after.is_none() && call.principal.is_admin();
     let filter = Filter {
@@ -29,9 +32,9 @@ pub(super) async fn list(call: Call, request: SessionList) -> Result<SessionPage
         search: request.search,
         having: (request.needs_approval == Some(true)).then_some(Having::Approval),
         after,
-        ..Filter::new(call.principal.sees(), limit + 1)
+        ..Filter::new(call.principal.visible_sessions(), limit + 1)
     };
-    let read = call.host.with_store(move |store| {
+    let read = call.sessions().storage.run(move |store| {
         Ok((store.list(&filter)?, if shows_unreadable { store.unreadable()? } else { Vec::new() }))
     });
     let (found, unreadable) = read.await?;
@@ -39,10 +42,11 @@ pub(super) async fn list(call: Call, request: SessionList) -> Result<SessionPage
     let (mut sessions, mut bytes, mut next_cursor, total) = (Vec::new(), 0, None, found.len());
     for listed in found {
         let pending_approval = listed.summary.pending_approval().cloned();
-        let pending_approval = pending_approval.map(|approval| glimpse(approval, GLIMPSE_BYTES));
+        let pending_approval =
+            pending_approval.map(|approval| clip_arguments(approval, PREVIEW_BYTES));
         let cursor = format!("{}.{}", listed.id, listed.summary.updated_at.as_microsecond());
         let row = SessionRow {
-            workspace: crate::sessions::workspace_root(&call.host.home, &listed.id, &listed.place),
+            workspace: call.sessions().locations.root(&listed.id, &listed.place),
             source: source_of(&listed.place),
             session_id: listed.id,
             name: listed.name,
@@ -79,21 +83,21 @@ pub(super) async fn status(call: Call, session: Arc<Session>, _: SessionStatus) 
     let summary = session.summary();
     let mut last_turn = None;
     if let Some(turn) = &summary.turn {
-        let report = report(&session, &summary, turn.id, GLIMPSE_BYTES).await?;
+        let report = report(&session, &summary, turn.id, PREVIEW_BYTES).await?;
         last_turn = Some(TurnReport { approval: None, ..report });
     }
-    let models = call.host.config.models.get(session.header.model.as_deref());
+    let models = call.config().models.get(session.header.model.as_deref());
     Ok(Status {
         session: super::opening::opened(&session),
         owner: session.header.owner.clone(),
-        access: call.principal.reach_into(&session).unwrap_or(AccessLevel::Read),
+        access: call.principal.access_to(&session).unwrap_or(AccessLevel::Read),
         shares: super::sharing::shares(&summary),
         source: source_of(&session.header.workspace),
         template: session.header.workspace.template().map(String::from),
         entry_count: summary.last_seq,
         busy: summary.open_turn().is_some(),
         closed: summary.closed,
-        approval: call.host.approval_mode(&session),
+        approval: session.approval_mode(),
         model: models
             .ok()
             .filter(|_| session.header.agent.is_none())
@@ -108,7 +112,7 @@ pub(super) async fn status(call: Call, session: Arc<Session>, _: SessionStatus) 
             .into_iter()
             .map(super::terminals::row)
             .collect(),
-        sandbox: call.host.enforcement(&session),
-        checkpoint_error: session.checkpoint_error(),
+        sandbox: session.location.sandbox_status(),
+        checkpoint_error: session.checkpoints().error(),
     })
 }

@@ -1,49 +1,50 @@
-//! Waiting for a turn, and saying how it stands.
+//! Waiting for a turn, and reporting its state or outcome.
 
-use wharfd_protocol::tools::*;
-use wharfd_store::{Approval, Event, StopReason, Summary, TurnId, TurnState, Usage};
-use wharfd_workspace::clip;
+use std::sync::Arc;
 
-use crate::output::clip_strings;
+use wharfd_protocol::text::{clip, clip_strings};
+use wharfd_protocol::tools::TurnReport;
+use wharfd_protocol::{Approval, Code, Event, Result, StopReason, TurnId, Usage};
+use wharfd_store::{Summary, TurnState};
+
+use crate::call::Call;
 use crate::session::{Session, State};
-use crate::{Call, Code, Result};
 
-/// An approval with its long arguments cut, for a result that holds many.
-pub(super) fn glimpse(mut approval: Approval, bytes: usize) -> Approval {
+/// Shortens the long arguments of an approval, for a result that holds many approvals.
+pub(super) fn clip_arguments(mut approval: Approval, bytes: usize) -> Approval {
     approval.arguments.values_mut().for_each(|value| _ = clip_strings(value, bytes));
     approval
 }
 
 /// Returns once the turn is not running, or cannot go on for now.
 pub(super) async fn settled(call: &Call, session: &Session, id: TurnId) {
-    let mut state = session.state.subscribe();
-    let settled = state.wait_for(|state| {
+    let settled = session.state.wait_until(|state| {
         let running = is_running(state, id) && !state.deleted && state.stalled.is_none();
         if running {
-            call.report(|| activity(state));
+            call.report_progress(|| activity(state));
         }
         !running
     });
-    let _ = settled.await;
+    settled.await;
 }
 
 pub(super) async fn wait_and_report(
     call: &Call,
-    session: &Session,
+    session: &Arc<Session>,
     id: TurnId,
     wait_seconds: Option<f64>,
 ) -> Result<TurnReport> {
     call.wait_for(wait_seconds, settled(call, session, id)).await;
     check_not_stalled(session, id)?;
-    report(session, &session.summary(), id, call.host.config.limits.result_bytes).await
+    report(session, &session.summary(), id, call.result_bytes()).await
 }
 
 pub(super) fn check_not_stalled(session: &Session, id: TurnId) -> Result<()> {
-    let state = session.state.borrow();
+    let state = session.state.now();
     match &state.stalled {
         _ if state.deleted => Err(wharfd_store::Error::Gone.into()),
         Some(error) if is_running(&state, id) => Err(error.code.because(format!(
-            "{error} The turn is held and goes on by itself once that is mended; \
+            "{error} The turn is held and goes on by itself once that is fixed; \
              session_wait then gives its outcome."
         ))),
         _ => Ok(()),
@@ -72,13 +73,13 @@ fn activity(state: &State) -> String {
 }
 
 pub(super) async fn report(
-    session: &Session,
+    session: &Arc<Session>,
     summary: &Summary,
     id: TurnId,
     budget: usize,
 ) -> Result<TurnReport> {
     let mut report = TurnReport {
-        session_id: session.header.session_id.clone(),
+        session_id: session.id().clone(),
         name: session.header.name.clone(),
         turn_id: id,
         stop_reason: StopReason::Interrupted,
@@ -90,7 +91,7 @@ pub(super) async fn report(
         error: None,
         approval: None,
         fell_back: None,
-        checkpoint_error: session.checkpoint_error(),
+        checkpoint_error: session.checkpoints().error(),
         warnings: Vec::new(),
     };
     let mut search_from = id.0;
@@ -100,7 +101,7 @@ pub(super) async fn report(
         report.warnings.clone_from(&turn.warnings);
         let TurnState::Ended { seq, .. } = turn.state else {
             report.approval = summary.pending_approval().cloned();
-            report.activity = report.approval.is_none().then(|| activity(&session.state.borrow()));
+            report.activity = report.approval.is_none().then(|| activity(&session.state.now()));
             return Ok(report);
         };
         search_from = seq;

@@ -1,15 +1,16 @@
-//! `session_share`: letting other principals into a session.
+//! `session_share`: giving other principals access to a session.
 
 use std::sync::Arc;
-use wharfd_protocol::tools::*;
 
-use wharfd_store::{Event, Share, Summary};
+use wharfd_protocol::tools::{SessionShare, Shared, Shares};
+use wharfd_protocol::{Code, Event, Result, Share};
+use wharfd_store::Summary;
 
-use crate::access::EVERYONE;
+use crate::call::Call;
+use crate::policy::{EVERYONE, Principal};
 use crate::session::Session;
-use crate::{Call, Code, Principal, Result};
 
-const MOST_SHARES: usize = 100;
+const MAX_SHARES: usize = 100;
 
 pub(super) async fn share(
     call: Call,
@@ -25,9 +26,9 @@ pub(super) async fn share(
         let shares = &log.summary().shares;
         match shares.get(&with).copied().unwrap_or(Share::None) {
             before if before == access => {}
-            Share::None if shares.len() >= MOST_SHARES => {
+            Share::None if shares.len() >= MAX_SHARES => {
                 return Err(Code::QuotaExceeded.because(format!(
-                    "A session has at most {MOST_SHARES} shares. Share it with * instead."
+                    "A session has at most {MAX_SHARES} shares. Share it with * instead."
                 )));
             }
             _ => drop(log.append(call.draft(Event::Shared { with, access }))?),

@@ -1,20 +1,21 @@
-//! The terminal tools, and the unlisted ones that `wharf attach` and the dashboard are made of.
+//! The terminal tools, including the unlisted ones that `wharf attach` and the dashboard use.
 
 use std::sync::Arc;
-use wharfd_protocol::tools::*;
 
-use wharfd_workspace::{
-    End, Ending, Input, Listed, Program, ReadTerminal, Size, TerminalId, TerminalState, Until,
-    Wait, clip,
+use wharfd_protocol::text::clip;
+use wharfd_protocol::tools::{
+    Ending, Shown, Size, TerminalClose, TerminalClosed, TerminalOpen, TerminalRead, TerminalRow,
+    TerminalSend, TerminalType, TerminalView, Viewed, exit_code, standing,
 };
+use wharfd_protocol::{AccessLevel, Code, Result, TerminalId, with_notes};
+use wharfd_workspace::{End, Input, Listed, Program, ReadTerminal, TerminalState, Until, Wait};
 
-use super::commands::{hint, start};
-use crate::output::with_notes;
-use crate::quotas::Quota;
+use crate::call::Call;
+use crate::call::commands::{hint, start_request};
+use crate::policy::Quota;
 use crate::session::Session;
-use crate::{AccessLevel, Call, Code, Result};
 
-/// How long output that does not pause is watched, when the caller waits for nothing in it.
+/// The longest wait for output to pause, when the caller has given no pattern to wait for.
 const SETTLE_SECONDS: f64 = 3.0;
 
 fn shown(
@@ -22,26 +23,21 @@ fn shown(
     session: &Session,
     terminal_id: TerminalId,
     wait: &Wait,
-    sight: TerminalState,
+    state: TerminalState,
 ) -> Shown {
-    let TerminalState { ending, screen, matched, page, .. } = sight;
+    let TerminalState { ending, screen, matched, page, .. } = state;
     let (output, next_cursor) = page.map(|page| (page.output, page.next_cursor)).unzip();
     Shown {
         terminal_id,
         running: ending.is_none(),
         exit_code: exit_code(ending),
         matched: matches!(wait.until, Until::Match(_)).then_some(matched),
-        hint: hint(call, session, ending, &screen),
+        hint: hint(session, ending, &screen),
         next_cursor: next_cursor.flatten(),
-        screen: clip(&screen, call.host.config.limits.result_bytes).into_owned(),
+        screen: clip(&screen, call.result_bytes()).into_owned(),
         output,
         ending,
     }
-}
-
-async fn show(call: &Call, session: &Session, look: ReadTerminal) -> Result<Shown> {
-    let (id, wait) = (look.id, look.wait.clone());
-    Ok(shown(call, session, id, &wait, call.operate(session, look).await?))
 }
 
 pub(super) async fn open(
@@ -49,16 +45,12 @@ pub(super) async fn open(
     session: Arc<Session>,
     TerminalOpen { command, size }: TerminalOpen,
 ) -> Result<Shown> {
-    let _seat = call.admit(&session.header, Quota::Terminals).await?;
-    let start = start(
-        &call,
-        &session,
-        Program::Terminal { command, size },
-        Until::Quiet,
-        Some(SETTLE_SECONDS),
-    )
-    .await?;
-    let (id, wait) = (start.id, start.wait.clone());
+    let _reserved =
+        call.policy().reserve(&call.principal, &session.header, Quota::Terminals).await?;
+    let wait = Wait { until: Until::Quiet, seconds: call.wait_seconds(Some(SETTLE_SECONDS)) };
+    let program = Program::Terminal { command, size };
+    let start = start_request(&call, &session, program, wait.clone()).await?;
+    let id = start.id;
     Ok(shown(&call, &session, id, &wait, call.operate(&session, start).await?))
 }
 
@@ -69,7 +61,9 @@ pub(super) async fn send(
 ) -> Result<Shown> {
     let (text, keys) = (request.text.unwrap_or_default(), request.keys.unwrap_or_default());
     if text.is_empty() && keys.is_empty() {
-        return Err(Code::InvalidArgument.because("Pass text or keys. terminal_read only looks."));
+        return Err(
+            Code::InvalidArgument.because("Pass text or keys. To only look, use terminal_read.")
+        );
     }
     let seconds = call.wait_seconds(request.wait_seconds);
     let wait = match request.wait_for {
@@ -77,16 +71,16 @@ pub(super) async fn send(
         None => Wait { until: Until::Quiet, seconds: seconds.min(SETTLE_SECONDS) },
     };
     let input = Some(Input::new(&text, &keys)?);
-    let look = ReadTerminal { input, ..ReadTerminal::at(request.terminal_id, wait.clone()) };
-    let sight = call.operate(&session, look).await?;
-    let warning = typing_warning(&text, &sight);
-    let mut shown = shown(&call, &session, request.terminal_id, &wait, sight);
+    let read = ReadTerminal { input, ..ReadTerminal::at(request.terminal_id, wait.clone()) };
+    let state = call.operate(&session, read).await?;
+    let warning = typing_warning(&text, &state);
+    let mut shown = shown(&call, &session, request.terminal_id, &wait, state);
     shown.hint = warning.into_iter().chain(shown.hint).reduce(|all, next| all + ". " + &next);
     Ok(shown)
 }
 
 /// Says why `text` may not have arrived as written.
-fn typing_warning(text: &str, sight: &TerminalState) -> Option<String> {
+fn typing_warning(text: &str, state: &TerminalState) -> Option<String> {
     let has_long_line = text.split(['\r', '\n']).any(|line| line.len() > Input::LONGEST_LINE);
     // Control characters with no other text are a way to press keys.
     let has_control = text.contains(|it: char| it.is_ascii_control() && !"\t\r\n".contains(it))
@@ -94,10 +88,10 @@ fn typing_warning(text: &str, sight: &TerminalState) -> Option<String> {
     let causes = [
         has_control
             .then_some("its control characters can act as keys, for example to edit the line"),
-        (text.contains('\t') && !sight.keeps_tabs).then_some(
+        (text.contains('\t') && !state.keeps_tabs).then_some(
             "the program that reads it can take a tab as the Tab key, for example to complete",
         ),
-        (has_long_line && !sight.keeps_long_lines)
+        (has_long_line && !state.keeps_long_lines)
             .then_some("this terminal can cut a line after 4,095 bytes"),
     ];
     let causes: Vec<_> = causes.into_iter().flatten().collect();
@@ -117,14 +111,15 @@ pub(super) async fn read(
 ) -> Result<Shown> {
     let TerminalRead { terminal_id, wait_for, wait_for_exit, wait_seconds, cursor, size } = request;
     if size != Size::default() {
-        call.principal.check_tool(call.host.table.find("terminal_send", |_| true)?)?;
-        call.host.check_reach(&call.principal, &session, AccessLevel::Write)?;
+        // Resizing affects the program, so it needs the same rights as typing.
+        call.services.table.require::<TerminalSend>(&call.principal)?;
+        call.policy().check_access(&call.principal, &session, AccessLevel::Write)?;
     }
     let waits = wait_for.is_some() || wait_for_exit == Some(true);
     let seconds = if waits { call.wait_seconds(wait_seconds) } else { 0.0 };
     let wait = Wait { until: wait_for.map_or(Until::Exit, Until::Match), seconds };
-    show(&call, &session, ReadTerminal { size, cursor, ..ReadTerminal::at(terminal_id, wait) })
-        .await
+    let read = ReadTerminal { size, cursor, ..ReadTerminal::at(terminal_id, wait.clone()) };
+    Ok(shown(&call, &session, terminal_id, &wait, call.operate(&session, read).await?))
 }
 
 pub(super) async fn close(
@@ -144,11 +139,11 @@ pub(super) async fn view(
     let TerminalView { terminal_id, after } = request;
     let frame_after =
         |shown| Wait { until: Until::FrameAfter(shown), seconds: call.wait_seconds(None) };
-    let look = ReadTerminal::at(terminal_id, after.map(frame_after).unwrap_or_default());
-    let sight = call.operate(&session, look).await?;
+    let read = ReadTerminal::at(terminal_id, after.map(frame_after).unwrap_or_default());
+    let state = call.operate(&session, read).await?;
     let ended =
-        sight.ending.and_then(|ending| with_notes(&sight.screen, [Some(standing(Some(ending)))]));
-    Ok(Viewed { frame: sight.frame, ended })
+        state.ending.and_then(|ending| with_notes(&state.screen, [Some(standing(Some(ending)))]));
+    Ok(Viewed { frame: state.frame, ended })
 }
 
 pub(super) async fn type_in(
@@ -156,12 +151,12 @@ pub(super) async fn type_in(
     session: Arc<Session>,
     TerminalType { terminal_id, input, size }: TerminalType,
 ) -> Result<Viewed> {
-    let look = ReadTerminal {
+    let read = ReadTerminal {
         size,
         input: input.map(Input::raw),
         ..ReadTerminal::at(terminal_id, Wait::default())
     };
-    call.operate(&session, look).await.map(|_| Viewed { frame: None, ended: None })
+    call.operate(&session, read).await.map(|_| Viewed { frame: None, ended: None })
 }
 
 pub(super) fn row(Listed { id, command, interactive, sandboxed, ending }: Listed) -> TerminalRow {

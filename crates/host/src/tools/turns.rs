@@ -1,18 +1,23 @@
-//! Starting, directing and waiting for turns. Each tool appends an entry and wakes the turn.
+//! Starting, directing and waiting for turns. A tool directs a turn by appending to the log.
 
 use std::sync::Arc;
-use wharfd_protocol::tools::*;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use wharfd_store::{Draft, Event, StopReason, TurnId, TurnState};
+use wharfd_protocol::tools::{
+    Cancelled, SessionApprove, SessionCancel, SessionPrompt, SessionSteer, SessionWait,
+    SessionWaitAny, Settled, Steered, TurnReport,
+};
+use wharfd_protocol::{AccessLevel, Code, Draft, Event, Result, StopReason, TurnId};
+use wharfd_store::TurnState;
 
-use super::report::{check_not_stalled, glimpse, report, settled, wait_and_report};
-use crate::quotas::Quota;
+use super::report::{check_not_stalled, clip_arguments, report, settled, wait_and_report};
+use crate::call::Call;
+use crate::policy::Quota;
 use crate::session::Session;
-use crate::{AccessLevel, Call, Code, Result, turn};
+use crate::turn::check_configured;
 
-const MOST_WAITED_ON: usize = 1000;
+const MAX_SESSIONS_WAITED_FOR: usize = 1000;
 /// Cancelling takes well under a second, unless the disk or a process is stuck.
 const CANCEL_SECONDS: f64 = 10.0;
 
@@ -21,19 +26,20 @@ pub(super) async fn prompt(
     session: Arc<Session>,
     request: SessionPrompt,
 ) -> Result<TurnReport> {
-    let (text, caller) = (said(request.text)?, call.clone());
-    let place = match session.summary().closed {
-        true => call.admit(&session.header, Quota::OpenSessions).await,
+    let (text, caller) = (non_blank(request.text)?, call.clone());
+    let reserve = |quota| call.policy().reserve(&call.principal, &session.header, quota);
+    let reopening = match session.summary().closed {
+        true => reserve(Quota::OpenSessions).await.map(Some),
         false => Ok(None),
     };
-    let seat = call.admit(&session.header, Quota::RunningTurns).await;
+    let running = reserve(Quota::RunningTurns).await;
     let header = session.header.clone();
     let started = session.change(move |mut log| {
         let idempotency = caller.idempotency.clone();
         if let Some(first) =
             idempotency.as_ref().map(|key| log.key_use(&key.key)).transpose()?.flatten()
         {
-            caller.check_repeats(Some(&first.idempotency))?;
+            caller.check_is_repeat_of(Some(&first.idempotency))?;
             return Ok(TurnId(first.seq));
         }
         if let Some(open) = log.summary().open_turn() {
@@ -51,16 +57,16 @@ pub(super) async fn prompt(
         if log.summary().restoring.is_some() {
             return Err(super::restore::busy());
         }
-        caller.host.check_engine(&header)?;
-        // Only now: a repeat and a busy session have answers of their own.
-        let _seats = (place?, seat?);
+        check_configured(caller.config(), &header)?;
+        // A quota's error comes last, because a repeat or a busy session has a better answer.
+        let _reserved = (reopening?, running?);
         let id = TurnId(log.summary().last_seq + 1);
-        let role = caller.principal.role_name();
+        let role = caller.principal.logged_role();
         log.append(of_turn(&caller, id, Event::TurnStarted { text, role, idempotency }))?;
         Ok(id)
     });
     let id = started.await?;
-    turn::wake(&call.host, &session);
+    call.sessions().wake_turn(&session);
     wait_and_report(&call, &session, id, request.wait_seconds).await
 }
 
@@ -74,13 +80,13 @@ pub(super) async fn wait(
 }
 
 pub(super) async fn wait_any(call: Call, request: SessionWaitAny) -> Result<Settled> {
-    if !(1..=MOST_WAITED_ON).contains(&request.session_ids.len()) {
+    if !(1..=MAX_SESSIONS_WAITED_FOR).contains(&request.session_ids.len()) {
         return Err(Code::InvalidArgument
-            .because(format!("session_ids must name 1 to {MOST_WAITED_ON} sessions.")));
+            .because(format!("session_ids must name 1 to {MAX_SESSIONS_WAITED_FOR} sessions.")));
     }
     let mut turns: Vec<(TurnId, Arc<Session>)> = Vec::new();
     for wanted in &request.session_ids {
-        let session = call.host.session(&call.principal, wanted).await?;
+        let session = call.policy().find_session(&call.principal, wanted).await?;
         if !turns.iter().any(|(_, earlier)| Arc::ptr_eq(earlier, &session)) {
             turns.push((latest_turn(&session)?, session));
         }
@@ -90,17 +96,17 @@ pub(super) async fn wait_any(call: Call, request: SessionWaitAny) -> Result<Sett
     call.wait_for(request.wait_seconds, waits.next()).await;
 
     let idle = turns.iter().filter(|(_, session)| !session.summary().is_runnable()).count();
-    let budget = (call.host.config.limits.result_bytes / idle.max(1)).max(256);
+    let budget = (call.result_bytes() / idle.max(1)).max(256);
     let mut result = Settled { settled: Vec::new(), running: Vec::new() };
     for (id, session) in &turns {
-        call.host.check_reach(&call.principal, session, AccessLevel::Read)?;
+        call.policy().check_access(&call.principal, session, AccessLevel::Read)?;
         check_not_stalled(session, *id)?;
         match report(session, &session.summary(), *id, budget).await? {
             report if report.stop_reason == StopReason::Running => {
                 result.running.push(report.session_id)
             }
             mut report => {
-                report.approval = report.approval.map(|approval| glimpse(approval, budget));
+                report.approval = report.approval.map(|approval| clip_arguments(approval, budget));
                 result.settled.push(report);
             }
         }
@@ -113,11 +119,11 @@ pub(super) async fn steer(
     session: Arc<Session>,
     request: SessionSteer,
 ) -> Result<Steered> {
-    needs_own_agent(
+    require_builtin_agent(
         &session,
-        "be steered. SessionWait for the turn, or cancel it, and prompt again",
+        "be steered. Wait for the turn, or cancel it, and prompt again",
     )?;
-    let text = said(request.text)?;
+    let text = non_blank(request.text)?;
     let steered = session.change(move |log| {
         let open = log.summary().open_turn().filter(|turn| turn.state != TurnState::Cancelling);
         let none = || {
@@ -159,11 +165,11 @@ pub(super) async fn stop_turn(
         Ok(())
     });
     let logged = logged.await;
-    // Its command is stopped even if the disk is too full to say so.
-    session.cancel(id);
+    // Stop the turn's command even if the disk is too full to log the request.
+    session.turn_slot.cancel(id);
     logged?;
-    turn::wake(&call.host, session);
-    call.patient().wait_for(Some(CANCEL_SECONDS), settled(call, session, id)).await;
+    call.sessions().wake_turn(session);
+    call.detached().wait_for(Some(CANCEL_SECONDS), settled(call, session, id)).await;
     Ok(Some(id))
 }
 
@@ -188,7 +194,7 @@ pub(super) async fn approve(
         Ok(id)
     });
     let id = decided.await?;
-    turn::wake(&call.host, &session);
+    call.sessions().wake_turn(&session);
     wait_and_report(&call, &session, id, wait_seconds).await
 }
 
@@ -197,7 +203,7 @@ fn of_turn(call: &Call, id: TurnId, event: Event) -> Draft {
 }
 
 /// Providers refuse a blank message, and would go on refusing the conversation that holds it.
-fn said(text: String) -> Result<String> {
+fn non_blank(text: String) -> Result<String> {
     Some(text)
         .filter(|text| !text.trim().is_empty())
         .ok_or_else(|| Code::InvalidArgument.because("text is empty."))
@@ -212,10 +218,9 @@ fn latest_turn(session: &Session) -> Result<TurnId> {
     })
 }
 
-/// An outside agent keeps its conversation to itself.
-pub(super) fn needs_own_agent(session: &Session, cannot: &str) -> Result<()> {
+/// An outside agent keeps its own conversation, so Wharf cannot change or copy it.
+pub(super) fn require_builtin_agent(session: &Session, cannot: &str) -> Result<()> {
     let Some(name) = &session.header.agent else { return Ok(()) };
-    Err(Code::InvalidArgument.because(format!(
-        "This session's engine is the outside agent {name:?}, which cannot {cannot}."
-    )))
+    Err(Code::InvalidArgument
+        .because(format!("This session uses the outside agent {name:?}, which cannot {cannot}.")))
 }

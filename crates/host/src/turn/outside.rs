@@ -1,45 +1,38 @@
-//! A turn whose engine is an outside agent. What the agent does goes into the log in the entries
-//! that a built-in turn has, so every face shows both alike.
+//! A turn of an outside agent. What the agent does is logged in the same kinds of entry as a built-in
+//! turn's, so every interface shows both alike.
 //!
-//! Its prompt is an effect like any other: it is sent at most once, and a turn that the host's end
-//! cuts short is not taken up again.
+//! The prompt is an effect like any other, and is sent at most once. So a turn that the host's stop cuts
+//! short is not resumed.
 
 mod calls;
+mod permissions;
+mod prompt;
 mod redactor;
-mod unfinished;
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::time::Duration;
 
-use tokio_util::sync::CancellationToken;
-use wharfd_agent::{AgentEvent, CallStatus, OutsideAgent, PermissionRequest, ToolCallUpdate};
-use wharfd_store::{
-    ApprovalMode, Draft, Event, Part, Reply, StopReason, ToolCall, TurnId, TurnState, Usage,
-};
+use wharfd_agent::{AgentEvent, CallStatus, OutsideAgent, ToolCallUpdate};
+use wharfd_protocol::{Event, Part, Reply, Result, StopReason, ToolCall, Usage};
+use wharfd_store::TurnState;
 
 use self::calls::Calls;
+use self::permissions::Question;
 use self::redactor::Redactor;
-use super::{Ending, briefing};
-use crate::session::Session;
-use crate::{Host, Object, Result, peers};
+use super::ending::Ending;
+use super::{RunningTurn, agent_table};
 
-/// An agent that takes longer to stop is killed.
-const CANCEL_TIME: Duration = Duration::from_secs(3);
-/// Longer text is logged in pieces.
-const LONGEST_SPEECH: usize = 1 << 20;
-/// An agent's questions beyond this many unanswered ones are turned away.
-const MOST_QUESTIONS: usize = 64;
-const FORGOTTEN: &str = "[The agent no longer has its earlier conversation, and starts a new one.]";
+/// An agent that takes longer to stop after a cancel is killed.
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(3);
+/// Longer text is logged as several replies.
+const MAX_REPLY_BYTES: usize = 1 << 20;
 const CUT_SHORT: &str =
     "The host stopped while the agent worked. What it had done is kept: prompt again to go on.";
 
 pub(super) struct OutsideTurn<'a> {
-    host: &'a Arc<Host>,
-    session: &'a Arc<Session>,
-    id: TurnId,
+    turn: RunningTurn<'a>,
+    /// The agent's name in the config.
     name: &'a str,
-    cancel: &'a CancellationToken,
     redactor: Redactor,
     calls: Calls,
     /// A turn has one pending approval at a time, which is the first of these.
@@ -47,298 +40,173 @@ pub(super) struct OutsideTurn<'a> {
     final_text: String,
 }
 
-struct Question {
-    call_id: String,
-    tool: String,
-    arguments: Object,
-    permission: PermissionRequest,
-    /// The number of its `approval_requested` entry.
-    asked: Option<u64>,
-}
+/// How the agent's work on the prompt has ended. The error says how the agent failed.
+type AgentResult<T> = std::result::Result<T, String>;
 
 impl<'a> OutsideTurn<'a> {
-    pub fn new(
-        host: &'a Arc<Host>,
-        session: &'a Arc<Session>,
-        id: TurnId,
-        name: &'a str,
-        cancel: &'a CancellationToken,
-    ) -> Self {
+    pub fn new(turn: RunningTurn<'a>, name: &'a str) -> Self {
         let (redactor, calls, questions, final_text) = Default::default();
-        Self { host, session, id, name, cancel, redactor, calls, questions, final_text }
+        Self { turn, name, redactor, calls, questions, final_text }
     }
 
     pub async fn run(mut self) -> Result<()> {
-        let Some(turn) = self.session.summary().open_turn().cloned() else { return Ok(()) };
-        if !turn.is_outside {
-            self.session.checkpoint_between_calls().await;
+        let Some(state) = self.turn.state() else { return Ok(()) };
+        let (checkpoints, was_prompted) = (self.turn.session.checkpoints(), state.is_outside);
+        if !was_prompted {
+            checkpoints.take_between_calls().await;
         }
-        // The agent tells of no call before it has begun, so all that changes in the turn is its.
-        self.session.chain.lock().await.restless_turn = Some(self.id);
-        let (stop_reason, error) = match turn.state {
-            TurnState::Cancelling => (StopReason::Cancelled, None),
-            _ if turn.is_outside => (StopReason::Interrupted, Some(CUT_SHORT.into())),
-            _ => match self.converse().await? {
-                Ok(StopReason::Interrupted) => (StopReason::Interrupted, Some(CUT_SHORT.into())),
-                Ok(stop_reason) => (stop_reason, None),
-                Err(why) => {
-                    let why = self.redactor.text(why);
-                    (StopReason::Error, Some(format!("The agent {:?} failed: {why}", self.name)))
-                }
-            },
+        // The agent reports a call only once it has begun, too late for a checkpoint before it.
+        checkpoints.attribute_changes_to(self.turn.id).await;
+        let ended = match state.state {
+            TurnState::Cancelling => Ok(StopReason::Cancelled),
+            _ if was_prompted => Ok(StopReason::Interrupted),
+            _ => self.converse().await?,
         };
-        let ending = Ending { stop_reason, error, final_text: self.final_text, seen: u64::MAX };
-        super::end(self.host, self.session, self.id, self.cancel, ending).await
+        let (stop_reason, error) = match ended {
+            Ok(StopReason::Interrupted) => (StopReason::Interrupted, Some(CUT_SHORT.into())),
+            Ok(stop_reason) => (stop_reason, None),
+            Err(why) => {
+                let why = self.redactor.text(why);
+                (StopReason::Error, Some(format!("The agent {:?} failed: {why}", self.name)))
+            }
+        };
+        self.turn
+            .end(Ending { stop_reason, error, final_text: self.final_text, seen: u64::MAX })
+            .await
     }
 
-    async fn converse(&mut self) -> Result<std::result::Result<StopReason, String>> {
-        let (host, session) = (self.host, self.session);
-        let table = host.agent_table(self.name)?;
-        let servers = host.secrets(session).await?.mcp_servers.into_values();
-        self.redactor = Redactor::new(table, servers).await;
-        session.state.send_modify(|state| state.note = Some(format!("starting {}", self.name)));
+    async fn converse(&mut self) -> Result<AgentResult<StopReason>> {
+        let RunningTurn { services, session, cancel, .. } = self.turn;
+        let table = agent_table(&services.config, self.name)?;
+        let servers = services.sessions.storage.secrets(session.id()).await?.mcp_servers;
+        self.redactor = Redactor::new(table, servers.into_values()).await;
+        session.state.set_note(format!("starting {}", self.name));
         let (mut agent, terminal) = tokio::select! {
-            started = host.take_agent(session, table) => match started {
+            started = self.turn.take_agent(table) => match started {
                 Ok(started) => started,
                 Err(why) => return Ok(Err(why)),
             },
             stop_reason = self.stopped() => return Ok(Ok(stop_reason)),
         };
-        if !self.send_prompt(&mut agent).await? {
+        if !prompt::send(self.turn, &mut agent).await? {
             session.peers.keep_agent(agent, terminal);
             return Ok(Ok(StopReason::Cancelled));
         }
         let ended = self.listen(&mut agent).await?;
         let usage = ended.iter().flatten().map(|(_, usage)| *usage).next().unwrap_or_default();
-        self.questions.drain(..).for_each(|question| question.permission.answer(None));
-        self.finish_speech();
+        self.questions.drain(..).for_each(Question::dismiss);
+        self.flush_text();
         self.log_reply(None, usage).await?;
         Ok(match ended {
             None => Ok(self.stopped().await),
-            Some(Err(why)) if !self.cancel.is_cancelled() => {
-                Err(peers::explain(session, table, terminal, why).await)
-            }
-            Some(Err(_)) => Ok(StopReason::Cancelled),
+            Some(Err(_)) if cancel.is_cancelled() => Ok(StopReason::Cancelled),
+            Some(Err(why)) => Err(self.turn.with_last_output(table, terminal, why).await),
             Some(Ok((stop_reason, _))) => {
                 session.peers.keep_agent(agent, terminal);
-                Ok(if self.cancel.is_cancelled() { StopReason::Cancelled } else { stop_reason })
+                Ok(if cancel.is_cancelled() { StopReason::Cancelled } else { stop_reason })
             }
         })
     }
 
+    /// Completes when the turn is cancelled or the host stops.
     async fn stopped(&self) -> StopReason {
         tokio::select! {
             biased;
-            () = self.cancel.cancelled() => StopReason::Cancelled,
-            () = self.host.stopping.cancelled() => StopReason::Interrupted,
+            () = self.turn.cancel.cancelled() => StopReason::Cancelled,
+            () = self.turn.services.tasks.stopping() => StopReason::Interrupted,
         }
     }
 
-    /// Returns false, with nothing sent, if the turn was cancelled while the agent started.
-    async fn send_prompt(&self, agent: &mut OutsideAgent) -> Result<bool> {
-        if self.cancel.is_cancelled() {
-            return Ok(false);
-        }
-        let prompt = self.prompt(agent.is_new_session, agent.servers_left_out.join(", ")).await?;
-        let (id, agent_session) = (self.id, agent.session_id.clone());
-        let recorded = self.host.record_with(self.session, move |summary| {
-            summary.open_turn().filter(|turn| turn.state != TurnState::Cancelling)?;
-            Some(Draft::of_turn(id, Event::AgentPrompted { agent_session: agent_session.clone() }))
-        });
-        Ok(recorded.await?.inspect(|_| agent.prompt(&prompt)).is_some())
-    }
-
-    async fn prompt(&self, is_first: bool, servers_left_out: String) -> Result<String> {
-        let id = self.id;
-        let log_notice = |text: String| self.record(Event::Notice { text, through: 0 });
-        if is_first && self.session.summary().agent_session.is_some() {
-            log_notice(FORGOTTEN.into()).await?;
-        }
-        if is_first && !servers_left_out.is_empty() {
-            let why = "The agent cannot reach MCP servers by URL, so it was not given";
-            log_notice(format!("[{why}: {servers_left_out}.]")).await?;
-        }
-        let mut parts = Vec::from_iter(self.session.header.system.clone().filter(|_| is_first));
-        if !is_first && let Some(text) = unfinished::notice(self.session, id).await? {
-            log_notice(text.into()).await?;
-            parts.push(text.into());
-        }
-        if let Some(Event::Notice { text, through }) = briefing::notice(self.session).await? {
-            self.record(Event::Notice { text: text.clone(), through }).await?;
-            parts.push(text);
-        }
-        if let Some(Event::TurnStarted { text, .. }) =
-            self.session.read(move |log| log.entry(id.0)).await?.map(|it| it.event)
-        {
-            parts.push(text);
-        }
-        Ok(parts.join("\n\n"))
-    }
-
-    /// `None` if the agent was told to stop and did not, or the host is stopping.
+    /// Logs the agent's events until it ends its turn. `None` if the host is stopping, or the agent was
+    /// told to stop and did not.
     async fn listen(
         &mut self,
         agent: &mut OutsideAgent,
-    ) -> Result<Option<std::result::Result<(StopReason, Usage), String>>> {
-        let (mut deadline, mut state) = (None, self.session.state.subscribe());
+    ) -> Result<Option<AgentResult<(StopReason, Usage)>>> {
+        let RunningTurn { services, session, cancel, .. } = self.turn;
+        let mut deadline = None;
         loop {
-            self.put_questions().await?;
-            // The agent is heard while a question waits, since it may go on, give up or die.
-            let settled = async {
-                _ = state.wait_for(|state| state.summary.pending_approval().is_none()).await;
+            self.answer_questions().await?;
+            // Events are read while a question waits, because the agent may go on, give up or die.
+            let decided = session.state.wait_until(|it| it.summary.pending_approval().is_none());
+            let overdue = async {
+                tokio::time::sleep_until(deadline?).await;
+                Some(())
             };
-            let heard = tokio::select! {
-                heard = agent.next_event() => heard,
-                () = settled, if !self.questions.is_empty() => {
-                    self.pass_decision().await?;
+            let event = tokio::select! {
+                event = agent.next_event() => event,
+                () = decided, if !self.questions.is_empty() => {
+                    self.pass_on_decision().await?;
                     continue;
                 }
-                () = self.cancel.cancelled(), if deadline.is_none() => {
+                () = cancel.cancelled(), if deadline.is_none() => {
                     agent.cancel();
-                    deadline = Some(tokio::time::Instant::now() + CANCEL_TIME);
+                    deadline = Some(tokio::time::Instant::now() + CANCEL_TIMEOUT);
                     continue;
                 }
-                Some(()) = async { tokio::time::sleep_until(deadline?).await; Some(()) } => return Ok(None),
-                () = self.host.stopping.cancelled() => return Ok(None),
+                Some(()) = overdue => return Ok(None),
+                () = services.tasks.stopping() => return Ok(None),
             };
-            match heard {
+            match event {
                 AgentEvent::Text(text) => {
-                    self.session.say(&self.redactor.piece(&text));
-                    if self.session.state.borrow().speech.text.len() > LONGEST_SPEECH {
+                    session.state.extend_reply(&self.redactor.piece(&text));
+                    if session.state.now().partial_reply.text.len() > MAX_REPLY_BYTES {
                         self.log_reply(None, Usage::default()).await?;
                     }
                 }
-                AgentEvent::ToolCall(call) => self.note_call(call).await?,
-                AgentEvent::PermissionRequest(call, permission) => {
-                    self.note_question(call, *permission).await?
+                AgentEvent::ToolCall(update) => self.on_call_update(update).await?,
+                AgentEvent::PermissionRequest(update, request) => {
+                    self.on_question(update, *request).await?
                 }
                 AgentEvent::Ended(ended) => return Ok(Some(ended)),
             }
         }
     }
 
-    /// Agents announce a call before they know its arguments, so it is logged once it has begun.
-    async fn note_call(&mut self, news: ToolCallUpdate) -> Result<()> {
-        let (id, stage, budget) =
-            (news.id.clone(), news.status, self.host.config.limits.result_bytes);
-        let call = self.calls.update(news, &self.redactor, budget);
-        let begun =
-            stage.filter(|stage| *stage != CallStatus::Pending).and_then(|_| call.begin(&id));
-        let (tool, outcome) = (call.tool(), call.end(stage, budget));
+    /// Agents announce a call before they know its arguments, so it is logged only once it has begun.
+    async fn on_call_update(&mut self, update: ToolCallUpdate) -> Result<()> {
+        let (id, status) = (update.id.clone(), update.status);
+        let budget = self.turn.services.config.limits.result_bytes;
+        let call = self.calls.update(update, &self.redactor, budget);
+        let begun = status.filter(|it| *it != CallStatus::Pending).and_then(|_| call.begin(&id));
+        let (tool, outcome) = (call.tool(), call.end(status, budget));
         self.log_call(begun).await?;
         if let Some(outcome) = outcome {
-            self.record(Event::ToolFinished { tool, call_id: Some(id), started: None, outcome })
-                .await?;
+            let call_id = Some(id);
+            self.turn.record(Event::ToolFinished { tool, call_id, started: None, outcome }).await?;
         }
         Ok(())
     }
 
-    async fn note_question(
-        &mut self,
-        news: ToolCallUpdate,
-        permission: PermissionRequest,
-    ) -> Result<()> {
-        let (call_id, budget) = (news.id.clone(), self.host.config.limits.result_bytes);
-        // The text of a question is about the call, and is not its output.
-        let news = ToolCallUpdate { status: Some(CallStatus::Pending), output: None, ..news };
-        let call = self.calls.update(news, &self.redactor, budget);
-        let (begun, tool, arguments) = (call.begin(&call_id), call.tool(), call.arguments.clone());
-        self.log_call(begun).await?;
-        if self.questions.len() < MOST_QUESTIONS {
-            self.questions.push_back(Question {
-                call_id,
-                tool,
-                arguments,
-                permission,
-                asked: None,
-            });
-        } else {
-            permission.answer(None);
-        }
-        Ok(())
-    }
-
-    /// Answers the questions that need nobody, up to one that does, which becomes the approval.
-    async fn put_questions(&mut self) -> Result<()> {
-        while let Some(mut question) = self.questions.pop_front() {
-            let tool = &question.tool;
-            let allow = match self.host.approval_mode(self.session) {
-                _ if self.cancel.is_cancelled() => None,
-                _ if question.asked.is_some() => {
-                    self.questions.push_front(question);
-                    break;
-                }
-                ApprovalMode::ReadOnly => {
-                    Some(!matches!(&**tool, "edit" | "delete" | "move" | "other"))
-                }
-                ApprovalMode::Ask if !self.session.summary().allowed_tools.contains(tool) => {
-                    let asker = (self.id, question.call_id.clone());
-                    let arguments = std::mem::take(&mut question.arguments);
-                    let asked =
-                        self.host.record_question(self.session, asker, tool.clone(), arguments);
-                    question.asked = Some(asked.await?);
-                    self.questions.push_front(question);
-                    break;
-                }
-                ApprovalMode::Ask | ApprovalMode::Auto => Some(true),
-            };
-            question.permission.answer(allow);
-        }
-        Ok(())
-    }
-
-    /// Tells the agent what became of the approval that is no longer pending.
-    async fn pass_decision(&mut self) -> Result<()> {
-        let Some(Question { permission, asked: Some(asked), .. }) = self.questions.pop_front()
-        else {
-            return Ok(());
-        };
-        let decision = self.session.read(move |log| {
-            log.seek(asked)?;
-            Ok(log.entries().flatten().find_map(|entry| match entry.event {
-                Event::ApprovalDecided { allow, .. } => Some(allow),
-                _ => None,
-            }))
-        });
-        // A call that was allowed just before a cancel must not begin after it.
-        permission.answer(decision.await?.filter(|_| !self.cancel.is_cancelled()));
-        Ok(())
-    }
-
-    fn finish_speech(&mut self) {
-        self.session.say(&self.redactor.rest());
+    /// Shows the text that the redactor was holding back.
+    fn flush_text(&mut self) {
+        self.turn.session.state.extend_reply(&self.redactor.rest());
     }
 
     async fn log_call(&mut self, call: Option<ToolCall>) -> Result<()> {
         let Some(call) = call else { return Ok(()) };
-        let note = Some(call.name.clone());
-        self.finish_speech();
+        let tool = call.name.clone();
+        self.flush_text();
         self.log_reply(Some(call), Usage::default()).await?;
-        self.session.state.send_modify(|state| state.note = note);
+        self.turn.session.state.set_note(tool);
         Ok(())
     }
 
-    /// Logs what has been said since the last reply, and the call that follows it.
+    /// Logs the text that has streamed since the last reply, and the call that follows it.
     async fn log_reply(&mut self, call: Option<ToolCall>, usage: Usage) -> Result<()> {
-        let said = Some(self.session.state.borrow().speech.text.clone())
-            .filter(|it| !it.trim().is_empty());
-        self.final_text = said.clone().unwrap_or(std::mem::take(&mut self.final_text));
-        let parts: Vec<_> =
-            said.map(Part::text).into_iter().chain(call.map(Part::ToolCall)).collect();
+        let session = self.turn.session;
+        let text = session.state.now().partial_reply.text.clone();
+        let mut parts = Vec::new();
+        if !text.trim().is_empty() {
+            self.final_text.clone_from(&text);
+            parts.push(Part::text(text));
+        }
+        parts.extend(call.map(Part::ToolCall));
         if parts.is_empty() && usage == Usage::default() {
             return Ok(());
         }
-        let reply = Reply {
-            provider: "acp".into(),
-            model: self.name.into(),
-            parts,
-            usage,
-            ..Reply::default()
-        };
-        self.record(Event::Reply { saw: self.session.summary().last_seq, reply }).await
-    }
-
-    async fn record(&self, event: Event) -> Result<()> {
-        self.host.record(self.session, Draft::of_turn(self.id, event)).await.map(drop)
+        let (provider, model) = ("acp".into(), self.name.into());
+        let reply = Reply { provider, model, parts, usage, ..Reply::default() };
+        self.turn.record(Event::Reply { saw: session.summary().last_seq, reply }).await.map(drop)
     }
 }

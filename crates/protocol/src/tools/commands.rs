@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::ids::TerminalId;
-use crate::tool::{ToolOutput, with_notes};
+use crate::tool::{ToolOutput, Unfinished, with_notes};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct RunCommand {
@@ -47,6 +47,10 @@ pub struct Ran {
 }
 
 impl ToolOutput for Ran {
+    fn unfinished(&self) -> Option<Unfinished> {
+        self.running.then_some(Unfinished::Command)
+    }
+
     fn text(&self) -> Option<String> {
         let follow = self.terminal_id.map(|id| match self.running {
             true => format!(

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::ids::WorkspacePath;
 use crate::log::Image;
-use crate::tool::{ToolOutput, more, with_notes};
+use crate::tool::{ToolOutput, Unfinished, more, with_notes};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct ReadFile {
@@ -48,6 +48,10 @@ pub struct FileContent {
 }
 
 impl ToolOutput for FileContent {
+    fn unfinished(&self) -> Option<Unfinished> {
+        self.next_cursor.as_ref().map(|_| Unfinished::Pages)
+    }
+
     fn text(&self) -> Option<String> {
         with_notes(
             &self.content,

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Ending, standing};
 use crate::ids::TerminalId;
-use crate::tool::{ToolOutput, more, with_notes};
+use crate::tool::{ToolOutput, Unfinished, more, with_notes};
 
 /// A terminal's size. An omitted field keeps its current value, or gets the default.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -82,6 +82,10 @@ pub struct Shown {
 }
 
 impl ToolOutput for Shown {
+    fn unfinished(&self) -> Option<Unfinished> {
+        self.running.then_some(Unfinished::Terminal)
+    }
+
     fn text(&self) -> Option<String> {
         let matched = self
             .matched

@@ -80,7 +80,10 @@ impl Authenticator {
                 self.stored.find_cookie(cookie, key).await?.ok_or_else(signed_out)?
             }
         };
-        Ok(Identity { principal: self.host.principal(&credential)?, credential: credential.into() })
+        Ok(Identity {
+            principal: self.host.policy.principal(&credential)?,
+            credential: credential.into(),
+        })
     }
 
     /// Returns once the credential has expired or been revoked. A store outage does not count as either.

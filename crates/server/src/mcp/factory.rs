@@ -59,7 +59,7 @@ impl Handler<LocalBackend> {
     fn check(self) -> Result<(), String> {
         let host = &self.backend.host;
         host.table.check().map_err(|reason| format!("the tool table: {reason}"))?;
-        wharfd_host::check_roles(&host.config.roles, &host.table)?;
+        host.table.check_roles(&host.config.roles)?;
         check_required_tools(&host.table)
     }
 }

@@ -28,8 +28,12 @@ impl LocalBackend {
 
 impl Backend for LocalBackend {
     async fn tools(&self, principal: &Principal) -> Result<Vec<Tool>> {
-        let allowed =
-            self.host.table.tools().zip(&self.tools).filter(|(tool, _)| principal.may_call(tool));
+        let allowed = self
+            .host
+            .table
+            .tools()
+            .zip(&self.tools)
+            .filter(|(tool, _)| tool.is_allowed_for(principal));
         Ok(allowed.map(|(_, described)| described.clone()).collect())
     }
 
@@ -44,7 +48,7 @@ impl Backend for LocalBackend {
     }
 
     async fn transcript(&self, principal: &Principal, session: &str) -> Result<String> {
-        self.host.transcript(principal, session).await
+        self.host.transcripts.read(principal, session).await
     }
 
     async fn changes(
@@ -52,7 +56,7 @@ impl Backend for LocalBackend {
         principal: &Principal,
         session: &str,
     ) -> Result<BoxStream<'static, ()>> {
-        let changes = self.host.changes(principal, session).await?;
+        let changes = self.host.transcripts.watch(principal, session).await?;
         let later = stream::unfold(changes, |mut changes| async move {
             changes.next().await.then_some(((), changes))
         });

@@ -59,7 +59,7 @@ pub(super) async fn stream(
     // Read once before responding, so that an unknown session or a bad cursor gets its HTTP status.
     let first = reader.read(Some(0.0)).await?;
     let later = stream::unfold(Some(reader), |reader| async {
-        let mut reader = reader.filter(|reader| !reader.client.host.is_stopping())?;
+        let mut reader = reader.filter(|reader| !reader.client.host.health.is_stopping())?;
         Some(match reader.read(None).await {
             Ok(events) => (events, Some(reader)),
             Err(error) => (vec![failure_event(&error)], None),

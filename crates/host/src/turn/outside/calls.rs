@@ -1,31 +1,30 @@
-//! An outside agent's tool calls, put together from its news of them and made fit for the log.
+//! An outside agent's tool calls, assembled from its updates, then redacted and clipped for the log.
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 use wharfd_agent::{CallStatus, ToolCallUpdate};
-use wharfd_store::{ToolCall, ToolOutcome};
-use wharfd_workspace::clip;
+use wharfd_protocol::text::{clip, clip_strings};
+use wharfd_protocol::{Object, ToolCall, ToolOutcome};
 
 use super::redactor::Redactor;
-use crate::Object;
-use crate::output::clip_strings;
 
 /// Output that comes in pieces loses its middle when it grows beyond this.
-const LONGEST_STREAMED: usize = 1 << 20;
+const MAX_STREAMED_BYTES: usize = 1 << 20;
 
 #[derive(Default)]
-pub(super) struct Calls(HashMap<String, Known>);
+pub(super) struct Calls(HashMap<String, AgentCall>);
 
 #[derive(Default)]
-pub(super) struct Known {
+pub(super) struct AgentCall {
     kind: Option<String>,
     pub arguments: Object,
     output: Option<String>,
     /// The pieces of its output so far. They are redacted together, since a secret may span two.
     streamed: String,
-    /// How much of it the log has.
+    /// How much of the call is in the log.
     logged: Logged,
     /// A hash of the edits that the log has.
     logged_edits: Option<u64>,
@@ -42,41 +41,43 @@ enum Logged {
 }
 
 impl Calls {
-    /// The call that `news` is of, brought up to date. No string in it is longer than `budget`.
+    /// Applies an update, and returns the call. No string in the call is longer than `budget`.
     pub fn update(
         &mut self,
-        news: ToolCallUpdate,
+        update: ToolCallUpdate,
         redactor: &Redactor,
         budget: usize,
-    ) -> &mut Known {
-        let call = self.0.entry(news.id).or_default();
+    ) -> &mut AgentCall {
+        let call = self.0.entry(update.id).or_default();
         // An agent may use the id of a call that has ended for its next one.
-        if matches!((call.logged, news.status), (Logged::Outcome { .. }, Some(CallStatus::Pending)))
-        {
-            *call = Known::default();
+        if matches!(
+            (call.logged, update.status),
+            (Logged::Outcome { .. }, Some(CallStatus::Pending))
+        ) {
+            *call = AgentCall::default();
         }
-        call.kind = news.kind.or(call.kind.take());
-        for (name, mut value) in news.arguments {
-            // First, or a cut could leave half of a secret.
+        call.kind = update.kind.or(call.kind.take());
+        for (name, mut value) in update.arguments {
+            // Redact first, because clipping could leave half of a secret.
             redactor.value(&mut value);
             clip_strings(&mut value, budget);
             call.arguments.insert(name, value);
         }
-        call.streamed.extend(news.more_output);
-        if call.streamed.len() > LONGEST_STREAMED {
+        call.streamed.extend(update.more_output);
+        if call.streamed.len() > MAX_STREAMED_BYTES {
             let redacted = redactor.text(std::mem::take(&mut call.streamed));
-            call.streamed = clip(&redacted, LONGEST_STREAMED / 2).into_owned();
+            call.streamed = clip(&redacted, MAX_STREAMED_BYTES / 2).into_owned();
         }
-        let has_ended = matches!(news.status, Some(CallStatus::Ended { .. }));
+        let has_ended = matches!(update.status, Some(CallStatus::Ended { .. }));
         let streamed = has_ended.then(|| std::mem::take(&mut call.streamed));
-        if let Some(output) = streamed.filter(|it| !it.is_empty()).or(news.output) {
+        if let Some(output) = streamed.filter(|it| !it.is_empty()).or(update.output) {
             call.output = Some(clip(&redactor.text(output), budget).into_owned());
         }
         call
     }
 }
 
-impl Known {
+impl AgentCall {
     pub fn tool(&self) -> String {
         self.kind.clone().unwrap_or("other".into())
     }
@@ -92,8 +93,8 @@ impl Known {
     }
 
     /// Its outcome, if it has ended and the log lacks that, or lacks its edits.
-    pub fn end(&mut self, stage: Option<CallStatus>, budget: usize) -> Option<ToolOutcome> {
-        let (failed, is_repeat) = match (self.logged, stage) {
+    pub fn end(&mut self, status: Option<CallStatus>, budget: usize) -> Option<ToolOutcome> {
+        let (failed, is_repeat) = match (self.logged, status) {
             (Logged::Outcome { failed }, _) => (failed, true),
             (_, Some(CallStatus::Ended { failed })) => (failed, false),
             _ => return None,
@@ -122,8 +123,14 @@ impl Known {
 }
 
 fn diff(edit: &Value) -> String {
-    let [path, old, new] =
-        ["path", "old_text", "new_text"].map(|field| edit[field].as_str().unwrap_or_default());
+    #[derive(Default, Deserialize)]
+    struct Edit<'a> {
+        path: Option<&'a str>,
+        old_text: Option<&'a str>,
+        new_text: Option<&'a str>,
+    }
+    let Edit { path, old_text, new_text } = Edit::deserialize(edit).unwrap_or_default();
+    let [path, old, new] = [path, old_text, new_text].map(Option::unwrap_or_default);
     let diff = similar::TextDiff::from_lines(old, new);
     diff.unified_diff().missing_newline_hint(false).header(path, path).to_string()
 }

@@ -1,19 +1,17 @@
-//! Keeping the credentials that an outside agent was given out of all that it says and does.
+//! Removing the credentials that an outside agent was given from everything that it reports.
 
 use serde_json::Value;
-use wharfd_config::{SHORTEST_SECRET, redact};
-use wharfd_store::ServerAddress;
+use wharfd_config::{PeerTable, SHORTEST_SECRET, redact};
+use wharfd_protocol::tools::ServerAddress;
 
-use crate::config::PeerTable;
-
-/// A word in a file is taken for a key if it has this many letters and digits in a row.
+/// A word in a file counts as a key if it has this many letters and digits in a row.
 const KEY_RUN: usize = 16;
 
 #[derive(Default)]
 pub(super) struct Redactor {
-    /// The longest first, since one may hold another.
+    /// Sorted longest first, because one secret may contain another.
     secrets: Vec<String>,
-    /// The end of what has been said, while it may be the start of a secret.
+    /// The end of the streamed text, held back while it may be the start of a secret.
     held: String,
 }
 
@@ -58,15 +56,18 @@ impl Redactor {
         text
     }
 
-    /// What `piece` has kept back, now that the text is complete.
+    /// What `piece` has held back. Call this once the text is complete.
     pub fn rest(&mut self) -> String {
         std::mem::take(&mut self.held)
     }
 }
 
-/// An agent's files hold settings too, whose words must stay readable.
+/// The words in a file that look like keys. An agent's files also hold settings, which must stay readable.
 fn keys_in(file: &str) -> impl Iterator<Item = &str> {
     let is_random = |run: &str| run.len() >= KEY_RUN && run.contains(|c: char| c.is_ascii_digit());
     file.split(|c: char| !c.is_ascii_alphanumeric() && !"-_.+/".contains(c))
         .filter(move |word| word.split(|c: char| !c.is_ascii_alphanumeric()).any(is_random))
 }
+
+#[cfg(test)]
+mod tests;

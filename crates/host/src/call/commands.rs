@@ -1,0 +1,110 @@
+//! Starting a program for a call, and waiting for a command to end.
+//!
+//! A program's id is the number of its call's intent. That is how the next host finds a command that was
+//! running when this one stopped.
+
+use wharfd_protocol::tools::{Ending, LOST, Ran, exit_code};
+use wharfd_protocol::{Code, Error, Result, TerminalId, Unfinished};
+use wharfd_workspace::{End, Operation, Program, ReadTerminal, Start, TerminalState, Until, Wait};
+
+use super::{Call, Returned};
+use crate::session::Session;
+
+/// The request that starts `program` in the session's sandbox.
+pub(crate) async fn start_request(
+    call: &Call,
+    session: &Session,
+    program: Program,
+    wait: Wait,
+) -> Result<Start> {
+    let intent =
+        call.intent.ok_or_else(|| Error::bug("a tool that runs a program has no intent"))?;
+    // The sandbox needs the store. The intent is logged already, so a turn must wait for the store.
+    let sandbox = session.retry_if_turn(call.turn_id(), || session.sandbox());
+    let sandbox = call.unless_cancelled(sandbox).await?;
+    let turn = call.turn_id().map(|turn| turn.to_string());
+    Ok(Start { id: TerminalId(intent), turn, program, sandbox, wait })
+}
+
+/// Runs a command, and waits for up to `wait_seconds` for it to end.
+pub(crate) async fn run(
+    call: &Call,
+    session: &Session,
+    program: Program,
+    wait_seconds: Option<f64>,
+) -> Result<Ran> {
+    let wait = Wait { until: Until::Exit, seconds: call.wait_seconds(wait_seconds) };
+    let start = start_request(call, session, program, wait).await?;
+    await_command(call, session, start.id, start).await
+}
+
+/// Waits for the command whose intent an earlier host logged. `None` if the call started no command.
+pub(crate) async fn recover(
+    call: &Call,
+    session: &Session,
+    intent: u64,
+    wait_seconds: Option<f64>,
+) -> Result<Option<Returned>> {
+    let id = TerminalId(intent);
+    let read = |seconds| ReadTerminal::at(id, Wait { until: Until::Exit, seconds });
+    match call.operate(session, read(0.0)).await {
+        Ok(state) if !state.interactive => {}
+        Err(error) if error.code != Code::NotFound => return Err(error),
+        _ => return Ok(None),
+    }
+    let ran = await_command(call, session, id, read(call.wait_seconds(wait_seconds))).await?;
+    Ok(Some(Returned::of(Ok(ran))))
+}
+
+/// Whether a turn's wait for its command was cut short because the host is stopping. The outcome is then
+/// not logged, and the next host takes up the wait.
+pub(crate) fn is_handed_over(call: &Call, returned: &Returned) -> bool {
+    returned.unfinished == Some(Unfinished::Command)
+        && call.services.tasks.is_stopping()
+        && !call.cancel.is_cancelled()
+}
+
+/// The wait goes on if the client leaves, so that the log gets the outcome.
+async fn await_command(
+    call: &Call,
+    session: &Session,
+    id: TerminalId,
+    request: impl Operation<Output = TerminalState>,
+) -> Result<Ran> {
+    let detached = call.detached();
+    let mut state = detached.operate(session, request).await?;
+    if let Some(turn) = call.turn_id()
+        && state.ending.is_none()
+        && call.cancel.is_cancelled()
+    {
+        detached.operate(session, End::CommandsOf(turn.to_string())).await?;
+        state = detached.operate(session, ReadTerminal::at(id, Wait::default())).await?;
+    }
+    let TerminalState { ending, output, truncated, .. } = state;
+    // A command that succeeded may merely have printed such words, so only an error's form counts.
+    let is_denial = |line: &&str| {
+        line.ends_with(": Permission denied") || line.ends_with(": Operation not permitted")
+    };
+    let suspect = match exit_code(ending) {
+        Some(0) => output.lines().find(is_denial).unwrap_or_default(),
+        _ => &output,
+    };
+    Ok(Ran {
+        hint: hint(session, ending, suspect),
+        exit_code: exit_code(ending),
+        timed_out: ending == Some(Ending::TimedOut),
+        running: ending.is_none(),
+        terminal_id: (ending.is_none() || truncated).then_some(id),
+        output,
+        truncated,
+        ending,
+    })
+}
+
+/// Says why a program may not have done what was expected of it.
+pub(crate) fn hint(session: &Session, ending: Option<Ending>, output: &str) -> Option<String> {
+    match ending {
+        Some(Ending::Lost) => Some(LOST.into()),
+        _ => session.location.denial_hint(output, session.is_read_only()),
+    }
+}

@@ -1,0 +1,143 @@
+//! When a workspace is checkpointed, and whose each change is.
+//!
+//! A session's checkpoints form one chain. A checkpoint is taken before and after each call that has an
+//! effect (`window`). What changed in between is the session's own, and every other change is someone
+//! else's. The workspace crate does the scanning and storing.
+
+mod failures;
+mod folder_queue;
+mod history;
+mod lock;
+mod restore;
+mod shared_folders;
+mod warnings;
+mod window;
+
+use std::sync::Arc;
+
+use tokio::sync::Mutex;
+use tokio_util::sync::CancellationToken;
+use wharfd_protocol::{Result, TurnId};
+use wharfd_store::Summary;
+use wharfd_workspace::{Checkpoint, ObjectName};
+
+use self::failures::{Backlog, Taken};
+pub(crate) use self::history::OwnChanges;
+pub(crate) use self::shared_folders::FolderLock;
+pub(super) use self::shared_folders::SharedFolders;
+pub(crate) use self::window::Window;
+use super::Session;
+
+/// Takes, logs and reads back the checkpoints of one session.
+#[derive(Clone, Copy)]
+pub(crate) struct Checkpointer<'a> {
+    session: &'a Arc<Session>,
+    state: &'a CheckpointState,
+}
+
+#[derive(Default)]
+pub(super) struct CheckpointState {
+    chain: Arc<Mutex<Chain>>,
+    backlog: parking_lot::Mutex<Backlog>,
+    /// Cloned by each call that is running a program or is about to. It is read without the lock.
+    announced_programs: Arc<()>,
+}
+
+/// The state behind the lock that is held while a checkpoint is taken, a file tool runs or files are
+/// restored. A function that takes `&Chain` requires that lock.
+#[derive(Default)]
+pub(crate) struct Chain {
+    /// Cloned by each call that is running a program.
+    running_programs: Arc<()>,
+    /// A turn during which files may change at any moment, as when it has left a program running.
+    turn_with_program: Option<TurnId>,
+    /// The last turn that had a checkpoint of the whole workspace before an effect.
+    scanned_turn: Option<TurnId>,
+}
+
+impl<'a> Checkpointer<'a> {
+    pub(super) fn of(session: &'a Arc<Session>) -> Self {
+        Self { session, state: &session.checkpoints }
+    }
+
+    pub fn latest(self) -> Option<ObjectName> {
+        self.latest_in(&self.session.summary())
+    }
+
+    /// A clone's latest checkpoint is its base until it takes one of its own.
+    fn latest_in(self, summary: &Summary) -> Option<ObjectName> {
+        summary.tree.clone().or_else(|| self.session.header.workspace.base().map(str::to_owned))
+    }
+
+    /// Counts every change from now until the end of the turn as the session's own.
+    pub async fn attribute_changes_to(self, turn: TurnId) {
+        self.state.chain.lock().await.turn_with_program = Some(turn);
+    }
+
+    /// Whether whatever changes in the workspace at this moment counts as the session's own.
+    fn is_changing_files(self, chain: &Chain) -> bool {
+        let turn = self.session.summary().open_turn().map(|turn| turn.id);
+        Arc::strong_count(&chain.running_programs) > 1
+            || (turn.is_some() && chain.turn_with_program == turn)
+    }
+
+    /// Takes a checkpoint of the whole workspace, outside any call's window.
+    pub async fn take_whole(self, chain: &Chain) -> Result<ObjectName> {
+        self.take(chain, Checkpoint::Whole, false).await
+    }
+
+    /// Like `take_whole`, for a turn. A failure does not stop the turn, so it is only logged.
+    pub async fn take_between_calls(self) {
+        let cancel = self.session.turn_slot.current().map(|turn| turn.cancel).unwrap_or_default();
+        let taken = self.session.retry_during_outage(|| async {
+            self.take_whole(&*self.lock_until(&cancel).await?).await
+        });
+        self.warn_if_failed(taken.await);
+    }
+
+    /// Takes a checkpoint, and logs it if anything has changed. The changes are the session's own if
+    /// `own` is set or one of its programs is running.
+    async fn take(self, chain: &Chain, scope: Checkpoint, own: bool) -> Result<ObjectName> {
+        // The futures here are boxed, because a turn's nested futures overflow a debug build's stack.
+        Box::pin(self.take_as(chain, scope, own || self.is_changing_files(chain))).await
+    }
+
+    /// Like `take`, but `own` alone decides whose the changes are.
+    async fn take_as(self, chain: &Chain, scope: Checkpoint, own: bool) -> Result<ObjectName> {
+        if self.session.state.now().deleted {
+            return Err(wharfd_store::Error::Gone.into());
+        }
+        let taken = match Box::pin(self.catch_up(chain)).await {
+            Ok(()) => self.scan_and_log(scope.clone(), own).await,
+            Err(error) => Err(error),
+        };
+        match &taken {
+            Ok(_) => self.note_success(),
+            Err(error) => Box::pin(self.note_failure(chain, error, own.then_some(scope))).await,
+        }
+        taken
+    }
+
+    async fn scan_and_log(self, scope: Checkpoint, own: bool) -> Result<ObjectName> {
+        let (logged_before, from) = (self.session.summary().tree.clone(), self.latest());
+        let follows_effect = own || matches!(scope, Checkpoint::OfNeighbour { .. });
+        let tree = self.session.workspace.call(scope, &CancellationToken::new()).await?;
+        if from.as_ref() != Some(&tree) {
+            let (tree, disputed) = (tree.clone(), Vec::new());
+            let logged = self.log(Taken { logged_before, from, tree, own, due: None, disputed });
+            logged.await.inspect_err(|error| {
+                // No call runs while the store is down, so the next checkpoint can replace this one.
+                if !follows_effect && error.is_store_outage {
+                    self.forget_unlogged();
+                }
+            })?;
+        }
+        Ok(tree)
+    }
+
+    fn warn_if_failed<T>(self, result: Result<T>) {
+        if let Err(error) = result {
+            tracing::warn!(session_id = %self.session.id(), %error, "a checkpoint failed");
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! Recovering from checkpoints that fail, as on a full disk.
+//!
+//! The log records which paths the session had changed, and by when. The next checkpoint first catches
+//! up: it records those paths as the session's own. A path that has changed again since is skipped and
+//! reported, because it may hold someone else's work.
+
+use std::path::Path;
+use std::time::{Duration, UNIX_EPOCH};
+
+use tokio_util::sync::CancellationToken;
+use wharfd_protocol::{Code, Draft, Error, Event, Missed, Result, WorkspacePath};
+use wharfd_workspace::{CatchUp, CaughtUp, Checkpoint, ListUnrecorded, ObjectName};
+
+use super::{Chain, Checkpointer, warnings};
+use crate::session::STORAGE_RETRY;
+
+/// File times come from a clock that lags by up to this much.
+const FILE_CLOCK_TICK: Duration = Duration::from_millis(10);
+
+/// The entries that could not be appended yet, in the order in which they must be.
+#[derive(Default)]
+pub(super) struct Backlog {
+    taken: Option<Taken>,
+    missed: Option<Missed>,
+    /// Why the latest checkpoint failed.
+    error: Option<String>,
+    /// Whether a task is retrying the appends.
+    is_retrying: bool,
+}
+
+impl Backlog {
+    fn is_empty(&self) -> bool {
+        self.taken.is_none() && self.missed.is_none()
+    }
+}
+
+/// A checkpoint whose tree is stored. `Event::Checkpoint` documents the other fields.
+#[derive(Clone)]
+pub(super) struct Taken {
+    /// The latest checkpoint in the log when this one began.
+    pub logged_before: Option<ObjectName>,
+    pub from: Option<ObjectName>,
+    pub tree: ObjectName,
+    pub own: bool,
+    pub due: Option<u64>,
+    pub disputed: Vec<String>,
+}
+
+impl Checkpointer<'_> {
+    /// Why the checkpoints are behind the workspace, if they are.
+    pub fn error(self) -> Option<String> {
+        let in_memory = self.state.backlog.lock().error.clone();
+        let logged = || Some(self.session.summary().missed.as_ref()?.error.clone());
+        in_memory.or_else(logged).map(|error| warnings::behind(&error))
+    }
+
+    /// Logs a checkpoint. If that fails, the checkpoint goes into the backlog.
+    pub(super) async fn log(self, taken: Taken) -> Result<()> {
+        let Taken { logged_before, from, tree, own, due, disputed } = taken.clone();
+        let logged = self.session.change(move |mut log| {
+            // If this replica's lease has expired, another may have logged a newer checkpoint.
+            if log.summary().tree == logged_before {
+                // This is asked only now, because another replica's call may have begun during the scan.
+                let own = from.is_some() && (own || log.is_busy_elsewhere()?);
+                let event = Event::Checkpoint { own, from, tree, due, disputed, missed: None };
+                log.append(Draft::of_host(event))?;
+            }
+            Ok(())
+        });
+        let logged = logged.await;
+        let due = due.or(Some(self.next_seq()));
+        self.state.backlog.lock().taken = logged.is_err().then_some(Taken { due, ..taken });
+        logged
+    }
+
+    /// Records what failed checkpoints did not. No other checkpoint may be taken until this succeeds.
+    pub(super) async fn catch_up(self, chain: &Chain) -> Result<()> {
+        self.log_backlog(chain).await?;
+        let Some(Missed { due, changed, .. }) = self.session.summary().missed.clone() else {
+            return Ok(());
+        };
+        let literal = |path: &str| match path {
+            Missed::EVERYTHING => WorkspacePath(path.into()),
+            _ => WorkspacePath(Path::new(".").join(path).display().to_string()),
+        };
+        let cutoffs = changed.iter().map(|(path, at)| {
+            (literal(path), UNIX_EPOCH + Duration::from_micros(at.as_microsecond().unsigned_abs()))
+        });
+        let request = CatchUp(cutoffs.collect());
+        let (logged_before, from) = (self.session.summary().tree.clone(), self.latest());
+        let caught_up = self.session.workspace.call(request, &CancellationToken::new()).await?;
+        // If the workspace cannot tell which changes are newer, none of them counts as the session's.
+        let unchanged =
+            || Some(CaughtUp { tree: from.clone()?, disputed: changed.into_keys().collect() });
+        let Some(CaughtUp { tree, disputed }) = caught_up.or_else(unchanged) else { return Ok(()) };
+        self.log(Taken { logged_before, from, tree, own: true, due: Some(due), disputed }).await
+    }
+
+    pub(super) fn forget_unlogged(self) {
+        self.state.backlog.lock().taken = None;
+    }
+
+    pub(super) fn note_success(self) {
+        self.state.backlog.lock().error = None;
+    }
+
+    /// `own` is the scope of the failed checkpoint, if its changes were the session's own.
+    pub(super) async fn note_failure(self, chain: &Chain, error: &Error, own: Option<Checkpoint>) {
+        let paths = match own {
+            None => Some(Vec::new()),
+            Some(Checkpoint::Paths(paths)) => Some(paths.into_iter().map(|path| path.0).collect()),
+            Some(_) => self.list_unrecorded(error).await,
+        };
+        self.note_missed(error, paths, false);
+        // Wait, so that an edit made right after the call returns has a later time than the failure.
+        tokio::time::sleep(FILE_CLOCK_TICK).await;
+        let _ = self.log_backlog(chain).await;
+    }
+
+    /// The paths that have changed since the latest stored checkpoint, if that can be found out.
+    pub(super) async fn list_unrecorded(self, failure: &Error) -> Option<Vec<String>> {
+        // Any other failure means that the workspace is unreachable, so asking would only waste time.
+        if failure.code != Code::StorageFailed && !failure.is_store_outage {
+            return None;
+        }
+        self.session.workspace.call(ListUnrecorded, &CancellationToken::new()).await.ok()?
+    }
+
+    /// The paths that are known to hold the session's own changes and are not yet in a checkpoint.
+    pub(super) fn missed_paths(self) -> Vec<String> {
+        let in_memory = self.state.backlog.lock().missed.clone();
+        let both = in_memory.into_iter().chain(self.session.summary().missed.clone());
+        both.flat_map(|missed| missed.changed.into_keys()).collect()
+    }
+
+    /// Adds a failure to the backlog, and makes sure that a task keeps trying to log it. `paths` is
+    /// `None` if any path may have changed. `incomplete` means that the list may lack some.
+    pub(super) fn note_missed(self, error: &Error, paths: Option<Vec<String>>, incomplete: bool) {
+        let (due, error) = (self.next_seq(), error.message.clone());
+        let mut backlog = self.state.backlog.lock();
+        backlog.error = Some(error.clone());
+        let paths = paths.unwrap_or_else(|| vec![Missed::EVERYTHING.into()]);
+        if incomplete || !paths.is_empty() {
+            let now = wharfd_store::now();
+            let changed = paths.into_iter().map(|path| (path, now)).collect();
+            let missed = Missed { due, error, changed, incomplete };
+            backlog.missed = Some(missed.after(backlog.missed.take()));
+        }
+        if !backlog.is_empty() && !std::mem::replace(&mut backlog.is_retrying, true) {
+            let session = self.session.clone();
+            let retry = async move { session.checkpoints().retry_backlog().await };
+            self.session.tasks.spawn_background(retry);
+        }
+    }
+
+    async fn retry_backlog(self) {
+        loop {
+            tokio::time::sleep(STORAGE_RETRY).await;
+            let logged = async { self.log_backlog(&*self.lock().await?).await }.await;
+            let mut backlog = self.state.backlog.lock();
+            if backlog.is_empty() || logged.is_err_and(|error| !error.is_temporary()) {
+                backlog.is_retrying = false;
+                return;
+            }
+        }
+    }
+
+    async fn log_backlog(self, _locked: &Chain) -> Result<()> {
+        let taken = self.state.backlog.lock().taken.clone();
+        if let Some(taken) = taken {
+            self.log(taken).await?;
+            self.note_success();
+        }
+        let Some(missed) = self.state.backlog.lock().missed.clone() else { return Ok(()) };
+        let (session, entry) = (self.session.clone(), missed.clone());
+        let logged = self.session.change(move |log| {
+            // If there is no checkpoint at all, a later one has nothing to be compared with.
+            if let Some(tree) = session.checkpoints().latest_in(log.summary()) {
+                log.append(Draft::of_host(Event::Checkpoint {
+                    from: Some(tree.clone()),
+                    tree,
+                    own: false,
+                    due: None,
+                    disputed: Vec::new(),
+                    missed: Some(entry),
+                }))?;
+            }
+            Ok(())
+        });
+        logged.await?;
+        self.state.backlog.lock().missed.take_if(|kept| *kept == missed);
+        Ok(())
+    }
+
+    fn next_seq(self) -> u64 {
+        self.session.summary().last_seq + 1
+    }
+}

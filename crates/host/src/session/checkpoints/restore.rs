@@ -1,0 +1,60 @@
+//! Carrying out a rewind or an apply whose plan is in the log. Because the plan is logged first, the
+//! next host can finish a restore that a crash has interrupted.
+
+use tokio_util::sync::CancellationToken;
+use wharfd_protocol::{Draft, Error, Event, Purpose, Restoring, Result};
+use wharfd_store::{Claim, Place};
+use wharfd_workspace::{Checkpoint, Restore};
+
+use super::{Chain, Checkpointer};
+use crate::session::Work;
+
+impl Checkpointer<'_> {
+    /// Carries out the restore that the log has begun, if there is one, and logs how it went.
+    pub async fn finish_restore(self, chain: &Chain) -> Result<()> {
+        let session = self.session;
+        let Some(Restoring { plan, purpose }) = session.summary().restoring.clone() else {
+            return Ok(());
+        };
+        let folder = match (&purpose, &session.header.workspace) {
+            (Purpose::Apply { .. }, Place::Clone { source, .. }) => Some(source.clone()),
+            _ => None,
+        };
+        let changes_workspace = folder.is_none();
+        let restore = Restore { plan: plan.clone(), folder };
+        let restored =
+            session.workspace.call(restore, &CancellationToken::new()).await.map_err(Error::from);
+        // After a failure, whatever still differs at the plan's paths is someone else's change.
+        if changes_workspace && restored.is_ok() {
+            self.warn_if_failed(self.take(chain, Checkpoint::Plan(plan), true).await);
+        }
+        let error = restored.as_ref().err().map(|error| error.message.clone());
+        session.record(Draft::of_host(Event::RestoreFinished { error })).await?;
+        restored
+    }
+
+    /// Starts a task that finishes an interrupted restore, unless a host is already running it. The lock
+    /// is taken before this returns, so that the restore comes before any other change to the files.
+    pub(in crate::session) fn resume_restore(self) {
+        if self.session.summary().restoring.is_some()
+            && self.session.location.require_reachable().is_ok()
+            && let Ok(chain) = self.state.chain.clone().try_lock_owned()
+        {
+            let session = self.session.clone();
+            self.session.tasks.spawn(async move {
+                if session.claim(Work::Restore).await? == Claim::NotOurs {
+                    return Ok(());
+                }
+                let checkpoints = session.checkpoints();
+                checkpoints.finish_restore(&*checkpoints.lock_for_restore(chain).await?).await
+            });
+        }
+    }
+
+    /// Waits for the restore that this host is running, if there is one.
+    pub(in crate::session) async fn await_restore(self) {
+        if self.session.summary().restoring.is_some() {
+            drop(self.state.chain.lock().await);
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! The step of a turn that asks the model for its next reply. The agent crate retries a request that
+//! fails. If the model still fails, this moves on to the next fallback model, and after the last one ends
+//! the turn.
+
+use std::sync::Arc;
+
+use wharfd_agent::{ModelError, ModelProgress, ReplyEntries, ReplyRequest, RequestPrefix};
+use wharfd_config::Model;
+use wharfd_protocol::{Event, Finish, Part, PromptContext, Reply, Result, StopReason};
+
+use super::BuiltinTurn;
+use crate::turn::{RunningTurn, context};
+
+impl BuiltinTurn<'_> {
+    pub(super) async fn ask_model(&mut self) -> Result<()> {
+        let RunningTurn { services, session, cancel, .. } = self.turn;
+        if let Some((text, through)) = context::direct_calls_notice(session).await? {
+            self.record(Event::Notice { text, through }).await?;
+            self.catch_up().await?;
+        }
+        let models = services.config.models.get(session.header.model.as_deref())?;
+        // A turn that has fallen back stays with that model, also after a restart.
+        let logged = self.turn.state().and_then(|turn| turn.fallback);
+        let is_logged = |model: &Arc<Model>| Some(&*model.name) == logged.as_deref();
+        self.model = self.model.max(models.iter().position(is_logged).unwrap_or(0));
+        let model = &models[self.model];
+        let context = match self.context.take() {
+            Some(context) => context,
+            None => context::read(session, &models[0], self.conversation.prompt_context()).await,
+        };
+
+        let saw = self.conversation.last_seq();
+        let answer = tokio::select! {
+            answer = self.request_reply(model, &context) => Some(answer),
+            () = cancel.cancelled() => None,
+            // Nothing of the request is logged, so the next host sends it again.
+            () = services.tasks.stopping() => return Ok(()),
+        };
+        match answer {
+            Some(Ok(entries)) => self.log_reply(model, saw, entries).await?,
+            Some(Err(error)) => {
+                tracing::warn!(model = model.id, %error, "a model has failed");
+                self.failures.push(format!("{}: {error}", model.id));
+                if self.model + 1 < models.len() {
+                    self.model += 1;
+                } else {
+                    self.log_unfinished_reply(model, saw, &context).await?;
+                    self.end(StopReason::Error, Some(self.failures.join("; then "))).await?;
+                }
+            }
+            None => self.log_unfinished_reply(model, saw, &context).await?,
+        }
+        self.context = Some(context);
+        Ok(())
+    }
+
+    async fn request_reply(
+        &self,
+        model: &Model,
+        context: &PromptContext,
+    ) -> std::result::Result<ReplyEntries, ModelError> {
+        let RunningTurn { services, session, id, .. } = self.turn;
+        let on_progress = |progress| match progress {
+            ModelProgress::AttemptStarted => session.state.restart_reply(),
+            ModelProgress::Text(text) => session.state.extend_reply(&text),
+            ModelProgress::Waiting(doing) => self.note(1, &doing),
+        };
+        let of_servers = self.server_tools().map(|(_, tool)| &tool.spec);
+        let tools: Vec<_> = services.table.for_model().iter().chain(of_servers).cloned().collect();
+        let instructions = session.header.system.as_deref();
+        let request = ReplyRequest {
+            client: self.client,
+            model,
+            conversation: &self.conversation,
+            turn: id,
+            prefix: RequestPrefix { context, instructions, tools: &tools },
+            on_progress: &on_progress,
+        };
+        request.run().await
+    }
+
+    /// `saw` is the number of the last entry that the request included.
+    async fn log_reply(&mut self, model: &Model, saw: u64, entries: ReplyEntries) -> Result<()> {
+        let is_compacted = entries.compacted.is_some();
+        if let Some(compacted) = entries.compacted {
+            self.record(compacted).await?;
+        }
+        let Some(mut reply) = entries.reply else { return Ok(()) };
+        if !self.failures.is_empty() {
+            reply.fell_back = Some(std::mem::take(&mut self.failures).join("; then "));
+            reply.fallback = Some(model.name.as_str().into());
+        }
+        // Every loss of content gets its warning. Any other, such as that the server truncates prompts,
+        // is given once in a turn.
+        if reply.gave_up.is_none() && !is_compacted {
+            let given = self.turn.state().map(|turn| turn.warnings).unwrap_or_default();
+            reply.warnings.retain(|warning| !given.contains(warning));
+        }
+        self.record(Event::Reply { saw, reply }).await
+    }
+
+    /// Logs the text that had streamed when the request ended early. A reply with no text is logged only
+    /// if the next request would otherwise not have this one as its prefix.
+    async fn log_unfinished_reply(
+        &mut self,
+        model: &Model,
+        saw: u64,
+        context: &PromptContext,
+    ) -> Result<()> {
+        let text = self.turn.session.state.now().partial_reply.text.clone();
+        let parts = Vec::from_iter((!text.trim().is_empty()).then(|| Part::text(text)));
+        let was_steered = self.turn.state().is_some_and(|turn| turn.last_steer > saw);
+        // After an error the new context is not kept, because it may be what the provider refused.
+        let has_new_context = self.turn.cancel.is_cancelled()
+            && self.conversation.prompt_context().is_some_and(|earlier| earlier != context);
+        if parts.is_empty() && !was_steered && !has_new_context {
+            return Ok(());
+        }
+        let reply = Reply {
+            provider: model.provider.name().into(),
+            model: model.id.clone(),
+            parts,
+            finish: Finish::Stopped,
+            briefing: self.conversation.context_if_changed(context),
+            ..Reply::default()
+        };
+        self.record(Event::Reply { saw, reply }).await?;
+        self.catch_up().await
+    }
+}

@@ -1,0 +1,27 @@
+use super::*;
+
+const SECRET: &str = "sk-0123456789abcdef";
+
+#[test]
+fn no_split_of_a_text_shows_a_secret_or_loses_other_text() {
+    let text = format!("é {SECRET}, sk-01 and {SECRET}{SECRET} sk-");
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..200 {
+        let mut redactor = Redactor { secrets: vec![SECRET.into()], held: String::new() };
+        let (mut rest, mut shown) = (text.as_str(), String::new());
+        while !rest.is_empty() {
+            let (piece, later) = rest.split_at(rest.floor_char_boundary(random.usize(1..12)));
+            shown += &redactor.piece(piece);
+            rest = later;
+        }
+        shown += &redactor.rest();
+        assert!(!shown.contains(SECRET), "{shown}");
+        assert_eq!(shown, redactor.text(text.clone()));
+    }
+}
+
+#[test]
+fn only_a_random_looking_word_in_a_file_counts_as_a_key() {
+    let file = format!(r#"{{"key": "{SECRET}", "mode": "internationalization", "id": "gpt-5.1"}}"#);
+    assert_eq!(Vec::from_iter(keys_in(&file)), [SECRET]);
+}
