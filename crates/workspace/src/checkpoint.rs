@@ -1,32 +1,46 @@
-//! Checkpoints of a workspace, and what is made of them: diffs, restores, merges and clones.
+//! Checkpoints of a workspace, and the operations that use them: diff, restore and clone.
 //!
-//! A checkpoint is a git tree in a bare repository of the session's own. The files are read through
-//! the jail and git never looks at the workspace, so no hook, filter or attribute has a say.
+//! A checkpoint is a git tree in a bare repository that belongs to the session. Wharf reads the
+//! files itself, through the jail, and never runs git on the workspace to take one. So the
+//! workspace's hooks, filters and attributes have no effect.
+//!
+//! Each module imports only from those after it:
+//!
+//! - `clone` copies a work tree into a new workspace.
+//! - `restore` plans a rewind or an apply, and writes its files.
+//! - `diff` compares checkpoints, and formats the changes as a patch.
+//! - `scan` walks the workspace to take a checkpoint.
+//! - `disk` reads, hashes and syncs the files that are in a folder now.
+//! - `storage` is the repository: objects, trees and plans.
+//!
+//! A checkpoint *includes* a path if it stores the path's content. Any other path is *left out*,
+//! either because git ignores it or because the scan *skipped* it as unreadable or beyond a limit.
+//! The tree has a *placeholder* for such a path, which changes when the path's metadata does.
 
-mod budget;
-mod cache;
 mod clone;
-mod compare;
-mod cutoffs;
-mod durable;
-mod fingerprint;
-mod left_behind;
-mod merge;
-mod objects;
-mod pack;
-mod patch;
-mod plan;
+mod diff;
+mod disk;
 mod restore;
-mod revealed;
 mod scan;
-mod scope;
-mod stamp;
-mod tree;
-mod unheld;
+mod storage;
+#[cfg(test)]
+mod testing;
 
 pub(crate) use self::clone::{clone, share_checkpoints};
-pub(crate) use self::durable::sync_tree;
-pub(crate) use self::patch::diff;
-pub(crate) use self::plan::plan;
-pub(crate) use self::restore::restore;
+pub(crate) use self::disk::fsync::sync_tree;
+pub(crate) use self::restore::{plan, restore};
 pub(crate) use self::scan::{catch_up, checkpoint, forget_ignored};
+use crate::api::{Diff, DiffPage};
+use crate::error::Result;
+use crate::fs::jail::Jail;
+
+/// How many paths a result or an error lists by name.
+const MAX_NAMED: usize = 200;
+
+/// Serves a `Diff`, and also `ListUnrecorded`, which is sent as one.
+pub(crate) fn diff(jail: &Jail, request: Diff) -> Result<DiffPage> {
+    if request.unrecorded {
+        return Ok(DiffPage { unrecorded: scan::unrecorded(jail)?, ..DiffPage::default() });
+    }
+    diff::page(jail, &request)
+}

@@ -2,3 +2,5 @@
 
 pub(crate) mod config;
 pub(crate) mod index;
+#[cfg(test)]
+pub(crate) mod testing;

@@ -1,7 +1,7 @@
 //! Reading git's configuration files, chiefly for `core.excludesFile`.
 //!
-//! Git is not asked, because every listing and checkpoint needs the answer, and because a
-//! repository's configuration could make git wait for ever by including a FIFO.
+//! Wharf does not run git for this, because every listing and checkpoint needs the answer, and
+//! because a repository's configuration could make git wait for ever by including a FIFO.
 
 use std::fs::File;
 use std::io::Read;
@@ -13,14 +13,14 @@ use rustix::fs::OFlags;
 use crate::os::linux::open_without_links;
 
 /// Bounds the work that includes can cause, also when they form a loop.
-const MOST_FILES: usize = 64;
-const LARGEST_FILE: u64 = 1 << 20;
+const MAX_FILES: usize = 64;
+const MAX_FILE_BYTES: u64 = 1 << 20;
 
-/// A repository's own folders.
+/// The folders in which git keeps a repository.
 pub(crate) struct GitFolders {
-    /// Belongs to one work tree, and holds its `HEAD`.
+    /// The folder of this one work tree, which contains its `HEAD` and its index.
     pub own: PathBuf,
-    /// Shared by all work trees of the repository.
+    /// The folder that all work trees of the repository share.
     pub common: PathBuf,
 }
 
@@ -37,7 +37,8 @@ impl GitFolders {
         own.join("HEAD").exists().then_some(Self { own, common })
     }
 
-    /// Whether the repository names its objects by SHA-256. Git follows no includes for this setting.
+    /// Whether the repository names its objects by SHA-256. Git follows no includes for this
+    /// setting.
     pub fn uses_sha256(&self) -> bool {
         settings(&self.common.join("config")).iter().any(|it| {
             it.section == "extensions" && it.key == "objectformat" && it.value == "sha256"
@@ -47,9 +48,9 @@ impl GitFolders {
 
 /// The value of `core.excludesFile`, or its default. A relative path starts at the work tree's top.
 pub(crate) struct ExcludesFile {
-    /// According to the system's and the user's configuration alone.
+    /// The value in the system's and the user's configuration.
     pub of_user: Option<PathBuf>,
-    /// With the repository's configuration too, which has the last word.
+    /// The value after the repository's configuration, which overrides those.
     pub effective: Option<PathBuf>,
 }
 
@@ -84,14 +85,14 @@ struct Search<'a> {
 impl Search<'_> {
     fn read(&mut self, file: &Path) {
         self.files_read += 1;
-        if self.files_read > MOST_FILES {
+        if self.files_read > MAX_FILES {
             return;
         }
         for Setting { section, subsection, key, value } in settings(file) {
             match (section.as_str(), key.as_str()) {
                 ("core", "excludesfile") => self.found = Some(expand_home(&value)),
                 ("include", "path") => self.read(&file.with_file_name(expand_home(&value))),
-                ("includeif", "path") if self.holds(&subsection, file) => {
+                ("includeif", "path") if self.condition_is_true(&subsection, file) => {
                     self.read(&file.with_file_name(expand_home(&value)));
                 }
                 _ => {}
@@ -100,7 +101,7 @@ impl Search<'_> {
     }
 
     /// Evaluates the condition of an `includeIf` section in `file`.
-    fn holds(&self, condition: &str, file: &Path) -> bool {
+    fn condition_is_true(&self, condition: &str, file: &Path) -> bool {
         let Some((kind, pattern)) = condition.split_once(':') else { return false };
         let pattern = format!("{pattern}{}", if pattern.ends_with('/') { "**" } else { "" });
         match kind {
@@ -177,7 +178,8 @@ pub(crate) fn settings(file: &Path) -> Vec<Setting> {
     settings
 }
 
-/// A value without its quotes, escapes and comment. A backslash at the end continues it.
+/// Parses a value: removes its quotes and comment, and decodes its escapes. A backslash at the end
+/// of a line continues the value on the next one.
 fn value<'a>(start: &'a str, lines: &mut impl Iterator<Item = &'a str>) -> String {
     let (mut value, mut is_quoted) = (String::new(), false);
     let mut characters = start.chars();
@@ -202,7 +204,7 @@ fn read_text(path: &Path) -> Option<String> {
     read_unlinked(&path.is_file().then(|| path.canonicalize().ok())??)
 }
 
-/// The text of a regular file with no link in its path. It never waits on a FIFO.
+/// The text of a regular file with no link in its path. It never blocks on a FIFO.
 pub(crate) fn read_unlinked(path: &Path) -> Option<String> {
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY;
     let file = File::from(open_without_links(path, flags).ok()?);
@@ -211,6 +213,9 @@ pub(crate) fn read_unlinked(path: &Path) -> Option<String> {
 
 pub(crate) fn text_of(file: File) -> Option<String> {
     let mut bytes = Vec::new();
-    file.take(LARGEST_FILE).read_to_end(&mut bytes).ok()?;
+    file.take(MAX_FILE_BYTES).read_to_end(&mut bytes).ok()?;
     Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
+
+#[cfg(test)]
+mod tests;

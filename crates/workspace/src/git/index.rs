@@ -1,6 +1,7 @@
 //! The paths that git tracks, read from its index files (`gitformat-index`, versions 2 to 4).
 //!
-//! Git is not asked, because it would run the programs that a workspace's configuration names.
+//! Wharf does not run git for this, because git would run the programs that a workspace's
+//! configuration names.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
@@ -13,10 +14,10 @@ use super::config::GitFolders;
 use crate::os::linux::open_without_links;
 
 /// These bound the time and memory that a damaged index can take.
-const LARGEST_FILE: u64 = 512 << 20;
-const MOST_PATHS: usize = 2 << 20;
-const MOST_PATH_BYTES: usize = 96 << 20;
-const LONGEST_PATH: u64 = 1 << 16;
+const MAX_FILE_BYTES: u64 = 512 << 20;
+const MAX_PATHS: usize = 2 << 20;
+const MAX_PATH_BYTES: usize = 96 << 20;
+const MAX_PATH_LEN: u64 = 1 << 16;
 /// An entry begins with ten numbers from `stat`.
 const STAT_BYTES: usize = 40;
 /// Set in an entry's flags if two more bytes of flags follow.
@@ -25,7 +26,7 @@ const EXTENDED: u16 = 0x4000;
 #[derive(Default)]
 pub(crate) struct Index {
     bytes: Vec<u8>,
-    /// Where each path is in `bytes`, in the order of the paths.
+    /// The range of each path in `bytes`, sorted by path.
     paths: Vec<Range<usize>>,
 }
 
@@ -33,7 +34,7 @@ impl Index {
     pub fn read(git: &GitFolders) -> Self {
         let id_bytes = if git.uses_sha256() { 32 } else { 20 };
         let mut index = Self::default();
-        // A missing or damaged file leaves the paths that were read by then.
+        // If a file is missing or damaged, keep the paths that were read before the error.
         if let Ok(Some(shared)) = index.add_file(&git.own.join("index"), id_bytes) {
             let _ = index.add_file(&git.own.join(format!("sharedindex.{shared}")), id_bytes);
         }
@@ -46,6 +47,7 @@ impl Index {
         self.paths.len()
     }
 
+    /// Whether the index has this path, or any path below it.
     pub fn has(&self, path: &[u8]) -> bool {
         let first_from = |start: &[u8]| {
             let at = self.paths.partition_point(|path| &self.bytes[path.clone()] < start);
@@ -56,6 +58,7 @@ impl Index {
             || first_from(&folder).is_some_and(|found| found.starts_with(&folder))
     }
 
+    /// The names in `folder` at or below which the index has a path. A name may appear twice.
     pub fn names_in(&self, folder: &[u8]) -> Vec<Vec<u8>> {
         let start = if folder.is_empty() { Vec::new() } else { [folder, b"/"].concat() };
         let first = self.paths.partition_point(|path| self.bytes[path.clone()] < *start);
@@ -71,7 +74,7 @@ impl Index {
     fn add_file(&mut self, path: &Path, id_bytes: usize) -> io::Result<Option<String>> {
         let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY;
         let file = File::from(open_without_links(path, flags)?);
-        let len = file.metadata()?.len().min(LARGEST_FILE);
+        let len = file.metadata()?.len().min(MAX_FILE_BYTES);
         let mut file = BufReader::with_capacity(1 << 16, file.take(len));
         let (signature, version) = (array(&mut file)?, u32::from_be_bytes(array(&mut file)?));
         if &signature != b"DIRC" || !(2..=4).contains(&version) {
@@ -80,13 +83,14 @@ impl Index {
         let mut path = Vec::new();
         for _ in 0..u32::from_be_bytes(array(&mut file)?) {
             read_entry(&mut file, version, id_bytes, &mut path)?;
-            if self.paths.len() >= MOST_PATHS || self.bytes.len() >= MOST_PATH_BYTES {
+            if self.paths.len() >= MAX_PATHS || self.bytes.len() >= MAX_PATH_BYTES {
                 return Err(io::ErrorKind::FileTooLarge.into());
             }
             self.paths.push(self.bytes.len()..self.bytes.len() + path.len());
             self.bytes.extend(&path);
         }
-        // Extensions follow, and then a checksum, in which this loop meets the end of the file.
+        // Extensions follow, and then a checksum. The loop reads the checksum as if it were an
+        // extension, and so stops at the end of the file.
         while let (Ok(name), Ok(size)) = (array(&mut file), array(&mut file)) {
             if &name == b"link" {
                 let mut id = vec![0; id_bytes];
@@ -98,7 +102,7 @@ impl Index {
     }
 }
 
-/// Replaces `path`, which is that of the entry before, with the next entry's.
+/// Reads one entry. `path` has the previous entry's path, and is replaced with this one's.
 fn read_entry(
     file: &mut impl BufRead,
     version: u32,
@@ -109,10 +113,10 @@ fn read_entry(
     file.read_exact(&mut unused[..STAT_BYTES + id_bytes])?;
     let more_flags = if u16::from_be_bytes(array(file)?) & EXTENDED == 0 { 0 } else { 2 };
     file.read_exact(&mut unused[..more_flags])?;
-    // Version 4 gives only what differs from the end of the path before.
+    // Version 4 stores how many bytes to drop from the previous path, and then a new suffix.
     let dropped = if version == 4 { varint(file)? } else { path.len() };
     path.truncate(path.len().saturating_sub(dropped));
-    file.by_ref().take(LONGEST_PATH).read_until(0, path)?;
+    file.by_ref().take(MAX_PATH_LEN).read_until(0, path)?;
     if path.pop() != Some(0) {
         return Err(io::ErrorKind::InvalidData.into());
     }
@@ -137,3 +141,6 @@ fn array<const BYTES: usize>(file: &mut impl Read) -> io::Result<[u8; BYTES]> {
     let mut bytes = [0; BYTES];
     file.read_exact(&mut bytes).map(|()| bytes)
 }
+
+#[cfg(test)]
+mod tests;

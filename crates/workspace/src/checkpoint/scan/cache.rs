@@ -1,4 +1,5 @@
-//! The latest checkpoint with each file's stamp, which spares the next scan reading unchanged files.
+//! The latest checkpoint with each file's stat hash, so that the next scan need not read unchanged
+//! files.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -9,34 +10,37 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::budget::Spent;
-use super::objects::Objects;
-use super::tree::Entry;
+use super::budget::BytesUsed;
+use crate::checkpoint::storage::objects::Objects;
+use crate::checkpoint::storage::tree::Entry;
 
-/// Named for its layout: the root, the total of bytes spent, and optionally the bytes by file.
+/// The number is the version of the layout: the root node, the total of bytes used, and optionally
+/// the bytes by file.
 const NAME: &str = "cache-1";
 
+/// One path of a checkpoint. It is stored by position, so the order of the fields must not change.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Node {
     pub name: Vec<u8>,
     pub entry: Entry,
-    /// Stands for its size and times when it was read, or is 0 if those cannot be trusted.
-    pub stamp: u64,
-    /// Whether an ignore rule covers it. Unless `entry` says so too, it is held all the same.
+    /// The file's stat hash when it was read, or 0 if the next scan must read it again.
+    pub stat_hash: u64,
+    /// Whether an ignore rule covers the path. It is still included, unless `entry` is a
+    /// placeholder.
     pub is_ignored: bool,
-    /// By name.
+    /// Sorted by name.
     pub children: Vec<Node>,
 }
 
 impl Node {
-    /// How many files, links and folders below it are held.
-    pub fn count_held(&self) -> usize {
-        let held = self.children.iter().filter(|child| !child.entry.is_placeholder());
-        held.map(|child| 1 + child.count_held()).sum()
+    /// How many files, links and folders below this node are included.
+    pub fn count_included(&self) -> usize {
+        let included = self.children.iter().filter(|child| !child.entry.is_placeholder());
+        included.map(|child| 1 + child.count_included()).sum()
     }
 
-    /// Adds the paths at which two versions of a folder differ. A folder that is new or gone stands
-    /// for all that is in it.
+    /// Adds the paths at which two versions of a folder differ. A new or deleted folder is listed
+    /// without its contents.
     pub fn differences(&self, newer: &Self, folder: &Path, found: &mut Vec<PathBuf>) {
         let mut names = BTreeMap::<_, [Option<&Self>; 2]>::new();
         for (side, node) in [self, newer].into_iter().enumerate() {
@@ -53,7 +57,8 @@ impl Node {
                 {
                     old.differences(new, &path(), found);
                 }
-                // A checkpoint that named it would start to hold it.
+                // An ignored path is not listed, because a catch-up that named it would start to
+                // include it.
                 [_, Some(new)] if new.entry.is_ignored() => {}
                 _ => found.push(path()),
             }
@@ -73,21 +78,23 @@ impl Cache {
     }
 
     /// A missing or damaged cache has no root.
-    pub fn read(&self, objects: &Objects) -> (Option<Node>, Spent) {
+    pub fn read(&self, objects: &Objects) -> (Option<Node>, BytesUsed) {
         let Ok(((root, total), rest)) = postcard::take_from_bytes(&self.stored) else {
-            return (None, Spent::default());
+            return (None, BytesUsed::default());
         };
-        let spent = match postcard::from_bytes(rest) {
-            Ok(by_file) => Spent { total, by_file },
-            // Wharf 0.1 wrote no more, and its total counts bytes before compression.
-            Err(_) => Spent { total: objects.size_on_disk().min(total), ..Spent::default() },
+        let used = match postcard::from_bytes(rest) {
+            Ok(by_file) => BytesUsed { total, by_file },
+            // Wharf 0.1 wrote no sizes by file, and its total counts bytes before compression.
+            Err(_) => {
+                BytesUsed { total: objects.size_on_disk().min(total), ..BytesUsed::default() }
+            }
         };
-        (Some(root), spent)
+        (Some(root), used)
     }
 
-    pub fn write(self, root: &Node, spent: &Spent) -> io::Result<()> {
+    pub fn write(self, root: &Node, used: &BytesUsed) -> io::Result<()> {
         let buffer = Vec::with_capacity(self.stored.len() + 256);
-        let bytes = postcard::to_extend(&(root, spent.total, &spent.by_file), buffer)
+        let bytes = postcard::to_extend(&(root, used.total, &used.by_file), buffer)
             .map_err(io::Error::other)?;
         if bytes != self.stored {
             let folder = self.path.with_file_name("");

@@ -1,4 +1,4 @@
-//! Telling whether a file or folder has changed, without reading any content.
+//! Detecting that a file or folder has changed, without reading any content.
 
 use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -8,32 +8,32 @@ use rustix::fs::{AtFlags, FileType, Stat};
 
 use crate::fs::jail::Jail;
 
-/// Stands for a file's size and times. It is never 0.
-pub(super) fn stamp(stat: &Stat) -> u64 {
+/// A hash of a file's inode number, mode, size and times. It is never 0.
+pub(crate) fn stat_hash(stat: &Stat) -> u64 {
     let mut hasher = DefaultHasher::new();
     (stat.st_ino, stat.st_mode, stat.st_size).hash(&mut hasher);
     (stat.st_mtime, stat.st_mtime_nsec, stat.st_ctime, stat.st_ctime_nsec).hash(&mut hasher);
     hasher.finish() | 1
 }
 
-/// The stamp of a path together with those of everything below it.
-pub(super) struct DeepStamp {
+/// The sum of the stat hashes of a path and of everything below it.
+pub(crate) struct RecursiveStatHash {
     pub value: u64,
-    /// False if there was more below it than could be looked at.
+    /// False if the walk stopped before it had seen everything.
     pub is_complete: bool,
 }
 
-/// Looks at the entries nearest the top first, and takes each one off `entries_left`. It passes
-/// over the names in `except`, which are in order, at the top.
-pub(super) fn deep_stamp(
+/// Walks breadth first, and subtracts one from `entries_left` for each entry. In the top folder it
+/// skips the names in `except`, which must be sorted.
+pub(crate) fn recursive_stat_hash(
     jail: &Jail,
     path: &Path,
     stat: &Stat,
     except: &[Vec<u8>],
     entries_left: &mut usize,
-) -> DeepStamp {
+) -> RecursiveStatHash {
     let is_folder = |stat: &Stat| FileType::from_raw_mode(stat.st_mode).is_dir();
-    let mut value = stamp(stat);
+    let mut value = stat_hash(stat);
     let mut folders = VecDeque::from_iter(is_folder(stat).then(|| path.to_owned()));
     let mut except = Some(except);
     while let Some(path) = folders.pop_front() {
@@ -45,15 +45,15 @@ pub(super) fn deep_stamp(
                 continue;
             }
             if *entries_left == 0 || jail.abandoned.is_cancelled() {
-                return DeepStamp { value, is_complete: false };
+                return RecursiveStatHash { value, is_complete: false };
             }
             *entries_left -= 1;
             let found = rustix::fs::statat(&folder, &name, AtFlags::SYMLINK_NOFOLLOW);
             if let Some(stat) = found.ok().filter(|_| name != ".git") {
-                value = value.wrapping_add(stamp(&stat));
+                value = value.wrapping_add(stat_hash(&stat));
                 folders.extend(is_folder(&stat).then(|| path.join(name)));
             }
         }
     }
-    DeepStamp { value, is_complete: true }
+    RecursiveStatHash { value, is_complete: true }
 }

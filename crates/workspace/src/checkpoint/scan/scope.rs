@@ -1,32 +1,31 @@
-//! Which paths a checkpoint looks at, and which it holds although they are ignored.
+//! Which paths a checkpoint looks at, and which ignored paths it includes.
 
 use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
-use super::compare::leaf;
-use super::cutoffs::Cutoffs;
-use super::objects::Objects;
-use super::plan::{Step, steps};
-use super::tree::Entry;
+use super::failure_times::FailureTimes;
 use crate::api::{CatchUp, Checkpoint};
+use crate::checkpoint::storage::objects::Objects;
+use crate::checkpoint::storage::plan::{Step, read_plan};
+use crate::checkpoint::storage::tree::{Entry, non_folder};
 use crate::fs::jail::Jail;
 
 #[derive(Default)]
 pub(super) struct Scope {
-    /// The paths to look at, or `None` for all. The rest is taken to be as it was.
+    /// The paths to look at, or `None` for all. Other paths are assumed to be unchanged.
     pub only: Option<Vec<PathBuf>>,
-    pub holds_ignored: bool,
+    pub includes_ignored: bool,
     /// The paths that Wharf itself writes.
     written: BTreeSet<PathBuf>,
-    /// Paths that are not held merely because the last checkpoint held them.
-    pub released: BTreeSet<PathBuf>,
-    /// What a plan has left at its files' paths. It is recorded in place of what is there, because
+    /// Ignored paths that are left out again, although the last checkpoint included them.
+    pub forgotten: BTreeSet<PathBuf>,
+    /// What a plan wrote at each file's path. This is recorded instead of what is on disk, because
     /// any difference is someone else's change.
     pub outcomes: HashMap<PathBuf, Option<Entry>>,
-    /// Set for a checkpoint that makes up for failed ones.
-    pub cutoffs: Option<Cutoffs>,
+    /// Set for a checkpoint that catches up on failed ones.
+    pub failure_times: Option<FailureTimes>,
 }
 
 impl Scope {
@@ -38,14 +37,14 @@ impl Scope {
         };
         Ok(match request {
             Checkpoint::Whole => Self::default(),
-            Checkpoint::Everything => Self { holds_ignored: true, ..Self::default() },
+            Checkpoint::Everything => Self { includes_ignored: true, ..Self::default() },
             Checkpoint::Paths(paths) => {
                 let both = paths.iter().flat_map(|it| [jail.resolve(it), jail.resolve_entry(it)]);
                 writing(both.flatten().filter(|path| path.file_name().is_some()).collect())
             }
             Checkpoint::Plan(name) => {
-                let steps = steps(&Objects::open(checkpoints)?, name)?;
-                let files = steps.iter().filter(|step| leaf(step.to.or(step.from)).is_some());
+                let steps = read_plan(&Objects::open(checkpoints)?, name)?;
+                let files = steps.iter().filter(|step| non_folder(step.to.or(step.from)).is_some());
                 Self {
                     outcomes: files.map(|step| (step.path().into(), step.to)).collect(),
                     ..writing(steps.iter().map(path_of).collect())
@@ -62,27 +61,28 @@ impl Scope {
         })
     }
 
-    pub fn making_up(jail: &Jail, CatchUp(paths): CatchUp) -> Self {
-        let (mut cutoffs, mut written, mut is_whole) = (Cutoffs::default(), BTreeSet::new(), false);
+    pub fn catching_up(jail: &Jail, CatchUp(paths): CatchUp) -> Self {
+        let (mut failure_times, mut written, mut is_whole) =
+            (FailureTimes::default(), BTreeSet::new(), false);
         for (path, time) in paths {
             if path.0 == "." {
                 is_whole = true;
-                cutoffs.add(PathBuf::new(), time);
+                failure_times.add(PathBuf::new(), time);
                 continue;
             }
             let both = [jail.resolve(&path), jail.resolve_entry(&path)];
             for path in both.into_iter().flatten().filter(|path| path.file_name().is_some()) {
-                cutoffs.add(path.clone(), time);
+                failure_times.add(path.clone(), time);
                 written.insert(path);
             }
         }
         let only = (!is_whole).then(|| written.iter().cloned().collect());
-        Self { only, written, cutoffs: Some(cutoffs), ..Self::default() }
+        Self { only, written, failure_times: Some(failure_times), ..Self::default() }
     }
 
-    /// Lets go of these paths, and looks at no others.
-    pub fn releasing(only: Vec<PathBuf>, released: BTreeSet<PathBuf>) -> Self {
-        Self { only: Some(only), released, ..Self::default() }
+    /// Looks at the paths in `only`, and stops including the ignored ones in `forgotten`.
+    pub fn forgetting(only: Vec<PathBuf>, forgotten: BTreeSet<PathBuf>) -> Self {
+        Self { only: Some(only), forgotten, ..Self::default() }
     }
 
     /// The names in a folder at or below which Wharf writes.
@@ -92,8 +92,8 @@ impl Scope {
         below.map(|name| name.as_encoded_bytes().into())
     }
 
-    /// Whether Wharf writes this file, or a file in this folder. A folder that is moved or deleted as
-    /// a whole does not count, since it may be `node_modules`.
+    /// Whether Wharf writes this file, or a file in this folder. A folder that is moved or deleted
+    /// as a whole does not count, since it may be `node_modules`.
     pub fn writes(&self, path: &Path, is_folder: bool) -> bool {
         let start = if is_folder { Bound::Excluded(path) } else { Bound::Included(path) };
         let mut from_here = self.written.range::<Path, _>((start, Bound::Unbounded));
@@ -101,8 +101,8 @@ impl Scope {
     }
 }
 
-/// A folder may hold what others have changed. No name has a NUL, so a path that ends in one makes
-/// the scan visit the folder and nothing in it.
+/// The path to scan for a step. A folder may contain other people's changes, so the scan must visit
+/// the folder but nothing in it. A child named NUL does that, because no real name contains one.
 fn path_of(step: &Step) -> PathBuf {
     let is_folder = [step.from, step.to].into_iter().flatten().any(Entry::is_folder);
     if is_folder { step.path().join("\0") } else { step.path().into() }

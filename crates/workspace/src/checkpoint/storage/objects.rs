@@ -1,4 +1,4 @@
-//! A session's repository of git objects. A few new objects are written loose, and many as a pack.
+//! Reading and writing git objects. A few new objects are written loose, and many as one pack.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -8,64 +8,29 @@ use std::path::{Path, PathBuf};
 use flate2::Compression;
 use flate2::read::ZlibDecoder;
 use flate2::write::ZlibEncoder;
-use serde::{Deserialize, Serialize};
-use sha1::{Digest, Sha1};
 
+use super::durable::{sync_folder, write_durably};
+use super::id::{Id, Kind};
 use super::pack::{Pack, PackWriter};
 
-/// Each loose object costs a sync, and each pack a look-up for ever after.
-const MOST_LOOSE: usize = 32;
-const MOST_BYTES_HELD: usize = 32 << 20;
+/// More new objects or bytes than this are written as a pack. Each loose object costs one sync, but
+/// each pack slows down every later look-up.
+const MAX_LOOSE: usize = 32;
+const MAX_PENDING_BYTES: usize = 32 << 20;
 
-#[derive(
-    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
-)]
-pub(super) struct Id(pub [u8; 20]);
-
-/// Numbered as in a pack.
-#[derive(Clone, Copy)]
-pub(super) enum Kind {
-    Tree = 2,
-    Blob = 3,
-}
-
-impl Kind {
-    pub fn header(self, len: usize) -> String {
-        format!("{} {len}\0", if let Self::Tree = self { "tree" } else { "blob" })
-    }
-}
-
-impl Id {
-    pub fn of(kind: Kind, bytes: &[u8]) -> Self {
-        Self(
-            Sha1::new()
-                .chain_update(kind.header(bytes.len()))
-                .chain_update(bytes)
-                .finalize()
-                .into(),
-        )
-    }
-
-    pub fn parse(name: &str) -> io::Result<Self> {
-        hex::FromHex::from_hex(name).map(Self).map_err(io::Error::other)
-    }
-
-    pub fn name(self) -> String {
-        hex::encode(self.0)
-    }
-}
-
-pub(super) struct Objects {
+pub(crate) struct Objects {
     pub folder: PathBuf,
     packs: Vec<Pack>,
-    /// The size of each new object: on disk once it is written, and until then before compression.
+    /// The size of each new object: its size on disk once it is written, and its uncompressed size
+    /// until then.
     new: HashMap<Id, u64>,
-    held: Vec<(Id, Kind, Vec<u8>)>,
+    /// New objects that are still only in memory.
+    pending: Vec<(Id, Kind, Vec<u8>)>,
     pack: Option<PackWriter>,
-    /// The sum of `new` for blobs.
+    /// The sum of the sizes in `new`, for blobs only.
     added_content: u64,
-    /// Set if new objects are only given their ids.
-    discards: bool,
+    /// True if `put` only computes ids, and stores nothing.
+    is_dry_run: bool,
 }
 
 impl Objects {
@@ -82,23 +47,23 @@ impl Objects {
             folder: folder.into(),
             packs,
             new: HashMap::new(),
-            held: Vec::new(),
+            pending: Vec::new(),
             pack: None,
             added_content: 0,
-            discards: false,
+            is_dry_run: false,
         })
     }
 
-    pub fn discarding(self) -> Self {
-        Self { discards: true, ..self }
+    pub fn dry_run(self) -> Self {
+        Self { is_dry_run: true, ..self }
     }
 
-    /// The size of the file contents that have been added since it was opened.
+    /// The size of the file contents that have been added since `open`.
     pub fn added_content(&self) -> u64 {
         self.added_content
     }
 
-    /// 0 for an object that was there already.
+    /// The size of a new object, or 0 if the object was already stored.
     pub fn added_size(&self, id: Id) -> u64 {
         self.new.get(&id).copied().unwrap_or_default()
     }
@@ -129,22 +94,25 @@ impl Objects {
         self.folder.join(format!("objects/{}/{}", &name[..2], &name[2..]))
     }
 
-    /// It is stored, and can be read, only after `sync`.
+    /// Adds an object. It is durable, and `get` can read it, only after `sync`.
     pub fn put(&mut self, kind: Kind, bytes: Vec<u8>) -> io::Result<Id> {
         let id = Id::of(kind, &bytes);
-        // Once a pack is begun, a second copy is cheaper than a look at the disk.
+        // Once a pack has been started, storing a duplicate is cheaper than checking for a loose
+        // copy.
         let is_stored = self.is_packed(id) || (self.pack.is_none() && self.loose(id).exists());
-        if is_stored || self.discards || self.new.contains_key(&id) {
+        if is_stored || self.is_dry_run || self.new.contains_key(&id) {
             return Ok(id);
         }
         self.set_size(id, kind, bytes.len());
-        self.held.push((id, kind, bytes));
-        let held_bytes = || self.held.iter().map(|(.., bytes)| bytes.len()).sum::<usize>();
-        if self.pack.is_none() && (self.held.len() > MOST_LOOSE || held_bytes() > MOST_BYTES_HELD) {
+        self.pending.push((id, kind, bytes));
+        let pending_bytes = || self.pending.iter().map(|(.., bytes)| bytes.len()).sum::<usize>();
+        if self.pack.is_none()
+            && (self.pending.len() > MAX_LOOSE || pending_bytes() > MAX_PENDING_BYTES)
+        {
             self.pack = Some(PackWriter::new(&self.folder.join("objects/pack"))?);
         }
         while let Some(pack) = &mut self.pack
-            && let Some((id, kind, bytes)) = self.held.pop()
+            && let Some((id, kind, bytes)) = self.pending.pop()
         {
             let size = pack.add(id, kind, &bytes)?;
             self.set_size(id, kind, size);
@@ -155,7 +123,7 @@ impl Objects {
     /// Makes the new objects durable.
     pub fn sync(&mut self) -> io::Result<()> {
         self.packs.extend(self.pack.take().map(PackWriter::finish).transpose()?);
-        for (id, kind, bytes) in std::mem::take(&mut self.held) {
+        for (id, kind, bytes) in std::mem::take(&mut self.pending) {
             let path = self.loose(id);
             if fs::create_dir(path.with_file_name("")).is_ok() {
                 sync_folder(&self.folder.join("objects"))?;
@@ -172,11 +140,13 @@ impl Objects {
 
     pub fn get(&self, id: Id) -> io::Result<Vec<u8>> {
         if let Some(pack) = self.packs.iter().find(|pack| pack.has(id)) {
-            // The stream has a checksum, but a damaged index may point to another object's.
+            // The zlib stream has a checksum, but a damaged index may point to another object's
+            // stream.
             let bytes = pack.get(id)?;
-            let is_it = [Kind::Blob, Kind::Tree].into_iter().any(|kind| Id::of(kind, &bytes) == id);
+            let is_intact =
+                [Kind::Blob, Kind::Tree].into_iter().any(|kind| Id::of(kind, &bytes) == id);
             let damaged = || io::Error::other(format!("object {} is damaged", id.name()));
-            return is_it.then_some(bytes).ok_or_else(damaged);
+            return is_intact.then_some(bytes).ok_or_else(damaged);
         }
         let missing =
             |error| io::Error::other(format!("object {} cannot be read: {error}", id.name()));
@@ -184,17 +154,4 @@ impl Objects {
         ZlibDecoder::new(File::open(self.loose(id)).map_err(missing)?).read_to_end(&mut bytes)?;
         Ok(bytes.split_off(memchr::memchr(0, &bytes).map_or(0, |end| end + 1)))
     }
-}
-
-pub(super) fn write_durably(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let folder = path.with_file_name("");
-    let mut file = tempfile::NamedTempFile::with_prefix_in("tmp_", &folder)?;
-    file.write_all(bytes)?;
-    file.as_file().sync_data()?;
-    file.persist(path)?;
-    sync_folder(&folder)
-}
-
-pub(super) fn sync_folder(folder: &Path) -> io::Result<()> {
-    File::open(folder)?.sync_all()
 }

@@ -1,18 +1,16 @@
-//! Keeping a clone's ignored files out of its source, though its checkpoints hold them.
+//! Keeping a clone's ignored files out of its source, even when its checkpoints include them.
 
-use std::io;
 use std::path::{Path, PathBuf};
 
-use super::compare::{Change, Changes, leaf};
-use super::objects::{Id, Kind, Objects};
-use super::tree::{self, Entry};
+use crate::checkpoint::diff::compare::{Change, Changes};
+use crate::checkpoint::storage::tree::{Entry, non_folder};
 use crate::fs::ignores::Ignores;
 use crate::fs::jail::Jail;
 use crate::fs::tracked::Tracked;
 
-/// Moves the changes to ignored paths that git does not track to `changes.ignored`. Returns those
-/// that are new in the clone.
-pub(super) fn set_aside(clone: &Jail, source: &Jail, changes: &mut Changes) -> Vec<PathBuf> {
+/// Moves the changes to ignored paths that git does not track to `changes.ignored`. Returns the
+/// sorted paths among them that are new in the clone.
+pub(super) fn exclude(clone: &Jail, source: &Jail, changes: &mut Changes) -> Vec<PathBuf> {
     let (mut ours, mut theirs, mut new) = (Rules::new(clone), Rules::new(source), Vec::new());
     let mut is_applied = |path: &PathBuf, change: &Change| {
         let is_folder = change.after.or(change.before).is_some_and(Entry::is_folder);
@@ -22,38 +20,20 @@ pub(super) fn set_aside(clone: &Jail, source: &Jail, changes: &mut Changes) -> V
         {
             return true;
         }
-        if leaf(change.before).or(leaf(change.after)).is_some() {
+        if non_folder(change.before).or(non_folder(change.after)).is_some() {
             changes.ignored.push(path.clone());
         }
         new.extend(change.before.is_none().then(|| path.clone()));
         false
     };
     changes.paths.retain(|path, change| is_applied(path, change));
-    changes.unheld.retain(|(path, change)| is_applied(path, change));
+    changes.skipped.retain(|(path, change)| is_applied(path, change));
     changes.ignored.sort();
     new.sort();
     new
 }
 
-/// A tree without these paths, which are in order.
-pub(super) fn without(objects: &mut Objects, id: Id, paths: &[&Path]) -> io::Result<Id> {
-    let mut entries = tree::read(objects, id)?;
-    for group in paths.chunk_by(|a, b| a.iter().next() == b.iter().next()) {
-        let name = group[0].iter().next().unwrap_or_default();
-        let Some(at) = entries.iter().position(|it| it.0 == name.as_encoded_bytes()) else {
-            continue;
-        };
-        if group[0] == name {
-            entries.swap_remove(at);
-        } else if entries[at].1.is_folder() {
-            let below = Vec::from_iter(group.iter().filter_map(|it| it.strip_prefix(name).ok()));
-            entries[at].1.id = without(objects, entries[at].1.id, &below)?;
-        }
-    }
-    objects.put(Kind::Tree, tree::encode(entries.iter().map(|(name, entry)| (&**name, *entry))))
-}
-
-/// Git's view of single paths. It is quickest if they come in order.
+/// Answers whether git ignores a path. It is fastest if the paths are asked for in sorted order.
 struct Rules<'a> {
     ignores: Ignores<'a>,
     tracked: Tracked<'a>,

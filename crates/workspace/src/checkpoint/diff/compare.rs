@@ -1,7 +1,7 @@
-//! What changed between checkpoints, path by path.
+//! Finding the paths that changed between checkpoints.
 
 use std::cell::OnceCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsStr;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -9,75 +9,71 @@ use std::path::{Path, PathBuf};
 
 use wharfd_protocol::tools::{ChangedFile, FileStatus};
 
-use super::objects::{Id, Objects};
-use super::plan::{Found, find};
-use super::revealed::{self, Revealed};
-use super::tree::{self, Entry, OTHERS};
 use crate::api::Span;
+use crate::checkpoint::MAX_NAMED;
+use crate::checkpoint::disk::read::{OnDisk, read_entry};
+use crate::checkpoint::storage::Id;
+use crate::checkpoint::storage::objects::Objects;
+use crate::checkpoint::storage::placeholders::BACKFILLS;
+use crate::checkpoint::storage::tree::{self, Entry, UNLISTED, non_folder};
 use crate::fs::jail::Jail;
 use crate::fs::mirror;
 
-/// How many paths a result names.
-pub(super) const MOST_NAMED: usize = 200;
-
-pub(super) fn count_paths(count: usize) -> String {
-    format!("{count} path{}", if count == 1 { "" } else { "s" })
-}
-
-/// A folder's own change is only its coming, going or mode.
+/// The net change at one path. A folder changes only if it is created, deleted or given a new mode.
 #[derive(Clone, Copy)]
-pub(super) struct Change {
+pub(crate) struct Change {
     pub before: Option<Entry>,
     pub after: Option<Entry>,
-    /// If it also changed between the spans, what it was just before it first did.
+    /// Set if the path also changed in a gap between two spans: its entry just before the first
+    /// such gap.
     pub interleaved: Option<Option<Entry>>,
 }
 
-pub(super) struct Changes {
-    /// A folder comes before what is in it.
+pub(crate) struct Changes {
+    /// The changes to included paths. A folder sorts before its contents.
     pub paths: BTreeMap<PathBuf, Change>,
-    /// Changes to what is unreadable or beyond a limit, on either side.
-    pub unheld: Vec<(PathBuf, Change)>,
+    /// The changes to paths that were unreadable or beyond a limit, before or after.
+    pub skipped: Vec<(PathBuf, Change)>,
     pub ignored: Vec<PathBuf>,
 }
 
 impl Changes {
-    /// The changed paths below `folder` whose content no checkpoint holds, as a result names them.
+    /// The changed paths below `folder` that checkpoints leave out, for a result's `left_out`.
     pub fn left_out(&self, folder: &Path) -> Vec<String> {
-        let paths = self.unheld.iter().map(|(path, _)| path).chain(&self.ignored);
+        let paths = self.skipped.iter().map(|(path, _)| path).chain(&self.ignored);
         let paths = paths.filter(|it| it.starts_with(folder) && !it.starts_with(mirror::FOLDER));
-        paths.take(MOST_NAMED).map(|path| path.display().to_string()).collect()
+        paths.take(MAX_NAMED).map(|path| path.display().to_string()).collect()
     }
 }
 
-/// How to take a path that is ignored at the start of a span.
+/// How to treat a path that is ignored at the start of a span.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Ignored {
+pub(crate) enum Ignored {
     WasThere,
     /// For a clone's source, which has none of the clone's ignored files.
     WasMissing,
 }
 
-/// The net effect of the spans, in order.
-pub(super) fn compare(
+/// The net effect of the spans, taken in order.
+pub(crate) fn compare(
     jail: &Jail,
     objects: &Objects,
     spans: &[Span],
     ignored: Ignored,
 ) -> io::Result<Changes> {
     let mut comparison =
-        Comparison { jail, objects, ignored, revealed: OnceCell::new(), paths: BTreeMap::new() };
+        Comparison { jail, objects, ignored, backfills: OnceCell::new(), paths: BTreeMap::new() };
     for (from, to) in spans {
         comparison.walk(Path::new(""), [Some(Id::parse(from)?), Some(Id::parse(to)?)])?;
     }
-    let mut changes = Changes { paths: BTreeMap::new(), unheld: Vec::new(), ignored: Vec::new() };
+    let mut changes = Changes { paths: BTreeMap::new(), skipped: Vec::new(), ignored: Vec::new() };
     let mut hidden = None::<PathBuf>;
     for (path, change) in comparison.paths {
         let either = |is: fn(Entry) -> bool| change.before.into_iter().chain(change.after).any(is);
         if hidden.as_ref().is_some_and(|folder| path.starts_with(folder)) {
             continue;
         }
-        if path.file_name().is_some_and(|name| name.as_bytes() == OTHERS) {
+        if path.file_name().is_some_and(|name| name.as_bytes() == UNLISTED) {
             changes.ignored.extend(path.parent().map(Path::to_owned));
             continue;
         }
@@ -85,13 +81,14 @@ pub(super) fn compare(
             changes.paths.insert(path, change);
             continue;
         }
-        // A change in a folder that was ignored from the start is to a file that is held regardless.
+        // The placeholder hides the changes below it, unless the folder was ignored from the start.
+        // A change in such a folder is to a file that is included although it is ignored.
         if !change.before.is_some_and(Entry::is_ignored) {
             hidden = Some(path.clone());
         }
         match either(Entry::is_ignored) {
             true => changes.ignored.push(path),
-            false => changes.unheld.push((path, change)),
+            false => changes.skipped.push((path, change)),
         }
     }
     changes.ignored.sort();
@@ -103,8 +100,8 @@ struct Comparison<'a> {
     jail: &'a Jail<'a>,
     objects: &'a Objects,
     ignored: Ignored,
-    /// Read when the first placeholder is met.
-    revealed: OnceCell<Revealed>,
+    /// Loaded when the first placeholder is found.
+    backfills: OnceCell<HashMap<Id, Entry>>,
     paths: BTreeMap<PathBuf, Change>,
 }
 
@@ -120,26 +117,26 @@ impl Comparison<'_> {
                 names.entry(name).or_default()[side] = Some(entry);
             }
         }
-        let had_others = names.get(OTHERS).is_some_and(|[before, _]| before.is_some());
+        let had_unlisted = names.get(UNLISTED).is_some_and(|[before, _]| before.is_some());
         for (name, mut sides) in names.into_iter().filter(|(_, [before, after])| before != after) {
             let path = folder.join(OsStr::from_bytes(&name));
-            // A name that a crowded folder did not list may have been there all the same.
-            if had_others && sides[0].is_none() && sides[1] != Some(Entry::ABSENT) {
+            // A name that a crowded folder did not list may still have existed.
+            if had_unlisted && sides[0].is_none() && sides[1] != Some(Entry::ABSENT) {
                 sides[0] = Some(Entry::IGNORED);
             }
             sides = sides.map(|side| side.filter(|entry| *entry != Entry::ABSENT));
             if let [Some(before), Some(after)] = sides
                 && after.is_ignored()
-                && (before.differs_only_in_watch(after) || self.is_still(&path, before)?)
+                && (before.differs_only_in_watching(after) || self.is_on_disk(&path, before)?)
             {
                 continue;
             }
             if self.ignored == Ignored::WasMissing {
                 sides[0].take_if(|before| before.is_ignored());
             }
-            let sides = sides.map(|side| side.map(|entry| self.reveal(entry)));
+            let sides = sides.map(|side| side.map(|entry| self.backfill(entry)));
             let [before, after] = sides.map(|side| side.map(Entry::shallow));
-            // Without a stamp, nothing shows that it has changed.
+            // `Entry::IGNORED` has no stat hash, so the only change that it can show is a deletion.
             if before != after && (before != Some(Entry::IGNORED) || after.is_none()) {
                 self.note(&path, before, after);
             }
@@ -151,34 +148,34 @@ impl Comparison<'_> {
         Ok(())
     }
 
-    /// Whether the workspace has just what was held at a path, so that coming to be ignored is all
-    /// that has happened to it.
-    fn is_still(&self, path: &Path, held: Entry) -> io::Result<bool> {
-        if held.is_placeholder()
-            || !matches!(find(self.jail, path), Found::Entry(now, _) if now == held.shallow())
+    /// Whether the workspace has exactly `stored` at `path`. If so, the path has only become
+    /// ignored, and has not changed.
+    fn is_on_disk(&self, path: &Path, stored: Entry) -> io::Result<bool> {
+        if stored.is_placeholder()
+            || !matches!(read_entry(self.jail, path), OnDisk::Entry(now, _) if now == stored.shallow())
         {
             return Ok(false);
         }
-        if !held.is_folder() {
+        if !stored.is_folder() {
             return Ok(true);
         }
-        let entries = tree::read(self.objects, held.id)?;
+        let entries = tree::read(self.objects, stored.id)?;
         for (name, entry) in &entries {
-            if !self.is_still(&path.join(OsStr::from_bytes(name)), *entry)? {
+            if !self.is_on_disk(&path.join(OsStr::from_bytes(name)), *entry)? {
                 return Ok(false);
             }
         }
         Ok(self.jail.dir.read_dir(path).is_ok_and(|listing| listing.count() == entries.len()))
     }
 
-    /// What a placeholder stood for, if a later checkpoint has found that out.
-    fn reveal(&self, entry: Entry) -> Entry {
+    /// Replaces a placeholder with its content, if a later checkpoint has stored that.
+    fn backfill(&self, entry: Entry) -> Entry {
         // A clone's source gets nothing that is ignored at the end of the span.
         if !entry.is_placeholder() || (entry.is_ignored() && self.ignored == Ignored::WasMissing) {
             return entry;
         }
-        let revealed = self.revealed.get_or_init(|| revealed::read(self.objects));
-        revealed.get(&entry.id).copied().unwrap_or(entry)
+        let backfills = self.backfills.get_or_init(|| BACKFILLS.read(self.objects));
+        backfills.get(&entry.id).copied().unwrap_or(entry)
     }
 
     fn note(&mut self, path: &Path, before: Option<Entry>, after: Option<Entry>) {
@@ -194,18 +191,13 @@ impl Comparison<'_> {
     }
 }
 
-/// An entry, unless it is a folder.
-pub(super) fn leaf(entry: Option<Entry>) -> Option<Entry> {
-    entry.filter(|entry| !entry.is_folder())
-}
-
-/// `None` if only a folder changed.
-pub(super) fn describe(
+/// A change as results list it. `None` if it involves only folders.
+pub(crate) fn describe(
     path: &Path,
     before: Option<Entry>,
     after: Option<Entry>,
 ) -> Option<ChangedFile> {
-    let status = match (leaf(before), leaf(after)) {
+    let status = match (non_folder(before), non_folder(after)) {
         (None, None) => return None,
         (None, _) => FileStatus::Added,
         (_, None) => FileStatus::Deleted,

@@ -3,10 +3,12 @@
 use std::io;
 use std::process::{Command, Stdio};
 
-use super::objects::{Kind, Objects};
-use super::tree::Entry;
+use crate::checkpoint::storage::Kind;
+use crate::checkpoint::storage::objects::Objects;
+use crate::checkpoint::storage::tree::Entry;
 
-/// `None` if the two sides are in conflict.
+/// Merges the changes from `base` to `ours` and to `theirs`. Returns `None` for a conflict.
+/// `theirs` is what is on disk and may not be stored, so its content is passed in.
 pub(super) fn merge(
     objects: &mut Objects,
     base: Entry,
@@ -42,7 +44,10 @@ pub(super) fn merge(
     Ok(Some(Entry { mode, id: objects.put(Kind::Blob, merged.stdout)? }))
 }
 
-/// The side that changed, unless both did and differ.
+/// The side that changed, or `None` if both changed in different ways.
 fn pick<T: PartialEq>(base: T, ours: T, theirs: T) -> Option<T> {
     if ours == base { Some(theirs) } else { (theirs == base || theirs == ours).then_some(ours) }
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,4 +1,4 @@
-//! Changes as a patch that `git apply` takes, a page at a time.
+//! Formatting one file's change as a patch that `git apply` accepts.
 
 use std::fmt::Write as _;
 use std::io::{self, Write as _};
@@ -10,68 +10,17 @@ use flate2::write::ZlibEncoder;
 use sha2::{Digest, Sha256};
 use similar::{Algorithm, ChangeTag};
 
-use super::compare::{Ignored, compare, describe, leaf};
-use super::objects::{Kind, Objects};
-use super::scan;
-use super::tree::Entry;
-use crate::api::{Diff, DiffPage};
-use crate::error::{IoContext, Result};
-use crate::fs::jail::Jail;
-use crate::git::config::GitFolders;
+use crate::checkpoint::storage::Kind;
+use crate::checkpoint::storage::objects::Objects;
+use crate::checkpoint::storage::tree::Entry;
 
 const CONTEXT: usize = 3;
-/// With more lines on both sides than this between their common ends, a file is shown as
-/// rewritten. A time limit would make the pages of one patch disagree.
-const MOST_COMPARED: usize = 20_000;
+/// A file is shown as rewritten if both versions have more lines than this between their common
+/// prefix and suffix, and differ throughout. The limit is not a timeout, because every page of a
+/// patch must compute the same diff.
+const MAX_COMPARED_LINES: usize = 20_000;
 
-pub(crate) fn diff(jail: &Jail, request: Diff) -> Result<DiffPage> {
-    if request.unrecorded {
-        let unrecorded = scan::unrecorded(jail).at("the checkpoints")?;
-        return Ok(DiffPage { unrecorded, ..DiffPage::default() });
-    }
-    let under =
-        request.path.as_ref().map(|path| jail.resolve_entry(path).or_else(|_| jail.resolve(path)));
-    page(jail, &under.transpose()?.unwrap_or_default(), &request).at("the checkpoints")
-}
-
-fn page(jail: &Jail, under: &Path, request: &Diff) -> io::Result<DiffPage> {
-    let objects = Objects::open(&jail.settings.checkpoints)?;
-    let changes = compare(jail, &objects, &request.spans, Ignored::WasThere)?;
-    let is_sha256 = GitFolders::of(jail.tree).is_some_and(|git| git.uses_sha256());
-    let in_git =
-        |entry: Option<Entry>| leaf(entry).map(|entry| Entry { mode: entry.git_mode(), ..entry });
-    let files = changes
-        .paths
-        .iter()
-        .map(|(path, change)| (path, in_git(change.before), in_git(change.after)));
-    let files: Vec<_> =
-        files.filter(|(path, before, after)| before != after && path.starts_with(under)).collect();
-
-    let (total_files, left_out) = (files.len(), changes.left_out(under));
-    let mut page = DiffPage { total_files, left_out, ..DiffPage::default() };
-    let (first, mut offset) = request.position;
-    for (number, (path, before, after)) in files.into_iter().enumerate().skip(first) {
-        let text = file_patch(&objects, is_sha256, path, before, after)?;
-        let rest = text.get(offset..).unwrap_or_default();
-        let room = jail.result_bytes - page.patch.len();
-        if rest.len() > room && !page.patch.is_empty() {
-            page.next = Some((number, 0));
-            break;
-        }
-        page.files.extend(describe(path, before, after).filter(|_| offset == 0));
-        if rest.len() > room {
-            let most = rest.floor_char_boundary(room);
-            page.patch += &rest[..rest[..most].rfind('\n').map_or(most, |newline| newline + 1)];
-            page.next = Some((number, offset + page.patch.len()));
-            break;
-        }
-        page.patch += rest;
-        offset = 0;
-    }
-    Ok(page)
-}
-
-fn file_patch(
+pub(super) fn file_patch(
     objects: &Objects,
     is_sha256: bool,
     path: &Path,
@@ -98,7 +47,7 @@ fn file_patch(
     let content = |side: Option<Entry>| side.map_or(Ok(Vec::new()), |entry| objects.get(entry.id));
     let (old, new) = (content(before)?, content(after)?);
     let texts = as_text(&old).zip(as_text(&new));
-    // Git wants a binary file's ids in full.
+    // Git requires full ids in a binary patch.
     let [from, to] = [(before, &old), (after, &new)].map(|(entry, content)| {
         let id = git_id(entry, content, is_sha256);
         if texts.is_some() { id[..7].to_owned() } else { id }
@@ -123,7 +72,7 @@ fn file_patch(
     Ok(text)
 }
 
-/// A content's id in the workspace's repository, or zeros for a file that is not there.
+/// The id that the content would have in the workspace's repository, or zeros for a missing file.
 fn git_id(entry: Option<Entry>, content: &[u8], is_sha256: bool) -> String {
     match (entry, is_sha256) {
         (None, false) => "0".repeat(40),
@@ -136,7 +85,7 @@ fn git_id(entry: Option<Entry>, content: &[u8], is_sha256: bool) -> String {
     }
 }
 
-/// A result is JSON, so what is not UTF-8 can only travel as binary.
+/// A result is JSON, so content that is not UTF-8 must be sent as a binary patch.
 fn as_text(bytes: &[u8]) -> Option<&str> {
     str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'))
 }
@@ -146,7 +95,7 @@ fn hunks(old: &str, new: &str, text: &mut String) {
     let head = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
     let tail =
         old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(|(a, b)| a == b).count();
-    let operations = if old.len().min(new.len()) - head - tail > MOST_COMPARED
+    let operations = if old.len().min(new.len()) - head - tail > MAX_COMPARED_LINES
         && differs_throughout(&old, &new)
     {
         vec![similar::DiffOp::Replace {
@@ -174,13 +123,13 @@ fn hunks(old: &str, new: &str, text: &mut String) {
     }
 }
 
-/// Whether so few neighbouring lines are still neighbours that the shortest diff is slow to find.
+/// Whether so many pairs of adjacent lines are new that the shortest diff would be slow to find.
 fn differs_throughout(old: &[&str], new: &[&str]) -> bool {
     let pairs: std::collections::HashSet<_> = old.windows(2).collect();
-    new.windows(2).filter(|pair| !pairs.contains(pair)).count() > MOST_COMPARED / 4
+    new.windows(2).filter(|pair| !pairs.contains(pair)).count() > MAX_COMPARED_LINES / 4
 }
 
-/// The whole new content, deflated, in git's base 85.
+/// Appends a binary patch: the whole new content, deflated, in git's base 85.
 fn binary(content: &[u8], text: &mut String) -> io::Result<()> {
     const DIGITS: &[u8] =
         b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";
@@ -195,7 +144,7 @@ fn binary(content: &[u8], text: &mut String) -> io::Result<()> {
             text.extend(
                 (0..5)
                     .rev()
-                    .map(|place| char::from(DIGITS[(number / 85u32.pow(place) % 85) as usize])),
+                    .map(|visit| char::from(DIGITS[(number / 85u32.pow(visit) % 85) as usize])),
             );
         }
         text.push('\n');
@@ -204,6 +153,7 @@ fn binary(content: &[u8], text: &mut String) -> io::Result<()> {
     Ok(())
 }
 
+/// The path with its prefix, in quotes and with octal escapes if it has special characters.
 fn quoted(prefix: &str, path: &Path) -> String {
     let is_plain = |c: char| !c.is_control() && c != '"' && c != '\\';
     if let Some(plain) = path.to_str().filter(|text| text.chars().all(is_plain)) {

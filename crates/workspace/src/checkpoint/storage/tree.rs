@@ -1,63 +1,66 @@
-//! Git's trees, holding a little more than git's own do: all permission bits, empty folders, and a
-//! placeholder where something was left out.
+//! Encoding and reading trees. They use git's format, with three additions: all permission bits,
+//! empty folders, and a placeholder for each path that was left out.
 
 use std::io;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::objects::{Id, Kind, Objects};
+use super::id::{Id, Kind};
+use super::objects::Objects;
 
 const TYPE: u32 = 0o170_000;
 const FOLDER: u32 = 0o040_000;
 const FILE: u32 = 0o100_000;
 const LINK: u32 = 0o120_000;
-/// Git's mode for a submodule, whose object it does not look for.
+/// Git's mode for a submodule. Git does not expect a submodule's object to exist.
 const PLACEHOLDER: u32 = 0o160_000;
-/// Git gives a folder no bits, so these are stored as none.
+/// Git stores no permission bits for a folder, so this most common mode is stored without them.
 const USUAL_FOLDER: u32 = FOLDER | 0o755;
-/// An ignored path's id begins with this, and ends with its stamp.
+/// The id of an ignored path's placeholder starts with this, and ends with two stat hashes.
 const IGNORED_MARK: [u8; 12] = [0xff; 12];
-/// The name of the one placeholder for all that a crowded ignored folder's tree does not list. It is
-/// too long to be a file's.
-pub(super) const OTHERS: &[u8] = &[b'*'; 256];
+/// The name of the single placeholder for all the entries that the tree of a crowded ignored folder
+/// does not list. No file can have so long a name.
+pub(crate) const UNLISTED: &[u8] = &[b'*'; 256];
 
-/// What is at a path.
+/// What a tree has at a path: a file, a symlink, a folder or a placeholder.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Entry {
+pub(crate) struct Entry {
     pub mode: u32,
     pub id: Id,
 }
 
 impl Entry {
-    /// Something ignored whose changes are not watched.
+    /// The placeholder for an ignored path whose changes are not watched.
     pub const IGNORED: Self = Self { mode: PLACEHOLDER, id: Id([0xff; 20]) };
 
-    /// Nothing, in a tree where a name that is not listed may be among the `OTHERS`.
+    /// Says that a name does not exist. A tree with an `UNLISTED` entry needs this, because there a
+    /// missing name may still exist.
     pub const ABSENT: Self = Self { mode: PLACEHOLDER, id: Id([0xfe; 20]) };
 
-    /// Something that git's ignore rules hide. Its own stamp, and that of its contents if they are
-    /// watched, show when it has changed.
+    /// The placeholder for a path that git ignores. It changes with the path's own stat hash, and
+    /// with that of its contents if they are watched.
     pub fn ignored(own: u64, contents: Option<u64>) -> Self {
-        let stamps = [own as u32, contents.map_or(0, |it| (it >> 32) as u32 | 1)];
+        let hashes = [own as u32, contents.map_or(0, |it| (it >> 32) as u32 | 1)];
         let mut entry = Self::IGNORED;
         entry.id.0[IGNORED_MARK.len()..]
-            .copy_from_slice(stamps.map(u32::to_be_bytes).as_flattened());
+            .copy_from_slice(hashes.map(u32::to_be_bytes).as_flattened());
         entry
     }
 
     /// Whether two ignored entries differ only in that the contents of one were not watched.
-    pub fn differs_only_in_watch(self, other: Self) -> bool {
+    pub fn differs_only_in_watching(self, other: Self) -> bool {
         let [ours, theirs] = [&self, &other].map(|it| it.id.0.split_at(IGNORED_MARK.len() + 4));
         self.is_ignored() && ours.0 == theirs.0 && (ours.1 == [0; 4] || theirs.1 == [0; 4])
     }
 
-    /// Something unreadable or beyond a limit. The stamp shows when it has changed.
-    pub fn left_out(stamp: u64) -> Self {
-        Self { mode: PLACEHOLDER, id: Id::of(Kind::Blob, &stamp.to_be_bytes()) }
+    /// The placeholder for a path that is unreadable or beyond a limit. It changes with the stat
+    /// hash.
+    pub fn skipped(stat_hash: u64) -> Self {
+        Self { mode: PLACEHOLDER, id: Id::of(Kind::Blob, &stat_hash.to_be_bytes()) }
     }
 
-    /// From the mode that the system gives a file, folder or link.
+    /// `mode` is the `st_mode` of a file, folder or symlink.
     pub fn new(mode: u32, id: Id) -> Self {
         Self { mode: if mode & TYPE == LINK { LINK } else { mode & (TYPE | 0o777) }, id }
     }
@@ -82,11 +85,11 @@ impl Entry {
         self.is_placeholder() && self.id.0.starts_with(&IGNORED_MARK)
     }
 
-    pub fn is_left_out(self) -> bool {
+    pub fn is_skipped(self) -> bool {
         self.is_placeholder() && !self.is_ignored() && self != Self::ABSENT
     }
 
-    /// The mode as a patch gives it.
+    /// The mode as git would record it, and as a patch shows it.
     pub fn git_mode(self) -> u32 {
         match self.mode {
             LINK => LINK,
@@ -95,13 +98,17 @@ impl Entry {
         }
     }
 
-    /// A folder apart from what is in it.
+    /// Clears a folder's id, so that two folders compare equal whatever they contain.
     pub fn shallow(self) -> Self {
         if self.is_folder() { Self { id: Id::default(), ..self } } else { self }
     }
 }
 
-pub(super) fn encode<'a>(entries: impl Iterator<Item = (&'a [u8], Entry)>) -> Vec<u8> {
+pub(crate) fn non_folder(entry: Option<Entry>) -> Option<Entry> {
+    entry.filter(|entry| !entry.is_folder())
+}
+
+pub(crate) fn encode<'a>(entries: impl Iterator<Item = (&'a [u8], Entry)>) -> Vec<u8> {
     let mut entries: Vec<_> = entries.collect();
     // Git sorts a folder as if its name ended in a slash.
     let key =
@@ -115,7 +122,7 @@ pub(super) fn encode<'a>(entries: impl Iterator<Item = (&'a [u8], Entry)>) -> Ve
     bytes
 }
 
-pub(super) fn read(objects: &Objects, id: Id) -> io::Result<Vec<(Vec<u8>, Entry)>> {
+pub(crate) fn read(objects: &Objects, id: Id) -> io::Result<Vec<(Vec<u8>, Entry)>> {
     let (bytes, mut entries) = (objects.get(id)?, Vec::new());
     let mut rest = bytes.as_slice();
     while !rest.is_empty() {
@@ -127,7 +134,7 @@ pub(super) fn read(objects: &Objects, id: Id) -> io::Result<Vec<(Vec<u8>, Entry)
 }
 
 /// What a tree has at a path, or the placeholder that covers the path.
-pub(super) fn look_up(objects: &Objects, root: Id, path: &Path) -> io::Result<Option<Entry>> {
+pub(crate) fn look_up(objects: &Objects, root: Id, path: &Path) -> io::Result<Option<Entry>> {
     let mut found = Some(Entry::new(USUAL_FOLDER, root));
     for name in path {
         let Some(folder) = found.filter(|it| it.is_folder()) else {
@@ -137,6 +144,24 @@ pub(super) fn look_up(objects: &Objects, root: Id, path: &Path) -> io::Result<Op
         found = entries.find(|it| it.0 == name.as_encoded_bytes()).map(|it| it.1);
     }
     Ok(found)
+}
+
+/// Stores a copy of the tree `id` without `paths`, which must be sorted.
+pub(crate) fn without(objects: &mut Objects, id: Id, paths: &[&Path]) -> io::Result<Id> {
+    let mut entries = read(objects, id)?;
+    for group in paths.chunk_by(|a, b| a.iter().next() == b.iter().next()) {
+        let name = group[0].iter().next().unwrap_or_default();
+        let Some(at) = entries.iter().position(|it| it.0 == name.as_encoded_bytes()) else {
+            continue;
+        };
+        if group[0] == name {
+            entries.swap_remove(at);
+        } else if entries[at].1.is_folder() {
+            let below = Vec::from_iter(group.iter().filter_map(|it| it.strip_prefix(name).ok()));
+            entries[at].1.id = without(objects, entries[at].1.id, &below)?;
+        }
+    }
+    objects.put(Kind::Tree, encode(entries.iter().map(|(name, entry)| (&**name, *entry))))
 }
 
 fn parse(bytes: &[u8]) -> Option<(&[u8], Entry, &[u8])> {

@@ -10,16 +10,17 @@ use flate2::{Compress, Compression, Crc, FlushCompress};
 use sha1::{Digest, Sha1};
 use tempfile::NamedTempFile;
 
-use super::objects::{Id, Kind, write_durably};
+use super::durable::write_durably;
+use super::id::{Id, Kind};
 
 const INDEX_MAGIC: &[u8] = b"\xfftOc\0\0\0\x02";
-/// After the magic and 256 running counts, by first byte.
+/// The ids follow the magic number and the fan-out table, which has 256 cumulative counts.
 const IDS_START: usize = 8 + 256 * 4;
-/// The index then has a table each of ids, checksums and offsets, with entries of these sizes.
+/// The sizes of an item in the index's three tables: ids, checksums and offsets.
 const ID: usize = 20;
 const CHECKSUM: usize = 4;
 const OFFSET: usize = 4;
-/// Set in an offset that is the number of an eight-byte one.
+/// If this bit of an offset is set, the other bits index a fourth table, of eight-byte offsets.
 const LARGE: u32 = 1 << 31;
 
 pub(super) struct Pack {
@@ -73,7 +74,7 @@ impl Pack {
     pub fn get(&self, id: Id) -> io::Result<Vec<u8>> {
         let mut file = BufReader::new(File::open(&self.path)?);
         file.seek(SeekFrom::Start(self.offset(id).ok_or_else(damaged)?))?;
-        // The kind and size, which the caller knows and the stream implies.
+        // Skip the object's header. The caller knows the kind, and the stream implies the size.
         let mut byte = [0x80];
         while byte[0] & 0x80 != 0 {
             file.read_exact(&mut byte)?;
@@ -116,7 +117,7 @@ impl PackWriter {
 
     /// Returns the size that the object takes in the pack.
     pub fn add(&mut self, id: Id, kind: Kind, bytes: &[u8]) -> io::Result<usize> {
-        // Room for what does not compress, at nine bits a byte.
+        // Leave room for incompressible data, which can take nine bits for each byte.
         let mut entry = Vec::with_capacity(bytes.len() + bytes.len() / 4 + 256);
         let mut byte = (kind as u8) << 4 | (bytes.len() & 0xf) as u8;
         let mut size = bytes.len() >> 4;

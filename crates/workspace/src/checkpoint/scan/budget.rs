@@ -1,0 +1,94 @@
+//! Enforcing the limits on the number and size of the files in a session's checkpoints. Some room
+//! is reserved, so that generated files cannot crowd out source files.
+
+use std::collections::BTreeMap;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use crate::checkpoint::storage::Id;
+use crate::checkpoint::storage::objects::Objects;
+use crate::fs::tracked::Tracked;
+use crate::settings::Limits;
+
+/// An eighth of `checkpoint_bytes` is reserved for tracked files and for those that file tools
+/// write.
+const RESERVE_DIVISOR: u64 = 8;
+/// A version of a file is *large* if it takes more than `checkpoint_bytes` divided by this. Only
+/// large versions are counted by path, which bounds the size of `by_file`.
+const MAX_LARGE_FILES: u64 = 1 << 16;
+
+/// The size on disk of the file contents in a session's checkpoints.
+#[derive(Default)]
+pub(super) struct BytesUsed {
+    pub total: u64,
+    /// The total size of each path's large versions.
+    pub by_file: BTreeMap<Vec<u8>, u64>,
+}
+
+pub(super) struct Budget {
+    limits: Limits,
+    /// The number of paths that the last checkpoint included, plus those that this one has added.
+    files: usize,
+    used: BytesUsed,
+    /// The large versions that this checkpoint stores, with their paths.
+    large: Vec<(Vec<u8>, Id)>,
+}
+
+impl Budget {
+    pub fn new(limits: Limits, files: usize, used: BytesUsed) -> Self {
+        Self { limits, files, used, large: Vec::new() }
+    }
+
+    /// Counts a path that the last checkpoint did not include. Returns false if there is no room.
+    ///
+    /// Up to twice the limit, there is still room for tracked paths, and after them for new files
+    /// in the same folders. An included path is never dropped, because that would look like a
+    /// change.
+    pub fn try_add_path(&mut self, path: &Path, is_folder: bool, tracked: &Tracked) -> bool {
+        let max = self.limits.checkpoint_files.saturating_mul(2);
+        let is_beside_tracked = || !is_folder && path.parent().is_some_and(|it| tracked.has(it));
+        let has_room = self.files < self.limits.checkpoint_files
+            || (self.files < max && tracked.has(path))
+            || (self.files + tracked.count() < max && is_beside_tracked());
+        self.files += usize::from(has_room);
+        has_room
+    }
+
+    /// Whether a new version of a file may be stored. The versions of one file may not take more
+    /// room than they leave for other files. A file with priority may use the reserve.
+    pub fn fits(
+        &self,
+        objects: &Objects,
+        path: &Path,
+        size: u64,
+        has_priority: impl FnOnce() -> bool,
+    ) -> bool {
+        let limit = self.limits.checkpoint_bytes;
+        let room = limit.saturating_sub(self.used.total + objects.added_content());
+        let earlier = self.used.by_file.get(path.as_os_str().as_bytes()).unwrap_or(&0);
+        let needed = earlier.saturating_add(size.saturating_mul(2));
+        needed <= room.saturating_sub(limit / RESERVE_DIVISOR) || (needed <= room && has_priority())
+    }
+
+    /// Notes which path a new blob belongs to, so that `finish` can count it for that path.
+    pub fn note_new_content(&mut self, path: &Path, id: Id, size: u64) {
+        if size > self.limits.checkpoint_bytes / MAX_LARGE_FILES {
+            self.large.push((path.as_os_str().as_bytes().into(), id));
+        }
+    }
+
+    /// The new totals. Call it after the objects are synced, when their sizes on disk are known.
+    pub fn finish(mut self, objects: &Objects) -> BytesUsed {
+        self.used.total += objects.added_content();
+        for (path, id) in self.large {
+            let size = objects.added_size(id);
+            if size > self.limits.checkpoint_bytes / MAX_LARGE_FILES {
+                *self.used.by_file.entry(path).or_default() += size;
+            }
+        }
+        self.used
+    }
+}
+
+#[cfg(test)]
+mod tests;

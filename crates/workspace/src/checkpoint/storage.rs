@@ -1,0 +1,18 @@
+//! The session's repository of checkpoints. Everything here is a stored format, which later
+//! releases must be able to read.
+//!
+//! `objects` stores git objects, loose or in a `pack`. A `tree` and a `plan` are kinds of object.
+//! `placeholders` has two side tables, for what is learned later about paths that were left out.
+
+mod durable;
+mod id;
+pub(super) mod objects;
+mod pack;
+pub(super) mod placeholders;
+pub(super) mod plan;
+pub(super) mod tree;
+
+pub(super) use self::id::{Id, Kind};
+
+#[cfg(test)]
+mod tests;
