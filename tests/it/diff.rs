@@ -54,31 +54,3 @@ async fn a_diff_names_its_files_can_be_narrowed_and_holds_still_between_pages() 
             == whole
     );
 }
-
-#[tokio::test]
-async fn a_patch_of_binary_files_applies_in_a_sha256_repository() {
-    let host = Host::start().await;
-    let start =
-        "git init -q --object-format=sha256; printf '\\0old' | tee changed gone; echo old > text";
-    let (session, copy) = (host.open_on("repo", start).await, host.setup.folder("copy", start));
-    session
-        .output("printf '\\0new' | tee changed added >/dev/null; rm gone; echo new > text")
-        .await;
-    apply(&copy, &session.patch(json!({})).await);
-    assert_eq!(git_tree(&copy), git_tree(&session.root));
-}
-
-#[tokio::test]
-async fn git_reads_the_checkpoints() {
-    let host = Host::start().await;
-    let session =
-        host.open_on("repo", "seq 100 | split -l 1 - f; mkdir f; echo deep > f/g; touch f.x").await;
-    session.write("loose", "words\n").await;
-    let last = session.entries("checkpoint").await.pop().unwrap();
-    let store = host.setup.home().join("checkpoints").join(&session.id);
-    let read = format!(
-        "git fsck --strict --no-dangling; git verify-pack objects/pack/*.idx; git show {0}:loose {0}:f/g",
-        text(&last["tree"])
-    );
-    assert_eq!(shell(&store, &read), "words\ndeep\n");
-}

@@ -37,8 +37,8 @@ async fn the_workspace_contract_holds_in_a_pod() {
         &format!("{{image: \"localhost/wharf:test\", spec: {{{root}}}}}"),
     );
     let suites = ["commands::", "diff::", "edits::", "files::", "rewind::", "terminals::"];
-    // Skip these tests, because they read the host's home directly.
-    let local = ["git_reads_the_checkpoints", "output_that_was_cut_can_be_paged"];
+    // Skip this test, because it reads the host's home directly.
+    let local = ["output_that_was_cut_can_be_paged"];
     run_again((venue::TEMPLATE, "contract"), &suites, &local).await;
 }
 

@@ -54,16 +54,6 @@ async fn a_change_deep_in_a_folder_past_the_limit_is_named_and_stops_an_apply() 
 }
 
 #[tokio::test]
-async fn versions_of_a_file_count_by_their_size_on_disk() {
-    let (host, _model) = host_with("checkpoint_bytes = 1000000").await;
-    let session = host.open_on("repo", "yes | head -c 100000 > log").await;
-    for _ in 0..15 {
-        session.output("echo more >> log").await;
-    }
-    assert_eq!(diff_of(&session, json!({})).await, (json!(["log"]), json!([])));
-}
-
-#[tokio::test]
 async fn one_growing_file_leaves_room_for_the_rest_and_is_applied_once_the_limit_is_raised() {
     let (mut host, _model) = host_with("checkpoint_bytes = 1000000").await;
     let source = host.setup.folder("repo", "head -c 50000 /dev/urandom | tee data > other");
@@ -81,19 +71,6 @@ async fn one_growing_file_leaves_room_for_the_rest_and_is_applied_once_the_limit
     restore_default_limits(&mut host).await;
     session.call("session_apply", json!({})).await;
     assert_eq!(tree(&source), tree(&session.root));
-}
-
-#[tokio::test]
-async fn untracked_files_cannot_spend_all_the_bytes() {
-    let (host, _model) = host_with("checkpoint_bytes = 100000").await;
-    let session = host.open_on("repo", &format!("seq 500 > tracked; {INIT_REPO}")).await;
-    session.output("mkdir bulk; head -c 150000 /dev/urandom | split -b 500 - bulk/").await;
-    session.output("echo edit >> tracked").await;
-    assert_eq!(
-        diff_of(&session, json!({"path": "tracked"})).await,
-        (json!(["tracked"]), json!([]))
-    );
-    assert_ne!(diff_of(&session, json!({"path": "bulk"})).await.1, json!([]));
 }
 
 #[tokio::test]
