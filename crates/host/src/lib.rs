@@ -28,8 +28,3 @@ pub use policy::{Policy, Principal};
 pub use runtime::{Health, Host};
 pub use session::{Cluster, Templates, check_sandbox, open_store, why_no_sandbox};
 pub use tools::{Changes, INSTRUCTIONS, Transcripts, diagnose_alone, model_variables, tools};
-pub use wharfd_config::{self as config, Config, Home};
-pub use wharfd_protocol::{
-    AccessLevel, Code, Error, Image, Object, Output, Result, ToolOutput, remark,
-    text::serialized_name as word, tools::Finding,
-};

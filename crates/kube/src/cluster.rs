@@ -39,7 +39,7 @@ pub async fn connect(config: &Config) -> anyhow::Result<Option<Arc<dyn Cluster>>
 }
 
 impl Cluster for Namespace {
-    fn templates(&self) -> BoxFuture<'_, wharfd_host::Result<Templates>> {
+    fn templates(&self) -> BoxFuture<'_, wharfd_protocol::Result<Templates>> {
         Box::pin(self.read_templates())
     }
 
@@ -47,7 +47,7 @@ impl Cluster for Namespace {
         Box::new(SessionPod { namespace: self, store: store.into(), header: header.clone() })
     }
 
-    fn remove_finished<'a>(&'a self, store: &'a str) -> BoxFuture<'a, wharfd_host::Result<()>> {
+    fn remove_finished<'a>(&'a self, store: &'a str) -> BoxFuture<'a, wharfd_protocol::Result<()>> {
         Box::pin(async {
             let finished = of_store(store).fields("status.phase!=Pending,status.phase!=Running");
             let pods = self.pods();
@@ -64,15 +64,15 @@ impl Cluster for Namespace {
         &'a self,
         store: &'a str,
         age: Duration,
-    ) -> BoxFuture<'a, wharfd_host::Result<Vec<SessionId>>> {
+    ) -> BoxFuture<'a, wharfd_protocol::Result<Vec<SessionId>>> {
         Box::pin(async move {
-            let pods = sessions_older_than(&self.pods(), store, age).await?;
-            let volumes = sessions_older_than(&self.volumes(), store, age).await?;
+            let pods = owners_of_old(&self.pods(), store, age).await?;
+            let volumes = owners_of_old(&self.volumes(), store, age).await?;
             Ok(pods.union(&volumes).cloned().collect())
         })
     }
 
-    fn remove<'a>(&'a self, session: &'a SessionId) -> BoxFuture<'a, wharfd_host::Result<()>> {
+    fn remove<'a>(&'a self, session: &'a SessionId) -> BoxFuture<'a, wharfd_protocol::Result<()>> {
         Box::pin(async { Ok(self.release(session, true).await?) })
     }
 }
@@ -83,7 +83,7 @@ fn of_store(store: &str) -> ListParams {
 }
 
 /// The sessions that have an object of this kind that is older than `age`.
-async fn sessions_older_than<K: Resource + Clone + DeserializeOwned + Debug>(
+async fn owners_of_old<K: Resource + Clone + DeserializeOwned + Debug>(
     api: &Api<K>,
     store: &str,
     age: Duration,

@@ -55,9 +55,3 @@ pub use secrets::Secrets;
 pub use store::Store;
 pub use summary::{Summary, Turn, TurnState};
 pub use transfer::{Imported, export, import};
-pub use wharfd_protocol::tools::{ServerAddress, Unreadable};
-pub use wharfd_protocol::{
-    Approval, ApprovalId, ApprovalMode, Draft, Entry, Event, FileVersion, Finish, GaveUp,
-    Idempotency, Image, Missed, Page, Part, PromptContext, Purpose, Reply, Restoring, SessionId,
-    SessionName, Share, StopReason, ToolCall, ToolOutcome, TurnId, Usage,
-};

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io;
 
-use wharfd_protocol::{Event, FileVersion, Page, Purpose, Restoring};
+use wharfd_protocol::{Entry, Event, FileVersion, Page, Purpose, Restoring};
 use wharfd_store::Reader;
 
 /// Past this many files, those that were seen longest ago are forgotten.
@@ -57,9 +57,13 @@ impl SeenFiles {
 
     /// Returns false if a rewind has undone entries that were applied before this call.
     fn read_new(&mut self, log: &mut Reader) -> io::Result<bool> {
+        log.seek(self.last + 1)?;
+        self.extend(log.entries())
+    }
+
+    fn extend(&mut self, entries: impl Iterator<Item = io::Result<Entry>>) -> io::Result<bool> {
         let (folded, mut steps) = (self.last, Vec::new());
-        log.seek(folded + 1)?;
-        for entry in log.entries() {
+        for entry in entries {
             let entry = entry?;
             self.last = entry.seq;
             match entry.event {
@@ -135,3 +139,6 @@ enum Step {
     /// A rewind to before this entry.
     BackTo(u64),
 }
+
+#[cfg(test)]
+mod tests;
