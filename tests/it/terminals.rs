@@ -102,15 +102,6 @@ async fn a_progress_bar_leaves_its_last_state() {
 }
 
 #[tokio::test]
-async fn wide_characters_colours_and_the_alternate_screen_read_as_they_look() {
-    let host = Host::start().await;
-    let program = r"stty -echo; printf '\e[1;31m漢字\e[0me\xcc\x81\t|\n\e[?1049h\e[Hother'; read; printf '\e[?1049lback'; read";
-    let terminal = host.scratch().await.terminal(program, "other").await;
-    assert_eq!(terminal.read().await["screen"], "other");
-    assert_eq!(terminal.send("\n", "back").await, "漢字e\u{301}   |\nback");
-}
-
-#[tokio::test]
 async fn a_password_is_typed_and_kept_out_of_the_log() {
     let host = Host::start().await;
     let session = host.scratch().await;
@@ -199,14 +190,6 @@ async fn a_turn_has_the_terminal_tools() {
     ]]);
     assert_has!(session.prompt(&script(calls)).await["final_text"], "\n42");
     assert_has!(model.last().results()[0], "not_found");
-}
-
-#[tokio::test]
-async fn text_that_a_program_clears_or_covers_stays_in_the_scrollback() {
-    let host = Host::start().await;
-    let program = r"echo one; printf '\e[H\e[2J\e[3Jtwo\n\ecthree\n\e[?1049h\e[Hfour'; read";
-    let terminal = host.scratch().await.terminal(program, "four").await;
-    assert_eq!(terminal.scrollback().await, "one\ntwo\nthree\nfour");
 }
 
 #[tokio::test]

@@ -1,14 +1,27 @@
-//! Commands and terminals. A command is a terminal with a pipe in place of a PTY. While either runs
-//! it belongs to the session's holder; then, to its folder on disk.
+//! Running commands and terminals. Both are "programs": a terminal has a PTY, and a command a pipe.
+//!
+//! A session's running programs belong to its holder, a separate process, so that they outlive the
+//! host. Once a program has ended, everything that is known about it is in its folder on disk.
+//!
+//! | Module | Runs in | Job |
+//! |---|---|---|
+//! | `client` | the host | Asks the holder, or reads the folder of an ended program. Start here |
+//! | `holder` | the holder | Starts programs, reads their output and types to them |
+//! | `protocol` | both | The messages between the two |
+//! | `folder`, `scrollback` | both | A program's files on disk |
+//! | `kill` | both | Finds and kills the processes of a program or a session |
+//! | `pattern` | both | Matches a `wait_for` pattern against output |
+//!
+//! Holders and their files outlive an upgrade of Wharf, so the protocol and the files are released
+//! formats. They may gain fields, but nothing in them may be renamed or removed.
 
 mod client;
+mod folder;
 mod holder;
-mod launch;
-mod link;
-mod output;
-mod record;
-mod spool;
-mod watcher;
+mod kill;
+mod pattern;
+mod protocol;
+mod scrollback;
 
 pub(crate) use self::client::Programs;
 pub use self::holder::hold;

@@ -1,10 +1,11 @@
-//! Text and named keys as the bytes that a keyboard sends.
+//! Encoding text and named keys as the bytes that a terminal sends for them.
 
 use serde::{Deserialize, Serialize};
 
 use crate::error::{ErrorKind, Result};
 
-/// Bytes to type. Arrow keys depend on a mode that only the holder knows, so there are two forms.
+/// Bytes to type, in two encodings. Cursor keys send other bytes in a terminal's application mode,
+/// and only the holder knows which mode the terminal is in.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Input {
     pub(crate) plain: Vec<u8>,
@@ -26,23 +27,23 @@ const MODIFIERS: &[(&[&str], u8)] = &[
 
 enum Key {
     Character(char),
-    /// `ESC [` or `ESC O`, then this.
+    /// Sends `ESC [` and this letter, or `ESC O` and this letter in application mode.
     Cursor(char),
-    /// `ESC O`, then this.
+    /// Sends `ESC O` and this letter.
     Function(char),
-    /// `ESC [`, this, then `~`.
+    /// Sends `ESC [`, this number and `~`.
     Numbered(u8),
 }
 
 impl Input {
-    /// A little less than the kernel keeps of a line in canonical mode.
+    /// A little less than the kernel's limit on the length of a line in canonical mode.
     pub const LONGEST_LINE: usize = 4090;
 
     pub fn raw(bytes: Vec<u8>) -> Self {
         Self { plain: bytes.clone(), application: bytes, text_bytes: 0 }
     }
 
-    /// `text`, in which a line ending is the Enter key, and then `keys`.
+    /// Encodes `text` followed by `keys`. A line ending in the text becomes the Enter key.
     pub fn new(text: &str, keys: &[String]) -> Result<Self> {
         let mut input = Self::raw(text.replace("\r\n", "\r").replace('\n', "\r").into());
         input.text_bytes = input.plain.len();
@@ -61,29 +62,32 @@ impl Input {
     }
 }
 
+/// The bytes of a key in normal mode and in application mode. `None` if there is no such key.
 fn encode(mut name: &str) -> Option<[String; 2]> {
-    let mut held = 0;
+    let mut modifiers = 0;
     while let Some((rest, modifier)) = strip_modifier(name) {
-        (name, held) = (rest, held | modifier);
+        (name, modifiers) = (rest, modifiers | modifier);
     }
     let both = |text: String| Some([text.clone(), text]);
-    match (key(name)?, held) {
+    match (key(name)?, modifiers) {
         (Key::Character('\t'), SHIFT) => both("\x1b[Z".into()),
         (Key::Character(mut character), _) => {
-            if held & (SHIFT | CONTROL) != 0 {
+            if modifiers & (SHIFT | CONTROL) != 0 {
                 character = character.to_ascii_uppercase();
             }
-            if held & CONTROL != 0 {
+            if modifiers & CONTROL != 0 {
                 character =
                     matches!(character, ' ' | '@'..='_').then_some(character as u8 & 0x1f)?.into();
             }
-            both(format!("{}{character}", if held & ALT != 0 { "\x1b" } else { "" }))
+            both(format!("{}{character}", if modifiers & ALT != 0 { "\x1b" } else { "" }))
         }
         (Key::Cursor(last), 0) => Some([format!("\x1b[{last}"), format!("\x1bO{last}")]),
         (Key::Function(last), 0) => both(format!("\x1bO{last}")),
         (Key::Numbered(number), 0) => both(format!("\x1b[{number}~")),
-        (Key::Cursor(last) | Key::Function(last), _) => both(format!("\x1b[1;{}{last}", held + 1)),
-        (Key::Numbered(number), _) => both(format!("\x1b[{number};{}~", held + 1)),
+        (Key::Cursor(last) | Key::Function(last), _) => {
+            both(format!("\x1b[1;{}{last}", modifiers + 1))
+        }
+        (Key::Numbered(number), _) => both(format!("\x1b[{number};{}~", modifiers + 1)),
     }
 }
 
@@ -125,3 +129,6 @@ fn key(name: &str) -> Option<Key> {
         },
     })
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,5 +1,4 @@
-//! Commands and terminals, as the host asks for them. A command is a terminal with a pipe in place
-//! of a PTY. While either runs it belongs to the session's holder; then, to its folder on disk.
+//! The requests for commands and terminals. A command is a terminal with a pipe in place of a PTY.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -13,7 +12,7 @@ use super::Input;
 #[derive(Serialize, Deserialize)]
 pub struct Start {
     pub id: TerminalId,
-    /// The turn that asks, whose cancelling ends a command.
+    /// The turn that starts the program. Cancelling that turn ends a command, but not a terminal.
     pub turn: Option<String>,
     pub program: Program,
     pub sandbox: Option<Sandbox>,
@@ -30,12 +29,13 @@ pub enum Program {
     Git {
         args: Vec<String>,
     },
-    /// On a PTY. With no command, an interactive shell.
+    /// A program on a PTY. With no command, it is an interactive shell.
     Terminal {
         command: Option<String>,
         size: Size,
     },
-    /// One that the host talks to, by [`crate::Workspace::connect`]. Its output is its stderr.
+    /// A program whose stdin and stdout the host gets from [`crate::Workspace::connect`]. Only its
+    /// stderr is stored as output.
     Peer(Peer),
 }
 
@@ -43,11 +43,11 @@ pub enum Program {
 pub struct Peer {
     pub arguments: Vec<String>,
     pub env: BTreeMap<String, String>,
-    /// If set, its `HOME` is the session's agent folder, with these files put in it.
+    /// If set, the program's `HOME` is the session's agent folder, and these files are put in it.
     pub home: Option<Vec<(PathBuf, Vec<u8>)>>,
 }
 
-/// Any wait also ends when the program does.
+/// What to wait for, and for how long at most. Every wait also ends when the program does.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Wait {
     pub until: Until,
@@ -60,13 +60,13 @@ pub enum Until {
     Exit,
     /// A regular expression matches. After input, only what has changed since counts.
     Match(String),
-    /// Output has come and paused.
+    /// Output has arrived and then paused.
     Quiet,
-    /// The screen is no longer that of this frame.
+    /// The screen has changed since the frame with this number.
     FrameAfter(u64),
 }
 
-/// Resizes, types, waits and looks, in that order.
+/// Resizes a terminal, types to it, waits, and then returns its state.
 #[derive(Serialize, Deserialize)]
 pub struct ReadTerminal {
     pub id: TerminalId,
@@ -83,28 +83,29 @@ impl ReadTerminal {
     }
 }
 
-/// How a terminal stands. Holders and their files outlive upgrades, so fields are only ever added.
+/// A terminal's state. Holders and their files outlive upgrades, so fields may only be added.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct TerminalState {
     pub ending: Option<Ending>,
-    /// Whether it has a PTY.
+    /// Whether the program has a PTY.
     pub interactive: bool,
-    /// For a command, its last lines.
+    /// The visible text. For a command, it is the last lines of output.
     pub screen: String,
     /// The head and tail of all output.
     pub output: String,
     pub truncated: bool,
     pub matched: bool,
-    /// How much output has gone to the spool, and what has yet to.
+    /// The number of bytes that have gone to the scrollback on disk.
     pub spooled: u64,
+    /// The output after those bytes, which the program can still change.
     pub unspooled: String,
-    /// After [`Until::FrameAfter`].
+    /// Set if the request waited with [`Until::FrameAfter`].
     pub frame: Option<Frame>,
-    /// After a cursor.
+    /// Set if the request had a cursor.
     pub page: Option<Page>,
-    /// After input: whether tabs in its text, and lines of any length, arrive as written. An older
-    /// holder sets neither.
+    /// If the request had input, these say whether its tabs, and lines of any length, arrive as
+    /// written. An older holder sets neither.
     pub keeps_tabs: bool,
     pub keeps_long_lines: bool,
 }
@@ -127,31 +128,32 @@ pub struct Listed {
     pub ending: Option<Ending>,
 }
 
-/// Kills programs with all that they started.
+/// Kills programs, and every process that they started.
 #[derive(Clone, Serialize, Deserialize)]
 pub enum End {
-    /// And removes what it printed.
+    /// One program. Its stored output is removed too.
     Terminal(TerminalId),
-    /// The running commands that this turn began.
+    /// The running commands that this turn started.
     CommandsOf(String),
     /// Every process of the session, with its holder and temporary files.
     All,
 }
 
-/// The host's part of a session's sandbox.
+/// The host's settings for a session's sandbox.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Sandbox {
     pub read_only: bool,
     pub network: bool,
     /// Whether the folders on the session's own `PATH` may be read, as those on the host's may.
     pub trusts_path: bool,
-    /// More that may be read, and that may be written. A path with a link in it grants nothing.
+    /// Extra paths that may be read, and that may be written. A path that contains a symbolic link
+    /// grants nothing.
     pub read: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
-    /// The folder for its principal's package caches.
+    /// The folder for the package caches of the session's principal.
     pub caches: PathBuf,
-    /// The host's own files, which no grant opens.
+    /// The host's own files. No grant gives access to them.
     pub private: Vec<PathBuf>,
-    /// The folders that any session has as its workspace.
+    /// The workspace folders of all sessions.
     pub workspaces: Vec<PathBuf>,
 }

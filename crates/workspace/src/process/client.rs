@@ -1,16 +1,22 @@
-//! The host's side of terminals: ask the holder, and where it has no answer, the terminal's folder.
+//! The host's side of running programs.
+//!
+//! [`Programs`] asks the holder about a running program (`connect.rs`), and reads the folder of one
+//! that has ended (`ended.rs`). `launch.rs` works out a new program's environment and sandbox.
+
+mod connect;
+mod ended;
+mod launch;
 
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 use wharfd_protocol::TerminalId;
-use wharfd_protocol::tools::Ending;
 
-use super::link::{Answer, Link, Request, SOCKET};
-use super::output::{HeadAndTail, last_lines};
-use super::record::{self, Record};
-use super::watcher::Watcher;
-use super::{launch, spool};
+use super::folder::ProgramFolder;
+use super::kill::{kill_program, kill_session};
+use super::pattern::PatternMatcher;
+use super::protocol::{Connection, Launch, Request, Response, SOCKET_FILE};
+use super::scrollback;
 use crate::api::{End, Listed, ReadTerminal, Start, Stream, TerminalState};
 use crate::error::{Error, ErrorKind, Result};
 use crate::fs::files::remove_tree;
@@ -20,7 +26,7 @@ use crate::threads::blocking;
 /// A session's commands and terminals.
 pub(crate) struct Programs {
     settings: Arc<Settings>,
-    /// Held while the holder is started.
+    /// Locked while a holder is being started.
     starting: Arc<tokio::sync::Mutex<()>>,
 }
 
@@ -33,103 +39,101 @@ impl Programs {
         &self.settings
     }
 
-    /// Starts programs in the same holder, but with other settings.
+    /// A client of the same holder that starts programs with other settings.
     pub fn with_settings(&self, settings: Settings) -> Self {
         Self { settings: Arc::new(settings), starting: self.starting.clone() }
     }
 
+    /// Starts a program, and waits as `start` says. `interrupt` ends the wait but not the program.
     pub async fn start(
         &self,
         start: Start,
         interrupt: &CancellationToken,
     ) -> Result<TerminalState> {
-        let (id, seconds, own) = (start.id, start.wait.seconds, self.settings.clone());
-        let request = Request::Start(blocking(move || launch::prepare(&own, start)).await?.into());
-        match Link::open_or_start(&self.settings, &self.starting)
-            .await?
-            .ask(&request, seconds, interrupt)
-            .await?
-        {
-            Some(Answer::TerminalState(sight)) => Ok(*sight),
-            _ => self.ended(id).await,
+        let (id, wait_seconds) = (start.id, start.wait.seconds);
+        let request = Request::Start(self.prepare(start).await?);
+        match self.open_or_start().await?.request(&request, wait_seconds, interrupt).await? {
+            Some(Response::TerminalState(state)) => Ok(*state),
+            _ => self.final_state(id).await,
         }
     }
 
+    /// Starts a program, and returns its stdin and stdout.
     pub async fn connect(&self, start: Start) -> Result<Stream> {
-        let own = self.settings.clone();
-        let request =
-            Request::Connect(blocking(move || launch::prepare(&own, start)).await?.into());
-        let mut link = Link::open_or_start(&self.settings, &self.starting).await?;
-        match link.ask(&request, 0.0, &CancellationToken::new()).await? {
-            Some(Answer::Connected) => Ok(link.0),
+        let request = Request::Connect(self.prepare(start).await?);
+        let mut connection = self.open_or_start().await?;
+        match connection.request(&request, 0.0, &CancellationToken::new()).await? {
+            Some(Response::Connected) => Ok(connection.stream),
             _ => Err(ErrorKind::Unavailable.because("The session's holder died.")),
         }
     }
 
+    /// Serves a [`ReadTerminal`], whether the program is running or has ended.
     pub async fn look(
         &self,
-        look: ReadTerminal,
+        read: ReadTerminal,
         interrupt: &CancellationToken,
     ) -> Result<TerminalState> {
-        let (id, wait, has_input) = (look.id, look.wait.clone(), look.input.is_some());
-        let position = look.cursor.as_deref().map(spool::parse_cursor).transpose()?;
-        let watcher = Watcher::for_wait(&wait, "")?;
-        let mut sight = match self.ask(Request::ReadTerminal(look), wait.seconds, interrupt).await?
-        {
-            Some(Answer::TerminalState(sight)) => *sight,
+        let (id, wait_seconds, has_input) = (read.id, read.wait.seconds, read.input.is_some());
+        let position = read.cursor.as_deref().map(scrollback::parse_cursor).transpose()?;
+        let matcher = PatternMatcher::for_wait(&read.wait, "")?;
+        let response =
+            self.ask_holder(Request::ReadTerminal(read), wait_seconds, interrupt).await?;
+        let mut state = match response {
+            Some(Response::TerminalState(state)) => *state,
             _ => {
-                let mut sight = self.ended(id).await?;
+                let mut state = self.final_state(id).await?;
                 if has_input {
                     return Err(ErrorKind::Invalid.because(format!(
-                    "The program in {id} has ended. terminal_read shows how; terminal_open starts another."
-                )));
+                        "The program in {id} has ended. terminal_read shows how; terminal_open \
+                         starts another."
+                    )));
                 }
-                sight.matched = watcher.is_some_and(|mut it| it.sees(&sight.output, &sight.screen));
-                sight
+                state.matched =
+                    matcher.is_some_and(|mut it| it.matches(&state.output, &state.screen));
+                state
             }
         };
-        let Some(position) = position else { return Ok(sight) };
-        let (record, budget) =
-            (Record::new(&self.settings.run_folder, id), self.settings.limits.result_bytes);
+        let Some(position) = position else { return Ok(state) };
+        let folder = ProgramFolder::new(&self.settings.run_folder, id).path;
+        let budget = self.settings.limits.result_bytes;
         blocking(move || {
-            sight.page = Some(spool::page(
-                &record.folder,
-                position,
-                sight.spooled,
-                &sight.unspooled,
-                budget,
-            ));
-            Ok(sight)
+            let page = scrollback::page(&folder, position, state.spooled, &state.unspooled, budget);
+            state.page = Some(page);
+            Ok(state)
         })
         .await
     }
 
     pub async fn list(&self) -> Result<Vec<Listed>> {
-        // The folders come first: one that exists and then is not running has surely ended.
-        let own = self.settings.clone();
-        let mut records = blocking(move || Ok(Record::all(&own.run_folder))).await?;
-        if records.is_empty() {
+        // List the folders before asking what is running. In the other order, a program that
+        // started in between would seem to have ended.
+        let settings = self.settings.clone();
+        let mut folders = blocking(move || Ok(ProgramFolder::all(&settings.run_folder))).await?;
+        if folders.is_empty() {
             return Ok(Vec::new());
         }
-        let running = match self.ask(Request::Running, 0.0, &CancellationToken::new()).await? {
-            Some(Answer::Running(running)) => running,
+        let response =
+            self.ask_holder(Request::ListRunning, 0.0, &CancellationToken::new()).await?;
+        let running = match response {
+            Some(Response::Running(running)) => running,
             _ => Vec::new(),
         };
         let budget = self.settings.limits.result_bytes;
         blocking(move || {
-            records.retain(|record| !record.is_collected());
-            let listed = records.iter().filter_map(|record| {
-                let about = record.about()?;
-                let ending = if running.contains(&record.id) {
+            folders.retain(|folder| !folder.is_collected());
+            let listed = folders.iter().filter_map(|folder| {
+                let info = folder.info()?;
+                let ending = if running.contains(&folder.id) {
                     None
                 } else {
-                    settle(record, budget)?.ending
+                    ended::final_state(folder, budget)?.ending
                 };
                 Some(Listed {
-                    id: record.id,
-                    command: about.command,
-                    interactive: about.interactive,
-                    sandboxed: about.sandboxed,
+                    id: folder.id,
+                    command: info.command,
+                    interactive: info.interactive,
+                    sandboxed: info.sandboxed,
                     ending,
                 })
             });
@@ -139,93 +143,72 @@ impl Programs {
     }
 
     pub async fn end(&self, end: End) -> Result<()> {
-        let asked = self.ask(Request::End(end.clone()), 0.0, &CancellationToken::new()).await;
-        let own = self.settings.clone();
-        // What an ended program or a dead holder left behind is found by its mark.
+        let asked =
+            self.ask_holder(Request::End(end.clone()), 0.0, &CancellationToken::new()).await;
+        let settings = self.settings.clone();
+        // The host also kills by mark, because an ended program or a dead holder may have left
+        // processes behind.
         blocking(move || match end {
             End::Terminal(id) => {
                 asked?;
-                let record = Record::new(&own.run_folder, id);
-                record.about().ok_or_else(|| unknown(&own, id))?;
-                record.kill_tree(None);
-                record.remove();
+                let folder = ProgramFolder::new(&settings.run_folder, id);
+                folder.info().ok_or_else(|| no_such_terminal(&settings, id))?;
+                kill_program(&folder, None);
+                folder.remove();
                 Ok(())
             }
             End::CommandsOf(_) => asked.map(drop),
             End::All => {
-                record::kill_session(&own.session_id, None);
-                let _ = remove_tree(&own.run_folder);
+                kill_session(&settings.session_id, None);
+                let _ = remove_tree(&settings.run_folder);
                 Ok(())
             }
         })
         .await
     }
 
-    async fn ask(
+    async fn prepare(&self, start: Start) -> Result<Box<Launch>> {
+        let settings = self.settings.clone();
+        blocking(move || launch::prepare(&settings, start).map(Box::new)).await
+    }
+
+    async fn open_or_start(&self) -> Result<Connection> {
+        Connection::open_or_start(&self.settings, &self.starting).await
+    }
+
+    /// `None` if the session has no holder, or the holder dies before it responds.
+    async fn ask_holder(
         &self,
         request: Request,
         wait_seconds: f64,
         interrupt: &CancellationToken,
-    ) -> Result<Option<Answer>> {
-        let mut link = match Link::open(&self.settings.run_folder).await? {
-            Some(link) => link,
-            // The holder died. A new one ends what it left behind.
-            None if self.settings.run_folder.join(SOCKET).exists() => {
-                Link::open_or_start(&self.settings, &self.starting).await?
+    ) -> Result<Option<Response>> {
+        let mut connection = match Connection::open(&self.settings.run_folder).await? {
+            Some(connection) => connection,
+            // A leftover socket means that the holder died. A new holder kills its orphans.
+            None if self.settings.run_folder.join(SOCKET_FILE).exists() => {
+                self.open_or_start().await?
             }
             None => return Ok(None),
         };
-        link.ask(&request, wait_seconds, interrupt).await
+        connection.request(&request, wait_seconds, interrupt).await
     }
 
-    async fn ended(&self, id: TerminalId) -> Result<TerminalState> {
+    async fn final_state(&self, id: TerminalId) -> Result<TerminalState> {
         let settings = self.settings.clone();
         blocking(move || {
-            let record = Record::new(&settings.run_folder, id);
-            settle(&record, settings.limits.result_bytes).ok_or_else(|| unknown(&settings, id))
+            let folder = ProgramFolder::new(&settings.run_folder, id);
+            let state = ended::final_state(&folder, settings.limits.result_bytes);
+            state.ok_or_else(|| no_such_terminal(&settings, id))
         })
         .await
     }
 }
 
-/// The last sight of a terminal that no holder holds. With no ending on record its holder died, and
-/// then what it started is killed, since nobody is left to read from it.
-fn settle(record: &Record, budget: usize) -> Option<TerminalState> {
-    if let Some(sight) = record.ending() {
-        return Some(sight);
-    }
-    let interactive = record.about()?.interactive;
-    record.kill_tree(None);
-    let spooled = spool::kept(&record.folder).last().map_or(0, |file| file.end);
-    let (mut output, mut position) = (HeadAndTail::new(budget), Some(0));
-    while let Some(at) = position {
-        let page = spool::page(&record.folder, at, spooled, "", 1 << 20);
-        output.push(page.output.as_bytes());
-        position =
-            page.next_cursor.and_then(|it| spool::parse_cursor(&it).ok()).filter(|next| *next > at);
-    }
-    let unspooled = record.unspooled(spooled);
-    output.push(unspooled.as_bytes());
-    let (truncated, output) = (output.is_truncated(), output.into_text());
-    let (ending, screen) = (Some(Ending::Lost), last_lines(&output).into());
-    let sight = TerminalState {
-        ending,
-        interactive,
-        screen,
-        output,
-        truncated,
-        spooled,
-        unspooled,
-        ..TerminalState::default()
-    };
-    let _ = record.finish(&sight);
-    Some(sight)
-}
-
-fn unknown(settings: &Settings, id: TerminalId) -> Error {
-    let records =
-        Record::all(&settings.run_folder).into_iter().filter(|record| !record.is_collected());
-    let known: Vec<_> = records.map(|record| record.id.to_string()).collect();
+fn no_such_terminal(settings: &Settings, id: TerminalId) -> Error {
+    let listed =
+        ProgramFolder::all(&settings.run_folder).into_iter().filter(|it| !it.is_collected());
+    let known: Vec<_> = listed.map(|folder| folder.id.to_string()).collect();
     let advice = match known.join(", ") {
         known if known.is_empty() => "It has none; terminal_open starts one.".into(),
         known => format!("It has: {known}."),

@@ -1,9 +1,11 @@
 //! Passing typed input to a program on a PTY so that it arrives as written.
 //!
-//! Two things would change it on the way. A shell's line editor takes a tab as a request to
-//! complete. So the default shell is set up to insert tabs, and the Tab key is sent to it as a
-//! sequence of its own. And in canonical mode the kernel cuts a line after 4,095 bytes, so a longer
-//! line is handed over in pieces.
+//! Two things would otherwise change the input:
+//!
+//! - A shell's line editor takes a tab as a request for completion. The default shell is therefore
+//!   set up to insert tabs, and the Tab key is sent to it as a separate escape sequence.
+//! - In canonical mode the kernel truncates a line after 4,095 bytes. A longer line is therefore
+//!   delivered in pieces.
 //!
 //! Text for the default shell can also start another line editor, which then gets the tabs. That
 //! cannot be prevented, so typing pauses after lines with tabs to see which program read them.
@@ -20,9 +22,9 @@ use rustix::termios::{InputModes, LocalModes, SpecialCodeIndex, Termios, tcgetat
 use crate::api::Input;
 use crate::os::linux;
 
-/// A variable for the default shell, which runs it once, before its first prompt. It does not pass
-/// on to other programs. The `meta` settings keep text outside ASCII whole in any locale, and `set +H`
-/// makes `!` an ordinary character.
+/// A variable with commands that the default shell runs once, before its first prompt. They unset
+/// it, so other programs do not inherit it. The `meta` settings keep non-ASCII text intact in any
+/// locale, and `set +H` makes `!` an ordinary character.
 pub(super) const SHELL_SETUP: (&str, &str) = (
     "PROMPT_COMMAND",
     r#"bind -m emacs '"\t": tab-insert' '"\e[9u": complete'
@@ -32,68 +34,69 @@ set +H
 unset PROMPT_COMMAND"#,
 );
 /// The Tab key, as `SHELL_SETUP` binds it.
-const COMPLETE: &[u8] = b"\x1b[9u";
+const TAB_KEY: &[u8] = b"\x1b[9u";
 const PASTE_START: &[u8] = b"\x1b[200~";
 const PASTE_END: &[u8] = b"\x1b[201~";
 /// How long the Tab key waits for the shell's prompt, which may be about to come back.
-const PROMPT_TIME: Duration = Duration::from_millis(500);
+const PROMPT_TIMEOUT: Duration = Duration::from_millis(500);
 
 pub(super) struct Keyboard {
-    /// The program's side of the PTY. Held open, since the program may close it and open it again.
-    terminal: OwnedFd,
-    /// Set if the program was started with `SHELL_SETUP`.
+    /// The program's end of the PTY. It is kept open, because the program may close and reopen it.
+    tty: OwnedFd,
+    /// The process id, if the program was started with `SHELL_SETUP`.
     shell: Option<Pid>,
     /// The bytes that have not been written to the PTY yet.
     queue: VecDeque<u8>,
-    /// How many bytes have left the queue.
-    passed: usize,
-    /// Where the Tab keys for the shell are in the queue, counted like `passed`.
+    /// The position of the queue's first byte in all the input so far.
+    position: usize,
+    /// The positions of the queued Tab keys, if the program is the default shell.
     tab_keys: VecDeque<usize>,
-    /// Where typing pauses to see which program reads the tabs of a text, counted like `passed`.
+    /// The positions at which typing pauses, to see which program reads the tabs of a text.
     pauses: VecDeque<usize>,
-    /// Whether a pause since the last text found a program that may act on a tab.
+    /// True if a pause since the latest text found a reader that may take a tab as the Tab key.
     saw_other_editor: bool,
     /// Whether a person's terminal has begun a paste, in which a tab is text.
     is_pasting: bool,
     /// How much of the current line the kernel may be holding.
     line_bytes: usize,
-    /// True while those bytes have been handed over as a piece, which the program has yet to read.
-    is_piece_out: bool,
-    /// Since when the first byte of the queue has been held back.
-    held_since: Option<Instant>,
+    /// True while those bytes have been delivered as a piece, which the program has not read yet.
+    is_piece_unread: bool,
+    /// When the first byte of the queue was first delayed.
+    delayed_since: Option<Instant>,
 }
 
 impl Keyboard {
-    pub fn new(terminal: OwnedFd, shell: Option<Pid>) -> Self {
+    pub fn new(tty: OwnedFd, shell: Option<Pid>) -> Self {
         Self {
-            terminal,
+            tty,
             shell,
             queue: VecDeque::new(),
-            passed: 0,
+            position: 0,
             tab_keys: VecDeque::new(),
             pauses: VecDeque::new(),
             saw_other_editor: false,
             is_pasting: false,
             line_bytes: 0,
-            is_piece_out: false,
-            held_since: None,
+            is_piece_unread: false,
+            delayed_since: None,
         }
     }
 
-    pub fn waiting_bytes(&self) -> usize {
+    pub fn queued_bytes(&self) -> usize {
         self.queue.len()
     }
 
-    /// Queues what the terminal itself says to the program.
-    pub fn reply(&mut self, bytes: Vec<u8>) {
+    /// Queues the terminal's response to a query from the program.
+    pub fn queue_response(&mut self, bytes: Vec<u8>) {
         self.queue.extend(bytes);
     }
 
     /// Queues `bytes`, of which the first `text_bytes` are text and the rest are keys.
-    pub fn press(&mut self, pty: &OwnedFd, mut bytes: Vec<u8>, text_bytes: usize) {
+    pub fn queue_input(&mut self, pty: &OwnedFd, mut bytes: Vec<u8>, text_bytes: usize) {
         if tcgetattr(pty).is_ok_and(|modes| self.is_at_prompt(pty, &modes)) {
-            // The kernel converts no carriage return at the prompt, so a line that is meant for
-            // the command before it, such as `cat`, would keep one. The shell takes either ending.
+            // At the prompt the kernel does not convert a carriage return to a newline. If the first
+            // line starts a command such as `cat`, that command would read carriage returns in the
+            // later lines. The shell accepts either line ending.
             let endings = bytes.iter_mut().take(text_bytes).filter(|byte| **byte == b'\r');
             endings.for_each(|byte| *byte = b'\n');
         }
@@ -102,7 +105,7 @@ impl Keyboard {
                 rest if rest.starts_with(PASTE_START) => self.is_pasting = true,
                 rest if rest.starts_with(PASTE_END) => self.is_pasting = false,
                 [b'\t', ..] if !self.is_pasting && !bytes[..at].ends_with(b"\x1b") => {
-                    self.tab_keys.push_back(self.passed + self.queue.len() + at);
+                    self.tab_keys.push_back(self.position + self.queue.len() + at);
                 }
                 _ => {}
             }
@@ -115,10 +118,10 @@ impl Keyboard {
     }
 
     /// Plans two pauses for each run of lines with tabs in `text`, which is about to be queued.
-    /// Before the run's last line ending, a line editor is still at work on the line. The pause
-    /// after it finds an editor that had yet to start.
+    /// The first is just before the run's last line ending, while a line editor would still be
+    /// editing the line. The second is just after it, and finds an editor that was slow to start.
     fn plan_pauses(&mut self, text: &[u8]) {
-        let mut end = self.passed + self.queue.len();
+        let mut end = self.position + self.queue.len();
         let mut lines = text.split_inclusive(ends_line).peekable();
         while let Some(line) = lines.next() {
             end += line.len();
@@ -129,9 +132,9 @@ impl Keyboard {
         }
     }
 
-    /// Whether tabs of the last text went to another line editor, or have yet to be read.
-    pub fn doubts_tabs(&self) -> bool {
-        let is_unread = |at: &usize| *at > self.passed || self.has_unread_input();
+    /// Whether tabs in the latest text went to another line editor, or have not been read yet.
+    pub fn may_have_lost_tabs(&self) -> bool {
+        let is_unread = |at: &usize| *at > self.position || self.has_unread_input();
         self.saw_other_editor || self.pauses.back().is_some_and(is_unread)
     }
 
@@ -140,15 +143,16 @@ impl Keyboard {
         tcgetattr(pty).is_ok_and(|modes| is_canonical(&modes) || self.is_at_prompt(pty, &modes))
     }
 
-    /// Writes some of the queue. If it has to hold that back, it returns when to try again, since
-    /// no event tells that a program has read its input or changed the terminal's modes.
+    /// Writes some of the queue. If the write must be delayed, returns how long to wait before the
+    /// next try. The caller has to poll, because no event reports that a program has read its input
+    /// or changed the terminal's modes.
     pub fn write(&mut self, pty: &OwnedFd) -> rustix::io::Result<Option<Duration>> {
-        let written = self.write_or_hold(pty);
+        let written = self.write_or_delay(pty);
         match written {
-            Ok(true) => self.held_since = None,
+            Ok(true) => self.delayed_since = None,
             Ok(false) => {
-                let held = self.held_since.get_or_insert_with(Instant::now).elapsed();
-                return Ok(Some((held / 4).clamp(Duration::from_millis(1), PROMPT_TIME / 5)));
+                let waited = self.delayed_since.get_or_insert_with(Instant::now).elapsed();
+                return Ok(Some((waited / 4).clamp(Duration::from_millis(1), PROMPT_TIMEOUT / 5)));
             }
             Err(Errno::AGAIN) => {}
             Err(_) => self.drop_first(self.queue.len()),
@@ -156,11 +160,11 @@ impl Keyboard {
         written.map(|_| None)
     }
 
-    /// Returns false if the queue is held back.
-    fn write_or_hold(&mut self, pty: &OwnedFd) -> rustix::io::Result<bool> {
+    /// Returns false if the next byte must be delayed.
+    fn write_or_delay(&mut self, pty: &OwnedFd) -> rustix::io::Result<bool> {
         let (plain, _) = self.queue.as_slices();
-        let before_tab = self.tab_keys.front().map_or(usize::MAX, |at| at - self.passed);
-        let before_pause = self.pauses.front().map_or(usize::MAX, |at| at - self.passed);
+        let before_tab = self.tab_keys.front().map_or(usize::MAX, |at| at - self.position);
+        let before_pause = self.pauses.front().map_or(usize::MAX, |at| at - self.position);
         let plain =
             &plain[..plain.len().min(before_tab).min(before_pause).min(Input::LONGEST_LINE)];
         let first_line = plain.iter().position(ends_line).unwrap_or(plain.len());
@@ -172,12 +176,13 @@ impl Keyboard {
                 Some(ending) => written - ending - 1,
                 None => self.line_bytes + written,
             };
-            self.is_piece_out = false;
+            self.is_piece_unread = false;
             self.drop_first(written);
             return Ok(true);
         }
 
-        // What comes next depends on who reads it, which shows once all before it has been read.
+        // How to send the next byte depends on which program will read it. That is known only once
+        // all the earlier input has been read.
         let modes = tcgetattr(pty)?;
         if self.has_unread_input() {
             return Ok(self.skip_to_signal(&modes));
@@ -188,32 +193,32 @@ impl Keyboard {
             return Ok(true);
         }
         if before_tab == 0 {
-            let is_due = self.held_since.is_some_and(|since| since.elapsed() > PROMPT_TIME);
+            let is_due = self.delayed_since.is_some_and(|since| since.elapsed() > PROMPT_TIMEOUT);
             if is_canonical(&modes) && !is_due {
                 return Ok(false);
             }
-            let key = if self.is_at_prompt(pty, &modes) { COMPLETE } else { b"\t" };
+            let key = if self.is_at_prompt(pty, &modes) { TAB_KEY } else { b"\t" };
             self.line_bytes += rustix::io::write(pty, key)?;
             self.drop_first(1);
             return Ok(true);
         }
-        // The end-of-file character hands over an unfinished line. It follows a byte of text in
+        // The end-of-file character delivers an unfinished line. It follows a byte of text in
         // the same write, because on an empty line it would end the program's input.
         let (next, end_of_file) = (self.queue[0], modes.special_codes[SpecialCodeIndex::VEOF]);
-        if std::mem::take(&mut self.is_piece_out) || !is_canonical(&modes) {
+        if std::mem::take(&mut self.is_piece_unread) || !is_canonical(&modes) {
             self.line_bytes = 0;
         } else if next.is_ascii_control() && next != b'\t' {
             rustix::io::write(pty, &[next])?;
             self.drop_first(1);
         } else {
-            self.is_piece_out = rustix::io::write(pty, &[next, end_of_file])? == 2;
+            self.is_piece_unread = rustix::io::write(pty, &[next, end_of_file])? == 2;
             self.drop_first(1);
         }
         Ok(true)
     }
 
-    /// Keys such as Ctrl-C must reach a program that does not read. The kernel, too, drops the
-    /// input before them. Returns whether the queue has such a key.
+    /// Drops the input before a key that sends a signal, as the kernel does, so that Ctrl-C reaches
+    /// a program that is not reading. Returns whether the queue has such a key.
     fn skip_to_signal(&mut self, modes: &Termios) -> bool {
         let keys = [SpecialCodeIndex::VINTR, SpecialCodeIndex::VQUIT, SpecialCodeIndex::VSUSP];
         let [interrupt, quit, suspend] = keys.map(|key| modes.special_codes[key]);
@@ -228,16 +233,16 @@ impl Keyboard {
 
     fn drop_first(&mut self, bytes: usize) {
         self.queue.drain(..bytes);
-        self.passed += bytes;
-        while self.tab_keys.pop_front_if(|at| *at < self.passed).is_some() {}
-        while self.pauses.pop_front_if(|at| *at < self.passed).is_some() {}
+        self.position += bytes;
+        while self.tab_keys.pop_front_if(|at| *at < self.position).is_some() {}
+        while self.pauses.pop_front_if(|at| *at < self.position).is_some() {}
     }
 
-    /// In canonical mode, an unfinished line does not count.
+    /// Whether the PTY has input for the program. In canonical mode an unfinished line does not count.
     fn has_unread_input(&self) -> bool {
-        let mut terminal = [PollFd::new(&self.terminal, PollFlags::IN)];
-        rustix::event::poll(&mut terminal, Some(&Timespec::default())).is_ok()
-            && terminal[0].revents() == PollFlags::IN
+        let mut polled = [PollFd::new(&self.tty, PollFlags::IN)];
+        rustix::event::poll(&mut polled, Some(&Timespec::default())).is_ok()
+            && polled[0].revents() == PollFlags::IN
     }
 
     /// Whether the line editor of the default shell is reading.
@@ -247,7 +252,7 @@ impl Keyboard {
         self.shell.is_some_and(|shell| {
             is_editing
                 && tcgetpgrp(pty) == Ok(shell)
-                // After `exec`, the same process is a program without the set-up.
+                // After `exec`, the same process runs another program, which does not have the set-up.
                 && linux::started_with(shell, &format!("{}={}", SHELL_SETUP.0, SHELL_SETUP.1))
         })
     }
@@ -260,3 +265,6 @@ fn is_canonical(modes: &Termios) -> bool {
 fn ends_line(byte: &u8) -> bool {
     matches!(byte, b'\r' | b'\n')
 }
+
+#[cfg(test)]
+mod tests;

@@ -15,28 +15,38 @@ use rustix::pty::OpenptFlags;
 use rustix::termios::{InputModes, OptionalActions, Winsize};
 use tokio::io::unix::AsyncFd;
 
-use super::emulator::Extent;
 use super::keyboard::SHELL_SETUP;
+use super::output::ScreenSize;
 use crate::error::{ErrorKind, IoContext, Result};
 use crate::os::Grant;
 use crate::os::linux::{self, Confiner};
-use crate::process::link::Launch;
-use crate::process::record::{Record, SESSION_MARK, TERMINAL_MARK};
+use crate::process::folder::ProgramFolder;
+use crate::process::kill::{SESSION_MARK, TERMINAL_MARK, terminal_mark};
+use crate::process::protocol::Launch;
 
-/// Returns the process, our end of its pipe or PTY, and for a PTY, its own end too.
+pub(super) struct Spawned {
+    pub pid: Pid,
+    /// The holder's end of the pipe or PTY.
+    pub fd: AsyncFd<OwnedFd>,
+    /// A copy of the program's end, if it is a PTY.
+    pub tty: Option<OwnedFd>,
+}
+
+/// Starts the program on a PTY of the size `pty`, or else on a pipe. If `stdio` is set, it becomes
+/// the program's stdin and stdout, and only stderr goes to the pipe.
 #[allow(unsafe_code)]
 pub(super) fn spawn(
     launch: &Launch,
-    record: &Record,
-    pty: Option<Extent>,
-    talk: Option<OwnedFd>,
-) -> Result<(Pid, AsyncFd<OwnedFd>, Option<OwnedFd>)> {
+    folder: &ProgramFolder,
+    pty: Option<ScreenSize>,
+    stdio: Option<OwnedFd>,
+) -> Result<Spawned> {
     let program = &launch.arguments[0];
     let (mut command, mut rules) = (Command::new(program), launch.rules.clone());
     let mut grant =
         |path: PathBuf, grant| rules.iter_mut().for_each(|it| it.paths.push((path.clone(), grant)));
     let mut file = |name: &str, text: &str| {
-        let path = record.folder.join(name);
+        let path = folder.path.join(name);
         grant(path.clone(), Grant::Read);
         fs::write(&path, text).map(|()| path).at("the command's folder")
     };
@@ -45,27 +55,28 @@ pub(super) fn spawn(
     let stdin = launch.stdin.as_ref().map(|text| File::open(file("stdin", text)?).at("stdin"));
     command.stdin(stdin.transpose()?.map_or_else(Stdio::null, Stdio::from));
 
-    let (ours, theirs) = match pty {
+    let (holder_end, program_end) = match pty {
         None => io::pipe().map(|(reader, writer)| (reader.into(), writer.into())).at(program)?,
-        Some(extent) => {
-            let (ours, theirs, path) = open_pty(extent).at("a new PTY")?;
-            command.stdin(theirs.try_clone().at(program)?);
+        Some(size) => {
+            let (holder_end, program_end, path) = open_pty(size).at("a new PTY")?;
+            command.stdin(program_end.try_clone().at(program)?);
             grant(path, Grant::Write);
-            (ours, theirs)
+            (holder_end, program_end)
         }
     };
-    rustix::io::ioctl_fionbio(&ours, true).map_err(io::Error::from).at(program)?;
-    // SAFETY: an `OwnedFd` stays open, and the same, for as long as it is owned.
-    let ours = unsafe { AsyncFd::register(ours) }.map_err(io::Error::from).at(program)?;
-    let held = pty.map(|_| theirs.try_clone()).transpose().at(program)?;
-    command.stdout(theirs.try_clone().at(program)?).stderr(theirs);
-    if let Some(talk) = talk {
-        command.stdin(talk.try_clone().at(program)?).stdout(talk);
+    rustix::io::ioctl_fionbio(&holder_end, true).map_err(io::Error::from).at(program)?;
+    // SAFETY: an `OwnedFd` stays open, and refers to the same file, for as long as it is owned.
+    let holder_end =
+        unsafe { AsyncFd::register(holder_end) }.map_err(io::Error::from).at(program)?;
+    let tty = pty.map(|_| program_end.try_clone()).transpose().at(program)?;
+    command.stdout(program_end.try_clone().at(program)?).stderr(program_end);
+    if let Some(stdio) = stdio {
+        command.stdin(stdio.try_clone().at(program)?).stdout(stdio);
     }
     command.current_dir(&launch.folder).env_clear().envs(&launch.env);
     command.envs(is_default_shell(launch).then_some(SHELL_SETUP));
     command.envs(std::env::var_os(SESSION_MARK).map(|session| (SESSION_MARK, session)));
-    command.env(TERMINAL_MARK, record.mark());
+    command.env(TERMINAL_MARK, terminal_mark(folder));
 
     let mut confiner = rules.as_ref().map(Confiner::new).transpose().at("the sandbox")?;
     let prepare = move || {
@@ -76,39 +87,42 @@ pub(super) fn spawn(
         confiner.take().map_or(Ok(()), Confiner::confine_self)?;
         linux::die_with_parent()
     };
-    // SAFETY: the holder has one thread, so no lock can be held in the child by one that is gone.
+    // SAFETY: the holder has one thread, so the child cannot inherit a lock that another thread has.
     unsafe { command.pre_exec(prepare) };
     match command.spawn() {
-        Ok(child) => Ok((Pid::from_child(&child), ours, held)),
+        Ok(child) => Ok(Spawned { pid: Pid::from_child(&child), fd: holder_end, tty }),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Err(ErrorKind::Unavailable
             .because(format!(
                 "{program} is not on the session's PATH. Install it, or give the session's env a \
-                 whole PATH: $PATH is not expanded there."
+                 complete PATH, because $PATH is not expanded there."
             ))),
         Err(error) => Err(error).at(program),
     }
 }
 
-/// Whether it is the interactive shell, and the session leaves its set-up to the holder.
+/// Whether the program is an interactive shell that gets [`SHELL_SETUP`]. It does not if the
+/// session sets that variable itself.
 pub(super) fn is_default_shell(launch: &Launch) -> bool {
     launch.size.is_some() && launch.script.is_none() && !launch.env.contains_key(SHELL_SETUP.0)
 }
 
-fn open_pty(extent: Extent) -> io::Result<(OwnedFd, OwnedFd, PathBuf)> {
-    let ours = rustix::pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC)?;
-    rustix::pty::grantpt(&ours)?;
-    rustix::pty::unlockpt(&ours)?;
-    let name = rustix::pty::ptsname(&ours, Vec::new())?;
-    let theirs =
+/// Returns the holder's end, the program's end, and the path of the program's end.
+fn open_pty(size: ScreenSize) -> io::Result<(OwnedFd, OwnedFd, PathBuf)> {
+    let holder_end =
+        rustix::pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC)?;
+    rustix::pty::grantpt(&holder_end)?;
+    rustix::pty::unlockpt(&holder_end)?;
+    let name = rustix::pty::ptsname(&holder_end, Vec::new())?;
+    let program_end =
         rustix::fs::open(&name, OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty())?;
-    let mut settings = rustix::termios::tcgetattr(&theirs)?;
+    let mut settings = rustix::termios::tcgetattr(&program_end)?;
     settings.input_modes |= InputModes::IUTF8;
-    rustix::termios::tcsetattr(&theirs, OptionalActions::Now, &settings)?;
-    resize(&ours, extent)?;
-    Ok((ours, theirs, OsStr::from_bytes(name.as_bytes()).into()))
+    rustix::termios::tcsetattr(&program_end, OptionalActions::Now, &settings)?;
+    resize(&holder_end, size)?;
+    Ok((holder_end, program_end, OsStr::from_bytes(name.as_bytes()).into()))
 }
 
-pub(super) fn resize(pty: &OwnedFd, Extent { rows, cols }: Extent) -> io::Result<()> {
+pub(super) fn resize(pty: &OwnedFd, ScreenSize { rows, cols }: ScreenSize) -> io::Result<()> {
     let size = Winsize { ws_row: rows, ws_col: cols, ws_xpixel: 0, ws_ypixel: 0 };
     Ok(rustix::termios::tcsetwinsize(pty, size)?)
 }

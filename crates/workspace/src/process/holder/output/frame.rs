@@ -1,7 +1,7 @@
 //! Drawing a screen for a person's terminal.
 //!
-//! A viewer gets pictures of the screen and not the program's bytes. So a slow one just sees fewer
-//! of them, and nothing that a program prints reaches the viewer's terminal as a command.
+//! A viewer gets snapshots of the screen, called frames, and not the program's bytes. A slow viewer
+//! therefore only sees fewer frames, and a program cannot send escape sequences to its terminal.
 
 use alacritty_terminal::grid::Dimensions;
 use alacritty_terminal::index::Line;
@@ -37,7 +37,7 @@ pub(super) fn of_screen<T>(term: &Term<T>, number: u64) -> Frame {
     let rows = (0..term.screen_lines() as i32).map(|line| &term.grid()[Line(line)][..]);
     let cursor = term.grid().cursor.point;
     let mut state = format!("\x1b[{};{}H", cursor.line.0 + 1, cursor.column.0 + 1);
-    // Off before on, since turning any mouse mode off ends them all.
+    // Turn modes off first, because turning off any mouse mode turns off all of them.
     for (on, letter) in [(false, 'l'), (true, 'h')] {
         let modes = MODES.iter().filter(|(mode, _)| term.mode().contains(*mode) == on);
         state.extend(modes.map(|(_, code)| format!("\x1b[?{code}{letter}")));
@@ -81,3 +81,6 @@ fn colour(colour: Color, base: usize) -> String {
         Color::Spec(rgb) => format!(";{};2;{};{};{}", base + 8, rgb.r, rgb.g, rgb.b),
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,4 +1,4 @@
-//! A terminal emulator whose scrollback is plain text, handed on as soon as it leaves the screen.
+//! A terminal emulator that keeps only the screen. Lines that scroll off it are passed on as text.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -14,31 +14,33 @@ use alacritty_terminal::vte::ansi::{NamedColor, Processor, Rgb, Timeout};
 use regex::bytes::Regex;
 use wharfd_protocol::tools::Size;
 
-/// The emulator's own scrollback, at 24 bytes a cell, only has to hold what one slice scrolls.
-const SLICE: usize = 100;
-const HISTORY: usize = 1000;
+/// Output is parsed this many bytes at a time, and the emulator's own history is emptied after each
+/// slice. That keeps the history small, which matters because each of its cells takes 24 bytes.
+const SLICE_BYTES: usize = 100;
+const HISTORY_LINES: usize = 1000;
 
-/// What puts text out of reach: a reset, erasing the scrollback, and the alternate screen.
+/// The sequences before which text must be saved: a reset, erasing the scrollback, and switching to
+/// the alternate screen.
 static ERASING: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\x1bc|\x1b\[3J|\x1b\[\?1049h").expect("it is valid"));
-/// Real text stacks only a few marks on a character.
-const MOST_MARKS: usize = 8;
+    LazyLock::new(|| Regex::new(r"\x1bc|\x1b\[3J|\x1b\[\?1049h").expect("the pattern is valid"));
+/// The most combining marks that are kept for one character. Real text has only a few.
+const MAX_COMBINING_MARKS: usize = 8;
 
 pub(super) struct Emulator {
     /// The main screen's text, while the alternate one covers it.
-    hidden: String,
-    term: Term<Replies>,
+    main_screen_text: String,
+    term: Term<Responses>,
     parser: Processor<Unbuffered>,
-    replies: Replies,
+    responses: Responses,
 }
 
-/// What the terminal says to the program that asks it something.
+/// Collects the terminal's responses to queries, such as one for the cursor's position.
 #[derive(Clone, Default)]
-pub(super) struct Replies(Rc<RefCell<Vec<u8>>>);
+pub(super) struct Responses(Rc<RefCell<Vec<u8>>>);
 
-impl EventListener for Replies {
+impl EventListener for Responses {
     fn send_event(&self, event: Event) {
-        let reply = match event {
+        let response = match event {
             Event::PtyWrite(text) => text,
             Event::ColorRequest(index, format) => {
                 let level = if index == NamedColor::Background as usize { 0 } else { 0xe5 };
@@ -46,11 +48,11 @@ impl EventListener for Replies {
             }
             _ => return,
         };
-        self.0.borrow_mut().extend(reply.bytes());
+        self.0.borrow_mut().extend(response.bytes());
     }
 }
 
-/// Synchronised updates guard against flicker. Here they would only hide output.
+/// Turns off synchronised updates. They prevent flicker, but here they would only hide output.
 #[derive(Default)]
 struct Unbuffered;
 
@@ -64,14 +66,14 @@ impl Timeout for Unbuffered {
     }
 }
 
-/// A screen's size, with nothing left open.
+/// A screen's size. Unlike in [`Size`], both dimensions are set.
 #[derive(Clone, Copy)]
-pub(super) struct Extent {
+pub(in crate::process::holder) struct ScreenSize {
     pub rows: u16,
     pub cols: u16,
 }
 
-impl Extent {
+impl ScreenSize {
     pub const DEFAULT: Self = Self { rows: 30, cols: 100 };
 
     pub fn with(self, size: Size) -> Self {
@@ -79,7 +81,7 @@ impl Extent {
     }
 }
 
-impl Dimensions for Extent {
+impl Dimensions for ScreenSize {
     fn total_lines(&self) -> usize {
         self.screen_lines()
     }
@@ -94,67 +96,68 @@ impl Dimensions for Extent {
 }
 
 impl Emulator {
-    pub fn new(extent: Extent) -> Self {
-        let config = Config { scrolling_history: HISTORY, ..Config::default() };
-        let replies = Replies::default();
-        let mut term = Term::new(config, &extent, replies.clone());
-        // Left to itself, the grid would take a thousand spare rows at its first scroll.
+    pub fn new(size: ScreenSize) -> Self {
+        let config = Config { scrolling_history: HISTORY_LINES, ..Config::default() };
+        let responses = Responses::default();
+        let mut term = Term::new(config, &size, responses.clone());
+        // Allocate a few rows of history in advance. Otherwise the grid would allocate a thousand
+        // at its first scroll.
         let grid = term.grid_mut();
-        grid.update_history(SLICE);
+        grid.update_history(SLICE_BYTES);
         grid.initialize_all();
         grid.truncate();
         grid.clear_history();
-        grid.update_history(HISTORY);
-        Self { hidden: String::new(), term, parser: Processor::new(), replies }
+        grid.update_history(HISTORY_LINES);
+        Self { main_screen_text: String::new(), term, parser: Processor::new(), responses }
     }
 
-    /// Adds to `settled` the text that leaves the screen.
-    pub fn feed(&mut self, mut bytes: &[u8], settled: &mut Vec<u8>) {
+    /// Interprets `bytes`, and adds the text that leaves the screen to `finished`.
+    pub fn feed(&mut self, mut bytes: &[u8], finished: &mut Vec<u8>) {
         while let Some(found) = ERASING.find(bytes) {
-            self.parse(&bytes[..found.start()], settled);
+            self.parse(&bytes[..found.start()], finished);
             match found.as_bytes() {
-                b"\x1bc" => self.parse(b"\x1b[2J", settled),
+                b"\x1bc" => self.parse(b"\x1b[2J", finished),
                 [.., b'h'] if !self.term.mode().contains(TermMode::ALT_SCREEN) => {
-                    self.hidden = self.text()
+                    self.main_screen_text = self.text()
                 }
                 _ => {}
             }
-            self.parse(found.as_bytes(), settled);
+            self.parse(found.as_bytes(), finished);
             bytes = &bytes[found.end()..];
         }
-        self.parse(bytes, settled);
+        self.parse(bytes, finished);
     }
 
-    fn parse(&mut self, bytes: &[u8], settled: &mut Vec<u8>) {
-        for slice in bytes.chunks(SLICE) {
+    fn parse(&mut self, bytes: &[u8], finished: &mut Vec<u8>) {
+        for slice in bytes.chunks(SLICE_BYTES) {
             self.parser.advance(&mut self.term, slice);
-            self.take_history(settled);
+            self.take_history(finished);
         }
     }
 
-    pub fn resize(&mut self, extent: Extent, settled: &mut Vec<u8>) {
-        self.term.resize(extent);
-        self.take_history(settled);
+    pub fn resize(&mut self, size: ScreenSize, finished: &mut Vec<u8>) {
+        self.term.resize(size);
+        self.take_history(finished);
     }
 
-    fn take_history(&mut self, settled: &mut Vec<u8>) {
+    fn take_history(&mut self, finished: &mut Vec<u8>) {
         let grid = self.term.grid_mut();
         for line in -(grid.history_size() as i32)..0 {
-            write_line(&grid[Line(line)], 0, settled);
+            write_line(&grid[Line(line)], 0, finished);
         }
         grid.clear_history();
     }
 
-    pub fn term(&self) -> &Term<Replies> {
+    pub fn term(&self) -> &Term<Responses> {
         &self.term
     }
 
-    pub fn extent(&self) -> Extent {
-        Extent { rows: self.term.screen_lines() as u16, cols: self.term.columns() as u16 }
+    pub fn size(&self) -> ScreenSize {
+        ScreenSize { rows: self.term.screen_lines() as u16, cols: self.term.columns() as u16 }
     }
 
-    pub fn take_replies(&self) -> Vec<u8> {
-        self.replies.0.take()
+    pub fn take_responses(&self) -> Vec<u8> {
+        self.responses.0.take()
     }
 
     pub fn has_application_keys(&self) -> bool {
@@ -165,7 +168,7 @@ impl Emulator {
     pub fn screen(&self) -> String {
         let mut text = Vec::new();
         for line in 0..self.term.screen_lines() as i32 {
-            write_cells(filled(&self.term.grid()[Line(line)], 0), &mut text);
+            write_cells(trimmed(&self.term.grid()[Line(line)], 0), &mut text);
             text.push(b'\n');
         }
         String::from_utf8_lossy(text.trim_ascii_end()).into_owned()
@@ -174,8 +177,8 @@ impl Emulator {
     /// The screen as it reads: wrapped rows are one line, and a prompt keeps its last space.
     pub fn text(&self) -> String {
         let (grid, mut text) = (self.term.grid(), Vec::new());
-        if self.term.mode().contains(TermMode::ALT_SCREEN) && !self.hidden.is_empty() {
-            text.extend(self.hidden.trim_end().bytes().chain(*b"\n"));
+        if self.term.mode().contains(TermMode::ALT_SCREEN) && !self.main_screen_text.is_empty() {
+            text.extend(self.main_screen_text.trim_end().bytes().chain(*b"\n"));
         }
         let (cursor, mut end) = (grid.cursor.point, 0);
         for line in (0..grid.screen_lines() as i32).map(Line) {
@@ -193,24 +196,25 @@ impl Emulator {
     }
 }
 
-fn write_line(row: &Row<Cell>, least: usize, text: &mut Vec<u8>) {
+/// Writes a row, with a newline unless the row wraps. The first `min_cells` cells are kept even if blank.
+fn write_line(row: &Row<Cell>, min_cells: usize, text: &mut Vec<u8>) {
     if row.last().is_some_and(|cell| cell.flags.contains(Flags::WRAPLINE)) {
         return write_cells(&row[..], text);
     }
-    write_cells(filled(row, least), text);
+    write_cells(trimmed(row, min_cells), text);
     text.push(b'\n');
 }
 
-/// The cells up to the last that shows something, and at least `least`.
-fn filled(row: &Row<Cell>, least: usize) -> &[Cell] {
+/// The row without its trailing blanks, but with at least `min_cells` cells.
+fn trimmed(row: &Row<Cell>, min_cells: usize) -> &[Cell] {
     let cells = &row[..];
     let last = cells.iter().rposition(|cell| cell.c != ' ' && cell.c != '\t');
-    &cells[..last.map_or(0, |last| last + 1).max(least)]
+    &cells[..last.map_or(0, |last| last + 1).max(min_cells)]
 }
 
 pub(super) fn write_cells(cells: &[Cell], text: &mut Vec<u8>) {
     let mut write = |character: char| match character {
-        // A tab is kept in the first cell that it crossed.
+        // The emulator stores a tab in the first cell that it crossed, and blanks in the others.
         '\t' => text.push(b' '),
         '\0'..='\x7f' => text.push(character as u8),
         _ => text.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes()),
@@ -218,7 +222,15 @@ pub(super) fn write_cells(cells: &[Cell], text: &mut Vec<u8>) {
     for cell in cells {
         if !cell.flags.intersects(Flags::WIDE_CHAR_SPACER | Flags::LEADING_WIDE_CHAR_SPACER) {
             write(cell.c);
-            cell.zerowidth().into_iter().flatten().take(MOST_MARKS).copied().for_each(&mut write);
+            cell.zerowidth()
+                .into_iter()
+                .flatten()
+                .take(MAX_COMBINING_MARKS)
+                .copied()
+                .for_each(&mut write);
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,5 +1,4 @@
-//! Turning a request to start a program into all that the holder needs: arguments, environment
-//! and sandbox rules.
+//! Working out the arguments, environment and sandbox rules with which the holder starts a program.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -8,16 +7,16 @@ use std::path::{Path, PathBuf};
 use cap_std::fs::Dir;
 use wharfd_protocol::text::clip;
 
-use super::link::Launch;
-use super::record::About;
 use crate::api::{Peer, Program, Start};
 use crate::error::{IoContext, Result};
 use crate::fs::jail::Jail;
 use crate::os::Grant;
+use crate::process::folder::ProgramInfo;
+use crate::process::protocol::Launch;
 use crate::sandbox::Policy;
 use crate::settings::Settings;
 
-/// The host's variables that commands get, with those that start with `LC_`.
+/// The host's variables that programs inherit. They also inherit those that start with `LC_`.
 const INHERITED: &[&str] = &[
     "PATH",
     "HOME",
@@ -36,7 +35,7 @@ const INHERITED: &[&str] = &[
     "NODE_EXTRA_CA_CERTS",
 ];
 
-/// Nobody is at the keyboard: no pager, no editor, no prompt.
+/// Turns off pagers, editors and prompts for commands, because nobody can type to them.
 const UNATTENDED: &[(&str, &str)] = &[
     ("TERM", "dumb"),
     ("NO_COLOR", "1"),
@@ -50,11 +49,11 @@ const UNATTENDED: &[(&str, &str)] = &[
 const INTERACTIVE: &[(&str, &str)] =
     &[("TERM", "xterm-256color"), ("PS1", r"\W\$ "), ("HISTFILE", ""), ("LESSHISTFILE", "-")];
 
-/// How much of a command a list of terminals shows.
+/// The most bytes of a command line that are shown in a list of terminals.
 const SHOWN_BYTES: usize = 200;
 
 pub(super) fn prepare(settings: &Settings, start: Start) -> Result<Launch> {
-    // For its error, if the folder is gone.
+    // Fail with a clear error if the workspace's folder is gone.
     Jail::open(settings)?;
     let Start { id, turn, program, sandbox, wait } = start;
     let words = |words: &[&str]| words.iter().map(|word| word.to_string()).collect::<Vec<_>>();
@@ -71,7 +70,7 @@ pub(super) fn prepare(settings: &Settings, start: Start) -> Result<Launch> {
         }
         Program::Git { args } if args.first().is_some_and(|first| first == "git") => (args, None),
         Program::Git { args } => ([words(&["git"]), args].concat(), None),
-        // The user's start-up files are not read: they often export secrets.
+        // The user's start-up files are not read, because they often export secrets.
         Program::Terminal { command, size: asked } => {
             size = Some(asked);
             (words(&["bash", "--norc"]), command)
@@ -79,21 +78,24 @@ pub(super) fn prepare(settings: &Settings, start: Start) -> Result<Launch> {
     };
 
     let mut env = inherited(settings);
-    let usual = if size.is_some() { INTERACTIVE } else { UNATTENDED };
-    env.extend(usual.iter().map(|(key, value)| (key.to_string(), value.to_string())));
+    let defaults = if size.is_some() { INTERACTIVE } else { UNATTENDED };
+    env.extend(defaults.iter().map(|(key, value)| (key.to_string(), value.to_string())));
     let pairs = settings.env.iter().filter_map(|pair| pair.split_once('='));
-    let chosen: BTreeMap<_, _> =
+    let session_env: BTreeMap<_, _> =
         pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).collect();
 
-    let own_path = chosen.get("PATH").filter(|_| sandbox.as_ref().is_some_and(|it| it.trusts_path));
-    let search_path = own_path.or(env.get("PATH")).map_or("", String::as_str);
+    let session_path =
+        session_env.get("PATH").filter(|_| sandbox.as_ref().is_some_and(|it| it.trusts_path));
+    let search_path = session_path.or(env.get("PATH")).map_or("", String::as_str);
     let policy = sandbox.map(|sandbox| Policy::new(settings, &sandbox, search_path));
     let mut policy = policy.transpose().at("the sandbox's folders")?;
-    let places = policy.iter().flat_map(|policy| &policy.env);
-    env.extend(places.map(|(key, path)| (key.to_string(), path.to_string_lossy().into_owned())));
-    env.extend(chosen);
+    let sandbox_env = policy.iter().flat_map(|policy| &policy.env);
+    env.extend(
+        sandbox_env.map(|(key, path)| (key.to_string(), path.to_string_lossy().into_owned())),
+    );
+    env.extend(session_env);
     if let Some(files) = peer.home {
-        move_home(&settings.agent_home, files, &mut env).at("the agent's folder")?;
+        use_own_home(&settings.agent_home, files, &mut env).at("the agent's folder")?;
         if let Some(policy) = &mut policy {
             policy.rules.paths.push((settings.agent_home.clone(), Grant::Write));
         }
@@ -103,7 +105,12 @@ pub(super) fn prepare(settings: &Settings, start: Start) -> Result<Launch> {
     let command = clip(script.as_ref().unwrap_or(&arguments.join(" ")), SHOWN_BYTES).into_owned();
     Ok(Launch {
         id,
-        about: About { command, interactive: size.is_some(), sandboxed: policy.is_some(), turn },
+        info: ProgramInfo {
+            command,
+            interactive: size.is_some(),
+            sandboxed: policy.is_some(),
+            turn,
+        },
         arguments,
         script,
         stdin,
@@ -117,25 +124,26 @@ pub(super) fn prepare(settings: &Settings, start: Start) -> Result<Launch> {
     })
 }
 
-/// What a program gets of this process's own variables.
+/// The variables that a program inherits from this process.
 fn inherited(settings: &Settings) -> BTreeMap<String, String> {
     let mut env = BTreeMap::from([("LANG".to_owned(), "C.UTF-8".to_owned())]);
-    let own = std::env::vars_os()
+    let host_env = std::env::vars_os()
         .filter_map(|(key, value)| Some((key.into_string().ok()?, value.into_string().ok()?)));
-    env.extend(own.filter(|(key, _)| {
+    env.extend(host_env.filter(|(key, _)| {
         INHERITED.contains(&&**key) || key.starts_with("LC_") || settings.granted_env.contains(key)
     }));
     env
 }
 
-/// Gives a program a home of its own. Git and rustup go on using the user's.
-fn move_home(
+/// Gives a program its own `HOME`, with `files` in it. Git and rustup keep the user's settings.
+fn use_own_home(
     home: &Path,
     files: Vec<(PathBuf, Vec<u8>)>,
     env: &mut BTreeMap<String, String>,
 ) -> io::Result<()> {
     std::fs::create_dir_all(home)?;
-    // The program has had its way with this folder, links and all.
+    // An earlier run may have left symbolic links here, so write through a handle that cannot
+    // leave the folder.
     let folder = Dir::open_ambient_dir(home, cap_std::ambient_authority())?;
     for (path, content) in files {
         folder.create_dir_all(path.parent().unwrap_or(&path))?;

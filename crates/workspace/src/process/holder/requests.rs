@@ -1,0 +1,204 @@
+//! Serving the host's requests, and keeping track of the running programs.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::time::Duration;
+
+use rustix::process::WaitOptions;
+use subtle::ConstantTimeEq;
+use tokio::io::{copy, split};
+use tokio::net::UnixStream;
+use tokio::time::timeout;
+use wharfd_protocol::TerminalId;
+use wharfd_protocol::tools::Ending;
+
+use super::program::RunningProgram;
+use crate::api::{End, ReadTerminal};
+use crate::error::{ErrorKind, IoContext, Result};
+use crate::json_lines::Greeting;
+use crate::os::linux;
+use crate::process::folder::ProgramFolder;
+use crate::process::kill::{kill_program, kill_session};
+use crate::process::protocol::{Connection, Launch, PROTOCOL_VERSION, Request, Response};
+
+/// How long to wait for a program to exit. A killed process that takes longer is stuck in the kernel.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a new connection has to send the key.
+const KEY_TIMEOUT: Duration = Duration::from_secs(20);
+const MAX_KEY_BYTES: u64 = 128;
+
+pub(super) struct Holder {
+    run_folder: PathBuf,
+    key: String,
+    programs: RefCell<BTreeMap<TerminalId, Rc<RunningProgram>>>,
+    /// True once the holder has entered the sandbox's first layer, which all its later programs
+    /// share so that they can signal each other.
+    has_scoped_signals: Cell<bool>,
+}
+
+impl Holder {
+    pub fn new(run_folder: &Path, key: &str) -> Self {
+        let (programs, has_scoped_signals) = Default::default();
+        Self { run_folder: run_folder.into(), key: key.into(), programs, has_scoped_signals }
+    }
+
+    /// Authenticates a connection, and serves its one request.
+    pub async fn serve(self: Rc<Self>, mut connection: Connection) -> io::Result<()> {
+        connection.send(&Greeting { protocol: PROTOCOL_VERSION }).await?;
+        let key: String = timeout(KEY_TIMEOUT, connection.receive_at_most(MAX_KEY_BYTES)).await??;
+        if !bool::from(key.as_bytes().ct_eq(self.key.as_bytes())) {
+            return Ok(());
+        }
+        let response = match connection.receive().await? {
+            Request::Start(launch) => self.start(*launch, &mut connection).await,
+            Request::Connect(launch) => return self.connect(*launch, connection).await,
+            Request::ReadTerminal(read) => self.read_terminal(read, &mut connection).await,
+            Request::ListRunning => {
+                Ok(Response::Running(self.running().iter().map(|it| it.folder.id).collect()))
+            }
+            Request::End(end) => Ok(self.end(end).await),
+        };
+        connection.send(&response).await
+    }
+
+    async fn start(&self, launch: Launch, connection: &mut Connection) -> Result<Response> {
+        let read = ReadTerminal::at(launch.id, launch.wait.clone());
+        let program = self.launch(launch, None)?;
+        let state = program.read_terminal(read, connection.readable()).await?;
+        if state.ending.is_some() && !state.interactive && !state.truncated {
+            program.folder.mark_collected();
+        }
+        Ok(Response::TerminalState(state.into()))
+    }
+
+    /// Starts a program, and relays its stdin and stdout until either side closes.
+    async fn connect(&self, launch: Launch, mut connection: Connection) -> io::Result<()> {
+        let (holder_end, program_end) = UnixStream::pair()?;
+        let program_end = program_end.into_std()?;
+        program_end.set_nonblocking(false)?;
+        let program = match self.launch(launch, Some(program_end.into())) {
+            Ok(program) => program,
+            Err(error) => return connection.send(&Err::<Response, _>(error)).await,
+        };
+        program.folder.mark_collected();
+        if connection.send(&Result::Ok(Response::Connected)).await.is_ok() {
+            let (mut from_host, mut to_host) = split(&mut connection.stream);
+            let (mut output, mut input) = split(holder_end);
+            tokio::select! {
+                _ = copy(&mut from_host, &mut input) => {}
+                _ = copy(&mut output, &mut to_host) => {
+                    let _ = timeout(EXIT_TIMEOUT, program.ended()).await;
+                }
+            }
+        }
+        if program.has_ended() {
+            kill_program(&program.folder, None)
+        } else {
+            program.stop(Ending::Stopped)
+        }
+        Ok(())
+    }
+
+    async fn read_terminal(
+        &self,
+        read: ReadTerminal,
+        connection: &mut Connection,
+    ) -> Result<Response> {
+        let Some(program) = self.running().into_iter().find(|it| it.folder.id == read.id) else {
+            return Ok(Response::NotRunning);
+        };
+        let state = program.read_terminal(read, connection.readable()).await?;
+        Ok(Response::TerminalState(state.into()))
+    }
+
+    async fn end(&self, end: End) -> Response {
+        let mut programs = self.running();
+        programs.retain(|program| match &end {
+            End::Terminal(id) => program.folder.id == *id,
+            End::CommandsOf(turn) => {
+                !program.info.interactive && program.info.turn.as_ref() == Some(turn)
+            }
+            End::All => true,
+        });
+        programs.iter().for_each(|program| program.stop(Ending::Stopped));
+        if let End::All = end {
+            self.kill_all();
+        }
+        let _ = timeout(EXIT_TIMEOUT, async {
+            for program in programs {
+                program.ended().await;
+            }
+        })
+        .await;
+        // Let the requests that were waiting on these programs respond first.
+        tokio::task::yield_now().await;
+        Response::Ended
+    }
+
+    fn running(&self) -> Vec<Rc<RunningProgram>> {
+        let mut programs = self.programs.borrow_mut();
+        programs.retain(|_, program| !program.has_ended());
+        programs.values().cloned().collect()
+    }
+
+    /// If `stdio` is set, it becomes the program's stdin and stdout.
+    fn launch(&self, launch: Launch, stdio: Option<OwnedFd>) -> Result<Rc<RunningProgram>> {
+        self.check_room(launch.limits.terminals)?;
+        if launch.rules.is_some() && !self.has_scoped_signals.get() {
+            linux::scope_signals().at("the sandbox")?;
+            self.has_scoped_signals.set(true);
+        }
+        let folder = ProgramFolder::new(&self.run_folder, launch.id);
+        let program = RunningProgram::start(launch, folder.clone(), stdio)
+            .inspect_err(|_| folder.remove())?;
+        self.programs.borrow_mut().insert(folder.id, program.clone());
+        let folders = ProgramFolder::all(&self.run_folder).into_iter();
+        ProgramFolder::prune(folders.filter(|it| !self.programs.borrow().contains_key(&it.id)));
+        Ok(program)
+    }
+
+    fn check_room(&self, limit: usize) -> Result<()> {
+        let running = self.running();
+        if running.len() < limit {
+            return Ok(());
+        }
+        let ids: Vec<_> = running.iter().map(|program| program.folder.id.to_string()).collect();
+        Err(ErrorKind::Quota.because(format!(
+            "A session runs at most {limit} programs at once (limits.terminals). End one with \
+             terminal_close: {}.",
+            ids.join(", ")
+        )))
+    }
+
+    /// Reaps the child processes that have exited, and returns whether any child remains.
+    pub fn reap(&self) -> bool {
+        loop {
+            let (pid, status) = match rustix::process::wait(WaitOptions::NOHANG) {
+                Ok(Some(ended)) => ended,
+                Ok(None) => return true,
+                Err(_) => return false,
+            };
+            if let Some(program) = self.running().iter().find(|program| program.pid == pid) {
+                let code =
+                    status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal));
+                program.finish(Ending::Exited(code.unwrap_or(-1)));
+                self.programs.borrow_mut().remove(&program.folder.id);
+            }
+        }
+    }
+
+    /// Kills every process of the session, except the holder itself.
+    pub fn kill_all(&self) {
+        let session_id = self.run_folder.file_name().unwrap_or_default().to_string_lossy();
+        kill_session(&session_id, Some(rustix::process::getpid()));
+    }
+
+    /// Records every remaining program as stopped, before the holder exits.
+    pub fn finish_all(&self) {
+        self.programs.take().values().for_each(|program| program.finish(Ending::Stopped));
+    }
+}
