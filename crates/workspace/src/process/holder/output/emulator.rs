@@ -130,7 +130,11 @@ impl Emulator {
 
     fn parse(&mut self, bytes: &[u8], finished: &mut Vec<u8>) {
         for slice in bytes.chunks(SLICE_BYTES) {
-            self.parser.advance(&mut self.term, slice);
+            // If a slice starts in the middle of a character, parse the rest of that character on
+            // its own. Otherwise vte 0.15 can skip the character after it.
+            let continuation = slice.iter().take_while(|byte| (0x80..0xc0).contains(*byte)).count();
+            self.parser.advance(&mut self.term, &slice[..continuation]);
+            self.parser.advance(&mut self.term, &slice[continuation..]);
             self.take_history(finished);
         }
     }

@@ -1,3 +1,5 @@
+use fastrand::Rng;
+
 use super::*;
 
 const SIZE: ScreenSize = ScreenSize { rows: 4, cols: 12 };
@@ -38,6 +40,23 @@ fn the_screen_has_rows_but_the_text_has_lines() {
         let (emulator, all_text) = after([output.as_bytes()]);
         assert_eq!((&*emulator.screen(), &*all_text), (screen, text), "{output:?}");
     }
+}
+
+#[test]
+fn plain_text_is_kept_whole_however_it_scrolls_wraps_and_is_split() {
+    for seed in 0..50 {
+        let mut rng = Rng::with_seed(seed);
+        let pieces = ["a", "word", "é", "漢", "e\u{301}", "\n"];
+        let text = String::from_iter((0..seed * 8).map(|_| rng.choice(pieces).unwrap()));
+        let output = text.replace('\n', "\r\n").replace("word", "\x1b[1;31mword\x1b[0m");
+        assert_eq!(after(output.as_bytes().chunks(rng.usize(1..300))).1, text, "seed {seed}");
+    }
+}
+
+#[test]
+fn the_character_after_a_divided_one_is_kept() {
+    let (start, rest) = "я и ты".as_bytes().split_at(1);
+    assert_eq!(after([start, rest]).1, "я и ты");
 }
 
 #[test]
