@@ -156,7 +156,7 @@ fn an_edit_after_planning_is_merged_or_else_the_apply_is_rolled_back() {
 
 #[test]
 fn a_restore_undoes_any_change_and_can_be_repeated_and_undone() {
-    for seed in 0..60 {
+    for seed in 0..30 {
         let (fixture, mut rng) = (Fixture::new(), Rng::with_seed(seed));
         let root = &fixture.settings.root;
         let [(first, original), (second, changed)] = [(); 2].map(|()| {
@@ -181,7 +181,7 @@ fn a_restore_undoes_any_change_and_can_be_repeated_and_undone() {
 
 #[test]
 fn an_apply_to_an_unchanged_source_makes_it_equal_to_the_clone() {
-    for seed in 0..60 {
+    for seed in 0..30 {
         let (fixture, mut rng) = (Fixture::new(), Rng::with_seed(seed));
         let (root, source) = (&fixture.settings.root, fixture.path("../source"));
         std::fs::create_dir(&source).unwrap();

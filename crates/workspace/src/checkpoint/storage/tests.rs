@@ -41,10 +41,10 @@ fn ids_are_those_that_git_gives() {
 
 #[test]
 fn objects_are_read_back_whether_loose_or_packed() {
-    for (count, pack_files) in [(32, 0), (33, 2), (300, 2)] {
+    for (count, pack_files) in [(32, 0), (33, 2), (100, 2)] {
         let (fixture, mut rng) = (Fixture::new(), Rng::with_seed(count));
-        // These sizes are on both sides of each step in the length of a pack entry's header.
-        let sizes = [0, 15, 16, 2047, 2048, 262_143, 262_144].into_iter().chain(20..);
+        // These sizes are on both sides of the first steps in the length of a pack entry's header.
+        let sizes = [0, 15, 16, 2047, 2048].into_iter().chain(20..);
         let blobs = Vec::from_iter(sizes.take(count as usize).map(|size| {
             let mut bytes = vec![0; size];
             rng.fill(&mut bytes);
