@@ -4,8 +4,8 @@ use serde::Deserialize;
 use serde_json::Value;
 use wharfd_protocol::{Code, Error, Object, Output, Request, Result, SESSION_ID};
 
-/// Calls a host's tools as one principal. [`Remote`](crate::Remote) implements it over HTTP, and
-/// the server implements it for the host in its own process.
+/// Calls a host's tools as one principal. [`RemoteHost`](crate::RemoteHost) implements it over HTTP,
+/// and the server implements it for the host in its own process.
 pub trait Client: Sync {
     /// Calls a tool by name. This is for code that passes on another program's call.
     fn call_tool(
