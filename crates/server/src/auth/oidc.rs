@@ -119,42 +119,4 @@ fn refused(reason: impl Display) -> Error {
 }
 
 #[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-    use crate::http::testing::config;
-
-    const VALID: &str = "public_url = 'https://a.example'\n[oidc]\nissuer = 'https://id.example'\n";
-
-    #[test]
-    fn an_invalid_table_is_reported_with_the_reason() {
-        for (toml, reason) in [
-            (VALID.replace("public_url", "#"), "needs public_url"),
-            (VALID.replace("https://id", "http://id"), "https URL"),
-            (VALID.replace("https://id", "id"), "not a URL"),
-            (format!("{VALID}default_role = 'boss'"), "no role \"boss\""),
-            (format!("{VALID}roles.staff = 'boss'"), "no role \"boss\""),
-            (format!("{VALID}client_secret_env = 'WHARF_NEVER_SET'"), "is not set"),
-        ] {
-            let error = format!("{:#}", Oidc::from_config(&config(&toml)).err().unwrap());
-            assert!(error.starts_with("[oidc]") && error.contains(reason), "{error}");
-        }
-    }
-
-    #[test]
-    fn the_metadata_and_the_default_audiences_come_from_the_public_url() {
-        let oidc = Oidc::from_config(&config(VALID)).unwrap().unwrap();
-        assert_eq!(
-            oidc.audiences,
-            ["https://a.example/mcp", "https://a.example", "https://a.example/"]
-        );
-        let expected = json!({
-            "resource": "https://a.example/mcp",
-            "resource_name": "Wharf",
-            "authorization_servers": ["https://id.example"],
-            "bearer_methods_supported": ["header"],
-        });
-        assert_eq!(json!(oidc.metadata("/mcp")), expected);
-    }
-}
+mod tests;
