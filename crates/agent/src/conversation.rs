@@ -78,7 +78,8 @@ impl Conversation {
             Content::Stopped(_) => 0,
             Content::Step(reply, calls) => {
                 let results = calls.iter().map(|call| of_outcome(call.outcome()));
-                let rules = reply.briefing.iter().filter_map(|it| Some(it.rules.as_ref()?.len()));
+                let rules =
+                    reply.prompt_context.iter().filter_map(|it| Some(it.rules.as_ref()?.len()));
                 reply.parts.iter().map(of_part).chain(results).chain(rules).sum()
             }
         };
@@ -172,7 +173,7 @@ impl Conversation {
     }
 
     fn context_of<'a>(&self, item: &'a Item) -> Option<&'a PromptContext> {
-        item.reply().filter(|_| item.seq > self.compacted_at)?.briefing.as_deref()
+        item.reply().filter(|_| item.seq > self.compacted_at)?.prompt_context.as_deref()
     }
 
     /// The turn's latest reply, if only the results of its calls have been added since.

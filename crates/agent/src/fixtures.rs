@@ -6,9 +6,6 @@ use serde_json::{Map, Value};
 use wharfd_config::{Model, Provider};
 use wharfd_protocol::{Image, Part, Reply, ToolCall, ToolOutcome};
 
-pub const PROVIDERS: [Provider; 3] =
-    [Provider::Openai, Provider::OpenaiResponses, Provider::Anthropic];
-
 pub fn model(provider: Provider) -> Model {
     Model {
         name: "default".into(),

@@ -85,7 +85,7 @@ impl ReplyRequest<'_> {
     /// `sent` is the conversation that `reply` answers, which recovery may have reduced.
     fn prepare_for_log(&self, mut reply: Reply, sent: &Conversation) -> Reply {
         self.conversation.fill_in_calls(&mut reply);
-        Reply { briefing: sent.context_if_changed(self.prefix.context), ..reply }
+        Reply { prompt_context: sent.context_if_changed(self.prefix.context), ..reply }
     }
 }
 

@@ -68,6 +68,8 @@ pub enum Provider {
 }
 
 impl Provider {
+    pub const ALL: [Self; 3] = [Self::Openai, Self::OpenaiResponses, Self::Anthropic];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Openai => "openai",

@@ -1,6 +1,7 @@
 //! Sessions, turns and tools. Internal to Wharf: this API is not offered to other programs.
 //!
-//! Every interface reaches a session through [`Host::call`]. Nothing here knows HTTP, MCP or ACP.
+//! Every interface calls tools through [`Host::call`], and reads transcripts through [`Transcripts`].
+//! Nothing here knows HTTP, MCP or ACP.
 //!
 //! | Layer | Job |
 //! |---|---|

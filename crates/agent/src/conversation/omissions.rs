@@ -51,7 +51,7 @@ impl Conversation {
                 _ => continue,
             };
             if gave_up.messages.contains(seq) {
-                (reply.parts, reply.briefing) = (Vec::new(), None);
+                (reply.parts, reply.prompt_context) = (Vec::new(), None);
             }
             if gave_up.reasoning && model.wrote(reply) {
                 reply.drop_reasoning();

@@ -72,8 +72,8 @@ fn reply_texts_are_those_of_one_turn_from_the_latest() {
 fn a_context_is_stored_again_only_after_a_change_or_a_compaction() {
     let [monday, tuesday] =
         ["Monday", "Tuesday"].map(|it| PromptContext { date: it.into(), ..<_>::default() });
-    let briefing = Some(monday.clone().into());
-    let told = log("go").reply(Reply { briefing, ..reply(PROVIDER, [said("a")]) });
+    let prompt_context = Some(monday.clone().into());
+    let told = log("go").reply(Reply { prompt_context, ..reply(PROVIDER, [said("a")]) });
     for (log, current, is_stored) in [
         (log("go"), &monday, true),
         (told.clone(), &monday, false),

@@ -1,7 +1,7 @@
 //! One adapter for each provider API. An adapter writes the request and decodes the reply's stream.
 //!
 //! To add a provider API, add a variant to [`Provider`], write a file here that implements
-//! [`Adapter`], and add one arm to [`for_provider`]. Retries, timeouts, error classification and
+//! [`Adapter`] and [`Decoder`], and add one arm to [`for_provider`]. Retries, timeouts, error classification and
 //! recovery from refusals then work for it. `encode.rs` and `decode.rs` have helpers for adapters.
 
 mod anthropic;

@@ -83,18 +83,18 @@ async fn serve(
     let named = take_text(&mut arguments, SESSION_ID).unwrap_or_default();
     let key = take_text(&mut arguments, IDEMPOTENCY_KEY);
     call.idempotency = key.map(|key| idempotency::of(key, tool.name, &arguments)).transpose()?;
-    let logged = tool.has_effect().then(|| arguments.clone());
+    let effect_arguments = tool.has_effect().then(|| arguments.clone());
     let (handler, footprint) = match tool.bind(arguments)? {
         Bound::Host(handler) => return handler(call).await.result,
         Bound::Session(handler, footprint) => (handler, footprint),
     };
 
     let session = &*found.insert(services.policy.find_session(&call.principal, &named).await?);
-    authorize(&call, tool, session)?;
+    authorize_session(&call, tool, session)?;
     reopen_if_used(&call, tool, session).await?;
 
     let run = |call| handler(call, session.clone());
-    if let Some(arguments) = logged {
+    if let Some(arguments) = effect_arguments {
         let effect = EffectCall::of_tool(tool, &footprint, arguments);
         return Box::pin(effect.run_direct(call, session, run)).await;
     }
@@ -106,8 +106,8 @@ async fn serve(
 }
 
 /// Checks that a client may use this tool in this session, on this host.
-fn authorize(call: &Call, tool: &Tool, session: &Session) -> Result<()> {
-    call.policy().check_access(&call.principal, session, tool.needs)?;
+fn authorize_session(call: &Call, tool: &Tool, session: &Session) -> Result<()> {
+    call.policy().check_access(&call.principal, session, tool.required_access)?;
     // A session's log can be read, and its work stopped, wherever its workspace is.
     if tool.uses_workspace() {
         session.location.require_reachable()?;
@@ -128,7 +128,7 @@ pub(crate) async fn for_turn(
     call.principal.require(tool.permission)?;
 
     let arguments = arguments::normalize(tool.name, &tool.turn_schema, arguments)?;
-    let logged = tool.has_effect().then(|| arguments.clone());
+    let effect_arguments = tool.has_effect().then(|| arguments.clone());
     let Bound::Session(handler, footprint) = tool.bind(arguments)? else {
         return Err(Error::bug("a workspace tool has a handler that takes no session"));
     };
@@ -137,12 +137,12 @@ pub(crate) async fn for_turn(
     services.policy.check_roots(&Principal::owner(), session)?;
     reopen_if_used(&call, tool, session).await?;
 
-    let file_use = FileUse::of(&footprint, logged.as_ref());
+    let file_use = FileUse::of(&footprint, effect_arguments.as_ref());
     let run = |call: Call| {
         let running = handler(call.clone(), session.clone());
         Box::pin(async move { file_use.track(&call, session, running).await })
     };
-    match logged {
+    match effect_arguments {
         Some(arguments) => {
             let effect = EffectCall::of_tool(tool, &footprint, arguments);
             Box::pin(effect.run_in_turn(call, session, run)).await

@@ -90,12 +90,12 @@ impl<'a> EffectCall<'a> {
 
     /// Fails if the call is refused. If a person must decide, this logs the request for approval.
     async fn require_approval(&self, call: &Call, session: &Arc<Session>) -> Result<Decision> {
-        let unapproved = call.turn.as_ref().filter(|turn| {
+        let unapproved_turn = call.turn.as_ref().filter(|turn| {
             !turn.is_approved && !session.summary().allowed_tools.contains(self.tool)
         });
-        let decision =
-            decide(session.approval_mode(), self.written_paths.is_some(), unapproved.is_none());
-        match (decision, unapproved) {
+        let (writes_files, is_approved) = (self.written_paths.is_some(), unapproved_turn.is_none());
+        let decision = decide(session.approval_mode(), writes_files, is_approved);
+        match (decision, unapproved_turn) {
             (Decision::Refuse, _) => {
                 return Err(Code::Forbidden.because(format!(
                     "This session is read_only, so {} is not allowed. Open another session to make \

@@ -53,7 +53,7 @@ pub struct Tool {
     pub(super) turn_schema: Arc<Object>,
     pub(super) permission: Permission,
     /// The access to the session that the caller needs.
-    pub(super) needs: AccessLevel,
+    pub(super) required_access: AccessLevel,
     /// An argument that may be a secret, and so is kept out of the log.
     pub(super) secret_argument: Option<&'static str>,
     bind: Box<dyn Fn(Object) -> Result<Bound> + Send + Sync>,
@@ -134,7 +134,7 @@ impl Tool {
             let input = serde_path_to_error::deserialize(Value::Object(arguments));
             input.map(&bind).map_err(|error| Code::InvalidArgument.because(format!("{error}.")))
         };
-        let (rule, needs) = match access {
+        let (rule, required_access) = match access {
             Access::Read => (Rule::Read, AccessLevel::Read),
             _ => (Rule::Change, AccessLevel::Write),
         };
@@ -149,7 +149,7 @@ impl Tool {
             output_schema: Arc::new(schema::of_output::<I::Output>()),
             turn_schema,
             permission: Permission { name: I::TOOL, rule },
-            needs,
+            required_access,
             secret_argument: None,
             bind: Box::new(parse_and_bind),
         }
@@ -181,7 +181,7 @@ impl Tool {
 
     /// Keeps the tool from those with whom the session is only shared.
     pub(crate) fn for_owners(self) -> Self {
-        Self { needs: AccessLevel::Own, ..self }
+        Self { required_access: AccessLevel::Own, ..self }
     }
 
     pub(crate) fn unlisted(self) -> Self {

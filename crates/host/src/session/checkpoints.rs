@@ -43,8 +43,8 @@ pub(super) struct CheckpointState {
     announced_programs: Arc<()>,
 }
 
-/// The state behind the lock that is held while a checkpoint is taken, a file tool runs or files are
-/// restored. A function that takes `&Chain` requires that lock.
+/// The locked state of a session's chain of checkpoints. The lock is held while a checkpoint is taken, a
+/// file tool runs or files are restored. A function that takes `&Chain` requires that lock.
 #[derive(Default)]
 pub(crate) struct Chain {
     /// Cloned by each call that is running a program.

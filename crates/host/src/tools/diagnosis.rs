@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 use wharfd_agent::ModelClient;
-use wharfd_config::{Config, ConfigFile, Environment, PeerTable};
+use wharfd_config::{Config, ConfigFile, Environment, PeerTable, Provider};
 use wharfd_protocol::Result;
 use wharfd_protocol::tools::{Finding, Findings, HostDiagnose};
 
@@ -18,7 +18,8 @@ const MODEL_TIMEOUT: Duration = Duration::from_secs(50);
 
 /// The model settings in this process's environment, each with a hash of its value.
 pub fn model_variables() -> BTreeMap<String, String> {
-    let names = ["WHARF", "OPENAI", "ANTHROPIC"].into_iter().flat_map(|prefix| {
+    let prefixes = Provider::ALL.map(Provider::variable_prefix).into_iter().chain(["WHARF"]);
+    let names = prefixes.flat_map(|prefix| {
         ["PROVIDER", "MODEL", "BASE_URL", "API_KEY"].map(|suffix| format!("{prefix}_{suffix}"))
     });
     let set = names

@@ -135,9 +135,13 @@ impl<'a> BuiltinTurn<'a> {
         Ok(())
     }
 
-    /// Tells those who wait what the turn is doing, in its latest step or the one that is `ahead` of it.
-    fn note(&self, ahead: u32, doing: &str) {
-        let step = self.turn.state().map_or(0, |turn| turn.steps) + ahead;
+    /// How many replies the turn has had.
+    fn steps(&self) -> u32 {
+        self.turn.state().map_or(0, |turn| turn.steps)
+    }
+
+    /// Tells those who wait what the turn is doing.
+    fn report_activity(&self, step: u32, doing: &str) {
         self.turn.session.state.set_note(format!("step {step}: {doing}"));
     }
 

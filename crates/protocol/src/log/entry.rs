@@ -60,8 +60,8 @@ pub enum Event {
     Steered {
         text: String,
     },
-    /// A message to the model about the direct calls up to entry `through`. If `through` is 0, the
-    /// message is about something else.
+    /// A message to the model about the direct calls up to entry `through`. `through` is 0 in a notice
+    /// that is not about direct calls, such as one about an MCP server that failed.
     Notice {
         text: String,
         through: u64,

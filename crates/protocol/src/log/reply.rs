@@ -25,8 +25,8 @@ pub struct Reply {
     pub fallback: Option<Box<str>>,
     /// The facts about the session that the request gave the model. Absent if an earlier reply
     /// already records the same facts.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub briefing: Option<Box<PromptContext>>,
+    #[serde(rename = "briefing", default, skip_serializing_if = "Option::is_none")]
+    pub prompt_context: Option<Box<PromptContext>>,
     /// A hash of the request. Set if the reply has signed reasoning that is valid only after
     /// exactly that request.
     #[serde(default, skip_serializing_if = "Option::is_none")]

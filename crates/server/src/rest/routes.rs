@@ -32,8 +32,8 @@ impl PathParameters {
             (None, Some(_), &Method::DELETE) => SessionClose::TOOL.into(),
             _ => return None,
         };
-        let has_effect = table.get(&name).is_some_and(|tool| tool.access != Access::Read);
-        (method != Method::GET || !has_effect).then_some(name)
+        let is_mutating = table.get(&name).is_some_and(|tool| tool.access != Access::Read);
+        (method != Method::GET || !is_mutating).then_some(name)
     }
 
     /// The value of the route's `Allow` header.

@@ -92,7 +92,7 @@ fn a_lost_prompt_between_two_replies_gets_a_placeholder() {
 fn a_changed_context_is_a_notice_and_leaves_the_system_prompt_alone() {
     let [monday, tuesday] =
         ["Monday", "Tuesday"].map(|it| PromptContext { date: it.into(), ..<_>::default() });
-    let told = Reply { briefing: Some(monday.into()), ..reply(PROVIDER, [said("1")]) };
+    let told = Reply { prompt_context: Some(monday.into()), ..reply(PROVIDER, [said("1")]) };
     let Log { conversation, .. } = log("one").reply(told).prompt("two");
     let prefix = RequestPrefix { context: &tuesday, ..prefix() };
     assert!(conversation.request(prefix).system.ends_with("Today is Monday."));

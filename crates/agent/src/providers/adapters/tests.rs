@@ -2,7 +2,7 @@ use serde_json::json;
 use wharfd_config::Provider::{Anthropic, Openai, OpenaiResponses};
 
 use super::*;
-use crate::fixtures::{PROVIDERS, call, model, object, outcome, reasoning, reply};
+use crate::fixtures::{call, model, object, outcome, reasoning, reply};
 use crate::providers::ToolSpec;
 use crate::providers::fixtures::{body, check_body, request, step, user};
 
@@ -28,7 +28,7 @@ fn a_base_url_may_include_part_of_the_endpoint() {
 fn extra_body_overrides_the_adapter_but_its_tool_settings_need_tools() {
     let extra_body = object(json!({"model": "other", "tool_choice": "auto"}));
     let tools = [ToolSpec { name: "read".into(), description: "".into(), schema: <_>::default() }];
-    for provider in PROVIDERS {
+    for provider in Provider::ALL {
         let model = Model { extra_body: extra_body.clone(), ..model(provider) };
         for tools in [&tools[..], &[]] {
             let request = Request { tools, ..request([user("go")]) };
@@ -44,7 +44,7 @@ fn extra_body_overrides_the_adapter_but_its_tool_settings_need_tools() {
 #[test]
 fn a_call_with_a_made_up_name_and_broken_arguments_is_sent_back_in_a_valid_form() {
     let (name, result) = (format!("functions.read file<|{}", "x".repeat(70)), outcome("no"));
-    for provider in PROVIDERS {
+    for provider in Provider::ALL {
         let reply = reply(provider, [call("c", &name, r#"{"path": "#)]);
         let body = body(provider, &request([user("go"), step(&reply, &result)]));
         assert_eq!(check_body(provider, &body), Ok(()), "{body}");
@@ -55,9 +55,9 @@ fn a_call_with_a_made_up_name_and_broken_arguments_is_sent_back_in_a_valid_form(
 fn reasoning_and_call_ids_go_back_only_to_the_model_that_wrote_them() {
     let parts = [reasoning(json!({"encrypted_content": "own_thought"})), call("own_id", "a", "{}")];
     let result = outcome("ok");
-    for author in PROVIDERS {
+    for author in Provider::ALL {
         let reply = reply(author, parts.clone());
-        for reader in PROVIDERS {
+        for reader in Provider::ALL {
             let body = body(reader, &request([user("go"), step(&reply, &result)])).to_string();
             for private in ["own_thought", "own_id"] {
                 assert_eq!(body.contains(private), author == reader, "{body}");

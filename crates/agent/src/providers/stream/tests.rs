@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use wharfd_config::Provider;
 
 use super::*;
-use crate::fixtures::{PROVIDERS, call, reasoning, reply, said};
+use crate::fixtures::{call, reasoning, reply, said};
 use crate::providers::fixtures::{TRANSIENT, decode, decode_chunks, sse};
 
 const TEXT: &str = "漢字 🦀";
@@ -66,7 +66,7 @@ fn split_at_random<'a>(mut bytes: &'a [u8], longest: usize, rng: &mut Rng) -> Ve
 
 #[test]
 fn any_framing_and_any_split_into_chunks_gives_the_same_reply() {
-    for provider in PROVIDERS {
+    for provider in Provider::ALL {
         let expected = reply(provider, [said(TEXT), call("c", "read", "{}")]);
         for stream in framings(provider) {
             // The first split gives one byte at a time, which divides every character and CRLF.
@@ -83,7 +83,7 @@ fn any_framing_and_any_split_into_chunks_gives_the_same_reply() {
 
 #[test]
 fn a_stream_that_is_cut_at_any_byte_is_a_transient_failure() {
-    for provider in PROVIDERS {
+    for provider in Provider::ALL {
         let stream = sse(&events(provider));
         for length in 0..stream.trim_end().len() {
             let (reply, _) = decode_chunks(provider, [&stream.as_bytes()[..length]]);
@@ -94,7 +94,7 @@ fn a_stream_that_is_cut_at_any_byte_is_a_transient_failure() {
 
 #[test]
 fn an_error_in_the_middle_of_a_stream_fails_the_reply() {
-    for provider in PROVIDERS {
+    for provider in Provider::ALL {
         for (event, kind, message) in [
             (json!({"type": "error", "error": {"message": "Overloaded"}}), TRANSIENT, "Overloaded"),
             (json!({"error": {"code": 400, "message": "Bad"}}), ErrorKind::Refused, "Bad"),

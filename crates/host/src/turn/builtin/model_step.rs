@@ -63,7 +63,7 @@ impl BuiltinTurn<'_> {
         let on_progress = |progress| match progress {
             ModelProgress::AttemptStarted => session.state.restart_reply(),
             ModelProgress::Text(text) => session.state.extend_reply(&text),
-            ModelProgress::Waiting(doing) => self.note(1, &doing),
+            ModelProgress::Waiting(doing) => self.report_activity(self.steps() + 1, &doing),
         };
         let of_servers = self.server_tools().map(|(_, tool)| &tool.spec);
         let tools: Vec<_> = services.table.for_model().iter().chain(of_servers).cloned().collect();
@@ -121,7 +121,7 @@ impl BuiltinTurn<'_> {
             model: model.id.clone(),
             parts,
             finish: Finish::Stopped,
-            briefing: self.conversation.context_if_changed(context),
+            prompt_context: self.conversation.context_if_changed(context),
             ..Reply::default()
         };
         self.record(Event::Reply { saw, reply }).await?;

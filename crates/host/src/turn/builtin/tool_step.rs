@@ -43,7 +43,7 @@ impl BuiltinTurn<'_> {
         is_approved: bool,
     ) -> Result<Option<ToolOutcome>> {
         let before = self.conversation.last_seq();
-        self.note(0, &call.name);
+        self.report_activity(self.steps(), &call.name);
         let returned = match self.dispatch(call, is_approved).await {
             Ok(TurnCallOutcome::Logged { succeeded }) => {
                 let is_servers = self.server_tools().any(|(_, tool)| *tool.spec.name == call.name);
@@ -59,7 +59,7 @@ impl BuiltinTurn<'_> {
         if self.conversation.call_advanced_after(before) {
             return Ok(None);
         }
-        // The stop came before the call began, as while it waited for a lock, so the next host makes it.
+        // The host began to stop before the call started, so the next host makes the call.
         let is_unavailable = returned.result.as_ref().is_err_and(|it| it.code == Code::Unavailable);
         if is_unavailable && self.turn.services.tasks.is_stopping() {
             return Ok(None);

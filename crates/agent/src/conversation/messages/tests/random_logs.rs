@@ -7,7 +7,7 @@ use wharfd_protocol::{Entry, GaveUp};
 
 use super::*;
 use crate::conversation::{CallState, Keep, NextAction, SummaryKind};
-use crate::fixtures::{PROVIDERS, call, model, outcome, outcome_with_image, reasoning};
+use crate::fixtures::{call, model, outcome, outcome_with_image, reasoning};
 use crate::providers::fixtures::{body, check_body};
 
 const WINDOW: u64 = 2000;
@@ -87,7 +87,7 @@ impl Session {
     /// A reply in any form that can reach the log.
     fn random_reply(&mut self) -> Reply {
         let (rng, conversation) = (&mut self.rng, &self.log.conversation);
-        let provider = rng.choice(PROVIDERS).unwrap();
+        let provider = rng.choice(Provider::ALL).unwrap();
         let finish = match rng.u8(..8) {
             0 => Finish::MaxTokens,
             1 => Finish::Refusal,
@@ -110,8 +110,8 @@ impl Session {
             let images = conversation.calls_with_images();
             Box::new(GaveUp { reasoning: rng.bool(), images, results, messages, tools: vec![] })
         });
-        let briefing = conversation.context_if_changed(&self.context);
-        let mut reply = Reply { finish, gave_up, briefing, ..reply(provider, parts) };
+        let prompt_context = conversation.context_if_changed(&self.context);
+        let mut reply = Reply { finish, gave_up, prompt_context, ..reply(provider, parts) };
         conversation.fill_in_calls(&mut reply);
         reply
     }
@@ -136,7 +136,7 @@ fn random_session(seed: u64) -> Session {
 }
 
 fn assert_valid(conversation: &Conversation, prefix: RequestPrefix, seed: u64) {
-    for provider in PROVIDERS {
+    for provider in Provider::ALL {
         let body = body(provider, &conversation.as_seen_by(&model(provider)).request(prefix));
         assert_eq!(check_body(provider, &body), Ok(()), "seed {seed}, {provider:?}: {body:#}");
     }
