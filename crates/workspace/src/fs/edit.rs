@@ -3,7 +3,6 @@
 mod conflict;
 mod replace;
 
-use std::collections::HashSet;
 use std::io::BufReader;
 use std::time::Duration;
 
@@ -43,13 +42,6 @@ pub(crate) fn edit(jail: &Jail, request: EditFile) -> Result<Edited> {
         decoded.as_bytes()
     };
     let (after, replacements) = replace(before, &request)?;
-    if let Some(character) = mixes_encodings(before, &request.new_text) {
-        return Err(ErrorKind::NotText.because(format!(
-            "{path} has bytes that are not UTF-8, and new_text would put {character:?} beside them \
-             in UTF-8, so nothing was written. Keep new_text to ASCII, or first convert the file to \
-             UTF-8 with iconv in run_command."
-        )));
-    }
     atomic::replace(jail, &resolved, path, &[bom, &encode(&after, encoding)].concat())?;
 
     let (before, after) = (String::from_utf8_lossy(before), String::from_utf8_lossy(&after));
@@ -61,18 +53,6 @@ pub(crate) fn edit(jail: &Jail, request: EditFile) -> Result<Edited> {
         .header(&format!("a/{name}"), &format!("b/{name}"))
         .to_string();
     Ok(Edited { replacements, diff: clip(&diff, jail.result_bytes).into_owned() })
-}
-
-/// If `before` is not valid UTF-8, returns the first non-ASCII character that `new_text` would add to
-/// it. Such a file is probably in a legacy encoding like Latin-1, in which that character's UTF-8
-/// bytes would read as other characters. A character that the file already has in UTF-8 is allowed.
-fn mixes_encodings(before: &[u8], new_text: &str) -> Option<char> {
-    if new_text.is_ascii() || str::from_utf8(before).is_ok() {
-        return None;
-    }
-    let valid = before.utf8_chunks().flat_map(|chunk| chunk.valid().chars());
-    let known: HashSet<_> = valid.filter(|character| !character.is_ascii()).collect();
-    new_text.chars().find(|character| !character.is_ascii() && !known.contains(character))
 }
 
 #[cfg(test)]

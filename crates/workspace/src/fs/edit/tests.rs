@@ -78,19 +78,3 @@ fn the_result_has_a_unified_diff() {
     let (edited, _) = edit_file(b"a\nb\n", request("b", "c"));
     assert_eq!(edited.unwrap().diff, "--- a/f\n+++ b/f\n@@ -1,2 +1,2 @@\n a\n-b\n+c\n");
 }
-
-#[test]
-fn an_edit_does_not_put_utf_8_into_a_latin_1_file() {
-    let (result, after) = edit_file(b"caf\xe9\nx\n", request("x", "naïve"));
-    let error = result.unwrap_err();
-    assert_eq!((error.kind, &after[..]), (ErrorKind::NotText, &b"caf\xe9\nx\n"[..]));
-    assert!(error.message.contains("'ï'") && error.message.contains("iconv"), "{error}");
-
-    for (before, new_text, after) in [
-        (&b"caf\xe9 x"[..], "y", &b"caf\xe9 y"[..]),
-        (b"x", "é", b"\xc3\xa9"),
-        (b"\xff \xc3\xa9 x", "é", b"\xff \xc3\xa9 \xc3\xa9"),
-    ] {
-        assert_eq!(edit_file(before, request("x", new_text)).1, after);
-    }
-}
