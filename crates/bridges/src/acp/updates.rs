@@ -9,7 +9,10 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::Value;
 use wharfd_client::{FileArguments, SessionEvent, call_title};
-use wharfd_protocol::tools::{WriteFile, Written};
+use wharfd_protocol::tools::{
+    DeleteFile, EditFile, Git, ListFiles, MoveFile, ReadFile, RunCommand, SearchFiles,
+    TerminalOpen, TerminalRead, TerminalSend, WriteFile, Written,
+};
 use wharfd_protocol::{Object, Request, ToolOutcome};
 
 #[derive(Serialize)]
@@ -196,12 +199,12 @@ fn kind(tool: &str) -> &str {
     match tool {
         // An outside agent's calls are logged with their kind as the tool's name.
         "read" | "edit" | "delete" | "move" | "search" | "execute" | "think" | "fetch" => tool,
-        "read_file" | "terminal_read" => "read",
-        "write_file" | "edit_file" => "edit",
-        "delete_file" => "delete",
-        "move_file" => "move",
-        "list_files" | "search_files" => "search",
-        "git" | "run_command" | "terminal_open" | "terminal_send" => "execute",
+        ReadFile::TOOL | TerminalRead::TOOL => "read",
+        WriteFile::TOOL | EditFile::TOOL => "edit",
+        DeleteFile::TOOL => "delete",
+        MoveFile::TOOL => "move",
+        ListFiles::TOOL | SearchFiles::TOOL => "search",
+        Git::TOOL | RunCommand::TOOL | TerminalOpen::TOOL | TerminalSend::TOOL => "execute",
         _ => "other",
     }
 }

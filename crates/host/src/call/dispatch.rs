@@ -50,7 +50,8 @@ async fn serve_and_report(
 ) -> Result<Output> {
     let (services, principal) = (call.services.clone(), call.principal.clone());
     let (began, mut session) = (Instant::now(), None);
-    let result = serve(call, &services, tool, arguments, &mut session).await;
+    let mut result = serve(call, &services, tool, arguments, &mut session).await;
+    let detail = result.as_mut().err().and_then(|error| error.detail.take());
     let (took, error) = (began.elapsed(), result.as_ref().err());
     services.metrics.count_call(tool, took, error.map(|error| error.code));
 
@@ -58,7 +59,7 @@ async fn serve_and_report(
     if !is_routine || tracing::enabled!(Level::DEBUG) {
         let session_id = session.as_ref().map(|session| session.id().as_str());
         let outcome = error.map_or("ok".into(), |error| serialized_name(error.code));
-        let (ms, detail) = (took.as_millis() as u64, error.and_then(|it| it.detail.as_deref()));
+        let ms = took.as_millis() as u64;
         let span = tracing::info_span!("call", tool, principal = principal.name(), session_id);
         span.in_scope(|| match is_routine {
             true => tracing::debug!(outcome, ms, "call"),

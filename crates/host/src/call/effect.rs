@@ -57,6 +57,7 @@ impl<'a> EffectCall<'a> {
         if commands::is_handed_over(&call, &returned) {
             return Ok(TurnCallOutcome::HandedOver);
         }
+        returned.log_detail(self.tool);
         close(window, &call, &mut returned).await;
         session.record(self.outcome(&call, intent, &returned)).await?;
         Ok(TurnCallOutcome::Logged { succeeded: returned.result.is_ok() })

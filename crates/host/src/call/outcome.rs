@@ -1,5 +1,8 @@
 //! The ways in which a call can end.
 
+use std::panic::AssertUnwindSafe;
+
+use futures::FutureExt;
 use serde_json::Value;
 use wharfd_protocol::{
     Error, FileVersion, Output, Result, ToolOutcome, ToolOutput, Unfinished, with_notes,
@@ -34,7 +37,13 @@ impl Returned {
         Self { unfinished, ..result.and_then(Output::new).into() }
     }
 
-    /// The result as the log keeps it and a model reads it.
+    /// A panic fails only the call in which it happens, whose outcome is then logged like any other.
+    pub(super) async fn catching_panics(running: impl Future<Output = Self>) -> Self {
+        let caught = AssertUnwindSafe(running).catch_unwind().await;
+        caught.unwrap_or_else(|_| Error::bug("a panic").into())
+    }
+
+    /// The result as the session's log keeps it and a model reads it. It omits an error's detail.
     pub fn for_log(&self) -> ToolOutcome {
         let (text, image) = match &self.result {
             Ok(output) => (output.text.clone(), output.image.clone()),
@@ -42,6 +51,13 @@ impl Returned {
         };
         let (is_error, file_versions) = (self.result.is_err(), self.file_versions.clone());
         ToolOutcome { text, is_error, image, result: None, file_versions }
+    }
+
+    /// Writes an error's detail to the host's log. A direct call's is written by `dispatch`.
+    pub fn log_detail(&self, tool: &str) {
+        if let Err(Error { detail: Some(detail), .. }) = &self.result {
+            tracing::warn!(tool, detail, "a turn's call failed");
+        }
     }
 
     /// Adds the warning to both forms of a successful result.

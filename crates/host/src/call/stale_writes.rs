@@ -11,6 +11,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures::TryFutureExt;
 use serde_json::Value;
 use wharfd_protocol::tools::Version;
 use wharfd_protocol::{Code, FileVersion, Object, Page, Result, Unfinished, WorkspacePath};
@@ -61,7 +62,8 @@ impl FileUse {
         session: &Arc<Session>,
         run: impl Future<Output = Returned>,
     ) -> Returned {
-        self.try_track(Files { call, session }, run).await.unwrap_or_else(Returned::from)
+        let tracked = self.try_track(Files { call, session }, run);
+        Returned::catching_panics(tracked.unwrap_or_else(Returned::from)).await
     }
 
     async fn try_track(

@@ -1,13 +1,12 @@
 //! A tool: its typed input and output, its handler, and what it declares about itself.
 
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use serde_json::{Value, json};
 use wharfd_protocol::{
-    AccessLevel, Code, Error, IDEMPOTENCY_KEY, Object, Request, Result, SESSION_ID, ToolOutput,
+    AccessLevel, Code, IDEMPOTENCY_KEY, Object, Request, Result, SESSION_ID, ToolOutput,
 };
 
 use super::footprint::Footprint;
@@ -79,7 +78,7 @@ impl Tool {
         F: Future<Output = Result<I::Output>> + Send + 'static,
     {
         Self::new(Scope::Host, access, description, move |input| {
-            Bound::Host(Box::new(move |call| catching_panics(handler(call, input))))
+            Bound::Host(Box::new(move |call| start(handler(call, input))))
         })
     }
 
@@ -217,13 +216,9 @@ fn bind_input<I: Request, F>(handler: fn(Call, Arc<Session>, I) -> F, input: I) 
 where
     F: Future<Output = Result<I::Output>> + Send + 'static,
 {
-    Box::new(move |call, session| catching_panics(handler(call, session, input)))
+    Box::new(move |call, session| start(handler(call, session, input)))
 }
 
-/// A handler that panics fails only its own call, whose outcome is then logged like any other.
-fn catching_panics<O: ToolOutput>(
-    handling: impl Future<Output = Result<O>> + Send + 'static,
-) -> Running {
-    let caught = AssertUnwindSafe(handling.map(Returned::of)).catch_unwind();
-    caught.map(|returned| returned.unwrap_or_else(|_| Error::bug("a panic").into())).boxed()
+fn start<O: ToolOutput>(handling: impl Future<Output = Result<O>> + Send + 'static) -> Running {
+    Returned::catching_panics(handling.map(Returned::of)).boxed()
 }

@@ -91,7 +91,7 @@ pub(super) async fn status(call: Call, session: Arc<Session>, _: SessionStatus) 
         session: super::opening::opened(&session),
         owner: session.header.owner.clone(),
         access: call.principal.access_to(&session).unwrap_or(AccessLevel::Read),
-        shares: super::sharing::shares(&summary),
+        shares: super::sharing::shares(&summary.shares),
         source: source_of(&session.header.workspace),
         template: session.header.workspace.template().map(String::from),
         entry_count: summary.last_seq,

@@ -1,10 +1,10 @@
 //! `session_share`: giving other principals access to a session.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use wharfd_protocol::tools::{SessionShare, Shared, Shares};
 use wharfd_protocol::{Code, Event, Result, Share};
-use wharfd_store::Summary;
 
 use crate::call::Call;
 use crate::policy::{EVERYONE, Principal};
@@ -23,24 +23,25 @@ pub(super) async fn share(
             .map_err(|why| Code::InvalidArgument.because(format!("with: {why}.")))?;
     }
     let shared = session.change(move |log| {
-        let shares = &log.summary().shares;
-        match shares.get(&with).copied().unwrap_or(Share::None) {
-            before if before == access => {}
-            Share::None if shares.len() >= MAX_SHARES => {
-                return Err(Code::QuotaExceeded.because(format!(
-                    "A session has at most {MAX_SHARES} shares. Share it with * instead."
-                )));
-            }
-            _ => drop(log.append(call.draft(Event::Shared { with, access }))?),
+        let mut after = log.summary().shares.clone();
+        let before = match access {
+            Share::None => after.remove(&with),
+            _ => after.insert(with.clone(), access),
+        };
+        if after.len() > MAX_SHARES {
+            return Err(Code::QuotaExceeded.because(format!(
+                "A session has at most {MAX_SHARES} shares. Share it with * instead."
+            )));
         }
-        Ok(())
+        if before.unwrap_or(Share::None) != access {
+            log.append(call.draft(Event::Shared { with, access }))?;
+        }
+        Ok(shares(&after))
     });
-    shared.await?;
-    Ok(shares(&session.summary()))
+    shared.await
 }
 
-pub(super) fn shares(summary: &Summary) -> Shares {
-    let shares = summary.shares.iter();
-    let shares = shares.map(|(with, access)| Shared { with: with.clone(), access: *access });
+pub(super) fn shares(shares: &BTreeMap<String, Share>) -> Shares {
+    let shares = shares.iter().map(|(with, access)| Shared { with: with.clone(), access: *access });
     Shares { shares: shares.collect() }
 }

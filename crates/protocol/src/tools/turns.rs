@@ -1,7 +1,7 @@
 //! Starting, steering and waiting for turns.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::ids::{ApprovalId, SessionId, SessionName, TurnId};
 use crate::log::{Approval, StopReason, Usage};
@@ -91,6 +91,7 @@ pub struct TurnReport {
     /// The session's name.
     pub name: SessionName,
     pub turn_id: TurnId,
+    #[serde(deserialize_with = "known_or_error")]
     pub stop_reason: StopReason,
     /// The last thing the agent said. Empty until the turn ends.
     pub final_text: String,
@@ -116,3 +117,29 @@ pub struct TurnReport {
 }
 
 impl ToolOutput for TurnReport {}
+
+/// A newer host may end a turn for a reason that this version does not know. A client must still be able
+/// to read the report, and must not take that turn for a success.
+fn known_or_error<'de, D: Deserializer<'de>>(deserializer: D) -> Result<StopReason, D::Error> {
+    let name = String::deserialize(deserializer)?;
+    Ok(serde_json::from_value(name.into()).unwrap_or(StopReason::Error))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_stop_reason_from_a_newer_host_reads_as_an_error() {
+        for (sent, read) in [("end_turn", StopReason::EndTurn), ("newer", StopReason::Error)] {
+            let report = json!({
+                "session_id": "s_0000000000000001", "name": "shop", "turn_id": "turn_1",
+                "stop_reason": sent, "final_text": "", "usage": Usage::default(),
+                "started_at": "", "updated_at": "",
+            });
+            assert_eq!(serde_json::from_value::<TurnReport>(report).unwrap().stop_reason, read);
+        }
+    }
+}

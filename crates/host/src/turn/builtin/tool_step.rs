@@ -54,6 +54,7 @@ impl BuiltinTurn<'_> {
             Ok(TurnCallOutcome::Unlogged(returned)) => returned,
             Err(error) => Returned::from(error),
         };
+        returned.log_detail(&call.name);
         // A call that failed after its intent was logged is recovered by the next step.
         self.catch_up().await?;
         if self.conversation.call_advanced_after(before) {
