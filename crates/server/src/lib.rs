@@ -26,8 +26,3 @@ pub use rest::openapi;
 pub use serve::{Next, Serving, check, serve};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-
-/// The fields of a JSON object. Any other value has none.
-pub fn object(value: serde_json::Value) -> wharfd_protocol::Object {
-    if let serde_json::Value::Object(object) = value { object } else { Default::default() }
-}
