@@ -73,8 +73,8 @@ impl Local {
             Request::DeleteFile(path) => Reply::DeleteFile(self.locked(path, files::delete).await?),
             Request::Mirror(piece) => Reply::Mirror(self.jailed(piece, mirror::write).await?),
             Request::Start(start) => Reply::Start(self.programs.start(start, interrupt).await?),
-            Request::ReadTerminal(look) => {
-                Reply::ReadTerminal(self.programs.look(look, interrupt).await?)
+            Request::ReadTerminal(read) => {
+                Reply::ReadTerminal(self.programs.read_terminal(read, interrupt).await?)
             }
             Request::ListTerminals(_) => Reply::ListTerminals(self.programs.list().await?),
             Request::Checkpoint(scope) => {

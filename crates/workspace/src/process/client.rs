@@ -69,7 +69,7 @@ impl Programs {
     }
 
     /// Serves a [`ReadTerminal`], whether the program is running or has ended.
-    pub async fn look(
+    pub async fn read_terminal(
         &self,
         read: ReadTerminal,
         interrupt: &CancellationToken,
