@@ -1,4 +1,4 @@
-//! Measures terminals and the sandbox. Needs `tmux`.
+//! Measures terminals and the sandbox. Needs `tmux` and `bwrap`.
 
 use crate::figures::*;
 use crate::support::*;
@@ -7,6 +7,7 @@ pub async fn run() {
     flood().await;
     idle_memory().await;
     sandbox_cost().await;
+    first_command().await;
 }
 
 async fn flood() {
@@ -33,9 +34,8 @@ async fn idle_memory() {
     let host = Host::start().await;
     let session = host.scratch().await;
     let holder = async |field: &str| {
-        let pid = session.output("echo $PPID").await;
-        let line =
-            shell(&session.root, &format!("grep ^{field}: /proc/{}/smaps_rollup", pid.trim()));
+        let pid = session.process("wharf-holder");
+        let line = shell(&session.root, &format!("grep ^{field}: /proc/{pid}/smaps_rollup"));
         line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
     };
     // Make the terminal scroll, because the emulator allocates most of its memory then.
@@ -60,4 +60,25 @@ async fn sandbox_cost() {
         async || time(unsandboxed.output("true")).await,
     );
     report("run_command of `true` in the sandbox, ms", "without", &times.await);
+}
+
+/// A session's first command starts its holder, and creates its namespaces and mounts.
+async fn first_command() {
+    let host = Host::start().await;
+    let example = host.scratch().await;
+    let mut bwrap = std::process::Command::new("bwrap");
+    bwrap.args(["--unshare-pid", "--unshare-ipc", "--proc", "/proc", "--dev", "/dev"]);
+    let mounts = example.output("cut -d ' ' -f 5 /proc/self/mountinfo").await;
+    let is_bind = |at: &&str| *at != "/" && !at.starts_with("/proc") && !at.starts_with("/dev");
+    for at in mounts.lines().filter(is_bind) {
+        bwrap.args(["--ro-bind", at, at]);
+    }
+    for link in ["bin", "lib", "lib64"] {
+        bwrap.args(["--symlink", &format!("usr/{link}"), link]);
+    }
+    bwrap.args(["bash", "-c", "true"]);
+    let wharf = async || time(host.scratch().await.output("true")).await;
+    let peer = async || time(async { assert!(bwrap.status().unwrap().success()) }).await;
+    let what = format!("A session's first command, with {} mounts, ms", mounts.lines().count());
+    report(&what, "bwrap", &compare(51, wharf, peer).await);
 }

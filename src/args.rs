@@ -104,7 +104,15 @@ pub enum Command {
     Stop,
     /// Run as the holder of a session's commands and terminals. A host starts this.
     #[command(hide = true)]
-    Hold { folder: PathBuf },
+    Hold {
+        folder: PathBuf,
+        /// Give the session its own namespaces.
+        #[arg(long)]
+        namespaces: bool,
+    },
+    /// Find out whether a holder could have namespaces. A host runs this.
+    #[command(hide = true)]
+    TryNamespaces,
     /// Run as the worker that serves one connection from a host to this pod.
     #[command(hide = true)]
     Work,

@@ -50,7 +50,9 @@ pub async fn run(flags: Serve) -> Result<()> {
     if serving.run(trial).await == Next::Exit {
         return Ok(());
     }
-    let error = Command::new(&program).args(std::env::args_os().skip(1)).exec();
+    let mut again = Command::new(&program);
+    again.args(std::env::args_os().skip(1)).envs(wharfd_client::daemon::take_ssh_agent(&home));
+    let error = again.exec();
     Err(error).with_context(|| format!("cannot run {} again", program.display()))
 }
 

@@ -3,7 +3,8 @@ use crate::support::*;
 const COUNTER: &str = "stty -echo; echo ready; while read; do echo count $((++n)); done";
 
 async fn holder_pid(session: &Session) -> String {
-    session.output("echo $PPID").await.trim().into()
+    session.output("true").await;
+    session.process("wharf-holder")
 }
 
 #[tokio::test]

@@ -90,7 +90,7 @@ async fn an_agent_is_sandboxed_with_its_own_home_and_only_its_grants() {
     let session = host.open(json!({"scratch": true, "agent": "a"})).await;
     let error = session.prompt("hi").await["error"].take();
     assert_has!(error, format!("agents/{} yes unset copied", session.id));
-    assert_has!(error, "Permission denied");
+    assert_has!(error, "token: No such file");
 }
 
 #[tokio::test]

@@ -48,7 +48,7 @@ async fn a_members_command_cannot_read_another_members_workspace() {
         for file in
             [other.join("bin/file"), scratch.root.join("bin/file"), host.setup.home().join("token")]
         {
-            assert_has!(session.run(&format!("cat {file:?}")).await["output"], "Permission denied");
+            assert_has!(session.run(&format!("cat {file:?}")).await["output"], "No such file");
             session.fails("read_file", json!({"path": file}), "outside_workspace").await;
         }
     }

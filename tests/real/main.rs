@@ -9,6 +9,8 @@ mod clients;
 mod cluster;
 mod conformance;
 mod dashboard;
+mod everyday_tools;
+mod kernels;
 mod llama;
 mod oidc;
 mod postgres;

@@ -18,6 +18,19 @@ pub struct Session {
 }
 
 impl Session {
+    /// The id, outside the session's namespaces, of its process that has this name.
+    pub fn process(&self, name: &str) -> String {
+        let mark = format!("WHARF_SESSION_ID={}\0", self.id);
+        let entries = std::fs::read_dir("/proc").unwrap().flatten();
+        let mut pids = entries.filter_map(|entry| entry.file_name().into_string().ok());
+        let found = pids.find(|pid| {
+            let read = |file| std::fs::read_to_string(format!("/proc/{pid}/{file}"));
+            read("comm").is_ok_and(|comm| comm.trim_end() == name)
+                && read("environ").is_ok_and(|environ| environ.contains(&mark))
+        });
+        found.unwrap_or_else(|| panic!("the session has no process named {name}"))
+    }
+
     pub fn new(client: &Client, opened: Value) -> Self {
         let (id, root) = (text(&opened["session_id"]).into(), text(&opened["workspace"]).into());
         Self { client: client.clone(), id, root }

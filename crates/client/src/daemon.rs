@@ -6,6 +6,7 @@
 //! | `daemon.json` | The host's address. The host writes it when ready, and removes it when stopping |
 //! | `start.lock` | Locked by the client that is starting or restarting the host |
 //! | `restart.refused` | The host's reason for refusing to restart |
+//! | `restart.ssh-agent` | The SSH agent's socket in the shell that asked for the restart |
 
 #[cfg(test)]
 mod tests;
@@ -20,10 +21,12 @@ use rustix::fs::FlockOperation;
 use rustix::process::{Flock, FlockType, Pid, Signal};
 use serde::{Deserialize, Serialize};
 use wharfd_config::Home;
+use wharfd_protocol::SSH_AUTH_SOCK;
 
 const LOCK: &str = "host.lock";
 const RECORD: &str = "daemon.json";
 const REFUSAL: &str = "restart.refused";
+const SSH_AGENT: &str = "restart.ssh-agent";
 /// Clients poll, because a change to another process's lock sends no notification.
 pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(5);
 /// How long a restarting host may go without its lock.
@@ -113,6 +116,9 @@ pub async fn restart(home: &Home) -> Result<()> {
         std::fs::remove_file(home.join(REFUSAL)).ok().map(|()| why)
     };
     take_refusal();
+    if let Some(socket) = std::env::var(SSH_AUTH_SOCK).ok().filter(|socket| !socket.is_empty()) {
+        write_atomically(home, SSH_AGENT, &socket)?;
+    }
     let pid = signal(home, Signal::USR2)?.context("the host has stopped")?;
     let mut last_seen = Instant::now();
     while last_seen.elapsed() < EXEC_TIMEOUT && rustix::process::test_kill_process(pid).is_ok() {
@@ -184,6 +190,13 @@ pub fn publish(home: &Home, daemon: &Daemon) -> io::Result<()> {
 /// Leaves the reason for the client that waits in [`restart`].
 pub fn refuse_restart(home: &Home, why: &str) -> io::Result<()> {
     write_atomically(home, REFUSAL, why)
+}
+
+/// The variable that the restarting host should set, because each login has a new SSH agent.
+pub fn take_ssh_agent(home: &Home) -> Option<(&'static str, String)> {
+    let socket = std::fs::read_to_string(home.join(SSH_AGENT)).ok()?;
+    std::fs::remove_file(home.join(SSH_AGENT)).ok()?;
+    Some((SSH_AUTH_SOCK, socket.trim_end_matches('\n').into()))
 }
 
 fn write_atomically(home: &Home, name: &str, line: &str) -> io::Result<()> {

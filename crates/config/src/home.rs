@@ -46,7 +46,7 @@ impl Home {
     /// Creates the folders for sessions' data with mode 0700. That keeps other users out even if
     /// the home itself was created by hand with a wider mode.
     pub fn make_private_folders(&self) -> io::Result<()> {
-        ["sessions", "workspaces", "checkpoints", "borrowed", "agents", "caches", "run"]
+        ["sessions", "workspaces", "checkpoints", "borrowed", "agents", "private", "caches", "run"]
             .iter()
             .try_for_each(|name| private_folder(&self.join(name)))
     }
@@ -69,6 +69,11 @@ impl Home {
     /// The home folder of a session's outside agent.
     pub fn agent_home(&self, id: &SessionId) -> PathBuf {
         self.0.join("agents").join(id.as_str())
+    }
+
+    /// The folder that holds a session's own `/tmp` and home.
+    pub fn private(&self, id: &SessionId) -> PathBuf {
+        self.0.join("private").join(id.as_str())
     }
 
     /// The folder with a marker file for each session that is still being created.

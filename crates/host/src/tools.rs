@@ -15,6 +15,7 @@ mod opening;
 mod overview;
 mod report;
 mod restore;
+mod sandbox_diagnosis;
 mod sharing;
 mod terminals;
 mod transcript;

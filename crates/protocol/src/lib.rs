@@ -16,3 +16,6 @@ pub use tool::{
     IDEMPOTENCY_KEY, Object, Output, Request, SESSION_ID, ToolOutput, Unfinished, with_notes,
 };
 pub use tools::{AccessLevel, ApprovalMode};
+
+/// The variable that names the socket of the user's SSH agent.
+pub const SSH_AUTH_SOCK: &str = "SSH_AUTH_SOCK";

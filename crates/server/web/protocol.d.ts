@@ -122,6 +122,8 @@ type Tools = {
       sandbox: {
         enforced: boolean;
         reason?: string;
+        namespaces: boolean;
+        landlock: boolean;
         signals_confined: boolean;
         sockets_confined: boolean;
         network: boolean;

@@ -22,7 +22,7 @@ pub use self::files::{FileVersions, Mirror};
 pub use self::keys::Input;
 pub use self::process::{
     End, ListTerminals, Listed, Page, Peer, Program, ReadTerminal, Sandbox, Start, TerminalState,
-    Until, Wait,
+    Until, UsesNamespaces, Wait,
 };
 
 /// A program's stdin and stdout.
@@ -74,6 +74,7 @@ operations! {
     #[serde(rename = "Look")]
     ReadTerminal => TerminalState,
     ListTerminals => Vec<Listed>,
+    UsesNamespaces => bool,
     End => (),
     Checkpoint => ObjectName,
     Diff => DiffPage,

@@ -40,6 +40,8 @@ impl Fixture {
                 lock_seconds: 1,
             },
             is_clone: false,
+            private_folder: None,
+            granted_paths: Vec::new(),
         };
         fs::create_dir(&settings.root).unwrap();
         Self { settings, _folder: folder }

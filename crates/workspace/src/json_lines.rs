@@ -13,6 +13,9 @@ pub(crate) const LONGEST: u64 = 512 << 20;
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Greeting {
     pub protocol: u32,
+    /// Set by a holder that has namespaces.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub namespaces: bool,
 }
 
 pub(crate) async fn send(

@@ -42,14 +42,14 @@ pub use api::{
     CatchUp, CaughtUp, Checkpoint, CloneFrom, Diff, DiffPage, End, FileVersions, ForgetIgnored,
     Input, ListTerminals, ListUnrecorded, Listed, MakePlan, Mirror, ObjectName, Operation, Page,
     Peer, Planned, Program, ReadTerminal, Reply, Request, Restore, Sandbox, ShareCheckpoints, Span,
-    Start, Stream, TerminalState, Until, Wait,
+    Start, Stream, TerminalState, Until, UsesNamespaces, Wait,
 };
 pub use error::{Error, ErrorKind, Result};
 pub use fs::files::remove_tree;
-pub use os::Abilities;
-pub use os::linux::{close_inherited_descriptors, reap_inherited, reset_signals};
-pub use process::hold;
+pub use os::Landlock;
+pub use os::linux::{close_inherited_descriptors, landlock, reap_inherited, reset_signals};
+pub use process::{hold, namespaces_allowed, try_namespaces};
 pub use remote::{POD_FOLDER, PodControl, idle, work};
-pub use sandbox::{find_repository, sandbox_abilities};
+pub use sandbox::find_repository;
 pub use settings::{Limits, Settings};
 pub use workspace::Workspace;

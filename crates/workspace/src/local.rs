@@ -1,6 +1,7 @@
 //! Serves requests on this machine's files and processes. A host uses it for a local workspace, and
 //! a worker uses it inside a pod.
 
+mod temporary;
 mod volume_lock;
 
 use std::path::PathBuf;
@@ -8,10 +9,11 @@ use std::sync::{Arc, OnceLock};
 
 use tokio_util::sync::CancellationToken;
 
+use self::temporary::TemporaryFolder;
 use self::volume_lock::VolumeLock;
 use crate::api::{Diff, DiffPage, Reply, Request, Start, Stream};
 use crate::checkpoint;
-use crate::error::Result;
+use crate::error::{IoContext, Result};
 use crate::fs::jail::Jail;
 use crate::fs::{edit, files, list, mirror, read, search};
 use crate::os::linux;
@@ -58,6 +60,23 @@ impl Local {
 
     pub async fn serve(
         self: &Arc<Self>,
+        mut request: Request,
+        interrupt: &CancellationToken,
+    ) -> Result<Reply> {
+        let Some(temporary) = TemporaryFolder::take_from(&mut request, &self.settings) else {
+            return self.dispatch(request, interrupt).await;
+        };
+        let root = temporary.real.clone();
+        let settings =
+            Settings { root: root.clone(), repository: None, ..Settings::clone(&self.settings) };
+        blocking(move || std::fs::create_dir_all(&root).at("the temporary folder")).await?;
+        let mut reply = Box::pin(Self::new(settings, None).dispatch(request, interrupt)).await?;
+        temporary.restore_paths(&mut reply);
+        Ok(reply)
+    }
+
+    async fn dispatch(
+        self: &Arc<Self>,
         request: Request,
         interrupt: &CancellationToken,
     ) -> Result<Reply> {
@@ -77,6 +96,9 @@ impl Local {
                 Reply::ReadTerminal(self.programs.read_terminal(read, interrupt).await?)
             }
             Request::ListTerminals(_) => Reply::ListTerminals(self.programs.list().await?),
+            Request::UsesNamespaces(_) => {
+                Reply::UsesNamespaces(self.programs.use_namespaces().await?)
+            }
             Request::Checkpoint(scope) => {
                 Reply::Checkpoint(self.locked(scope, checkpoint::checkpoint).await?)
             }

@@ -4,5 +4,5 @@ mod confinement;
 #[cfg(target_os = "linux")]
 pub(crate) mod linux;
 
-pub use self::confinement::Abilities;
-pub(crate) use self::confinement::{Grant, Rules};
+pub use self::confinement::Landlock;
+pub(crate) use self::confinement::{Grant, MemoryFolders, Mount, Rules};

@@ -3,18 +3,17 @@
 //!
 //! `policy` builds the rules. `installed` finds the system's and the user's programs, `caches`
 //! provides the folders that programs write to, and `repository` finds the git folder around a
-//! workspace.
+//! workspace. For a program that has namespaces, `mounts` lays out its file system, with its
+//! `own_folders`, the `symlinks` that lead to granted paths, and copies of the `user_settings`.
 
 mod caches;
 mod installed;
+mod mounts;
+mod own_folders;
 mod policy;
 mod repository;
+mod symlinks;
+mod user_settings;
 
-pub(crate) use self::policy::Policy;
+pub(crate) use self::policy::{Needs, Policy};
 pub use self::repository::find_repository;
-use crate::os::{Abilities, linux};
-
-/// `None` if this kernel has no usable sandbox.
-pub fn sandbox_abilities() -> Option<Abilities> {
-    linux::abilities()
-}

@@ -31,6 +31,13 @@ pub struct Settings {
     /// True if the files may be applied to a source folder. It is never true in a pod.
     #[serde(skip)]
     pub is_clone: bool,
+    /// Where the session's own `/tmp` and home are kept. If it is set, programs get namespaces wherever
+    /// the kernel allows them. It is never set in a pod.
+    #[serde(skip)]
+    pub private_folder: Option<PathBuf>,
+    /// The paths that the config grants to programs, where they see the machine's files and not their own.
+    #[serde(skip)]
+    pub granted_paths: Vec<PathBuf>,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]

@@ -10,6 +10,14 @@ use wharfd_workspace::{End, Operation, Program, ReadTerminal, Start, TerminalSta
 use super::{Call, Returned};
 use crate::session::Session;
 
+/// How a shell's tools end a line about a path that the sandbox has denied or does not show.
+const DENIALS: [&str; 4] = [
+    ": Permission denied",
+    ": Operation not permitted",
+    ": Read-only file system",
+    ": No such file or directory",
+];
+
 /// The request that starts `program` in the session's sandbox.
 pub(crate) async fn start_request(
     call: &Call,
@@ -82,9 +90,7 @@ async fn await_command(
     }
     let TerminalState { ending, output, truncated, .. } = state;
     // A command that succeeded may merely have printed such words, so only an error's form counts.
-    let is_denial = |line: &&str| {
-        line.ends_with(": Permission denied") || line.ends_with(": Operation not permitted")
-    };
+    let is_denial = |line: &&str| DENIALS.iter().any(|denial| line.ends_with(denial));
     let suspect = match exit_code(ending) {
         Some(0) => output.lines().find(is_denial).unwrap_or_default(),
         _ => &output,
@@ -105,6 +111,10 @@ async fn await_command(
 pub(crate) fn hint(session: &Session, ending: Option<Ending>, output: &str) -> Option<String> {
     match ending {
         Some(Ending::Lost) => Some(LOST.into()),
-        _ => session.location.denial_hint(output, session.is_read_only()),
+        _ => session.location.denial_hint(
+            output,
+            &session.workspace.settings().root,
+            session.is_read_only(),
+        ),
     }
 }

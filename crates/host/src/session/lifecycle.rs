@@ -161,6 +161,7 @@ fn remove_folders(home: &Home, id: &SessionId) -> io::Result<()> {
         home.checkpoints(id),
         home.borrowed(id),
         home.agent_home(id),
+        home.private(id),
         home.run_folder(id),
     ];
     folders.iter().try_for_each(|folder| remove_tree(folder))

@@ -2,6 +2,7 @@
 //! or in a pod.
 
 mod cluster;
+mod denial_hint;
 mod local;
 mod other_machine;
 mod pod;
@@ -12,7 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
-use wharfd_config::{Config, Home};
+use wharfd_config::{Config, Home, SandboxMode};
 use wharfd_protocol::tools::SandboxStatus;
 use wharfd_protocol::{ApprovalMode, Result, SessionId};
 use wharfd_store::{Header, Place};
@@ -23,7 +24,7 @@ pub use self::cluster::{Cluster, Templates};
 use self::local::Local;
 use self::other_machine::OtherMachine;
 use self::pod::Pod;
-pub(crate) use self::sandbox_mode::sandbox_abilities;
+pub(crate) use self::sandbox_mode::sandbox_status;
 pub use self::sandbox_mode::{check_sandbox, why_no_sandbox};
 use super::Storage;
 
@@ -54,10 +55,13 @@ pub(crate) trait Location: Send + Sync {
         read_only: bool,
     ) -> BoxFuture<'a, Result<Option<Sandbox>>>;
 
-    fn sandbox_status(&self) -> SandboxStatus;
+    fn sandbox_status<'a>(
+        &'a self,
+        workspace: &'a Arc<Workspace>,
+    ) -> BoxFuture<'a, Result<SandboxStatus>>;
 
     /// If a program's output looks like a denial by the sandbox, says which setting would allow it.
-    fn denial_hint(&self, output: &str, read_only: bool) -> Option<String>;
+    fn denial_hint(&self, output: &str, workspace: &Path, read_only: bool) -> Option<String>;
 
     /// Releases what a session had acquired before its creation failed.
     fn discard<'a>(&'a self, workspace: &'a Arc<Workspace>) -> BoxFuture<'a, ()>;
@@ -122,6 +126,7 @@ impl Locations {
             checkpoints: volume.join("checkpoints"),
             borrowed: volume.join("borrowed"),
             agent_home: volume.join("agent"),
+            private_folder: None,
             ..settings
         };
         let linger = self.config.kube.idle_seconds.get().min(MAX_LINGER_SECONDS);
@@ -156,6 +161,9 @@ impl Locations {
                 checkpoint_bytes: limits.checkpoint_bytes,
                 lock_seconds: self.config.kube.lock_seconds.get(),
             },
+            private_folder: (self.config.sandbox != SandboxMode::Off)
+                .then(|| self.home.private(id)),
+            granted_paths: [&self.config.grants.read[..], &self.config.grants.write].concat(),
             is_clone: header.workspace.base().is_some(),
         }
     }

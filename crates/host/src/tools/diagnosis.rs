@@ -11,8 +11,8 @@ use wharfd_config::{Config, ConfigFile, Environment, PeerTable, Provider};
 use wharfd_protocol::Result;
 use wharfd_protocol::tools::{Finding, Findings, HostDiagnose};
 
+use super::sandbox_diagnosis;
 use crate::call::Call;
-use crate::session::sandbox_abilities;
 
 const MODEL_TIMEOUT: Duration = Duration::from_secs(50);
 
@@ -51,10 +51,11 @@ pub async fn diagnose_alone(file: ConfigFile, environment: &Environment) -> Vec<
 }
 
 async fn checks(config: &Config) -> Vec<Finding> {
-    let general = [check_model(config).await, check_git().await, check_sandbox(config)];
+    let general = [check_model(config).await, check_git().await, sandbox_diagnosis::check(config)];
     let agents = config.agents.iter().map(|(name, table)| check_program("agent", name, table));
     let servers = config.mcp_servers.iter().map(|(name, it)| check_program("server", name, it));
-    general.into_iter().chain(agents.chain(servers).flatten()).collect()
+    let signing = sandbox_diagnosis::check_signing(config).await;
+    general.into_iter().chain(signing).chain(agents.chain(servers).flatten()).collect()
 }
 
 async fn check_model(config: &Config) -> Finding {
@@ -92,22 +93,6 @@ async fn check_git() -> Finding {
             "git",
             format!("it cannot be run: {error}"),
             "Install git, on the host's PATH.",
-        ),
-    }
-}
-
-fn check_sandbox(config: &Config) -> Finding {
-    match sandbox_abilities(config.sandbox) {
-        Ok(confines) if confines.signals && confines.sockets => Finding::fine("sandbox", "on"),
-        Ok(_) => Finding::warning(
-            "sandbox",
-            "on, but programs can reach local sockets",
-            "Linux 7.1 confines those too.",
-        ),
-        Err(why) => Finding::warning(
-            "sandbox",
-            format!("off, because {why}"),
-            "Use Linux 6.2 or later with Landlock, and sandbox = \"auto\".",
         ),
     }
 }

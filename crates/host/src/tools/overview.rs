@@ -112,7 +112,7 @@ pub(super) async fn status(call: Call, session: Arc<Session>, _: SessionStatus) 
             .into_iter()
             .map(super::terminals::row)
             .collect(),
-        sandbox: session.location.sandbox_status(),
+        sandbox: session.location.sandbox_status(&session.workspace).await?,
         checkpoint_error: session.checkpoints().error(),
     })
 }

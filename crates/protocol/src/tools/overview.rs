@@ -116,6 +116,12 @@ pub struct SandboxStatus {
     /// Why the sandbox is not enforced.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// True if the session has its own /tmp, home, PTYs and process list, and sees only granted paths.
+    #[serde(default)]
+    pub namespaces: bool,
+    /// True if Landlock checks the programs' file access.
+    #[serde(default)]
+    pub landlock: bool,
     pub signals_confined: bool,
     pub sockets_confined: bool,
     /// True if the programs can use the network.

@@ -119,6 +119,11 @@ pub struct Page {
 #[derive(Serialize, Deserialize)]
 pub struct ListTerminals;
 
+/// Asks whether the session's next program would get namespaces. Do not send it to a pod, whose worker
+/// may not know it.
+#[derive(Serialize, Deserialize)]
+pub struct UsesNamespaces;
+
 #[derive(Serialize, Deserialize)]
 pub struct Listed {
     pub id: TerminalId,

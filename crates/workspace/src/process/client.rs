@@ -51,8 +51,9 @@ impl Programs {
         interrupt: &CancellationToken,
     ) -> Result<TerminalState> {
         let (id, wait_seconds) = (start.id, start.wait.seconds);
-        let request = Request::Start(self.prepare(start).await?);
-        match self.open_or_start().await?.request(&request, wait_seconds, interrupt).await? {
+        let (mut connection, launch) = self.prepare(start).await?;
+        let request = Request::Start(launch);
+        match connection.request(&request, wait_seconds, interrupt).await? {
             Some(Response::TerminalState(state)) => Ok(*state),
             _ => self.final_state(id).await,
         }
@@ -60,8 +61,8 @@ impl Programs {
 
     /// Starts a program, and returns its stdin and stdout.
     pub async fn connect(&self, start: Start) -> Result<Stream> {
-        let request = Request::Connect(self.prepare(start).await?);
-        let mut connection = self.open_or_start().await?;
+        let (mut connection, launch) = self.prepare(start).await?;
+        let request = Request::Connect(launch);
         match connection.request(&request, 0.0, &CancellationToken::new()).await? {
             Some(Response::Connected) => Ok(connection.stream),
             _ => Err(ErrorKind::Unavailable.because("The session's holder died.")),
@@ -167,9 +168,20 @@ impl Programs {
         .await
     }
 
-    async fn prepare(&self, start: Start) -> Result<Box<Launch>> {
-        let settings = self.settings.clone();
-        blocking(move || launch::prepare(&settings, start).map(Box::new)).await
+    /// A holder that started before an upgrade, or with the sandbox off, has no namespaces.
+    pub async fn use_namespaces(&self) -> Result<bool> {
+        if !connect::gets_namespaces(&self.settings).await? {
+            return Ok(false);
+        }
+        Ok(Connection::open(&self.settings.run_folder).await?.is_none_or(|it| it.has_namespaces))
+    }
+
+    /// The connection comes first, because the program's sandbox depends on what its holder has.
+    async fn prepare(&self, start: Start) -> Result<(Connection, Box<Launch>)> {
+        let (connection, settings) = (self.open_or_start().await?, self.settings.clone());
+        let has_namespaces = connection.has_namespaces;
+        let launch = blocking(move || launch::prepare(&settings, start, has_namespaces)).await?;
+        Ok((connection, launch.into()))
     }
 
     async fn open_or_start(&self) -> Result<Connection> {

@@ -7,7 +7,9 @@
 //! | `unspooled.json` | The output that was not in the scrollback yet, at the latest pause |
 //! | `ending.json` | The final [`TerminalState`], once the program has ended |
 //! | `collected` | Exists if no caller needs the program's id, so that it is not listed |
-//! | `command`, `stdin` | The script and the input that the program was given |
+//!
+//! The script and the input that a program was given are in the run folder's `inputs`, which is the only
+//! part of the run folder that programs can read.
 
 use std::fs;
 use std::io;
@@ -33,6 +35,16 @@ pub(super) struct ProgramInfo {
     pub sandboxed: bool,
     /// The turn that started the program.
     pub turn: Option<String>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Input {
+    Script,
+    Stdin,
+}
+
+pub(super) fn inputs_folder(run_folder: &Path) -> PathBuf {
+    run_folder.join("inputs")
 }
 
 #[derive(Clone)]
@@ -98,6 +110,17 @@ impl ProgramFolder {
 
     pub fn remove(&self) {
         let _ = fs::remove_dir_all(&self.path);
+        [Input::Script, Input::Stdin]
+            .into_iter()
+            .for_each(|it| _ = fs::remove_file(self.input(it)));
+    }
+
+    pub fn input(&self, input: Input) -> PathBuf {
+        let extension = match input {
+            Input::Script => "sh",
+            Input::Stdin => "stdin",
+        };
+        inputs_folder(&self.path.with_file_name("")).join(format!("{}.{extension}", self.id))
     }
 
     /// Removes all but the latest of the `ended` programs' folders.

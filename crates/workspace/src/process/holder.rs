@@ -4,8 +4,8 @@
 //! This file has the main loop. `requests.rs` serves each connection, and `program.rs` looks after
 //! one running program, using `spawn.rs`, `output.rs` and `keyboard.rs`.
 //!
-//! The holder has only one thread. That keeps it small, and makes it sound to confine a child
-//! between `fork` and `exec`.
+//! The holder works on one thread. That keeps it small, and makes it sound to confine a child between
+//! `fork` and `exec`. The thread that builds views runs only while this one waits for it.
 
 mod keyboard;
 mod output;
@@ -27,28 +27,42 @@ use tokio::task::{LocalSet, spawn_local};
 use tokio::time::sleep;
 
 use self::requests::Holder;
+use super::folder::inputs_folder;
 use super::protocol::{Connection, KEY_FILE, SOCKET_FILE};
-use crate::os::linux;
+use crate::os::MemoryFolders;
+use crate::os::linux::{self, SessionSandbox};
 
 /// How long the holder waits with no program before it exits, because commands come in bursts.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Runs the holder of the session whose run folder this is. It prints an empty line once it is
 /// listening, or else a line that says why it cannot start.
-pub fn hold(folder: &Path) -> io::Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let result = LocalSet::new().block_on(&runtime, serve(folder));
-    result.inspect_err(|error| drop(writeln!(io::stdout(), "{error}")))
+pub fn hold(folder: &Path, with_namespaces: bool) -> io::Result<()> {
+    let run = || {
+        rustix::process::setsid()?;
+        let sandbox =
+            if with_namespaces { isolate(folder)? } else { SessionSandbox::without_namespaces() };
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        LocalSet::new().block_on(&runtime, serve(folder, sandbox))
+    };
+    run().inspect_err(|error| drop(writeln!(io::stdout(), "{error}")))
 }
 
-async fn serve(folder: &Path) -> io::Result<()> {
-    rustix::process::setsid()?;
+/// Returns in a new process, which is the first in the session's namespaces.
+fn isolate(folder: &Path) -> io::Result<SessionSandbox> {
+    linux::enter_namespaces()?;
+    let memory = MemoryFolders::in_run_folder(folder);
+    linux::mount_session_folders(&memory)?;
+    SessionSandbox::with_namespaces(memory.root())
+}
+
+async fn serve(folder: &Path, sandbox: SessionSandbox) -> io::Result<()> {
     linux::become_holder()?;
     // With a handler for SIGXFSZ, a file size limit fails the write instead of killing the holder.
     drop(signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?);
     let mut child_ended = signal(SignalKind::child())?;
     let mut terminated = signal(SignalKind::terminate())?;
-    fs::create_dir_all(folder)?;
+    fs::create_dir_all(inputs_folder(folder))?;
     let opened = File::open(folder)?;
     if opened.try_lock().is_err() {
         // The session has another holder.
@@ -57,7 +71,7 @@ async fn serve(folder: &Path) -> io::Result<()> {
     let mut random = [0; 16];
     getrandom::fill(&mut random).map_err(io::Error::other)?;
     let key = format!("{:032x}", u128::from_ne_bytes(random));
-    let holder = Rc::new(Holder::new(folder, &key));
+    let holder = Rc::new(Holder::new(folder, &key, sandbox));
     // A holder removes its socket when it exits, so a leftover one means that it died and may have
     // left orphans.
     if fs::remove_file(folder.join(SOCKET_FILE)).is_ok() {

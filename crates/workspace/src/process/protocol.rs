@@ -32,8 +32,8 @@ use crate::settings::Limits;
 pub(super) const PROTOCOL_VERSION: u32 = 1;
 /// The name of the socket in the session's run folder.
 pub(super) const SOCKET_FILE: &str = "holder.socket";
-/// The file with the random key that authenticates the host. Before Linux 7.1 a sandboxed command
-/// can connect to any socket, but it cannot read this file.
+/// The file with the random key that authenticates the host. Without namespaces, and before Linux 7.1, a
+/// sandboxed command can connect to any socket, but it cannot read this file.
 pub(super) const KEY_FILE: &str = "holder.key";
 
 #[derive(Serialize, Deserialize)]
@@ -86,11 +86,13 @@ pub(super) struct Launch {
 /// Either end of a connection between a host and a holder.
 pub(super) struct Connection {
     pub stream: Stream,
+    /// At the host's end, whether the holder has namespaces.
+    pub has_namespaces: bool,
 }
 
 impl Connection {
     pub fn new(stream: UnixStream) -> Self {
-        Self { stream: BufReader::new(stream) }
+        Self { stream: BufReader::new(stream), has_namespaces: false }
     }
 
     pub async fn send(&mut self, message: &impl Serialize) -> io::Result<()> {

@@ -99,7 +99,7 @@ impl Relay {
         for attempt in 1..=CONNECT_ATTEMPTS {
             let Some(mut stream) = self.pod.dial(may_start).await? else { return Ok(None) };
             match receive(&mut stream).await {
-                Ok(Greeting { protocol: ..=VERSION }) => {
+                Ok(Greeting { protocol: ..=VERSION, .. }) => {
                     json_lines::send(&mut stream, &(&self.settings, purpose))
                         .await
                         .map_err(|_| connection_lost())?;

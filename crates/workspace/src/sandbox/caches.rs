@@ -17,15 +17,17 @@ const CACHES: &[(&str, &str)] = &[
     ("BUN_INSTALL_CACHE_DIR", "shared/bun"),
     ("GOPATH", "shared/go"),
     ("GRADLE_USER_HOME", "shared/gradle"),
+    // uvx locks this folder even to run a tool without installing it.
+    ("UV_TOOL_DIR", "shared/uv-tools"),
 ];
 
 pub(super) struct Caches {
-    temporary: PathBuf,
+    pub temporary: PathBuf,
     caches: PathBuf,
 }
 
 impl Caches {
-    pub fn new(settings: &Settings, sandbox: &Sandbox) -> Self {
+    pub fn new(settings: &Settings, sandbox: &Sandbox, temporary: PathBuf) -> Self {
         // A read-only session gets its own caches, because another session could run what it wrote
         // to the shared ones.
         let caches = if sandbox.read_only {
@@ -33,7 +35,7 @@ impl Caches {
         } else {
             sandbox.caches.clone()
         };
-        Self { temporary: settings.run_folder.join("tmp"), caches }
+        Self { temporary, caches }
     }
 
     pub fn folders(&self) -> [PathBuf; 3] {
@@ -50,9 +52,8 @@ impl Caches {
         Ok(())
     }
 
-    /// The variables that point programs at these folders.
+    /// The variables that point programs at the caches.
     pub fn env(&self) -> Vec<(&'static str, PathBuf)> {
-        let caches = CACHES.iter().map(|(name, folder)| (*name, self.caches.join(folder)));
-        caches.chain([("TMPDIR", self.temporary.clone())]).collect()
+        CACHES.iter().map(|(name, folder)| (*name, self.caches.join(folder))).collect()
     }
 }

@@ -1,11 +1,10 @@
 //! Finds the installed software that sandboxed programs may read: the system, the user's toolchains
 //! and git's settings.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
+use super::symlinks::Resolver;
 use crate::git::config::{Setting, settings};
-
-const MAX_LINKS: u32 = 8;
 
 const SYSTEM: &[&str] = &[
     "/usr",
@@ -83,47 +82,26 @@ const BESIDE_BIN: &[&str] =
     &["lib", "lib64", "libexec", "include", "share", "ssl", "pkg", "src", "pyvenv.cfg"];
 
 /// Returns the readable paths. None is inside another, and none contains the whole of `home`.
-pub(super) fn paths(home: &Path, search_path: &str, workspaces: &[PathBuf]) -> Vec<PathBuf> {
+pub(super) fn paths(home: &Path, search_path: &str, resolver: &mut Resolver) -> Vec<PathBuf> {
     let fixed = SYSTEM.iter().chain(TOOLCHAINS).map(|path| home.join(path));
     let moved = MOVED_TOOLCHAINS
         .iter()
         .filter_map(|(name, part)| Some(Path::new(&std::env::var_os(name)?).join(part)));
-    let named = fixed.chain(moved).chain(git_settings(home, workspaces));
-    let mut paths: Vec<_> =
-        named.filter_map(|path| resolve_trusted(&path, workspaces, MAX_LINKS)).collect();
+    let named = fixed.chain(moved).chain(git_settings(home, resolver));
+    let mut paths: Vec<_> = named.filter_map(|path| resolver.resolve(&path)).collect();
     // Symlinks in these are not resolved, because they may be in a workspace, where a command can
     // create one.
-    paths.extend(programs(search_path, home, workspaces));
+    paths.extend(programs(search_path, home, resolver.workspaces));
+    // A folder on the `PATH` may still lead through symlinks to a toolchain that is granted.
+    std::env::split_paths(search_path)
+        .filter(|it| it.is_absolute())
+        .for_each(|it| _ = resolver.resolve(&it));
     // This must come before the deduplication. Otherwise a folder that contains the home would
     // replace the toolchains in it, and then be removed.
     paths.retain(|path| !home.starts_with(path));
     paths.sort();
     paths.dedup_by(|inner, outer| inner.starts_with(outer));
     paths
-}
-
-/// Resolves the symlinks in `path`. Returns `None` if it is missing, or if it goes through a
-/// symlink in a workspace, which a command may have created.
-fn resolve_trusted(path: &Path, workspaces: &[PathBuf], links_left: u32) -> Option<PathBuf> {
-    let mut reached = PathBuf::new();
-    for part in Some(path).filter(|path| path.exists())?.components() {
-        if part == Component::ParentDir {
-            reached.pop();
-            continue;
-        }
-        reached.push(part);
-        if let Ok(target) = reached.read_link() {
-            let links_left =
-                links_left.checked_sub(1).filter(|_| !is_inside(&reached, workspaces))?;
-            reached =
-                resolve_trusted(&reached.with_file_name("").join(target), workspaces, links_left)?;
-        }
-    }
-    Some(reached)
-}
-
-fn is_inside(path: &Path, folders: &[PathBuf]) -> bool {
-    folders.iter().any(|folder| path.starts_with(folder))
 }
 
 fn programs(search_path: &str, home: &Path, workspaces: &[PathBuf]) -> Vec<PathBuf> {
@@ -151,7 +129,7 @@ fn programs(search_path: &str, home: &Path, workspaces: &[PathBuf]) -> Vec<PathB
 /// The user's git config files and the files that they name. A git identity is often in an included
 /// file. A config file in a workspace is readable, but the files that it names are not, because a
 /// command could have written it.
-fn git_settings(home: &Path, workspaces: &[PathBuf]) -> Vec<PathBuf> {
+fn git_settings(home: &Path, resolver: &mut Resolver) -> Vec<PathBuf> {
     const MAX_FILES: usize = 32;
     let folder = std::env::var_os("XDG_CONFIG_HOME").map_or(home.join(".config"), PathBuf::from);
     let mut files =
@@ -159,8 +137,8 @@ fn git_settings(home: &Path, workspaces: &[PathBuf]) -> Vec<PathBuf> {
     files.push(home.join(".gitconfig"));
     let mut at = 0;
     while let Some(file) = files.get(at).filter(|_| at < MAX_FILES).cloned() {
-        let own = resolve_trusted(&file, workspaces, MAX_LINKS)
-            .filter(|it| it.is_file() && !is_inside(it, workspaces));
+        let own =
+            resolver.resolve(&file).filter(|it| it.is_file() && !resolver.is_in_workspace(it));
         for Setting { key, value, .. } in own.iter().flat_map(|own| settings(own)) {
             if ["path", "excludesfile", "attributesfile", "template"].contains(&&*key) {
                 files.push(

@@ -2,10 +2,16 @@
 
 use std::fs;
 use std::io;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
+use wharfd_protocol::SSH_AUTH_SOCK;
+
 use super::caches::Caches;
-use super::installed;
+use super::mounts::Layout;
+use super::own_folders::{links_to_grants, own_folders, short_temporary_folder};
+use super::symlinks::Resolver;
+use super::{installed, user_settings};
 use crate::api::Sandbox;
 use crate::os::{Grant, Rules};
 use crate::settings::Settings;
@@ -53,17 +59,66 @@ pub(crate) struct Policy {
     pub env: Vec<(&'static str, PathBuf)>,
 }
 
+/// What the sandbox must know about one program.
+pub(crate) struct Needs<'a> {
+    /// The program's name or path.
+    pub program: &'a str,
+    pub search_path: &'a str,
+    /// Paths that only this program gets.
+    pub paths: Vec<(PathBuf, Grant)>,
+    /// The session's private folder, if the program gets namespaces.
+    pub private_folder: Option<&'a Path>,
+}
+
 impl Policy {
-    /// Also creates the temporary and cache folders. `search_path` is the program's `PATH`.
-    pub fn new(settings: &Settings, sandbox: &Sandbox, search_path: &str) -> io::Result<Self> {
-        let home =
-            std::env::home_dir().and_then(canonical).unwrap_or_else(|| "/nonexistent".into());
-        let mut paths = allowed_paths(settings, sandbox, search_path, &home);
-        let caches = Caches::new(settings, sandbox);
+    /// Also creates the folders that the program may write to.
+    pub fn new(settings: &Settings, sandbox: &Sandbox, needs: Needs) -> io::Result<Self> {
+        let mut resolver = Resolver::new(&sandbox.workspaces);
+        let named_home = std::env::home_dir().unwrap_or_else(|| "/nonexistent".into());
+        let home = canonical(&named_home).unwrap_or_else(|| named_home.clone());
+        let mut paths = allowed_paths(settings, sandbox, needs.search_path, &home, &mut resolver);
+        let own_folder = needs.private_folder.unwrap_or(&settings.run_folder);
+        let caches = Caches::new(settings, sandbox, own_folder.join("tmp"));
         caches.create(&home)?;
         paths.extend(caches.folders().map(|folder| (folder, Grant::Write)));
-        Ok(Self { rules: Rules { paths, network: sandbox.network }, env: caches.env() })
+        paths.extend(needs.paths);
+
+        let mut env = caches.env();
+        let mut rules = Rules { paths, network: sandbox.network, mounts: None };
+        let copies = user_settings::copy(&home, &own_folder.join("settings"), sandbox, &rules)?;
+        let mut temporary = caches.temporary;
+        if let Some(private) = needs.private_folder {
+            let named = [named_home, needs.program.into(), "/var/run".into()];
+            named.iter().filter(|it| it.is_absolute()).for_each(|path| _ = resolver.resolve(path));
+            let symlinks =
+                [resolver.followed, copies.symlinks, links_to_grants(&home, &rules)].concat();
+            let own = own_folders(settings, private, &home)?;
+            let layout = Layout {
+                granted: mounted(&rules),
+                own,
+                copies: copies.files.clone(),
+                symlinks,
+                split: resolver.split,
+            };
+            rules.paths.extend(layout.own.iter().map(|(source, _)| (source.clone(), Grant::Write)));
+            let mounts = rules.mounts.insert(layout.into_mounts());
+            temporary = short_temporary_folder(temporary, mounts);
+        } else {
+            env.extend(copies.variables);
+        }
+        rules.paths.extend(copies.files.into_iter().map(|(copy, _)| (copy, Grant::Read)));
+        env.push(("TMPDIR", temporary));
+        Ok(Self { rules, env })
     }
+}
+
+/// The grants as mounts. A device can be written through a read-only mount, which protects its mode.
+fn mounted(rules: &Rules) -> Vec<(PathBuf, Grant)> {
+    let is_device = |path: &PathBuf| DEVICES.iter().any(|device| path == *device);
+    let paths = rules.paths.iter().cloned();
+    paths
+        .map(|(path, grant)| if is_device(&path) { (path, Grant::Read) } else { (path, grant) })
+        .collect()
 }
 
 /// Every path that a program may access, except for its temporary and cache folders.
@@ -72,6 +127,7 @@ fn allowed_paths(
     sandbox: &Sandbox,
     search_path: &str,
     home: &Path,
+    resolver: &mut Resolver,
 ) -> Vec<(PathBuf, Grant)> {
     let private: Vec<_> = sandbox.private.iter().filter_map(canonical).collect();
     // Each exclusion costs extra rules, so skip the credentials that this user cannot read anyway.
@@ -81,21 +137,29 @@ fn allowed_paths(
     let denied: Vec<_> = secrets.iter().chain(others).cloned().collect();
 
     let mut paths = vec![("/etc".into(), Grant::List)];
-    for path in installed::paths(home, search_path, &sandbox.workspaces) {
-        grant_except(path, Grant::Read, &denied, &mut paths);
+    for path in installed::paths(home, search_path, resolver) {
+        grant_except(path, Grant::Read, &denied, &mut paths, resolver);
     }
 
     let change = if sandbox.read_only { Grant::Read } else { Grant::Write };
     for (granted, grant) in [(&sandbox.read, Grant::Read), (&sandbox.write, change)] {
         for path in granted {
-            grant_except(path.clone(), grant, &private, &mut paths);
+            grant_except(path.clone(), grant, &private, &mut paths, resolver);
         }
+    }
+    // The variable is of no use without its socket, whose path differs for each login.
+    if settings.granted_env.iter().any(|name| name == SSH_AUTH_SOCK)
+        && let Some(socket) =
+            std::env::var_os(SSH_AUTH_SOCK).and_then(|it| resolver.resolve(it.as_ref()))
+        && socket.metadata().is_ok_and(|it| it.file_type().is_socket())
+    {
+        grant_except(socket, change, &private, &mut paths, resolver);
     }
     if let Some((tree, git)) = settings.repository.clone() {
         // A clone is inside the host's private folder, which must not exclude the clone itself.
         let secrets: Vec<_> = secrets.into_iter().filter(|it| !tree.starts_with(it)).collect();
-        grant_except(tree, Grant::Read, &secrets, &mut paths);
-        grant_except(git, change, &secrets, &mut paths);
+        grant_except(tree, Grant::Read, &secrets, &mut paths, resolver);
+        grant_except(git, change, &secrets, &mut paths, resolver);
     }
     paths.push((settings.root.clone(), change));
     let readable = settings.readable.iter().chain([&settings.borrowed]);
@@ -126,6 +190,7 @@ fn grant_except(
     grant: Grant,
     denied: &[PathBuf],
     paths: &mut Vec<(PathBuf, Grant)>,
+    resolver: &mut Resolver,
 ) {
     if denied.iter().any(|denied| path.starts_with(denied)) || path.to_str().is_none() {
         return;
@@ -135,9 +200,13 @@ fn grant_except(
     if within.is_empty() {
         return paths.push((path, grant));
     }
+    resolver.split.push(path.clone());
     for entry in fs::read_dir(path).into_iter().flatten().flatten() {
+        let path = entry.path();
         if entry.file_type().is_ok_and(|kind| !kind.is_symlink()) {
-            grant_except(entry.path(), grant, &within, paths);
+            grant_except(path, grant, &within, paths, resolver);
+        } else if let Ok(target) = path.read_link() {
+            resolver.followed.push((path, target));
         }
     }
 }

@@ -1,5 +1,6 @@
 //! A workspace on this machine. Its programs are confined by the kernel's sandbox, if there is one.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,31 +10,31 @@ use wharfd_config::{Config, Home};
 use wharfd_protocol::tools::SandboxStatus;
 use wharfd_protocol::{ApprovalMode, Code, Result};
 use wharfd_store::HOST_OWNER;
-use wharfd_workspace::{Abilities, End, Sandbox, Workspace};
+use wharfd_workspace::{End, Sandbox, UsesNamespaces, Workspace, landlock};
 
 use super::Location;
-use super::sandbox_mode::{enforced, sandbox_abilities};
+use super::denial_hint::Circumstances;
+use super::sandbox_mode::{sandbox_status, why_no_sandbox};
 use crate::session::Storage;
 
 pub(super) struct Local {
     config: Arc<Config>,
     home: Home,
     storage: Storage,
-    /// The error says why there is no sandbox.
-    abilities: std::result::Result<Abilities, &'static str>,
+    why_no_sandbox: Option<&'static str>,
 }
 
 impl Local {
     pub fn new(config: Arc<Config>, home: Home, storage: Storage) -> Self {
-        Self { abilities: sandbox_abilities(config.sandbox), config, home, storage }
+        Self { why_no_sandbox: why_no_sandbox(config.sandbox), config, home, storage }
     }
 
     async fn sandbox_for(&self, owner: &str, read_only: bool) -> Result<Option<Sandbox>> {
         let is_host_owner = owner == HOST_OWNER;
-        match self.abilities {
-            Ok(_) => {}
-            Err(_) if is_host_owner && !read_only => return Ok(None),
-            Err(why) => {
+        match self.why_no_sandbox {
+            None => {}
+            Some(_) if is_host_owner && !read_only => return Ok(None),
+            Some(why) => {
                 let whose = if read_only { "a read_only session" } else { "anyone but the owner" };
                 return Err(Code::Forbidden
                     .because(format!("Commands of {whose} need the sandbox, but {why}.")));
@@ -71,7 +72,8 @@ impl Location for Local {
     }
 
     fn default_approval(&self) -> ApprovalMode {
-        let safe = if self.abilities.is_ok() { ApprovalMode::Auto } else { ApprovalMode::Ask };
+        let safe =
+            if self.why_no_sandbox.is_none() { ApprovalMode::Auto } else { ApprovalMode::Ask };
         self.config.approval.unwrap_or(safe)
     }
 
@@ -83,63 +85,30 @@ impl Location for Local {
         Box::pin(self.sandbox_for(owner, read_only))
     }
 
-    fn sandbox_status(&self) -> SandboxStatus {
-        match self.abilities {
-            Ok(abilities) => enforced(abilities, self.config.network),
-            Err(why) => {
-                SandboxStatus { reason: Some(why.into()), network: true, ..Default::default() }
+    fn sandbox_status<'a>(
+        &'a self,
+        workspace: &'a Arc<Workspace>,
+    ) -> BoxFuture<'a, Result<SandboxStatus>> {
+        Box::pin(async move {
+            if let Some(why) = self.why_no_sandbox {
+                return Ok(SandboxStatus {
+                    reason: Some(why.into()),
+                    network: true,
+                    ..Default::default()
+                });
             }
-        }
+            let namespaces = workspace.call(UsesNamespaces, &CancellationToken::new()).await?;
+            Ok(sandbox_status(namespaces, landlock(), self.config.network))
+        })
     }
 
-    fn denial_hint(&self, output: &str, read_only: bool) -> Option<String> {
-        self.abilities.ok().and_then(|_| denial_hint(output, read_only, self.config.network))
+    fn denial_hint(&self, output: &str, workspace: &Path, read_only: bool) -> Option<String> {
+        let circumstances =
+            Circumstances { workspace, read_only, has_network: self.config.network };
+        self.why_no_sandbox.is_none().then(|| circumstances.hint(output))?
     }
 
     fn discard<'a>(&'a self, workspace: &'a Arc<Workspace>) -> BoxFuture<'a, ()> {
         Box::pin(async { _ = workspace.call(End::All, &CancellationToken::new()).await })
-    }
-}
-
-fn denial_hint(output: &str, read_only: bool, has_network: bool) -> Option<String> {
-    let output = output.to_lowercase();
-    let says = |phrases: &[&str]| phrases.iter().any(|phrase| output.contains(phrase));
-    let denied =
-        says(&["permission denied", "operation not permitted", "eacces", "eperm", "out of pty"]);
-    let unresolved =
-        says(&["could not resolve", "name resolution", "getaddrinfo", "failed to connect"]);
-    let files = if read_only {
-        "The session's approval is read_only, so only $TMPDIR can be written."
-    } else {
-        "Only the workspace and $TMPDIR can be written, and most of the home is closed. The user can \
-         open a path with read or write under [grants] in the host's config.toml."
-    };
-    let network = "The network is off: the host's config.toml has network = false.";
-    let causes =
-        [denied.then_some(files), (!has_network && (denied || unresolved)).then_some(network)];
-    let causes: Vec<_> = causes.into_iter().flatten().collect();
-    (!causes.is_empty()).then(|| format!("The sandbox may have denied this. {}", causes.join(" ")))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_hint_names_only_the_settings_that_could_have_caused_the_output() {
-        let settings = ["[grants]", "read_only", "network = false"];
-        for (output, read_only, has_network, named) in [
-            ("touch: x: Permission denied", false, true, [true, false, false]),
-            ("Error: EACCES", true, true, [false, true, false]),
-            ("socket: Operation not permitted", false, false, [true, false, true]),
-            ("Could not resolve host", false, false, [false, false, true]),
-            ("Could not resolve host", false, true, [false; 3]),
-            ("2 tests failed", true, false, [false; 3]),
-        ] {
-            let hint = denial_hint(output, read_only, has_network);
-            assert_eq!(hint.is_some(), named.contains(&true), "{output}");
-            let hint = hint.unwrap_or_default();
-            assert_eq!(settings.map(|setting| hint.contains(setting)), named, "{output}");
-        }
     }
 }

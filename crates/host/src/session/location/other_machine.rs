@@ -2,6 +2,7 @@
 //! turn, but cannot touch its files.
 
 use std::future::ready;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -48,11 +49,14 @@ impl Location for OtherMachine {
         Box::pin(ready(Err(unreachable())))
     }
 
-    fn sandbox_status(&self) -> SandboxStatus {
-        self.0.sandbox_status()
+    fn sandbox_status<'a>(
+        &'a self,
+        workspace: &'a Arc<Workspace>,
+    ) -> BoxFuture<'a, Result<SandboxStatus>> {
+        self.0.sandbox_status(workspace)
     }
 
-    fn denial_hint(&self, _: &str, _: bool) -> Option<String> {
+    fn denial_hint(&self, _: &str, _: &Path, _: bool) -> Option<String> {
         None
     }
 

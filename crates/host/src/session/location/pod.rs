@@ -9,10 +9,10 @@ use futures::future::BoxFuture;
 use wharfd_config::Config;
 use wharfd_protocol::tools::SandboxStatus;
 use wharfd_protocol::{ApprovalMode, Result};
-use wharfd_workspace::{Abilities, POD_FOLDER, Sandbox, Workspace};
+use wharfd_workspace::{POD_FOLDER, Sandbox, Workspace};
 
 use super::Location;
-use super::sandbox_mode::enforced;
+use super::sandbox_mode::sandbox_status;
 
 pub(super) struct Pod(pub Arc<Config>);
 
@@ -54,11 +54,14 @@ impl Location for Pod {
         Box::pin(ready(Ok(sandbox)))
     }
 
-    fn sandbox_status(&self) -> SandboxStatus {
-        enforced(Abilities { signals: true, sockets: true }, self.0.network)
+    /// The pod has namespaces of its own.
+    fn sandbox_status<'a>(&'a self, _: &'a Arc<Workspace>) -> BoxFuture<'a, Result<SandboxStatus>> {
+        let status =
+            SandboxStatus { sockets_confined: true, ..sandbox_status(true, None, self.0.network) };
+        Box::pin(ready(Ok(status)))
     }
 
-    fn denial_hint(&self, _: &str, _: bool) -> Option<String> {
+    fn denial_hint(&self, _: &str, _: &Path, _: bool) -> Option<String> {
         None
     }
 

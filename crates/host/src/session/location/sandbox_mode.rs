@@ -1,24 +1,19 @@
-//! Whether this machine can sandbox programs, given its kernel and the `sandbox` setting.
+//! Which layers of the sandbox this machine has, given its kernel and the `sandbox` setting.
 
 use wharfd_config::{ConfigError, SandboxMode};
 use wharfd_protocol::tools::SandboxStatus;
-use wharfd_workspace::Abilities;
+use wharfd_workspace::{Landlock, landlock, namespaces_allowed};
 
-const NO_LANDLOCK: &str = "this kernel has no Landlock, or one older than that of Linux 6.2";
+const NO_LAYER: &str =
+    "this kernel refuses namespaces, and has no Landlock or one older than that of Linux 6.2";
 
-/// What the sandbox can confine, or why there is no sandbox.
-pub(crate) fn sandbox_abilities(mode: SandboxMode) -> Result<Abilities, &'static str> {
-    match mode {
-        SandboxMode::Off => Err("the config has sandbox = \"off\""),
-        SandboxMode::Auto | SandboxMode::Required => {
-            wharfd_workspace::sandbox_abilities().ok_or(NO_LANDLOCK)
-        }
-    }
-}
-
-/// Why programs on this machine run unconfined, if they do.
+/// Why programs on this machine run unconfined, if they do. Either layer alone is a sandbox.
 pub fn why_no_sandbox(mode: SandboxMode) -> Option<&'static str> {
-    sandbox_abilities(mode).err()
+    match mode {
+        SandboxMode::Off => Some("the config has sandbox = \"off\""),
+        _ if landlock().is_some() || namespaces_allowed().is_ok() => None,
+        _ => Some(NO_LAYER),
+    }
 }
 
 /// Fails if a setting promises confinement that this machine cannot provide.
@@ -28,16 +23,51 @@ pub fn check_sandbox(mode: SandboxMode, network: bool) -> Result<(), ConfigError
         (_, false) => "network = false",
         _ => return Ok(()),
     };
-    let refuse = |why| ConfigError(format!("{promise} needs the sandbox, but {why}"));
-    sandbox_abilities(mode).map(drop).map_err(refuse)
+    let refuse = |why| Err(ConfigError(format!("{promise} needs the sandbox, but {why}")));
+    why_no_sandbox(mode).map_or(Ok(()), refuse)
 }
 
-pub(super) fn enforced(Abilities { signals, sockets }: Abilities, network: bool) -> SandboxStatus {
+/// What these layers confine together.
+pub(crate) fn sandbox_status(
+    namespaces: bool,
+    landlock: Option<Landlock>,
+    network: bool,
+) -> SandboxStatus {
+    let Landlock { scopes, sockets } =
+        landlock.unwrap_or(Landlock { scopes: false, sockets: false });
+    let enforced = namespaces || landlock.is_some();
     SandboxStatus {
-        enforced: true,
-        reason: None,
-        signals_confined: signals,
-        sockets_confined: signals && sockets,
+        enforced,
+        reason: (!enforced).then(|| WAITS_FOR_HOLDER.into()),
+        namespaces,
+        landlock: landlock.is_some(),
+        signals_confined: namespaces || scopes,
+        // An abstract socket has no path, so mounts cannot hide it.
+        sockets_confined: scopes && (namespaces || sockets),
         network,
+    }
+}
+
+const WAITS_FOR_HOLDER: &str = "the session's running programs were started without namespaces, and no other can start until they end";
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_status_says_what_the_layers_confine_together() {
+        let landlock = |scopes, sockets| Some(Landlock { scopes, sockets });
+        for (kernel, landlock, with_namespaces, without) in [
+            ("6.1", None, [true, true, false], [false, false, false]),
+            ("6.2", landlock(false, false), [true, true, false], [true, false, false]),
+            ("6.12", landlock(true, false), [true, true, true], [true, true, false]),
+            ("7.1", landlock(true, true), [true, true, true], [true, true, true]),
+        ] {
+            let confined = [true, false].map(|namespaces| {
+                let status = sandbox_status(namespaces, landlock, true);
+                [status.enforced, status.signals_confined, status.sockets_confined]
+            });
+            assert_eq!(confined, [with_namespaces, without], "Linux {kernel}");
+        }
     }
 }

@@ -7,9 +7,11 @@ use wharfd_protocol::TerminalId;
 use wharfd_protocol::tools::Ending;
 
 use crate::api::{CloneFrom, Program, Start, TerminalState, Until, Wait};
-use crate::error::{ErrorKind, Result};
+use crate::error::{ErrorKind, IoContext, Result};
+use crate::fs::files::remove_tree;
 use crate::process::Programs;
 use crate::settings::Settings;
+use crate::threads::blocking;
 
 const GIT_TIMEOUT_SECONDS: f64 = 600.0;
 
@@ -38,6 +40,10 @@ pub(super) async fn clone_repository(
 ) -> Result<()> {
     let mut cloning =
         Settings { root: top.into(), repository: None, ..Settings::clone(programs.settings()) };
+    // Mount points for the source would stay in the session's own home as empty, writable folders, which
+    // an agent could mistake for the source.
+    let private = cloning.private_folder.take().map(|_| cloning.run_folder.join("cloning"));
+    cloning.private_folder.clone_from(&private);
     cloning
         .readable
         .extend([request.tree.clone(), git.into()].into_iter().chain(request.borrowed.clone()));
@@ -56,7 +62,11 @@ pub(super) async fn clone_repository(
         sandbox: request.sandbox.clone(),
         wait: Wait { until: Until::Exit, seconds: 2.0 * GIT_TIMEOUT_SECONDS },
     };
-    match programs.with_settings(cloning).start(start, &CancellationToken::new()).await? {
+    let ended = programs.with_settings(cloning).start(start, &CancellationToken::new()).await;
+    if let Some(private) = private {
+        blocking(move || remove_tree(&private).at("the clone's temporary folder")).await?;
+    }
+    match ended? {
         TerminalState { ending: Some(Ending::Exited(0)), .. } => Ok(()),
         failed => Err(ErrorKind::Invalid.because(format!(
             "git cannot clone {}: {}",

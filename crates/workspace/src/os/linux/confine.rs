@@ -7,6 +7,8 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
 use std::sync::LazyLock;
 
 use landlock::{
@@ -14,13 +16,14 @@ use landlock::{
     RulesetAttr, RulesetCreated, RulesetCreatedAttr, RulesetError, RulesetStatus, Scope,
 };
 use rustix::fs::{FileType, OFlags};
-use rustix::thread::CapabilitySet;
+use rustix::thread::{CapabilitySet, LinkNameSpaceType, move_into_link_name_space};
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
     SeccompRule,
 };
 
-use crate::os::{Abilities, Grant, Rules};
+use super::view::View;
+use crate::os::{Grant, Landlock, Rules};
 
 /// The first ABI that can deny truncating a file (Linux 6.2).
 const OLDEST_ABI: ABI = ABI::V3;
@@ -33,27 +36,31 @@ const KEPT_CAPABILITIES: CapabilitySet = CapabilitySet::CHOWN
     .union(CapabilitySet::FOWNER)
     .union(CapabilitySet::NET_BIND_SERVICE);
 
-/// What this kernel can enforce, or `None` if it has no usable sandbox.
-pub(crate) fn abilities() -> Option<Abilities> {
-    static FOUND: LazyLock<Option<Abilities>> = LazyLock::new(|| {
+/// What this kernel's Landlock can enforce, or `None` if it has none that is usable.
+pub fn landlock() -> Option<Landlock> {
+    static FOUND: LazyLock<Option<Landlock>> = LazyLock::new(|| {
         let strict = || Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
         let works = |ruleset: Result<Ruleset, _>| ruleset.and_then(Ruleset::create).is_ok();
-        works(strict().handle_access(AccessFs::from_all(OLDEST_ABI))).then(|| Abilities {
-            signals: works(strict().scope(Scope::from_all(NEWEST_ABI))),
+        works(strict().handle_access(AccessFs::from_all(OLDEST_ABI))).then(|| Landlock {
+            scopes: works(strict().scope(Scope::from_all(NEWEST_ABI))),
             sockets: works(strict().handle_access(AccessFs::ResolveUnix)),
         })
     });
     *FOUND
 }
 
-/// Puts this process and its future descendants in the first layer.
-pub(crate) fn scope_signals() -> io::Result<()> {
-    let root = PathFd::new("/").map_err(io::Error::other)?;
+/// Puts this thread and its future descendants in the first layer. `view_root` is the folder that is `/`
+/// for programs that have namespaces.
+pub(super) fn enter_session_layer(view_root: Option<&Path>) -> io::Result<()> {
+    let roots = [Path::new("/")].into_iter().chain(view_root).map(PathFd::new);
+    let roots: Vec<_> = roots.collect::<Result<_, _>>().map_err(io::Error::other)?;
     // Every Landlock layer denies moving files between folders unless it has a rule that allows it.
     let layer = || {
         let ruleset = Ruleset::default().scope(Scope::from_all(NEWEST_ABI))?;
         let ruleset = ruleset.handle_access(AccessFs::Refer)?.create()?;
-        ruleset.add_rule(PathBeneath::new(root, AccessFs::Refer))
+        roots
+            .into_iter()
+            .try_fold(ruleset, |it, root| it.add_rule(PathBeneath::new(root, AccessFs::Refer)))
     };
     enforce(layer().map_err(io::Error::other)?)
 }
@@ -65,34 +72,56 @@ fn enforce(ruleset: RulesetCreated) -> io::Result<()> {
     }
 }
 
-/// The second Landlock layer and the seccomp filter, prepared for a new process to apply to itself.
+/// A program's view, second Landlock layer and seccomp filter, prepared for it to apply to itself.
 pub(crate) struct Confiner {
-    ruleset: RulesetCreated,
+    mount_namespace: Option<OwnedFd>,
+    ruleset: Option<RulesetCreated>,
     filter: BpfProgram,
 }
 
 impl Confiner {
-    pub fn new(rules: &Rules) -> io::Result<Self> {
+    pub(super) fn new(rules: &Rules, view: Option<&View>, uses_landlock: bool) -> io::Result<Self> {
         Ok(Self {
-            ruleset: ruleset(rules).map_err(io::Error::other)?,
+            mount_namespace: view.map(|view| view.namespace.try_clone()).transpose()?,
+            ruleset: uses_landlock
+                .then(|| ruleset(rules, view))
+                .transpose()
+                .map_err(io::Error::other)?,
             filter: filter(rules.network).map_err(io::Error::other)?,
         })
     }
 
-    pub fn confine_self(self) -> io::Result<()> {
+    pub(super) fn try_clone(&self) -> io::Result<Self> {
+        Ok(Self {
+            mount_namespace: self.mount_namespace.as_ref().map(OwnedFd::try_clone).transpose()?,
+            ruleset: self.ruleset.as_ref().map(RulesetCreated::try_clone).transpose()?,
+            filter: self.filter.clone(),
+        })
+    }
+
+    /// `folder` is the working directory, which entering a view resets.
+    pub fn confine_self(self, folder: &Path) -> io::Result<()> {
+        if let Some(namespace) = &self.mount_namespace {
+            move_into_link_name_space(namespace.as_fd(), Some(LinkNameSpaceType::Mount))?;
+            std::env::set_current_dir(folder)?;
+        }
         let mut sets = rustix::thread::capabilities(None)?;
         for set in [&mut sets.effective, &mut sets.permitted, &mut sets.inheritable] {
             *set &= KEPT_CAPABILITIES;
         }
         rustix::thread::set_capabilities(None, sets)?;
+        self.ruleset.map_or(Ok(()), enforce)?;
         // This also sets no_new_privs, so that executing a program cannot regain a capability.
-        enforce(self.ruleset)?;
         seccompiler::apply_filter(&self.filter).map_err(io::Error::other)
     }
 }
 
-fn ruleset(rules: &Rules) -> Result<RulesetCreated, RulesetError> {
+fn ruleset(rules: &Rules, view: Option<&View>) -> Result<RulesetCreated, RulesetError> {
     let mut ruleset = Ruleset::default().handle_access(AccessFs::from_all(NEWEST_ABI))?.create()?;
+    if let Some(view) = view {
+        // A view has only granted paths, so every folder in it may be listed.
+        ruleset = ruleset.add_rule(PathBeneath::new(&view.root, AccessFs::ReadDir))?;
+    }
     for (path, grant) in &rules.paths {
         // A command may have planted a symlink in the path, so none is followed. A missing path
         // needs no rule.

@@ -28,6 +28,12 @@ pub(crate) fn die_with_parent() -> io::Result<()> {
     Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?)
 }
 
+/// Makes the kernel kill this process and its descendants before the host when memory runs out.
+pub(crate) fn prefer_for_oom_kill() {
+    // This fails only if the score is higher already, or in a container whose `/proc` is read-only.
+    let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
+}
+
 /// Reaps the children that this process had before its `exec`, so that they do not become zombies.
 pub fn reap_inherited() {
     let own = rustix::process::getpid();

@@ -17,10 +17,12 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::json_lines::Greeting;
 use crate::os::linux;
 use crate::process::kill::SESSION_MARK;
+use crate::process::namespaces::namespaces_allowed;
 use crate::process::protocol::{
     Connection, KEY_FILE, PROTOCOL_VERSION, Request, Response, SOCKET_FILE,
 };
 use crate::settings::Settings;
+use crate::threads::blocking;
 
 /// A holder that takes longer than this to respond is suspended or stuck.
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(20);
@@ -38,7 +40,8 @@ impl Connection {
             io::Result::Ok((connection, greeting))
         };
         match timeout(RESPONSE_TIMEOUT, greeted).await.map_err(|_| unresponsive())? {
-            Ok((connection, Greeting { protocol: ..=PROTOCOL_VERSION })) => Ok(Some(connection)),
+            Ok((connection, Greeting { protocol: ..=PROTOCOL_VERSION, namespaces })) => {
+ Ok(Some(Self { has_namespaces: namespaces, ..connection })) }
             Ok(_) => Err(ErrorKind::Unavailable.because(
                 "The session's programs were started by a newer version of Wharf. Upgrade, or end them with \
                  session_close.",
@@ -92,6 +95,11 @@ impl Connection {
     }
 }
 
+/// Whether a new holder for this session would have namespaces.
+pub(super) async fn gets_namespaces(settings: &Settings) -> Result<bool> {
+    Ok(settings.private_folder.is_some() && blocking(|| Ok(namespaces_allowed().is_ok())).await?)
+}
+
 /// Whether the error means that no holder is running, or that the holder is exiting.
 fn is_absent(error: &io::Error) -> bool {
     use io::ErrorKind::*;
@@ -111,6 +119,7 @@ async fn start_holder(settings: &Settings) -> Result<()> {
     let mut holder = tokio::process::Command::new(linux::OWN_PROGRAM)
         .arg0("wharf")
         .args(["hold".as_ref(), settings.run_folder.as_os_str()])
+        .args(gets_namespaces(settings).await?.then_some("--namespaces"))
         .env_clear()
         .env(SESSION_MARK, &settings.session_id)
         // Opening a terminal frees megabytes. The allocator would return them to the system only

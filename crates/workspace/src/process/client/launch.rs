@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use cap_std::fs::Dir;
 use wharfd_protocol::text::clip;
 
-use crate::api::{Peer, Program, Start};
-use crate::error::{IoContext, Result};
+use crate::api::{Peer, Program, Sandbox, Start};
+use crate::error::{ErrorKind, IoContext, Result};
 use crate::fs::jail::Jail;
-use crate::os::Grant;
-use crate::process::folder::ProgramInfo;
+use crate::os::{Grant, linux};
+use crate::process::folder::{ProgramInfo, inputs_folder};
 use crate::process::protocol::Launch;
-use crate::sandbox::Policy;
+use crate::sandbox::{Needs, Policy};
 use crate::settings::Settings;
 
 /// The host's variables that programs inherit. They also inherit those that start with `LC_`.
@@ -52,7 +52,7 @@ const INTERACTIVE: &[(&str, &str)] =
 /// The most bytes of a command line that are shown in a list of terminals.
 const SHOWN_BYTES: usize = 200;
 
-pub(super) fn prepare(settings: &Settings, start: Start) -> Result<Launch> {
+pub(super) fn prepare(settings: &Settings, start: Start, has_namespaces: bool) -> Result<Launch> {
     // Fail with a clear error if the workspace's folder is gone.
     Jail::open(settings)?;
     let Start { id, turn, program, sandbox, wait } = start;
@@ -87,8 +87,11 @@ pub(super) fn prepare(settings: &Settings, start: Start) -> Result<Launch> {
     let session_path =
         session_env.get("PATH").filter(|_| sandbox.as_ref().is_some_and(|it| it.trusts_path));
     let search_path = session_path.or(env.get("PATH")).map_or("", String::as_str);
-    let policy = sandbox.map(|sandbox| Policy::new(settings, &sandbox, search_path));
-    let mut policy = policy.transpose().at("the sandbox's folders")?;
+    let mut needs =
+        Needs { program: &arguments[0], search_path, paths: Vec::new(), private_folder: None };
+    needs.paths.extend(peer.home.as_ref().map(|_| (settings.agent_home.clone(), Grant::Write)));
+    let policy =
+        sandbox.map(|sandbox| policy(settings, &sandbox, needs, has_namespaces)).transpose()?;
     let sandbox_env = policy.iter().flat_map(|policy| &policy.env);
     env.extend(
         sandbox_env.map(|(key, path)| (key.to_string(), path.to_string_lossy().into_owned())),
@@ -96,9 +99,6 @@ pub(super) fn prepare(settings: &Settings, start: Start) -> Result<Launch> {
     env.extend(session_env);
     if let Some(files) = peer.home {
         use_own_home(&settings.agent_home, files, &mut env).at("the agent's folder")?;
-        if let Some(policy) = &mut policy {
-            policy.rules.paths.push((settings.agent_home.clone(), Grant::Write));
-        }
     }
     env.extend(peer.env);
 
@@ -122,6 +122,28 @@ pub(super) fn prepare(settings: &Settings, start: Start) -> Result<Launch> {
         limits: settings.limits,
         wait,
     })
+}
+
+fn policy<'a>(
+    settings: &'a Settings,
+    sandbox: &Sandbox,
+    mut needs: Needs<'a>,
+    has_namespaces: bool,
+) -> Result<Policy> {
+    match &settings.private_folder {
+        Some(private) if has_namespaces => {
+            needs.private_folder = Some(private);
+            needs.paths.push((inputs_folder(&settings.run_folder), Grant::Read));
+        }
+        Some(_) if linux::landlock().is_none() => {
+            return Err(ErrorKind::Unavailable.because(
+                "The session's running programs were started without namespaces, and on this kernel the \
+                 sandbox needs them. Wait for those programs to end, or end them with session_close.",
+            ));
+        }
+        _ => {}
+    }
+    Policy::new(settings, sandbox, needs).at("the sandbox's folders")
 }
 
 /// The variables that a program inherits from this process.

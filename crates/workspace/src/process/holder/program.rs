@@ -23,6 +23,7 @@ use super::output::{Output, ScreenSize};
 use super::spawn::{self, Spawned};
 use crate::api::TerminalState;
 use crate::error::{IoContext, Result};
+use crate::os::linux::SessionSandbox;
 use crate::process::folder::{ProgramFolder, ProgramInfo};
 use crate::process::kill::kill_program;
 use crate::process::protocol::Launch;
@@ -67,10 +68,11 @@ impl RunningProgram {
         launch: Launch,
         folder: ProgramFolder,
         stdio: Option<OwnedFd>,
+        sandbox: &mut SessionSandbox,
     ) -> Result<Rc<Self>> {
         folder.create(&launch.info).at("the command's folder")?;
         let screen = launch.size.map(|size| ScreenSize::DEFAULT.with(size));
-        let Spawned { pid, fd, tty } = spawn::spawn(&launch, &folder, screen, stdio)?;
+        let Spawned { pid, fd, tty } = spawn::spawn(&launch, &folder, screen, stdio, sandbox)?;
         let shell = spawn::is_default_shell(&launch).then_some(pid);
         let program = Rc::new(Self {
             output: Output::new(folder.path.clone(), screen, launch.limits).into(),

@@ -1,6 +1,6 @@
 //! Serving the host's requests, and keeping track of the running programs.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::io;
 use std::os::fd::OwnedFd;
@@ -18,9 +18,9 @@ use wharfd_protocol::tools::Ending;
 
 use super::program::RunningProgram;
 use crate::api::{End, ReadTerminal};
-use crate::error::{ErrorKind, IoContext, Result};
+use crate::error::{ErrorKind, Result};
 use crate::json_lines::Greeting;
-use crate::os::linux;
+use crate::os::linux::SessionSandbox;
 use crate::process::folder::ProgramFolder;
 use crate::process::kill::{kill_program, kill_session};
 use crate::process::protocol::{Connection, Launch, PROTOCOL_VERSION, Request, Response};
@@ -35,20 +35,19 @@ pub(super) struct Holder {
     run_folder: PathBuf,
     key: String,
     programs: RefCell<BTreeMap<TerminalId, Rc<RunningProgram>>>,
-    /// True once the holder has entered the sandbox's first layer, which all its later programs
-    /// share so that they can signal each other.
-    has_scoped_signals: Cell<bool>,
+    sandbox: RefCell<SessionSandbox>,
 }
 
 impl Holder {
-    pub fn new(run_folder: &Path, key: &str) -> Self {
-        let (programs, has_scoped_signals) = Default::default();
-        Self { run_folder: run_folder.into(), key: key.into(), programs, has_scoped_signals }
+    pub fn new(run_folder: &Path, key: &str, sandbox: SessionSandbox) -> Self {
+        let (programs, sandbox) = (RefCell::default(), sandbox.into());
+        Self { run_folder: run_folder.into(), key: key.into(), programs, sandbox }
     }
 
     /// Authenticates a connection, and serves its one request.
     pub async fn serve(self: Rc<Self>, mut connection: Connection) -> io::Result<()> {
-        connection.send(&Greeting { protocol: PROTOCOL_VERSION }).await?;
+        let namespaces = self.sandbox.borrow().has_namespaces();
+        connection.send(&Greeting { protocol: PROTOCOL_VERSION, namespaces }).await?;
         let key: String = timeout(KEY_TIMEOUT, connection.receive_at_most(MAX_KEY_BYTES)).await??;
         if !bool::from(key.as_bytes().ct_eq(self.key.as_bytes())) {
             return Ok(());
@@ -148,13 +147,10 @@ impl Holder {
     /// If `stdio` is set, it becomes the program's stdin and stdout.
     fn launch(&self, launch: Launch, stdio: Option<OwnedFd>) -> Result<Rc<RunningProgram>> {
         self.check_room(launch.limits.terminals)?;
-        if launch.rules.is_some() && !self.has_scoped_signals.get() {
-            linux::scope_signals().at("the sandbox")?;
-            self.has_scoped_signals.set(true);
-        }
         let folder = ProgramFolder::new(&self.run_folder, launch.id);
-        let program = RunningProgram::start(launch, folder.clone(), stdio)
-            .inspect_err(|_| folder.remove())?;
+        let program =
+            RunningProgram::start(launch, folder.clone(), stdio, &mut self.sandbox.borrow_mut())
+                .inspect_err(|_| folder.remove())?;
         self.programs.borrow_mut().insert(folder.id, program.clone());
         let folders = ProgramFolder::all(&self.run_folder).into_iter();
         ProgramFolder::prune(folders.filter(|it| !self.programs.borrow().contains_key(&it.id)));

@@ -19,8 +19,8 @@ use super::keyboard::SHELL_SETUP;
 use super::output::ScreenSize;
 use crate::error::{ErrorKind, IoContext, Result};
 use crate::os::Grant;
-use crate::os::linux::{self, Confiner};
-use crate::process::folder::ProgramFolder;
+use crate::os::linux::{self, SessionSandbox};
+use crate::process::folder::{Input, ProgramFolder};
 use crate::process::kill::{SESSION_MARK, TERMINAL_MARK, terminal_mark};
 use crate::process::protocol::Launch;
 
@@ -40,19 +40,24 @@ pub(super) fn spawn(
     folder: &ProgramFolder,
     pty: Option<ScreenSize>,
     stdio: Option<OwnedFd>,
+    sandbox: &mut SessionSandbox,
 ) -> Result<Spawned> {
     let program = &launch.arguments[0];
     let (mut command, mut rules) = (Command::new(program), launch.rules.clone());
-    let mut grant =
-        |path: PathBuf, grant| rules.iter_mut().for_each(|it| it.paths.push((path.clone(), grant)));
-    let mut file = |name: &str, text: &str| {
-        let path = folder.path.join(name);
+    // A program that has mounts is granted all of the session's inputs and PTYs already.
+    let mut grant = |path: PathBuf, grant| {
+        if let Some(rules) = rules.as_mut().filter(|rules| rules.mounts.is_none()) {
+            rules.paths.push((path, grant));
+        }
+    };
+    let mut file = |input: Input, text: &str| {
+        let path = folder.input(input);
         grant(path.clone(), Grant::Read);
         fs::write(&path, text).map(|()| path).at("the command's folder")
     };
     command.args(&launch.arguments[1..]);
-    command.args(launch.script.as_ref().map(|script| file("command", script)).transpose()?);
-    let stdin = launch.stdin.as_ref().map(|text| File::open(file("stdin", text)?).at("stdin"));
+    command.args(launch.script.as_ref().map(|script| file(Input::Script, script)).transpose()?);
+    let stdin = launch.stdin.as_ref().map(|text| File::open(file(Input::Stdin, text)?).at("stdin"));
     command.stdin(stdin.transpose()?.map_or_else(Stdio::null, Stdio::from));
 
     let (holder_end, program_end) = match pty {
@@ -78,16 +83,18 @@ pub(super) fn spawn(
     command.envs(std::env::var_os(SESSION_MARK).map(|session| (SESSION_MARK, session)));
     command.env(TERMINAL_MARK, terminal_mark(folder));
 
-    let mut confiner = rules.as_ref().map(Confiner::new).transpose().at("the sandbox")?;
+    let mut confiner = rules.map(|rules| sandbox.confiner(rules)).transpose().at("the sandbox")?;
+    let workspace = launch.folder.clone();
     let prepare = move || {
         rustix::process::setsid()?;
         if pty.is_some() {
             rustix::process::ioctl_tiocsctty(io::stdin())?;
         }
-        confiner.take().map_or(Ok(()), Confiner::confine_self)?;
+        linux::prefer_for_oom_kill();
+        confiner.take().map_or(Ok(()), |confiner| confiner.confine_self(&workspace))?;
         linux::die_with_parent()
     };
-    // SAFETY: the holder has one thread, so the child cannot inherit a lock that another thread has.
+    // SAFETY: no other thread of the holder is running, so the child cannot inherit a lock that is held.
     unsafe { command.pre_exec(prepare) };
     match command.spawn() {
         Ok(child) => Ok(Spawned { pid: Pid::from_child(&child), fd: holder_end, tty }),

@@ -5,7 +5,8 @@ use crate::fixture::Fixture;
 
 fn is_readable(fixture: &Fixture, on_path: &str, path: &str) -> bool {
     let (home, workspaces) = (fixture.path("../home"), [fixture.settings.root.clone()]);
-    let readable = paths(&home, fixture.path(on_path).to_str().unwrap(), &workspaces);
+    let readable =
+        paths(&home, fixture.path(on_path).to_str().unwrap(), &mut Resolver::new(&workspaces));
     readable.iter().any(|top| fixture.path(path).starts_with(top))
 }
 

@@ -5,7 +5,13 @@ use Grant::{Read, Write};
 
 /// What the kernel would allow at `path`, for a user whose home is beside the workspace.
 fn access(fixture: &Fixture, sandbox: &Sandbox, path: &str) -> Option<Grant> {
-    let paths = allowed_paths(&fixture.settings, sandbox, "", &fixture.path("../home"));
+    let paths = allowed_paths(
+        &fixture.settings,
+        sandbox,
+        "",
+        &fixture.path("../home"),
+        &mut Resolver::new(&[]),
+    );
     let path = fixture.path(path);
     let has =
         |wanted: &Grant| paths.iter().any(|(top, grant)| grant == wanted && path.starts_with(top));
@@ -84,11 +90,13 @@ fn a_read_only_session_cannot_write_to_the_shared_caches() {
     let caches = fixture.path("../caches");
     for read_only in [false, true] {
         let sandbox = Sandbox { read_only, caches: caches.clone(), ..Sandbox::default() };
-        let Policy { rules, env } = Policy::new(&fixture.settings, &sandbox, "").unwrap();
+        let needs =
+            Needs { program: "bash", search_path: "", paths: Vec::new(), private_folder: None };
+        let Policy { rules, env } = Policy::new(&fixture.settings, &sandbox, needs).unwrap();
         let writable =
             || rules.paths.iter().filter(|(_, grant)| *grant == Write).map(|(path, _)| path);
         assert_eq!(writable().any(|path| path.starts_with(&caches)), !read_only);
-        for (name, folder) in env {
+        for (name, folder) in env.into_iter().filter(|(_, path)| !path.is_file()) {
             assert!(writable().any(|path| folder.starts_with(path) && path.is_dir()), "{name}");
         }
     }
