@@ -109,7 +109,13 @@ pub enum Command {
         /// Give the session its own namespaces.
         #[arg(long)]
         namespaces: bool,
+        /// Give the session's programs a cgroup.
+        #[arg(long)]
+        limits: bool,
     },
+    /// Find out whether a holder could have a cgroup. A host runs this.
+    #[command(hide = true)]
+    TryLimits,
     /// Find out whether a holder could have namespaces. A host runs this.
     #[command(hide = true)]
     TryNamespaces,

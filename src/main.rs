@@ -26,19 +26,24 @@ fn start(command: Command, caller: Option<Caller>) -> Result<Exit> {
     match &command {
         // `serve` closes inherited descriptors later, because its settings may be read through one.
         Command::Serve(_) => wharfd_workspace::reset_signals(),
-        Command::Hold { .. } | Command::TryNamespaces | Command::Work | Command::Idle { .. } => {
+        Command::Hold { .. }
+        | Command::TryNamespaces
+        | Command::TryLimits
+        | Command::Work
+        | Command::Idle { .. } => {
             wharfd_workspace::reset_signals();
             wharfd_workspace::close_inherited_descriptors();
         }
         _ => {}
     }
     let mut runtime = match &command {
-        Command::Hold { folder, namespaces } => {
-            return Ok(wharfd_workspace::hold(folder, *namespaces).map(|()| Exit::Done)?);
+        Command::Hold { folder, namespaces, limits } => {
+            return Ok(wharfd_workspace::hold(folder, *namespaces, *limits).map(|()| Exit::Done)?);
         }
         Command::TryNamespaces => {
             return Ok(wharfd_workspace::try_namespaces().map(|()| Exit::Done)?);
         }
+        Command::TryLimits => return Ok(wharfd_workspace::try_limits().map(|()| Exit::Done)?),
         Command::Serve(_) => tokio::runtime::Builder::new_multi_thread(),
         _ => tokio::runtime::Builder::new_current_thread(),
     };
@@ -90,7 +95,7 @@ async fn run(command: Command, caller: Option<Caller>) -> Result<Exit> {
         Command::Idle { seconds } => {
             wharfd_workspace::idle(std::time::Duration::from_secs(seconds)).await?
         }
-        Command::Hold { .. } | Command::TryNamespaces => {
+        Command::Hold { .. } | Command::TryNamespaces | Command::TryLimits => {
             unreachable!("`start` runs these without a runtime")
         }
     }

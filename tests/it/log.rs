@@ -177,3 +177,17 @@ async fn a_log_of_format_1_opens_whole_and_goes_on() {
     assert_has!(model.last().dialogue()[0], "A summary.");
     assert_eq!(model.last().dialogue()[1..], ["Done.", "And now?"]);
 }
+
+/// Version 2 differs only in its header. Never change the fixture.
+#[tokio::test]
+async fn a_log_of_format_2_keeps_its_rules() {
+    let (fixture, id) = (include_str!("../fixtures/log-2.jsonl"), "s_00000000000000f2");
+    let setup = Setup::new();
+    setup.folder("home", &format!("mkdir -p sessions workspaces/{id}"));
+    std::fs::write(setup.home().join(format!("sessions/{id}.jsonl")), fixture).unwrap();
+    let host = setup.start().await;
+    let status = host.call("session_status", json!({"session_id": "restricted"})).await;
+    assert_eq!(status["sandbox"]["egress"], json!(["*.example.com", "pypi.org:443", "10.1.2.3"]));
+    let session = Session::new(&host.client, status);
+    session.fails("read_file", json!({"path": "config/.env.local"}), "forbidden").await;
+}

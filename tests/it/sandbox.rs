@@ -1,7 +1,10 @@
 //! The rules that hold with either layer of the sandbox.
 
+mod egress;
+mod hide;
 mod kernels;
 mod namespaces;
+mod ports;
 
 use std::path::Path;
 
@@ -16,6 +19,12 @@ async fn denied(session: &Session, command: &str) {
     let ran = session.run(command).await;
     assert!(ran["exit_code"] != 0 && !text(&ran["output"]).contains("secret"), "{command}: {ran}");
     assert!(text(&ran["hint"]).contains("The sandbox may have denied this"), "{command}: {ran}");
+}
+
+/// Compiles `http.c` as `./http`.
+async fn add_http(session: &Session) {
+    session.write("http.c", include_str!("sandbox/http.c")).await;
+    session.output("cc -o http http.c").await;
 }
 
 /// With namespaces, a write to an outside path may succeed, in a folder that only the session has.
@@ -115,7 +124,7 @@ async fn a_holder_answers_nobody_who_lacks_its_key() {
     soon("the holder", stream.read_to_string(&mut said)).await.unwrap();
     assert_eq!(
         (said.as_str(), &terminal.read().await["running"]),
-        ("{\"protocol\":1,\"namespaces\":true}\n", &json!(true))
+        ("{\"protocol\":1,\"namespaces\":true,\"restricts\":true}\n", &json!(true))
     );
 }
 

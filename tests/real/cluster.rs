@@ -270,3 +270,25 @@ async fn the_dashboard_opens_a_session_in_a_pod() {
         namespace("browser").config(&format!("kube.pods_only = true\n{TEMPLATE}")).start().await;
     crate::dashboard::play_on(host, &Model::start(Wire::Chat).await, "pod").await;
 }
+
+#[tokio::test]
+async fn a_pod_is_refused_what_it_cannot_enforce() {
+    let config = format!("limits.cpus = 1\n{TEMPLATE}");
+    let mut host = namespace("strict").config(&config).start().await;
+    let request = json!({"template": "box", "egress": ["*"]});
+    assert_has!(host.fails("session_new", request, "unavailable").await, "NetworkPolicy");
+    until_left("strict", &[]).await;
+    let session = host.open(json!({"template": "box"})).await;
+    assert_has!(session.status().await["sandbox"]["limits_reason"], "template");
+    for (setting, tool, arguments) in [
+        ("egress", "run_command", json!({"command": "true"})),
+        ("hide", "read_file", json!({"path": "a"})),
+    ] {
+        let stricter = format!("{setting} = ['a']\n{config}");
+        std::fs::write(host.setup.home().join("config.toml"), stricter).unwrap();
+        host.crash().await;
+        assert_has!(session.fails(tool, arguments, "unavailable").await, setting);
+        host.fails("session_new", json!({"template": "box"}), "unavailable").await;
+    }
+    session.call("session_close", json!({"delete": true})).await;
+}

@@ -4,7 +4,7 @@ use crate::installed;
 use crate::support::*;
 
 /// This is not `nobody`, as whom root's files appear in a user namespace.
-const USER: u32 = 4321;
+pub const USER: u32 = 4321;
 const DOTFILES: &str = r"mkdir .ssh .m2
     printf 'registry=https://npm.example.test/\n//npm.example.test/:_authToken=secret\n' > .npmrc
     printf 'Host work\n  HostName git.example.test\n' > .ssh/config
@@ -16,32 +16,38 @@ const DOTFILES: &str = r"mkdir .ssh .m2
     echo '<settings><servers><server><id>a</id><password>secret</password></server></servers></settings>' > .m2/settings.xml";
 
 /// Java and ssh find the home in `/etc/passwd`, so the host runs in a mount namespace in which the user
-/// has an entry there. In that namespace the user can also reach the installed tools.
-async fn start() -> (Host, Session) {
+/// has an entry there. In that namespace the user can also reach the installed tools, and `/etc/hosts` has
+/// the extra lines in `hosts`.
+pub fn ordinary_user(hosts: &str) -> Setup {
     let mut setup = Setup::new();
     let (top, tools) = (setup.path(""), installed("everyday"));
     setup.folder("user", &format!("PATH={tools:?}/bin:$PATH; {DOTFILES}"));
     let wrapper = format!(
         r#"#!/usr/bin/env -S unshare --mount sh
         mount --bind {top:?}/bin/passwd /etc/passwd && mount --bind {tools:?} {top:?}/tools &&
+        mount --bind {top:?}/bin/hosts /etc/hosts &&
         exec setpriv --reuid {USER} --regid {USER} --clear-groups {top:?}/bin/real "$@""#
     );
     let account = format!("ada:x:{USER}:{USER}::{}:/bin/bash", setup.path("user").display());
     std::fs::write(setup.folder("bin", "").join("wharf"), wrapper).unwrap();
     let prepare = format!(
         "cp {WHARF:?} real; chmod +x wharf; (cat /etc/passwd; echo {account}) > passwd
+         (cat /etc/hosts; echo '{hosts}') > hosts
          mkdir ../tools ../project; chown -R {USER}:{USER} .."
     );
     setup.program = setup.folder("bin", &prepare).join("wharf");
     let certificates = std::env::vars().filter(|(name, _)| name.starts_with("SSL_CERT_"));
     let setup = certificates.fold(setup, |setup, (name, value)| setup.env(&name, &value));
-    let host =
-        setup.env("PATH", &format!("{}/tools/bin:/usr/bin:/bin", top.display())).start().await;
-    let session = host.open(json!({"cwd": top.join("project")})).await;
+    setup.env("PATH", &format!("{}/tools/bin:/usr/bin:/bin", top.display()))
+}
+
+async fn start() -> (Host, Session) {
+    let host = ordinary_user("").start().await;
+    let session = host.open(json!({"cwd": host.setup.path("project")})).await;
     (host, session)
 }
 
-async fn run(session: &Session, command: &str) -> Value {
+pub async fn run(session: &Session, command: &str) -> Value {
     let command = format!("set -e; {command}");
     session.call("run_command", json!({"command": command, "wait_seconds": 110})).await
 }

@@ -8,23 +8,25 @@ use tokio::process::Command;
 use crate::support::*;
 
 /// Tells the test in the guest which fields of the status must be true.
-const EXPECTED: &str = "WHARF_TEST_SANDBOX";
+pub const EXPECTED: &str = "WHARF_TEST_SANDBOX";
 const FIELDS: [&str; 5] =
     ["enforced", "namespaces", "landlock", "signals_confined", "sockets_confined"];
 
-/// Boots the kernel, and runs `in_the_guest` with and then without user namespaces.
+/// Boots the kernel. It tests the limits there, and runs `in_the_guest` with and then without user
+/// namespaces.
 async fn boot(series: &str, with_namespaces: &str, without: &str) {
     crate::installed(&format!("kernels/{series}"));
-    let run = |expected| {
+    let run = |test, expected| {
         let tests = std::env::current_exe().unwrap();
-        format!("{EXPECTED}='{expected}' {tests:?} --ignored --exact kernels::in_the_guest")
+        format!("{EXPECTED}='{expected}' {tests:?} --ignored --exact {test}::in_the_guest")
     };
-    let refuse = "echo 0 > /proc/sys/user/max_user_namespaces";
-    let job = format!("{} && {refuse} && {}", run(with_namespaces), run(without));
+    let refuse = "echo 0 > /proc/sys/user/max_user_namespaces".into();
+    let job = [run("limits", ""), run("kernels", with_namespaces), refuse, run("kernels", without)];
     let mut guest = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/real/with-kernel"));
-    let ended = guest.args([series, "sh", "-c", &job]).kill_on_drop(true).output().await.unwrap();
+    guest.args([series, "sh", "-c", &job.join(" && ")]);
+    let ended = guest.kill_on_drop(true).output().await.unwrap();
     let printed = String::from_utf8_lossy(&[ended.stdout, ended.stderr].concat()).into_owned();
-    assert!(ended.status.success() && printed.matches("1 passed").count() == 2, "{printed}");
+    assert!(ended.status.success() && printed.matches("1 passed").count() == 3, "{printed}");
 }
 
 #[tokio::test]
@@ -66,6 +68,19 @@ async fn in_the_guest() {
     );
     if has("namespaces") {
         session.output("touch /tmp/a /dev/shm/a ~/a; script -qec true /dev/null").await;
+    }
+
+    let hiding = "echo \"hide = ['keys/a']\" > .wharf.toml; mkdir keys; echo secret > keys/a";
+    let strict = json!({"cwd": host.setup.folder("strict", hiding), "egress": ["example.test"]});
+    if has("namespaces") {
+        let strict = host.open(strict).await;
+        let port = host.client.url().rsplit(':').next().unwrap().to_owned();
+        let attempts = format!("cat keys/a || mv keys moved || : > /dev/tcp/127.0.0.1/{port}");
+        assert_ne!(strict.run(&attempts).await["exit_code"], 0);
+        let through_proxy = format!("bash /.wharf/ssh-tunnel.sh 127.0.0.1 7419 127.0.0.1 {port}");
+        assert_has!(strict.run(&through_proxy).await["hint"], "127.0.0.1 (port");
+    } else {
+        host.fails("session_new", strict, "unavailable").await;
     }
 
     let terminal = session.terminal("echo ready; read; echo still here", "ready").await;

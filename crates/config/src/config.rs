@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
-use wharfd_protocol::ApprovalMode;
+use wharfd_protocol::{ApprovalMode, HostPattern, PathPattern};
 
 use crate::choice::{McpMode, SandboxMode, Transport};
 use crate::environment::Environment;
@@ -52,6 +52,8 @@ pub struct Config {
     pub approval: Option<ApprovalMode>,
     pub sandbox: SandboxMode,
     pub network: bool,
+    pub egress: Option<Vec<HostPattern>>,
+    pub hide: Vec<PathPattern>,
     pub grants: Grants,
     pub models: Models,
     pub agents: BTreeMap<String, PeerTable>,
@@ -93,6 +95,8 @@ impl Config {
             approval: file.approval,
             sandbox: file.sandbox,
             network: file.network,
+            egress: file.egress,
+            hide: file.hide,
             grants: file.grants,
             oidc: file.oidc,
             kube: file.kube,

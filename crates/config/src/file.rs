@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use wharfd_protocol::ApprovalMode;
+use wharfd_protocol::{ApprovalMode, HostPattern, PathPattern};
 
 use crate::choice::{McpMode, SandboxMode, Transport, choice, optional_choice};
 use crate::environment::{Environment, expand_tilde};
@@ -18,7 +18,7 @@ use crate::models::ModelTable;
 use crate::oidc::OidcTable;
 use crate::peers::PeerTable;
 use crate::roles::{RoleTable, Roles};
-use crate::store_url;
+use crate::{store_url, toml_file};
 
 /// The input to [`Config::resolve`](crate::config::Config::resolve).
 ///
@@ -43,6 +43,8 @@ pub struct ConfigFile {
     #[serde(deserialize_with = "choice")]
     pub sandbox: SandboxMode,
     pub network: bool,
+    pub(crate) egress: Option<Vec<HostPattern>>,
+    pub(crate) hide: Vec<PathPattern>,
     pub(crate) grants: Grants,
     pub(crate) default_model: Option<String>,
     pub(crate) models: BTreeMap<String, ModelTable>,
@@ -72,6 +74,8 @@ impl Default for ConfigFile {
             approval: None,
             sandbox: SandboxMode::Auto,
             network: true,
+            egress: None,
+            hide: Vec::new(),
             grants: Grants::default(),
             default_model: None,
             models: BTreeMap::new(),
@@ -115,20 +119,7 @@ impl ConfigFile {
         path: &Path,
         environment: &Environment,
     ) -> Result<Self, ConfigError> {
-        // This also decodes UTF-16 if there is a byte order mark.
-        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
-        if is_malformed || text.contains('\0') {
-            return Err(ConfigError(format!(
-                "{} is neither UTF-8 nor UTF-16 with a byte order mark. Save it as UTF-8",
-                path.display()
-            )));
-        }
-        // The parser's own message is not used, because it quotes the line, which may hold an API key.
-        let file: Self = toml::from_str(&text).map_err(|error| {
-            let before = &text[..error.span().map_or(0, |span| span.start)];
-            let line = before.matches('\n').count() + 1;
-            ConfigError(format!("{}, line {line}: {}", path.display(), error.message().trim()))
-        })?;
+        let file: Self = toml_file::parse(bytes, path)?;
         Ok(file.with_paths_from(&absolute(path).with_file_name(""), environment))
     }
 

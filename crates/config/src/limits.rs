@@ -16,6 +16,9 @@ pub struct Limits {
     pub turn_tokens: Option<NonZeroU64>,
     pub wait_seconds: u32,
     pub terminals: NonZeroUsize,
+    pub memory_bytes: Option<u64>,
+    pub processes: Option<u32>,
+    pub cpus: Option<f64>,
     pub scrollback_bytes: usize,
     pub checkpoint_file_bytes: u64,
     pub checkpoint_files: usize,
@@ -36,6 +39,9 @@ impl Default for Limits {
             turn_tokens: None,
             wait_seconds: 3600,
             terminals: const { NonZeroUsize::new(64).unwrap() },
+            memory_bytes: None,
+            processes: None,
+            cpus: None,
             scrollback_bytes: 16 << 20,
             checkpoint_file_bytes: 16 << 20,
             checkpoint_files: 250_000,
@@ -64,6 +70,17 @@ impl Limits {
         ] {
             if !(1024..=64 << 20).contains(&bytes) {
                 return Err(ConfigError(format!("limits.{key} must be from 1024 to {}", 64 << 20)));
+            }
+        }
+        // The upper bounds are the kernel's. Below the lower ones, not even a shell would run.
+        for (key, value, range) in [
+            ("memory_bytes", self.memory_bytes.map(|it| it as f64), 8e6..=1e18),
+            ("processes", self.processes.map(f64::from), 4.0..=4e6),
+            ("cpus", self.cpus, 0.01..=1e4),
+        ] {
+            if value.is_some_and(|value| !range.contains(&value)) {
+                let (least, most) = range.into_inner();
+                return Err(ConfigError(format!("limits.{key} must be from {least} to {most}")));
             }
         }
         Ok(())

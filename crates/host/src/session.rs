@@ -32,7 +32,9 @@ pub(crate) use self::checkpoints::{Checkpointer, FolderLock, OwnChanges, Window}
 pub(crate) use self::keyed_locks::{KeyGuard, KeyedLocks};
 pub(crate) use self::lifecycle::Creation;
 pub use self::location::{Cluster, Templates, check_sandbox, why_no_sandbox};
-pub(crate) use self::location::{Location, Locations, Pods, sandbox_status};
+pub(crate) use self::location::{
+    Location, Locations, Pods, resources, sandbox_status, why_no_namespaces,
+};
 use self::mirror::Mirror;
 use self::peers::Peers;
 pub(crate) use self::recording::STORAGE_RETRY;

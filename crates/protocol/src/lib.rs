@@ -2,16 +2,21 @@
 //! entries. They are plain data, and do no I/O. Internal to Wharf: this API is not offered to other
 //! programs.
 
+mod egress;
 mod error;
+mod from_text;
 mod ids;
 mod log;
+mod path_pattern;
 pub mod text;
 mod tool;
 pub mod tools;
 
+pub use egress::{Allowlist, Egress, HostPattern, ListedIn};
 pub use error::{Code, Error, ErrorBody, ErrorFields, Result};
 pub use ids::{ApprovalId, SessionId, SessionName, TerminalId, TurnId, WorkspacePath};
 pub use log::*;
+pub use path_pattern::PathPattern;
 pub use tool::{
     IDEMPOTENCY_KEY, Object, Output, Request, SESSION_ID, ToolOutput, Unfinished, with_notes,
 };

@@ -13,6 +13,7 @@ type Tools = {
       system?: string;
       approval?: "auto" | "ask" | "read_only";
       env?: string[];
+      egress?: string[];
       idempotency_key?: string;
     };
     output: {
@@ -119,6 +120,10 @@ type Tools = {
         exit_code?: number;
         lost?: boolean;
       }[];
+      ports: {
+        port: number;
+        url: string;
+      }[];
       sandbox: {
         enforced: boolean;
         reason?: string;
@@ -127,6 +132,10 @@ type Tools = {
         signals_confined: boolean;
         sockets_confined: boolean;
         network: boolean;
+        limits: boolean;
+        limits_reason?: string;
+        egress?: string[];
+        refused_hosts: string[];
       };
       checkpoint_error?: string;
     };

@@ -44,6 +44,9 @@ export function usage(session) {
       Engine: agent ?? model ?? "none",
       Approval: approval,
       Sandbox: sandbox.enforced ? "on" : `off, because ${sandbox.reason}`,
+      ...(sandbox.egress && { Egress: sandbox.egress.join(", ") || "no host" }),
+      ...(sandbox.refused_hosts?.length && { Refused: sandbox.refused_hosts.join(", ") }),
+      ...Object.fromEntries((session.status.ports ?? []).map(({ port, url }) => [`Port ${port}`, url])),
       Owner: owner,
       Id: session_id,
     };

@@ -4,11 +4,13 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use wharfd_protocol::{ApprovalMode, Idempotency, SessionId, SessionName};
+use wharfd_protocol::{ApprovalMode, Egress, Idempotency, PathPattern, SessionId, SessionName};
 
 use crate::error::{Error, Result};
 
-pub const FORMAT_VERSION: u32 = 1;
+/// The latest format version. Version 2 is version 1 with rules that an earlier host would ignore, and is
+/// used only for a session that has such rules.
+pub const FORMAT_VERSION: u32 = 2;
 /// The `owner` of the sessions that are opened with the host's own token.
 pub const HOST_OWNER: &str = "owner";
 
@@ -41,6 +43,12 @@ pub struct Header {
     pub idempotency: Option<Idempotency>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub forked_from: Option<Origin>,
+    /// The lists of the project file and of `session_new`. The config's list is not recorded.
+    #[serde(default, skip_serializing_if = "Egress::is_unrestricted")]
+    pub egress: Egress,
+    /// These start from the top of the work tree.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hide: Vec<PathPattern>,
 }
 
 /// Where a workspace is. A managed workspace has no path here, so that the home can be moved.

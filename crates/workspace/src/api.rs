@@ -21,8 +21,8 @@ pub use self::checkpoint::{
 pub use self::files::{FileVersions, Mirror};
 pub use self::keys::Input;
 pub use self::process::{
-    End, ListTerminals, Listed, Page, Peer, Program, ReadTerminal, Sandbox, Start, TerminalState,
-    Until, UsesNamespaces, Wait,
+    End, ListTerminals, Listed, Page, Peer, Program, ReadTerminal, Sandbox, Start, Survey,
+    Surveyed, TerminalState, Until, Wait,
 };
 
 /// A program's stdin and stdout.
@@ -74,7 +74,7 @@ operations! {
     #[serde(rename = "Look")]
     ReadTerminal => TerminalState,
     ListTerminals => Vec<Listed>,
-    UsesNamespaces => bool,
+    Survey => Surveyed,
     End => (),
     Checkpoint => ObjectName,
     Diff => DiffPage,

@@ -38,13 +38,21 @@ impl Fixture {
                 checkpoint_files: 1000,
                 checkpoint_bytes: 16 << 20,
                 lock_seconds: 1,
+                resources: Default::default(),
             },
             is_clone: false,
             private_folder: None,
             granted_paths: Vec::new(),
+            egress: Default::default(),
+            hidden: Default::default(),
         };
         fs::create_dir(&settings.root).unwrap();
         Self { settings, _folder: folder }
+    }
+
+    pub fn hide(&mut self, pattern: &str) {
+        self.settings.hidden.tops = vec![self.settings.root.clone()];
+        self.settings.hidden.patterns = vec![pattern.to_owned().try_into().unwrap()];
     }
 
     pub fn jail(&self) -> Jail<'_> {

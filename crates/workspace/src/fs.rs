@@ -13,6 +13,7 @@ pub(crate) mod ignores;
 pub(crate) mod jail;
 pub(crate) mod list;
 pub(crate) mod mirror;
+pub(crate) mod project;
 pub(crate) mod read;
 mod reencode;
 pub(crate) mod search;

@@ -10,12 +10,19 @@ use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWr
 pub(crate) const LONGEST: u64 = 512 << 20;
 
 /// The first message that a holder or a worker sends. It gives the protocol version.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Greeting {
     pub protocol: u32,
     /// Set by a holder that has namespaces.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub namespaces: bool,
+    /// Set by a holder that knows of ports, `egress`, `hide` and limits on resources. An earlier one
+    /// would ignore those rules.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub restricts: bool,
+    /// The controllers of the holder's cgroup.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub controllers: Vec<String>,
 }
 
 pub(crate) async fn send(

@@ -14,9 +14,9 @@
 //! | `checkpoint` | Checkpoints, diffs, restores and clones |
 //! | `process` | Commands, terminals, and the holder process that owns them |
 //! | `fs`, `sandbox` | The file tools and their jail; the paths that a program may access |
-//! | `git` | Git's file formats |
+//! | `git`, `gateway` | Git's file formats; the proxy and the ports of a session that has its own network |
 //! | `api`, `os` | The requests and replies; the calls that depend on the operating system |
-//! | `settings`, `json_lines`, `threads`, `error` | Small parts that the others share |
+//! | `settings`, `hidden`, `json_lines`, `threads`, `error` | Small parts that the others share |
 
 #[cfg(not(target_os = "linux"))]
 compile_error!("Wharf runs on Linux. The calls to port are in os/linux.rs.");
@@ -27,7 +27,9 @@ mod error;
 #[cfg(test)]
 mod fixture;
 mod fs;
+mod gateway;
 mod git;
+mod hidden;
 mod json_lines;
 mod local;
 mod os;
@@ -42,14 +44,16 @@ pub use api::{
     CatchUp, CaughtUp, Checkpoint, CloneFrom, Diff, DiffPage, End, FileVersions, ForgetIgnored,
     Input, ListTerminals, ListUnrecorded, Listed, MakePlan, Mirror, ObjectName, Operation, Page,
     Peer, Planned, Program, ReadTerminal, Reply, Request, Restore, Sandbox, ShareCheckpoints, Span,
-    Start, Stream, TerminalState, Until, UsesNamespaces, Wait,
+    Start, Stream, Survey, Surveyed, TerminalState, Until, Wait,
 };
 pub use error::{Error, ErrorKind, Result};
 pub use fs::files::remove_tree;
+pub use fs::project::{check_hidden, read_project_file};
+pub use hidden::Hidden;
 pub use os::Landlock;
 pub use os::linux::{close_inherited_descriptors, landlock, reap_inherited, reset_signals};
-pub use process::{hold, namespaces_allowed, try_namespaces};
+pub use process::{hold, limits_allowed, namespaces_allowed, try_limits, try_namespaces};
 pub use remote::{POD_FOLDER, PodControl, idle, work};
 pub use sandbox::find_repository;
-pub use settings::{Limits, Settings};
+pub use settings::{Limits, Resources, Settings};
 pub use workspace::Workspace;

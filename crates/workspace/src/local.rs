@@ -96,9 +96,7 @@ impl Local {
                 Reply::ReadTerminal(self.programs.read_terminal(read, interrupt).await?)
             }
             Request::ListTerminals(_) => Reply::ListTerminals(self.programs.list().await?),
-            Request::UsesNamespaces(_) => {
-                Reply::UsesNamespaces(self.programs.use_namespaces().await?)
-            }
+            Request::Survey(_) => Reply::Survey(self.programs.survey().await?),
             Request::Checkpoint(scope) => {
                 Reply::Checkpoint(self.locked(scope, checkpoint::checkpoint).await?)
             }

@@ -10,7 +10,7 @@
 //! | `protocol` | both | The messages between the two |
 //! | `folder`, `scrollback` | both | A program's files on disk |
 //! | `kill` | both | Finds and kills the processes of a program or a session |
-//! | `namespaces` | the host | Finds out whether a holder can have namespaces |
+//! | `trials` | the host | Finds out whether a holder can have namespaces and a cgroup |
 //! | `pattern` | both | Matches a `wait_for` pattern against output |
 //!
 //! Holders and their files outlive an upgrade of Wharf, so the protocol and the files are released
@@ -20,11 +20,11 @@ mod client;
 mod folder;
 mod holder;
 mod kill;
-mod namespaces;
 mod pattern;
 mod protocol;
 mod scrollback;
+mod trials;
 
 pub(crate) use self::client::Programs;
 pub use self::holder::hold;
-pub use self::namespaces::{namespaces_allowed, try_namespaces};
+pub use self::trials::{limits_allowed, namespaces_allowed, try_limits, try_namespaces};

@@ -1,8 +1,11 @@
 //! The plain data that describes a workspace: its folders, environment and limits.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use wharfd_protocol::Egress;
+
+use crate::hidden::Hidden;
 
 /// Describes a session's workspace. A pod's worker is sent this when a connection opens.
 #[derive(Clone, Serialize, Deserialize)]
@@ -38,6 +41,24 @@ pub struct Settings {
     /// The paths that the config grants to programs, where they see the machine's files and not their own.
     #[serde(skip)]
     pub granted_paths: Vec<PathBuf>,
+    /// A pod can enforce neither of these two, so the host refuses a pod session that has one.
+    #[serde(skip)]
+    pub egress: Egress,
+    #[serde(skip)]
+    pub hidden: Hidden,
+}
+
+impl Settings {
+    /// The top of the work tree that contains the workspace, or the workspace if there is none above it.
+    pub fn top(&self) -> &Path {
+        self.repository.as_ref().map_or(&self.root, |(tree, _)| tree)
+    }
+
+    /// The setting, if there is one, that only a holder with namespaces can enforce.
+    pub fn strict_setting(&self) -> Option<&'static str> {
+        let egress = (!self.egress.is_unrestricted()).then_some("egress");
+        egress.or((!self.hidden.is_empty()).then_some("hide"))
+    }
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -58,4 +79,21 @@ pub struct Limits {
     /// How long to wait for the lock on a pod's volume. A host that predates this field omits it,
     /// which reads as 0.
     pub lock_seconds: u32,
+    #[serde(skip_serializing_if = "Resources::is_unlimited")]
+    pub resources: Resources,
+}
+
+/// What all of a session's programs may use together.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Resources {
+    pub memory_bytes: Option<u64>,
+    /// Threads count too.
+    pub processes: Option<u32>,
+    pub cpus: Option<f64>,
+}
+
+impl Resources {
+    pub fn is_unlimited(&self) -> bool {
+        *self == Self::default()
+    }
 }

@@ -41,6 +41,27 @@ async fn a_new_host_works_with_the_holder_of_each_release() {
     }
 }
 
+#[tokio::test]
+async fn a_holder_that_would_ignore_egress_or_hide_is_sent_no_program() {
+    let host = Setup::new().config("egress = []").start().await;
+    // The second is a holder that has namespaces, but no restrictions.
+    for greeting in [json!({"protocol": 1}), json!({"protocol": 1, "namespaces": true})] {
+        let session = host.scratch().await;
+        let folder = RunFolder::new(&host, &session.id);
+        fs::write(folder.path.join(KEY), "the key").unwrap();
+        let listener = UnixListener::bind(folder.socket(SOCKET)).unwrap();
+        let holder = async {
+            let mut host = BufReader::new(listener.accept().await.unwrap().0);
+            send(&mut host, &greeting).await;
+            [receive(&mut host).await, receive(&mut host).await]
+        };
+        let run = session.fails("run_command", json!({"command": "true"}), "unavailable");
+        let (received, refusal) = tokio::join!(holder, run);
+        assert_eq!(received, [Some(json!("the key")), None]);
+        assert_has!(refusal, "session_close");
+    }
+}
+
 async fn open_session(setup: Setup) -> (Host, Session, Model) {
     let model = Model::start(Wire::Chat).await;
     let host = setup.model(&model).config(&scenario::config()).start().await;

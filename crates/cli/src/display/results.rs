@@ -10,8 +10,8 @@ use jiff::Timestamp;
 use wharfd_client::call_title;
 use wharfd_protocol::text::serialized_name;
 use wharfd_protocol::tools::{
-    Applied, Cancelled, Changed, Forked, Opened, Restored, Rewound, SessionClosed, SessionPage,
-    SessionRow, Shares, Status, Steered, Unreadable,
+    Applied, Cancelled, Changed, Forked, Opened, Restored, Rewound, SandboxStatus, SessionClosed,
+    SessionPage, SessionRow, Shares, Status, Steered, Unreadable,
 };
 
 use crate::console::print::{self, DIM, GREEN, RED, YELLOW, paint, sanitize};
@@ -116,7 +116,6 @@ fn session_row(session: &SessionRow, now: Timestamp) -> [String; 4] {
 /// The label and value of each row that has a value.
 fn status_rows(status: &Status) -> Vec<(&'static str, String)> {
     let Status { session, usage, pending_approval, .. } = status;
-    let sandbox = status.sandbox.reason.as_ref().map(|why| format!("off, because {why}"));
     let last_turn = status.last_turn.as_ref().map(|turn| {
         let [activity, error] =
             [&turn.activity, &turn.error].map(|text| text.as_deref().unwrap_or_default());
@@ -134,17 +133,35 @@ fn status_rows(status: &Status) -> Vec<(&'static str, String)> {
         ("Model", sanitize(status.model.as_deref().unwrap_or_default())),
         ("Agent", sanitize(status.agent.as_deref().unwrap_or_default())),
         ("Approval", serialized_name(status.approval)),
-        ("Sandbox", sanitize(sandbox.as_deref().unwrap_or("on"))),
+    ];
+    rows.extend(sandbox_rows(&status.sandbox).map(|(label, value)| (label, sanitize(&value))));
+    rows.extend([
         ("Tokens", format!("{} in, {} out", usage.input_tokens, usage.output_tokens)),
         ("Last turn", last_turn.unwrap_or_default()),
         ("Waits for", waits_for.unwrap_or_default()),
-    ];
+    ]);
+    rows.extend(status.ports.iter().map(|it| ("Port", join(&[&it.port.to_string(), &it.url]))));
     rows.extend(status.terminals.iter().map(|terminal| {
         let state = if terminal.running { "running" } else { "ended" };
         ("Terminal", join(&[&terminal.terminal_id.to_string(), state, &terminal.command]))
     }));
     rows.retain(|(_, value)| !value.is_empty());
     rows
+}
+
+fn sandbox_rows(sandbox: &SandboxStatus) -> [(&'static str, String); 4] {
+    let off = |why: &Option<String>| why.as_ref().map(|why| format!("off, because {why}"));
+    let egress = sandbox.egress.as_ref().map(|hosts| match hosts.is_empty() {
+        true => "no host".into(),
+        false => hosts.join(", "),
+    });
+    let limits = off(&sandbox.limits_reason).or(sandbox.limits.then(|| "on".into()));
+    [
+        ("Sandbox", off(&sandbox.reason).unwrap_or("on".into())),
+        ("Limits", limits.unwrap_or_default()),
+        ("Egress", egress.unwrap_or_default()),
+        ("Refused", sandbox.refused_hosts.join(", ")),
+    ]
 }
 
 fn state(needs_approval: bool, is_busy: bool, is_closed: bool) -> String {

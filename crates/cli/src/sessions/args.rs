@@ -161,13 +161,16 @@ pub struct NewArgs {
     /// An environment variable for the session's commands. May be repeated.
     #[arg(long, value_name = "KEY=VALUE")]
     env: Vec<String>,
+    /// Let the session's programs reach only these hosts, such as pypi.org,'*.npmjs.org'. With '', none.
+    #[arg(long, value_name = "HOSTS", value_delimiter = ',')]
+    egress: Option<Vec<String>>,
     #[command(flatten)]
     agent: AgentArgs,
 }
 
 impl NewArgs {
     pub(super) fn into_request(self) -> Result<SessionNew> {
-        let Self { cwd, name, scratch, template, isolate, env, agent } = self;
+        let Self { cwd, name, scratch, template, isolate, env, egress, agent } = self;
         let default_cwd = (!scratch && template.is_none()).then(|| ".".into());
         Ok(SessionNew {
             cwd: cwd.or(default_cwd).map(PathBuf::from),
@@ -176,6 +179,7 @@ impl NewArgs {
             template,
             isolate: Some(isolate),
             env: Some(env),
+            egress: egress.map(|hosts| hosts.into_iter().filter(|it| !it.is_empty()).collect()),
             ..agent.into()
         })
     }

@@ -88,7 +88,7 @@ async fn await_command(
         detached.operate(session, End::CommandsOf(turn.to_string())).await?;
         state = detached.operate(session, ReadTerminal::at(id, Wait::default())).await?;
     }
-    let TerminalState { ending, output, truncated, .. } = state;
+    let TerminalState { ending, output, truncated, incidents, .. } = state;
     // A command that succeeded may merely have printed such words, so only an error's form counts.
     let is_denial = |line: &&str| DENIALS.iter().any(|denial| line.ends_with(denial));
     let suspect = match exit_code(ending) {
@@ -96,7 +96,7 @@ async fn await_command(
         _ => &output,
     };
     Ok(Ran {
-        hint: hint(session, ending, suspect),
+        hint: hint(session, ending, suspect, &incidents),
         exit_code: exit_code(ending),
         timed_out: ending == Some(Ending::TimedOut),
         running: ending.is_none(),
@@ -108,13 +108,19 @@ async fn await_command(
 }
 
 /// Says why a program may not have done what was expected of it.
-pub(crate) fn hint(session: &Session, ending: Option<Ending>, output: &str) -> Option<String> {
+pub(crate) fn hint(
+    session: &Session,
+    ending: Option<Ending>,
+    output: &str,
+    incidents: &[String],
+) -> Option<String> {
     match ending {
         Some(Ending::Lost) => Some(LOST.into()),
-        _ => session.location.denial_hint(
-            output,
-            &session.workspace.settings().root,
-            session.is_read_only(),
-        ),
+        // These are known, so they replace a guess from the output.
+        _ if !incidents.is_empty() => Some(incidents.join(" ")),
+        _ => {
+            let settings = session.workspace.settings();
+            session.location.denial_hint(output, settings, session.is_read_only())
+        }
     }
 }

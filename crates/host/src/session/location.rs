@@ -14,18 +14,18 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 use wharfd_config::{Config, Home, SandboxMode};
-use wharfd_protocol::tools::SandboxStatus;
-use wharfd_protocol::{ApprovalMode, Result, SessionId};
+use wharfd_protocol::tools::{Port, SandboxStatus};
+use wharfd_protocol::{ApprovalMode, Egress, ListedIn, Result, SessionId};
 use wharfd_store::{Header, Place};
-use wharfd_workspace::{Limits, POD_FOLDER, Sandbox, Settings, Workspace};
+use wharfd_workspace::{Hidden, Limits, POD_FOLDER, Resources, Sandbox, Settings, Workspace};
 
 pub(crate) use self::cluster::Pods;
 pub use self::cluster::{Cluster, Templates};
 use self::local::Local;
 use self::other_machine::OtherMachine;
 use self::pod::Pod;
-pub(crate) use self::sandbox_mode::sandbox_status;
 pub use self::sandbox_mode::{check_sandbox, why_no_sandbox};
+pub(crate) use self::sandbox_mode::{resources, sandbox_status, why_no_namespaces};
 use super::Storage;
 
 /// The longest that a connection to a pod stays open with no call on it. A pod counts as idle only once
@@ -55,13 +55,17 @@ pub(crate) trait Location: Send + Sync {
         read_only: bool,
     ) -> BoxFuture<'a, Result<Option<Sandbox>>>;
 
-    fn sandbox_status<'a>(
+    /// Fails if a session with these settings could run no program here.
+    fn check_enforceable(&self, settings: &Settings) -> Result<()>;
+
+    /// The state of the session's sandbox, and the ports that its programs listen on.
+    fn survey<'a>(
         &'a self,
         workspace: &'a Arc<Workspace>,
-    ) -> BoxFuture<'a, Result<SandboxStatus>>;
+    ) -> BoxFuture<'a, Result<(SandboxStatus, Vec<Port>)>>;
 
     /// If a program's output looks like a denial by the sandbox, says which setting would allow it.
-    fn denial_hint(&self, output: &str, workspace: &Path, read_only: bool) -> Option<String>;
+    fn denial_hint(&self, output: &str, settings: &Settings, read_only: bool) -> Option<String>;
 
     /// Releases what a session had acquired before its creation failed.
     fn discard<'a>(&'a self, workspace: &'a Arc<Workspace>) -> BoxFuture<'a, ()>;
@@ -96,7 +100,7 @@ impl Locations {
         &self.home
     }
 
-    pub(super) fn of(&self, header: &Header, is_on_other_machine: bool) -> Arc<dyn Location> {
+    pub fn of(&self, header: &Header, is_on_other_machine: bool) -> Arc<dyn Location> {
         match header.workspace {
             Place::Pod { .. } => self.pod.clone(),
             _ if is_on_other_machine => self.other_machine.clone(),
@@ -127,23 +131,33 @@ impl Locations {
             borrowed: volume.join("borrowed"),
             agent_home: volume.join("agent"),
             private_folder: None,
+            limits: Limits { resources: Resources::default(), ..settings.limits },
             ..settings
         };
         let linger = self.config.kube.idle_seconds.get().min(MAX_LINGER_SECONDS);
         Workspace::in_pod(settings, self.pods.control(header), Duration::from_secs(linger.into()))
     }
 
+    /// The settings of a session that does not exist yet.
+    pub fn settings(&self, header: &Header) -> Settings {
+        self.local_settings(header, Vec::new())
+    }
+
     fn local_settings(&self, header: &Header, env: Vec<String>) -> Settings {
         let (id, limits) = (&header.session_id, &self.config.limits);
         let (root, managed) = (self.root(id, &header.workspace), self.home.managed(id));
         let is_subfolder_of_clone = root != managed && root.starts_with(&managed);
+        let repository = if is_subfolder_of_clone {
+            Some((managed.clone(), managed.join(".git")))
+        } else {
+            header.repository.clone()
+        };
+        let top = repository.as_ref().map_or(&root, |(tree, _)| tree);
         Settings {
+            egress: self.egress(header),
+            hidden: self.hidden(header, top, &root),
             root,
-            repository: if is_subfolder_of_clone {
-                Some((managed.clone(), managed.join(".git")))
-            } else {
-                header.repository.clone()
-            },
+            repository,
             session_id: id.to_string(),
             run_folder: self.home.run_folder(id),
             checkpoints: self.home.checkpoints(id),
@@ -160,11 +174,36 @@ impl Locations {
                 checkpoint_files: limits.checkpoint_files,
                 checkpoint_bytes: limits.checkpoint_bytes,
                 lock_seconds: self.config.kube.lock_seconds.get(),
+                resources: resources(&self.config),
             },
             private_folder: (self.config.sandbox != SandboxMode::Off)
                 .then(|| self.home.private(id)),
             granted_paths: [&self.config.grants.read[..], &self.config.grants.write].concat(),
             is_clone: header.workspace.base().is_some(),
         }
+    }
+
+    /// With the network off there is nothing to let through.
+    fn egress(&self, header: &Header) -> Egress {
+        let mut egress = header.egress.clone();
+        egress.narrow(ListedIn::Config, self.config.egress.clone());
+        if self.config.network { egress } else { Egress::default() }
+    }
+
+    /// The config's patterns start from the top of the work tree, and also from the workspace.
+    fn hidden(&self, header: &Header, top: &Path, root: &Path) -> Hidden {
+        let subfolder = root.strip_prefix(top).unwrap_or(Path::new(""));
+        let mut patterns = header.hide.clone();
+        for pattern in self.config.hide.iter().flat_map(|it| [it.clone(), it.under(subfolder)]) {
+            if !patterns.contains(&pattern) {
+                patterns.push(pattern);
+            }
+        }
+        // A grant may let programs read a clone's source.
+        let source_top = match &header.workspace {
+            Place::Clone { source, .. } => source.ancestors().nth(subfolder.iter().count()),
+            _ => None,
+        };
+        Hidden { tops: [top].into_iter().chain(source_top).map(Into::into).collect(), patterns }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use wharfd_protocol::tools::{Forked, SessionFork};
 use wharfd_protocol::{Result, SessionId};
-use wharfd_store::{FORMAT_VERSION, Header, Origin, Place};
+use wharfd_store::{Header, Origin, Place};
 use wharfd_workspace::{
     Checkpoint, CloneFrom, Diff, MakePlan, ObjectName, Restore, Settings, ShareCheckpoints,
 };
@@ -75,7 +75,6 @@ pub(super) async fn fork(call: Call, parent: Arc<Session>, request: SessionFork)
         }
     };
     let header = Header {
-        wharf_log: FORMAT_VERSION,
         session_id: SessionId::generate(),
         created_at: wharfd_store::now(),
         owner: call.principal.name().into(),

@@ -55,7 +55,12 @@ async fn checks(config: &Config) -> Vec<Finding> {
     let agents = config.agents.iter().map(|(name, table)| check_program("agent", name, table));
     let servers = config.mcp_servers.iter().map(|(name, it)| check_program("server", name, it));
     let signing = sandbox_diagnosis::check_signing(config).await;
-    general.into_iter().chain(signing).chain(agents.chain(servers).flatten()).collect()
+    general
+        .into_iter()
+        .chain(sandbox_diagnosis::check_restrictions(config))
+        .chain(signing)
+        .chain(agents.chain(servers).flatten())
+        .collect()
 }
 
 async fn check_model(config: &Config) -> Finding {

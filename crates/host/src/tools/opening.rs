@@ -1,12 +1,13 @@
 //! `session_new`: checking the request, and creating the session.
 
 mod place;
+mod restrictions;
 
 use std::sync::Arc;
 
 use wharfd_protocol::tools::{Opened, SessionNew};
-use wharfd_protocol::{ApprovalMode, Code, Idempotency, Result, SessionId, SessionName};
-use wharfd_store::{FORMAT_VERSION, Header, Place};
+use wharfd_protocol::{ApprovalMode, Code, Egress, Idempotency, Result, SessionId, SessionName};
+use wharfd_store::{Header, Place};
 
 use super::clones::isolate;
 use crate::call::Call;
@@ -55,8 +56,8 @@ async fn open(call: &Call, request: SessionNew) -> Result<Opened> {
         return Err(Code::InvalidArgument
             .because("isolate needs cwd. Any other workspace is private already."));
     }
-    let header = Header {
-        wharf_log: FORMAT_VERSION,
+    let mut header = Header {
+        wharf_log: 1,
         session_id: SessionId::generate(),
         name: SessionName::generate(0),
         owner: call.principal.name().into(),
@@ -70,7 +71,14 @@ async fn open(call: &Call, request: SessionNew) -> Result<Opened> {
         approval: request.approval,
         idempotency: call.idempotency.clone(),
         forked_from: None,
+        egress: Egress::default(),
+        hide: Vec::new(),
     };
+    let sessions = call.sessions().clone();
+    let header = blocking(move || {
+        restrictions::add(&sessions.locations, &mut header, request.egress).map(|()| header)
+    })
+    .await?;
     let env = request.env.unwrap_or_default();
     let created = create(call, header, request.name, env, async |creation| {
         match creation.header.workspace {
@@ -87,12 +95,16 @@ async fn open(call: &Call, request: SessionNew) -> Result<Opened> {
 /// Creates a session within its owner's quota. `prepare` fills its workspace.
 pub(super) async fn create(
     call: &Call,
-    header: Header,
+    mut header: Header,
     name: Option<SessionName>,
     env: Vec<String>,
     prepare: impl AsyncFnOnce(&mut Creation) -> Result<()>,
 ) -> Result<Arc<Session>> {
     let (policy, principal) = (call.policy(), &call.principal);
+    let sessions = call.sessions().clone();
+    let header =
+        blocking(move || restrictions::check(&sessions.locations, &mut header).map(|()| header))
+            .await?;
     // The second check is the one that counts. This one avoids making a clone only to discard it.
     policy.reserve(principal, &header, Quota::OpenSessions).await?;
     let mut creation = Creation::new(call.sessions(), header, name, env).await?;

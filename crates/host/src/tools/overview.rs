@@ -87,6 +87,7 @@ pub(super) async fn status(call: Call, session: Arc<Session>, _: SessionStatus) 
         last_turn = Some(TurnReport { approval: None, ..report });
     }
     let models = call.config().models.get(session.header.model.as_deref());
+    let (sandbox, ports) = session.location.survey(&session.workspace).await?;
     Ok(Status {
         session: super::opening::opened(&session),
         owner: session.header.owner.clone(),
@@ -112,7 +113,8 @@ pub(super) async fn status(call: Call, session: Arc<Session>, _: SessionStatus) 
             .into_iter()
             .map(super::terminals::row)
             .collect(),
-        sandbox: session.location.sandbox_status(&session.workspace).await?,
+        ports,
+        sandbox,
         checkpoint_error: session.checkpoints().error(),
     })
 }

@@ -3,9 +3,9 @@
 use wharfd_config::{Config, SandboxMode};
 use wharfd_protocol::SSH_AUTH_SOCK;
 use wharfd_protocol::tools::Finding;
-use wharfd_workspace::{landlock, namespaces_allowed};
+use wharfd_workspace::{landlock, limits_allowed, namespaces_allowed};
 
-use crate::session::{sandbox_status, why_no_sandbox};
+use crate::session::{resources, sandbox_status, why_no_namespaces, why_no_sandbox};
 
 /// Each kernel setting that refuses namespaces, the value with which it does, and the cure.
 const REFUSALS: [(&str, &str, &str); 3] = [
@@ -53,6 +53,31 @@ pub(super) fn check(config: &Config) -> Finding {
             "Linux 6.12 with Landlock confines those too.",
         ),
     }
+}
+
+/// Says whether the config's `egress`, `hide` and limits on resources can be enforced. This may block.
+pub(super) fn check_restrictions(config: &Config) -> Vec<Finding> {
+    let set =
+        [("egress", config.network && config.egress.is_some()), ("hide", !config.hide.is_empty())];
+    let set = set.into_iter().filter_map(|(setting, is_set)| is_set.then_some(setting));
+    let strict = set.map(|setting| match why_no_namespaces(config.sandbox) {
+        None => Finding::fine(setting, "enforced"),
+        Some(why) => Finding::failure(
+            setting,
+            format!("every session is refused, because {why}"),
+            &format!("Follow the advice for the sandbox, or remove {setting} from config.toml."),
+        ),
+    });
+    let resources = resources(config);
+    let limits = (!resources.is_unlimited()).then(|| match limits_allowed(resources) {
+        Ok(()) => Finding::fine("limits", "enforced"),
+        Err(why) => Finding::warning(
+            "limits",
+            format!("not enforced, because {why}"),
+            "See \"Limits\" in docs/security.md.",
+        ),
+    });
+    strict.chain(limits).collect()
 }
 
 /// Warns if the user's git signs every commit, and no grant could give programs the key.

@@ -25,14 +25,14 @@ fn shown(
     wait: &Wait,
     state: TerminalState,
 ) -> Shown {
-    let TerminalState { ending, screen, matched, page, .. } = state;
+    let TerminalState { ending, screen, matched, page, incidents, .. } = state;
     let (output, next_cursor) = page.map(|page| (page.output, page.next_cursor)).unzip();
     Shown {
         terminal_id,
         running: ending.is_none(),
         exit_code: exit_code(ending),
         matched: matches!(wait.until, Until::Match(_)).then_some(matched),
-        hint: hint(session, ending, &screen),
+        hint: hint(session, ending, &screen, &incidents),
         next_cursor: next_cursor.flatten(),
         screen: clip(&screen, call.result_bytes()).into_owned(),
         output,

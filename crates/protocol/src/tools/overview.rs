@@ -100,6 +100,9 @@ pub struct Status {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pending_approval: Option<Approval>,
     pub terminals: Vec<TerminalRow>,
+    /// The TCP ports that the session's programs listen on.
+    #[serde(default)]
+    pub ports: Vec<Port>,
     pub sandbox: SandboxStatus,
     /// Why the latest changes are not in a checkpoint.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -107,6 +110,14 @@ pub struct Status {
 }
 
 impl ToolOutput for Status {}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Port {
+    /// The number by which the session's programs know the port.
+    pub port: u16,
+    /// Where the port can be reached from the host's machine.
+    pub url: String,
+}
 
 /// What the kernel enforces on a session's programs.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -126,4 +137,16 @@ pub struct SandboxStatus {
     pub sockets_confined: bool,
     /// True if the programs can use the network.
     pub network: bool,
+    /// True if the config limits memory, processes or processors, and all of those limits are enforced.
+    #[serde(default)]
+    pub limits: bool,
+    /// Why limits that the config sets are not enforced.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limits_reason: Option<String>,
+    /// The only hosts that the programs can reach. Absent if they use the machine's network directly.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub egress: Option<Vec<String>>,
+    /// The hosts that egress has refused, the latest last.
+    #[serde(default)]
+    pub refused_hosts: Vec<String>,
 }

@@ -51,6 +51,8 @@ pub struct SessionNew {
     pub approval: Option<ApprovalMode>,
     /// KEY=value variables for its commands.
     pub env: Option<Vec<String>>,
+    /// The only hosts its programs may reach, such as "pypi.org" or "*.npmjs.org". "*": any public one.
+    pub egress: Option<Vec<String>>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use wharfd_protocol::TerminalId;
-use wharfd_protocol::tools::{Ending, Frame, Size};
+use wharfd_protocol::tools::{Ending, Frame, Port, Size};
 
 use super::Input;
 
@@ -108,6 +108,10 @@ pub struct TerminalState {
     /// written. An older holder sets neither.
     pub keeps_tabs: bool,
     pub keeps_long_lines: bool,
+    /// A sentence for each host that was refused and each limit that was met in the session, since the
+    /// program started or was last typed to.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub incidents: Vec<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -119,10 +123,19 @@ pub struct Page {
 #[derive(Serialize, Deserialize)]
 pub struct ListTerminals;
 
-/// Asks whether the session's next program would get namespaces. Do not send it to a pod, whose worker
-/// may not know it.
+/// Asks about the session's sandbox and ports. Do not send it to a pod, whose worker may not know it.
 #[derive(Serialize, Deserialize)]
-pub struct UsesNamespaces;
+pub struct Survey;
+
+#[derive(Serialize, Deserialize)]
+pub struct Surveyed {
+    /// Whether the session's next program would get namespaces.
+    pub namespaces: bool,
+    /// Why that program would not be held to the limits on its resources.
+    pub why_unlimited: Option<String>,
+    pub ports: Vec<Port>,
+    pub refused_hosts: Vec<String>,
+}
 
 #[derive(Serialize, Deserialize)]
 pub struct Listed {

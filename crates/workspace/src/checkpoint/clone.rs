@@ -18,11 +18,16 @@ use crate::error::{ErrorKind, IoContext, Result};
 use crate::fs::ignores::copy_excludes;
 use crate::fs::jail::Jail;
 use crate::process::Programs;
+use crate::settings::Settings;
 use crate::threads::blocking;
 
 pub(crate) async fn clone(programs: &Programs, request: CloneFrom) -> Result<()> {
+    // A fork of a clone copies its parent's folder, which is neither its own nor its source.
+    let mut settings = Settings::clone(programs.settings());
+    settings.hidden.tops.push(request.tree.clone());
+    let programs = &programs.with_settings(settings);
     let settings = programs.settings();
-    let top = settings.repository.as_ref().map_or(&settings.root, |(tree, _)| tree).clone();
+    let top = settings.top().to_owned();
     if let Some(git) = &request.git {
         let borrows_from_wharf = request.borrowed.as_ref().is_some_and(|it| it.exists());
         if git.join("objects/info/alternates").exists() && !borrows_from_wharf {
@@ -38,7 +43,7 @@ pub(crate) async fn clone(programs: &Programs, request: CloneFrom) -> Result<()>
         if let Some(git) = &request.git {
             borrow_objects(&own, &top, git, request.borrowed.as_deref())
                 .at("the repository's objects")?;
-            copy_excludes(&request.tree, &top).at("the repository's info/exclude")?;
+            copy_excludes(&own.hidden, &request.tree, &top).at("the repository's info/exclude")?;
         }
         copy_files(&Jail::at(&own, &request.tree)?, &top)?;
         fs::create_dir_all(&own.root).at("the new workspace")

@@ -29,6 +29,7 @@ pub(crate) fn write(jail: &Jail, WriteFile { path, content }: WriteFile) -> Resu
 pub(crate) fn rename(jail: &Jail, MoveFile { from, to }: MoveFile) -> Result<Moved> {
     let (source, target) = (jail.resolve_entry(&from)?, jail.resolve_entry(&to)?);
     jail.dir.symlink_metadata(&source).at(&from)?;
+    jail.check_hides_nothing(&source, &from)?;
     let _lock = atomic::lock(jail, &target);
     if jail.dir.symlink_metadata(&target).is_ok() {
         return Err(ErrorKind::Conflict
@@ -38,7 +39,7 @@ pub(crate) fn rename(jail: &Jail, MoveFile { from, to }: MoveFile) -> Result<Mov
         return Err(ErrorKind::Invalid.because(format!("{from} cannot be moved into itself.")));
     }
     atomic::make_parent(jail, &target).at(&to)?;
-    jail.dir.rename(&source, &jail.dir, &target).at(&from)?;
+    jail.reach(&source, |folder, path| folder.rename(path, &jail.dir, &target)).at(&from)?;
     atomic::sync_parent(jail, &target).and_then(|()| atomic::sync_parent(jail, &source)).at(&to)?;
     Ok(Moved { path: target.to_string_lossy().into_owned() })
 }
@@ -46,11 +47,13 @@ pub(crate) fn rename(jail: &Jail, MoveFile { from, to }: MoveFile) -> Result<Mov
 pub(crate) fn delete(jail: &Jail, DeleteFile { path, recursive }: DeleteFile) -> Result<Deleted> {
     let entry = jail.resolve_entry(&path)?;
     let _lock = atomic::lock(jail, &entry);
-    let removed = match (jail.dir.symlink_metadata(&entry).at(&path)?.is_dir(), recursive) {
-        (false, _) => jail.dir.remove_file(&entry),
-        (true, Some(true)) => jail.dir.remove_dir_all(&entry),
-        (true, _) => jail.dir.remove_dir(&entry),
-    };
+    jail.check_hides_nothing(&entry, &path)?;
+    let is_folder = jail.dir.symlink_metadata(&entry).at(&path)?.is_dir();
+    let removed = jail.reach(&entry, |folder, entry| match (is_folder, recursive) {
+        (false, _) => folder.remove_file(entry),
+        (true, Some(true)) => folder.remove_dir_all(entry),
+        (true, _) => folder.remove_dir(entry),
+    });
     if removed.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::DirectoryNotEmpty) {
         return Err(ErrorKind::Invalid.because(format!(
             "{path} is a folder that is not empty. Pass recursive: true to delete all of it."

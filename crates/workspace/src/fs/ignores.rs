@@ -13,6 +13,7 @@ use rustix::fs::AtFlags;
 
 use super::jail::Jail;
 use crate::git::config::{ExcludesFile, GitFolders, excludes_file, read_unlinked, text_of};
+use crate::hidden::Hidden;
 
 pub(crate) struct Ignores<'a> {
     jail: &'a Jail<'a>,
@@ -37,7 +38,7 @@ impl<'a> Ignores<'a> {
             .filter_map(|folder| rules(folder, &read_unlinked(&folder.join(".gitignore"))?))
             .collect();
         if jail.tree != jail.root {
-            outer.extend(excludes(jail.tree, jail.tree).unwrap_or_default());
+            outer.extend(excludes(jail, jail.tree, jail.tree).unwrap_or_default());
         }
         // If the workspace itself is ignored, the user still chose it, so drop the outer rules.
         if outer.iter().any(|rules| rules.matched_path_or_any_parents(jail.root, true).is_ignore())
@@ -57,7 +58,8 @@ impl<'a> Ignores<'a> {
         let mut rules = Vec::from_iter(may_have_rules.then(gitignore).flatten());
         let dot_git =
             rustix::fs::statat(&self.jail.dir, folder.join(".git"), AtFlags::SYMLINK_NOFOLLOW);
-        let excludes = dot_git.ok().and_then(|_| excludes(&self.jail.root.join(folder), folder));
+        let excludes =
+            dot_git.ok().and_then(|_| excludes(self.jail, &self.jail.root.join(folder), folder));
         let is_top = excludes.is_some();
         rules.extend(excludes.unwrap_or_default());
         self.inner.push(Folder { rules, is_top });
@@ -74,7 +76,7 @@ impl<'a> Ignores<'a> {
     }
 
     /// Whether `path` is ignored. It must be in the folder that was entered last.
-    pub fn hides(&self, path: &Path, is_folder: bool) -> bool {
+    pub fn is_ignored(&self, path: &Path, is_folder: bool) -> bool {
         let verdict = |rules: &[Gitignore], path: &Path| {
             let mut verdicts = rules.iter().map(|rules| rules.matched(path, is_folder));
             verdicts.find(|verdict| !verdict.is_none()).map(|verdict| verdict.is_ignore())
@@ -92,13 +94,13 @@ impl<'a> Ignores<'a> {
 
 /// The rules of `info/exclude` and then of `core.excludesFile`, if `top` is the top of a work tree.
 /// `base` is that folder as it appears in the paths to be matched.
-fn excludes(top: &Path, base: &Path) -> Option<Vec<Gitignore>> {
-    let files = exclude_files(top)?.into_iter().flatten();
+fn excludes(jail: &Jail, top: &Path, base: &Path) -> Option<Vec<Gitignore>> {
+    let files = exclude_files(&jail.settings.hidden, top)?.into_iter().flatten();
     Some(files.filter_map(|file| rules(base, &read_unlinked(&file)?)).collect())
 }
 
 /// The real paths of `info/exclude` and `core.excludesFile`, if `top` is the top of a work tree.
-fn exclude_files(top: &Path) -> Option<[Option<PathBuf>; 2]> {
+fn exclude_files(hidden: &Hidden, top: &Path) -> Option<[Option<PathBuf>; 2]> {
     let git = GitFolders::of(top)?;
     let ExcludesFile { of_user, effective } = excludes_file(&git);
     Some([Some(git.common.join("info/exclude")), effective].map(|file| {
@@ -111,14 +113,14 @@ fn exclude_files(top: &Path) -> Option<[Option<PathBuf>; 2]> {
             || real.starts_with(top)
             || name.contains("ignore")
             || name.contains("exclude");
-        is_trusted.then_some(real)
+        (is_trusted && !hidden.covers(&real)).then_some(real)
     }))
 }
 
 /// Makes a new clone ignore what its source does, by writing the clone's `info/exclude`.
-pub(crate) fn copy_excludes(source: &Path, clone: &Path) -> io::Result<()> {
-    let [exclude, global] = exclude_files(source).unwrap_or_default();
-    let [_, clones_global] = exclude_files(clone).unwrap_or_default();
+pub(crate) fn copy_excludes(hidden: &Hidden, source: &Path, clone: &Path) -> io::Result<()> {
+    let [exclude, global] = exclude_files(hidden, source).unwrap_or_default();
+    let [_, clones_global] = exclude_files(hidden, clone).unwrap_or_default();
     // Within one file, later rules take precedence.
     let files = [global.filter(|it| Some(it) != clones_global.as_ref()), exclude];
     let texts: Vec<_> = files.iter().flatten().filter_map(|file| read_unlinked(file)).collect();

@@ -4,9 +4,9 @@
 //! clear error. The file is then opened through `cap-std`, which stays inside the workspace even if
 //! a symlink is swapped in between the two steps.
 
-use std::fmt;
 use std::fs::File;
 use std::path::{Component, Path, PathBuf};
+use std::{fmt, io};
 
 use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 use rustix::fs::OFlags;
@@ -36,8 +36,7 @@ pub(crate) struct Jail<'a> {
 
 impl<'a> Jail<'a> {
     pub fn open(settings: &'a Settings) -> Result<Self> {
-        let tree = settings.repository.as_ref().map_or(&settings.root, |(tree, _)| tree);
-        Ok(Self { tree, ..Self::at(settings, &settings.root)? })
+        Ok(Self { tree: settings.top(), ..Self::at(settings, &settings.root)? })
     }
 
     /// A jail on another folder, such as a clone's source.
@@ -53,7 +52,7 @@ impl<'a> Jail<'a> {
                     root.display()
                 )));
             }
-            opened => Dir::from(opened.map_err(std::io::Error::from).at(root.display())?),
+            opened => Dir::from(opened.map_err(io::Error::from).at(root.display())?),
         };
         Ok(Self {
             settings,
@@ -86,6 +85,42 @@ impl<'a> Jail<'a> {
         Ok(entry)
     }
 
+    /// Whether the `hide` setting covers a resolved path.
+    pub fn hides(&self, resolved: &Path) -> bool {
+        let hidden = &self.settings.hidden;
+        !hidden.is_empty() && hidden.covers(&self.root.join(resolved))
+    }
+
+    /// Fails if moving or deleting a resolved path would take a hidden one with it.
+    pub fn check_hides_nothing(&self, resolved: &Path, shown: &WorkspacePath) -> Result<()> {
+        let whole = self.root.join(resolved);
+        if self.settings.hidden.find().iter().any(|hidden| hidden.starts_with(&whole)) {
+            return Err(ErrorKind::Forbidden.because(format!(
+                "{shown} contains a path that the hide setting covers, so it must stay where it is."
+            )));
+        }
+        Ok(())
+    }
+
+    /// Runs `act` with a folder, and a path from it to `resolved`.
+    ///
+    /// If anything is hidden, no symlink is followed on the way. A program could otherwise swap one in
+    /// after the path was checked, and so lead `act` to a hidden file.
+    pub fn reach<T>(
+        &self,
+        resolved: &Path,
+        act: impl FnOnce(&Dir, &Path) -> io::Result<T>,
+    ) -> io::Result<T> {
+        match resolved.parent().zip(resolved.file_name()) {
+            Some((parent, name)) if !self.settings.hidden.is_empty() => {
+                let flags = OFlags::DIRECTORY | OFlags::PATH;
+                let parent = linux::open_without_links(&self.root.join(parent), flags)?;
+                act(&parent.into(), name.as_ref())
+            }
+            _ => act(&self.dir, or_dot(resolved)),
+        }
+    }
+
     /// Opens a regular file for reading. A FIFO or a device is refused without waiting on it.
     pub fn open_file(&self, resolved: &Path, shown: impl fmt::Display) -> Result<File> {
         self.open_with(resolved, shown, OpenOptions::new().read(true))
@@ -98,8 +133,8 @@ impl<'a> Jail<'a> {
         options: &mut OpenOptions,
     ) -> Result<File> {
         let flags = OFlags::NONBLOCK | OFlags::NOFOLLOW | OFlags::NOCTTY;
-        let opened =
-            self.dir.open_with(or_dot(resolved), options.custom_flags(flags.bits() as i32));
+        let options = options.custom_flags(flags.bits() as i32);
+        let opened = self.reach(resolved, |folder, path| folder.open_with(path, options));
         let metadata = match &opened {
             Ok(file) => file.metadata(),
             Err(_) => self.dir.metadata(or_dot(resolved)),
@@ -124,6 +159,11 @@ impl<'a> Jail<'a> {
     }
 
     fn confine(&self, path: &WorkspacePath, absolute: PathBuf) -> Result<PathBuf> {
+        if absolute.starts_with(self.root) && self.settings.hidden.covers(&absolute) {
+            return Err(ErrorKind::Forbidden.because(format!(
+                "{path} is hidden from this session by the hide setting of .wharf.toml or config.toml."
+            )));
+        }
         absolute.strip_prefix(self.root).map(Path::to_owned).map_err(|_| {
             ErrorKind::Outside.because(format!(
                 "{path} leads outside the workspace {}. Use a path inside it, or open a session \

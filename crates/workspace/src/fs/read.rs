@@ -37,6 +37,9 @@ pub(crate) fn read(jail: &Jail, request: ReadFile) -> Result<FileContent> {
 pub(crate) fn read_cached(settings: &Settings, request: &ReadFile) -> Option<Result<FileContent>> {
     let budget = settings.limits.result_bytes;
     let path = simple_relative_path(&settings.root, &request.path)?;
+    if !settings.hidden.is_empty() && settings.hidden.covers(&settings.root.join(path)) {
+        return None;
+    }
     match open_without_waiting(&settings.root, path) {
         Ok(file) => {
             let bytes = read_without_waiting(file, budget.min(LARGEST_CACHED_READ))?;

@@ -51,7 +51,7 @@ impl<'a> Walk<'a> {
         for part in start.ancestors().collect::<Vec<_>>().into_iter().rev().skip(1) {
             ignores.enter(part.parent().unwrap_or(part), true);
             tracked.enter(part.parent().unwrap_or(part));
-            start_is_ignored |= ignores.hides(part, is_folder || part != start);
+            start_is_ignored |= ignores.is_ignored(part, is_folder || part != start);
         }
         // A path that the caller names is walked even if it is ignored.
         if start_is_ignored {
@@ -102,7 +102,8 @@ impl<'a> Walk<'a> {
             self.tracked.enter(folder);
         }
         let visible = entries.into_iter().filter(|(name, _)| name != ".git");
-        let entries = visible.map(|(name, is_folder)| (folder.join(name), is_folder)).collect();
+        let entries = visible.map(|(name, is_folder)| (folder.join(name), is_folder));
+        let entries = entries.filter(|(path, _)| !self.jail.hides(path)).collect();
         self.folders.push(Folder { entries, is_ignored, has_git });
         Ok(())
     }
@@ -128,7 +129,7 @@ impl Iterator for Walk<'_> {
             if self.after.as_ref().is_some_and(was_returned) {
                 continue;
             }
-            let is_ignored = (in_ignored || self.ignores.hides(&path, is_folder))
+            let is_ignored = (in_ignored || self.ignores.is_ignored(&path, is_folder))
                 && !self.glob.as_ref().is_some_and(|glob| glob.names(&path));
             if is_ignored && !self.tracked.has(&path) {
                 self.has_ignored = true;

@@ -14,7 +14,7 @@ pub struct Landlock {
 }
 
 /// The complete rules for one program. Anything that is not listed is denied.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Rules {
     /// The rules for Landlock. A path that contains a symlink grants nothing.
     pub paths: Vec<(PathBuf, Grant)>,
@@ -23,6 +23,12 @@ pub(crate) struct Rules {
     /// holder that has namespaces, because any other would ignore it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mounts: Option<Vec<Mount>>,
+    /// Set if the program is in a network namespace, and may use only the sockets that it confines.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_own_network: bool,
+    /// Set if the program must not get around a [`Mount::Mask`], as it could with a user namespace.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keeps_masks: bool,
 }
 
 impl Rules {
@@ -56,12 +62,19 @@ pub(crate) enum Mount {
     Folder {
         at: PathBuf,
     },
+    /// Covers whatever the view has at `at` with something that cannot be opened.
+    Mask {
+        at: PathBuf,
+    },
 }
 
 impl Mount {
     pub fn at(&self) -> &Path {
         match self {
-            Self::Bind { at, .. } | Self::Symlink { at, .. } | Self::Folder { at } => at,
+            Self::Bind { at, .. }
+            | Self::Symlink { at, .. }
+            | Self::Folder { at }
+            | Self::Mask { at } => at,
         }
     }
 }

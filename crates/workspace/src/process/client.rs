@@ -17,11 +17,16 @@ use super::kill::{kill_program, kill_session};
 use super::pattern::PatternMatcher;
 use super::protocol::{Connection, Launch, Request, Response, SOCKET_FILE};
 use super::scrollback;
-use crate::api::{End, Listed, ReadTerminal, Start, Stream, TerminalState};
+use super::trials::limits_allowed;
+use crate::api::{End, Listed, ReadTerminal, Start, Stream, Surveyed, TerminalState};
 use crate::error::{Error, ErrorKind, Result};
 use crate::fs::files::remove_tree;
+use crate::gateway::refused_hosts;
+use crate::os::linux::missing_limits;
 use crate::settings::Settings;
 use crate::threads::blocking;
+
+const STARTED_WITHOUT_LIMITS: &str = "the session's running programs were started without them, and they apply once those have ended";
 
 /// A session's commands and terminals.
 pub(crate) struct Programs {
@@ -168,19 +173,36 @@ impl Programs {
         .await
     }
 
-    /// A holder that started before an upgrade, or with the sandbox off, has no namespaces.
-    pub async fn use_namespaces(&self) -> Result<bool> {
-        if !connect::gets_namespaces(&self.settings).await? {
-            return Ok(false);
+    /// A holder that started before an upgrade or a change to the config keeps the layers that it had.
+    pub async fn survey(&self) -> Result<Surveyed> {
+        let (settings, resources) = (self.settings.clone(), self.settings.limits.resources);
+        let mut surveyed = Surveyed {
+            namespaces: connect::gets_namespaces(&settings).await?,
+            why_unlimited: blocking(move || Ok(limits_allowed(resources).err())).await?,
+            ports: Vec::new(),
+            refused_hosts: refused_hosts(&settings.run_folder),
+        };
+        let Some(mut holder) = Connection::open(&settings.run_folder).await? else {
+            return Ok(surveyed);
+        };
+        surveyed.namespaces &= holder.greeting.namespaces;
+        if !missing_limits(resources, &holder.greeting.controllers).is_empty() {
+            surveyed.why_unlimited.get_or_insert_with(|| STARTED_WITHOUT_LIMITS.into());
         }
-        Ok(Connection::open(&self.settings.run_folder).await?.is_none_or(|it| it.has_namespaces))
+        if holder.greeting.restricts
+            && let Some(Response::Ports(ports)) =
+                holder.request(&Request::ListPorts, 0.0, &CancellationToken::new()).await?
+        {
+            surveyed.ports = ports;
+        }
+        Ok(surveyed)
     }
 
     /// The connection comes first, because the program's sandbox depends on what its holder has.
     async fn prepare(&self, start: Start) -> Result<(Connection, Box<Launch>)> {
-        let (connection, settings) = (self.open_or_start().await?, self.settings.clone());
-        let has_namespaces = connection.has_namespaces;
-        let launch = blocking(move || launch::prepare(&settings, start, has_namespaces)).await?;
+        let (mut connection, settings) = (self.open_or_start().await?, self.settings.clone());
+        let holder = std::mem::take(&mut connection.greeting);
+        let launch = blocking(move || launch::prepare(&settings, start, &holder)).await?;
         Ok((connection, launch.into()))
     }
 

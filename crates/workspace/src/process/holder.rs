@@ -2,11 +2,14 @@
 //! starts with the first program, and exits soon after the last one ends.
 //!
 //! This file has the main loop. `requests.rs` serves each connection, and `program.rs` looks after
-//! one running program, using `spawn.rs`, `output.rs` and `keyboard.rs`.
+//! one running program, using `spawn.rs`, `output.rs` and `keyboard.rs`. `enclosure.rs` has what confines
+//! the programs, and `incidents.rs` reports what that has stopped.
 //!
-//! The holder works on one thread. That keeps it small, and makes it sound to confine a child between
-//! `fork` and `exec`. The thread that builds views runs only while this one waits for it.
+//! The holder works on one thread, which keeps it small. Views are built on another, and the gateway has
+//! its own.
 
+mod enclosure;
+mod incidents;
 mod keyboard;
 mod output;
 mod program;
@@ -26,24 +29,28 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::{LocalSet, spawn_local};
 use tokio::time::sleep;
 
+use self::enclosure::Enclosure;
 use self::requests::Holder;
 use super::folder::inputs_folder;
 use super::protocol::{Connection, KEY_FILE, SOCKET_FILE};
 use crate::os::MemoryFolders;
-use crate::os::linux::{self, SessionSandbox};
+use crate::os::linux::{self, Delegated, SessionSandbox};
 
 /// How long the holder waits with no program before it exits, because commands come in bursts.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Runs the holder of the session whose run folder this is. It prints an empty line once it is
 /// listening, or else a line that says why it cannot start.
-pub fn hold(folder: &Path, with_namespaces: bool) -> io::Result<()> {
+pub fn hold(folder: &Path, with_namespaces: bool, with_limits: bool) -> io::Result<()> {
     let run = || {
         rustix::process::setsid()?;
+        let session_id = folder.file_name().unwrap_or_default().to_string_lossy();
+        let group =
+            with_limits.then(|| Delegated::claim()?.session_group(&session_id)).transpose()?;
         let sandbox =
             if with_namespaces { isolate(folder)? } else { SessionSandbox::without_namespaces() };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        LocalSet::new().block_on(&runtime, serve(folder, sandbox))
+        LocalSet::new().block_on(&runtime, serve(folder, Enclosure::new(folder, sandbox, group)))
     };
     run().inspect_err(|error| drop(writeln!(io::stdout(), "{error}")))
 }
@@ -56,7 +63,7 @@ fn isolate(folder: &Path) -> io::Result<SessionSandbox> {
     SessionSandbox::with_namespaces(memory.root())
 }
 
-async fn serve(folder: &Path, sandbox: SessionSandbox) -> io::Result<()> {
+async fn serve(folder: &Path, enclosure: Enclosure) -> io::Result<()> {
     linux::become_holder()?;
     // With a handler for SIGXFSZ, a file size limit fails the write instead of killing the holder.
     drop(signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?);
@@ -71,7 +78,7 @@ async fn serve(folder: &Path, sandbox: SessionSandbox) -> io::Result<()> {
     let mut random = [0; 16];
     getrandom::fill(&mut random).map_err(io::Error::other)?;
     let key = format!("{:032x}", u128::from_ne_bytes(random));
-    let holder = Rc::new(Holder::new(folder, &key, sandbox));
+    let holder = Rc::new(Holder::new(folder, &key, enclosure));
     // A holder removes its socket when it exits, so a leftover one means that it died and may have
     // left orphans.
     if fs::remove_file(folder.join(SOCKET_FILE)).is_ok() {

@@ -19,11 +19,12 @@ use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::UnixStream;
 use wharfd_protocol::TerminalId;
-use wharfd_protocol::tools::Size;
+use wharfd_protocol::tools::{Port, Size};
 
 use super::folder::ProgramInfo;
 use crate::api::{End, ReadTerminal, Stream, TerminalState, Wait};
-use crate::json_lines;
+use crate::gateway::Routes;
+use crate::json_lines::{self, Greeting};
 use crate::os::Rules;
 use crate::settings::Limits;
 
@@ -47,6 +48,8 @@ pub(super) enum Request {
     #[serde(rename = "Running")]
     ListRunning,
     End(End),
+    /// Sent only to a holder whose greeting has `restricts`.
+    ListPorts,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -59,6 +62,7 @@ pub(super) enum Response {
     Running(Vec<TerminalId>),
     Ended,
     Connected,
+    Ports(Vec<Port>),
 }
 
 /// Everything that the holder needs to start a program.
@@ -79,6 +83,9 @@ pub(super) struct Launch {
     pub timeout_seconds: Option<f64>,
     /// Set if the program is sandboxed.
     pub rules: Option<Rules>,
+    /// Set if the program gets the session's own network.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub routes: Option<Routes>,
     pub limits: Limits,
     pub wait: Wait,
 }
@@ -86,13 +93,13 @@ pub(super) struct Launch {
 /// Either end of a connection between a host and a holder.
 pub(super) struct Connection {
     pub stream: Stream,
-    /// At the host's end, whether the holder has namespaces.
-    pub has_namespaces: bool,
+    /// At the host's end, what the holder has said about itself.
+    pub greeting: Greeting,
 }
 
 impl Connection {
     pub fn new(stream: UnixStream) -> Self {
-        Self { stream: BufReader::new(stream), has_namespaces: false }
+        Self { stream: BufReader::new(stream), greeting: Greeting::default() }
     }
 
     pub async fn send(&mut self, message: &impl Serialize) -> io::Result<()> {

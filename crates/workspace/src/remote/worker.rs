@@ -30,7 +30,7 @@ const UNPACK: &str = "rm -rf workspace checkpoints && tar -xpf - && cat >/dev/nu
 /// Serves one connection from a host, on stdin and stdout.
 pub async fn work() -> io::Result<()> {
     let (mut input, mut output) = (BufReader::new(tokio::io::stdin()), tokio::io::stdout());
-    json_lines::send(&mut output, &Greeting { protocol: VERSION, namespaces: false }).await?;
+    json_lines::send(&mut output, &Greeting { protocol: VERSION, ..Greeting::default() }).await?;
     let (mut settings, purpose): (Settings, Purpose) =
         json_lines::receive(&mut input, json_lines::LONGEST).await?;
     // Grant all of this process's variables. They come from the image and the template, and none is

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use super::symlinks::Resolver;
 use crate::git::config::{Setting, settings};
 
+pub(super) const RESOLVER: &str = "/run/systemd/resolve";
+
 const SYSTEM: &[&str] = &[
     "/usr",
     "/bin",
@@ -25,7 +27,7 @@ const SYSTEM: &[&str] = &[
     "/var/cache/fontconfig",
     // This is often a symlink into /run.
     "/etc/resolv.conf",
-    "/run/systemd/resolve",
+    RESOLVER,
 ];
 
 /// Relative to the user's home.

@@ -11,7 +11,8 @@ use super::caches::Caches;
 use super::mounts::Layout;
 use super::own_folders::{links_to_grants, own_folders, short_temporary_folder};
 use super::symlinks::Resolver;
-use super::{installed, user_settings};
+use super::user_settings::Copies;
+use super::{installed, masks, proxy_settings, user_settings};
 use crate::api::Sandbox;
 use crate::os::{Grant, Rules};
 use crate::settings::Settings;
@@ -55,8 +56,8 @@ const CREDENTIALS: &[&str] = &[
 
 pub(crate) struct Policy {
     pub rules: Rules,
-    /// Variables that point programs at the places where they may write.
-    pub env: Vec<(&'static str, PathBuf)>,
+    /// Variables that point programs at the places where they may write, and at the proxy.
+    pub env: Vec<(&'static str, String)>,
 }
 
 /// What the sandbox must know about one program.
@@ -83,16 +84,24 @@ impl Policy {
         paths.extend(caches.folders().map(|folder| (folder, Grant::Write)));
         paths.extend(needs.paths);
 
-        let mut env = caches.env();
-        let mut rules = Rules { paths, network: sandbox.network, mounts: None };
-        let copies = user_settings::copy(&home, &own_folder.join("settings"), sandbox, &rules)?;
-        let mut temporary = caches.temporary;
+        let mut rules = Rules {
+            paths,
+            network: sandbox.network,
+            mounts: None,
+            has_own_network: !settings.egress.is_unrestricted(),
+            keeps_masks: !settings.hidden.is_empty(),
+        };
+        let mut copies = user_settings::copy(&home, &own_folder.join("settings"), sandbox, &rules)?;
+        let masked = masks::masked_paths(settings, &rules)?;
+        let mut env = restriction_variables(settings, &masked, &rules, &mut copies)?;
+        let (mut places, mut temporary) = (caches.env(), caches.temporary);
         if let Some(private) = needs.private_folder {
             let named = [named_home, needs.program.into(), "/var/run".into()];
             named.iter().filter(|it| it.is_absolute()).for_each(|path| _ = resolver.resolve(path));
             let symlinks =
                 [resolver.followed, copies.symlinks, links_to_grants(&home, &rules)].concat();
             let own = own_folders(settings, private, &home)?;
+            let masks = masks::mounts(&masked, &rules);
             let layout = Layout {
                 granted: mounted(&rules),
                 own,
@@ -101,15 +110,38 @@ impl Policy {
                 split: resolver.split,
             };
             rules.paths.extend(layout.own.iter().map(|(source, _)| (source.clone(), Grant::Write)));
-            let mounts = rules.mounts.insert(layout.into_mounts());
-            temporary = short_temporary_folder(temporary, mounts);
+            let mounts = layout.into_mounts();
+            temporary = short_temporary_folder(temporary, &mounts);
+            rules.mounts = Some([mounts, masks].concat());
         } else {
-            env.extend(copies.variables);
+            places.extend(copies.variables);
         }
         rules.paths.extend(copies.files.into_iter().map(|(copy, _)| (copy, Grant::Read)));
-        env.push(("TMPDIR", temporary));
+        places.push(("TMPDIR", temporary));
+        env.extend(places.into_iter().map(|(name, it)| (name, it.to_string_lossy().into_owned())));
         Ok(Self { rules, env })
     }
+}
+
+/// The variables with which tools work under `egress` and `hide`. It adds the files that they name.
+fn restriction_variables(
+    settings: &Settings,
+    masked: &[PathBuf],
+    rules: &Rules,
+    copies: &mut Copies,
+) -> io::Result<Vec<(&'static str, String)>> {
+    let (mut env, mut git_config) = (Vec::new(), Vec::new());
+    if rules.has_own_network {
+        env.extend(proxy_settings::variables(&settings.egress));
+        git_config.push(format!("'http.proxy={}'", proxy_settings::url()));
+    }
+    if let Some(excludes) = masks::git_excludes(settings, masked, rules) {
+        copies.add(masks::EXCLUDES_PATH, &excludes)?;
+        git_config.push(format!("'core.excludesFile={}'", masks::EXCLUDES_PATH));
+    }
+    // This is how git passes on `-c`. It leaves `GIT_CONFIG_COUNT` free for the session's own use.
+    env.extend((!git_config.is_empty()).then(|| ("GIT_CONFIG_PARAMETERS", git_config.join(" "))));
+    Ok(env)
 }
 
 /// The grants as mounts. A device can be written through a read-only mount, which protects its mode.
@@ -134,7 +166,11 @@ fn allowed_paths(
     let credentials = CREDENTIALS.iter().filter_map(|path| canonical(home.join(path)));
     let secrets: Vec<_> = credentials.filter(is_readable).chain(private.clone()).collect();
     let others = sandbox.workspaces.iter().filter(|it| is_other_project(it, &settings.root));
-    let denied: Vec<_> = secrets.iter().chain(others).cloned().collect();
+    let mut denied: Vec<_> = secrets.iter().chain(others).cloned().collect();
+    if !settings.egress.is_unrestricted() {
+        // This folder has a socket through which a program could look up any name.
+        denied.push(installed::RESOLVER.into());
+    }
 
     let mut paths = vec![("/etc".into(), Grant::List)];
     for path in installed::paths(home, search_path, resolver) {

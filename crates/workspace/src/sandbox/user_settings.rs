@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::OFlags;
 
 use super::mounts::Symlink;
+use super::proxy_settings;
 use super::symlinks::Resolver;
 use crate::api::Sandbox;
 use crate::os::{Rules, linux};
@@ -36,14 +37,27 @@ const FILES: &[(&str, Filter, Option<&str>)] = &[
 const SSH_INCLUDES: [&str; 2] =
     ["/etc/ssh/ssh_config.d", "/etc/crypto-policies/back-ends/openssh.config"];
 
+const SYSTEM_SSH_CONFIG: &str = "/etc/ssh/ssh_config";
+
 #[derive(Default)]
 pub(super) struct Copies {
+    folder: PathBuf,
     /// Each copy, with the path of its original.
     pub files: Vec<(PathBuf, PathBuf)>,
     /// For a program without namespaces. Npm and pip silently ignore a file that they cannot read.
     pub variables: Vec<(&'static str, PathBuf)>,
     /// The symlinks that lead to the originals.
     pub symlinks: Vec<Symlink>,
+}
+
+impl Copies {
+    /// Saves `content`, to be shown at the absolute path `at`. Returns the path of the copy.
+    pub fn add(&mut self, at: impl Into<PathBuf>, content: &str) -> io::Result<PathBuf> {
+        let at = at.into();
+        let copy = save(&self.folder, &at, content)?;
+        self.files.push((copy.clone(), at));
+        Ok(copy)
+    }
 }
 
 /// Brings the copies in `folder` up to date, except for files that `rules` grant anyway.
@@ -55,14 +69,28 @@ pub(super) fn copy(
 ) -> io::Result<Copies> {
     // A program must not be able to choose which file is copied, by planting a symlink.
     let writable = [&sandbox.workspaces[..], &sandbox.write].concat();
-    let (mut resolver, mut copies) = (Resolver::new(&writable), Copies::default());
+    let mut resolver = Resolver::new(&writable);
+    let mut copies = Copies { folder: folder.into(), ..Copies::default() };
     for (name, filter, variable) in FILES {
         let original = resolver.resolve(&home.join(name)).filter(|it| is_named_like(it, name));
         let Some(original) = original.filter(|it| !rules.grants(it)) else { continue };
         let Some(text) = read(&original) else { continue };
-        let copy = save(folder, &original, &filter(&text))?;
-        copies.variables.extend(variable.map(|variable| (variable, copy.clone())));
-        copies.files.push((copy, original));
+        let text = match (*name, filter(&text)) {
+            // An ssh that is not the system's has no other settings to read.
+            (".ssh/config", text) if rules.has_own_network => proxy_settings::ssh_config(&text),
+            (".m2/settings.xml", text) if rules.has_own_network => filters::no_maven_proxies(&text),
+            (_, text) => text,
+        };
+        let copy = copies.add(original, &text)?;
+        copies.variables.extend(variable.map(|variable| (variable, copy)));
+    }
+    if rules.has_own_network {
+        copies.add(proxy_settings::SSH_TUNNEL_PATH, proxy_settings::SSH_TUNNEL)?;
+        if let Some(original) = resolver.resolve(SYSTEM_SSH_CONFIG.as_ref())
+            && let Some(text) = read(&original)
+        {
+            copies.add(original, &proxy_settings::ssh_config(&text))?;
+        }
     }
     // In a user namespace root's files seem to be nobody's, and ssh refuses to include such a file.
     if !rustix::process::geteuid().is_root() {
@@ -72,7 +100,7 @@ pub(super) fn copy(
         });
         for original in included.filter_map(|path| resolver.resolve(&path)) {
             let Some(text) = read(&original) else { continue };
-            copies.files.push((save(folder, &original, &text)?, original));
+            copies.add(original, &text)?;
         }
     }
     Ok(Copies { symlinks: resolver.followed, ..copies })

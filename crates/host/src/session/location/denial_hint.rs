@@ -2,13 +2,22 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use wharfd_workspace::Hidden;
+
 const DENIED: &[&str] =
     &["permission denied", "operation not permitted", "eacces", "eperm", "out of pty"];
 const READ_ONLY: &[&str] = &["read-only file system", "erofs"];
+/// A hidden path is a mount point, which cannot be moved or removed.
+const BUSY: &[&str] = &["resource busy"];
 /// With namespaces, a path that is not granted does not exist.
 const MISSING: &[&str] = &["no such file", "enoent"];
-const UNRESOLVED: &[&str] =
-    &["could not resolve", "name resolution", "getaddrinfo", "failed to connect"];
+const UNRESOLVED: &[&str] = &[
+    "could not resolve",
+    "name resolution",
+    "getaddrinfo",
+    "failed to connect",
+    "network is unreachable",
+];
 /// The words in which some programs fail, each with the advice for that failure.
 const KNOWN_FAILURES: [(&[&str], &str); 3] = [
     (
@@ -33,23 +42,51 @@ const LINES_EXAMINED: usize = 50;
 
 pub(super) struct Circumstances<'a> {
     pub workspace: &'a Path,
+    pub hidden: &'a Hidden,
     pub read_only: bool,
-    pub has_network: bool,
+    pub network: Network,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Network {
+    Direct,
+    ThroughProxy,
+    Off,
 }
 
 impl Circumstances<'_> {
     pub fn hint(&self, output: &str) -> Option<String> {
         let is_denied = says(output, DENIED) || says(output, READ_ONLY);
-        let path =
-            output.lines().rev().take(LINES_EXAMINED).find_map(|line| self.denied_path(line));
-        let files = (is_denied || path.is_some()).then(|| self.about_files(path));
-        let network = (!self.has_network && (is_denied || says(output, UNRESOLVED)))
-            .then(|| "The network is off: the host's config.toml has network = false.".into());
+        let lines = || output.lines().rev().take(LINES_EXAMINED);
+        let files = lines().find_map(|line| self.about_hidden(line)).or_else(|| {
+            let path = lines().find_map(|line| self.denied_path(line));
+            (is_denied || path.is_some()).then(|| self.about_files(path))
+        });
+        let network = match self.network {
+            Network::Off if is_denied || says(output, UNRESOLVED) => {
+                Some("The network is off: the host's config.toml has network = false.".into())
+            }
+            Network::ThroughProxy if says(output, UNRESOLVED) => Some(
+                "The session has egress, so its loopback is its own, and it reaches other hosts only \
+                 through the proxy in $HTTPS_PROXY."
+                    .into(),
+            ),
+            _ => None,
+        };
         let advice = KNOWN_FAILURES.iter().filter(|(phrases, _)| says(output, phrases));
         let advice = advice.map(|(_, advice)| advice.to_string());
         let causes = Vec::from_iter(files.into_iter().chain(network).chain(advice));
         (!causes.is_empty())
             .then(|| format!("The sandbox may have denied this. {}", causes.join(" ")))
+    }
+
+    fn about_hidden(&self, line: &str) -> Option<String> {
+        if self.hidden.is_empty() || ![DENIED, READ_ONLY, BUSY].iter().any(|it| says(line, it)) {
+            return None;
+        }
+        let path =
+            words(line).find(|it| self.hidden.covers(&normalize(&self.workspace.join(it))))?;
+        Some(format!("{path:?} is hidden by the hide setting of .wharf.toml or config.toml."))
     }
 
     fn about_files(&self, path: Option<PathBuf>) -> String {
@@ -78,13 +115,16 @@ impl Circumstances<'_> {
         if !is_denied && !says(line, MISSING) {
             return None;
         }
-        // A shell starts each message with its script and a line number.
-        let message = line.split_once(": line ").map_or(line, |(_, message)| message);
-        let mut words = message.split(|c: char| c.is_whitespace() || "'\"`‘’:,()[]".contains(c));
-        let path = normalize(&self.workspace.join(words.rfind(|word| word.contains('/'))?));
-        let is_hidden = || !SYSTEM.iter().any(|it| path.starts_with(it)) && path.exists();
-        (!path.starts_with(self.workspace) && (is_denied || is_hidden())).then_some(path)
+        let path = normalize(&self.workspace.join(words(line).rfind(|word| word.contains('/'))?));
+        let is_closed = || !SYSTEM.iter().any(|it| path.starts_with(it)) && path.exists();
+        (!path.starts_with(self.workspace) && (is_denied || is_closed())).then_some(path)
     }
+}
+
+fn words(line: &str) -> impl DoubleEndedIterator<Item = &str> {
+    // A shell starts each message with its script and a line number.
+    let message = line.split_once(": line ").map_or(line, |(_, message)| message);
+    message.split(|c: char| c.is_whitespace() || "'\"`‘’:,()[]".contains(c))
 }
 
 fn says(text: &str, phrases: &[&str]) -> bool {

@@ -1,20 +1,19 @@
 //! A workspace on this machine. Its programs are confined by the kernel's sandbox, if there is one.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 use wharfd_config::{Config, Home};
-use wharfd_protocol::tools::SandboxStatus;
+use wharfd_protocol::tools::{Port, SandboxStatus};
 use wharfd_protocol::{ApprovalMode, Code, Result};
 use wharfd_store::HOST_OWNER;
-use wharfd_workspace::{End, Sandbox, UsesNamespaces, Workspace, landlock};
+use wharfd_workspace::{End, Sandbox, Settings, Survey, Surveyed, Workspace, landlock};
 
 use super::Location;
-use super::denial_hint::Circumstances;
-use super::sandbox_mode::{sandbox_status, why_no_sandbox};
+use super::denial_hint::{Circumstances, Network};
+use super::sandbox_mode::{sandbox_status, why_no_namespaces, why_no_sandbox};
 use crate::session::Storage;
 
 pub(super) struct Local {
@@ -52,6 +51,28 @@ impl Local {
             private: private.collect(),
         }))
     }
+
+    async fn survey_here(&self, workspace: &Workspace) -> Result<(SandboxStatus, Vec<Port>)> {
+        let Surveyed { namespaces, why_unlimited, ports, refused_hosts } =
+            workspace.call(Survey, &CancellationToken::new()).await?;
+        let Settings { egress, limits, .. } = workspace.settings();
+        let layers = match self.why_no_sandbox {
+            None => sandbox_status(namespaces, landlock(), self.config.network),
+            why => {
+                SandboxStatus { reason: why.map(Into::into), network: true, ..Default::default() }
+            }
+        };
+        let status = SandboxStatus {
+            // Each network namespace has its own abstract sockets.
+            sockets_confined: layers.sockets_confined || (namespaces && !egress.is_unrestricted()),
+            limits: !limits.resources.is_unlimited() && why_unlimited.is_none(),
+            limits_reason: why_unlimited,
+            egress: egress.common().map(|hosts| hosts.into_iter().map(String::from).collect()),
+            refused_hosts,
+            ..layers
+        };
+        Ok((status, ports))
+    }
 }
 
 impl Location for Local {
@@ -85,26 +106,34 @@ impl Location for Local {
         Box::pin(self.sandbox_for(owner, read_only))
     }
 
-    fn sandbox_status<'a>(
-        &'a self,
-        workspace: &'a Arc<Workspace>,
-    ) -> BoxFuture<'a, Result<SandboxStatus>> {
-        Box::pin(async move {
-            if let Some(why) = self.why_no_sandbox {
-                return Ok(SandboxStatus {
-                    reason: Some(why.into()),
-                    network: true,
-                    ..Default::default()
-                });
-            }
-            let namespaces = workspace.call(UsesNamespaces, &CancellationToken::new()).await?;
-            Ok(sandbox_status(namespaces, landlock(), self.config.network))
+    fn check_enforceable(&self, settings: &Settings) -> Result<()> {
+        let Some(setting) = settings.strict_setting() else { return Ok(()) };
+        why_no_namespaces(self.config.sandbox).map_or(Ok(()), |why| {
+            Err(Code::Unavailable.because(format!(
+                "The session would have {setting}, which cannot be enforced here: {why}. \
+                 `wharf doctor` gives the cure."
+            )))
         })
     }
 
-    fn denial_hint(&self, output: &str, workspace: &Path, read_only: bool) -> Option<String> {
-        let circumstances =
-            Circumstances { workspace, read_only, has_network: self.config.network };
+    fn survey<'a>(
+        &'a self,
+        workspace: &'a Arc<Workspace>,
+    ) -> BoxFuture<'a, Result<(SandboxStatus, Vec<Port>)>> {
+        Box::pin(self.survey_here(workspace))
+    }
+
+    fn denial_hint(&self, output: &str, settings: &Settings, read_only: bool) -> Option<String> {
+        let circumstances = Circumstances {
+            workspace: &settings.root,
+            hidden: &settings.hidden,
+            read_only,
+            network: match (self.config.network, settings.egress.is_unrestricted()) {
+                (false, _) => Network::Off,
+                (true, false) => Network::ThroughProxy,
+                (true, true) => Network::Direct,
+            },
+        };
         self.why_no_sandbox.is_none().then(|| circumstances.hint(output))?
     }
 

@@ -2,14 +2,13 @@
 //! turn, but cannot touch its files.
 
 use std::future::ready;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
-use wharfd_protocol::tools::SandboxStatus;
+use wharfd_protocol::tools::{Port, SandboxStatus};
 use wharfd_protocol::{ApprovalMode, Code, Error, Result};
-use wharfd_workspace::{Sandbox, Workspace};
+use wharfd_workspace::{Sandbox, Settings, Workspace};
 
 use super::Location;
 use super::local::Local;
@@ -49,14 +48,18 @@ impl Location for OtherMachine {
         Box::pin(ready(Err(unreachable())))
     }
 
-    fn sandbox_status<'a>(
-        &'a self,
-        workspace: &'a Arc<Workspace>,
-    ) -> BoxFuture<'a, Result<SandboxStatus>> {
-        self.0.sandbox_status(workspace)
+    fn check_enforceable(&self, _: &Settings) -> Result<()> {
+        Err(unreachable())
     }
 
-    fn denial_hint(&self, _: &str, _: &Path, _: bool) -> Option<String> {
+    fn survey<'a>(
+        &'a self,
+        workspace: &'a Arc<Workspace>,
+    ) -> BoxFuture<'a, Result<(SandboxStatus, Vec<Port>)>> {
+        self.0.survey(workspace)
+    }
+
+    fn denial_hint(&self, _: &str, _: &Settings, _: bool) -> Option<String> {
         None
     }
 

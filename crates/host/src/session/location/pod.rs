@@ -7,18 +7,30 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 use wharfd_config::Config;
-use wharfd_protocol::tools::SandboxStatus;
-use wharfd_protocol::{ApprovalMode, Result};
-use wharfd_workspace::{POD_FOLDER, Sandbox, Workspace};
+use wharfd_protocol::tools::{Port, SandboxStatus};
+use wharfd_protocol::{ApprovalMode, Code, Error, Result};
+use wharfd_workspace::{POD_FOLDER, Sandbox, Settings, Workspace};
 
 use super::Location;
-use super::sandbox_mode::sandbox_status;
+use super::sandbox_mode::{resources, sandbox_status};
 
 pub(super) struct Pod(pub Arc<Config>);
 
+fn unenforceable(setting: &str) -> Error {
+    let advice = match setting {
+        "egress" => "Use a NetworkPolicy for pods",
+        _ => "Keep secrets out of the pod",
+    };
+    Code::Unavailable.because(format!(
+        "{setting} cannot be enforced in a pod. {advice}, and leave {setting} out of session_new and \
+         the host's config.toml."
+    ))
+}
+
 impl Location for Pod {
+    /// The config may have gained `hide` or `egress` since the session was opened.
     fn require_reachable(&self) -> Result<()> {
-        Ok(())
+        if self.0.hide.is_empty() { Ok(()) } else { Err(unenforceable("hide")) }
     }
 
     fn is_on_this_machine(&self) -> bool {
@@ -44,6 +56,9 @@ impl Location for Pod {
         _: &'a str,
         read_only: bool,
     ) -> BoxFuture<'a, Result<Option<Sandbox>>> {
+        if self.0.network && self.0.egress.is_some() {
+            return Box::pin(ready(Err(unenforceable("egress"))));
+        }
         let sandbox = (read_only || !self.0.network).then(|| Sandbox {
             read_only,
             network: self.0.network,
@@ -54,14 +69,25 @@ impl Location for Pod {
         Box::pin(ready(Ok(sandbox)))
     }
 
-    /// The pod has namespaces of its own.
-    fn sandbox_status<'a>(&'a self, _: &'a Arc<Workspace>) -> BoxFuture<'a, Result<SandboxStatus>> {
-        let status =
-            SandboxStatus { sockets_confined: true, ..sandbox_status(true, None, self.0.network) };
-        Box::pin(ready(Ok(status)))
+    fn check_enforceable(&self, settings: &Settings) -> Result<()> {
+        settings.strict_setting().map_or(Ok(()), |setting| Err(unenforceable(setting)))
     }
 
-    fn denial_hint(&self, _: &str, _: &Path, _: bool) -> Option<String> {
+    /// The pod has namespaces of its own, and its ports are not forwarded.
+    fn survey<'a>(
+        &'a self,
+        _: &'a Arc<Workspace>,
+    ) -> BoxFuture<'a, Result<(SandboxStatus, Vec<Port>)>> {
+        let status = SandboxStatus {
+            sockets_confined: true,
+            limits_reason: (!resources(&self.0).is_unlimited())
+                .then(|| "a pod has the limits of its template instead".into()),
+            ..sandbox_status(true, None, self.0.network)
+        };
+        Box::pin(ready(Ok((status, Vec::new()))))
+    }
+
+    fn denial_hint(&self, _: &str, _: &Settings, _: bool) -> Option<String> {
         None
     }
 

@@ -1,8 +1,8 @@
 //! Which layers of the sandbox this machine has, given its kernel and the `sandbox` setting.
 
-use wharfd_config::{ConfigError, SandboxMode};
+use wharfd_config::{Config, ConfigError, Limits, SandboxMode};
 use wharfd_protocol::tools::SandboxStatus;
-use wharfd_workspace::{Landlock, landlock, namespaces_allowed};
+use wharfd_workspace::{Landlock, Resources, landlock, namespaces_allowed};
 
 const NO_LAYER: &str =
     "this kernel refuses namespaces, and has no Landlock or one older than that of Linux 6.2";
@@ -14,6 +14,20 @@ pub fn why_no_sandbox(mode: SandboxMode) -> Option<&'static str> {
         _ if landlock().is_some() || namespaces_allowed().is_ok() => None,
         _ => Some(NO_LAYER),
     }
+}
+
+/// Why programs on this machine cannot have namespaces, which `egress` and `hide` need.
+pub(crate) fn why_no_namespaces(mode: SandboxMode) -> Option<String> {
+    let refused = || {
+        let why = namespaces_allowed().err()?;
+        Some(format!("this machine refuses namespaces ({why})"))
+    };
+    why_no_sandbox(mode).map(String::from).or_else(refused)
+}
+
+pub(crate) fn resources(config: &Config) -> Resources {
+    let Limits { memory_bytes, processes, cpus, .. } = config.limits;
+    Resources { memory_bytes, processes, cpus }
 }
 
 /// Fails if a setting promises confinement that this machine cannot provide.
@@ -45,6 +59,7 @@ pub(crate) fn sandbox_status(
         // An abstract socket has no path, so mounts cannot hide it.
         sockets_confined: scopes && (namespaces || sockets),
         network,
+        ..SandboxStatus::default()
     }
 }
 

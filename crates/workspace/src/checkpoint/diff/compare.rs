@@ -67,10 +67,11 @@ pub(crate) fn compare(
         comparison.walk(Path::new(""), [Some(Id::parse(from)?), Some(Id::parse(to)?)])?;
     }
     let mut changes = Changes { paths: BTreeMap::new(), skipped: Vec::new(), ignored: Vec::new() };
-    let mut hidden = None::<PathBuf>;
+    let mut left_out = None::<PathBuf>;
     for (path, change) in comparison.paths {
         let either = |is: fn(Entry) -> bool| change.before.into_iter().chain(change.after).any(is);
-        if hidden.as_ref().is_some_and(|folder| path.starts_with(folder)) {
+        // A path is in earlier checkpoints if the config has hidden it since.
+        if jail.hides(&path) || left_out.as_ref().is_some_and(|folder| path.starts_with(folder)) {
             continue;
         }
         if path.file_name().is_some_and(|name| name.as_bytes() == UNLISTED) {
@@ -81,10 +82,10 @@ pub(crate) fn compare(
             changes.paths.insert(path, change);
             continue;
         }
-        // The placeholder hides the changes below it, unless the folder was ignored from the start.
+        // The placeholder stands for the changes below it, unless the folder was ignored from the start.
         // A change in such a folder is to a file that is included although it is ignored.
         if !change.before.is_some_and(Entry::is_ignored) {
-            hidden = Some(path.clone());
+            left_out = Some(path.clone());
         }
         match either(Entry::is_ignored) {
             true => changes.ignored.push(path),

@@ -64,6 +64,7 @@ impl<'a> Rules<'a> {
 
     fn is_ignored(&self, path: &Path, is_folder: bool) -> bool {
         let parent = self.entered.last();
-        parent.is_some_and(|(_, is_ignored)| *is_ignored || self.ignores.hides(path, is_folder))
+        parent
+            .is_some_and(|(_, is_ignored)| *is_ignored || self.ignores.is_ignored(path, is_folder))
     }
 }

@@ -6,10 +6,11 @@
 //! access.
 
 use std::collections::BTreeMap;
+use std::ffi::CStr;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use landlock::{
     ABI, Access, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath, PathFd, Ruleset,
@@ -76,7 +77,7 @@ fn enforce(ruleset: RulesetCreated) -> io::Result<()> {
 pub(crate) struct Confiner {
     mount_namespace: Option<OwnedFd>,
     ruleset: Option<RulesetCreated>,
-    filter: BpfProgram,
+    filters: Arc<[BpfProgram]>,
 }
 
 impl Confiner {
@@ -87,7 +88,7 @@ impl Confiner {
                 .then(|| ruleset(rules, view))
                 .transpose()
                 .map_err(io::Error::other)?,
-            filter: filter(rules.network).map_err(io::Error::other)?,
+            filters: filters(rules).map_err(io::Error::other)?.into(),
         })
     }
 
@@ -95,24 +96,28 @@ impl Confiner {
         Ok(Self {
             mount_namespace: self.mount_namespace.as_ref().map(OwnedFd::try_clone).transpose()?,
             ruleset: self.ruleset.as_ref().map(RulesetCreated::try_clone).transpose()?,
-            filter: self.filter.clone(),
+            filters: self.filters.clone(),
         })
     }
 
-    /// `folder` is the working directory, which entering a view resets.
-    pub fn confine_self(self, folder: &Path) -> io::Result<()> {
+    /// `folder` is the working directory, which entering a view resets. This makes only system calls, so a
+    /// child may call it between `fork` and `exec`.
+    pub fn confine_self(&mut self, folder: &CStr) -> io::Result<()> {
         if let Some(namespace) = &self.mount_namespace {
             move_into_link_name_space(namespace.as_fd(), Some(LinkNameSpaceType::Mount))?;
-            std::env::set_current_dir(folder)?;
+            rustix::process::chdir(folder)?;
         }
         let mut sets = rustix::thread::capabilities(None)?;
         for set in [&mut sets.effective, &mut sets.permitted, &mut sets.inheritable] {
             *set &= KEPT_CAPABILITIES;
         }
         rustix::thread::set_capabilities(None, sets)?;
-        self.ruleset.map_or(Ok(()), enforce)?;
+        self.ruleset.take().map_or(Ok(()), enforce)?;
         // This also sets no_new_privs, so that executing a program cannot regain a capability.
-        seccompiler::apply_filter(&self.filter).map_err(io::Error::other)
+        self.filters
+            .iter()
+            .try_for_each(|it| seccompiler::apply_filter(it))
+            .map_err(io::Error::other)
     }
 }
 
@@ -146,9 +151,9 @@ fn ruleset(rules: &Rules, view: Option<&View>) -> Result<RulesetCreated, Ruleset
     Ok(ruleset)
 }
 
-fn filter(network: bool) -> Result<BpfProgram, seccompiler::BackendError> {
+fn filters(rules: &Rules) -> Result<Vec<BpfProgram>, seccompiler::BackendError> {
     use SeccompCmpArgLen::{Dword, Qword};
-    use SeccompCmpOp::{Eq, Ne};
+    use SeccompCmpOp::{Eq, MaskedEq, Ne};
     let all_of = |conditions: &[(u8, SeccompCmpArgLen, SeccompCmpOp, u64)]| {
         let conditions = conditions.iter().cloned();
         let conditions =
@@ -175,16 +180,37 @@ fn filter(network: bool) -> Result<BpfProgram, seccompiler::BackendError> {
     // The holder is in the first layer too, so Landlock lets commands signal it. This protects it
     // from a careless `pkill` or `kill -1`.
     denied.insert(libc::SYS_kill, vec![is(0, std::process::id().into())?, is(0, u32::MAX.into())?]);
-    if !network {
-        let remote = [libc::AF_UNIX, libc::AF_NETLINK].map(|family| (0, Dword, Ne, family as u64));
-        denied.insert(libc::SYS_socket, vec![all_of(&remote)?]);
+    let local = [libc::AF_UNIX, libc::AF_NETLINK];
+    // A network namespace does not confine every family: vsock reaches a virtual machine's host.
+    let confined = [&local[..], &[libc::AF_INET, libc::AF_INET6]].concat();
+    if !rules.network || rules.has_own_network {
+        let allowed = if rules.network { &confined[..] } else { &local };
+        let others = Vec::from_iter(allowed.iter().map(|family| (0, Dword, Ne, *family as u64)));
+        denied.insert(libc::SYS_socket, vec![all_of(&others)?]);
     }
+    let mut filters = Vec::new();
+    if rules.keeps_masks {
+        let flag = libc::CLONE_NEWUSER as u64;
+        for call in [libc::SYS_unshare, libc::SYS_clone] {
+            denied.insert(call, vec![all_of(&[(0, Dword, MaskedEq(flag), flag)])?]);
+        }
+        // A filter cannot read this call's flags. On this error, the C library uses `clone` instead.
+        filters.push(compile([(libc::SYS_clone3, Vec::new())].into(), libc::ENOSYS)?);
+    }
+    filters.push(compile(denied, libc::EPERM)?);
+    Ok(filters)
+}
+
+fn compile(
+    mut denied: BTreeMap<i64, Vec<SeccompRule>>,
+    error: i32,
+) -> Result<BpfProgram, seccompiler::BackendError> {
     if cfg!(target_arch = "x86_64") {
         // Deny the same calls under their x32 numbers. In that ABI, `ioctl` is number 514.
         let x32 = denied.keys().chain(&[514]).map(|call| (call | 0x4000_0000, Vec::new()));
         denied.extend(x32.collect::<Vec<_>>());
     }
-    let refuse = SeccompAction::Errno(libc::EPERM as u32);
-    let architecture = std::env::consts::ARCH.try_into()?;
+    let (refuse, architecture) =
+        (SeccompAction::Errno(error as u32), std::env::consts::ARCH.try_into()?);
     SeccompFilter::new(denied, SeccompAction::Allow, refuse, architecture)?.try_into()
 }

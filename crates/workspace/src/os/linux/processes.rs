@@ -57,7 +57,7 @@ pub(crate) fn kill_tree(root: Option<Pid>, mark: &str) {
     let mut killed = HashSet::from([rustix::process::getpid()]);
     loop {
         let known = killed.len();
-        for pid in members(root, mark).into_iter().filter(|pid| killed.insert(*pid)) {
+        for pid in members(root, Some(mark)).into_iter().filter(|pid| killed.insert(*pid)) {
             let _ = rustix::process::kill_process(pid, Signal::KILL);
         }
         if killed.len() == known {
@@ -66,10 +66,14 @@ pub(crate) fn kill_tree(root: Option<Pid>, mark: &str) {
     }
 }
 
-fn members(root: Option<Pid>, mark: &str) -> Vec<Pid> {
+pub(super) fn descendants(root: Pid) -> impl Iterator<Item = Pid> {
+    members(Some(root), None).into_iter().filter(move |pid| *pid != root)
+}
+
+fn members(root: Option<Pid>, mark: Option<&str>) -> Vec<Pid> {
     let (mut found, mut children) = (Vec::from_iter(root), HashMap::<_, Vec<_>>::new());
     for Process { pid, parent, session } in processes() {
-        if (root.is_some() && session == root) || started_with(pid, mark) {
+        if (root.is_some() && session == root) || mark.is_some_and(|it| started_with(pid, it)) {
             found.push(pid);
         }
         children.entry(parent).or_default().push(pid);

@@ -92,6 +92,7 @@ fn source_paths<'a>(rules: &'a Rules, mounts: &'a [Mount]) -> impl Iterator<Item
     // Any other mount shows a path that Landlock's rules name.
     let elsewhere = mounts.iter().filter_map(|mount| match mount {
         Mount::Bind { at, source, .. } if at != source => Some(&**source),
+        Mount::Mask { at } => Some(at),
         _ => None,
     });
     rules.paths.iter().map(|(path, _)| &**path).chain(elsewhere)

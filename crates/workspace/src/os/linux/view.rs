@@ -9,7 +9,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, Sender, channel};
 
-use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags};
+use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 use rustix::mount::{
     FsMountFlags, FsOpenFlags, MountAttrFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags,
@@ -27,8 +27,6 @@ pub(crate) struct View {
 
 /// Builds views on a thread of its own. Landlock forbids mounting, and binds only the thread that
 /// enters it and that thread's descendants. So create this before the holder enters Landlock.
-///
-/// The thread runs only while `build` waits for it, so it never holds a lock when the holder forks.
 pub(crate) struct ViewBuilder {
     requests: Sender<Vec<Mount>>,
     built: Receiver<io::Result<View>>,
@@ -82,12 +80,7 @@ fn build(root: &Path, mounts: &[Mount]) -> io::Result<View> {
 fn add(root: &OwnedFd, mount: &Mount, folders: &mut Vec<OwnedFd>) -> io::Result<()> {
     match mount {
         Mount::Folder { at } => {
-            let context = rustix::mount::fsopen("tmpfs", FsOpenFlags::FSOPEN_CLOEXEC)?;
-            rustix::mount::fsconfig_set_string(&context, "mode", "0755")?;
-            rustix::mount::fsconfig_create(&context)?;
-            let attributes = MountAttrFlags::MOUNT_ATTR_NOSUID | MountAttrFlags::MOUNT_ATTR_NODEV;
-            let folder =
-                rustix::mount::fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, attributes)?;
+            let folder = empty_folder("0755")?;
             let (parent, name) = make_parent(root, at)?;
             attach(&folder, &make_entry(&parent, name, true)?).map(|()| folders.push(folder))
         }
@@ -97,6 +90,7 @@ fn add(root: &OwnedFd, mount: &Mount, folders: &mut Vec<OwnedFd>) -> io::Result<
             let (parent, name) = make_parent(root, at)?;
             attach(&copy_tree(&source, *writable)?, &make_entry(&parent, name, is_folder)?)
         }
+        Mount::Mask { at } => mask(root, at),
         Mount::Symlink { at, target } => {
             let (parent, name) = make_parent(root, at)?;
             match rustix::fs::readlinkat(&parent, name, Vec::new()) {
@@ -107,6 +101,35 @@ fn add(root: &OwnedFd, mount: &Mount, folders: &mut Vec<OwnedFd>) -> io::Result<
             Ok(rustix::fs::symlinkat(target, &parent, name)?)
         }
     }
+}
+
+fn mask(root: &OwnedFd, at: &Path) -> io::Result<()> {
+    let (flags, resolve) = (
+        OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC,
+        ResolveFlags::IN_ROOT | ResolveFlags::NO_SYMLINKS,
+    );
+    let hidden = match rustix::fs::openat2(root, at, flags, Mode::empty(), resolve) {
+        Err(Errno::NOENT) => return Ok(()),
+        opened => opened?,
+    };
+    let cover = if FileType::from_raw_mode(rustix::fs::fstat(&hidden)?.st_mode).is_dir() {
+        empty_folder("0")?
+    } else {
+        // Not even root can open a device on a mount that forbids devices. And tools that load `.env`
+        // if it is a regular file skip this one.
+        copy_tree(&open_without_links("/dev/null".as_ref(), OFlags::PATH)?, false)?
+    };
+    set_attributes(&cover, libc::MOUNT_ATTR_RDONLY | libc::MOUNT_ATTR_NODEV, 0)?;
+    attach(&cover, &hidden)
+}
+
+/// A detached file system in memory.
+fn empty_folder(mode: &str) -> io::Result<OwnedFd> {
+    let context = rustix::mount::fsopen("tmpfs", FsOpenFlags::FSOPEN_CLOEXEC)?;
+    rustix::mount::fsconfig_set_string(&context, "mode", mode)?;
+    rustix::mount::fsconfig_create(&context)?;
+    let attributes = MountAttrFlags::MOUNT_ATTR_NOSUID | MountAttrFlags::MOUNT_ATTR_NODEV;
+    Ok(rustix::mount::fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, attributes)?)
 }
 
 /// A detached copy of `source` with the mounts below it. Later mounts of the machine do not appear in

@@ -17,10 +17,10 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::json_lines::Greeting;
 use crate::os::linux;
 use crate::process::kill::SESSION_MARK;
-use crate::process::namespaces::namespaces_allowed;
 use crate::process::protocol::{
     Connection, KEY_FILE, PROTOCOL_VERSION, Request, Response, SOCKET_FILE,
 };
+use crate::process::trials::{delegation, namespaces_allowed, own_program};
 use crate::settings::Settings;
 use crate::threads::blocking;
 
@@ -40,8 +40,9 @@ impl Connection {
             io::Result::Ok((connection, greeting))
         };
         match timeout(RESPONSE_TIMEOUT, greeted).await.map_err(|_| unresponsive())? {
-            Ok((connection, Greeting { protocol: ..=PROTOCOL_VERSION, namespaces })) => {
- Ok(Some(Self { has_namespaces: namespaces, ..connection })) }
+            Ok((connection, greeting)) if greeting.protocol <= PROTOCOL_VERSION => {
+                Ok(Some(Self { greeting, ..connection }))
+            }
             Ok(_) => Err(ErrorKind::Unavailable.because(
                 "The session's programs were started by a newer version of Wharf. Upgrade, or end them with \
                  session_close.",
@@ -116,17 +117,19 @@ async fn start_holder(settings: &Settings) -> Result<()> {
     let failed = |kind: ErrorKind, why: &dyn Display| {
         kind.because(format!("The session's holder cannot start: {why}"))
     };
-    let mut holder = tokio::process::Command::new(linux::OWN_PROGRAM)
-        .arg0("wharf")
+    let delegation = match settings.limits.resources.is_unlimited() {
+        true => None,
+        false => blocking(|| Ok(delegation().ok())).await?,
+    };
+    let program = own_program(delegation.is_some_and(|it| it.needs_scope));
+    let mut holder = tokio::process::Command::from(program)
         .args(["hold".as_ref(), settings.run_folder.as_os_str()])
         .args(gets_namespaces(settings).await?.then_some("--namespaces"))
-        .env_clear()
+        .args(delegation.map(|_| "--limits"))
         .env(SESSION_MARK, &settings.session_id)
         // Opening a terminal frees megabytes. The allocator would return them to the system only
         // during a later allocation, which an idle holder never makes.
         .env("MIMALLOC_PURGE_DELAY", "0")
-        .current_dir("/")
-        .stdin(Stdio::null())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         .spawn()

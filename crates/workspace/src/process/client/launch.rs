@@ -10,9 +10,12 @@ use wharfd_protocol::text::clip;
 use crate::api::{Peer, Program, Sandbox, Start};
 use crate::error::{ErrorKind, IoContext, Result};
 use crate::fs::jail::Jail;
+use crate::gateway::{Routes, Upstream};
+use crate::json_lines::Greeting;
 use crate::os::{Grant, linux};
 use crate::process::folder::{ProgramInfo, inputs_folder};
 use crate::process::protocol::Launch;
+use crate::process::trials::namespaces_allowed;
 use crate::sandbox::{Needs, Policy};
 use crate::settings::Settings;
 
@@ -52,10 +55,11 @@ const INTERACTIVE: &[(&str, &str)] =
 /// The most bytes of a command line that are shown in a list of terminals.
 const SHOWN_BYTES: usize = 200;
 
-pub(super) fn prepare(settings: &Settings, start: Start, has_namespaces: bool) -> Result<Launch> {
+pub(super) fn prepare(settings: &Settings, start: Start, holder: &Greeting) -> Result<Launch> {
     // Fail with a clear error if the workspace's folder is gone.
     Jail::open(settings)?;
     let Start { id, turn, program, sandbox, wait } = start;
+    check_enforceable(settings, sandbox.is_some(), holder)?;
     let words = |words: &[&str]| words.iter().map(|word| word.to_string()).collect::<Vec<_>>();
     let (mut stdin, mut timeout_seconds, mut size) = (None, None, None);
     let mut peer = Peer::default();
@@ -91,11 +95,9 @@ pub(super) fn prepare(settings: &Settings, start: Start, has_namespaces: bool) -
         Needs { program: &arguments[0], search_path, paths: Vec::new(), private_folder: None };
     needs.paths.extend(peer.home.as_ref().map(|_| (settings.agent_home.clone(), Grant::Write)));
     let policy =
-        sandbox.map(|sandbox| policy(settings, &sandbox, needs, has_namespaces)).transpose()?;
+        sandbox.map(|sandbox| policy(settings, &sandbox, needs, holder.namespaces)).transpose()?;
     let sandbox_env = policy.iter().flat_map(|policy| &policy.env);
-    env.extend(
-        sandbox_env.map(|(key, path)| (key.to_string(), path.to_string_lossy().into_owned())),
-    );
+    env.extend(sandbox_env.map(|(key, value)| (key.to_string(), value.clone())));
     env.extend(session_env);
     if let Some(files) = peer.home {
         use_own_home(&settings.agent_home, files, &mut env).at("the agent's folder")?;
@@ -119,9 +121,29 @@ pub(super) fn prepare(settings: &Settings, start: Start, has_namespaces: bool) -
         size,
         timeout_seconds,
         rules: policy.map(|policy| policy.rules),
+        routes: (!settings.egress.is_unrestricted())
+            .then(|| Routes { egress: settings.egress.clone(), upstream: Upstream::from_env() }),
         limits: settings.limits,
         wait,
     })
+}
+
+/// A rule that cannot be enforced is never dropped: the program does not run.
+fn check_enforceable(settings: &Settings, is_sandboxed: bool, holder: &Greeting) -> Result<()> {
+    let Some(setting) = settings.strict_setting() else { return Ok(()) };
+    let why = if !is_sandboxed || settings.private_folder.is_none() {
+        "the sandbox is off".into()
+    } else if holder.namespaces && holder.restricts {
+        return Ok(());
+    } else if let Err(why) = namespaces_allowed() {
+        format!("it needs namespaces, and {why}. `wharf doctor` says how to get them")
+    } else {
+        "the session's running programs were started without it. Wait for them to end, or end them \
+         with session_close"
+            .into()
+    };
+    Err(ErrorKind::Unavailable
+        .because(format!("No program can run, because {setting} cannot be enforced: {why}.")))
 }
 
 fn policy<'a>(

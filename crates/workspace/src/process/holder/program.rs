@@ -18,12 +18,13 @@ use tokio::task::spawn_local;
 use tokio::time::{Instant, sleep_until, timeout};
 use wharfd_protocol::tools::Ending;
 
+use super::enclosure::Enclosure;
+use super::incidents::Incidents;
 use super::keyboard::Keyboard;
 use super::output::{Output, ScreenSize};
 use super::spawn::{self, Spawned};
 use crate::api::TerminalState;
 use crate::error::{IoContext, Result};
-use crate::os::linux::SessionSandbox;
 use crate::process::folder::{ProgramFolder, ProgramInfo};
 use crate::process::kill::kill_program;
 use crate::process::protocol::Launch;
@@ -47,6 +48,7 @@ pub(super) struct RunningProgram {
     output: RefCell<Output>,
     /// Set if the program has a PTY.
     keyboard: Option<RefCell<Keyboard>>,
+    incidents: Incidents,
     status: Cell<Status>,
     /// Counts the changes to the output and the status. The count is also the number of a frame.
     changes: watch::Sender<u64>,
@@ -68,11 +70,12 @@ impl RunningProgram {
         launch: Launch,
         folder: ProgramFolder,
         stdio: Option<OwnedFd>,
-        sandbox: &mut SessionSandbox,
+        enclosure: &mut Enclosure,
     ) -> Result<Rc<Self>> {
         folder.create(&launch.info).at("the command's folder")?;
         let screen = launch.size.map(|size| ScreenSize::DEFAULT.with(size));
-        let Spawned { pid, fd, tty } = spawn::spawn(&launch, &folder, screen, stdio, sandbox)?;
+        let Spawned { pid, fd, tty, incidents } =
+            spawn::spawn(&launch, &folder, screen, stdio, enclosure)?;
         let shell = spawn::is_default_shell(&launch).then_some(pid);
         let program = Rc::new(Self {
             output: Output::new(folder.path.clone(), screen, launch.limits).into(),
@@ -81,6 +84,7 @@ impl RunningProgram {
             info: launch.info,
             pid,
             fd,
+            incidents,
             status: Cell::new(Status::Running),
             changes: watch::Sender::new(1),
             wake_relay: Notify::new(),
@@ -127,7 +131,8 @@ impl RunningProgram {
     fn state(&self) -> TerminalState {
         let ending =
             if let Status::Ended(ending) = self.status.get() { Some(ending) } else { None };
-        TerminalState { ending, interactive: self.info.interactive, ..self.output.borrow().state() }
+        let (interactive, incidents) = (self.info.interactive, self.incidents.describe());
+        TerminalState { ending, interactive, incidents, ..self.output.borrow().state() }
     }
 
     async fn stop_after(self: Rc<Self>, seconds: f64) {

@@ -16,14 +16,13 @@ use tokio::time::timeout;
 use wharfd_protocol::TerminalId;
 use wharfd_protocol::tools::Ending;
 
+use super::enclosure::Enclosure;
 use super::program::RunningProgram;
 use crate::api::{End, ReadTerminal};
-use crate::error::{ErrorKind, Result};
-use crate::json_lines::Greeting;
-use crate::os::linux::SessionSandbox;
+use crate::error::{ErrorKind, IoContext, Result};
 use crate::process::folder::ProgramFolder;
 use crate::process::kill::{kill_program, kill_session};
-use crate::process::protocol::{Connection, Launch, PROTOCOL_VERSION, Request, Response};
+use crate::process::protocol::{Connection, Launch, Request, Response};
 
 /// How long to wait for a program to exit. A killed process that takes longer is stuck in the kernel.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -35,19 +34,19 @@ pub(super) struct Holder {
     run_folder: PathBuf,
     key: String,
     programs: RefCell<BTreeMap<TerminalId, Rc<RunningProgram>>>,
-    sandbox: RefCell<SessionSandbox>,
+    enclosure: RefCell<Enclosure>,
 }
 
 impl Holder {
-    pub fn new(run_folder: &Path, key: &str, sandbox: SessionSandbox) -> Self {
-        let (programs, sandbox) = (RefCell::default(), sandbox.into());
-        Self { run_folder: run_folder.into(), key: key.into(), programs, sandbox }
+    pub fn new(run_folder: &Path, key: &str, enclosure: Enclosure) -> Self {
+        let (programs, enclosure) = (RefCell::default(), enclosure.into());
+        Self { run_folder: run_folder.into(), key: key.into(), programs, enclosure }
     }
 
     /// Authenticates a connection, and serves its one request.
     pub async fn serve(self: Rc<Self>, mut connection: Connection) -> io::Result<()> {
-        let namespaces = self.sandbox.borrow().has_namespaces();
-        connection.send(&Greeting { protocol: PROTOCOL_VERSION, namespaces }).await?;
+        let greeting = self.enclosure.borrow().greeting();
+        connection.send(&greeting).await?;
         let key: String = timeout(KEY_TIMEOUT, connection.receive_at_most(MAX_KEY_BYTES)).await??;
         if !bool::from(key.as_bytes().ct_eq(self.key.as_bytes())) {
             return Ok(());
@@ -60,6 +59,9 @@ impl Holder {
                 Ok(Response::Running(self.running().iter().map(|it| it.folder.id).collect()))
             }
             Request::End(end) => Ok(self.end(end).await),
+            Request::ListPorts => {
+                self.enclosure.borrow().ports().map(Response::Ports).at("the session's ports")
+            }
         };
         connection.send(&response).await
     }
@@ -149,7 +151,7 @@ impl Holder {
         self.check_room(launch.limits.terminals)?;
         let folder = ProgramFolder::new(&self.run_folder, launch.id);
         let program =
-            RunningProgram::start(launch, folder.clone(), stdio, &mut self.sandbox.borrow_mut())
+            RunningProgram::start(launch, folder.clone(), stdio, &mut self.enclosure.borrow_mut())
                 .inspect_err(|_| folder.remove())?;
         self.programs.borrow_mut().insert(folder.id, program.clone());
         let folders = ProgramFolder::all(&self.run_folder).into_iter();
@@ -189,12 +191,14 @@ impl Holder {
 
     /// Kills every process of the session, except the holder itself.
     pub fn kill_all(&self) {
+        self.enclosure.borrow().group().inspect(|group| group.kill_all());
         let session_id = self.run_folder.file_name().unwrap_or_default().to_string_lossy();
         kill_session(&session_id, Some(rustix::process::getpid()));
     }
 
-    /// Records every remaining program as stopped, before the holder exits.
+    /// Records every remaining program as stopped and removes the cgroup, before the holder exits.
     pub fn finish_all(&self) {
         self.programs.take().values().for_each(|program| program.finish(Ending::Stopped));
+        self.enclosure.borrow().group().inspect(|group| group.remove());
     }
 }

@@ -15,11 +15,13 @@ use rustix::pty::OpenptFlags;
 use rustix::termios::{InputModes, OptionalActions, Winsize};
 use tokio::io::unix::AsyncFd;
 
+use super::enclosure::Enclosure;
+use super::incidents::Incidents;
 use super::keyboard::SHELL_SETUP;
 use super::output::ScreenSize;
 use crate::error::{ErrorKind, IoContext, Result};
 use crate::os::Grant;
-use crate::os::linux::{self, SessionSandbox};
+use crate::os::linux;
 use crate::process::folder::{Input, ProgramFolder};
 use crate::process::kill::{SESSION_MARK, TERMINAL_MARK, terminal_mark};
 use crate::process::protocol::Launch;
@@ -30,6 +32,7 @@ pub(super) struct Spawned {
     pub fd: AsyncFd<OwnedFd>,
     /// A copy of the program's end, if it is a PTY.
     pub tty: Option<OwnedFd>,
+    pub incidents: Incidents,
 }
 
 /// Starts the program on a PTY of the size `pty`, or else on a pipe. If `stdio` is set, it becomes
@@ -40,7 +43,7 @@ pub(super) fn spawn(
     folder: &ProgramFolder,
     pty: Option<ScreenSize>,
     stdio: Option<OwnedFd>,
-    sandbox: &mut SessionSandbox,
+    enclosure: &mut Enclosure,
 ) -> Result<Spawned> {
     let program = &launch.arguments[0];
     let (mut command, mut rules) = (Command::new(program), launch.rules.clone());
@@ -83,21 +86,19 @@ pub(super) fn spawn(
     command.envs(std::env::var_os(SESSION_MARK).map(|session| (SESSION_MARK, session)));
     command.env(TERMINAL_MARK, terminal_mark(folder));
 
-    let mut confiner = rules.map(|rules| sandbox.confiner(rules)).transpose().at("the sandbox")?;
-    let workspace = launch.folder.clone();
+    let (mut entrance, incidents) = enclosure.prepare(launch, rules).at("the sandbox")?;
     let prepare = move || {
         rustix::process::setsid()?;
         if pty.is_some() {
-            rustix::process::ioctl_tiocsctty(io::stdin())?;
+            rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?;
         }
-        linux::prefer_for_oom_kill();
-        confiner.take().map_or(Ok(()), |confiner| confiner.confine_self(&workspace))?;
+        entrance.enter()?;
         linux::die_with_parent()
     };
-    // SAFETY: no other thread of the holder is running, so the child cannot inherit a lock that is held.
+    // SAFETY: the closure makes only system calls, so it needs no lock that another thread may hold.
     unsafe { command.pre_exec(prepare) };
     match command.spawn() {
-        Ok(child) => Ok(Spawned { pid: Pid::from_child(&child), fd: holder_end, tty }),
+        Ok(child) => Ok(Spawned { pid: Pid::from_child(&child), fd: holder_end, tty, incidents }),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Err(ErrorKind::Unavailable
             .because(format!(
                 "{program} is not on the session's PATH. Install it, or give the session's env a \

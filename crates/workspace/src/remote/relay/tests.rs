@@ -52,7 +52,7 @@ async fn work(worker: Worker, stream: UnixStream) -> std::io::Result<()> {
     let (input, mut output) = stream.into_split();
     let mut input = BufReader::new(input);
     let protocol = VERSION + u32::from(matches!(worker, Worker::NewerThanHost));
-    json_lines::send(&mut output, &Greeting { protocol, namespaces: false }).await?;
+    json_lines::send(&mut output, &Greeting { protocol, ..Greeting::default() }).await?;
     let (settings, _): (Settings, Purpose) = json_lines::receive(&mut input, 1 << 20).await?;
     json_lines::send(&mut output, &Result::Ok(())).await?;
     match worker {

@@ -20,6 +20,7 @@ fn laid_out(items: &[&str]) -> Vec<String> {
         let kind = match &mount {
             Mount::Symlink { .. } => "link",
             Mount::Folder { .. } => "split",
+            Mount::Mask { .. } => "mask",
             Mount::Bind { at, source, writable } if at == source => {
                 if *writable {
                     "write"

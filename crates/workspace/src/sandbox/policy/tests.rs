@@ -96,7 +96,11 @@ fn a_read_only_session_cannot_write_to_the_shared_caches() {
         let writable =
             || rules.paths.iter().filter(|(_, grant)| *grant == Write).map(|(path, _)| path);
         assert_eq!(writable().any(|path| path.starts_with(&caches)), !read_only);
-        for (name, folder) in env.into_iter().filter(|(_, path)| !path.is_file()) {
+        for (name, folder) in env
+            .iter()
+            .map(|(name, path)| (name, Path::new(path)))
+            .filter(|(_, path)| !path.is_file())
+        {
             assert!(writable().any(|path| folder.starts_with(path) && path.is_dir()), "{name}");
         }
     }

@@ -73,6 +73,13 @@ pub(super) fn maven_settings(text: &str) -> String {
     without_url_credentials(&SECRETS.replace_all(text, ""))
 }
 
+/// Maven prefers these to Java's properties, but a session with `egress` cannot reach them.
+pub(super) fn no_maven_proxies(text: &str) -> String {
+    static PROXIES: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?s)<proxies\s*>.*?</proxies\s*>"));
+    PROXIES.replace_all(text, "").into_owned()
+}
+
 /// `SetEnv` and `sshpass` may hold a secret, and a shared connection's socket would not be there.
 pub(super) fn ssh_config(text: &str) -> String {
     static LEFT_OUT: LazyLock<Regex> = LazyLock::new(|| {

@@ -13,7 +13,10 @@ fn a_hint_names_only_the_settings_that_could_have_caused_the_output() {
         ("error: gpg failed to sign the data", false, true, [true, false, false]),
         ("2 tests failed", true, false, [false; 3]),
     ] {
-        let hint = Circumstances { workspace: "/w".as_ref(), read_only, has_network }.hint(output);
+        let network = if has_network { Network::Direct } else { Network::Off };
+        let hidden = &Hidden::default();
+        let hint =
+            Circumstances { workspace: "/w".as_ref(), hidden, read_only, network }.hint(output);
         assert_eq!(hint.is_some(), named.contains(&true), "{output}");
         let hint = hint.unwrap_or_default();
         assert_eq!(settings.map(|setting| hint.contains(setting)), named, "{output}");
@@ -25,8 +28,12 @@ fn a_hint_names_a_path_that_was_denied_or_that_exists_only_outside_the_sandbox()
     let top = tempfile::tempdir().unwrap();
     let (workspace, notes) = (top.path().join("workspace"), top.path().join("notes"));
     std::fs::write(&notes, "").unwrap();
-    let circumstances =
-        Circumstances { workspace: &workspace, read_only: false, has_network: true };
+    let circumstances = Circumstances {
+        workspace: &workspace,
+        hidden: &Hidden::default(),
+        read_only: false,
+        network: Network::Direct,
+    };
     for (line, path) in [
         ("cat: ../notes: No such file or directory", Some(&*notes)),
         (

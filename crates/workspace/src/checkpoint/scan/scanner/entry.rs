@@ -23,7 +23,7 @@ const MAX_DEPTH: usize = 100;
 const RACY_MARGINS: [Duration; 2] = [Duration::from_millis(20), Duration::from_secs(2)];
 
 impl Scanner<'_> {
-    /// Scans one path. Returns `None` if there is nothing there, or only a FIFO, socket or device.
+    /// Scans one path. Returns `None` if it is hidden or missing, or is a FIFO, socket or device.
     pub(super) fn entry(
         &mut self,
         parent: BorrowedFd,
@@ -33,9 +33,12 @@ impl Scanner<'_> {
         only: Option<Vec<&Path>>,
         in_ignored: bool,
     ) -> io::Result<Option<Node>> {
+        if self.jail.hides(path) {
+            return Ok(None);
+        }
         if let Some(outcome) = self.scope.outcomes.get(path) {
             let (name, children) = (name.as_bytes().into(), Vec::new());
-            let is_ignored = in_ignored || self.ignores.hides(path, false);
+            let is_ignored = in_ignored || self.ignores.is_ignored(path, false);
             return Ok(outcome.map(|entry| Node {
                 name,
                 entry,
@@ -51,7 +54,7 @@ impl Scanner<'_> {
         if !kind.is_dir() && !kind.is_file() && !kind.is_symlink() {
             return self.missing(parent, path, old);
         }
-        let is_ignored = in_ignored || self.ignores.hides(path, kind.is_dir());
+        let is_ignored = in_ignored || self.ignores.is_ignored(path, kind.is_dir());
         let visit = Visit { parent, name, stat, is_ignored };
         let is_written = self.scope.writes(path, kind.is_dir());
 

@@ -86,6 +86,7 @@ impl RunningProgram {
                 )));
             }
             Some(mut keyboard) => {
+                self.incidents.restart();
                 let is_application_mode = self.output.borrow().has_application_keys();
                 let bytes = if is_application_mode { input.application } else { input.plain };
                 keyboard.queue_input(self.fd.get_ref(), bytes, input.text_bytes);

@@ -1,0 +1,107 @@
+//! Limits on memory, processes and processors. This changes cgroups, so it runs only in the guests that
+//! `kernels.rs` boots.
+
+use std::path::Path;
+use std::process::Stdio;
+
+use tokio::process::Command;
+
+use crate::support::*;
+
+const CONFIG: &str = "[limits]\nmemory_bytes = 100000000\nprocesses = 20\ncpus = 0.5";
+const CGROUPS: &str = "/sys/fs/cgroup";
+const NOBODY: u32 = 65534;
+
+async fn start() -> Host {
+    Setup::for_each_user().last().unwrap().config(CONFIG).start().await
+}
+
+/// Gives the ordinary user a cgroup, and moves this process into it, so that its children start there.
+fn delegate(name: &str) {
+    let script = format!(
+        "echo +memory +pids +cpu > cgroup.subtree_control; mkdir {name}; chown -R {NOBODY} {name}
+        echo {} > {name}/cgroup.procs",
+        std::process::id()
+    );
+    shell(CGROUPS.as_ref(), &script);
+}
+
+/// The session's cgroup, once its memory limit has been seen to work.
+async fn kills_a_runaway(session: &Session) -> String {
+    assert_eq!(session.status().await["sandbox"]["limits"], true);
+    let ran = session
+        .run("cut -d : -f 3 /proc/self/cgroup; dd if=/dev/zero of=/dev/null bs=300M count=1")
+        .await;
+    assert_eq!(ran["exit_code"], 137, "{ran}");
+    assert_has!(ran["hint"], "limits.memory_bytes = 100000000");
+    format!("{CGROUPS}{}", text(&ran["output"]).lines().next().unwrap())
+}
+
+#[tokio::test]
+#[ignore = "the tests of `kernels` run it in their guests"]
+async fn in_the_guest() {
+    std::env::var(crate::kernels::EXPECTED)
+        .expect("this test must not change the machine's cgroups");
+    without_delegation().await;
+    in_a_delegated_cgroup().await;
+    with_systemd().await;
+}
+
+async fn without_delegation() {
+    let host = start().await;
+    let session = host.scratch().await;
+    let sandbox = session.status().await["sandbox"].take();
+    assert_eq!(sandbox["limits"], false);
+    assert_has!(sandbox["limits_reason"], "is not delegated");
+    assert_eq!(session.output("cat /proc/self/oom_score_adj").await, "1000\n");
+    assert_has!(host.setup.run(&["doctor"]).await.1, "not enforced");
+}
+
+async fn in_a_delegated_cgroup() {
+    delegate("by-hand");
+    let mut host = start().await;
+    let (session, other) = (host.scratch().await, host.scratch().await);
+    let bystander = other.terminal("echo ready; read; echo still here", "ready").await;
+    session.terminal("echo ready; read", "ready").await;
+    let group = kills_a_runaway(&session).await;
+    assert!(session.run("true").await["hint"].is_null());
+
+    let throttled = format!("until grep -q '^nr_throttled [1-9]' {group}/cpu.stat; do :; done");
+    assert_eq!(
+        session.output(&format!("{throttled}; cat {group}/cpu.max")).await,
+        "50000 100000\n"
+    );
+    for file in [format!("{group}/memory.max"), format!("{group}/../wharf-host/cgroup.procs")] {
+        assert_ne!(session.run(&format!("echo 0 > {file}")).await["exit_code"], 0);
+    }
+
+    host.crash().await;
+    let bomb = session.terminal("bomb() { bomb | bomb & }; bomb; read", "fork: retry").await;
+    assert_has!(bomb.read().await["hint"], "limits.processes = 20");
+    other.output("ls | cat").await;
+    session.call("session_close", json!({})).await;
+    let members = format!("{group}/cgroup.procs");
+    let is_empty = async || std::fs::read_to_string(&members).unwrap_or_default().is_empty();
+    until("the session's processes to end", is_empty).await;
+    bystander.send("\n", "still here").await;
+
+    // A new holder removes the cgroup of one that was killed.
+    host.scratch().await.output("true").await;
+    assert!(!Path::new(&group).exists());
+}
+
+async fn with_systemd() {
+    delegate("user");
+    let runtime = format!("/run/user/{NOBODY}");
+    let prepare = format!("mkdir -p /run/systemd/system {runtime}; chown {NOBODY} {runtime}");
+    shell("/".as_ref(), &prepare);
+    let mut systemd = Command::new("/lib/systemd/systemd");
+    systemd.args(["--user", "--unit=basic.target"]).env("XDG_RUNTIME_DIR", &runtime);
+    systemd.env("HOME", &runtime).uid(NOBODY).gid(NOBODY).stdout(Stdio::null());
+    let _systemd = systemd.kill_on_drop(true).spawn().unwrap();
+    until("systemd", async || Path::new(&runtime).join("systemd/private").exists()).await;
+
+    let host = start().await;
+    assert_has!(kills_a_runaway(&host.scratch().await).await, ".scope/wharf-session-");
+    shell("/".as_ref(), "rmdir /run/systemd/system");
+}
