@@ -145,6 +145,9 @@ async fn git_clones_over_ssh_with_the_systems_ssh_and_with_another() {
     shell(&site.folder, &format!("chown {USER} host"));
     let mut sshd = Command::new("unshare");
     sshd.args(["--mount", "sh"]).arg(site.folder.join("sshd")).args(options.split(' '));
+    for (option, part) in [("SshdSessionPath", "session"), ("SshdAuthPath", "auth")] {
+        sshd.arg(format!("-o{option}={folder}/../tools/libexec/sshd-{part}"));
+    }
     let _sshd = serve(sshd.kill_on_drop(true), "Server listening").await;
 
     let (_host, session) = open(setup, &[&format!("git.example.test:{port}")]).await;
