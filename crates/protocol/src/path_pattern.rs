@@ -26,6 +26,12 @@ impl PathPattern {
         Self(names.chain(self.0.clone()).collect())
     }
 
+    /// The same pattern, starting from `folder`. `None` if it matches nothing strictly below that folder.
+    pub fn within(&self, folder: &Path) -> Option<Self> {
+        let (above, below) = self.0.split_at_checked(folder.iter().count())?;
+        (!below.is_empty() && Self(above.into()).covers(folder)).then(|| Self(below.into()))
+    }
+
     /// Whether `path` matches, or is below something that matches.
     pub fn covers(&self, path: &Path) -> bool {
         let mut names = path.iter();
@@ -52,6 +58,10 @@ impl TryFrom<String> for PathPattern {
             "Write a path from the top of the repository, such as \"config/.env\""
         } else if parts.is_empty() || text.contains('\0') {
             "Name a file or a folder"
+        } else if parts.contains(&".git") {
+            "Git needs its own folder"
+        } else if text.contains(['?', '{']) || (text.contains('[') && text.contains('*')) {
+            "The only wildcard is *. List each alternative on its own"
         } else if text.starts_with('!') {
             "A pattern cannot be negated"
         } else if text.contains("**") {
@@ -98,7 +108,19 @@ mod tests {
             assert!(covered.split(' ').all(|it| pattern.covers(it.as_ref())), "{pattern}");
             assert!(!others.split(' ').any(|it| pattern.covers(it.as_ref())), "{pattern}");
         }
-        for wrong in ["", ".", "/etc/passwd", "~/.ssh", "a/../../b", "**/.env", "!a"] {
+        for wrong in [
+            "",
+            ".",
+            "/etc/passwd",
+            "~/.ssh",
+            "a/../../b",
+            "**/.env",
+            "!a",
+            ".git",
+            "a?",
+            "*.{a,b}",
+            "*.[ab]",
+        ] {
             assert!(PathPattern::try_from(wrong.to_owned()).is_err(), "{wrong}");
         }
     }

@@ -135,6 +135,7 @@ type Tools = {
         limits: boolean;
         limits_reason?: string;
         egress?: string[];
+        hide?: string[];
         refused_hosts: string[];
       };
       checkpoint_error?: string;

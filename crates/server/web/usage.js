@@ -44,6 +44,7 @@ export function usage(session) {
       Engine: agent ?? model ?? "none",
       Approval: approval,
       Sandbox: sandbox.enforced ? "on" : `off, because ${sandbox.reason}`,
+      ...(sandbox.hide && { Hidden: sandbox.hide.join(", ") }),
       ...(sandbox.egress && { Egress: sandbox.egress.join(", ") || "no host" }),
       ...(sandbox.refused_hosts?.length && { Refused: sandbox.refused_hosts.join(", ") }),
       ...Object.fromEntries((session.status.ports ?? []).map(({ port, url }) => [`Port ${port}`, url])),

@@ -8,6 +8,7 @@ mod dial;
 mod ports;
 mod proxy;
 mod refusals;
+mod relay;
 mod upstream;
 
 use std::io;
@@ -34,7 +35,8 @@ use crate::os::linux::{self, NetworkNamespace};
 /// Where programs find the proxy, in their own network.
 pub(crate) const PROXY: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::LOCALHOST, 7419);
 /// Each connection takes two descriptors, and a holder usually has 1,024. Further connections wait.
-const MAX_CONNECTIONS: usize = 384;
+const MAX_OUTWARD: usize = 256;
+const MAX_INWARD: usize = 128;
 
 /// What the gateway admits, and how it gets there. It may contain a proxy's password.
 #[derive(Clone, Serialize, Deserialize)]
@@ -47,7 +49,7 @@ pub(crate) struct Gateway {
     pub network: Arc<NetworkNamespace>,
     pub refusals: Arc<Refusals>,
     dialer: Arc<Dialer>,
-    acceptor: Acceptor,
+    inward: Acceptor,
     forwards: Mutex<Forwards>,
 }
 
@@ -68,13 +70,14 @@ impl Gateway {
             }
         })?;
         let runtime = runtime.recv().map_err(io::Error::other)??;
-        let acceptor = Acceptor { runtime, room: Semaphore::new(MAX_CONNECTIONS).into() };
+        let [outward, inward] = [MAX_OUTWARD, MAX_INWARD]
+            .map(|room| Acceptor { runtime: runtime.clone(), room: Semaphore::new(room).into() });
         let refusals = Arc::new(Refusals::load(run_folder));
         let dialer = Arc::new(Dialer::new(routes, network.clone(), refusals.clone()));
         let for_proxy = dialer.clone();
-        acceptor
+        outward
             .serve(listener, move |stream, slot| proxy::serve(for_proxy.clone(), stream, slot))?;
-        Ok(Self { network, refusals, dialer, acceptor, forwards: Mutex::default() })
+        Ok(Self { network, refusals, dialer, inward, forwards: Mutex::default() })
     }
 
     /// Applies to every program of the session, from its next connection on.
@@ -86,7 +89,7 @@ impl Gateway {
     pub fn ports(&self) -> io::Result<Vec<Port>> {
         let mut listening = self.network.within(|| Ok(linux::listening_here()))?;
         listening.retain(|address| *address != SocketAddr::from(PROXY));
-        self.forwards.lock().update(listening, &self.network, &self.acceptor)
+        self.forwards.lock().update(listening, &self.network, &self.inward)
     }
 }
 

@@ -82,7 +82,13 @@ fn programs_cannot_read_move_or_commit_a_hidden_path() {
                         ran["exit_code"] != 0 && !text(&ran["output"]).contains("secret");
                     assert!(is_stopped, "{attempt}: {ran}");
                 }
-                let work = "git mv config/app app; git add -A; git commit -qm moved; git ls-files";
+                assert_has!(session.run("cp -r . $TMPDIR/copy").await["hint"], "is hidden");
+                let elsewhere = "git init -q ~/other; cd ~/other; touch .env.own; git status -s";
+                assert_eq!(
+                    session.output(&format!("ls vault; {elsewhere}")).await,
+                    "?? .env.own\n"
+                );
+                let work = "touch .env.new; git mv config/app app; git add -A; git commit -qm moved; git ls-files";
                 assert_eq!(session.output(work).await, ".wharf.toml\napp\nlink\n");
 
                 // A folder that one program has closed must not be open to the next.
@@ -127,6 +133,7 @@ async fn a_hidden_path_is_in_no_clone_or_checkpoint_and_never_counts_as_deleted(
     clone.output("rm -r config; echo mine > .env.production").await;
     let applied = clone.call("session_apply", json!({})).await;
     assert_eq!(each(&applied["files"], "path"), ["config/app"]);
+    assert_eq!(applied["left_out"], json!([".env.production"]));
     assert_intact(&cwd);
 
     let session = host.open(json!({"cwd": cwd})).await;
@@ -163,7 +170,25 @@ async fn a_subfolder_obeys_the_file_at_the_top_and_a_tracked_path_is_refused() {
         );
     }
     host.fails("session_new", json!({"cwd": cwd.join("vault")}), "forbidden").await;
+    let earlier = host.open(json!({"cwd": cwd})).await;
     shell(&cwd, "git add config/prod.key");
-    let refusal = host.fails("session_new", json!({"cwd": cwd}), "invalid_argument").await;
-    assert!(refusal.contains("config/prod.key") && refusal.contains("git show"), "{refusal}");
+    earlier.fails("session_fork", json!({}), "invalid_argument").await;
+    for step in ["true", "git commit -qm key; git rm -q --cached config/prod.key"] {
+        shell(&cwd, step);
+        let refusal = host.fails("session_new", json!({"cwd": cwd}), "invalid_argument").await;
+        assert!(refusal.contains("config/prod.key") && refusal.contains("git show"), "{refusal}");
+    }
+}
+
+#[tokio::test]
+async fn the_files_above_a_workspace_apply_even_from_outside_the_roots() {
+    let setup = Setup::new();
+    let script = format!(
+        r#"{INIT_REPO}; mkdir -p app/web; echo 'hide = ["*/web/.env", "other/a"]' > .wharf.toml
+        echo 'egress = []' > app/.wharf.toml"#
+    );
+    let cwd = setup.folder("project", &script).join("app/web");
+    let host = setup.flags(&["--root", cwd.to_str().unwrap()]).start().await;
+    let sandbox = host.open(json!({"cwd": cwd})).await.status().await["sandbox"].take();
+    assert_eq!([&sandbox["hide"], &sandbox["egress"]], [&json!([".env"]), &json!([])]);
 }

@@ -149,7 +149,7 @@ fn status_rows(status: &Status) -> Vec<(&'static str, String)> {
     rows
 }
 
-fn sandbox_rows(sandbox: &SandboxStatus) -> [(&'static str, String); 4] {
+fn sandbox_rows(sandbox: &SandboxStatus) -> [(&'static str, String); 6] {
     let off = |why: &Option<String>| why.as_ref().map(|why| format!("off, because {why}"));
     let egress = sandbox.egress.as_ref().map(|hosts| match hosts.is_empty() {
         true => "no host".into(),
@@ -159,6 +159,8 @@ fn sandbox_rows(sandbox: &SandboxStatus) -> [(&'static str, String); 4] {
     [
         ("Sandbox", off(&sandbox.reason).unwrap_or("on".into())),
         ("Limits", limits.unwrap_or_default()),
+        ("Hidden", sandbox.hide.join(", ")),
+        ("Network", if sandbox.network { "" } else { "off" }.into()),
         ("Egress", egress.unwrap_or_default()),
         ("Refused", sandbox.refused_hosts.join(", ")),
     ]

@@ -114,13 +114,10 @@ pub(crate) fn hint(
     output: &str,
     incidents: &[String],
 ) -> Option<String> {
-    match ending {
-        Some(Ending::Lost) => Some(LOST.into()),
-        // These are known, so they replace a guess from the output.
-        _ if !incidents.is_empty() => Some(incidents.join(" ")),
-        _ => {
-            let settings = session.workspace.settings();
-            session.location.denial_hint(output, settings, session.is_read_only())
-        }
+    if ending == Some(Ending::Lost) {
+        return Some(LOST.into());
     }
+    let settings = session.workspace.settings();
+    let guess = session.location.denial_hint(output, settings, session.is_read_only());
+    incidents.iter().cloned().chain(guess).reduce(|all, next| format!("{all} {next}"))
 }

@@ -8,6 +8,7 @@ use wharfd_protocol::{Result, SessionId};
 use wharfd_store::{Header, Origin, Place};
 use wharfd_workspace::{
     Checkpoint, CloneFrom, Diff, MakePlan, ObjectName, Restore, Settings, ShareCheckpoints,
+    check_hidden,
 };
 
 use super::diff::end_of;
@@ -16,6 +17,7 @@ use super::restore::busy;
 use super::turns::require_builtin_agent;
 use crate::call::Call;
 use crate::session::{Creation, Session};
+use crate::tasks::blocking;
 
 /// Moves a new session from the folder that its header names to a clone of that folder.
 pub(super) async fn isolate(call: &Call, creation: &mut Creation) -> Result<()> {
@@ -65,6 +67,9 @@ pub(super) async fn fork(call: Call, parent: Arc<Session>, request: SessionFork)
     if let Some(template) = parent.header.workspace.template() {
         call.policy().check_template(&call.principal, template).await?;
     }
+    // Git may have come to track a hidden path since the parent was opened.
+    let settings = parent.workspace.settings().clone();
+    blocking(move || Ok(check_hidden(&settings)?)).await?;
     let through = match request.turn_id {
         Some(turn) => end_of(&parent, turn).await?.ok_or_else(busy)?,
         None => {

@@ -81,6 +81,7 @@ async fn open(call: &Call, request: SessionNew) -> Result<Opened> {
     .await?;
     let env = request.env.unwrap_or_default();
     let created = create(call, header, request.name, env, async |creation| {
+        restrictions::check_head(call, creation).await?;
         match creation.header.workspace {
             Place::Scratch => creation.make_folder().await.map(drop),
             // Start the pod now, so that a pod that cannot start fails this call and not a later one.

@@ -146,6 +146,9 @@ pub struct SandboxStatus {
     /// The only hosts that the programs can reach. Absent if they use the machine's network directly.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub egress: Option<Vec<String>>,
+    /// The paths that tools and programs cannot read, from the top of the work tree.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hide: Vec<String>,
     /// The hosts that egress has refused, the latest last.
     #[serde(default)]
     pub refused_hosts: Vec<String>,

@@ -112,7 +112,8 @@ impl Dialer {
         match (refusal, upstream) {
             // The host's proxy looks the name up again, and may pick any of its addresses.
             (Some(reason), upstream) if addresses.is_empty() || upstream.is_some() => {
-                Err(Failure::Refused(reason))
+                let own = loopback.map(|_| " Nothing in the session listens on that port either.");
+                Err(Failure::Refused(reason + own.unwrap_or_default()))
             }
             (_, Some(upstream)) => connect_upstream(upstream).await,
             (_, None) => Ok(Dialed::Direct(connect_any(addresses).await?)),

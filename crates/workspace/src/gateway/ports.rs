@@ -11,6 +11,7 @@ use tokio::task::AbortHandle;
 use wharfd_protocol::tools::Port;
 
 use super::Acceptor;
+use super::relay::relay;
 use crate::os::linux::NetworkNamespace;
 
 const MAX_PORTS: usize = 64;
@@ -74,16 +75,16 @@ fn forward(
 ) -> io::Result<(SocketAddr, AbortHandle)> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
     let outside = listener.local_addr()?;
-    let relay = move |mut client: TcpStream, slot| {
+    let serve = move |client: TcpStream, slot| {
         let network = network.clone();
         async move {
-            if let Some(mut server) = connect_inside(&network, inside).await {
-                let _ = tokio::io::copy_bidirectional(&mut client, &mut server).await;
+            if let Some(server) = connect_inside(&network, inside).await {
+                relay(client, server).await;
             }
             drop(slot);
         }
     };
-    Ok((outside, acceptor.serve(listener, relay)?))
+    Ok((outside, acceptor.serve(listener, serve)?))
 }
 
 /// Connects to a server in the session's network. It may listen on either family of loopback.

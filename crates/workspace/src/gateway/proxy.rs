@@ -9,14 +9,12 @@ use hyper::header::{CONNECTION, HOST, HeaderValue, PROXY_AUTHORIZATION};
 use hyper::service::service_fn;
 use hyper::{Method, Request, Response, StatusCode, Uri, client, server, upgrade};
 use hyper_util::rt::TokioIo;
-use tokio::io::copy_bidirectional_with_sizes;
 use tokio::net::TcpStream;
 use tokio_util::either::Either as Stream;
 
 use super::Slot;
 use super::dial::{Dialed, Dialer, Failure};
-
-const BUFFER_BYTES: usize = 32 << 10;
+use super::relay::relay;
 
 /// The body is a server's, or the proxy's own text.
 type Reply = Response<Either<Incoming, String>>;
@@ -37,7 +35,7 @@ pub(super) async fn serve(dialer: Arc<Dialer>, stream: TcpStream, slot: Slot) {
 
 async fn tunnel(dialer: &Dialer, request: Request<Incoming>, slot: Slot) -> Result<Reply, Failure> {
     let asked = request.uri().authority().ok_or(Failure::BadRequest("CONNECT needs a host."))?;
-    let mut server = match dialer.dial(asked, true).await? {
+    let server = match dialer.dial(asked, true).await? {
         (_, Dialed::Direct(stream)) => Stream::Left(stream),
         (destination, Dialed::Upstream(stream, credentials)) => {
             let connect = Request::connect(&destination).header(HOST, &destination);
@@ -53,10 +51,8 @@ async fn tunnel(dialer: &Dialer, request: Request<Incoming>, slot: Slot) -> Resu
         }
     };
     tokio::spawn(async move {
-        if let Ok(mut client) = upgrade::on(request).await.map(TokioIo::new) {
-            let _ =
-                copy_bidirectional_with_sizes(&mut client, &mut server, BUFFER_BYTES, BUFFER_BYTES)
-                    .await;
+        if let Ok(client) = upgrade::on(request).await.map(TokioIo::new) {
+            relay(client, server).await;
         }
         drop(slot);
     });

@@ -29,6 +29,9 @@ pub(crate) struct Rules {
     /// Set if the program must not get around a [`Mount::Mask`], as it could with a user namespace.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub keeps_masks: bool,
+    /// Set if the program must not start a process outside its cgroup.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keeps_cgroup: bool,
 }
 
 impl Rules {
@@ -62,7 +65,7 @@ pub(crate) enum Mount {
     Folder {
         at: PathBuf,
     },
-    /// Covers whatever the view has at `at` with something that cannot be opened.
+    /// Covers whatever the view has at `at` with an empty folder, or a file that cannot be opened.
     Mask {
         at: PathBuf,
     },

@@ -29,7 +29,7 @@ pub fn namespaces_allowed() -> Result<(), &'static str> {
 
 pub(super) fn delegation() -> Result<&'static Delegation, &'static str> {
     static TRIED: LazyLock<Result<Delegation, String>> = LazyLock::new(|| {
-        let attempt = |needs_scope| {
+        let attempt = |needs_scope| -> Result<_, String> {
             let printed = attempt(own_program(needs_scope).arg("try-limits"))?;
             Ok(Delegation {
                 needs_scope,
@@ -37,8 +37,11 @@ pub(super) fn delegation() -> Result<&'static Delegation, &'static str> {
             })
         };
         // Where systemd runs, it must be asked: a cgroup can be writable without being delegated.
-        let scope = Path::new("/run/systemd/system").exists().then(|| attempt(true).ok());
-        scope.flatten().map_or_else(|| attempt(false), Ok)
+        let needs_scope = Path::new("/run/systemd/system").exists() && !Delegated::is_marked();
+        attempt(needs_scope).map_err(|why| match needs_scope {
+            true => format!("systemd-run gives no cgroup ({why})"),
+            false => why,
+        })
     });
     TRIED.as_ref().map_err(String::as_str)
 }
@@ -76,7 +79,9 @@ pub(super) fn own_program(in_scope: bool) -> Command {
 /// Returns what the trial printed, which on failure is the reason.
 fn attempt(trial: &mut Command) -> Result<String, String> {
     let output = trial.output().map_err(|error| format!("the trial cannot start: {error}"))?;
-    match String::from_utf8_lossy(&output.stdout).trim() {
+    // A warning on stderr may come with success.
+    let printed = if output.stdout.is_empty() { &output.stderr } else { &output.stdout };
+    match String::from_utf8_lossy(printed).trim() {
         printed if output.status.success() => Ok(printed.into()),
         "" => Err(format!("the trial ended with {}", output.status)),
         why => Err(why.into()),

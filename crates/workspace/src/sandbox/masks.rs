@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::user_settings::Copies;
 use crate::git::config::{ExcludesFile, GitFolders, excludes_file, read_unlinked};
 use crate::os::{Grant, Mount, Rules};
 use crate::settings::Settings;
 
-/// Where programs find the text of [`git_excludes`].
-pub(super) const EXCLUDES_PATH: &str = "/.wharf/exclude";
+const GIT_CONFIG: &str = "/.wharf/gitconfig";
+const GIT_EXCLUDES: &str = "/.wharf/exclude";
 const PINS: &str = "/.wharf/pinned";
 
 /// The hidden paths that exist now, and that the program could otherwise reach.
@@ -42,28 +43,32 @@ pub(super) fn mounts(masked: &[PathBuf], rules: &Rules) -> Vec<Mount> {
     pinned.iter().map(pin).chain(cover).chain(masks).collect()
 }
 
-/// The text of git's `core.excludesFile`, with the masked paths added. Without them, `git add -A` would
-/// fail on a hidden path that is not ignored. `None` if nothing in a repository is masked.
-pub(super) fn git_excludes(
+/// Makes git ignore the hidden paths, in the session's repository and in no other. Otherwise `git add -A`
+/// would fail on a mask, or add a hidden path that the same program has created. Returns the setting that
+/// does so, quoted as for `GIT_CONFIG_PARAMETERS`.
+pub(super) fn ignore_in_git(
     settings: &Settings,
-    masked: &[PathBuf],
     rules: &Rules,
-) -> Option<String> {
-    let top = settings.top();
-    let inside = Vec::from_iter(masked.iter().filter_map(|it| it.strip_prefix(top).ok()?.to_str()));
-    inside.first()?;
-    let ExcludesFile { of_user, effective } = excludes_file(&GitFolders::of(top)?);
+    copies: &mut Copies,
+) -> io::Result<Option<String>> {
+    let (top, hidden) = (settings.top(), &settings.hidden);
+    let Some(git) = (!hidden.is_empty()).then(|| GitFolders::of(top)).flatten() else {
+        return Ok(None);
+    };
+    let ExcludesFile { of_user, effective } = excludes_file(&git);
     // A program can make the repository's config name any file.
     let is_users = effective == of_user && of_user.is_some_and(|it| it.is_absolute());
     let file = effective.and_then(|file| top.join(file).canonicalize().ok());
-    let file = file.filter(|it| (is_users || rules.grants(it)) && !settings.hidden.covers(it));
+    let file = file.filter(|it| (is_users || rules.grants(it)) && !hidden.covers(it));
     let mut text = file.and_then(|file| read_unlinked(&file)).unwrap_or_default();
-    for path in inside {
-        text += "\n/";
-        text.extend(
-            path.chars()
-                .flat_map(|it| "\\*?[ ".contains(it).then_some('\\').into_iter().chain([it])),
-        );
+    for pattern in &hidden.patterns {
+        let escaped =
+            pattern.to_string().replace('\\', r"\\").replace('[', r"\[").replace(' ', r"\ ");
+        text += &format!("\n/{escaped}");
     }
-    Some(text + "\n")
+    copies.add(GIT_EXCLUDES, &text)?;
+    copies.add(GIT_CONFIG, &format!("[core]\nexcludesFile = {GIT_EXCLUDES}\n"))?;
+    // The condition is a glob, so `?` can stand for each character that would need quoting.
+    let folder = git.own.to_string_lossy().replace(['\'', '=', '[', '*', '\\', '\n'], "?");
+    Ok(Some(format!("'includeIf.gitdir:{folder}.path={GIT_CONFIG}'")))
 }

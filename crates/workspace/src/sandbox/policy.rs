@@ -90,10 +90,11 @@ impl Policy {
             mounts: None,
             has_own_network: !settings.egress.is_unrestricted(),
             keeps_masks: !settings.hidden.is_empty(),
+            keeps_cgroup: !settings.limits.resources.is_unlimited(),
         };
         let mut copies = user_settings::copy(&home, &own_folder.join("settings"), sandbox, &rules)?;
         let masked = masks::masked_paths(settings, &rules)?;
-        let mut env = restriction_variables(settings, &masked, &rules, &mut copies)?;
+        let mut env = restriction_variables(settings, &rules, &mut copies)?;
         let (mut places, mut temporary) = (caches.env(), caches.temporary);
         if let Some(private) = needs.private_folder {
             let named = [named_home, needs.program.into(), "/var/run".into()];
@@ -126,7 +127,6 @@ impl Policy {
 /// The variables with which tools work under `egress` and `hide`. It adds the files that they name.
 fn restriction_variables(
     settings: &Settings,
-    masked: &[PathBuf],
     rules: &Rules,
     copies: &mut Copies,
 ) -> io::Result<Vec<(&'static str, String)>> {
@@ -135,10 +135,7 @@ fn restriction_variables(
         env.extend(proxy_settings::variables(&settings.egress));
         git_config.push(format!("'http.proxy={}'", proxy_settings::url()));
     }
-    if let Some(excludes) = masks::git_excludes(settings, masked, rules) {
-        copies.add(masks::EXCLUDES_PATH, &excludes)?;
-        git_config.push(format!("'core.excludesFile={}'", masks::EXCLUDES_PATH));
-    }
+    git_config.extend(masks::ignore_in_git(settings, rules, copies)?);
     // This is how git passes on `-c`. It leaves `GIT_CONFIG_COUNT` free for the session's own use.
     env.extend((!git_config.is_empty()).then(|| ("GIT_CONFIG_PARAMETERS", git_config.join(" "))));
     Ok(env)

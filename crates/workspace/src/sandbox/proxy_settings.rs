@@ -33,18 +33,20 @@ pub(super) fn url() -> String {
 pub(super) fn variables(egress: &Egress) -> Vec<(&'static str, String)> {
     // The machine's loopback, if it is listed, is reached through the proxy.
     let loopback: [IpAddr; 2] = [Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
-    let own = loopback.into_iter().filter(|ip| !egress.lists(*ip));
-    let direct = own.fold("localhost".to_owned(), |all, ip| format!("{all},{ip}"));
+    let (direct, for_java) = match loopback.into_iter().any(|ip| egress.lists(ip)) {
+        true => ("0.0.0.0", "0.0.0.0"),
+        false => ("localhost,127.0.0.1,::1,0.0.0.0", "localhost"),
+    };
     let (address, port) = (PROXY.ip(), PROXY.port());
     // Java reads no variable but this. The last property is for Maven 3.9.
     let java = format!(
         "-Dhttp.proxyHost={address} -Dhttp.proxyPort={port} -Dhttps.proxyHost={address} \
-         -Dhttps.proxyPort={port} -Dhttp.nonProxyHosts=localhost \
+         -Dhttps.proxyPort={port} -Dhttp.nonProxyHosts={for_java} \
          -Daether.connector.http.useSystemProperties=true"
     );
     let others = [
-        ("NO_PROXY", direct.clone()),
-        ("no_proxy", direct),
+        ("NO_PROXY", direct.into()),
+        ("no_proxy", direct.into()),
         ("NODE_USE_ENV_PROXY", "1".into()),
         ("JAVA_TOOL_OPTIONS", java),
     ];

@@ -7,8 +7,9 @@ use wharfd_workspace::Hidden;
 const DENIED: &[&str] =
     &["permission denied", "operation not permitted", "eacces", "eperm", "out of pty"];
 const READ_ONLY: &[&str] = &["read-only file system", "erofs"];
-/// A hidden path is a mount point, which cannot be moved or removed.
-const BUSY: &[&str] = &["resource busy"];
+/// A hidden path is a mount point, which cannot be moved or removed. A hidden file looks like a device.
+const MASKED: &[&str] =
+    &["resource busy", "special file", "unsupported file type", "can only add regular files"];
 /// With namespaces, a path that is not granted does not exist.
 const MISSING: &[&str] = &["no such file", "enoent"];
 const UNRESOLVED: &[&str] = &[
@@ -19,7 +20,11 @@ const UNRESOLVED: &[&str] = &[
     "network is unreachable",
 ];
 /// The words in which some programs fail, each with the advice for that failure.
-const KNOWN_FAILURES: [(&[&str], &str); 3] = [
+const KNOWN_FAILURES: [(&[&str], &str); 4] = [
+    (
+        &["gitconfig: device or resource busy"],
+        "The user's git config is read-only. Leave out --global, to set it for this repository.",
+    ),
     (
         &["permission denied (publickey", "couldn't get agent socket"],
         "SSH keys are not available. The user can lend their agent, with SSH_AUTH_SOCK in env under \
@@ -68,7 +73,7 @@ impl Circumstances<'_> {
             }
             Network::ThroughProxy if says(output, UNRESOLVED) => Some(
                 "The session has egress, so its loopback is its own, and it reaches other hosts only \
-                 through the proxy in $HTTPS_PROXY."
+                 through the proxy in $HTTPS_PROXY. Some programs ignore that, such as Node before version 24."
                     .into(),
             ),
             _ => None,
@@ -81,11 +86,16 @@ impl Circumstances<'_> {
     }
 
     fn about_hidden(&self, line: &str) -> Option<String> {
-        if self.hidden.is_empty() || ![DENIED, READ_ONLY, BUSY].iter().any(|it| says(line, it)) {
+        if self.hidden.is_empty() || ![DENIED, READ_ONLY, MASKED].iter().any(|it| says(line, it)) {
             return None;
         }
-        let path =
-            words(line).find(|it| self.hidden.covers(&normalize(&self.workspace.join(it))))?;
+        // The path may be that of a copy, which ends like the original's.
+        let is_hidden = |word: &&str| {
+            let ends = word.match_indices('/').map(|(at, _)| &word[at + 1..]);
+            let mut paths = [*word].into_iter().chain(ends.filter(|_| says(line, MASKED)));
+            paths.any(|path| self.hidden.covers(&normalize(&self.workspace.join(path))))
+        };
+        let path = words(line).find(is_hidden)?;
         Some(format!("{path:?} is hidden by the hide setting of .wharf.toml or config.toml."))
     }
 

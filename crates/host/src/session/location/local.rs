@@ -55,7 +55,7 @@ impl Local {
     async fn survey_here(&self, workspace: &Workspace) -> Result<(SandboxStatus, Vec<Port>)> {
         let Surveyed { namespaces, why_unlimited, ports, refused_hosts } =
             workspace.call(Survey, &CancellationToken::new()).await?;
-        let Settings { egress, limits, .. } = workspace.settings();
+        let Settings { egress, hidden, limits, .. } = workspace.settings();
         let layers = match self.why_no_sandbox {
             None => sandbox_status(namespaces, landlock(), self.config.network),
             why => {
@@ -68,6 +68,7 @@ impl Local {
             limits: !limits.resources.is_unlimited() && why_unlimited.is_none(),
             limits_reason: why_unlimited,
             egress: egress.common().map(|hosts| hosts.into_iter().map(String::from).collect()),
+            hide: hidden.patterns.iter().map(ToString::to_string).collect(),
             refused_hosts,
             ..layers
         };

@@ -92,6 +92,13 @@ pub(crate) fn compare(
             false => changes.skipped.push((path, change)),
         }
     }
+    if jail.settings.is_clone {
+        // A clone starts with no hidden path, so any that it has is work that stays behind.
+        let found = jail.settings.hidden.find().into_iter();
+        changes
+            .ignored
+            .extend(found.filter_map(|it| Some(it.strip_prefix(jail.root).ok()?.into())));
+    }
     changes.ignored.sort();
     changes.ignored.dedup();
     Ok(changes)

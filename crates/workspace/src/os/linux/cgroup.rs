@@ -39,6 +39,11 @@ pub(crate) struct Delegated {
 }
 
 impl Delegated {
+    /// Whether this process is in the child that Wharf uses, as a unit's `DelegateSubgroup` arranges.
+    pub fn is_marked() -> bool {
+        fs::read_to_string("/proc/self/cgroup").is_ok_and(|it| it.trim().ends_with(UNLIMITED))
+    }
+
     /// Call it before entering a PID namespace, in which other processes have no ids.
     pub fn claim() -> io::Result<Self> {
         let own = fs::read_to_string("/proc/self/cgroup")?;

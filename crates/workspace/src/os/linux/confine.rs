@@ -194,7 +194,10 @@ fn filters(rules: &Rules) -> Result<Vec<BpfProgram>, seccompiler::BackendError> 
         for call in [libc::SYS_unshare, libc::SYS_clone] {
             denied.insert(call, vec![all_of(&[(0, Dword, MaskedEq(flag), flag)])?]);
         }
-        // A filter cannot read this call's flags. On this error, the C library uses `clone` instead.
+    }
+    if rules.keeps_masks || rules.keeps_cgroup {
+        // This call can create a namespace and choose a cgroup, and a filter cannot read its flags. On this error, the C library uses
+        // `clone` instead.
         filters.push(compile([(libc::SYS_clone3, Vec::new())].into(), libc::ENOSYS)?);
     }
     filters.push(compile(denied, libc::EPERM)?);

@@ -113,7 +113,8 @@ fn mask(root: &OwnedFd, at: &Path) -> io::Result<()> {
         opened => opened?,
     };
     let cover = if FileType::from_raw_mode(rustix::fs::fstat(&hidden)?.st_mode).is_dir() {
-        empty_folder("0")?
+        // Test runners and other tools that walk the tree fail on a folder that they cannot list.
+        empty_folder("0555")?
     } else {
         // Not even root can open a device on a mount that forbids devices. And tools that load `.env`
         // if it is a regular file skip this one.

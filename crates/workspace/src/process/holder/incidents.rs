@@ -10,6 +10,8 @@ use crate::settings::Resources;
 
 /// How many refused hosts one result names.
 const MAX_NAMED: usize = 5;
+const TO_ALLOW: &str = "The user can list it. A change to config.toml applies after `wharf restart`, \
+    and any other applies only to a new session.";
 
 pub(super) struct Incidents {
     refusals: Option<Arc<Refusals>>,
@@ -53,7 +55,9 @@ impl Incidents {
         });
         let refusals = self.refusals.iter().flat_map(|it| it.since(refused)).take(MAX_NAMED);
         let refusals = refusals.map(|reason| format!("A connection was refused: {reason}"));
-        memory.into_iter().chain(processes).chain(refusals).collect()
+        let refusals = Vec::from_iter(refusals);
+        let advice = (!refusals.is_empty()).then(|| TO_ALLOW.to_owned());
+        memory.into_iter().chain(processes).chain(refusals).chain(advice).collect()
     }
 
     fn limits_met(&self) -> LimitsMet {

@@ -21,8 +21,9 @@ pub(super) fn plain(text: &str) -> String {
     without_url_credentials(&COMMENT.replace_all(text, ""))
 }
 
-/// Npm and yarn accept any key, so only those that are known to be harmless are kept.
-fn sets_registry(line: &str) -> bool {
+/// Npm and yarn accept any key, so only those that are known to be harmless are kept, and switches,
+/// whose values cannot be secrets.
+fn is_harmless(line: &str) -> bool {
     const KEYS: &[&str] = &[
         "registry",
         "npmregistryserver",
@@ -34,18 +35,24 @@ fn sets_registry(line: &str) -> bool {
         "enablestrictssl",
         "cafile",
         "httpscafilepath",
-        "ignorescripts",
-        "enablescripts",
+        "saveprefix",
+        "nodelinker",
+        "installstrategy",
+        "minreleaseage",
     ];
+    static SWITCH: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"^\s*[a-zA-Z][\w-]*\s*[=: ]\s*"?(true|false)"?\s*(#.*)?$"#));
     let key =
         line.trim_start_matches(['\u{feff}', '"', ' ', '\t']).split(['=', ' ', '\t', '"']).next();
     let key = key.unwrap_or_default().trim_end_matches(':');
     let key = key.strip_prefix('@').and_then(|it| it.split_once(':')).map_or(key, |it| it.1);
-    KEYS.contains(&&*key.replace(['-', '_'], "").to_lowercase())
+    let key = key.replace(['-', '_'], "").to_lowercase();
+    // `always-auth` would make a tool demand the token that was removed.
+    KEYS.contains(&&*key) || (SWITCH.is_match(line) && !key.contains("auth"))
 }
 
 pub(super) fn registry_lines(text: &str) -> String {
-    plain(&String::from_iter(text.lines().filter(|it| sets_registry(it)).flat_map(|it| [it, "\n"])))
+    plain(&String::from_iter(text.lines().filter(|it| is_harmless(it)).flat_map(|it| [it, "\n"])))
 }
 
 /// Like `registry_lines`, but also keeps the keys that a kept line is nested in, such as a scope's name.
@@ -54,7 +61,7 @@ pub(super) fn registry_yaml(text: &str) -> String {
     let (text, mut kept, mut parents) = (plain(text), String::new(), Vec::new());
     for line in text.lines().filter(|line| !line.trim().is_empty()) {
         parents.retain(|parent: &&str| indent(parent) < indent(line));
-        if sets_registry(line) {
+        if is_harmless(line) {
             kept.extend(parents.drain(..).chain([line]).flat_map(|it| [it, "\n"]));
         } else if line.trim_end().ends_with(':') {
             parents.push(line);
