@@ -57,7 +57,7 @@ pub async fn run(command: SessionCommand, host: RemoteHost, json: bool) -> Resul
         Log { session, follow, last } => runner.log(&session.session_id, follow, last).await,
         Diff { session, path, turn_id } => {
             let (turn_id, path) = (parse_optional("turn_id", turn_id)?, path.map(WorkspacePath));
-            let request = SessionDiff { turn_id, path, cursor: None };
+            let request = SessionDiff { turn_id, path, ..Default::default() };
             let result = pages::diff(&host, &session.session_id, request).await?;
             runner.print::<SessionDiff>(&result, results::diff)
         }
@@ -83,7 +83,9 @@ pub async fn run(command: SessionCommand, host: RemoteHost, json: bool) -> Resul
             let request = SessionRewind { turn_id: parse_required("turn_id", turn_id)? };
             runner.call(Some(session), request, results::rewound).await
         }
-        Apply(session) => runner.call(Some(session), SessionApply {}, results::applied).await,
+        Apply(session) => {
+            runner.call(Some(session), SessionApply::default(), results::applied).await
+        }
         Share { session, with, access } => {
             runner.call(Some(session), SessionShare { with, access }, results::shared).await
         }

@@ -14,6 +14,8 @@ pub const PROJECT_FILE: &str = ".wharf.toml";
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ProjectFile {
+    pub include: Vec<PathPattern>,
+    pub setup: Option<String>,
     pub egress: Option<Vec<HostPattern>>,
     pub hide: Vec<PathPattern>,
 }

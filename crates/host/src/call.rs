@@ -39,6 +39,8 @@ use crate::tasks::{Tasks, turn_cancelled};
 
 /// Most clients give up on a call after 60 s.
 const DEFAULT_WAIT_SECONDS: f64 = 45.0;
+/// What a call may still wait after a set-up has used up its time, so that a quick command can finish.
+const LEAST_WAIT_SECONDS: f64 = 5.0;
 
 /// The parts of the host that calls and turns use.
 pub(crate) struct Services {
@@ -66,10 +68,12 @@ pub struct Call {
     /// `None` for a direct call, which is one that a client makes.
     turn: Option<TurnCall>,
     /// The number of the call's `tool_started` entry, once it has one.
-    intent: Option<u64>,
+    pub(crate) intent: Option<u64>,
     /// Set when the client has gone. It ends the call's waits, but not its work.
     abandoned: CancellationToken,
     progress: Option<Progress>,
+    /// How long the call has waited for the session's set-up. That counts towards its own wait.
+    waited: Duration,
 }
 
 /// The turn that makes a call, and the call's id in that turn's conversation.
@@ -92,6 +96,7 @@ impl Call {
             intent: None,
             abandoned: CancellationToken::new(),
             progress,
+            waited: Duration::ZERO,
         }
     }
 
@@ -141,7 +146,9 @@ impl Call {
 
     /// The wait that the caller asked for, with the default and the host's limit applied.
     pub(crate) fn wait_seconds(&self, asked: Option<f64>) -> f64 {
-        asked.unwrap_or(DEFAULT_WAIT_SECONDS).clamp(0.0, self.config().limits.wait_seconds.into())
+        let most = self.config().limits.wait_seconds.into();
+        let whole = asked.unwrap_or(DEFAULT_WAIT_SECONDS).clamp(0.0, most);
+        (whole - self.waited.as_secs_f64()).max(whole.min(LEAST_WAIT_SECONDS))
     }
 
     /// Sends a request to the workspace. If the request waits, the wait ends early when the client goes,

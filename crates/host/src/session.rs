@@ -7,6 +7,7 @@ mod checkpoints;
 mod conversations;
 mod keyed_locks;
 mod lifecycle;
+mod lineage;
 mod loaded;
 mod location;
 mod log;
@@ -16,6 +17,7 @@ mod recording;
 mod registry;
 mod replication;
 mod seen_files;
+mod setup;
 mod state;
 mod storage;
 mod turn_slot;
@@ -62,6 +64,8 @@ pub(crate) struct Session {
     mirror: Option<Mirror>,
     checkpoints: CheckpointState,
     seen_files: parking_lot::Mutex<Arc<SeenFiles>>,
+    /// Held by whoever is starting the set-up, or waiting to log its end.
+    setup: Arc<Mutex<()>>,
     tasks: Tasks,
 }
 

@@ -2,6 +2,8 @@
 //!
 //! A model is sent every description with every request, so the descriptions are short.
 
+mod apply;
+mod branches;
 mod caller;
 mod clones;
 mod closing;
@@ -10,6 +12,7 @@ mod diagnosis;
 mod diff;
 mod editor;
 mod files;
+mod fleet;
 mod history;
 mod opening;
 mod overview;
@@ -20,10 +23,11 @@ mod sharing;
 mod terminals;
 mod transcript;
 mod turns;
+mod waiting;
 
 use wharfd_protocol::tools::{
-    DeleteFile, EditFile, ListFiles, MoveFile, ReadFile, RunCommand, SearchFiles, SessionHistory,
-    TerminalRead, TerminalSend, WriteFile,
+    DeleteFile, EditFile, ListFiles, MoveFile, ReadFile, RunCommand, SearchFiles, SessionApply,
+    SessionHistory, TerminalRead, TerminalSend, WriteFile,
 };
 
 pub use self::diagnosis::{diagnose_alone, model_variables};
@@ -43,44 +47,48 @@ and outlives this connection and restarts.
 4. If stop_reason is running, the turn goes on: call session_wait, do not prompt again. If it is \
 needs_approval, ask the user, then call session_approve.
 Sessions run side by side: prompt several with wait_seconds 0, then session_wait_any. \
-To try things on one repo, open each with isolate, compare with session_diff and keep the best with session_apply. Errors say what to do next.";
+To try things on one repo, open each with isolate, compare with session_diff and keep the best with session_land (a branch) or session_apply (files). Errors say what to do next.";
 
 #[rustfmt::skip]
 pub fn tools() -> Vec<Tool> {
     vec![
         Tool::host(Manage, opening::new,
-            "Open a durable session on a folder (cwd), on a new empty one (scratch) or in a pod (template).").with_idempotency_key(),
+            "Open a session on a folder (cwd), an empty one (scratch) or a pod (template).").with_idempotency_key(),
         Tool::host(Read, overview::list,
             "List sessions, the most recently active first."),
         Tool::session(Read, overview::status,
-            "Show a session's state: whether it is busy, its last turn, usage, terminals and any pending approval."),
+            "Show a session's last turn, approval, changes, terminals and ports."),
         Tool::session(Run, turns::prompt,
-            "Give the session's agent a task and wait for its answer. It remembers earlier turns. \
+            "Give the session's agent a task and wait. It remembers earlier turns. \
              One turn runs at a time; if stop_reason is running, call session_wait.").with_idempotency_key(),
         Tool::session(Read, turns::wait,
-            "Wait for a turn and return its outcome, also long after it ended."),
-        Tool::host(Read, turns::wait_any,
-            "Wait until one of several sessions' latest turns is not running."),
+            "Wait for a turn, or get an ended one's outcome."),
+        Tool::host(Read, waiting::wait_any,
+            "Wait for the first of several sessions' turns."),
         Tool::session(Manage, turns::steer,
-            "Add guidance to the running turn. The agent reads it at its next step."),
+            "Add guidance to the running turn, for its next step."),
         Tool::session(End, turns::cancel,
-            "Stop the running turn, its model request and its command. Changes so far stay."),
+            "Stop the running turn and its command. Changes so far stay."),
         Tool::session(Run, turns::approve,
-            "Allow or deny the call that a turn needs approval for, then wait as session_prompt does.").with_rule(Rule::Approve),
+            "Allow or deny a turn's pending call, then wait as session_prompt does.").with_rule(Rule::Approve),
         Tool::session(Read, history::history,
-            "Read the session's log, oldest first: prompts, replies, tool calls and direct changes."),
+            "Read the session's log of prompts, replies and calls, oldest first."),
         Tool::session(Read, diff::diff,
-            "Show what the session, or one turn, changed in its files, shell commands included."),
+            "Show what the session, or one turn, changed in its files."),
         Tool::session(Write, clones::fork,
-            "Open a new session with this one's conversation and a private copy of its files.").for_owners(),
+            "Open a session with a copy of this one's conversation and files.").for_owners().after_setup(),
         Tool::session(Write, restore::rewind,
-            "Put the conversation, and the files that this session changed, back as before a turn."),
-        Tool::session(Write, restore::apply,
-            "Merge an isolated or forked session's changes into its source folder, all or nothing.").for_owners(),
+            "Put the conversation and the session's files back as before a turn.").after_setup(),
+        Tool::session(Write, apply::apply,
+            "Merge a clone's changes into its source's files, all or none.").for_owners().after_setup(),
+        Tool::session(Write, branches::sync,
+            "Merge the source's new commits into a clone. Conflicts become markers.").for_owners().needing::<SessionApply>().running_programs().after_setup(),
+        Tool::session(Write, branches::land,
+            "Commit a clone's work, and put it on a branch in the source.").for_owners().needing::<SessionApply>().running_programs().after_setup().with_idempotency_key(),
         Tool::session(End, closing::close,
-            "End a session's turn and processes and hide it from the list. It reopens when used, unless deleted.").for_owners(),
+            "End a session's turn and processes, and unlist it. It reopens when used.").for_owners(),
         Tool::session(Manage, sharing::share,
-            "Let another principal of this host read a session, or work in it.").for_owners(),
+            "Let another principal read a session, or work in it.").for_owners(),
         Tool::workspace(files::READS, forward::<ReadFile>,
             "Read a text file, a page at a time, or view an image."),
         Tool::workspace(files::REPLACES, forward::<WriteFile>,
@@ -88,23 +96,23 @@ pub fn tools() -> Vec<Tool> {
         Tool::workspace(files::EDITS, forward::<EditFile>,
             "Replace exact text in a file. Line endings and all other bytes are kept."),
         Tool::workspace(Inspects, forward::<ListFiles>,
-            "List the files under a folder, at any depth, honouring .gitignore."),
+            "List all files under a folder, honouring .gitignore."),
         Tool::workspace(Inspects, forward::<SearchFiles>,
-            "Search file contents by regular expression, honouring .gitignore."),
+            "Search file contents by regex, honouring .gitignore."),
         Tool::workspace(files::MOVES, forward::<MoveFile>,
             "Move or rename a file or folder. It never overwrites."),
         Tool::workspace(files::DELETES, forward::<DeleteFile>,
             "Delete a file or folder."),
         Tool::workspace(RunsProgram, commands::git,
-            "Run git in the workspace, with no pager, editor or prompt."),
+            "Run git in the workspace, with no pager, editor or prompt.").after_setup(),
         Tool::workspace(RunsProgram, commands::run,
-            "Run a shell command in the workspace. Each starts a new shell, in a sandbox: for temporary files use $TMPDIR. Long output keeps its head and tail.").with_idempotency_key(),
+            "Run a command in a new, sandboxed shell. For temporary files use $TMPDIR. Long output keeps its head and tail.").with_idempotency_key().after_setup(),
         Tool::workspace(RunsProgram, terminals::open,
-            "Start a program on a real terminal, such as a REPL, debugger, editor or dev server. It outlives restarts."),
+            "Start a program on a terminal, such as a REPL or dev server. It outlives restarts.").after_setup(),
         Tool::workspace(RunsProgram, terminals::send,
             "Type text or keys into a terminal, wait, and return its screen.").with_secret_argument("text"),
         Tool::workspace(Inspects, terminals::read,
-            "Return the screen or output of a terminal or a command, at once or after a wait. rows and cols resize it."),
+            "Return a terminal's or command's screen or output, now or after a wait."),
         Tool::workspace(RunsProgram, terminals::close,
             "End a terminal or a command with all it started, and drop its output."),
         Tool::session(Read, terminals::view,

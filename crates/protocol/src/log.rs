@@ -4,6 +4,7 @@
 mod entry;
 mod remark;
 mod reply;
+mod standing;
 
 pub use self::entry::{
     Approval, Draft, Entry, Event, FileVersion, Idempotency, Image, Missed, Page, Purpose,
@@ -11,6 +12,7 @@ pub use self::entry::{
 };
 pub use self::remark::remark;
 pub use self::reply::{Finish, GaveUp, Part, PromptContext, Reply, ToolCall};
+pub use self::standing::{Base, Changes, Head, Landing, Standing};
 
 #[cfg(test)]
 mod tests;

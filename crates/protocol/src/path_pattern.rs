@@ -1,4 +1,4 @@
-//! One item of a `hide` list.
+//! One item of a `hide` or `include` list.
 
 use std::ffi::OsStr;
 use std::fmt;
@@ -65,11 +65,11 @@ impl TryFrom<String> for PathPattern {
         } else if text.starts_with('!') {
             "A pattern cannot be negated"
         } else if text.contains("**") {
-            "Name the folder to hide all of it, or write one * for each level, as in \"*/.env\""
+            "Name the folder to cover all of it, or write one * for each level, as in \"*/.env\""
         } else {
             return Ok(Self(parts.into_iter().map(String::from).collect()));
         };
-        Err(format!("{text:?} cannot be hidden. {advice}"))
+        Err(format!("{text:?} cannot be used. {advice}"))
     }
 }
 

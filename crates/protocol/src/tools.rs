@@ -1,6 +1,7 @@
 //! Every tool's input and output. The doc comment on a field is its description in the tool's
 //! schema, which models read on every request, so those comments are kept short.
 
+mod branches;
 mod changes;
 mod commands;
 mod files;
@@ -12,6 +13,7 @@ mod sessions;
 mod terminals;
 mod turns;
 
+pub use self::branches::*;
 pub use self::changes::*;
 pub use self::commands::*;
 pub use self::files::*;
@@ -48,6 +50,8 @@ requests! {
     "session_fork": SessionFork => Forked,
     "session_rewind": SessionRewind => Rewound,
     "session_apply": SessionApply => Applied,
+    "session_sync": SessionSync => Synced,
+    "session_land": SessionLand => Landed,
     "session_close": SessionClose => SessionClosed,
     "session_share": SessionShare => Shares,
     "read_file": ReadFile => FileContent,

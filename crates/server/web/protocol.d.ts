@@ -7,6 +7,9 @@ type Tools = {
       scratch?: boolean;
       template?: string;
       isolate?: boolean;
+      base?: string;
+      setup?: string;
+      title?: string;
       name?: string;
       model?: string;
       agent?: string;
@@ -20,6 +23,13 @@ type Tools = {
       session_id: string;
       name: string;
       workspace: string;
+      branch?: string;
+      setup?: {
+        running: boolean;
+        exit_code?: number;
+        terminal_id: string;
+      };
+      warnings?: string[];
     };
   };
   session_list: {
@@ -38,6 +48,20 @@ type Tools = {
         own: boolean;
         workspace: string;
         source?: string;
+        title: string;
+        branch?: string;
+        changes: {
+          files: number;
+          added: number;
+          removed: number;
+        };
+        setup?: {
+          running: boolean;
+          exit_code?: number;
+          terminal_id: string;
+        };
+        running_command?: boolean;
+        stop_reason?: string;
         busy: boolean;
         failed?: boolean;
         closed: boolean;
@@ -63,6 +87,13 @@ type Tools = {
       session_id: string;
       name: string;
       workspace: string;
+      branch?: string;
+      setup?: {
+        running: boolean;
+        exit_code?: number;
+        terminal_id: string;
+      };
+      warnings?: string[];
       owner: string;
       access: "read" | "write" | "own";
       shares: ({
@@ -71,6 +102,18 @@ type Tools = {
       })[];
       template?: string;
       source?: string;
+      title: string;
+      changes: {
+        files: number;
+        added: number;
+        removed: number;
+      };
+      unsaved: boolean;
+      behind?: number;
+      overlaps: {
+        name: string;
+        paths: string[];
+      }[];
       entry_count: number;
       busy: boolean;
       closed: boolean;
@@ -207,6 +250,7 @@ type Tools = {
   session_wait_any: {
     input: {
       session_ids: string[];
+      commands?: boolean;
       wait_seconds?: number;
     };
     output: {
@@ -235,6 +279,13 @@ type Tools = {
         warnings?: string[];
       })[];
       running: string[];
+      ended?: {
+        session_id: string;
+        name: string;
+        terminal_id: string;
+        setup: boolean;
+        exit_code?: number;
+      }[];
     };
   };
   session_steer: {
@@ -309,6 +360,7 @@ type Tools = {
       session_id: string;
       turn_id?: string;
       path?: string;
+      pending?: boolean;
       cursor?: string;
     };
     output: {
@@ -318,6 +370,7 @@ type Tools = {
       })[];
       total_files: number;
       patch: string;
+      revision: string;
       next_cursor?: string;
       left_out?: string[];
       checkpoint_error?: string;
@@ -333,6 +386,13 @@ type Tools = {
       session_id: string;
       name: string;
       workspace: string;
+      branch?: string;
+      setup?: {
+        running: boolean;
+        exit_code?: number;
+        terminal_id: string;
+      };
+      warnings?: string[];
       left_out?: string[];
     };
   };
@@ -355,6 +415,8 @@ type Tools = {
   session_apply: {
     input: {
       session_id: string;
+      paths?: string[];
+      revision?: string;
     };
     output: {
       source: string;
@@ -364,6 +426,38 @@ type Tools = {
       })[];
       total_files: number;
       left_out?: string[];
+      hint?: string;
+    };
+  };
+  session_sync: {
+    input: {
+      session_id: string;
+      from?: string;
+    };
+    output: {
+      from: string;
+      commits: number;
+      conflicts: string[];
+      undo_turn_id: string;
+      warnings?: string[];
+      checkpoint_error?: string;
+    };
+  };
+  session_land: {
+    input: {
+      session_id: string;
+      branch?: string;
+      message?: string;
+      revision?: string;
+      idempotency_key?: string;
+    };
+    output: {
+      source: string;
+      branch: string;
+      commit: string;
+      commits: number;
+      warnings?: string[];
+      checkpoint_error?: string;
     };
   };
   session_close: {
@@ -530,6 +624,8 @@ type Tools = {
     input: {
       session_id: string;
       command?: string;
+      wait_for?: string;
+      wait_seconds?: number;
       rows?: number;
       cols?: number;
     };
@@ -837,6 +933,45 @@ type Entry = {
     changed?: Record<string, string>;
     incomplete?: boolean;
   };
+  standing?: {
+    changes: {
+      files: number;
+      added: number;
+      removed: number;
+    };
+    digest: string;
+    head?: {
+      branch?: string;
+      commit?: string;
+      merging?: string;
+    };
+    base?: {
+      tree: string;
+      commit: string;
+      files: string;
+    };
+    base_error?: string;
+  };
+} | {
+  type: "setup_started";
+  command: string;
+} | {
+  type: "setup_finished";
+  exit_code?: number;
+  output?: string;
+} | {
+  type: "sync_started";
+  from: string;
+  commit: string;
+} | {
+  type: "synced";
+  from: string;
+  conflicts: string[];
+} | {
+  type: "landed";
+  branch: string;
+  commit: string;
+  onto?: string;
 } | {
   type: "restore_started";
   plan: string;
@@ -845,9 +980,16 @@ type Entry = {
   to: string;
   context: unknown[][];
   untold_calls: number[];
+  head?: {
+    branch?: string;
+    commit?: string;
+    merging?: string;
+  };
+  rewound_commits?: string[];
 } | {
   purpose: "apply";
   tree: string;
+  partial?: boolean;
 }) | {
   type: "restore_finished";
   error?: string;

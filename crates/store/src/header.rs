@@ -1,6 +1,6 @@
 //! The first line of a log: its format version and what is fixed when a session is created.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -49,6 +49,43 @@ pub struct Header {
     /// These start from the top of the work tree.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hide: Vec<PathPattern>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    /// The ignored paths that a clone or fork gets, from the top of the work tree.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub include: Vec<PathPattern>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub setup: Option<SetupCommand>,
+    /// What the session was opened without.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SetupCommand {
+    pub command: String,
+    /// False if it comes from a project file. It then runs only in a clone, and only in the sandbox.
+    pub is_callers: bool,
+    /// The folder to run it in, relative to the workspace. That of a project file may be above it.
+    #[serde(default)]
+    pub folder: PathBuf,
+    /// False if the session only keeps it for its forks.
+    pub runs: bool,
+}
+
+/// Where in its source's history a clone began.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CloneStart {
+    /// The folder that has the objects and refs of the source's repository.
+    pub git: PathBuf,
+    /// The clone's own branch.
+    pub branch: String,
+    /// The full name of the source's branch, if the clone came from one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from: Option<String>,
+    pub commit: String,
+    /// The clone's first files, as a tree in its repository: the commit's, and the user's uncommitted work.
+    pub files: String,
 }
 
 /// Where a workspace is. A managed workspace has no path here, so that the home can be moved.
@@ -65,6 +102,9 @@ pub enum Place {
         source: PathBuf,
         subfolder: PathBuf,
         base: String,
+        /// Absent if the source had no commit, or an earlier version of Wharf made the clone.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        start: Option<Box<CloneStart>>,
     },
     /// A volume in the cluster, and a pod that is made from this template whenever the volume is in use.
     Pod {
@@ -79,6 +119,26 @@ impl Place {
 
     pub fn base(&self) -> Option<&str> {
         if let Self::Clone { base, .. } = self { Some(base) } else { None }
+    }
+
+    pub fn source(&self) -> Option<&Path> {
+        if let Self::Clone { source, .. } = self { Some(source) } else { None }
+    }
+
+    /// The top of the work tree that a clone's source is in.
+    pub fn source_top(&self) -> Option<&Path> {
+        let Self::Clone { source, subfolder, .. } = self else { return None };
+        source.ancestors().nth(subfolder.iter().count())
+    }
+
+    pub fn start(&self) -> Option<&CloneStart> {
+        if let Self::Clone { start, .. } = self { start.as_deref() } else { None }
+    }
+
+    pub fn set_start(&mut self, new: Option<CloneStart>) {
+        if let Self::Clone { start, .. } = self {
+            *start = new.map(Box::new);
+        }
     }
 
     pub fn set_base(&mut self, tree: String) {

@@ -105,5 +105,6 @@ pub(crate) fn search_text(header: &Header) -> String {
         Place::Scratch => "scratch".into(),
         Place::Pod { template } => template.into(),
     };
-    format!("{}/{}\n{folder}", header.owner, header.name).to_lowercase()
+    let title = header.title.as_ref().map(|title| format!("\n{title}")).unwrap_or_default();
+    format!("{}/{}\n{folder}{title}", header.owner, header.name).to_lowercase()
 }

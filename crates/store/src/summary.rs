@@ -5,6 +5,8 @@
 //! them needs a new version of the index and a migration in Postgres, except for a new field whose
 //! default is right for every older log.
 
+mod work;
+
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::RangeInclusive;
 
@@ -14,6 +16,7 @@ use wharfd_protocol::{
     Approval, Entry, Event, Missed, Purpose, Restoring, Share, StopReason, TurnId, Usage,
 };
 
+pub use self::work::Work;
 use crate::header::Header;
 use crate::reader::Line;
 
@@ -35,7 +38,7 @@ pub struct Summary {
     pub allowed_tools: BTreeSet<String>,
     /// The spans of entry numbers that hold the conversation since its last compaction.
     pub context: Vec<RangeInclusive<u64>>,
-    /// The `tool_started` entries of the latest direct calls that the agent has not been told about.
+    /// The entries of the latest direct calls, syncs and failed set-ups that the agent has not been told about.
     pub untold_calls: VecDeque<u64>,
     /// How many earlier calls did not fit in `untold_calls`.
     pub untold_earlier: u64,
@@ -60,6 +63,8 @@ pub struct Summary {
     pub open_calls: BTreeSet<u64>,
     /// Whether a terminal has been opened since the session was last closed.
     pub has_terminals: bool,
+    #[serde(default, skip_serializing_if = "Work::is_empty")]
+    pub work: Work,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -160,6 +165,11 @@ impl Turn {
             Event::Notice { .. } => {}
             // These belong to no turn.
             Event::Checkpoint { .. }
+            | Event::SetupStarted { .. }
+            | Event::SetupFinished { .. }
+            | Event::SyncStarted { .. }
+            | Event::Synced { .. }
+            | Event::Landed(_)
             | Event::RestoreStarted(_)
             | Event::RestoreFinished { .. }
             | Event::Shared { .. }
@@ -179,7 +189,8 @@ impl Turn {
 impl Summary {
     pub(crate) fn new(header: &Header) -> Self {
         let inherited = header.forked_from.as_ref().map_or(0, |origin| origin.through);
-        Self { updated_at: header.created_at, inherited, ..Self::default() }
+        let work = Work { title: header.title.clone(), ..Work::default() };
+        Self { updated_at: header.created_at, inherited, work, ..Self::default() }
     }
 
     /// The turn that has not ended, if there is one.
@@ -216,6 +227,14 @@ impl Summary {
         Some(entry)
     }
 
+    fn tell_agent(&mut self, seq: u64) {
+        self.untold_calls.push_back(seq);
+        if self.untold_calls.len() > MAX_LISTED_CALLS {
+            self.untold_calls.pop_front();
+            self.untold_earlier += 1;
+        }
+    }
+
     pub fn apply(&mut self, entry: &Entry) {
         self.last_seq = entry.seq;
         self.updated_at = entry.at;
@@ -227,6 +246,7 @@ impl Summary {
             Event::Closed => self.open_calls.clear(),
             _ => {}
         }
+        self.work.apply(entry, entry.seq <= self.inherited, self.restoring.as_ref());
         self.has_terminals |= entry.event.opens_terminal();
         match &entry.event {
             Event::Closed => (self.closed, self.has_terminals) = (true, false),
@@ -247,12 +267,13 @@ impl Summary {
                 let tool = self.pending_approval().map(|approval| approval.tool.clone());
                 self.allowed_tools.extend(tool);
             }
-            Event::ToolStarted { .. } if entry.turn_id.is_none() => {
-                self.untold_calls.push_back(entry.seq);
-                if self.untold_calls.len() > MAX_LISTED_CALLS {
-                    self.untold_calls.pop_front();
-                    self.untold_earlier += 1;
-                }
+            Event::ToolStarted { .. } if entry.turn_id.is_none() => self.tell_agent(entry.seq),
+            Event::Synced { .. } => self.tell_agent(entry.seq),
+            // A fork has a set-up of its own.
+            Event::SetupFinished { exit_code, .. }
+                if *exit_code != Some(0) && entry.seq > self.inherited =>
+            {
+                self.tell_agent(entry.seq)
             }
             Event::ToolFinished { started: Some(started), outcome, .. } if outcome.is_error => {
                 self.untold_calls.retain(|seq| seq != started);
@@ -277,7 +298,7 @@ impl Summary {
                         (self.untold_calls, self.untold_earlier, self.context_is_cut) =
                             (untold_calls, 0, true);
                     }
-                    Some(Purpose::Apply { tree }) => self.applied = Some(tree),
+                    Some(Purpose::Apply { tree, .. }) => self.applied = Some(tree),
                     None => {}
                 }
             }

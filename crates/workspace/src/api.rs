@@ -4,6 +4,7 @@
 //! of the worker protocol.
 
 mod checkpoint;
+mod clone;
 mod files;
 mod keys;
 mod process;
@@ -13,11 +14,13 @@ use wharfd_protocol::tools::{
     DeleteFile, Deleted, EditFile, Edited, FileContent, FileList, ListFiles, Matches, MoveFile,
     Moved, ReadFile, SearchFiles, WriteFile, Written,
 };
+use wharfd_protocol::{Base, Head};
 
 pub use self::checkpoint::{
-    CatchUp, CaughtUp, Checkpoint, CloneFrom, Diff, DiffPage, ForgetIgnored, ListUnrecorded,
-    MakePlan, ObjectName, Planned, Restore, ShareCheckpoints, Span,
+    CatchUp, CaughtUp, Checkpoint, Count, Counted, Diff, DiffPage, ForgetIgnored, ListUnrecorded,
+    MakePlan, Merge, ObjectName, Planned, Restore, ShareCheckpoints, Span,
 };
+pub use self::clone::*;
 pub use self::files::{FileVersions, Mirror};
 pub use self::keys::Input;
 pub use self::process::{
@@ -80,6 +83,17 @@ operations! {
     Diff => DiffPage,
     MakePlan => Planned,
     Restore => (),
-    CloneFrom => (),
+    CloneFrom => Cloned,
+    RecordStart => Cloned,
+    CopyIncluded => bool,
+    ReadHead => Option<Head>,
+    FindBase => Option<Base>,
+    CountBehind => u64,
+    Fetch => Fetched,
+    MergeFetched => Merged,
+    FindBranch => Option<String>,
+    Commit => Committed,
+    Publish => (),
+    ResetHead => (),
     ShareCheckpoints => (),
 }

@@ -1,4 +1,4 @@
-//! Checkpoints of a workspace, and the operations that use them: diff, restore and clone.
+//! Checkpoints of a workspace, and the operations that use them: diff and restore.
 //!
 //! A checkpoint is a git tree in a bare repository that belongs to the session. Wharf reads the
 //! files itself, through the jail, and never runs git on the workspace to take one. So the
@@ -6,7 +6,7 @@
 //!
 //! Each module imports only from those after it:
 //!
-//! - `clone` copies a work tree into a new workspace.
+//! - `overlay` makes a checkpoint from another and some files, for a clone whose base has moved.
 //! - `restore` plans a rewind or an apply, and writes its files.
 //! - `diff` compares checkpoints, and formats the changes as a patch.
 //! - `scan` walks the workspace to take a checkpoint.
@@ -17,17 +17,19 @@
 //! either because git ignores it or because the scan *skipped* it as unreadable or beyond a limit.
 //! The tree has a *placeholder* for such a path, which changes when the path's metadata does.
 
-mod clone;
 mod diff;
 mod disk;
+mod overlay;
 mod restore;
 mod scan;
 mod storage;
 #[cfg(test)]
 mod testing;
 
-pub(crate) use self::clone::{clone, share_checkpoints};
+pub(crate) use self::diff::count::count;
+pub use self::diff::count::counted_paths;
 pub(crate) use self::disk::fsync::sync_tree;
+pub(crate) use self::overlay::overlay;
 pub(crate) use self::restore::{plan, restore};
 pub(crate) use self::scan::{catch_up, checkpoint, forget_ignored};
 use crate::api::{Diff, DiffPage};

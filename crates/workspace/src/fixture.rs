@@ -28,6 +28,7 @@ impl Fixture {
             borrowed: top.join("borrowed"),
             agent_home: top.join("agent"),
             readable: Vec::new(),
+            writable: Vec::new(),
             env: Vec::new(),
             granted_env: Vec::new(),
             limits: Limits {

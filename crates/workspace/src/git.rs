@@ -1,6 +1,7 @@
 //! Readers for git's own files: its configuration and its index. Git itself is never run here.
 
 pub(crate) mod config;
+pub(crate) mod head;
 pub(crate) mod index;
 #[cfg(test)]
 pub(crate) mod testing;

@@ -11,7 +11,8 @@
 //! | `workspace` | Passes each request to `local` or `remote` |
 //! | `remote` | The host's connection to a pod, and the worker in the pod |
 //! | `local` | Dispatches each request to the function that serves it |
-//! | `checkpoint` | Checkpoints, diffs, restores and clones |
+//! | `clone` | Making a clone, and moving commits between it and its source |
+//! | `checkpoint` | Checkpoints, diffs and restores |
 //! | `process` | Commands, terminals, and the holder process that owns them |
 //! | `fs`, `sandbox` | The file tools and their jail; the paths that a program may access |
 //! | `git`, `gateway` | Git's file formats; the proxy and the ports of a session that has its own network |
@@ -23,6 +24,7 @@ compile_error!("Wharf runs on Linux. The calls to port are in os/linux.rs.");
 
 mod api;
 mod checkpoint;
+mod clone;
 mod error;
 #[cfg(test)]
 mod fixture;
@@ -40,19 +42,18 @@ mod settings;
 mod threads;
 mod workspace;
 
-pub use api::{
-    CatchUp, CaughtUp, Checkpoint, CloneFrom, Diff, DiffPage, End, FileVersions, ForgetIgnored,
-    Input, ListTerminals, ListUnrecorded, Listed, MakePlan, Mirror, ObjectName, Operation, Page,
-    Peer, Planned, Program, ReadTerminal, Reply, Request, Restore, Sandbox, ShareCheckpoints, Span,
-    Start, Stream, Survey, Surveyed, TerminalState, Until, Wait,
-};
+pub use api::*;
+pub use checkpoint::counted_paths;
+pub use clone::is_script;
 pub use error::{Error, ErrorKind, Result};
 pub use fs::files::remove_tree;
 pub use fs::project::{check_hidden, read_project_file};
 pub use hidden::Hidden;
 pub use os::Landlock;
 pub use os::linux::{close_inherited_descriptors, landlock, reap_inherited, reset_signals};
-pub use process::{hold, limits_allowed, namespaces_allowed, try_limits, try_namespaces};
+pub use process::{
+    has_holder, hold, limits_allowed, namespaces_allowed, try_limits, try_namespaces,
+};
 pub use remote::{POD_FOLDER, PodControl, idle, work};
 pub use sandbox::find_repository;
 pub use settings::{Limits, Resources, Settings};

@@ -12,14 +12,15 @@ use tokio_util::sync::CancellationToken;
 use self::temporary::TemporaryFolder;
 use self::volume_lock::VolumeLock;
 use crate::api::{Diff, DiffPage, Reply, Request, Start, Stream};
-use crate::checkpoint;
 use crate::error::{IoContext, Result};
 use crate::fs::jail::Jail;
 use crate::fs::{edit, files, list, mirror, read, search};
+use crate::git::head;
 use crate::os::linux;
 use crate::process::Programs;
 use crate::settings::Settings;
 use crate::threads::blocking;
+use crate::{checkpoint, clone};
 
 /// A workspace on this machine. It keeps no file open, so an idle one costs only these fields.
 pub(crate) struct Local {
@@ -80,6 +81,7 @@ impl Local {
         request: Request,
         interrupt: &CancellationToken,
     ) -> Result<Reply> {
+        let programs = &self.programs;
         Ok(match request {
             Request::ReadFile(read) => Reply::ReadFile(self.jailed(read, read::read).await?),
             Request::WriteFile(write) => Reply::WriteFile(self.locked(write, files::write).await?),
@@ -108,6 +110,10 @@ impl Local {
                 let forgotten = self.locked(request, checkpoint::forget_ignored).await?;
                 Reply::Diff(DiffPage { forgotten, ..Default::default() })
             }
+            Request::Diff(Diff { count: Some(request), .. }) => {
+                let counted = self.jailed(request, checkpoint::count).await?;
+                Reply::Diff(DiffPage { counted, ..Default::default() })
+            }
             Request::Diff(diff) => Reply::Diff(self.jailed(diff, checkpoint::diff).await?),
             Request::MakePlan(plan) => Reply::MakePlan(self.jailed(plan, checkpoint::plan).await?),
             Request::Restore(plan) => {
@@ -122,11 +128,29 @@ impl Local {
                 });
                 Reply::Restore(restored.await?)
             }
-            Request::CloneFrom(source) => {
-                Reply::CloneFrom(checkpoint::clone(&self.programs, source).await?)
+            Request::CloneFrom(it) => Reply::CloneFrom(clone::create(programs, it).await?),
+            Request::RecordStart(it) => {
+                Reply::RecordStart(clone::record_start(programs, it).await?)
             }
+            Request::CopyIncluded(it) => {
+                Reply::CopyIncluded(self.jailed(it, clone::copy_included).await?)
+            }
+            Request::ReadHead(_) => {
+                let settings = self.settings.clone();
+                Reply::ReadHead(blocking(move || Ok(head::of_workspace(&settings))).await?)
+            }
+            Request::FindBase(it) => Reply::FindBase(clone::find_base(programs, it).await?),
+            Request::CountBehind(it) => {
+                Reply::CountBehind(clone::count_behind(programs, it).await?)
+            }
+            Request::Fetch(it) => Reply::Fetch(clone::fetch(programs, it).await?),
+            Request::MergeFetched(it) => Reply::MergeFetched(clone::merge(programs, it).await?),
+            Request::FindBranch(it) => Reply::FindBranch(clone::find_branch(programs, it).await?),
+            Request::Commit(it) => Reply::Commit(clone::commit(programs, it).await?),
+            Request::Publish(it) => Reply::Publish(clone::publish(programs, it).await?),
+            Request::ResetHead(it) => Reply::ResetHead(clone::reset_head(programs, it).await?),
             Request::ShareCheckpoints(from) => {
-                Reply::ShareCheckpoints(self.jailed(from, checkpoint::share_checkpoints).await?)
+                Reply::ShareCheckpoints(self.jailed(from, clone::share_checkpoints).await?)
             }
             Request::End(end) => Reply::End(self.programs.end(end).await?),
         })

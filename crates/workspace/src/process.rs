@@ -26,5 +26,6 @@ mod scrollback;
 mod trials;
 
 pub(crate) use self::client::Programs;
+pub use self::client::has_holder;
 pub use self::holder::hold;
 pub use self::trials::{limits_allowed, namespaces_allowed, try_limits, try_namespaces};

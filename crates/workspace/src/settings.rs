@@ -25,6 +25,9 @@ pub struct Settings {
     pub agent_home: PathBuf,
     /// Additional paths that the session's programs may read.
     pub readable: Vec<PathBuf>,
+    /// Additional paths that they may write. Only Wharf's own scripts have any.
+    #[serde(skip)]
+    pub writable: Vec<PathBuf>,
     /// `KEY=value` pairs for commands.
     pub env: Vec<String>,
     /// The names of the host's environment variables that commands get in addition to the usual

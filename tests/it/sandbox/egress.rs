@@ -162,7 +162,7 @@ async fn a_wrong_list_or_project_file_is_an_error_that_says_where() {
     assert_has!(host.fails("session_new", request, "invalid_argument").await, "not a host");
     for (text, said) in [
         ("egress = [\n'a b']", "\"a b\" is not a host"),
-        ("\nhide = ['../x']", "\"../x\" cannot be hidden"),
+        ("\nhide = ['../x']", "\"../x\" cannot be used"),
         ("\nnetwork = true", "unknown field `network`"),
         ("\nhide = '.env'", "invalid type"),
     ] {

@@ -59,7 +59,7 @@ async fn default_terminal(host: &RemoteHost, session: &str) -> Result<TerminalId
         return Ok(newest.terminal_id);
     }
     Ok(host
-        .call_in(session, TerminalOpen { command: None, size: window_size() })
+        .call_in(session, TerminalOpen { command: None, size: window_size(), ..Default::default() })
         .await?
         .terminal_id)
 }

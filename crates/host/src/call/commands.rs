@@ -119,5 +119,8 @@ pub(crate) fn hint(
     }
     let settings = session.workspace.settings();
     let guess = session.location.denial_hint(output, settings, session.is_read_only());
-    incidents.iter().cloned().chain(guess).reduce(|all, next| format!("{all} {next}"))
+    let has_failed = exit_code(ending).is_some_and(|code| code != 0);
+    let setup = session.summary().work.setup.filter(|it| has_failed && it.has_failed());
+    let setup = setup.map(|it| format!("The session's set-up had failed: see {}.", it.terminal_id));
+    incidents.iter().cloned().chain(guess).chain(setup).reduce(|all, next| format!("{all} {next}"))
 }

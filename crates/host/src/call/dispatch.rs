@@ -3,12 +3,14 @@
 //! A client's call enters at `direct`, and a turn's at `for_turn`. The rules are in `policy`.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tracing::{Instrument, Level};
 use wharfd_protocol::text::serialized_name;
-use wharfd_protocol::{AccessLevel, Error, IDEMPOTENCY_KEY, Object, Output, Result, SESSION_ID};
+use wharfd_protocol::{
+    AccessLevel, Code, Error, IDEMPOTENCY_KEY, Object, Output, Result, SESSION_ID,
+};
 
 use super::effect::EffectCall;
 use super::footprint::Footprint;
@@ -83,6 +85,7 @@ async fn serve(
     let mut arguments = arguments::normalize(tool.name, &tool.input_schema, arguments)?;
     let named = take_text(&mut arguments, SESSION_ID).unwrap_or_default();
     let key = take_text(&mut arguments, IDEMPOTENCY_KEY);
+    let asked_wait = arguments.get("wait_seconds").and_then(Value::as_f64);
     call.idempotency = key.map(|key| idempotency::of(key, tool.name, &arguments)).transpose()?;
     let effect_arguments = tool.has_effect().then(|| arguments.clone());
     let (handler, footprint) = match tool.bind(arguments)? {
@@ -93,6 +96,9 @@ async fn serve(
     let session = &*found.insert(services.policy.find_session(&call.principal, &named).await?);
     authorize_session(&call, tool, session)?;
     reopen_if_used(&call, tool, session).await?;
+    if tool.awaits_setup && session.is_setting_up() {
+        call.waited = Box::pin(await_setup(&call, session, asked_wait)).await?;
+    }
 
     let run = |call| handler(call, session.clone());
     if let Some(arguments) = effect_arguments {
@@ -104,6 +110,22 @@ async fn serve(
     // The owner may have revoked a share while the call waited.
     services.policy.check_access(&principal, session, AccessLevel::Read)?;
     returned.result
+}
+
+/// Waits for as long as the call may, and at least for the default. Returns how long that took.
+async fn await_setup(call: &Call, session: &Arc<Session>, asked: Option<f64>) -> Result<Duration> {
+    let began = Instant::now();
+    call.report_progress(|| "waiting for the set-up".into());
+    let seconds = call.wait_seconds(asked).max(call.wait_seconds(None));
+    call.wait_for(Some(seconds), session.await_setup()).await.ok_or_else(|| {
+        let terminal = session.summary().work.setup.map(|it| format!(" as {}", it.terminal_id));
+        Code::SessionBusy.because(format!(
+            "Nothing was done, because the session's set-up is still running{}. Call again, watch it \
+             with terminal_read, or end it with terminal_close.",
+            terminal.unwrap_or_default()
+        ))
+    })?;
+    Ok(began.elapsed())
 }
 
 /// Checks that a client may use this tool in this session, on this host.
@@ -176,7 +198,11 @@ pub(crate) async fn for_server_tool<F: Future<Output = Result<Output>>>(
 /// Using a closed session's workspace reopens it, unless the caller is a guest who only reads.
 async fn reopen_if_used(call: &Call, tool: &Tool, session: &Arc<Session>) -> Result<()> {
     let is_use = tool.has_effect() || call.principal.name() == session.header.owner;
-    if tool.scope == Scope::Workspace && is_use { call.reopen(session).await } else { Ok(()) }
+    if (tool.scope == Scope::Workspace || tool.has_effect()) && is_use {
+        call.reopen(session).await
+    } else {
+        Ok(())
+    }
 }
 
 fn take_text(arguments: &mut Object, name: &str) -> Option<String> {

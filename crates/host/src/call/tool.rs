@@ -55,6 +55,10 @@ pub struct Tool {
     pub(super) required_access: AccessLevel,
     /// An argument that may be a secret, and so is kept out of the log.
     pub(super) secret_argument: Option<&'static str>,
+    /// Whether a direct call waits for the session's set-up.
+    pub(super) awaits_setup: bool,
+    /// Whether the tool runs programs although it is not a workspace tool.
+    runs_programs: bool,
     bind: Box<dyn Fn(Object) -> Result<Bound> + Send + Sync>,
 }
 
@@ -113,14 +117,8 @@ impl Tool {
             let footprint = effect.footprint(&input);
             Bound::Session(bind_input(handler, input), footprint)
         };
-        let mut tool = Self::new(Scope::Workspace, access, description, bind).with_session_id();
-        if tool.has_effect() {
-            Arc::make_mut(&mut tool.output_schema)["properties"][CHECKPOINT_ERROR] = json!({
-                "type": "string",
-                "description": "Why the call's changes are not in a checkpoint.",
-            });
-        }
-        tool
+        let tool = Self::new(Scope::Workspace, access, description, bind).with_session_id();
+        if tool.has_effect() { tool.with_checkpoint_error() } else { tool }
     }
 
     fn new<I: Request>(
@@ -147,15 +145,17 @@ impl Tool {
             input_schema: turn_schema.clone(),
             output_schema: Arc::new(schema::of_output::<I::Output>()),
             turn_schema,
-            permission: Permission { name: I::TOOL, rule },
+            permission: Permission { name: I::TOOL, needs: None, rule },
             required_access,
             secret_argument: None,
+            awaits_setup: false,
+            runs_programs: false,
             bind: Box::new(parse_and_bind),
         }
     }
 
     fn with_session_id(mut self) -> Self {
-        let property = json!({"type": "string", "description": "The session's id or name."});
+        let property = json!({"type": "string", "description": "Session id or name."});
         schema::add_first_required(Arc::make_mut(&mut self.input_schema), SESSION_ID, property);
         self
     }
@@ -163,13 +163,37 @@ impl Tool {
     pub(crate) fn with_idempotency_key(mut self) -> Self {
         Arc::make_mut(&mut self.input_schema)["properties"][IDEMPOTENCY_KEY] = json!({
             "type": "string",
-            "description": "A repeat with the same key returns the first call's outcome.",
+            "description": "Makes a retry safe.",
         });
         self
     }
 
     pub(crate) fn with_secret_argument(self, name: &'static str) -> Self {
         Self { secret_argument: Some(name), ..self }
+    }
+
+    pub(crate) fn after_setup(self) -> Self {
+        Self { awaits_setup: true, ..self }
+    }
+
+    /// Gives a session's tool the checkpoints and the log entries of a workspace tool that runs a program.
+    pub(crate) fn running_programs(mut self) -> Self {
+        self.runs_programs = true;
+        self.with_checkpoint_error()
+    }
+
+    fn with_checkpoint_error(mut self) -> Self {
+        Arc::make_mut(&mut self.output_schema)["properties"][CHECKPOINT_ERROR] = json!({
+            "type": "string",
+            "description": "Why the call's changes are not in a checkpoint.",
+        });
+        self
+    }
+
+    /// Allows the tool only to those whose role allows the tool `R`.
+    pub(crate) fn needing<R: Request>(mut self) -> Self {
+        self.permission.needs = Some(R::TOOL);
+        self
     }
 
     /// Replaces the rule that follows from the tool's access.
@@ -199,7 +223,7 @@ impl Tool {
 
     /// Whether the tool can change a workspace, in which case its intent and outcome are logged.
     pub(super) fn has_effect(&self) -> bool {
-        self.scope == Scope::Workspace && self.access != Access::Read
+        self.runs_programs || (self.scope == Scope::Workspace && self.access != Access::Read)
     }
 
     /// Whether the tool needs the workspace, now or in the turn that it starts.

@@ -25,6 +25,9 @@ struct Rights {
 pub(crate) struct Permission {
     /// The name under which a role's `allow` and `deny` list the tool.
     pub name: &'static str,
+    /// The name of an earlier tool whose permission this one needs, so that a role keeps its meaning when
+    /// a tool is added.
+    pub needs: Option<&'static str>,
     pub rule: Rule,
 }
 
@@ -135,15 +138,17 @@ impl Principal {
         if self.is_admin() { Whose::Everyone } else { Whose::SeenBy(self.name().into()) }
     }
 
-    pub(crate) fn has(&self, Permission { name, rule }: Permission) -> bool {
+    pub(crate) fn has(&self, Permission { name, needs, rule }: Permission) -> bool {
         let role = self.role();
         match rule {
             _ if role.is_removed => false,
             Rule::Approve => self.may_approve(),
             Rule::Administer => self.is_admin(),
-            _ if role.deny.contains(name) => false,
+            _ if role.deny.contains(name) || needs.is_some_and(|it| role.deny.contains(it)) => {
+                false
+            }
             Rule::Read => true,
-            Rule::Change => role.rank != Rank::Viewer || role.allow.contains(name),
+            Rule::Change => role.rank != Rank::Viewer || role.allow.contains(needs.unwrap_or(name)),
         }
     }
 

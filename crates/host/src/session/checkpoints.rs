@@ -10,6 +10,7 @@ mod history;
 mod lock;
 mod restore;
 mod shared_folders;
+mod standing;
 mod warnings;
 mod window;
 
@@ -122,9 +123,11 @@ impl<'a> Checkpointer<'a> {
         let (logged_before, from) = (self.session.summary().tree.clone(), self.latest());
         let follows_effect = own || matches!(scope, Checkpoint::OfNeighbour { .. });
         let tree = self.session.workspace.call(scope, &CancellationToken::new()).await?;
-        if from.as_ref() != Some(&tree) {
+        let standing = Box::pin(self.standing_at(from.as_ref(), &tree, own)).await;
+        if from.as_ref() != Some(&tree) || standing.is_some() {
             let (tree, disputed) = (tree.clone(), Vec::new());
-            let logged = self.log(Taken { logged_before, from, tree, own, due: None, disputed });
+            let logged =
+                self.log(Taken { logged_before, from, tree, own, due: None, disputed, standing });
             logged.await.inspect_err(|error| {
                 // No call runs while the store is down, so the next checkpoint can replace this one.
                 if !follows_effect && error.is_store_outage {

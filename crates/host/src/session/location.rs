@@ -164,6 +164,7 @@ impl Locations {
             borrowed: self.home.borrowed(id),
             agent_home: self.home.agent_home(id),
             readable: Vec::new(),
+            writable: Vec::new(),
             env,
             granted_env: self.config.grants.env.clone(),
             limits: Limits {
@@ -200,10 +201,7 @@ impl Locations {
             }
         }
         // A grant may let programs read a clone's source.
-        let source_top = match &header.workspace {
-            Place::Clone { source, .. } => source.ancestors().nth(subfolder.iter().count()),
-            _ => None,
-        };
+        let source_top = header.workspace.source_top();
         Hidden { tops: [top].into_iter().chain(source_top).map(Into::into).collect(), patterns }
     }
 }

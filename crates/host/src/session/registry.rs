@@ -118,6 +118,7 @@ impl Sessions {
             log: Arc::new(Mutex::new(log)),
             checkpoints: Default::default(),
             seen_files: Default::default(),
+            setup: Default::default(),
             tasks: self.tasks.clone(),
         })
     }
@@ -129,6 +130,9 @@ impl Sessions {
 
     fn resume(&self, session: &Arc<Session>) {
         session.checkpoints().resume_restore();
+        if session.summary().work.setup.is_some() {
+            session.watch_setup();
+        }
         self.wake_turn(session);
     }
 

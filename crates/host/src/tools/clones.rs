@@ -1,40 +1,46 @@
 //! Sessions whose workspace is a private copy: isolated sessions, and `session_fork`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use wharfd_protocol::tools::{Forked, SessionFork};
-use wharfd_protocol::{Result, SessionId};
-use wharfd_store::{Header, Origin, Place};
+use wharfd_protocol::{Head, Result, SessionId};
+use wharfd_store::{CloneStart, Header, Origin, Place};
 use wharfd_workspace::{
-    Checkpoint, CloneFrom, Diff, MakePlan, ObjectName, Restore, Settings, ShareCheckpoints,
-    check_hidden,
+    Checkpoint, CloneFrom, CopyIncluded, Diff, MakePlan, ObjectName, RecordStart, ResetHead,
+    Restore, Settings, ShareCheckpoints, check_hidden,
 };
 
+use super::branches::own_branch;
 use super::diff::end_of;
 use super::opening::{create, opened};
-use super::restore::busy;
+use super::restore::{busy, undo_in_git};
 use super::turns::require_builtin_agent;
 use crate::call::Call;
 use crate::session::{Creation, Session};
 use crate::tasks::blocking;
 
 /// Moves a new session from the folder that its header names to a clone of that folder.
-pub(super) async fn isolate(call: &Call, creation: &mut Creation) -> Result<()> {
+pub(super) async fn isolate(
+    call: &Call,
+    creation: &mut Creation,
+    base: Option<String>,
+) -> Result<()> {
     let source = creation.workspace();
     let from = source.settings();
-    let tree = clone(call, creation, from, from.root.clone(), None).await?;
+    let tree = clone(call, creation, from, base, None).await?;
+    let tree = include(call, creation, from).await?.unwrap_or(tree);
     creation.header.workspace.set_base(tree);
     Ok(())
 }
 
-/// Gives the new session a clone of `from`, and returns its first checkpoint. `source` is the folder to
-/// which its changes can be applied.
+/// Gives the new session a clone of `from`, and returns its first checkpoint. Until then, the session's
+/// header describes `from`.
 async fn clone(
     call: &Call,
     creation: &mut Creation,
     from: &Settings,
-    source: PathBuf,
+    base: Option<String>,
     checkpoints: Option<ShareCheckpoints>,
 ) -> Result<ObjectName> {
     let own_repository = || {
@@ -47,19 +53,41 @@ async fn clone(
     let tree = tree.unwrap_or_else(|| from.root.clone());
     let subfolder = from.root.strip_prefix(&tree).unwrap_or(Path::new("")).to_owned();
     let header = &mut creation.header;
+    // The fork of a clone has the same source, and began at the same place in its history.
+    let (parent, branch) = (header.workspace.clone(), own_branch(&header.name));
+    let source = parent.source().unwrap_or(&from.root).to_owned();
     (header.workspace, header.repository) =
-        (Place::Clone { source, subfolder, base: String::new() }, None);
+        (Place::Clone { source, subfolder, base: String::new(), start: None }, None);
 
-    let name = header.name.as_str().replace(|c: char| !c.is_alphanumeric() && c != '_', "-");
-    let branch = format!("wharf/{name}");
     let sandbox = call.sessions().locations.local.sandbox(&header.owner, false).await?;
     let workspace = creation.make_folder().await?;
-    let clone = CloneFrom { tree, git, borrowed: Some(from.borrowed.clone()), branch, sandbox };
-    workspace.call(clone, &call.cancel).await?;
+    let borrowed = parent.source().map(|_| from.borrowed.clone());
+    let request =
+        CloneFrom { tree, git: git.clone(), borrowed, branch: branch.clone(), base, sandbox };
+    let cloned = workspace.call(request, &call.cancel).await?;
+    let start = match (parent.start(), git, cloned.commit.zip(cloned.files)) {
+        (Some(start), ..) => Some(CloneStart { branch, ..start.clone() }),
+        (None, Some(git), Some((commit, files))) => {
+            Some(CloneStart { git, branch, from: cloned.from, commit, files })
+        }
+        _ => None,
+    };
+    creation.header.workspace.set_start(start);
+    creation.header.warnings = cloned.warnings;
     if let Some(shared) = checkpoints {
         workspace.call(shared, &call.cancel).await?;
     }
     Ok(workspace.call(Checkpoint::Everything, &call.cancel).await?)
+}
+
+/// Copies the ignored paths that the project asks for. This comes after the first checkpoint, which would
+/// store their content. If there are any, returns a checkpoint that only watches them.
+async fn include(call: &Call, creation: &Creation, from: &Settings) -> Result<Option<ObjectName>> {
+    let (workspace, patterns) = (creation.workspace(), creation.header.include.clone());
+    if !workspace.call(CopyIncluded { tree: from.top().into(), patterns }, &call.cancel).await? {
+        return Ok(None);
+    }
+    Ok(Some(workspace.call(Checkpoint::Whole, &call.cancel).await?))
 }
 
 pub(super) async fn fork(call: Call, parent: Arc<Session>, request: SessionFork) -> Result<Forked> {
@@ -85,6 +113,7 @@ pub(super) async fn fork(call: Call, parent: Arc<Session>, request: SessionFork)
         owner: call.principal.name().into(),
         role: call.principal.logged_role(),
         idempotency: None,
+        warnings: Vec::new(),
         forked_from: Some(Origin { session_id: parent.id().clone(), through }),
         ..Header::clone(&parent.header)
     };
@@ -96,6 +125,10 @@ pub(super) async fn fork(call: Call, parent: Arc<Session>, request: SessionFork)
     });
     let session = created.await?;
     call.reopen(&session).await?;
+    if session.header.workspace.source().is_some() {
+        // The copied entries have the parent's branch and changes.
+        session.checkpoints().take_between_calls().await;
+    }
     Ok(Forked { session: opened(&session), left_out })
 }
 
@@ -120,9 +153,10 @@ async fn copy_files(
     let from = parent.workspace.settings();
     let mut copy = match &parent.header.workspace {
         Place::Pod { .. } => copy_pod(call, parent, creation, then.clone()).await?,
-        Place::Clone { source, .. } => copy_folder(call, from, creation, source).await?,
-        Place::Folder { .. } | Place::Scratch => {
-            copy_folder(call, from, creation, &from.root).await?
+        _ => {
+            let shared = ShareCheckpoints { from: from.checkpoints.clone() };
+            let tree = clone(call, creation, from, None, Some(shared)).await?;
+            Copied { tree, scope: Checkpoint::Everything, left_out: None }
         }
     };
     let mut left_out = Vec::new();
@@ -131,7 +165,11 @@ async fn copy_files(
         let planned = workspace.call(MakePlan::Undo(vec![(then, copy.tree)]), &call.cancel).await?;
         workspace.call(Restore { plan: planned.plan, folder: None }, &call.cancel).await?;
         left_out = copy.left_out.unwrap_or(planned.left_out);
+        take_back_git(call, parent, creation, through).await?;
         copy.tree = workspace.call(copy.scope, &call.cancel).await?;
+    }
+    if creation.header.workspace.source().is_some() {
+        copy.tree = include(call, creation, from).await?.unwrap_or(copy.tree);
     }
     // The fork of a clone has the same source, and so the same base.
     let base = parent.header.workspace.base().map_or(copy.tree, str::to_owned);
@@ -139,15 +177,29 @@ async fn copy_files(
     Ok(left_out)
 }
 
-async fn copy_folder(
+/// Makes a fork's repository agree with its files, which have been taken back to an earlier entry.
+async fn take_back_git(
     call: &Call,
-    from: &Settings,
+    parent: &Session,
     creation: &mut Creation,
-    source: &Path,
-) -> Result<Copied> {
-    let shared = ShareCheckpoints { from: from.checkpoints.clone() };
-    let tree = clone(call, creation, from, source.into(), Some(shared)).await?;
-    Ok(Copied { tree, scope: Checkpoint::Everything, left_out: None })
+    through: u64,
+) -> Result<()> {
+    let Some(start) = creation.header.workspace.start().cloned() else { return Ok(()) };
+    let workspace = creation.workspace();
+    let sandbox = call.sessions().locations.local.sandbox(&creation.header.owner, false).await?;
+    if parent.header.workspace.source().is_none() {
+        let recorded = workspace.call(RecordStart(sandbox), &call.cancel).await?;
+        creation
+            .header
+            .workspace
+            .set_start(recorded.files.map(|files| CloneStart { files, ..start }));
+    } else if let (Some(head), _) =
+        undo_in_git(parent, through + 1, &*parent.summary_before(through + 1).await?)
+    {
+        let head = Head { branch: Some(start.branch), ..head };
+        workspace.call(ResetHead { head, sandbox }, &call.cancel).await?;
+    }
+    Ok(())
 }
 
 async fn copy_pod(

@@ -4,55 +4,119 @@ use std::sync::Arc;
 
 use wharfd_protocol::tools::{Changed, SessionDiff};
 use wharfd_protocol::{Code, Entry, Error, Event, Result, TurnId};
-use wharfd_workspace::Diff;
+use wharfd_store::Summary;
+use wharfd_workspace::{Diff, ObjectName};
 
+use super::apply::{base_error, drop_regenerated, plan, revision};
 use crate::call::Call;
 use crate::session::{OwnChanges, Session};
 
-/// A cursor holds the number of the last entry that the first page covered, so that later changes do
-/// not shift the pages.
+/// Where a page starts. It fixes what the first page covered, so that later changes do not shift the pages.
+#[derive(Default)]
+struct Cursor {
+    /// The number of the last entry that counts.
+    last: u64,
+    position: (usize, usize),
+    /// For a pending diff, the plan of the apply.
+    plan: Option<ObjectName>,
+}
+
+impl Cursor {
+    fn parse(text: &str) -> Option<Self> {
+        let mut parts = text.strip_prefix('d')?.splitn(4, '.');
+        let last = parts.next()?.parse().ok()?;
+        let position = (parts.next()?.parse().ok()?, parts.next()?.parse().ok()?);
+        let plan = parts.next().map(String::from);
+        let is_id =
+            |plan: &String| plan.len() == 40 && plan.bytes().all(|it| it.is_ascii_hexdigit());
+        plan.as_ref().is_none_or(is_id).then_some(Self { last, position, plan })
+    }
+
+    fn text_at(&self, (file, byte): (usize, usize)) -> String {
+        let plan = self.plan.as_ref().map(|plan| format!(".{plan}")).unwrap_or_default();
+        format!("d{}.{file}.{byte}{plan}", self.last)
+    }
+}
+
 pub(super) async fn diff(
     call: Call,
     session: Arc<Session>,
     request: SessionDiff,
 ) -> Result<Changed> {
     call.policy().check_roots(&call.principal, &session)?;
-    let (last, position) = match &request.cursor {
-        Some(cursor) => parse_cursor(cursor).ok_or_else(|| {
-            Code::InvalidArgument.because("cursor is not a next_cursor of session_diff.")
-        })?,
+    let is_pending = request.pending == Some(true);
+    if is_pending && request.turn_id.is_some() {
+        return Err(
+            Code::InvalidArgument.because("Pass pending or turn_id: an apply covers all turns.")
+        );
+    }
+    let (cursor, mut left_out) = match &request.cursor {
+        Some(cursor) => {
+            let wrong =
+                || Code::InvalidArgument.because("cursor is not a next_cursor of session_diff.");
+            (Cursor::parse(cursor).ok_or_else(wrong)?, Vec::new())
+        }
+        // Use a task, so that a caller who leaves does not interrupt the checkpoint.
         None => {
-            let scanned = session.clone();
-            // Use a task, so that a caller who leaves does not interrupt the checkpoint.
-            let taken = call.services.tasks.spawn(async move {
-                let checkpoints = scanned.checkpoints();
-                checkpoints.take_whole(&*checkpoints.lock().await?).await
-            });
-            taken.await.map_err(Error::bug)??;
-            (session.summary().last_seq, (0, 0))
+            let first =
+                call.services.tasks.spawn(first_page(call.detached(), session.clone(), is_pending));
+            first.await.map_err(Error::bug)??
         }
     };
-    let OwnChanges { spans, gap } = changes(&session, request.turn_id, last).await?;
-    let diff = Diff { spans, path: request.path, position, ..Diff::default() };
-    let page = call.operate(&session, diff).await?;
+    let is_clone = session.header.workspace.base().is_some();
+    // A past summary takes a read of the log, and only a clone needs it.
+    let summary = if is_clone {
+        session.summary_before(cursor.last.saturating_add(1)).await?
+    } else {
+        session.summary()
+    };
+    let OwnChanges { spans, gap } = match cursor.plan {
+        Some(_) => OwnChanges::default(),
+        None => changes(&session, &summary, request.turn_id, cursor.last).await?,
+    };
+    let (position, plan) = (cursor.position, cursor.plan.clone());
+    let page = call
+        .operate(&session, Diff { spans, path: request.path, position, plan, ..Diff::default() })
+        .await?;
+    left_out.extend(page.left_out);
+    if is_clone && request.turn_id.is_none() {
+        drop_regenerated(&mut left_out);
+    }
     Ok(Changed {
-        next_cursor: page.next.map(|(file, byte)| format!("d{last}.{file}.{byte}")),
+        next_cursor: page.next.map(|position| cursor.text_at(position)),
         files: page.files,
         total_files: page.total_files,
         patch: page.patch,
-        left_out: page.left_out,
+        revision: revision(&session, &summary),
+        left_out,
         checkpoint_error: gap,
+        is_clone,
     })
 }
 
-fn parse_cursor(cursor: &str) -> Option<(u64, (usize, usize))> {
-    let (last, position) = cursor.strip_prefix('d')?.split_once('.')?;
-    let (file, byte) = position.split_once('.')?;
-    Some((last.parse().ok()?, (file.parse().ok()?, byte.parse().ok()?)))
+/// Takes a checkpoint. For a pending diff, this also plans the apply, and returns what that leaves out.
+async fn first_page(
+    call: Call,
+    session: Arc<Session>,
+    is_pending: bool,
+) -> Result<(Cursor, Vec<String>)> {
+    let chain = session.checkpoints().lock().await?;
+    let tree = session.checkpoints().take_whole(&chain).await?;
+    let cursor = Cursor { last: session.summary().last_seq, ..Cursor::default() };
+    if !is_pending {
+        return Ok((cursor, Vec::new()));
+    }
+    let planned = plan(&call, &session, tree, None).await?;
+    Ok((Cursor { plan: Some(planned.plan), ..cursor }, planned.left_out))
 }
 
-async fn changes(session: &Arc<Session>, turn: Option<TurnId>, last: u64) -> Result<OwnChanges> {
-    match (turn, session.header.workspace.base()) {
+async fn changes(
+    session: &Arc<Session>,
+    summary: &Summary,
+    turn: Option<TurnId>,
+    last: u64,
+) -> Result<OwnChanges> {
+    match (turn, session.base_in(summary)) {
         (Some(turn), _) => {
             session
                 .checkpoints()
@@ -62,9 +126,8 @@ async fn changes(session: &Arc<Session>, turn: Option<TurnId>, last: u64) -> Res
         (None, None) => session.checkpoints().own_changes(1, last).await,
         // Every change in a clone is the session's own, as it is for session_apply.
         (None, Some(base)) => {
-            let tree = session.summary_before(last + 1).await?.tree.clone();
-            let spans = Vec::from_iter(tree.map(|tree| (base.to_owned(), tree)));
-            Ok(OwnChanges { spans, gap: None })
+            let spans = Vec::from_iter(summary.tree.clone().map(|tree| (base, tree)));
+            Ok(OwnChanges { spans, gap: base_error(summary) })
         }
     }
 }

@@ -1,14 +1,17 @@
 //! `session_new`: checking the request, and creating the session.
 
 mod place;
+mod project;
 mod restrictions;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use wharfd_protocol::tools::{Opened, SessionNew};
+use wharfd_protocol::tools::{Opened, RunCommand, SessionNew};
 use wharfd_protocol::{ApprovalMode, Code, Egress, Idempotency, Result, SessionId, SessionName};
-use wharfd_store::{Header, Place};
+use wharfd_store::{Header, Place, SetupCommand, Work};
 
+use super::branches::checked;
 use super::clones::isolate;
 use crate::call::Call;
 use crate::policy::Quota;
@@ -17,6 +20,7 @@ use crate::tasks::blocking;
 
 /// The kernel's limit for one environment variable.
 const MAX_VARIABLE_BYTES: usize = 128 << 10;
+const MAX_TITLE_CHARACTERS: usize = 200;
 
 pub(super) async fn new(call: Call, request: SessionNew) -> Result<Opened> {
     let Some(Idempotency { key, .. }) = &call.idempotency else {
@@ -45,7 +49,11 @@ async fn opened_with_key(call: &Call, key: &str) -> Result<Option<Opened>> {
 
 async fn open(call: &Call, request: SessionNew) -> Result<Opened> {
     check_request(call, &request).await?;
-    let (isolates, checker) = (request.isolate == Some(true), call.clone());
+    let base = checked("base", request.base)?;
+    let (isolates, checker) = (request.isolate.unwrap_or(base.is_some()), call.clone());
+    if base.is_some() && !isolates {
+        return Err(Code::InvalidArgument.because("base needs isolate, because it starts a clone."));
+    }
     let (repository, workspace) = blocking(move || {
         let scratch = request.scratch == Some(true);
         let place = place::choose(&checker, request.cwd, scratch, request.template)?;
@@ -73,10 +81,19 @@ async fn open(call: &Call, request: SessionNew) -> Result<Opened> {
         forked_from: None,
         egress: Egress::default(),
         hide: Vec::new(),
+        title: title(request.title)?,
+        include: Vec::new(),
+        setup: checked("setup", request.setup)?.map(|command| SetupCommand {
+            command,
+            is_callers: true,
+            folder: PathBuf::new(),
+            runs: true,
+        }),
+        warnings: Vec::new(),
     };
     let sessions = call.sessions().clone();
     let header = blocking(move || {
-        restrictions::add(&sessions.locations, &mut header, request.egress).map(|()| header)
+        project::add(&sessions.locations, &mut header, request.egress).map(|()| header)
     })
     .await?;
     let env = request.env.unwrap_or_default();
@@ -86,7 +103,7 @@ async fn open(call: &Call, request: SessionNew) -> Result<Opened> {
             Place::Scratch => creation.make_folder().await.map(drop),
             // Start the pod now, so that a pod that cannot start fails this call and not a later one.
             Place::Pod { .. } => Ok(creation.workspace().create().await?),
-            _ if isolates => isolate(call, creation).await,
+            _ if isolates => isolate(call, creation, base).await,
             _ => Ok(()),
         }
     });
@@ -109,15 +126,42 @@ pub(super) async fn create(
     // The second check is the one that counts. This one avoids making a clone only to discard it.
     policy.reserve(principal, &header, Quota::OpenSessions).await?;
     let mut creation = Creation::new(call.sessions(), header, name, env).await?;
-    let reserved = match prepare(&mut creation).await {
+    let prepared = match prepare(&mut creation).await {
+        Ok(()) => project::decide_setup(call, &mut creation.header).await,
+        failed => failed,
+    };
+    let reserved = match prepared {
         Ok(()) => policy.reserve(principal, &creation.header, Quota::OpenSessions).await,
         Err(error) => Err(error),
     };
-    creation.finish(reserved).await
+    let session = creation.finish(reserved).await?;
+    // The session exists, so a set-up that cannot be logged now is started by whoever first waits for it.
+    if let Err(error) = session.begin_setup().await {
+        tracing::warn!(session_id = %session.id(), %error, "a set-up cannot start");
+    }
+    Ok(session)
+}
+
+/// A title is one line.
+fn title(given: Option<String>) -> Result<Option<String>> {
+    let title = given.map(|text| Vec::from_iter(text.split_whitespace()).join(" "));
+    match title.filter(|title| !title.is_empty()) {
+        Some(title)
+            if title.chars().count() > MAX_TITLE_CHARACTERS || title.contains(char::is_control) =>
+        {
+            Err(Code::InvalidArgument.because(format!(
+                "title has at most {MAX_TITLE_CHARACTERS} characters, all printable."
+            )))
+        }
+        title => Ok(title),
+    }
 }
 
 async fn check_request(call: &Call, request: &SessionNew) -> Result<()> {
     let config = call.config();
+    if request.setup.is_some() {
+        call.services.table.require::<RunCommand>(&call.principal)?;
+    }
     check_env(request.env.as_deref().unwrap_or_default())?;
     if request.model.is_some() && request.agent.is_some() {
         return Err(Code::InvalidArgument
@@ -174,5 +218,21 @@ fn check_configured<'a>(
 
 pub(super) fn opened(session: &Session) -> Opened {
     let (session_id, name) = (session.id().clone(), session.header.name.clone());
-    Opened { session_id, name, workspace: session.workspace.settings().root.clone() }
+    let work = &session.summary().work;
+    Opened {
+        session_id,
+        name,
+        workspace: session.workspace.settings().root.clone(),
+        branch: stored_branch(&session.header.workspace, work),
+        setup: work.setup,
+        warnings: session.header.warnings.clone(),
+    }
+}
+
+/// The branch as of the latest checkpoint.
+pub(super) fn stored_branch(place: &Place, work: &Work) -> Option<String> {
+    match &work.standing {
+        Some(_) => work.branch(),
+        None => place.start().map(|start| start.branch.clone()),
+    }
 }

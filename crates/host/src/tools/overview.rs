@@ -1,21 +1,27 @@
 //! `session_list` and `session_status`. Neither reads more than one log entry.
 
-use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
+use wharfd_protocol::text::serialized_name;
 use wharfd_protocol::tools::{
     SessionList, SessionPage, SessionRow, SessionStatus, Status, TurnReport,
 };
 use wharfd_protocol::{AccessLevel, Code, Result, SessionId, StopReason};
-use wharfd_store::{Filter, Having, ListPosition, Place, TurnState};
-use wharfd_workspace::ListTerminals;
+use wharfd_store::{Filter, Having, ListPosition, Place, TurnState, Work};
+use wharfd_workspace::{ListTerminals, ReadHead, has_holder, is_script};
 
+use super::fleet::{behind, overlaps};
+use super::opening::{opened, stored_branch};
 use super::report::{clip_arguments, report};
+use super::waiting::commands;
 use crate::call::Call;
 use crate::session::Session;
 
 /// How much of a long text an overview shows.
 const PREVIEW_BYTES: usize = 1000;
+/// A holder that is stuck must not hold up the list.
+const HOLDER_PATIENCE: Duration = Duration::from_millis(500);
 
 pub(super) async fn list(call: Call, request: SessionList) -> Result<SessionPage> {
     let after = request.cursor.as_deref().map(|cursor| {
@@ -45,9 +51,18 @@ pub(super) async fn list(call: Call, request: SessionList) -> Result<SessionPage
         let pending_approval =
             pending_approval.map(|approval| clip_arguments(approval, PREVIEW_BYTES));
         let cursor = format!("{}.{}", listed.id, listed.summary.updated_at.as_microsecond());
+        let (work, turn) = (&listed.summary.work, listed.summary.turn.as_ref());
         let row = SessionRow {
+            title: work.title.clone().unwrap_or_default(),
+            branch: stored_branch(&listed.place, work),
+            changes: work.standing.as_ref().map(|it| it.changes).unwrap_or_default(),
+            setup: work.setup,
+            running_command: is_running_command(&call, &listed.id, work).await,
+            stop_reason: turn
+                .filter(|_| listed.summary.open_turn().is_none())
+                .map(|it| serialized_name(it.stop_reason())),
             workspace: call.sessions().locations.root(&listed.id, &listed.place),
-            source: source_of(&listed.place),
+            source: listed.place.source().map(Into::into),
             session_id: listed.id,
             name: listed.name,
             own: listed.owner == call.principal.name(),
@@ -70,8 +85,15 @@ pub(super) async fn list(call: Call, request: SessionList) -> Result<SessionPage
     Ok(SessionPage { sessions, next_cursor, unreadable })
 }
 
-fn source_of(place: &Place) -> Option<PathBuf> {
-    if let Place::Clone { source, .. } = place { Some(source.clone()) } else { None }
+/// Only a session that has a holder on this machine, or a set-up to follow, is loaded and asked.
+async fn is_running_command(call: &Call, id: &SessionId, work: &Work) -> bool {
+    let run_folder = call.sessions().locations.home().run_folder(id);
+    if !has_holder(&run_folder) && work.setup.is_none_or(|it| !it.running) {
+        return false;
+    }
+    let Ok(session) = call.sessions().load(id.clone()).await else { return false };
+    let listed = tokio::time::timeout(HOLDER_PATIENCE, commands(call, &session)).await;
+    matches!(listed, Ok(Ok(commands)) if commands.iter().any(|it| it.ending.is_none()))
 }
 
 fn parse_cursor(cursor: &str) -> Option<ListPosition> {
@@ -88,12 +110,25 @@ pub(super) async fn status(call: Call, session: Arc<Session>, _: SessionStatus) 
     }
     let models = call.config().models.get(session.header.model.as_deref());
     let (sandbox, ports) = session.location.survey(&session.workspace).await?;
+    let mut opened = opened(&session);
+    if session.location.is_on_this_machine() {
+        opened.branch = call.operate(&session, ReadHead).await?.and_then(|head| head.branch);
+    }
+    let standing = summary.work.standing.clone().unwrap_or_default();
+    let is_managed = !matches!(session.header.workspace, Place::Folder { .. });
+    let is_saved = summary.work.saved.as_ref() == Some(&standing.digest);
     Ok(Status {
-        session: super::opening::opened(&session),
+        session: opened,
+        title: summary.work.title.clone().unwrap_or_default(),
+        changes: standing.changes,
+        unsaved: is_managed
+            && (summary.work.is_uncounted || !(standing.digest.is_empty() || is_saved)),
+        behind: behind(&call, &session).await,
+        overlaps: overlaps(&call, &session).await?,
         owner: session.header.owner.clone(),
         access: call.principal.access_to(&session).unwrap_or(AccessLevel::Read),
         shares: super::sharing::shares(&summary.shares),
-        source: source_of(&session.header.workspace),
+        source: session.header.workspace.source().map(Into::into),
         template: session.header.workspace.template().map(String::from),
         entry_count: summary.last_seq,
         busy: summary.open_turn().is_some(),
@@ -111,6 +146,7 @@ pub(super) async fn status(call: Call, session: Arc<Session>, _: SessionStatus) 
             .operate(&session, ListTerminals)
             .await?
             .into_iter()
+            .filter(|it| !is_script(it.id) || it.ending.is_none())
             .map(super::terminals::row)
             .collect(),
         ports,

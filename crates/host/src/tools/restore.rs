@@ -1,16 +1,20 @@
-//! `session_rewind` and `session_apply`. Each makes a plan, logs it and then carries it out.
+//! `session_rewind`, and what it shares with `session_apply`: each makes a plan, logs it and then carries
+//! it out.
 
 use std::sync::Arc;
 
-use wharfd_protocol::tools::{Applied, Restored, Rewound, SessionApply, SessionRewind};
-use wharfd_protocol::{Code, Error, Event, Purpose, Restoring, Result, TurnId};
-use wharfd_store::Place;
-use wharfd_workspace::{Checkpoint, ListTerminals, MakePlan, ObjectName, Planned};
+use wharfd_protocol::tools::{Restored, Rewound, SessionRewind};
+use wharfd_protocol::{Code, Error, Event, Head, Purpose, Restoring, Result, TurnId};
+use wharfd_store::Summary;
+use wharfd_workspace::{Checkpoint, ListTerminals, MakePlan, ObjectName, Planned, is_script};
 
 use super::diff::no_such_turn;
 use super::turns::require_builtin_agent;
 use crate::call::Call;
 use crate::session::{FolderLock, OwnChanges, Session};
+
+/// This keeps the summary small.
+const MAX_REWOUND_RANGES: usize = 32;
 
 pub(super) async fn rewind(
     call: Call,
@@ -26,6 +30,7 @@ pub(super) async fn rewind(
     match session.read(move |log| log.entry(turn_id.0)).await?.map(|entry| entry.event) {
         Some(
             Event::TurnStarted { .. }
+            | Event::SyncStarted { .. }
             | Event::RestoreStarted(Restoring { purpose: Purpose::Rewind { .. }, .. }),
         ) => {}
         _ => return Err(no_such_turn(turn_id)),
@@ -35,57 +40,56 @@ pub(super) async fn rewind(
     let planned = call.operate(&session, MakePlan::Undo(spans)).await?;
     let then = session.summary_before(turn_id.0).await?;
     let context = then.context.iter().map(|span| (*span.start(), *span.end())).collect();
-    let purpose = Purpose::Rewind { to: turn_id, context, untold_calls: then.untold_calls.clone() };
+    let (head, rewound_commits) = undo_in_git(&session, turn_id.0, &then);
+    let (untold_calls, head) = (then.untold_calls.clone(), head.map(Box::new));
+    let purpose = Purpose::Rewind { to: turn_id, context, untold_calls, head, rewound_commits };
     let (seq, restored) = carry_out(&call, &session, &lock, (planned, tree), purpose).await?;
     let checkpoint_error = gap.or_else(|| session.checkpoints().error());
     Ok(Rewound { undo_turn_id: TurnId(seq), restored, checkpoint_error })
 }
 
-pub(super) async fn apply(call: Call, session: Arc<Session>, _: SessionApply) -> Result<Applied> {
-    let (source, base) = match &session.header.workspace {
-        Place::Clone { source, base, .. } => (source, base),
-        Place::Pod { .. } => {
-            return Err(Code::InvalidArgument.because(
-                "A pod has no source folder, as a session made with isolate has. Push its commits \
-                 with git, or take the patch of session_diff.",
-            ));
-        }
-        Place::Folder { .. } | Place::Scratch => {
-            return Err(Code::InvalidArgument.because(
-                "This session works in its own folder, so its changes are there already. Only a \
-                 session made with isolate or session_fork has a source to apply to.",
-            ));
-        }
+/// What a rewind to the entry numbered `seq` does about git. Commits stay, and their range is remembered.
+/// But if the clone has taken in others' commits since, `HEAD` goes back too. Otherwise the diff would show
+/// the removal of those as the session's work.
+pub(super) fn undo_in_git(
+    session: &Session,
+    seq: u64,
+    then: &Summary,
+) -> (Option<Head>, Vec<String>) {
+    let (now, mut rewound) = (session.summary(), then.work.rewound_commits.clone());
+    let Some((mut old, new)) = session.head_in(then).zip(session.head_in(&now)) else {
+        return (None, rewound);
     };
-    // The source of a scratch session's fork is inside the home, to which roots do not apply.
-    if !source.starts_with(call.sessions().locations.home().path()) {
-        call.policy().roots(&call.principal).check_in_session(source, &session.header.owner)?;
+    if now.work.head_moved_at >= seq || now.work.base() != then.work.base() {
+        if seq <= now.inherited + 1 {
+            // The log names the parent's branch.
+            old.branch = new.branch.clone();
+        }
+        return ((old != new && old.commit.is_some()).then_some(old), rewound);
     }
-    let lock = call.sessions().lock_folder(&session, source).await?;
-    check_idle_and_writable(&call, &session).await?;
-    let tree = session.checkpoints().take_whole(&lock.chain).await?;
-    let span = (session.summary().applied.clone().unwrap_or(base.clone()), tree.clone());
-    let _one_at_a_time = call.sessions().lock_for_merge(source).await;
-    let planned = call.operate(&session, MakePlan::Merge { span, into: source.clone() }).await?;
-    let purpose = Purpose::Apply { tree: planned.applied.clone().unwrap_or_else(|| tree.clone()) };
-    let (_, restored) = carry_out(&call, &session, &lock, (planned, tree), purpose).await?;
-    Ok(Applied { source: source.clone(), restored })
+    if let Some((old, new)) = old.commit.zip(new.commit).filter(|(old, new)| old != new) {
+        rewound.insert(0, format!("{old}..{new}"));
+        rewound.truncate(MAX_REWOUND_RANGES);
+    }
+    (None, rewound)
 }
 
-async fn check_idle_and_writable(call: &Call, session: &Session) -> Result<()> {
+pub(super) async fn check_idle_and_writable(call: &Call, session: &Session) -> Result<()> {
     if session.is_read_only() {
         return Err(Code::Forbidden.because("This session is read_only, so it changes no files."));
     }
     // A call whose host has died is visible only as an intent whose command is still running.
     let (summary, mut programs) = (session.summary(), Vec::new());
-    if !summary.open_calls.is_empty() {
+    let is_other = |seq: &u64| Some(*seq) != call.intent;
+    if summary.open_calls.iter().any(is_other) {
         programs = call.operate(session, ListTerminals).await?;
         programs.retain(|it| {
-            it.ending.is_none() && !it.interactive && summary.open_calls.contains(&it.id.0)
+            let is_of_call = summary.open_calls.contains(&it.id.0) || is_script(it.id);
+            it.ending.is_none() && !it.interactive && is_of_call
         });
     }
     if summary.open_turn().is_some()
-        || !session.state.now().running_calls.is_empty()
+        || session.state.now().running_calls.iter().any(is_other)
         || !programs.is_empty()
     {
         return Err(busy());
@@ -99,7 +103,7 @@ pub(super) fn busy() -> Error {
 }
 
 /// `tree` is the checkpoint on which the plan is based. Returns the number of the entry that has the plan.
-async fn carry_out(
+pub(super) async fn carry_out(
     call: &Call,
     session: &Arc<Session>,
     lock: &FolderLock,

@@ -40,14 +40,22 @@ fn shown(
     }
 }
 
+fn pattern_or_pause(call: &Call, pattern: Option<String>, asked: Option<f64>) -> Wait {
+    let seconds = call.wait_seconds(asked);
+    match pattern {
+        Some(pattern) => Wait { until: Until::Match(pattern), seconds },
+        None => Wait { until: Until::Quiet, seconds: seconds.min(SETTLE_SECONDS) },
+    }
+}
+
 pub(super) async fn open(
     call: Call,
     session: Arc<Session>,
-    TerminalOpen { command, size }: TerminalOpen,
+    TerminalOpen { command, wait_for, wait_seconds, size }: TerminalOpen,
 ) -> Result<Shown> {
     let _reserved =
         call.policy().reserve(&call.principal, &session.header, Quota::Terminals).await?;
-    let wait = Wait { until: Until::Quiet, seconds: call.wait_seconds(Some(SETTLE_SECONDS)) };
+    let wait = pattern_or_pause(&call, wait_for, wait_seconds);
     let program = Program::Terminal { command, size };
     let start = start_request(&call, &session, program, wait.clone()).await?;
     let id = start.id;
@@ -65,11 +73,7 @@ pub(super) async fn send(
             Code::InvalidArgument.because("Pass text or keys. To only look, use terminal_read.")
         );
     }
-    let seconds = call.wait_seconds(request.wait_seconds);
-    let wait = match request.wait_for {
-        Some(pattern) => Wait { until: Until::Match(pattern), seconds },
-        None => Wait { until: Until::Quiet, seconds: seconds.min(SETTLE_SECONDS) },
-    };
+    let wait = pattern_or_pause(&call, request.wait_for, request.wait_seconds);
     let input = Some(Input::new(&text, &keys)?);
     let read = ReadTerminal { input, ..ReadTerminal::at(request.terminal_id, wait.clone()) };
     let state = call.operate(&session, read).await?;

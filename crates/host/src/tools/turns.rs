@@ -2,22 +2,19 @@
 
 use std::sync::Arc;
 
-use futures::StreamExt;
-use futures::stream::FuturesUnordered;
 use wharfd_protocol::tools::{
-    Cancelled, SessionApprove, SessionCancel, SessionPrompt, SessionSteer, SessionWait,
-    SessionWaitAny, Settled, Steered, TurnReport,
+    Cancelled, SessionApprove, SessionCancel, SessionPrompt, SessionSteer, SessionWait, Steered,
+    TurnReport,
 };
-use wharfd_protocol::{AccessLevel, Code, Draft, Event, Result, StopReason, TurnId};
+use wharfd_protocol::{Code, Draft, Event, Result, TurnId};
 use wharfd_store::TurnState;
 
-use super::report::{check_not_stalled, clip_arguments, report, settled, wait_and_report};
+use super::report::{settled, wait_and_report};
 use crate::call::Call;
 use crate::policy::Quota;
 use crate::session::Session;
 use crate::turn::check_configured;
 
-const MAX_SESSIONS_WAITED_FOR: usize = 1000;
 /// Cancelling takes well under a second, unless the disk or a process is stuck.
 const CANCEL_SECONDS: f64 = 10.0;
 
@@ -77,41 +74,6 @@ pub(super) async fn wait(
 ) -> Result<TurnReport> {
     let id = request.turn_id.map_or_else(|| latest_turn(&session), Ok)?;
     wait_and_report(&call, &session, id, request.wait_seconds).await
-}
-
-pub(super) async fn wait_any(call: Call, request: SessionWaitAny) -> Result<Settled> {
-    if !(1..=MAX_SESSIONS_WAITED_FOR).contains(&request.session_ids.len()) {
-        return Err(Code::InvalidArgument
-            .because(format!("session_ids must name 1 to {MAX_SESSIONS_WAITED_FOR} sessions.")));
-    }
-    let mut turns: Vec<(TurnId, Arc<Session>)> = Vec::new();
-    for wanted in &request.session_ids {
-        let session = call.policy().find_session(&call.principal, wanted).await?;
-        if !turns.iter().any(|(_, earlier)| Arc::ptr_eq(earlier, &session)) {
-            turns.push((latest_turn(&session)?, session));
-        }
-    }
-    let mut waits: FuturesUnordered<_> =
-        turns.iter().map(|(id, session)| settled(&call, session, *id)).collect();
-    call.wait_for(request.wait_seconds, waits.next()).await;
-
-    let idle = turns.iter().filter(|(_, session)| !session.summary().is_runnable()).count();
-    let budget = (call.result_bytes() / idle.max(1)).max(256);
-    let mut result = Settled { settled: Vec::new(), running: Vec::new() };
-    for (id, session) in &turns {
-        call.policy().check_access(&call.principal, session, AccessLevel::Read)?;
-        check_not_stalled(session, *id)?;
-        match report(session, &session.summary(), *id, budget).await? {
-            report if report.stop_reason == StopReason::Running => {
-                result.running.push(report.session_id)
-            }
-            mut report => {
-                report.approval = report.approval.map(|approval| clip_arguments(approval, budget));
-                result.settled.push(report);
-            }
-        }
-    }
-    Ok(result)
 }
 
 pub(super) async fn steer(
@@ -209,7 +171,7 @@ fn non_blank(text: String) -> Result<String> {
         .ok_or_else(|| Code::InvalidArgument.because("text is empty."))
 }
 
-fn latest_turn(session: &Session) -> Result<TurnId> {
+pub(super) fn latest_turn(session: &Session) -> Result<TurnId> {
     session.summary().turn.as_ref().map(|turn| turn.id).ok_or_else(|| {
         Code::NotFound.because(format!(
             "Session {:?} has had no turn. session_prompt starts one.",

@@ -5,13 +5,15 @@ use tokio_util::sync::CancellationToken;
 use wharfd_config::Model;
 use wharfd_protocol::text::clip;
 use wharfd_protocol::tools::ReadFile;
-use wharfd_protocol::{Event, PromptContext, Result, WorkspacePath};
+use wharfd_protocol::{Entry, Event, PromptContext, Result, WorkspacePath, remark};
 use wharfd_workspace::ErrorKind;
 
 use crate::session::Session;
 
 /// How many different direct calls a notice names.
 const MAX_NAMED_CALLS: usize = 30;
+const OTHERS_CALLS: &str = "[Notice: these calls were made in the workspace by someone else. Files may have \
+    changed since you read them.]";
 
 /// The facts for the system prompt. `earlier` is what the model was last told.
 pub(super) async fn read(
@@ -42,33 +44,35 @@ pub(super) async fn read(
     }
 }
 
-/// A notice that lists the direct calls that the agent has not been told about, if there are any, and the
-/// number of the last such call's intent.
+/// A notice of the direct calls, syncs and failed set-up that the agent has not been told about, if there are
+/// any, and the number of the last of those entries.
 pub(super) async fn direct_calls_notice(session: &Session) -> Result<Option<(String, u64)>> {
     let summary = session.summary();
     let Some(&through) = summary.untold_calls.back() else { return Ok(None) };
     let text = session.read(move |log| {
-        let mut text =
-            "[Notice: these calls were made in the workspace by someone else. Files may \
-            have changed since you read them.]"
-                .to_owned();
-        let mut calls = Vec::new();
+        let (mut calls, mut events) = (Vec::new(), Vec::new());
         for seq in &summary.untold_calls {
-            if let Some(Event::ToolStarted { tool, arguments, .. }) =
-                log.entry(*seq)?.map(|entry| entry.event)
-            {
-                let call =
-                    format!("\n- {tool} {}", clip(&without_content(arguments).to_string(), 200));
-                calls.retain(|earlier| *earlier != call);
-                calls.push(call);
+            match log.entry(*seq)? {
+                Some(Entry { event: Event::ToolStarted { tool, arguments, .. }, .. }) => {
+                    let call = format!(
+                        "\n- {tool} {}",
+                        clip(&without_content(arguments).to_string(), 200)
+                    );
+                    calls.retain(|earlier| *earlier != call);
+                    calls.push(call);
+                }
+                entry => events
+                    .extend(entry.as_ref().and_then(remark).map(|it| format!("[Notice: {it}]"))),
             }
         }
         let unnamed = calls.len().saturating_sub(MAX_NAMED_CALLS);
+        let mut text = OTHERS_CALLS.to_owned();
         if let earlier @ 1.. = summary.untold_earlier + unnamed as u64 {
             text += &format!("\n- {earlier} earlier calls");
         }
         text.extend(calls.drain(unnamed..));
-        Ok(text)
+        let calls = (text != OTHERS_CALLS || events.is_empty()).then_some(text);
+        Ok(Vec::from_iter(calls.into_iter().chain(events)).join("\n"))
     });
     Ok(Some((text.await?, through)))
 }

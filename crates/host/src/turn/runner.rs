@@ -16,6 +16,7 @@ use super::outside::OutsideTurn;
 use super::{RunningTurn, check_configured};
 use crate::call::Services;
 use crate::session::{STORAGE_RETRY, Session, TurnHandle, Work};
+use crate::tasks::shutting_down;
 
 pub(crate) struct TurnRunner {
     pub services: Arc<Services>,
@@ -100,9 +101,28 @@ impl TurnRunner {
             return Err(wharfd_store::Error::Fenced.into());
         }
         self.require_role(turn).await?;
+        if turn.session.is_setting_up() {
+            Box::pin(self.await_setup(turn)).await?;
+        }
         match &turn.session.header.agent {
             None => BuiltinTurn::new(turn, &self.client).run(claim == Claim::TakenOver).await,
             Some(name) => OutsideTurn::new(turn, name).run().await,
+        }
+    }
+
+    /// The built-in agent's loop deals with a cancel or a stop that ends this wait. An outside agent must
+    /// not be started then, so its turn is left for the next host.
+    async fn await_setup(&self, turn: RunningTurn<'_>) -> Result<()> {
+        if turn.state().is_none_or(|it| it.state == TurnState::Cancelling) {
+            return Ok(());
+        }
+        turn.session.state.set_note("waiting for the set-up".into());
+        tokio::select! {
+            () = turn.session.await_setup() => Ok(()),
+            () = turn.cancel.cancelled() => Ok(()),
+            () = self.services.tasks.stopping() => {
+                turn.session.header.agent.as_ref().map_or(Ok(()), |_| Err(shutting_down()))
+            }
         }
     }
 

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Reply;
+use super::{Head, Landing, Reply, Standing};
 use crate::ids::{ApprovalId, TurnId};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -144,7 +144,33 @@ pub enum Event {
         /// Set if the checkpoint failed. `tree` is then the same as `from`.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         missed: Option<Missed>,
+        /// Absent if the checkpoint has no bearing on it, or it could not be worked out.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        standing: Option<Box<Standing>>,
     },
+    /// The intent to run the session's set-up. Its terminal has this entry's number.
+    SetupStarted {
+        command: String,
+    },
+    SetupFinished {
+        /// Absent if the set-up could not start, was stopped, or was lost.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        exit_code: Option<i32>,
+        /// The end of its output, if it failed.
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        output: String,
+    },
+    /// The intent to merge the source's `commit`, known there as `from`, into a clone.
+    SyncStarted {
+        from: String,
+        commit: String,
+    },
+    /// A sync has changed the files. The agent is told of it.
+    Synced {
+        from: String,
+        conflicts: Vec<String>,
+    },
+    Landed(Landing),
     RestoreStarted(Restoring),
     /// If `error` is set, the restore was rolled back and had no effect.
     RestoreFinished {
@@ -218,9 +244,24 @@ pub enum Purpose {
     /// Returns the conversation to how it was before the turn `to`. `context` has the ranges of
     /// entries that then make it up, and `untold_calls` has the direct calls that the agent has yet
     /// to be told about.
-    Rewind { to: TurnId, context: Vec<(u64, u64)>, untold_calls: VecDeque<u64> },
+    Rewind {
+        to: TurnId,
+        context: Vec<(u64, u64)>,
+        untold_calls: VecDeque<u64>,
+        /// Set if the rewind also puts git's `HEAD` back.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        head: Option<Box<Head>>,
+        /// Git's ranges of the commits whose work is rewound from then on, but which stay.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        rewound_commits: Vec<String>,
+    },
     /// Merges the changes up to `tree` into the source folder.
-    Apply { tree: String },
+    Apply {
+        tree: String,
+        /// Set if only some of the paths are applied.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        partial: bool,
+    },
 }
 
 impl Event {

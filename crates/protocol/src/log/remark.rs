@@ -1,6 +1,7 @@
 //! One-sentence descriptions of entries, for people.
 
-use super::{Entry, Event, Purpose, Restoring, Share, StopReason};
+use super::{Entry, Event, Landing, Purpose, Restoring, Share, StopReason};
+use crate::ids::{TerminalId, TurnId};
 use crate::text::serialized_name;
 
 /// Describes an entry that is not a prompt, a reply or a tool call, such as a rewind.
@@ -32,6 +33,27 @@ pub fn remark(entry: &Entry) -> Option<String> {
         Event::RestoreFinished { error: Some(error) } => format!("That failed: {error}"),
         Event::Shared { with, access: Share::None } => format!("{by} stopped sharing with {with}."),
         Event::Shared { with, access } => format!("{by} let {with} {}.", serialized_name(access)),
+        Event::SetupStarted { command } => {
+            format!("The set-up is running as {}: {command}", TerminalId(entry.seq))
+        }
+        Event::SetupFinished { exit_code: Some(0), .. } => "The set-up has finished.".into(),
+        Event::SetupFinished { exit_code, output } => {
+            let how = exit_code
+                .map_or("did not finish".into(), |it| format!("failed with exit code {it}"));
+            format!("The set-up {how}, so the workspace may not be ready.\n{output}").trim().into()
+        }
+        Event::SyncStarted { from, .. } => {
+            format!("{by} began a sync with {from}. A rewind to {} undoes it.", TurnId(entry.seq))
+        }
+        Event::Synced { from, conflicts } if conflicts.is_empty() => {
+            format!("The newer commits of {from} were merged into the workspace.")
+        }
+        Event::Synced { from, conflicts } => format!(
+            "The newer commits of {from} were merged into the workspace, with conflicts in: {}. Edit \
+             those files to resolve the conflicts and remove the markers. No git command is needed.",
+            conflicts.join(", ")
+        ),
+        Event::Landed(Landing { branch, .. }) => format!("Landed on {branch} by {by}."),
         Event::Closed => format!("Closed by {by}."),
         _ => return None,
     })

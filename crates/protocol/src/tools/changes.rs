@@ -14,7 +14,9 @@ pub struct SessionDiff {
     pub turn_id: Option<TurnId>,
     /// Only this file or folder.
     pub path: Option<WorkspacePath>,
-    /// The last page's next_cursor.
+    /// Show what session_apply would do now.
+    pub pending: Option<bool>,
+    /// A page's next_cursor.
     pub cursor: Option<String>,
 }
 
@@ -25,6 +27,9 @@ pub struct Changed {
     pub total_files: usize,
     /// Join the pages to get a patch that git apply accepts.
     pub patch: String,
+    /// Identifies the session's files and HEAD. session_apply and session_land can insist on it.
+    #[serde(default)]
+    pub revision: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_cursor: Option<String>,
     /// Changed paths that checkpoints leave out.
@@ -33,13 +38,17 @@ pub struct Changed {
     /// Why changes may be missing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub checkpoint_error: Option<String>,
+    /// The text shows the revision only if it can be used.
+    #[serde(skip)]
+    pub is_clone: bool,
 }
 
 impl ToolOutput for Changed {
     fn text(&self) -> Option<String> {
         let count = format!("Files changed: {}", self.total_files);
+        let revision = self.is_clone.then(|| format!("revision: {}", self.revision));
         let (left_out, gap) = (left_out(&self.left_out), self.checkpoint_error.clone());
-        with_notes(&self.patch, [Some(count), left_out, gap, more(&self.next_cursor)])
+        with_notes(&self.patch, [Some(count), revision, left_out, gap, more(&self.next_cursor)])
     }
 }
 
@@ -63,7 +72,12 @@ pub enum FileStatus {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-pub struct SessionApply {}
+pub struct SessionApply {
+    /// Only these files or folders.
+    pub paths: Option<Vec<WorkspacePath>>,
+    /// Insist on this session_diff revision.
+    pub revision: Option<String>,
+}
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct SessionRewind {
@@ -99,6 +113,9 @@ pub struct Applied {
     pub source: PathBuf,
     #[serde(flatten)]
     pub restored: Restored,
+    /// Why no file was changed, or why some of the session's changes are not in the source.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
 }
 
 impl ToolOutput for Applied {}

@@ -22,7 +22,7 @@ pub struct RunCommand {
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Git {
-    /// Arguments after "git", one per item, such as ["commit", "-m", "Fix the parser"].
+    /// Arguments after git, one per item.
     pub args: Vec<String>,
 }
 

@@ -10,14 +10,14 @@ use crate::tool::{ToolOutput, Unfinished, more, with_notes};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct ReadFile {
-    /// File path, relative to the workspace.
+    /// Relative to the workspace.
     pub path: WorkspacePath,
     /// First line to read, from 1.
     pub offset: Option<u64>,
     /// Most lines to read.
     #[schemars(range(min = 1))]
     pub limit: Option<u64>,
-    /// The last page's next_cursor.
+    /// A page's next_cursor.
     pub cursor: Option<String>,
     /// Asks for the versions of these files instead of any content. Callers of the tool cannot set
     /// it.
@@ -78,7 +78,7 @@ pub struct Version {
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct WriteFile {
-    /// File path, relative to the workspace.
+    /// Relative to the workspace.
     pub path: WorkspacePath,
     /// The whole new content.
     pub content: String,
@@ -99,7 +99,7 @@ impl ToolOutput for Written {}
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct EditFile {
-    /// File path, relative to the workspace.
+    /// Relative to the workspace.
     pub path: WorkspacePath,
     /// The exact text to replace. It must occur once, unless replace_all is set.
     pub old_text: String,
@@ -131,7 +131,7 @@ pub struct ListFiles {
     /// Most files to return. Default 1000.
     #[schemars(range(min = 1))]
     pub limit: Option<usize>,
-    /// The last page's next_cursor.
+    /// A page's next_cursor.
     pub cursor: Option<String>,
 }
 

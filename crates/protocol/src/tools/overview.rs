@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{AccessLevel, ApprovalMode, Opened, Shares, TerminalRow, TurnReport};
+use super::{AccessLevel, ApprovalMode, Opened, Setup, Shares, TerminalRow, TurnReport};
 use crate::ids::{SessionId, SessionName};
-use crate::log::{Approval, Usage};
+use crate::log::{Approval, Changes, Usage};
 use crate::tool::ToolOutput;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -21,7 +21,7 @@ pub struct SessionList {
     /// Most sessions to return. Default 100.
     #[schemars(range(min = 1))]
     pub limit: Option<usize>,
-    /// The last page's next_cursor.
+    /// A page's next_cursor.
     pub cursor: Option<String>,
 }
 
@@ -48,6 +48,22 @@ pub struct SessionRow {
     /// The folder that the workspace was cloned from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<PathBuf>,
+    /// Empty until the session is given one, or has a prompt.
+    #[serde(default)]
+    pub title: String,
+    /// The branch and the changes are those of the latest checkpoint.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    #[serde(default)]
+    pub changes: Changes,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub setup: Option<Setup>,
+    /// True if a command is running, also outside a turn.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub running_command: bool,
+    /// How the latest turn ended, if it has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stop_reason: Option<String>,
     pub busy: bool,
     /// True if the latest turn ended in an error.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -84,6 +100,21 @@ pub struct Status {
     /// The folder that session_apply changes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<PathBuf>,
+    /// Empty until the session is given one, or has a prompt.
+    #[serde(default)]
+    pub title: String,
+    /// The size of the whole diff, as of the latest checkpoint.
+    #[serde(default)]
+    pub changes: Changes,
+    /// True if deleting the session would lose changes, because they were neither applied nor landed.
+    #[serde(default)]
+    pub unsaved: bool,
+    /// How many commits session_sync would take in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub behind: Option<u64>,
+    /// The caller's other open sessions on the same source that have changed some of the same paths.
+    #[serde(default)]
+    pub overlaps: Vec<Overlap>,
     /// Also the number of the latest entry.
     pub entry_count: u64,
     pub busy: bool,
@@ -110,6 +141,13 @@ pub struct Status {
 }
 
 impl ToolOutput for Status {}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Overlap {
+    pub name: SessionName,
+    /// The first 20.
+    pub paths: Vec<String>,
+}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Port {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::ids::{SessionId, SessionName, TurnId};
+use crate::ids::{SessionId, SessionName, TerminalId, TurnId};
 use crate::log::Share;
 use crate::tool::ToolOutput;
 
@@ -34,15 +34,21 @@ pub struct SessionNew {
     pub cwd: Option<PathBuf>,
     /// Instead of cwd: a managed empty folder.
     pub scratch: Option<bool>,
-    /// Instead of cwd: a pod made from this template. The resources list them.
+    /// Instead of cwd: a pod template. The resources list them.
     pub template: Option<String>,
-    /// With cwd: work in a private clone of it, until session_apply.
+    /// With cwd: work in a private clone of it.
     pub isolate: Option<bool>,
-    /// A unique session name. Default: a generated one.
+    /// Start the clone clean, at this git ref.
+    pub base: Option<String>,
+    /// Shell text to run first. Default: .wharf.toml's.
+    pub setup: Option<String>,
+    /// Default: from its first prompt.
+    pub title: Option<String>,
+    /// A unique name. Default: generated.
     pub name: Option<SessionName>,
-    /// A model named in the host's config.
+    /// A configured model.
     pub model: Option<String>,
-    /// Instead of model: an outside agent named in the host's config.
+    /// Instead of model: a configured outside agent.
     pub agent: Option<String>,
     /// Standing instructions for its agent.
     pub system: Option<String>,
@@ -51,7 +57,7 @@ pub struct SessionNew {
     pub approval: Option<ApprovalMode>,
     /// KEY=value variables for its commands.
     pub env: Option<Vec<String>>,
-    /// The only hosts its programs may reach, such as "pypi.org" or "*.npmjs.org". "*": any public one.
+    /// The only hosts it may reach, such as *.npmjs.org.
     pub egress: Option<Vec<String>>,
 }
 
@@ -60,6 +66,30 @@ pub struct Opened {
     pub session_id: SessionId,
     pub name: SessionName,
     pub workspace: PathBuf,
+    /// The git branch that the workspace is on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    /// The set-up, if the session has one. The first turn and the first command wait for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub setup: Option<Setup>,
+    /// What the session was opened without, such as credentials that its clone did not get.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Setup {
+    pub running: bool,
+    /// Absent if the set-up is running, or did not finish.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
+    pub terminal_id: TerminalId,
+}
+
+impl Setup {
+    pub fn has_failed(&self) -> bool {
+        !self.running && self.exit_code != Some(0)
+    }
 }
 
 impl ToolOutput for Opened {}
@@ -86,7 +116,7 @@ impl ToolOutput for Forked {}
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct SessionClose {
-    /// Also remove its log and any managed workspace, permanently. A cwd folder is never removed.
+    /// Also remove its log and clone for good. Never removes cwd.
     pub delete: Option<bool>,
 }
 

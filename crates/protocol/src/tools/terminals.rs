@@ -23,19 +23,24 @@ pub struct Size {
 pub struct TerminalOpen {
     /// Shell text to run. Default: an interactive bash.
     pub command: Option<String>,
+    /// A regex to wait for. Default: a pause.
+    pub wait_for: Option<String>,
+    /// The longest wait. Default 45.
+    #[schemars(range(min = 0))]
+    pub wait_seconds: Option<f64>,
     #[serde(flatten)]
     pub size: Size,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct TerminalSend {
-    /// From terminal_open or run_command.
+    /// From an earlier result.
     pub terminal_id: TerminalId,
     /// Text to type. It is not submitted without a newline or the Enter key.
     pub text: Option<String>,
     /// Keys to press after it, such as ["Enter"], ["C-c"] or ["Up", "Escape"].
     pub keys: Option<Vec<String>>,
-    /// A regex to wait for in what appears next, the echo included. Default: wait for a pause.
+    /// A regex to wait for in new output, echo included. Default: a pause.
     pub wait_for: Option<String>,
     /// The longest wait. Default 45.
     #[schemars(range(min = 0))]
@@ -44,7 +49,7 @@ pub struct TerminalSend {
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct TerminalRead {
-    /// From terminal_open or run_command.
+    /// From an earlier result.
     pub terminal_id: TerminalId,
     /// A regex to wait for, in recent or new output.
     pub wait_for: Option<String>,
@@ -101,7 +106,7 @@ impl ToolOutput for Shown {
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct TerminalClose {
-    /// From terminal_open or run_command.
+    /// From an earlier result.
     pub terminal_id: TerminalId,
 }
 

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::ids::{ApprovalId, SessionId, SessionName, TurnId};
+use crate::ids::{ApprovalId, SessionId, SessionName, TerminalId, TurnId};
 use crate::log::{Approval, StopReason, Usage};
 use crate::tool::ToolOutput;
 
@@ -11,7 +11,7 @@ use crate::tool::ToolOutput;
 pub struct SessionPrompt {
     /// The task or message.
     pub text: String,
-    /// How long to wait. Default 45; 0 returns at once.
+    /// Default 45; 0 returns at once.
     #[schemars(range(min = 0))]
     pub wait_seconds: Option<f64>,
 }
@@ -20,16 +20,18 @@ pub struct SessionPrompt {
 pub struct SessionWait {
     /// Default: the latest turn.
     pub turn_id: Option<TurnId>,
-    /// How long to wait. Default 45; 0 returns at once.
+    /// Default 45; 0 returns at once.
     #[schemars(range(min = 0))]
     pub wait_seconds: Option<f64>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct SessionWaitAny {
-    /// Ids or names. Leave out those already settled, or the call returns at once.
+    /// Ids or names. One already settled ends the wait at once.
     pub session_ids: Vec<String>,
-    /// How long to wait. Default 45; 0 returns at once.
+    /// Also return when a set-up or command ends.
+    pub commands: Option<bool>,
+    /// Default 45; 0 returns at once.
     #[schemars(range(min = 0))]
     pub wait_seconds: Option<f64>,
 }
@@ -37,7 +39,24 @@ pub struct SessionWaitAny {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Settled {
     pub settled: Vec<TurnReport>,
+    /// The sessions whose turn is running. With commands, also those whose set-up or command is.
     pub running: Vec<SessionId>,
+    /// With commands: those that ended during the wait. For a session that was running nothing, its
+    /// latest.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ended: Vec<EndedCommand>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct EndedCommand {
+    pub session_id: SessionId,
+    pub name: SessionName,
+    pub terminal_id: TerminalId,
+    /// True if it is the session's set-up.
+    pub setup: bool,
+    /// Absent if it was stopped or lost.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
 }
 
 impl ToolOutput for Settled {}
@@ -80,7 +99,7 @@ pub struct SessionApprove {
     pub allow: bool,
     /// With allow: do not ask again for this tool in this session.
     pub remember: Option<bool>,
-    /// How long to wait. Default 45; 0 returns at once.
+    /// Default 45; 0 returns at once.
     #[schemars(range(min = 0))]
     pub wait_seconds: Option<f64>,
 }

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
-use wharfd_protocol::WorkspacePath;
 use wharfd_protocol::tools::ChangedFile;
+use wharfd_protocol::{Changes, Head, WorkspacePath};
 
-use super::{Operation, Reply, Request, Sandbox};
+use super::{Operation, Reply, Request};
 
 /// The id of a tree or a plan in the session's repository, in hexadecimal.
 pub type ObjectName = String;
@@ -104,6 +104,36 @@ impl Operation for ForgetIgnored {
     }
 }
 
+/// Counts the changes that spans add up to. Like `ListUnrecorded`, it travels as a `Diff`. The reply is
+/// `None` if `after` is not the latest count, or a pod's worker is too old for this.
+#[derive(Serialize, Deserialize)]
+pub struct Count {
+    pub spans: Vec<Span>,
+    /// The digest of the count that these spans add to, if they are not all of them.
+    pub after: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Counted {
+    pub changes: Changes,
+    pub digest: String,
+    pub head: Option<Head>,
+}
+
+impl From<Count> for Request {
+    fn from(request: Count) -> Self {
+        Self::Diff(Diff { count: Some(request), ..Diff::default() })
+    }
+}
+
+impl Operation for Count {
+    type Output = Option<Counted>;
+
+    fn output(reply: Reply) -> Option<Self::Output> {
+        Diff::output(reply).map(|page| page.counted)
+    }
+}
+
 /// From one checkpoint to a later one.
 pub type Span = (ObjectName, ObjectName);
 
@@ -121,6 +151,11 @@ pub struct Diff {
     pub forget_ignored: Option<ForgetIgnored>,
     #[serde(default, skip_serializing_if = "Option::is_none", rename = "make_up")]
     pub catch_up: Option<CatchUp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub count: Option<Count>,
+    /// If set, the patch is of what this plan would write. It is never set in a pod.
+    #[serde(skip)]
+    pub plan: Option<ObjectName>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -140,6 +175,9 @@ pub struct DiffPage {
     /// The reply to `CatchUp`.
     #[serde(default, skip_serializing_if = "Option::is_none", rename = "made_up")]
     pub caught_up: Option<CaughtUp>,
+    /// The reply to `Count`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub counted: Option<Counted>,
 }
 
 /// Works out what to write, and changes nothing. It fails with the paths that are in conflict.
@@ -147,9 +185,20 @@ pub struct DiffPage {
 pub enum MakePlan {
     /// Takes these spans back.
     Undo(Vec<Span>),
-    /// Makes a span's changes in a folder that may have had others since its start.
-    /// It also fails if it would leave out a change that checkpoints do not hold.
-    Merge { span: Span, into: PathBuf },
+    Merge(Merge),
+}
+
+/// Makes a clone's changes in a folder that may have had others meanwhile. It also fails if it would leave
+/// out a change that checkpoints do not hold.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Merge {
+    /// From the clone's base to its latest checkpoint.
+    pub span: Span,
+    pub into: PathBuf,
+    /// What has been merged already: from the base as it was then, to the checkpoint that was merged.
+    pub earlier: Option<Span>,
+    /// If set, only the changes at or below these paths.
+    pub only: Option<Vec<WorkspacePath>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -162,6 +211,9 @@ pub struct Planned {
     pub total_files: usize,
     /// Changed paths whose content no checkpoint holds.
     pub left_out: Vec<String>,
+    /// The paths whose changes were merged earlier, and have since been taken back in the folder.
+    #[serde(skip)]
+    pub discarded: Vec<String>,
 }
 
 /// Carries out a plan, or what is left of it. If that fails, it is taken back. In another folder it
@@ -171,18 +223,6 @@ pub struct Restore {
     pub plan: ObjectName,
     /// Default: the workspace.
     pub folder: Option<PathBuf>,
-}
-
-/// Fills the workspace's managed folder with a copy of a work tree, and a clone of its repository.
-#[derive(Serialize, Deserialize)]
-pub struct CloneFrom {
-    pub tree: PathBuf,
-    /// The folder that holds the repository's objects, if the tree has one.
-    pub git: Option<PathBuf>,
-    /// Objects that this repository has on loan in its turn.
-    pub borrowed: Option<PathBuf>,
-    pub branch: String,
-    pub sandbox: Option<Sandbox>,
 }
 
 /// Makes another session's checkpoints this one's too, at no cost in space.

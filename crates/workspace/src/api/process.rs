@@ -174,4 +174,7 @@ pub struct Sandbox {
     pub private: Vec<PathBuf>,
     /// The workspace folders of all sessions.
     pub workspaces: Vec<PathBuf>,
+    /// Whether the whole work tree may be written, also outside the workspace. It is only for a clone.
+    #[serde(skip)]
+    pub writes_whole_tree: bool,
 }

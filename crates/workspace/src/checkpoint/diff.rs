@@ -1,18 +1,20 @@
 //! What changed between checkpoints.
 //!
 //! `compare` finds the changed paths, and `patch` formats one file's change for `git apply`. This
-//! file splits the whole patch into pages.
+//! file splits the whole patch into pages, and `count` adds up its lines.
 
 pub(super) mod compare;
+pub(super) mod count;
 mod patch;
 
 use std::io;
 use std::path::Path;
 
-use self::compare::{Ignored, compare, describe};
+use self::compare::{Changes, Ignored, compare, describe};
 use self::patch::file_patch;
 use super::storage::objects::Objects;
-use super::storage::tree::{Entry, non_folder};
+use super::storage::plan::read_plan;
+use super::storage::tree::as_in_git;
 use crate::api::{Diff, DiffPage};
 use crate::error::{IoContext, Result};
 use crate::fs::jail::Jail;
@@ -27,11 +29,11 @@ pub(super) fn page(jail: &Jail, request: &Diff) -> Result<DiffPage> {
 
 fn page_under(jail: &Jail, under: &Path, request: &Diff) -> io::Result<DiffPage> {
     let objects = Objects::open(&jail.settings.checkpoints)?;
-    let changes = compare(jail, &objects, &request.spans, Ignored::WasThere)?;
-    let is_sha256 = GitFolders::of(jail.tree).is_some_and(|git| git.uses_sha256());
-    let as_in_git = |entry: Option<Entry>| {
-        non_folder(entry).map(|entry| Entry { mode: entry.git_mode(), ..entry })
+    let changes = match &request.plan {
+        Some(plan) => Changes::of_plan(read_plan(&objects, plan)?),
+        None => compare(jail, &objects, &request.spans, Ignored::WasThere)?,
     };
+    let is_sha256 = GitFolders::of(jail.tree).is_some_and(|git| git.uses_sha256());
     let files = changes
         .paths
         .iter()

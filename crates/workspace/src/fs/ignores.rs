@@ -129,7 +129,7 @@ pub(crate) fn copy_excludes(hidden: &Hidden, source: &Path, clone: &Path) -> io:
     clone.write(".git/info/exclude", texts.join("\n"))
 }
 
-fn rules(folder: &Path, text: &str) -> Option<Gitignore> {
+pub(crate) fn rules(folder: &Path, text: &str) -> Option<Gitignore> {
     let mut builder = GitignoreBuilder::new(folder);
     for line in text.lines() {
         // Like git, skip an invalid pattern.

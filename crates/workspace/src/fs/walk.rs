@@ -23,7 +23,8 @@ pub(crate) struct Walk<'a> {
     /// The folders that are being read, outermost first.
     folders: Vec<Folder>,
     has_found: bool,
-    has_ignored: bool,
+    /// The ignored paths that have been skipped, each with whether it is a folder.
+    ignored: Vec<(PathBuf, bool)>,
 }
 
 #[derive(Default)]
@@ -57,9 +58,8 @@ impl<'a> Walk<'a> {
         if start_is_ignored {
             ignores.clear();
         }
-        let (folders, has_found, has_ignored) = (Vec::new(), after.is_some(), false);
-        let mut walk =
-            Self { jail, glob, after, ignores, tracked, folders, has_found, has_ignored };
+        let (folders, has_found, ignored) = (Vec::new(), after.is_some(), Vec::new());
+        let mut walk = Self { jail, glob, after, ignores, tracked, folders, has_found, ignored };
         if is_folder {
             walk.enter(&start, false).at(&path)?;
         } else {
@@ -81,12 +81,22 @@ impl<'a> Walk<'a> {
             "The glob matches no file. With a slash it is a path from the workspace, {}",
             self.jail.root.display()
         );
-        Ok(Some(if self.has_ignored { format!("{unmatched}. {IGNORED_HINT}") } else { unmatched }))
+        Ok(Some(if self.ignored.is_empty() {
+            unmatched
+        } else {
+            format!("{unmatched}. {IGNORED_HINT}")
+        }))
     }
 
     /// A hint that ignored files were skipped, if any were.
     pub fn ignored_hint(&self) -> Option<String> {
-        self.has_ignored.then(|| IGNORED_HINT.into())
+        (!self.ignored.is_empty()).then(|| IGNORED_HINT.into())
+    }
+
+    /// Walks to the end, and returns what was skipped as ignored.
+    pub fn into_ignored(mut self) -> Vec<(PathBuf, bool)> {
+        self.by_ref().for_each(drop);
+        self.ignored
     }
 
     fn enter(&mut self, folder: &Path, is_ignored: bool) -> std::io::Result<()> {
@@ -132,7 +142,7 @@ impl Iterator for Walk<'_> {
             let is_ignored = (in_ignored || self.ignores.is_ignored(&path, is_folder))
                 && !self.glob.as_ref().is_some_and(|glob| glob.names(&path));
             if is_ignored && !self.tracked.has(&path) {
-                self.has_ignored = true;
+                self.ignored.push((path, is_folder));
                 continue;
             }
             if is_folder {

@@ -7,6 +7,7 @@ mod connect;
 mod ended;
 mod launch;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
@@ -56,6 +57,8 @@ impl Programs {
         interrupt: &CancellationToken,
     ) -> Result<TerminalState> {
         let (id, wait_seconds) = (start.id, start.wait.seconds);
+        // A wrong pattern must not leave a program running.
+        PatternMatcher::for_wait(&start.wait, "")?;
         let (mut connection, launch) = self.prepare(start).await?;
         let request = Request::Start(launch);
         match connection.request(&request, wait_seconds, interrupt).await? {
@@ -220,9 +223,7 @@ impl Programs {
         let mut connection = match Connection::open(&self.settings.run_folder).await? {
             Some(connection) => connection,
             // A leftover socket means that the holder died. A new holder kills its orphans.
-            None if self.settings.run_folder.join(SOCKET_FILE).exists() => {
-                self.open_or_start().await?
-            }
+            None if has_holder(&self.settings.run_folder) => self.open_or_start().await?,
             None => return Ok(None),
         };
         connection.request(&request, wait_seconds, interrupt).await
@@ -237,6 +238,11 @@ impl Programs {
         })
         .await
     }
+}
+
+/// False if the session with this run folder is certainly running no program. It takes one system call.
+pub fn has_holder(run_folder: &Path) -> bool {
+    run_folder.join(SOCKET_FILE).exists()
 }
 
 fn no_such_terminal(settings: &Settings, id: TerminalId) -> Error {

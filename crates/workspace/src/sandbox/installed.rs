@@ -128,7 +128,7 @@ fn programs(search_path: &str, home: &Path, workspaces: &[PathBuf]) -> Vec<PathB
     found
 }
 
-/// The user's git config files and the files that they name. A git identity is often in an included
+/// The user's git config files and the files and hooks that they name. A git identity is often in an included
 /// file. A config file in a workspace is readable, but the files that it names are not, because a
 /// command could have written it.
 fn git_settings(home: &Path, resolver: &mut Resolver) -> Vec<PathBuf> {
@@ -137,7 +137,7 @@ fn git_settings(home: &Path, resolver: &mut Resolver) -> Vec<PathBuf> {
     let mut files =
         Vec::from(["config", "ignore", "attributes"].map(|name| folder.join("git").join(name)));
     files.push(home.join(".gitconfig"));
-    let mut at = 0;
+    let (mut at, mut hooks) = (0, Vec::new());
     while let Some(file) = files.get(at).filter(|_| at < MAX_FILES).cloned() {
         let own =
             resolver.resolve(&file).filter(|it| it.is_file() && !resolver.is_in_workspace(it));
@@ -148,11 +148,16 @@ fn git_settings(home: &Path, resolver: &mut Resolver) -> Vec<PathBuf> {
                         .strip_prefix("~/")
                         .map_or(file.with_file_name(&value), |it| home.join(it)),
                 );
+            } else if key == "hookspath" {
+                hooks.push(value.strip_prefix("~/").map_or((&value).into(), |it| home.join(it)));
             }
         }
         at += 1;
     }
     files.retain(|file| file.is_file());
+    files.extend(
+        hooks.into_iter().filter(|folder: &PathBuf| folder.is_absolute() && folder.is_dir()),
+    );
     files
 }
 

@@ -65,16 +65,18 @@ impl Layout {
         all.retain(|(_, mount)| mount.at().is_absolute() && mount.at() != Path::new("/"));
         all.sort_by(|a, b| (a.1.at(), a.0).cmp(&(b.1.at(), b.0)));
 
-        let mut kept: Vec<(Kind, Mount)> = Vec::new();
+        // `enclosing` has the positions in `kept` of the mounts above the current one, the nearest last.
+        let (mut kept, mut enclosing) = (Vec::<(Kind, Mount)>::new(), Vec::<usize>::new());
         for (kind, mount) in all {
-            let above = kept.iter().rev().find(|(_, above)| mount.at().starts_with(above.at()));
-            let is_needed = match above {
+            while enclosing.pop_if(|at| !mount.at().starts_with(kept[*at].1.at())).is_some() {}
+            let is_needed = match enclosing.last().map(|at| &kept[*at]) {
                 Some((_, above)) if above.at() == mount.at() => false,
                 None | Some((Kind::Split | Kind::Own, _)) => true,
                 Some((Kind::Symlink | Kind::Copy, _)) => false,
                 Some((Kind::Readable, _)) => matches!(kind, Kind::Writable | Kind::Copy),
                 Some((Kind::Writable, _)) => kind == Kind::Copy,
             };
+            enclosing.extend(is_needed.then_some(kept.len()));
             kept.extend(is_needed.then_some((kind, mount)));
         }
         kept.into_iter().map(|(_, mount)| mount).collect()

@@ -191,12 +191,14 @@ fn allowed_paths(
     if let Some((tree, git)) = settings.repository.clone() {
         // A clone is inside the host's private folder, which must not exclude the clone itself.
         let secrets: Vec<_> = secrets.into_iter().filter(|it| !tree.starts_with(it)).collect();
-        grant_except(tree, Grant::Read, &secrets, &mut paths, resolver);
+        let grant = if sandbox.writes_whole_tree { change } else { Grant::Read };
+        grant_except(tree, grant, &secrets, &mut paths, resolver);
         grant_except(git, change, &secrets, &mut paths, resolver);
     }
     paths.push((settings.root.clone(), change));
     let readable = settings.readable.iter().chain([&settings.borrowed]);
     paths.extend(readable.map(|path| (path.clone(), Grant::Read)));
+    paths.extend(settings.writable.iter().map(|path| (path.clone(), Grant::Write)));
     paths.extend(DEVICES.iter().map(|device| (device.into(), Grant::Write)));
     paths
 }

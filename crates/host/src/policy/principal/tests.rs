@@ -10,7 +10,10 @@ pub fn principal(name: &str, role: &str) -> Principal {
 /// Which rules the principal passes for a tool named `tool`.
 fn rules_passed(principal: &Principal) -> Vec<Rule> {
     let rules = [Rule::Read, Rule::Change, Rule::Approve, Rule::Administer];
-    rules.into_iter().filter(|&rule| principal.has(Permission { name: "tool", rule })).collect()
+    rules
+        .into_iter()
+        .filter(|&rule| principal.has(Permission { name: "tool", needs: None, rule }))
+        .collect()
 }
 
 #[test]

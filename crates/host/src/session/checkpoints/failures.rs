@@ -8,7 +8,7 @@ use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
 use tokio_util::sync::CancellationToken;
-use wharfd_protocol::{Code, Draft, Error, Event, Missed, Result, WorkspacePath};
+use wharfd_protocol::{Code, Draft, Error, Event, Missed, Result, Standing, WorkspacePath};
 use wharfd_workspace::{CatchUp, CaughtUp, Checkpoint, ListUnrecorded, ObjectName};
 
 use super::{Chain, Checkpointer, warnings};
@@ -44,6 +44,7 @@ pub(super) struct Taken {
     pub own: bool,
     pub due: Option<u64>,
     pub disputed: Vec<String>,
+    pub standing: Option<Box<Standing>>,
 }
 
 impl Checkpointer<'_> {
@@ -56,13 +57,14 @@ impl Checkpointer<'_> {
 
     /// Logs a checkpoint. If that fails, the checkpoint goes into the backlog.
     pub(super) async fn log(self, taken: Taken) -> Result<()> {
-        let Taken { logged_before, from, tree, own, due, disputed } = taken.clone();
+        let Taken { logged_before, from, tree, own, due, disputed, standing } = taken.clone();
         let logged = self.session.change(move |mut log| {
             // If this replica's lease has expired, another may have logged a newer checkpoint.
             if log.summary().tree == logged_before {
                 // This is asked only now, because another replica's call may have begun during the scan.
                 let own = from.is_some() && (own || log.is_busy_elsewhere()?);
-                let event = Event::Checkpoint { own, from, tree, due, disputed, missed: None };
+                let event =
+                    Event::Checkpoint { own, from, tree, due, disputed, missed: None, standing };
                 log.append(Draft::of_host(event))?;
             }
             Ok(())
@@ -93,7 +95,16 @@ impl Checkpointer<'_> {
         let unchanged =
             || Some(CaughtUp { tree: from.clone()?, disputed: changed.into_keys().collect() });
         let Some(CaughtUp { tree, disputed }) = caught_up.or_else(unchanged) else { return Ok(()) };
-        self.log(Taken { logged_before, from, tree, own: true, due: Some(due), disputed }).await
+        self.log(Taken {
+            logged_before,
+            from,
+            tree,
+            own: true,
+            due: Some(due),
+            disputed,
+            standing: None,
+        })
+        .await
     }
 
     pub(super) fn forget_unlogged(self) {
@@ -183,6 +194,7 @@ impl Checkpointer<'_> {
                     due: None,
                     disputed: Vec::new(),
                     missed: Some(entry),
+                    standing: None,
                 }))?;
             }
             Ok(())

@@ -67,7 +67,7 @@ impl Checkpointer<'_> {
                     Event::Checkpoint { due: Some(due), .. } if due <= first => {
                         changes.gap = changes.gap.or(has_missed.then(|| RECORDED_EARLIER.into()));
                     }
-                    Event::Checkpoint { from, tree, own, due, disputed, missed: None } => {
+                    Event::Checkpoint { from, tree, own, due, disputed, missed: None, .. } => {
                         if due.unwrap_or(seq) > last {
                             break;
                         }

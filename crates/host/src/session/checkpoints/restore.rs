@@ -2,9 +2,9 @@
 //! next host can finish a restore that a crash has interrupted.
 
 use tokio_util::sync::CancellationToken;
-use wharfd_protocol::{Draft, Error, Event, Purpose, Restoring, Result};
+use wharfd_protocol::{Draft, Error, Event, Head, Purpose, Restoring, Result};
 use wharfd_store::{Claim, Place};
-use wharfd_workspace::{Checkpoint, Restore};
+use wharfd_workspace::{Checkpoint, ResetHead, Restore};
 
 use super::{Chain, Checkpointer};
 use crate::session::Work;
@@ -22,8 +22,16 @@ impl Checkpointer<'_> {
         };
         let changes_workspace = folder.is_none();
         let restore = Restore { plan: plan.clone(), folder };
-        let restored =
-            session.workspace.call(restore, &CancellationToken::new()).await.map_err(Error::from);
+        let restored = match purpose {
+            Purpose::Rewind { head: Some(head), .. } => {
+                Box::pin(self.restore_with_head(restore, *head)).await
+            }
+            _ => session
+                .workspace
+                .call(restore, &CancellationToken::new())
+                .await
+                .map_err(Error::from),
+        };
         // After a failure, whatever still differs at the plan's paths is someone else's change.
         if changes_workspace && restored.is_ok() {
             self.warn_if_failed(self.take(chain, Checkpoint::Plan(plan), true).await);
@@ -31,6 +39,21 @@ impl Checkpointer<'_> {
         let error = restored.as_ref().err().map(|error| error.message.clone());
         session.record(Draft::of_host(Event::RestoreFinished { error })).await?;
         restored
+    }
+
+    /// Puts back both `HEAD` and the files, or neither.
+    async fn restore_with_head(self, restore: Restore, head: Head) -> Result<()> {
+        let (session, uninterrupted) = (self.session, CancellationToken::new());
+        let (sandbox, before) = (session.sandbox().await?, session.head_in(&session.summary()));
+        let reset = |head| {
+            session.workspace.call(ResetHead { head, sandbox: sandbox.clone() }, &uninterrupted)
+        };
+        reset(head).await?;
+        let restored = session.workspace.call(restore, &uninterrupted).await;
+        if let (Err(_), Some(before)) = (&restored, before) {
+            self.warn_if_failed(reset(before).await.map_err(Error::from));
+        }
+        Ok(restored?)
     }
 
     /// Starts a task that finishes an interrupted restore, unless a host is already running it. The lock

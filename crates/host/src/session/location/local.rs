@@ -49,6 +49,7 @@ impl Local {
             write: self.config.grants.write.clone(),
             caches: self.home.caches(owner),
             private: private.collect(),
+            writes_whole_tree: false,
         }))
     }
 

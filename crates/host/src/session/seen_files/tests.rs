@@ -25,8 +25,13 @@ fn reply() -> Event {
 }
 
 fn rewind(to: u64) -> Event {
-    let purpose =
-        Purpose::Rewind { to: TurnId(to), context: Vec::new(), untold_calls: Default::default() };
+    let purpose = Purpose::Rewind {
+        to: TurnId(to),
+        context: Vec::new(),
+        untold_calls: Default::default(),
+        head: None,
+        rewound_commits: Vec::new(),
+    };
     Event::RestoreStarted(Restoring { plan: String::new(), purpose })
 }
 

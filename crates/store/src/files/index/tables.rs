@@ -12,7 +12,7 @@ use crate::medium::KeyUse;
 use crate::summary::Summary;
 
 /// Increase this when the tables or `Summary` change. An index of another version is rebuilt.
-const VERSION: i64 = 4;
+const VERSION: i64 = 5;
 
 const TABLES: &str = "
     CREATE TABLE sessions (

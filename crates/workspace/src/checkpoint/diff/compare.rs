@@ -15,6 +15,7 @@ use crate::checkpoint::disk::read::{OnDisk, read_entry};
 use crate::checkpoint::storage::Id;
 use crate::checkpoint::storage::objects::Objects;
 use crate::checkpoint::storage::placeholders::BACKFILLS;
+use crate::checkpoint::storage::plan::Step;
 use crate::checkpoint::storage::tree::{self, Entry, UNLISTED, non_folder};
 use crate::fs::jail::Jail;
 use crate::fs::mirror;
@@ -38,6 +39,12 @@ pub(crate) struct Changes {
 }
 
 impl Changes {
+    pub fn of_plan(steps: Vec<Step>) -> Self {
+        let change = |step: &Step| Change { before: step.from, after: step.to, interleaved: None };
+        let paths = steps.iter().map(|step| (step.path().into(), change(step))).collect();
+        Self { paths, skipped: Vec::new(), ignored: Vec::new() }
+    }
+
     /// The changed paths below `folder` that checkpoints leave out, for a result's `left_out`.
     pub fn left_out(&self, folder: &Path) -> Vec<String> {
         let paths = self.skipped.iter().map(|(path, _)| path).chain(&self.ignored);

@@ -8,7 +8,7 @@ use std::path::Path;
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
 use sha2::{Digest, Sha256};
-use similar::{Algorithm, ChangeTag};
+use similar::{Algorithm, ChangeTag, DiffOp, DiffTag};
 
 use crate::checkpoint::storage::Kind;
 use crate::checkpoint::storage::objects::Objects;
@@ -90,24 +90,34 @@ fn as_text(bytes: &[u8]) -> Option<&str> {
     str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'))
 }
 
-fn hunks(old: &str, new: &str, text: &mut String) {
-    let [old, new] = [old, new].map(|side| side.split_inclusive('\n').collect::<Vec<_>>());
-    let head = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
+/// How many lines the patch for this change adds, and how many it removes. A binary file has no lines.
+pub(super) fn count_lines(old: &[u8], new: &[u8]) -> (u64, u64) {
+    let Some((old, new)) = as_text(old).zip(as_text(new)) else { return (0, 0) };
+    let changed = operations(&lines(old), &lines(new)).into_iter();
+    let changed = changed.filter(|operation| operation.tag() != DiffTag::Equal);
+    changed.fold((0, 0), |(added, removed), it| {
+        (added + it.new_range().len() as u64, removed + it.old_range().len() as u64)
+    })
+}
+
+fn lines(text: &str) -> Vec<&str> {
+    text.split_inclusive('\n').collect()
+}
+
+fn operations(old: &[&str], new: &[&str]) -> Vec<DiffOp> {
+    let head = old.iter().zip(new).take_while(|(a, b)| a == b).count();
     let tail =
         old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(|(a, b)| a == b).count();
-    let operations = if old.len().min(new.len()) - head - tail > MAX_COMPARED_LINES
-        && differs_throughout(&old, &new)
-    {
-        vec![similar::DiffOp::Replace {
-            old_index: 0,
-            old_len: old.len(),
-            new_index: 0,
-            new_len: new.len(),
-        }]
+    if old.len().min(new.len()) - head - tail > MAX_COMPARED_LINES && differs_throughout(old, new) {
+        vec![DiffOp::Replace { old_index: 0, old_len: old.len(), new_index: 0, new_len: new.len() }]
     } else {
-        similar::capture_diff_slices(Algorithm::Myers, &old, &new)
-    };
-    for group in similar::group_diff_ops(operations, CONTEXT) {
+        similar::capture_diff_slices(Algorithm::Myers, old, new)
+    }
+}
+
+fn hunks(old: &str, new: &str, text: &mut String) {
+    let [old, new] = [old, new].map(lines);
+    for group in similar::group_diff_ops(operations(&old, &new), CONTEXT) {
         let _ = writeln!(text, "{}", similar::udiff::UnifiedHunkHeader::new(&group));
         for change in group.iter().flat_map(|operation| operation.iter_changes(&old, &new)) {
             text.push(match change.tag() {

@@ -3,13 +3,14 @@
 use std::collections::HashSet;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::merge::merge;
+use super::pending::Pending;
 use super::{count_paths, ignored, skipped};
-use crate::api::{MakePlan, Planned};
+use crate::api::{MakePlan, Merge, ObjectName, Planned};
 use crate::checkpoint::MAX_NAMED;
-use crate::checkpoint::diff::compare::{Change, Ignored, compare, describe};
+use crate::checkpoint::diff::compare::{Change, Changes, Ignored, compare, describe};
 use crate::checkpoint::disk::read::{OnDisk, read_entry};
 use crate::checkpoint::storage::objects::Objects;
 use crate::checkpoint::storage::plan::{Step, write_plan};
@@ -19,26 +20,18 @@ use crate::error::{ErrorKind, IoContext, Result};
 use crate::fs::jail::Jail;
 
 pub(crate) fn plan(jail: &Jail, request: MakePlan) -> Result<Planned> {
-    let (spans, into) = match request {
-        MakePlan::Undo(spans) => (spans, None),
-        MakePlan::Merge { span, into } => (vec![span], Some(into)),
-    };
-    let other = into.as_deref().map(|folder| jail.elsewhere(folder)).transpose()?;
     let mut objects = Objects::open(&jail.settings.checkpoints).at("the checkpoints")?;
-    let ignored = if into.is_some() { Ignored::WasMissing } else { Ignored::WasThere };
-    let mut changes = compare(jail, &objects, &spans, ignored).at("the checkpoints")?;
-    let mut applied = None;
-    if let Some(source) = &other {
-        let new = ignored::exclude(jail, source, &mut changes);
-        skipped::resolve(jail, source, &objects, &mut changes)?;
-        if !new.is_empty() {
-            let new = Vec::from_iter(new.iter().map(AsRef::as_ref));
-            let tree =
-                Id::parse(&spans[0].1).and_then(|tree| tree::without(&mut objects, tree, &new));
-            applied = Some(tree.at("the checkpoints")?.name());
-        }
-    }
+    let into = if let MakePlan::Merge(merge) = &request { Some(&*merge.into) } else { None };
+    let other = into.map(|folder| jail.elsewhere(folder)).transpose()?;
     let target = other.as_ref().unwrap_or(jail);
+    let (changes, applied, discarded) = match &request {
+        MakePlan::Merge(merge) => to_merge(jail, target, &mut objects, merge)?,
+        MakePlan::Undo(spans) => (
+            compare(jail, &objects, spans, Ignored::WasThere).at("the checkpoints")?,
+            None,
+            Vec::new(),
+        ),
+    };
 
     let (mut steps, mut conflicts, mut replaced) = (Vec::new(), Vec::new(), HashSet::new());
     for (path, change) in &changes.paths {
@@ -59,7 +52,7 @@ pub(crate) fn plan(jail: &Jail, request: MakePlan) -> Result<Planned> {
         return Err(ErrorKind::Conflict.because(match into {
             Some(folder) => format!(
                 "Nothing was changed. What is now in {} conflicts with {}: {named}. Make the two \
-                 sides agree, then apply again.",
+                 sides agree, then apply again. If the other side is committed, session_sync brings it in.",
                 folder.display(),
                 count_paths(count)
             ),
@@ -78,7 +71,30 @@ pub(crate) fn plan(jail: &Jail, request: MakePlan) -> Result<Planned> {
         total_files,
         files: files.take(MAX_NAMED).collect(),
         left_out: changes.left_out(Path::new("")),
+        discarded: discarded.iter().take(MAX_NAMED).map(|it| it.display().to_string()).collect(),
     })
+}
+
+/// The changes that an apply makes, where the next one is to start if not at the span's end, and the paths
+/// that the source has discarded.
+fn to_merge(
+    clone: &Jail,
+    source: &Jail,
+    objects: &mut Objects,
+    request: &Merge,
+) -> Result<(Changes, Option<ObjectName>, Vec<PathBuf>)> {
+    let pending = Pending::new(clone, source, objects, request)?;
+    let span = std::slice::from_ref(&pending.span);
+    let mut changes = compare(clone, objects, span, Ignored::WasMissing).at("the checkpoints")?;
+    let new = ignored::exclude(clone, source, &mut changes);
+    let mut applied = pending.select(objects, &mut changes).at("the checkpoints")?;
+    skipped::resolve(clone, source, objects, &mut changes)?;
+    if applied.is_none() && !new.is_empty() {
+        let new = Vec::from_iter(new.iter().map(AsRef::as_ref));
+        let tree = Id::parse(&pending.span.1).and_then(|tree| tree::without(objects, tree, &new));
+        applied = Some(tree.at("the checkpoints")?);
+    }
+    Ok((changes, applied.map(Id::name), pending.discarded))
 }
 
 /// The step for one path, or `None` for a conflict. `replaced` has the files and symlinks that

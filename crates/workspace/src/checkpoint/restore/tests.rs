@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use fastrand::Rng;
 
 use super::{plan, restore};
-use crate::api::{Checkpoint, MakePlan, Planned, Restore};
+use crate::api::{Checkpoint, MakePlan, Merge, Planned, Restore};
 use crate::checkpoint::checkpoint;
 use crate::checkpoint::testing::{Contents, change_randomly, contents, record, shell, take};
 use crate::error::{ErrorKind, Result};
@@ -30,7 +30,8 @@ fn check(
     expected: std::result::Result<&str, &str>,
     case: &str,
 ) {
-    let into = if let MakePlan::Merge { into, .. } = &request { Some(into.clone()) } else { None };
+    let into =
+        if let MakePlan::Merge(Merge { into, .. }) = &request { Some(into.clone()) } else { None };
     let target = into.clone().unwrap_or(fixture.settings.root.clone());
     let before = contents(&target);
     let planned = plan(&fixture.jail(), request);
@@ -92,7 +93,11 @@ fn clone_with(start: &str, file_bytes: u64) -> Fixture {
 }
 
 fn merge_of(fixture: &Fixture, script: &str) -> MakePlan {
-    MakePlan::Merge { span: record(fixture, script), into: fixture.path("../source") }
+    MakePlan::Merge(Merge {
+        span: record(fixture, script),
+        into: fixture.path("../source"),
+        ..Merge::default()
+    })
 }
 
 #[test]
@@ -189,7 +194,11 @@ fn an_apply_to_an_unchanged_source_makes_it_equal_to_the_clone() {
         change_randomly(&mut rng, root, 10);
         let before = take(&fixture);
         change_randomly(&mut rng, root, 10);
-        let request = MakePlan::Merge { span: (before, take(&fixture)), into: source.clone() };
+        let request = MakePlan::Merge(Merge {
+            span: (before, take(&fixture)),
+            into: source.clone(),
+            ..Merge::default()
+        });
         plan(&fixture.jail(), request)
             .and_then(|planned| run(&fixture, &planned, Some(source.clone())))
             .unwrap_or_else(|error| panic!("seed {seed}: {error}"));

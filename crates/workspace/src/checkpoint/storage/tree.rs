@@ -1,6 +1,7 @@
 //! Encoding and reading trees. They use git's format, with three additions: all permission bits,
 //! empty folders, and a placeholder for each path that was left out.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
 
@@ -108,6 +109,11 @@ pub(crate) fn non_folder(entry: Option<Entry>) -> Option<Entry> {
     entry.filter(|entry| !entry.is_folder())
 }
 
+/// What git would have for an entry: no folder, and no permission bits but the executable one.
+pub(crate) fn as_in_git(entry: Option<Entry>) -> Option<Entry> {
+    non_folder(entry).map(|entry| Entry { mode: entry.git_mode(), ..entry })
+}
+
 pub(crate) fn encode<'a>(entries: impl Iterator<Item = (&'a [u8], Entry)>) -> Vec<u8> {
     let mut entries: Vec<_> = entries.collect();
     // Git sorts a folder as if its name ended in a slash.
@@ -161,6 +167,62 @@ pub(crate) fn without(objects: &mut Objects, id: Id, paths: &[&Path]) -> io::Res
             entries[at].1.id = without(objects, entries[at].1.id, &below)?;
         }
     }
+    objects.put(Kind::Tree, encode(entries.iter().map(|(name, entry)| (&**name, *entry))))
+}
+
+/// Stores a copy of the tree `id` with new files, symlinks or placeholders at some paths, and none at
+/// others. The paths must be sorted. As in git, folders come with their first file and go with their last.
+pub(crate) fn with_files(
+    objects: &mut Objects,
+    id: Id,
+    files: &[(&Path, Option<Entry>)],
+) -> io::Result<Id> {
+    let entries = edited(objects, Some(id), files)?;
+    store(objects, &entries)
+}
+
+fn edited(
+    objects: &mut Objects,
+    id: Option<Id>,
+    files: &[(&Path, Option<Entry>)],
+) -> io::Result<Entries> {
+    let mut entries =
+        Entries::from_iter(id.map(|id| read(objects, id)).transpose()?.unwrap_or_default());
+    for group in files.chunk_by(|a, b| a.0.iter().next() == b.0.iter().next()) {
+        let name = group[0].0.iter().next().unwrap_or_default();
+        let key = name.as_encoded_bytes().to_vec();
+        let (own, below) = group.split_at(usize::from(group[0].0 == name));
+        let old = entries.get(&key).copied();
+        let folder = old.filter(|it| it.is_folder());
+        let new = match own.first() {
+            Some((_, Some(file))) => Some(*file),
+            Some(_) if below.is_empty() => folder,
+            // Nothing is known about what is below a placeholder, so it stays.
+            None if old.is_some_and(Entry::is_placeholder) => old,
+            _ => {
+                let below =
+                    below.iter().filter_map(|(it, new)| Some((it.strip_prefix(name).ok()?, *new)));
+                let inner = edited(objects, folder.map(|it| it.id), &Vec::from_iter(below))?;
+                let mode = folder.map_or(USUAL_FOLDER, |it| it.mode);
+                let kept = non_folder(old).filter(|_| own.is_empty());
+                if inner.is_empty() {
+                    kept
+                } else {
+                    Some(Entry { mode, id: store(objects, &inner)? })
+                }
+            }
+        };
+        match new {
+            Some(new) => entries.insert(key, new),
+            None => entries.remove(&key),
+        };
+    }
+    Ok(entries)
+}
+
+type Entries = BTreeMap<Vec<u8>, Entry>;
+
+fn store(objects: &mut Objects, entries: &Entries) -> io::Result<Id> {
     objects.put(Kind::Tree, encode(entries.iter().map(|(name, entry)| (&**name, *entry))))
 }
 

@@ -28,8 +28,8 @@ struct Prepared {
     confiner: Confiner,
     /// The files that the rules named when the view was built.
     sources: Vec<Identity>,
-    /// The files at the view's mount points. A program can move the folder that contains one.
-    mounted: Vec<Identity>,
+    /// The mount points that a program can move, each with the file that was there.
+    movable: Vec<(PathBuf, Identity)>,
 }
 
 impl SessionSandbox {
@@ -69,23 +69,29 @@ impl Views {
         let mounts = rules.mounts.as_deref().unwrap_or_default();
         // Look before building, so that a file that is replaced in between causes another build.
         let sources = source_paths(&rules, mounts).map(identity).collect();
-        let mounted = |view: &View| Vec::from_iter(mounts.iter().map(|it| view.identity(it.at())));
         let is_current = |latest: &&Prepared| {
             latest.rules == rules
                 && latest.sources == sources
-                && latest.mounted == mounted(&latest.view)
+                && latest.movable.iter().all(|(at, file)| latest.view.identity(at) == *file)
         };
         if let Some(latest) = self.latest.as_ref().filter(is_current) {
             return latest.confiner.try_clone();
         }
         let view = self.builder.build(mounts)?;
-        let (confiner, mounted) =
-            (Confiner::new(&rules, Some(&view), uses_landlock)?, mounted(&view));
+        let confiner = Confiner::new(&rules, Some(&view), uses_landlock)?;
+        let movable = movable(mounts).map(|at| (at.into(), view.identity(at))).collect();
         self.latest
-            .insert(Prepared { rules, view, confiner, sources, mounted })
+            .insert(Prepared { rules, view, confiner, sources, movable })
             .confiner
             .try_clone()
     }
+}
+
+/// A mount point moves with its folder, if that is inside something writable.
+fn movable(mounts: &[Mount]) -> impl Iterator<Item = &Path> {
+    let writable = mounts.iter().filter(|it| matches!(it, Mount::Bind { writable: true, .. }));
+    let writable = Vec::from_iter(writable.map(Mount::at));
+    mounts.iter().map(Mount::at).filter(move |at| writable.iter().any(|it| at.starts_with(it)))
 }
 
 fn source_paths<'a>(rules: &'a Rules, mounts: &'a [Mount]) -> impl Iterator<Item = &'a Path> {

@@ -67,7 +67,7 @@ enum Status {
 impl RunningProgram {
     /// If `stdio` is set, it becomes the program's stdin and stdout.
     pub fn start(
-        launch: Launch,
+        mut launch: Launch,
         folder: ProgramFolder,
         stdio: Option<OwnedFd>,
         enclosure: &mut Enclosure,
@@ -75,7 +75,7 @@ impl RunningProgram {
         folder.create(&launch.info).at("the command's folder")?;
         let screen = launch.size.map(|size| ScreenSize::DEFAULT.with(size));
         let Spawned { pid, fd, tty, incidents } =
-            spawn::spawn(&launch, &folder, screen, stdio, enclosure)?;
+            spawn::spawn(&mut launch, &folder, screen, stdio, enclosure)?;
         let shell = spawn::is_default_shell(&launch).then_some(pid);
         let program = Rc::new(Self {
             output: Output::new(folder.path.clone(), screen, launch.limits).into(),

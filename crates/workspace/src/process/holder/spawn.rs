@@ -39,14 +39,14 @@ pub(super) struct Spawned {
 /// the program's stdin and stdout, and only stderr goes to the pipe.
 #[allow(unsafe_code)]
 pub(super) fn spawn(
-    launch: &Launch,
+    launch: &mut Launch,
     folder: &ProgramFolder,
     pty: Option<ScreenSize>,
     stdio: Option<OwnedFd>,
     enclosure: &mut Enclosure,
 ) -> Result<Spawned> {
-    let program = &launch.arguments[0];
-    let (mut command, mut rules) = (Command::new(program), launch.rules.clone());
+    let (mut rules, program) = (launch.rules.take(), &launch.arguments[0]);
+    let mut command = Command::new(program);
     // A program that has mounts is granted all of the session's inputs and PTYs already.
     let mut grant = |path: PathBuf, grant| {
         if let Some(rules) = rules.as_mut().filter(|rules| rules.mounts.is_none()) {

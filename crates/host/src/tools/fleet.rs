@@ -1,0 +1,66 @@
+//! What a status says about a session among others: how far it is behind its source, and which other
+//! sessions have changed the same paths.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use wharfd_protocol::Result;
+use wharfd_protocol::tools::Overlap;
+use wharfd_store::{Filter, Listed, Place, Whose};
+use wharfd_workspace::{CountBehind, counted_paths};
+
+use crate::call::Call;
+use crate::session::Session;
+use crate::tasks::blocking;
+
+/// How many of the most recently active sessions on a source are compared.
+const MAX_COMPARED: usize = 100;
+const MAX_NAMED_PATHS: usize = 20;
+
+/// `None` if there is no branch to follow, or it cannot be read. A status must work even then.
+pub(super) async fn behind(call: &Call, session: &Session) -> Option<u64> {
+    let from = session.header.workspace.start()?.from.clone()?;
+    session.location.require_reachable().ok()?;
+    let lineage = session.lineage().await.ok()??;
+    call.operate(session, CountBehind { lineage, from }).await.ok()
+}
+
+/// A session that works in the source itself counts too.
+pub(super) async fn overlaps(call: &Call, session: &Session) -> Result<Vec<Overlap>> {
+    let has_changes =
+        session.summary().work.standing.as_ref().is_some_and(|it| it.changes.files > 0);
+    let Some(folder) = folder_of(&session.header.workspace).filter(|_| has_changes) else {
+        return Ok(Vec::new());
+    };
+    // Other sessions may be on other subfolders of the same repository.
+    let top = session.header.workspace.source_top().unwrap_or(session.workspace.settings().top());
+    let filter = Filter {
+        search: Some(top.to_string_lossy().into_owned()),
+        ..Filter::new(Whose::OwnedBy(call.principal.name().into()), MAX_COMPARED)
+    };
+    let others = call.sessions().storage.run(move |store| store.list(&filter)).await?;
+    let (home, id, folder) =
+        (call.sessions().locations.home().clone(), session.id().clone(), folder.to_owned());
+    blocking(move || {
+        let own: HashSet<_> =
+            counted_paths(&home.checkpoints(&id)).into_iter().map(|it| folder.join(it)).collect();
+        let overlap = |other: Listed| {
+            let theirs = folder_of(&other.place).filter(|_| other.id != id)?;
+            let changed =
+                counted_paths(&home.checkpoints(&other.id)).into_iter().map(|it| theirs.join(it));
+            let shown =
+                |path: PathBuf| Some(path.strip_prefix(&folder).ok()?.display().to_string());
+            let paths = Vec::from_iter(
+                changed.filter(|it| own.contains(it)).filter_map(shown).take(MAX_NAMED_PATHS),
+            );
+            (!paths.is_empty()).then_some(Overlap { name: other.name, paths })
+        };
+        Ok(others.into_iter().filter_map(overlap).collect())
+    })
+    .await
+}
+
+/// The folder in which a session's changes are, or will be after an apply.
+fn folder_of(place: &Place) -> Option<&Path> {
+    if let Place::Folder { path } = place { Some(path) } else { place.source() }
+}

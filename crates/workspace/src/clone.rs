@@ -1,0 +1,30 @@
+//! A clone: a private copy of a work tree, with a repository that behaves like its source's.
+//!
+//! The host never runs git on a source or a clone, because their settings name programs. It runs the
+//! scripts in `scripts/` in the sandbox instead, and reads their results as untrusted files.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `create` | Makes a clone. It uses `files`, `repository` and `config` |
+//! | `include` | Copies the ignored paths that the project asks for |
+//! | `history` | Finds a clone's base, and merges and lands commits |
+//! | `source`, `objects` | Describes the source's repositories, and lends their objects |
+//! | `script` | Runs a script |
+
+mod config;
+mod create;
+mod files;
+mod history;
+mod include;
+mod objects;
+mod repository;
+mod script;
+mod source;
+
+pub(crate) use self::create::{create, record_start};
+pub(crate) use self::history::{
+    commit, count_behind, fetch, find_base, find_branch, merge, publish, reset_head,
+};
+pub(crate) use self::include::copy_included;
+pub(crate) use self::objects::share_checkpoints;
+pub use self::script::is_script;
