@@ -1,6 +1,40 @@
+mod faithful;
+mod fleet;
+mod land;
+mod ready;
+mod review;
+mod sync;
+
+use std::path::PathBuf;
+
 use futures::future::join_all;
 
 use crate::support::*;
+
+/// A repository with the files `a`, `b` and `c` of 20 lines each. `then` runs after its first commit.
+fn repository(setup: &Setup, then: &str) -> PathBuf {
+    setup.folder("repo", &format!("seq 20 | tee a b > c; {INIT_REPO}; {then}"))
+}
+
+/// Shell code that adds a word to one line of a file.
+fn edit(file: &str, line: u32, word: &str) -> String {
+    format!("sed -i '{line}s/$/ {word}/' {file}")
+}
+
+async fn changed(session: &Session) -> Vec<String> {
+    let diff = session.call("session_diff", json!({})).await;
+    assert!(diff["checkpoint_error"].is_null(), "{diff}");
+    each(&diff["files"], "path").into_iter().map(Into::into).collect()
+}
+
+/// The lines that the whole diff adds or removes.
+async fn changed_lines(session: &Session) -> Vec<String> {
+    let patch = session.patch(json!({})).await;
+    let is_change = |line: &&str| {
+        line.starts_with(['+', '-']) && !line.starts_with("++") && !line.starts_with("--")
+    };
+    patch.lines().filter(is_change).map(Into::into).collect()
+}
 
 #[tokio::test]
 async fn twenty_isolated_sessions_edit_one_repo_and_the_best_are_applied() {

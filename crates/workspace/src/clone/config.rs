@@ -93,7 +93,9 @@ impl Translation<'_> {
             key.starts_with("remote.") && (key.ends_with(".url") || key.ends_with(".pushurl"));
         match &mut value {
             Some(url) if is_url && url.split('/').next().is_some_and(|it| !it.contains(':')) => {
-                *url = self.top.join(&*url).display().to_string();
+                // A path through the source would not work in the sandbox, where the source is absent.
+                let folder = self.top.join(&*url);
+                *url = folder.canonicalize().unwrap_or(folder).display().to_string();
                 config.local_remotes.insert(url.clone());
             }
             Some(text) if !is_url => {
