@@ -46,6 +46,9 @@ async fn check(client: impl Fn() -> Command) {
             on("session_diff", json!({})),
             on("session_fork", json!({"name": "fork"})),
             ["session_apply", {"session_id": "fork"}],
+            ["session_sync", {"session_id": "fork"}],
+            ["write_file", {"session_id": "fork", "path": "landed", "content": "new\n"}],
+            ["session_land", {"session_id": "fork", "message": "third"}],
             ["session_rewind", {"session_id": "fork", "turn_id": "turn_24"}],
             on("session_history", json!({})),
             on("session_share", json!({"with": "ana", "access": "read"})),
@@ -64,6 +67,7 @@ async fn check(client: impl Fn() -> Command) {
         assert!(done.iter().all(|result| result["structuredContent"].is_object()), "{printed}");
         assert_eq!(done[4]["structuredContent"]["content"], "new\n");
         assert_eq!(shell(&repo, "git log --format=%s"), "second\nfirst\n");
+        assert_eq!(shell(&repo, "git log --format=%s wharf/fork"), "third\nsecond\nfirst\n");
         // The clients allow every approval, if their transport supports elicitation.
         let can_ask = transport != "stateless" || done[0]["revision"] == MODERN;
         let stop_reason = if can_ask { "end_turn" } else { "needs_approval" };

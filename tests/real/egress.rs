@@ -2,35 +2,16 @@
 //! namespace, so each address here is only that namespace's. `toolchains.rs` has the package managers.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, Once};
+use std::sync::{Arc, Mutex};
 
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::process::{Child, Command};
+use tokio::process::Child;
 
 use crate::everyday_tools::{USER, ordinary_user, run};
+use crate::network::{HOSTS, PUBLIC, add_addresses, sshd};
 use crate::support::*;
-use crate::{installed, nginx, serve};
-
-const PUBLIC: &str = "203.0.113.9";
-const HOSTS: &str = "203.0.113.9 git.example.test other.example.test
-127.0.0.1 loop.example.test
-10.9.9.9 private.example.test
-169.254.9.9 link.example.test";
-
-fn add_addresses() {
-    static ONCE: Once = Once::new();
-    ONCE.call_once(|| {
-        assert_eq!(
-            shell("/".as_ref(), "ip -o link | wc -l"),
-            "1\n",
-            "run this with tests/real/run"
-        );
-        let add =
-            format!("for ip in {PUBLIC} 10.9.9.9 169.254.9.9; do ip address add $ip dev lo; done");
-        shell("/".as_ref(), &add);
-    });
-}
+use crate::{installed, nginx};
 
 /// An nginx with a git repository and a Maven repository, on a port for HTTP and one for HTTPS.
 struct Site {
@@ -128,27 +109,10 @@ async fn curl_git_node_and_maven_reach_a_listed_host_despite_the_users_own_proxy
 #[tokio::test]
 async fn git_clones_over_ssh_with_the_systems_ssh_and_with_another() {
     let setup = ordinary_user(HOSTS);
-    let (site, port) = (site(&setup).await, free_address().port());
-    let (tools, folder) = (installed("everyday/bin"), site.folder.display());
-    let keys = format!(
-        "PATH={tools:?}:$PATH; ssh-keygen -qt ed25519 -N '' -f host; ssh-keygen -qt ed25519 -N '' -f ../project/key
-        chown {USER} ../project/key"
-    );
-    shell(&site.folder, &keys);
-    let options = format!(
-        "-D -e -f /dev/null -p {port} -h {folder}/host -o PidFile=none -o StrictModes=no -o AuthorizedKeysFile={folder}/../project/key.pub"
-    );
-    // This wrapper is the host's, with sshd in place of Wharf, so that sshd knows the user too.
-    let wrapper =
-        std::fs::read_to_string(&setup.program).unwrap().replace("bin/real", "tools/bin/sshd");
-    std::fs::write(site.folder.join("sshd"), wrapper).unwrap();
-    shell(&site.folder, &format!("chown {USER} host"));
-    let mut sshd = Command::new("unshare");
-    sshd.args(["--mount", "sh"]).arg(site.folder.join("sshd")).args(options.split(' '));
-    for (option, part) in [("SshdSessionPath", "session"), ("SshdAuthPath", "auth")] {
-        sshd.arg(format!("-o{option}={folder}/../tools/libexec/sshd-{part}"));
-    }
-    let _sshd = serve(sshd.kill_on_drop(true), "Server listening").await;
+    let site = site(&setup).await;
+    let (_sshd, port) = sshd(&setup).await;
+    setup.folder("project", "cp -p ../user/.ssh/id_ed25519 key");
+    let folder = site.folder.display();
 
     let (_host, session) = open(setup, &[&format!("git.example.test:{port}")]).await;
     let clone = |ssh: &str, host: &str| {

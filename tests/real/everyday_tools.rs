@@ -1,5 +1,7 @@
 //! Everyday tools in the sandbox, run by an ordinary user who has usual dotfiles and no grants.
 
+use tokio::process::Command;
+
 use crate::installed;
 use crate::support::*;
 
@@ -22,14 +24,18 @@ pub fn ordinary_user(hosts: &str) -> Setup {
     let mut setup = Setup::new();
     let (top, tools) = (setup.path(""), installed("everyday"));
     setup.folder("user", &format!("PATH={tools:?}/bin:$PATH; {DOTFILES}"));
-    let wrapper = format!(
-        r#"#!/usr/bin/env -S unshare --mount sh
+    let wrapper = |program: &str| {
+        format!(
+            r#"#!/usr/bin/env -S unshare --mount sh
         mount --bind {top:?}/bin/passwd /etc/passwd && mount --bind {tools:?} {top:?}/tools &&
         mount --bind {top:?}/bin/hosts /etc/hosts &&
-        exec setpriv --reuid {USER} --regid {USER} --clear-groups {top:?}/bin/real "$@""#
-    );
+        exec setpriv --reuid {USER} --regid {USER} --clear-groups {program} "$@""#
+        )
+    };
     let account = format!("ada:x:{USER}:{USER}::{}:/bin/bash", setup.path("user").display());
-    std::fs::write(setup.folder("bin", "").join("wharf"), wrapper).unwrap();
+    let bin = setup.folder("bin", "");
+    std::fs::write(bin.join("wharf"), wrapper(&format!("{top:?}/bin/real"))).unwrap();
+    std::fs::write(bin.join("as-user"), wrapper("")).unwrap();
     let prepare = format!(
         "cp {WHARF:?} real; chmod +x wharf; (cat /etc/passwd; echo {account}) > passwd
          (cat /etc/hosts; echo '{hosts}') > hosts
@@ -39,6 +45,17 @@ pub fn ordinary_user(hosts: &str) -> Setup {
     let certificates = std::env::vars().filter(|(name, _)| name.starts_with("SSL_CERT_"));
     let setup = certificates.fold(setup, |setup, (name, value)| setup.env(&name, &value));
     setup.env("PATH", &format!("{}/tools/bin:/usr/bin:/bin", top.display()))
+}
+
+/// Runs a program outside Wharf, as the user of [`ordinary_user`] and with the host's variables.
+pub fn as_user(setup: &Setup, program: impl AsRef<std::ffi::OsStr>) -> Command {
+    let mut command = Command::new("unshare");
+    command.args(["--mount", "sh"]).arg(setup.path("bin/as-user")).arg(program);
+    command.env_clear().envs(setup.variables()).current_dir(setup.path(""));
+    // Node would look for this file where it was installed, which the user may be unable to reach.
+    command.env("OPENSSL_CONF", "/dev/null");
+    command.stdin(std::process::Stdio::null()).kill_on_drop(true);
+    command
 }
 
 async fn start() -> (Host, Session) {

@@ -6,6 +6,7 @@ mod support;
 
 mod agents;
 mod clients;
+mod clones;
 mod cluster;
 mod conformance;
 mod dashboard;
@@ -14,6 +15,7 @@ mod everyday_tools;
 mod kernels;
 mod limits;
 mod llama;
+mod network;
 mod oidc;
 mod postgres;
 mod postgres_outages;
