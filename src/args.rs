@@ -94,7 +94,9 @@ pub enum Command {
     Export(Export),
     /// Add the sessions that `wharf export` wrote.
     Import(Import),
-    /// Check the host, config, model, git and sandbox, and say how to fix each.
+    /// Write a first .wharf.toml for this repository, from its lock files.
+    Init,
+    /// Check the host, config, model, git, sandbox and .wharf.toml, and say how to fix each.
     Doctor,
     /// Print completions for a shell.
     Completions { shell: clap_complete::Shell },
@@ -102,6 +104,12 @@ pub enum Command {
     Restart,
     /// Stop the host. Terminals keep running, and turns resume when a host starts again.
     Stop,
+    /// Print the session names that complete the last of these words. Completion scripts run this.
+    #[command(hide = true)]
+    CompleteSession {
+        #[arg(last = true)]
+        words: Vec<String>,
+    },
     /// Run as the holder of a session's commands and terminals. A host starts this.
     #[command(hide = true)]
     Hold {

@@ -1,6 +1,7 @@
 //! The `wharf` binary: argument parsing and wiring.
 
 mod args;
+mod completions;
 mod serve;
 
 use std::io::{IsTerminal, Write};
@@ -77,6 +78,7 @@ async fn run(command: Command, caller: Option<Caller>) -> Result<Exit> {
         Command::Export(export) => return wharfd_cli::export(export),
         Command::Import(import) => return wharfd_cli::import(import),
         Command::Connect(connect) => return wharfd_cli::connect(connect),
+        Command::Init => return wharfd_cli::init(),
         Command::Restart => return wharfd_cli::restart().await,
         Command::Stop => return wharfd_cli::stop().await,
         Command::Serve(flags) => serve::run(flags).await?,
@@ -87,9 +89,10 @@ async fn run(command: Command, caller: Option<Caller>) -> Result<Exit> {
             wharfd_bridges::serve_acp(host.client()?, agent.into()).await?
         }
         Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut args::visible(), "wharf", &mut script);
-            std::io::stdout().write_all(&script)?;
+            std::io::stdout().write_all(completions::script(shell).as_bytes())?
+        }
+        Command::CompleteSession { words } => {
+            return Ok(completions::complete_session(&words).await);
         }
         Command::Work => wharfd_workspace::work().await?,
         Command::Idle { seconds } => {

@@ -56,3 +56,13 @@ async fn attach_opens_a_shell_if_there_is_none_and_names_what_it_cannot_find() {
     person.shows(r"repo[$#] $").await;
     assert_has!(host.setup.run(&["attach", "repo"]).await.1, "needs a terminal");
 }
+
+#[tokio::test]
+async fn attach_new_opens_a_shell_beside_a_running_terminal() {
+    let host = Host::start().await;
+    let session = host.open_on("repo", "").await;
+    session.terminal("echo serving; read", "serving").await;
+    let (_desk, person) = person(&host, "attach repo --new").await;
+    person.shows(r"repo[$#] $").await;
+    assert_eq!(list(&session.status().await["terminals"]).len(), 2);
+}

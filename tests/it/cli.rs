@@ -1,3 +1,10 @@
+mod clones;
+mod close;
+mod completion;
+mod exec;
+mod land;
+mod project;
+
 use std::process::Stdio;
 
 use tokio::io::{AsyncBufReadExt, BufReader};
@@ -28,7 +35,8 @@ async fn a_session_is_opened_prompted_forked_rewound_applied_and_deleted_by_comm
 
     let table = setup.stdout(&["ls"]).await;
     assert!(
-        table.starts_with("NAME        STATE  ACTIVE") && table.contains("\ntry         idle   "),
+        table.starts_with("NAME        REPOSITORY  TITLE")
+            && table.contains("\ntry         repo  "),
         "{table}"
     );
     assert_has!(setup.stdout(&["status", "try"]).await, "turn_1  end_turn");

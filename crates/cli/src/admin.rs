@@ -4,6 +4,7 @@
 pub mod connect;
 pub mod doctor;
 pub mod open;
+pub mod project;
 pub mod restart;
 pub mod stores;
 pub mod tokens;

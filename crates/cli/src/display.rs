@@ -1,6 +1,11 @@
-//! Formats things for a person: tools' `results`, a session's `events`, and a call that waits for
+//! Formats things for a person: tools' `results`, the `listing` of sessions, one session's `status`,
+//! the `state` that both show, a diff's `stat`, a session's `events`, and a call that waits for
 //! `approval`. Unlike the output of `--json`, this text may change between releases.
 
 pub mod approval;
 pub mod events;
+pub mod listing;
 pub mod results;
+pub mod stat;
+mod state;
+pub mod status;

@@ -9,19 +9,37 @@ use crate::console::print::{self, sanitize};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
-    Done = 0,
-    Failed = 1,
-    Invalid = 2,
-    NeedsApproval = 3,
-    NotFound = 4,
-    Conflict = 5,
-    EndedEarly = 6,
-    Unavailable = 7,
-    NotAllowed = 8,
-    Cancelled = 130,
+    Done,
+    Failed,
+    Invalid,
+    NeedsApproval,
+    NotFound,
+    Conflict,
+    EndedEarly,
+    Unavailable,
+    NotAllowed,
+    Cancelled,
+    /// The exit code of the command that `wharf exec` ran.
+    OfCommand(u8),
 }
 
 impl Exit {
+    fn code(self) -> u8 {
+        match self {
+            Self::Done => 0,
+            Self::Failed => 1,
+            Self::Invalid => 2,
+            Self::NeedsApproval => 3,
+            Self::NotFound => 4,
+            Self::Conflict => 5,
+            Self::EndedEarly => 6,
+            Self::Unavailable => 7,
+            Self::NotAllowed => 8,
+            Self::Cancelled => 130,
+            Self::OfCommand(code) => code,
+        }
+    }
+
     pub(crate) fn for_turn(stop_reason: StopReason) -> Self {
         match stop_reason {
             StopReason::EndTurn | StopReason::Running => Self::Done,
@@ -61,16 +79,16 @@ impl Exit {
 
 impl From<Exit> for ExitCode {
     fn from(exit: Exit) -> Self {
-        Self::from(exit as u8)
+        Self::from(exit.code())
     }
 }
 
 /// The host's messages suggest tools to call. This replaces each with the command that calls it.
-fn tools_as_commands(message: &str) -> String {
+pub(crate) fn tools_as_commands(message: &str) -> String {
     let renamed = [("list", "ls"), ("history", "log")];
     let same_name = [
         "new", "prompt", "wait", "steer", "cancel", "approve", "diff", "fork", "apply", "close",
-        "status",
+        "status", "sync", "land",
     ]
     .map(|name| (name, name));
     renamed.iter().chain(&same_name).fold(message.into(), |message: String, (tool, command)| {
@@ -94,7 +112,7 @@ mod tests {
             (Code::Unauthorized, 8),
             (Code::QuotaExceeded, 8),
         ] {
-            assert_eq!(Exit::for_error(code) as u8, expected, "{code:?}");
+            assert_eq!(Exit::for_error(code).code(), expected, "{code:?}");
         }
     }
 

@@ -7,7 +7,7 @@ use wharfd_client::{RemoteHost, Target};
 use wharfd_config::Home;
 use wharfd_protocol::Code;
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct HostArgs {
     /// Use the host on this local port, and never start one.
     #[arg(long, value_name = "N", conflicts_with = "url")]

@@ -1,31 +1,38 @@
 //! The commands on sessions. Most make one call and print its result, and are in this file.
 //!
 //! `args` defines the command line, `turn` has the commands that show a turn, `attach` shows a
-//! terminal, and `pages` joins the pages of a long result.
+//! terminal, and `pages` joins the pages of a long result. `exec`, `land` and `close` are one command
+//! each, `setup` waits for a session's set-up, and `names` serves shell completion.
 
 mod args;
 mod attach;
+mod close;
+mod exec;
+mod land;
+mod names;
 mod pages;
+mod setup;
 mod turn;
 
 use std::io;
 
 use anyhow::Result;
-use serde_json::Value;
+use serde_json::{Value, json};
 use wharfd_client::{Client, Follower, RemoteHost, SessionEvent, parse_result};
 use wharfd_protocol::tools::{
-    HostWhoami, SessionApply, SessionCancel, SessionClose, SessionDiff, SessionFork, SessionList,
-    SessionNew, SessionRewind, SessionShare, SessionStatus, SessionSteer,
+    HostWhoami, SessionApply, SessionCancel, SessionDiff, SessionFork, SessionList, SessionNew,
+    SessionRewind, SessionShare, SessionStatus, SessionSteer, SessionSync,
 };
 use wharfd_protocol::{Request, WorkspacePath};
 
 pub use self::args::{AgentArgs, SessionCommand};
 use self::args::{SessionArg, parse_optional, parse_required};
+pub use self::names::print_session_names;
 use self::turn::{Decision, TurnConsole};
 use crate::console::input::read_text;
 use crate::console::print;
 use crate::display::events::{EventPrinter, Mode};
-use crate::display::results;
+use crate::display::{listing, results, status};
 use crate::exit::Exit;
 
 pub async fn run(command: SessionCommand, host: RemoteHost, json: bool) -> Result<Exit> {
@@ -38,7 +45,7 @@ pub async fn run(command: SessionCommand, host: RemoteHost, json: bool) -> Resul
             let (include_closed, limit) = (Some(include_closed), Some(limit));
             runner.list(SessionList { include_closed, limit, search, ..Default::default() }).await
         }
-        Status(session) => runner.call(Some(session), SessionStatus {}, results::status).await,
+        Status(session) => runner.call(Some(session), SessionStatus {}, status::print).await,
         Prompt { session, text, detach } => {
             let text = read_text(&text)?;
             let mut console = console(&session.session_id).await?;
@@ -55,12 +62,14 @@ pub async fn run(command: SessionCommand, host: RemoteHost, json: bool) -> Resul
             runner.call(Some(session), request, results::steered).await
         }
         Log { session, follow, last } => runner.log(&session.session_id, follow, last).await,
-        Diff { session, path, turn_id } => {
+        Diff { session, path, turn_id, pending, stat } => {
             let (turn_id, path) = (parse_optional("turn_id", turn_id)?, path.map(WorkspacePath));
-            let request = SessionDiff { turn_id, path, ..Default::default() };
-            let result = pages::diff(&host, &session.session_id, request).await?;
-            runner.print::<SessionDiff>(&result, results::diff)
+            let request =
+                SessionDiff { turn_id, path, pending: pending.then_some(true), cursor: None };
+            runner.diff(&session.session_id, request, stat).await
         }
+        Exec(args) => exec::exec(&host, args, json).await,
+        Path(session) => runner.path(&session.session_id).await,
         Cancel(session) => {
             runner.call(Some(session), SessionCancel::default(), results::cancelled).await
         }
@@ -83,16 +92,19 @@ pub async fn run(command: SessionCommand, host: RemoteHost, json: bool) -> Resul
             let request = SessionRewind { turn_id: parse_required("turn_id", turn_id)? };
             runner.call(Some(session), request, results::rewound).await
         }
-        Apply(session) => {
-            runner.call(Some(session), SessionApply::default(), results::applied).await
+        Apply { session, paths, revision } => {
+            let paths = (!paths.is_empty()).then(|| paths.into_iter().map(WorkspacePath).collect());
+            runner.call(Some(session), SessionApply { paths, revision }, results::applied).await
         }
+        Sync { session, from } => runner.sync(&session.session_id, SessionSync { from }).await,
+        Land(args) => land::land(&host, args, json).await,
         Share { session, with, access } => {
             runner.call(Some(session), SessionShare { with, access }, results::shared).await
         }
-        Close { session, delete } => {
-            runner.call(Some(session), SessionClose { delete: Some(delete) }, results::closed).await
+        Close(args) => Ok(close::close(&host, args, json).await),
+        Attach { session, terminal, new } => {
+            attach::attach(&host, &session.session_id, terminal, new).await
         }
-        Attach { session, terminal } => attach::attach(&host, &session.session_id, terminal).await,
     }
 }
 
@@ -116,7 +128,7 @@ impl Runner<'_> {
     fn print<R: Request>(
         &self,
         result: &Value,
-        show: fn(&R::Output) -> io::Result<()>,
+        show: impl FnOnce(&R::Output) -> io::Result<()>,
     ) -> Result<Exit> {
         if self.json {
             print::json(result)?;
@@ -124,6 +136,43 @@ impl Runner<'_> {
             show(&parse_result::<R>(result)?)?;
         }
         Ok(Exit::Done)
+    }
+
+    async fn diff(&self, session: &str, request: SessionDiff, stat: bool) -> Result<Exit> {
+        let is_of_turn = request.turn_id.is_some();
+        let result = pages::diff(self.host, session, request).await?;
+        self.print::<SessionDiff>(&result, if stat { results::diff_stat } else { results::diff })?;
+        let revision = parse_result::<SessionDiff>(&result)?.revision;
+        // Only a clone can be applied or landed, so only its revision is of use.
+        if !(self.json || is_of_turn || revision.is_empty())
+            && self.host.call_in(session, SessionStatus {}).await?.source.is_some()
+        {
+            print::hint(&format!("Revision: {revision}"));
+        }
+        Ok(Exit::Done)
+    }
+
+    async fn path(&self, session: &str) -> Result<Exit> {
+        let status = self.host.call_in(session, SessionStatus {}).await?;
+        let workspace = status.session.workspace;
+        if self.json {
+            print::json(&json!({"workspace": workspace}))?;
+        } else {
+            print::out(&print::sanitize(&workspace.to_string_lossy()))?;
+        }
+        if status.template.is_some() {
+            print::hint("That folder is in the session's pod.");
+        } else if !self.host.target().is_on_this_machine() {
+            print::hint("That folder is on the host's machine.");
+        }
+        Ok(Exit::Done)
+    }
+
+    async fn sync(&self, session: &str, request: SessionSync) -> Result<Exit> {
+        let result = self.host.call_raw(Some(session), request).await?.structured;
+        self.print::<SessionSync>(&result, |synced| results::synced(session, synced))?;
+        let is_clean = parse_result::<SessionSync>(&result)?.conflicts.is_empty();
+        Ok(if is_clean { Exit::Done } else { Exit::Conflict })
     }
 
     async fn list(&self, request: SessionList) -> Result<Exit> {
@@ -134,13 +183,13 @@ impl Runner<'_> {
         }
         let page = parse_result::<SessionList>(&result)?;
         if !page.sessions.is_empty() {
-            results::sessions(&page)?;
+            listing::print(&page)?;
         } else if self.may_open_sessions().await {
             print::note("No sessions. `wharf new` opens one on this folder.");
         } else {
             print::note("No sessions.");
         }
-        results::unreadable(&page.unreadable);
+        listing::unreadable(&page.unreadable);
         Ok(Exit::Done)
     }
 

@@ -50,6 +50,18 @@ pub(crate) struct Endpoint {
 }
 
 impl Target {
+    /// Whether the host's paths are likely to be this machine's. A loopback address may still be a
+    /// tunnel to another.
+    pub fn is_on_this_machine(&self) -> bool {
+        let Self::Url(url) = self else { return true };
+        match url.host() {
+            Some(url::Host::Domain(name)) => name == "localhost",
+            Some(url::Host::Ipv4(address)) => address.is_loopback(),
+            Some(url::Host::Ipv6(address)) => address.is_loopback(),
+            None => false,
+        }
+    }
+
     /// The home's token is sent only to the process that holds the home's lock, because any program
     /// could be listening on a port that a host once had.
     pub(crate) async fn locate(&self, policy: StartPolicy) -> Result<Endpoint> {

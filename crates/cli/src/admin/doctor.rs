@@ -1,4 +1,4 @@
-//! `wharf doctor`: checks the host, its config, model, git and sandbox, and says how to fix each.
+//! `wharf doctor`: checks the host, its config, model, git and sandbox, and the project file, and says how to fix each.
 
 use anyhow::Result;
 use wharfd_client::daemon::{self, StartedBy, State};
@@ -8,15 +8,17 @@ use wharfd_host::{check_sandbox, diagnose_alone, model_variables};
 use wharfd_protocol::Code;
 use wharfd_protocol::tools::{Finding, Findings, HostDiagnose};
 
+use super::project;
 use crate::console::print::{self, DIM, GREEN, RED, YELLOW, paint, sanitize};
 use crate::exit::Exit;
 
 pub async fn doctor(host: RemoteHost, json: bool) -> Result<Exit> {
     let host = host.with_start_policy(StartPolicy::Never);
-    let findings = match host.target() {
+    let mut findings = match host.target() {
         Target::Home { home, .. } => check_home(home, &host).await?,
         _ => ask_host(&host, false).await?,
     };
+    findings.extend(project::check());
     if json {
         print::json(&Findings { findings: findings.clone() })?;
     } else {

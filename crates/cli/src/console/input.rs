@@ -1,6 +1,7 @@
 //! Reads what a person types or pipes in, in bounded memory.
 
-use std::io::{self, BufRead, BufReader, IsTerminal, Read};
+use std::io::{self, BufRead, BufReader, IsTerminal, Read, Write};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -84,12 +85,36 @@ fn read_stdin() -> Result<String> {
     if io::stdin().is_terminal() {
         print::hint("Type the text, then Ctrl-D.");
     }
+    Ok(decode(&read_stdin_bytes()?))
+}
+
+/// Reads stdin to its end.
+pub fn read_stdin_bytes() -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     io::stdin().take(LONGEST_MESSAGE).read_to_end(&mut bytes).context("cannot read stdin")?;
     if bytes.len() as u64 == LONGEST_MESSAGE {
         return Err(too_long("stdin").into());
     }
-    Ok(decode(&bytes))
+    Ok(bytes)
+}
+
+/// Whether stdin has bytes, or comes to its end, within this time.
+pub fn stdin_is_ready(within: Duration) -> bool {
+    let (stdin, within) = (io::stdin(), Timespec::try_from(within).ok());
+    poll(&mut [PollFd::new(&stdin, PollFlags::IN)], within.as_ref()).is_ok_and(|ready| ready > 0)
+}
+
+/// Whether a person is there to see a question and answer it.
+pub fn can_ask() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// Asks a question on stderr. Any answer but yes is no.
+pub fn confirm(question: &str) -> io::Result<bool> {
+    write!(io::stderr(), "{} [y/N] ", print::sanitize(question))?;
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(matches!(&*answer.trim().to_lowercase(), "y" | "yes"))
 }
 
 fn too_long(what: &str) -> Error {

@@ -76,7 +76,17 @@ pub enum SessionCommand {
         /// Only this turn, such as turn_7.
         #[arg(long = "turn", value_name = "TURN")]
         turn_id: Option<String>,
+        /// Show what `wharf apply` would change now.
+        #[arg(long, conflicts_with = "turn_id")]
+        pending: bool,
+        /// Show the number of lines changed in each file, instead of the patch.
+        #[arg(long)]
+        stat: bool,
     },
+    /// Run a command in a session, and exit with its exit code.
+    Exec(ExecArgs),
+    /// Print the folder that a session works in.
+    Path(SessionArg),
     /// Stop the running turn.
     Cancel(SessionArg),
     /// Allow the call that is waiting for approval, and follow the turn.
@@ -112,7 +122,26 @@ pub enum SessionCommand {
         turn_id: String,
     },
     /// Merge an isolated or forked session's changes into its source folder.
-    Apply(SessionArg),
+    Apply {
+        #[command(flatten)]
+        session: SessionArg,
+        /// Only these files or folders.
+        #[arg(value_name = "PATH")]
+        paths: Vec<String>,
+        /// Refuse if the session has changed since `wharf diff` showed this revision.
+        #[arg(long)]
+        revision: Option<String>,
+    },
+    /// Merge the source's newer commits into a session's clone. Exits with 5 if files conflict.
+    Sync {
+        #[command(flatten)]
+        session: SessionArg,
+        /// A ref of the source [default: the branch that the clone came from]
+        #[arg(long, value_name = "REF")]
+        from: Option<String>,
+    },
+    /// Commit a session's work, and put it on a branch of its source repository.
+    Land(LandArgs),
     /// Let another principal read a session, or work in it.
     Share {
         #[command(flatten)]
@@ -125,20 +154,63 @@ pub enum SessionCommand {
         access: Share,
     },
     /// End a session's turn and processes, and hide it from the list.
-    Close {
-        #[command(flatten)]
-        session: SessionArg,
-        /// Also permanently delete its log and any folder that Wharf created for it.
-        #[arg(long)]
-        delete: bool,
-    },
+    Close(CloseArgs),
     /// Watch and type in a session's terminal. Ctrl-] detaches.
     Attach {
         #[command(flatten)]
         session: SessionArg,
         /// The terminal's id [default: the newest running terminal, or a new shell]
         terminal: Option<String>,
+        /// Open a new shell, even if a terminal is running.
+        #[arg(long, conflicts_with = "terminal")]
+        new: bool,
     },
+}
+
+#[derive(Args)]
+pub struct ExecArgs {
+    #[command(flatten)]
+    pub(super) session: SessionArg,
+    /// Wait for piped input, however long it takes to start.
+    #[arg(short = 'i', long = "stdin")]
+    pub(super) awaits_stdin: bool,
+    /// The program and its arguments. For shell syntax, use `sh -c TEXT`.
+    #[arg(required = true, trailing_var_arg = true)]
+    pub(super) command: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct LandArgs {
+    #[command(flatten)]
+    pub(super) session: SessionArg,
+    /// The branch to create or advance [default: wharf/NAME]
+    #[arg(short, long)]
+    pub(super) branch: Option<String>,
+    /// The commit message for uncommitted work [default: the session's title]
+    #[arg(short, long, value_name = "TEXT")]
+    pub(super) message: Option<String>,
+    /// Refuse if the session has changed since `wharf diff` showed this revision.
+    #[arg(long)]
+    pub(super) revision: Option<String>,
+    /// Then push the branch, with your own git.
+    #[arg(long)]
+    pub(super) push: bool,
+    /// Then push the branch, and open a pull request with your own gh.
+    #[arg(long)]
+    pub(super) pr: bool,
+}
+
+#[derive(Args)]
+pub struct CloseArgs {
+    /// The sessions' names or ids.
+    #[arg(value_name = "SESSION", required = true)]
+    pub(super) sessions: Vec<String>,
+    /// Also permanently delete its log and any folder that Wharf created for it.
+    #[arg(long)]
+    pub(super) delete: bool,
+    /// Do not ask before deleting work that was neither applied nor landed.
+    #[arg(short, long)]
+    pub(super) force: bool,
 }
 
 #[derive(Args)]
@@ -155,9 +227,18 @@ pub struct NewArgs {
     /// Work in a pod made from this template.
     #[arg(long, value_name = "NAME", conflicts_with_all = ["cwd", "scratch"])]
     template: Option<String>,
-    /// Work in a private clone of the folder, until `wharf apply`.
+    /// Work in a private clone of the folder, until `wharf land` or `wharf apply`.
     #[arg(long)]
     isolate: bool,
+    /// Start a clean clone at this git ref, without your uncommitted work. Implies --isolate.
+    #[arg(long, value_name = "REF", conflicts_with_all = ["scratch", "template"])]
+    base: Option<String>,
+    /// Shell text to run before the first turn or command. With '', none [default: .wharf.toml's]
+    #[arg(long, value_name = "TEXT")]
+    setup: Option<String>,
+    /// What the session is for [default: from its first prompt]
+    #[arg(long, value_name = "TEXT")]
+    title: Option<String>,
     /// An environment variable for the session's commands. May be repeated.
     #[arg(long, value_name = "KEY=VALUE")]
     env: Vec<String>,
@@ -170,14 +251,18 @@ pub struct NewArgs {
 
 impl NewArgs {
     pub(super) fn into_request(self) -> Result<SessionNew> {
-        let Self { cwd, name, scratch, template, isolate, env, egress, agent } = self;
+        let Self { cwd, name, scratch, template, isolate, base, setup, title, env, egress, agent } =
+            self;
         let default_cwd = (!scratch && template.is_none()).then(|| ".".into());
         Ok(SessionNew {
             cwd: cwd.or(default_cwd).map(PathBuf::from),
             name: parse_optional("name", name)?,
             scratch: Some(scratch),
             template,
-            isolate: Some(isolate),
+            isolate: Some(isolate || base.is_some()),
+            base,
+            setup,
+            title,
             env: Some(env),
             egress: egress.map(|hosts| hosts.into_iter().filter(|it| !it.is_empty()).collect()),
             ..agent.into()

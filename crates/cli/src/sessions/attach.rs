@@ -14,8 +14,10 @@ use wharfd_protocol::tools::{
 };
 use wharfd_protocol::{Code, TerminalId};
 
-use self::tty::{RawMode, window_size};
+use self::tty::RawMode;
+pub use self::tty::window_size;
 use super::args::parse_required;
+use super::setup;
 use crate::exit::Exit;
 
 /// Limits drawing to about 60 frames a second.
@@ -24,44 +26,72 @@ const RETRY_INTERVAL: Duration = Duration::from_millis(200);
 /// How long the keys typed just before the detach key may take to reach the host.
 const DETACH_GRACE_PERIOD: Duration = Duration::from_millis(200);
 
+/// Why a terminal is no longer shown.
+pub enum Parting {
+    /// The program ended. This is its last screen, and the host's description of how it ended.
+    Ended(String),
+    Detached,
+    /// This process was told to stop, or its own terminal was closed.
+    Signalled,
+}
+
 /// With no `terminal`, attaches to the session's newest running terminal, or else to a new shell.
-pub async fn attach(host: &RemoteHost, session: &str, terminal: Option<String>) -> Result<Exit> {
-    ensure!(io::stdin().is_terminal() && io::stdout().is_terminal(), "attach needs a terminal");
+pub async fn attach(
+    host: &RemoteHost,
+    session: &str,
+    terminal: Option<String>,
+    is_new: bool,
+) -> Result<Exit> {
+    ensure!(is_possible(), "attach needs a terminal");
     let terminal = match terminal {
         Some(terminal) => parse_required("terminal_id", terminal)?,
+        None if is_new => new_shell(host, session).await?,
         None => default_terminal(host, session).await?,
     };
-    let mut attachment = Attachment { host: host.clone(), session, terminal };
     // Report a missing terminal before the screen is taken over.
-    attachment.view(None).await?;
-    attachment.resize().await;
-    attachment.host = host.with_start_policy(StartPolicy::Never);
+    host.call_in(session, TerminalView { terminal_id: terminal, after: None }).await?;
     println!("[Attached to {terminal}. Ctrl-] detaches.]");
-
-    let mut terminated = signal(SignalKind::terminate())?;
-    let mut hung_up = signal(SignalKind::hangup())?;
-    let raw_mode = RawMode::enter()?;
-    let ending = tokio::select! {
-        ending = attachment.draw() => Some(ending?),
-        detached = attachment.forward_input() => detached.map(|()| None)?,
-        _ = terminated.recv() => None,
-        _ = hung_up.recv() => None,
+    let message = match show(host, session, terminal).await? {
+        Parting::Ended(ending) => ending,
+        Parting::Detached | Parting::Signalled => format!("[Detached. {terminal} runs on.]"),
     };
-    drop(raw_mode);
-    let message = ending.unwrap_or_else(|| format!("[Detached. {terminal} runs on.]"));
     writeln!(io::stdout(), "{}", message.replace(|c: char| c.is_control() && c != '\n', " "))?;
     Ok(Exit::Done)
 }
 
+pub fn is_possible() -> bool {
+    io::stdin().is_terminal() && io::stdout().is_terminal()
+}
+
+/// Takes over the person's screen and keyboard, and gives them back before it returns.
+pub async fn show(host: &RemoteHost, session: &str, terminal: TerminalId) -> Result<Parting> {
+    let host = host.with_start_policy(StartPolicy::Never);
+    let attachment = Attachment { host, session, terminal };
+    let mut terminated = signal(SignalKind::terminate())?;
+    let mut hung_up = signal(SignalKind::hangup())?;
+    attachment.resize().await;
+    let _raw_mode = RawMode::enter()?;
+    tokio::select! {
+        biased;
+        _ = terminated.recv() => Ok(Parting::Signalled),
+        _ = hung_up.recv() => Ok(Parting::Signalled),
+        ending = attachment.draw() => ending.map(Parting::Ended),
+        detached = attachment.forward_input() => detached.map(|()| Parting::Detached),
+    }
+}
+
 async fn default_terminal(host: &RemoteHost, session: &str) -> Result<TerminalId> {
     let terminals = host.call_in(session, SessionStatus {}).await?.terminals;
-    if let Some(newest) = terminals.iter().rfind(|it| it.running && it.interactive) {
-        return Ok(newest.terminal_id);
+    match terminals.iter().rfind(|it| it.running && it.interactive) {
+        Some(newest) => Ok(newest.terminal_id),
+        None => new_shell(host, session).await,
     }
-    Ok(host
-        .call_in(session, TerminalOpen { command: None, size: window_size(), ..Default::default() })
-        .await?
-        .terminal_id)
+}
+
+async fn new_shell(host: &RemoteHost, session: &str) -> Result<TerminalId> {
+    let request = TerminalOpen { size: window_size(), ..Default::default() };
+    setup::wait(host, session).await?;
+    Ok(setup::call_after(host, session, request).await?.terminal_id)
 }
 
 struct Attachment<'a> {

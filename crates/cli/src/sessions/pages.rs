@@ -49,13 +49,17 @@ impl Pages {
         Position::deserialize(&self.0).unwrap_or_default()
     }
 
-    /// Appends the page's patch and lists. Any other field takes its value from the latest page.
+    /// Appends the page's patch and lists. Any other field but `revision` takes its value from the latest page.
     fn add(&mut self, page: Value) {
         self.0.remove("next_cursor");
         let Value::Object(page) = page else { return };
         for (name, new) in page {
             match (self.0.get_mut(&name), new) {
-                (Some(Value::String(text)), Value::String(more)) => *text += &more,
+                (Some(Value::String(text)), Value::String(more)) if name == "patch" => {
+                    *text += &more
+                }
+                // A later revision would vouch for changes that the earlier pages did not show.
+                (Some(_), _) if name == "revision" => {}
                 // Every page of a diff repeats the whole of `left_out`.
                 (Some(Value::Array(items)), Value::Array(more)) if name != "left_out" => {
                     items.extend(more)
@@ -88,6 +92,12 @@ mod tests {
             joined,
             json!({"files": [1, 2], "total_files": 2, "patch": "ab", "left_out": ["x"]})
         );
+    }
+
+    #[test]
+    fn the_first_pages_revision_is_kept() {
+        let joined = join([json!({"revision": "a"}), json!({"revision": "b"})]);
+        assert_eq!(joined, json!({"revision": "a"}));
     }
 
     #[test]

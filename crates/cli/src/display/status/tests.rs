@@ -6,34 +6,6 @@ use crate::console::print::without_styles;
 const ID: &str = "s_0123456789abcdef";
 
 #[test]
-fn a_time_is_shown_in_the_largest_unit_that_is_useful() {
-    let at = |second| Timestamp::from_second(second).unwrap();
-    for (seconds, expected) in [
-        (-5, "just now"),
-        (59, "just now"),
-        (60, "1 min ago"),
-        (3600, "1 h ago"),
-        (172_799, "47 h ago"),
-        (172_800, "2 days ago"),
-    ] {
-        assert_eq!(time_ago(at(0), at(seconds)), expected);
-    }
-}
-
-#[test]
-fn another_principals_session_is_listed_with_its_owner() {
-    let now = Timestamp::UNIX_EPOCH;
-    for (own, name) in [(true, "s"), (false, "ann/s")] {
-        let row = json!({
-            "session_id": ID, "name": "s", "owner": "ann", "own": own, "workspace": "/w",
-            "busy": false, "closed": false, "updated_at": now,
-        });
-        let row = serde_json::from_value(row).unwrap();
-        assert_eq!(session_row(&row, now), [name, "idle", "just now", "/w"]);
-    }
-}
-
-#[test]
 fn a_status_shows_only_the_rows_that_have_a_value() {
     let usage = json!({"input_tokens": 3, "output_tokens": 4});
     let status = json!({
@@ -53,16 +25,26 @@ fn a_status_shows_only_the_rows_that_have_a_value() {
             "enforced": false, "reason": "it is off", "signals_confined": false,
             "sockets_confined": false, "network": true,
         },
+        "title": "Fix it", "branch": "wharf/s", "changes": {"files": 2, "added": 5, "removed": 1},
+        "unsaved": true, "behind": 3, "overlaps": [{"name": "t", "paths": ["a", "b"]}],
+        "setup": {"running": false, "exit_code": 2, "terminal_id": "term_1"}, "warnings": ["No key."],
         "added_later": 1,
     });
     let rows = status_rows(&serde_json::from_value(status).unwrap());
     let rows = rows.iter().map(|(name, value)| format!("{name}: {}", without_styles(value)));
     let expected = [
         "Session: s  s_0123456789abcdef",
+        "Title: Fix it",
         "State: needs approval",
         "Owner: ann",
         "Shared with: bob (read), * (write)",
         "Workspace: /w",
+        "Branch: wharf/s",
+        "Changes: 2 files +5 -1  neither applied nor landed",
+        "Behind: 3 commits. To take them in: wharf sync s",
+        "Overlaps: t  a, b",
+        "Set-up: failed with exit code 2. To see why: wharf attach s term_1",
+        "Warning: No key.",
         "Approval: ask",
         "Sandbox: off, because it is off",
         "Tokens: 3 in, 4 out",

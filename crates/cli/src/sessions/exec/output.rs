@@ -1,0 +1,176 @@
+//! Reads all of a program's output from the host as it comes, and passes it on.
+
+use std::io::{self, IsTerminal, Write};
+use std::time::Duration;
+
+use anyhow::Result;
+use wharfd_client::{Client, RemoteHost, StartPolicy};
+use wharfd_protocol::tools::{Ran, TerminalRead, TerminalView};
+use wharfd_protocol::{Code, Request, TerminalId};
+
+use crate::console::print::{self, sanitize};
+use crate::display::results;
+use crate::exit::Exit;
+
+/// Lets output gather, so that a program that writes a line at a time does not cost a call for each.
+const READ_INTERVAL: Duration = Duration::from_millis(20);
+const RETRY_INTERVAL: Duration = Duration::from_millis(200);
+
+pub struct Outcome {
+    /// `None` if the program was stopped or lost.
+    pub exit_code: Option<i32>,
+    pub hint: Option<String>,
+}
+
+/// Where the output goes.
+pub enum Sink {
+    Pipe,
+    /// The output is sanitized. The flag is true while its last line has no newline.
+    Terminal(bool),
+    /// The output is gathered, and printed as one result.
+    Json(String),
+}
+
+impl Sink {
+    pub fn new(json: bool) -> Self {
+        match (json, io::stdout().is_terminal()) {
+            (true, _) => Self::Json(String::new()),
+            (false, true) => Self::Terminal(false),
+            (false, false) => Self::Pipe,
+        }
+    }
+
+    pub fn write(&mut self, text: &str) -> io::Result<()> {
+        let mut stdout = io::stdout();
+        match self {
+            _ if text.is_empty() => {}
+            Self::Json(all) => *all += text,
+            Self::Pipe => stdout.write_all(text.as_bytes())?,
+            Self::Terminal(is_mid_line) => {
+                *is_mid_line = !text.ends_with('\n');
+                let plain = anstream::adapter::strip_str(text).to_string();
+                stdout.write_all(sanitize(&plain).as_bytes())?;
+            }
+        }
+        stdout.flush()
+    }
+
+    pub fn finish(self, Outcome { exit_code, hint }: Outcome) -> Result<Exit> {
+        match self {
+            Self::Json(output) => print::json(&Ran {
+                exit_code,
+                output,
+                truncated: false,
+                timed_out: false,
+                running: false,
+                terminal_id: None,
+                hint: hint.clone(),
+                ending: None,
+            })?,
+            Self::Terminal(true) => print::out("")?,
+            Self::Terminal(false) | Self::Pipe => {}
+        }
+        results::warn(hint.as_slice());
+        let Some(code) = exit_code else { anyhow::bail!("the command did not finish") };
+        Ok(u8::try_from(code).map_or(Exit::Failed, Exit::OfCommand))
+    }
+}
+
+/// Writes the program's output to `sink`, from its start until the program ends.
+pub async fn follow(
+    host: &RemoteHost,
+    session: &str,
+    terminal_id: TerminalId,
+    sink: &mut Sink,
+) -> Result<Outcome> {
+    let host = &host.with_start_policy(StartPolicy::AfterCrash);
+    let (mut cursor, mut page, mut frame) = ("start".to_owned(), Page::default(), 0);
+    loop {
+        let read = TerminalRead {
+            terminal_id,
+            wait_for: None,
+            wait_for_exit: None,
+            wait_seconds: None,
+            cursor: Some(cursor.clone()),
+            size: Default::default(),
+        };
+        let shown = call_patiently(host, session, read).await?;
+        let text = shown.output.unwrap_or_default();
+        if has_gap(&text) {
+            results::warn(&["Some output was dropped: it outran limits.scrollback_bytes.".into()]);
+        }
+        sink.write(page.advance(&text, shown.next_cursor.is_some() || !shown.running))?;
+        if let Some(next) = shown.next_cursor {
+            (cursor, page) = (next, Page::default());
+        } else if shown.running {
+            tokio::time::sleep(READ_INTERVAL).await;
+            // A new frame is the only sign of new output that the host can wait for.
+            let view = TerminalView { terminal_id, after: Some(frame) };
+            frame = call_patiently(host, session, view).await?.frame.map_or(0, |it| it.number);
+        } else {
+            return Ok(Outcome { exit_code: shown.exit_code, hint: shown.hint });
+        }
+    }
+}
+
+/// The program outlives a restart of the host, so this waits for the host to come back.
+async fn call_patiently<R: Request + Clone>(
+    host: &RemoteHost,
+    session: &str,
+    request: R,
+) -> wharfd_protocol::Result<R::Output> {
+    let mut is_noted = false;
+    loop {
+        match host.call_in(session, request.clone()).await {
+            Err(error) if error.code == Code::Unavailable => {
+                if !std::mem::replace(&mut is_noted, true) {
+                    print::hint(&format!("Waiting for the host: {error}"));
+                }
+                tokio::time::sleep(RETRY_INTERVAL).await;
+            }
+            result => return result,
+        }
+    }
+}
+
+/// Whether a page starts with the host's note about output that it no longer keeps.
+fn has_gap(page: &str) -> bool {
+    let note = page.strip_prefix("\n[… ").and_then(|rest| rest.lines().next());
+    note.is_some_and(|note| note.ends_with("bytes are no longer kept …]"))
+}
+
+/// The last page has no cursor after it, so it is read again and again as it grows.
+#[derive(Default)]
+struct Page {
+    written: String,
+}
+
+impl Page {
+    /// The part of `text` that is new. Until the page is complete its last line is held back, because
+    /// the program may still redraw that line.
+    fn advance<'a>(&mut self, text: &'a str, is_complete: bool) -> &'a str {
+        let end = if is_complete { text.len() } else { text.rfind('\n').map_or(0, |at| at + 1) };
+        let text = &text[..end];
+        let written = std::mem::replace(&mut self.written, text.into());
+        text.strip_prefix(&written).unwrap_or(text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_line_of_a_growing_page_is_written_once() {
+        let mut page = Page::default();
+        for (text, is_complete, new) in [
+            ("10%", false, ""),
+            ("99%\nb", false, "99%\n"),
+            ("99%\nb", false, ""),
+            ("99%\nbé\nc", false, "bé\n"),
+            ("99%\nbé\nc", true, "c"),
+        ] {
+            assert_eq!(page.advance(text, is_complete), new, "{text:?}");
+        }
+    }
+}
