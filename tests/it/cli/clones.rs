@@ -68,12 +68,12 @@ async fn what_was_reviewed_is_applied_path_by_path() {
         (stat, notes.trim().strip_prefix("Revision: ").unwrap().to_owned())
     };
     let (stat, revision) = review().await;
-    assert_eq!(stat, "a  +900 -0\nb  +1 -0\n2 files +901 -0\n");
+    assert_eq!(stat, "a   +900 -0\nb   +1 -0\n2 files +901 -0\n");
     setup.stdout(&["apply", "try", "a", "--revision", &revision]).await;
     assert_eq!(shell(&repo, "ls"), "a\n");
 
     let (stat, revision) = review().await;
-    assert_eq!(stat, "b  +1 -0\n1 file +1 -0\n");
+    assert_eq!(stat, "b   +1 -0\n1 file +1 -0\n");
     run_in(&host, "try", "echo unseen > b").await;
     assert_eq!(setup.cli(&["apply", "try", "--revision", &revision], b"").await.0, 5);
     setup.stdout(&["apply", "try"]).await;

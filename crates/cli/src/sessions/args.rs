@@ -233,7 +233,7 @@ pub struct NewArgs {
     /// Start a clean clone at this git ref, without your uncommitted work. Implies --isolate.
     #[arg(long, value_name = "REF", conflicts_with_all = ["scratch", "template"])]
     base: Option<String>,
-    /// Shell text to run before the first turn or command. With '', none [default: .wharf.toml's]
+    /// Shell text to run before the first turn or command [default: .wharf.toml's]
     #[arg(long, value_name = "TEXT")]
     setup: Option<String>,
     /// What the session is for [default: from its first prompt]
