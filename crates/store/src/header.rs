@@ -86,6 +86,9 @@ pub struct CloneStart {
     pub commit: String,
     /// The clone's first files, as a tree in its repository: the commit's, and the user's uncommitted work.
     pub files: String,
+    /// In a fork from an earlier turn, git's ranges of the parent's commits since, whose work it lacks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub later_commits: Vec<String>,
 }
 
 /// Where a workspace is. A managed workspace has no path here, so that the home can be moved.

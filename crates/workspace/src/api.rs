@@ -95,5 +95,6 @@ operations! {
     Commit => Committed,
     Publish => (),
     ResetHead => (),
+    CheckApply => (),
     ShareCheckpoints => (),
 }

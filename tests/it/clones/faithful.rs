@@ -47,6 +47,7 @@ async fn hooks_run_from_an_ignored_folder_a_link_and_the_users_own_folder() {
             "HOOK ../user/hooks/pre-commit; git config -f ../user/.gitconfig core.hooksPath '~/hooks'",
             "/user/hooks/",
         ),
+        ("HOOK tracked/pre-commit; rm -rf .git/hooks; ln -s ../tracked .git/hooks", ".git/hooks/"),
     ] {
         let host = Host::start().await;
         let session = host.isolate(&repository(&host.setup, &then.replace("HOOK", hook))).await;

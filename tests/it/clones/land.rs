@@ -206,8 +206,9 @@ async fn a_branch_that_moves_during_the_land_is_kept_and_a_crash_loses_nothing()
 async fn a_commit_that_holds_rewound_work_is_pointed_out_unless_the_rewind_was_undone() {
     let (host, _model) = Host::with_model(Wire::Chat).await;
     let session = open(&host, &repository(&host.setup, "")).await;
-    session.turn_running("echo good > a; git commit -qam good").await;
+    let good = session.turn_running("echo good > a; git commit -qam good").await;
     let bad = session.turn_running("echo bad > b; git commit -qam 'bad idea'").await;
+    assert_has!(land(&session.fork(good).await).await["warnings"], "(bad idea) holds");
     let rewound = session.call("session_rewind", bad.clone()).await;
     session.call("session_rewind", json!({"turn_id": rewound["undo_turn_id"]})).await;
     assert!(session.call("session_land", json!({"branch": "one"})).await["warnings"].is_null());
@@ -233,4 +234,47 @@ async fn a_role_that_denies_apply_or_commands_also_denies_land_sync_and_set_up()
     for tool in ["session_sync", "session_land"] {
         session.fails(tool, json!({}), "forbidden").await;
     }
+}
+
+#[tokio::test]
+async fn the_users_draft_stays_out_of_the_history_after_they_have_committed_another_version() {
+    let host = Host::start().await;
+    let source = repository(&host.setup, &edit("a", 1, "PASSWORD"));
+    let session = open(&host, &source).await;
+    session.output("echo own > b; git commit -qam own").await;
+    shell(&source, "sed -i s/PASSWORD/clean/ a; git commit -qam clean");
+    assert_eq!(session.call("session_sync", json!({})).await["conflicts"], json!([]));
+    land(&session).await;
+    assert!(!shell(&source, "git log -p -m wharf/s").contains("PASSWORD"));
+    assert_eq!(shell(&source, "git diff --name-only main wharf/s"), "b\n");
+}
+
+#[tokio::test]
+async fn a_land_carries_nothing_that_the_diff_does_not_show_and_says_what_it_leaves() {
+    let host = Host::start().await;
+    let then = "mkdir part; touch part/{own,local}; echo 'setup = \"echo churn > b\"' > .wharf.toml; git add .; git commit -qm part
+        git update-index --skip-worktree part/local";
+    let source = repository(&host.setup, then);
+    let session = open(&host, &source.join("part")).await;
+    session.output("echo own | tee own local").await;
+    let warnings = land(&session).await["warnings"].take();
+    assert_has!(warnings, "left out: b.");
+    assert_has!(warnings, "part/local was not landed");
+    shell(&source, "echo theirs > a; git commit -qam theirs");
+    let undo = session.call("session_sync", json!({})).await["undo_turn_id"].take();
+    session.call("session_rewind", json!({"turn_id": undo})).await;
+    assert_eq!(session.output("git status -s; git diff --name-only main...").await, "part/own\n");
+}
+
+#[tokio::test]
+async fn what_others_add_to_a_shared_branch_is_not_the_sessions_work() {
+    let host = Host::start().await;
+    let source = repository(&host.setup, "git branch feature");
+    let session = host.open(json!({"cwd": source, "base": "feature"})).await;
+    session.write("a", "own\n").await;
+    session.call("session_land", json!({"branch": "feature"})).await;
+    shell(&source, "git checkout -q feature; echo theirs > b; git commit -qam theirs");
+    session.write("c", "own\n").await;
+    session.call("session_sync", json!({})).await;
+    assert_eq!(super::changed(&session).await, ["c"]);
 }

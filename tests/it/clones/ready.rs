@@ -39,7 +39,7 @@ hide = [".env.production"]' > .wharf.toml; mkdir -p node_modules/.bin build sub 
 
 #[tokio::test]
 async fn the_first_command_and_turn_wait_for_a_set_up_that_runs_once_across_a_crash() {
-    let (mut host, _model) = Host::with_model(Wire::Chat).await;
+    let (mut host, model) = Host::with_model(Wire::Chat).await;
     let source = repository(&host.setup, &format!("echo 'setup = \"{WAITING}\"' > .wharf.toml"));
     assert!(host.call("session_new", json!({"cwd": source})).await["setup"].is_null());
     let opened = host.call("session_new", json!({"cwd": source, "isolate": true})).await;
@@ -57,7 +57,8 @@ async fn the_first_command_and_turn_wait_for_a_set_up_that_runs_once_across_a_cr
     let finish = terminal.call("terminal_send", json!({"text": "\n"}));
     let (printed, _) = tokio::join!(session.output("cat .git/ready"), finish);
     assert_eq!(printed, "ran\n");
-    assert_has!(session.wait().await["final_text"], "ran\n[Exit code 0]");
+    session.wait().await;
+    assert_has!(model.last().body, "ran\\n[Exit code 0]");
     assert_eq!(
         session.status().await["setup"],
         json!({"running": false, "exit_code": 0, "terminal_id": terminal.id})
@@ -160,4 +161,17 @@ async fn terminal_open_waits_for_a_pattern() {
     assert_eq!(shown["matched"], true);
     session.fails("terminal_open", json!({"wait_for": "("}), "invalid_argument").await;
     assert_eq!(list(&session.status().await["terminals"]).len(), 1);
+}
+
+#[tokio::test]
+async fn an_included_secret_is_not_landed_even_if_gitignore_stops_covering_it() {
+    let host = Host::start().await;
+    let then = "echo .env | tee .gitignore > .worktreeinclude; git add .; git commit -qm ignore; echo secret > .env";
+    let source = repository(&host.setup, then);
+    for base in [Value::Null, json!("HEAD~")] {
+        let session = host.open(json!({"cwd": source, "isolate": true, "base": base})).await;
+        session.output("echo build > .gitignore; test -e .env; git add -A").await;
+        let branch = session.call("session_land", json!({})).await["branch"].take();
+        assert!(!shell(&source, &format!("git ls-tree --name-only {branch}")).contains(".env"));
+    }
 }

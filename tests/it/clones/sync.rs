@@ -220,3 +220,72 @@ async fn a_sync_that_cannot_be_done_says_why_and_changes_nothing() {
     assert_eq!(session.output(state).await, before);
     assert!(session.status().await["behind"].is_null());
 }
+
+#[tokio::test]
+async fn an_unresolved_conflict_stops_apply_land_and_the_next_sync_even_without_markers() {
+    let host = Host::start().await;
+    let source = repository(&host.setup, r"printf '\0' > image; git add .; git commit -qm image");
+    let session = host.isolate(&source).await;
+    session.output(&format!(r"printf '\0own' > image; {}", edit("a", 1, "own"))).await;
+    shell(&source, &format!(r"printf '\0theirs' > image; {}", commit("a", 1, "theirs")));
+    for _ in 0..2 {
+        assert_eq!(sync(&session).await["conflicts"], json!(["a", "image"]));
+    }
+    shell(&source, &commit("b", 1, "later"));
+    for (mend, left) in [("true", "a"), ("git checkout -q a", "image")] {
+        session.output(mend).await;
+        for tool in ["session_apply", "session_land", "session_sync"] {
+            assert_has!(session.fails(tool, json!({}), "edit_conflict").await, format!(": {left}"));
+        }
+    }
+    session.output("git add image").await;
+    session.call("session_land", json!({})).await;
+}
+
+#[tokio::test]
+async fn what_the_source_has_dropped_from_its_history_does_not_come_back() {
+    for rewrite in ["git rm -q secret; git commit -q --amend -m clean", "git reset -q --hard HEAD~"]
+    {
+        let host = Host::start().await;
+        let source = repository(&host.setup, "touch secret other; git add .; git commit -qm oops");
+        let session = host.isolate(&source).await;
+        session.output(&format!("{}; {}", commit("a", 1, "own"), edit("b", 1, "own"))).await;
+        shell(&source, rewrite);
+        assert_has!(sync(&session).await["warnings"], "rewritten");
+        assert_eq!(changed(&session).await, ["a", "b"]);
+        let branch = session.call("session_land", json!({})).await["branch"].take();
+        let history = shell(&source, &format!("git log --format=%s --name-only {branch}"));
+        assert!(history.contains("own") && !history.contains("secret"), "{history}");
+    }
+}
+
+#[tokio::test]
+async fn a_rebase_onto_an_older_commit_moves_the_base_and_an_amend_does_not() {
+    let host = Host::start().await;
+    let source =
+        repository(&host.setup, "git branch release; touch newer; git add .; git commit -qm newer");
+    for by_hand in
+        ["git commit -qam own; git rebase -q --onto release main", "git commit -qa --amend -m own"]
+    {
+        let session = host.isolate(&source).await;
+        session.output(&format!("{}; {by_hand}", edit("a", 1, "own"))).await;
+        assert_eq!(changed(&session).await, ["a"], "{by_hand}");
+    }
+}
+
+#[tokio::test]
+async fn a_sync_spares_an_ignored_file_and_an_apply_the_users_stashed_work() {
+    let host = Host::start().await;
+    let source = repository(&host.setup, "echo .env > .git/info/exclude; echo private > notes");
+    let session = host.isolate(&source).await;
+    session.output("echo own > .env; git stash -qu; echo own > b").await;
+    shell(&source, "echo theirs > .env; git add -f .env; git commit -qm env");
+    assert_has!(session.fails("session_sync", json!({}), "edit_conflict").await, "adds .env");
+    assert_has!(
+        session.fails("session_apply", json!({}), "edit_conflict").await,
+        "work in: notes."
+    );
+    session.output("git stash apply -q").await;
+    assert_eq!(each(&session.call("session_apply", json!({})).await["files"], "path"), ["b"]);
+    assert_eq!(session.file(".env"), "own\n");
+}

@@ -34,7 +34,9 @@ impl Session {
         };
         let first =
             Base { tree: tree.into(), commit: start.commit.clone(), files: start.files.clone() };
+        let subfolder = place.source().and_then(|source| source.strip_prefix(top).ok());
         Ok(Some(Lineage {
+            subfolder: subfolder.map(Into::into).unwrap_or_default(),
             source: (top.into(), start.git.clone()),
             base: self.summary().work.base().unwrap_or(&first).clone(),
             start: first,

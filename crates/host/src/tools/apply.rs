@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use wharfd_protocol::tools::{Applied, SessionApply};
 use wharfd_protocol::{Code, Purpose, Result, WorkspacePath};
 use wharfd_store::{Place, Summary};
-use wharfd_workspace::{MakePlan, Merge, ObjectName, Planned};
+use wharfd_workspace::{CheckApply, MakePlan, Merge, ObjectName, Planned};
 
 use super::restore::{carry_out, check_idle_and_writable};
 use crate::call::Call;
@@ -60,6 +60,9 @@ pub(super) async fn plan(
 ) -> Result<Planned> {
     let (into, summary) = (source_of(call, session, "apply to")?.into(), session.summary());
     check_base(&summary)?;
+    if let (None, Some(lineage)) = (&only, session.lineage().await?) {
+        call.operate(session, CheckApply(lineage)).await?;
+    }
     let first = session.header.workspace.base().unwrap_or_default();
     let base_then = summary.work.base_when_applied.as_deref().unwrap_or(first).to_owned();
     let earlier = summary.applied.clone().map(|applied| (base_then, applied));

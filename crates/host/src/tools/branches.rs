@@ -36,9 +36,9 @@ pub(super) async fn sync(
     let (from, commit) = (fetched.name.clone(), fetched.commit.clone());
     let started =
         session.append(call.draft(Event::SyncStarted { from: from.clone(), commit })).await?;
-    let Merged { commits, conflicts, warnings } =
+    let Merged { is_changed, commits, conflicts, warnings } =
         call.operate(&session, MergeFetched { lineage, fetched }).await?;
-    if commits > 0 {
+    if is_changed {
         session
             .append(call.draft(Event::Synced { from: from.clone(), conflicts: conflicts.clone() }))
             .await?;
@@ -68,6 +68,7 @@ pub(super) async fn land(
     let mut landings = summary.work.landings.iter();
     let own = landings.find(|it| it.branch == branch && Some(&it.commit) == previous.as_ref());
     let onto = own.map_or(previous.clone(), |landing| landing.onto.clone());
+    let of_fork = session.header.workspace.start().into_iter().flat_map(|it| &it.later_commits);
     let commit = Commit {
         lineage: lineage.clone(),
         branch: branch.clone(),
@@ -79,7 +80,7 @@ pub(super) async fn land(
             .title
             .clone()
             .unwrap_or_else(|| format!("Work of {}", session.header.name)),
-        rewound: summary.work.rewound_commits.clone(),
+        rewound: summary.work.rewound_commits.iter().chain(of_fork).cloned().collect(),
     };
     let committed = call.operate(&session, commit).await?;
     session.checkpoints().take_whole(&chain).await?;

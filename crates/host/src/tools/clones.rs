@@ -7,8 +7,8 @@ use wharfd_protocol::tools::{Forked, SessionFork};
 use wharfd_protocol::{Head, Result, SessionId};
 use wharfd_store::{CloneStart, Header, Origin, Place};
 use wharfd_workspace::{
-    Checkpoint, CloneFrom, CopyIncluded, Diff, MakePlan, ObjectName, RecordStart, ResetHead,
-    Restore, Settings, ShareCheckpoints, check_hidden,
+    Checkpoint, CloneFrom, CopyIncluded, Diff, Lineage, MakePlan, ObjectName, RecordStart,
+    ResetHead, Restore, Settings, ShareCheckpoints, check_hidden,
 };
 
 use super::branches::own_branch;
@@ -67,9 +67,14 @@ async fn clone(
     let cloned = workspace.call(request, &call.cancel).await?;
     let start = match (parent.start(), git, cloned.commit.zip(cloned.files)) {
         (Some(start), ..) => Some(CloneStart { branch, ..start.clone() }),
-        (None, Some(git), Some((commit, files))) => {
-            Some(CloneStart { git, branch, from: cloned.from, commit, files })
-        }
+        (None, Some(git), Some((commit, files))) => Some(CloneStart {
+            git,
+            branch,
+            from: cloned.from,
+            commit,
+            files,
+            later_commits: Vec::new(),
+        }),
         _ => None,
     };
     creation.header.workspace.set_start(start);
@@ -187,17 +192,24 @@ async fn take_back_git(
     let Some(start) = creation.header.workspace.start().cloned() else { return Ok(()) };
     let workspace = creation.workspace();
     let sandbox = call.sessions().locations.local.sandbox(&creation.header.owner, false).await?;
-    if parent.header.workspace.source().is_none() {
+    let Some(lineage) = parent.lineage().await? else {
         let recorded = workspace.call(RecordStart(sandbox), &call.cancel).await?;
         creation
             .header
             .workspace
             .set_start(recorded.files.map(|files| CloneStart { files, ..start }));
-    } else if let (Some(head), _) =
-        undo_in_git(parent, through + 1, &*parent.summary_before(through + 1).await?)
-    {
-        let head = Head { branch: Some(start.branch), ..head };
-        workspace.call(ResetHead { head, sandbox }, &call.cancel).await?;
+        return Ok(());
+    };
+    match undo_in_git(parent, through + 1, &*parent.summary_before(through + 1).await?) {
+        (Some(head), _) => {
+            let (lineage, head) =
+                (Lineage { sandbox, ..lineage }, Head { branch: Some(start.branch), ..head });
+            workspace.call(ResetHead { lineage, head }, &call.cancel).await?;
+        }
+        (None, rewound) => {
+            let later_commits = start.later_commits.iter().cloned().chain(rewound).collect();
+            creation.header.workspace.set_start(Some(CloneStart { later_commits, ..start }));
+        }
     }
     Ok(())
 }

@@ -53,6 +53,8 @@ pub struct ReadHead;
 pub struct Lineage {
     /// The top of the source's work tree, and the folder with its repository's objects and refs.
     pub source: (PathBuf, PathBuf),
+    /// The workspace's path from the top of the work tree.
+    pub subfolder: PathBuf,
     /// The base that the clone began with.
     pub start: Base,
     /// The base that it has now.
@@ -96,6 +98,8 @@ pub struct MergeFetched {
 
 #[derive(Serialize, Deserialize)]
 pub struct Merged {
+    /// False if the clone was up to date.
+    pub is_changed: bool,
     pub commits: u64,
     pub conflicts: Vec<String>,
     pub warnings: Vec<String>,
@@ -141,6 +145,10 @@ pub struct Publish {
 /// Puts `HEAD` back, and leaves the files as they are.
 #[derive(Serialize, Deserialize)]
 pub struct ResetHead {
+    pub lineage: Lineage,
     pub head: Head,
-    pub sandbox: Option<Sandbox>,
 }
+
+/// Fails if applying all of the clone's changes would damage the source.
+#[derive(Serialize, Deserialize)]
+pub struct CheckApply(pub Lineage);

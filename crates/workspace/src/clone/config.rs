@@ -13,13 +13,19 @@ static OF_SOURCE_ONLY: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!("^({keys}|{sections})$")).expect("the pattern is valid")
 });
 static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
-    let names = "extraheader|cookiefile|smtppass|[^.]*(token|password|secret|apikey)[^.]*";
+    let names =
+        "extraheader|cookiefile|pat|[^.]*pass(wd)?|[^.]*(token|password|secret|apikey)[^.]*";
     Regex::new(&format!(r"^credential\.|\.({names})$")).expect("the pattern is valid")
 });
 /// An SSH URL's user name is no secret, and it is needed. In other URLs a token may stand in its place.
 static USER_INFO: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)\b((?:https?|ftps?|socks\w*)://)[^/\s]*@|(ssh://[^/\s:@]*):[^/\s]*(@)")
         .expect("the pattern is valid")
+});
+
+/// A proxy's address needs no scheme, and a token may be in a URL's query.
+static OTHER_SECRETS: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^[^/\s:@]+:[^/\s@]*@|(https?://[^\s?]*)\?\S*$").expect("the pattern is valid")
 });
 
 #[derive(Clone, PartialEq)]
@@ -110,7 +116,10 @@ impl Translation<'_> {
             return config.add(key, value.as_deref());
         }
         let strip = |text: &str| USER_INFO.replace_all(text, "$1$2$3").into_owned();
-        let (safe_key, safe_value) = (strip(key), value.as_deref().map(strip));
+        let (safe_key, safe_value) = (
+            strip(key),
+            value.as_deref().map(|it| OTHER_SECRETS.replace(&strip(it), "$1").into_owned()),
+        );
         let is_credential = CREDENTIAL.is_match(key);
         if !is_credential {
             config.add(&safe_key, safe_value.as_deref());
@@ -197,11 +206,14 @@ mod tests {
             ["local", "http.https://host/.extraheader", "AUTHORIZATION: s3cret"],
             ["local", "credential.helper", "!echo s3cret"],
             ["local", "github.oauthtoken", "s3cret"],
+            ["local", "http.proxy", "me:s3cret@proxy:3128"],
+            ["local", "remote.query.url", "https://host/repo?private_token=s3cret"],
+            ["local", "imap.pass", "s3cret"],
         ];
         let (listed, config) = translate(&settings, 0, false);
         assert!(!format!("{listed}{:?}", config.withheld).contains("s3cret"), "{listed}");
         assert!(listed.contains("=ssh://git@host/repo") && listed.contains("=git@host:repo"));
-        assert_eq!(config.withheld.len(), 7);
-        assert_eq!(translate(&settings, 0, true).0.matches("s3cret").count(), 7);
+        assert_eq!(config.withheld.len(), 10);
+        assert_eq!(translate(&settings, 0, true).0.matches("s3cret").count(), 10);
     }
 }

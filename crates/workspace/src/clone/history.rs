@@ -9,8 +9,8 @@ use super::objects::{borrow_objects, loan_folder};
 use super::script::{Results, Script};
 use super::source::{describe, repositories};
 use crate::api::{
-    Commit, Committed, CountBehind, Fetch, Fetched, FindBase, FindBranch, Lineage, MergeFetched,
-    Merged, Publish, ResetHead,
+    CheckApply, Commit, Committed, CountBehind, Fetch, Fetched, FindBase, FindBranch, Lineage,
+    MergeFetched, Merged, Publish, ResetHead,
 };
 use crate::checkpoint::overlay;
 use crate::error::{IoContext, Result};
@@ -26,6 +26,7 @@ impl Lineage {
             .with("START_FILES", &self.start.files)
             .with("BASE", &self.base.commit)
             .with("BASE_FILES", &self.base.files)
+            .with("SUBFOLDER", &self.subfolder)
     }
 
     fn in_source(&self, text: &str) -> Script<'_> {
@@ -37,18 +38,17 @@ pub(crate) async fn find_base(
     programs: &Programs,
     FindBase(lineage): FindBase,
 ) -> Result<Option<Base>> {
-    let Lineage { start, base, .. } = lineage.clone();
+    let Lineage { start, base, subfolder, .. } = lineage.clone();
     let read = move |results: &Results| {
         let commit = results.required_id("commit")?;
         if commit == start.commit || commit == base.commit {
             return Ok((commit != start.commit).then_some(base));
         }
         let settings = results.0.settings;
-        let subfolder = settings.root.strip_prefix(settings.top()).unwrap_or(Path::new(""));
         let goes_down =
             |path: &&Path| path.components().all(|it| matches!(it, Component::Normal(_)));
         let changed = results.paths("changed");
-        let inside = changed.iter().filter_map(|path| path.strip_prefix(subfolder).ok());
+        let inside = changed.iter().filter_map(|path| path.strip_prefix(&subfolder).ok());
         let mut paths = Vec::from_iter(inside.filter(goes_down).map(Path::to_owned));
         paths.retain(|path| path.file_name().is_some());
         paths.sort();
@@ -121,7 +121,12 @@ pub(crate) async fn merge(programs: &Programs, request: MergeFetched) -> Result<
         .with_optional("REF", &fetched.full_name);
     let read = |results: &Results| {
         let (conflicts, warnings) = (results.list("conflicts"), results.list("warnings"));
-        Ok(Merged { commits: results.number("commits"), conflicts, warnings })
+        Ok(Merged {
+            is_changed: results.text("is-changed").is_some(),
+            commits: results.number("commits"),
+            conflicts,
+            warnings,
+        })
     };
     script.run(programs, &lineage.sandbox, read).await
 }
@@ -170,11 +175,30 @@ pub(crate) async fn publish(programs: &Programs, request: Publish) -> Result<()>
 
 pub(crate) async fn reset_head(
     programs: &Programs,
-    ResetHead { head, sandbox }: ResetHead,
+    ResetHead { lineage, head }: ResetHead,
 ) -> Result<()> {
-    let script = Script::in_clone(include_str!("scripts/reset-head.sh"))
+    let script = lineage
+        .in_clone(include_str!("scripts/reset-head.sh"))
         .with_optional("BRANCH", &head.branch)
         .with_optional("COMMIT", &head.commit)
         .with_optional("MERGING", &head.merging);
-    script.run(programs, &sandbox, |_| Ok(())).await
+    script.run(programs, &lineage.sandbox, |_| Ok(())).await
+}
+
+/// The script runs only if there is something for it to find.
+pub(crate) async fn check_apply(
+    programs: &Programs,
+    CheckApply(lineage): CheckApply,
+) -> Result<()> {
+    let git = programs.settings().top().join(".git");
+    let may_fail = move || {
+        Ok(git.join("wharf/conflicts").exists() || head::resolve(&git, "refs/stash").is_some())
+    };
+    if !blocking(may_fail).await? {
+        return Ok(());
+    }
+    lineage
+        .in_clone(include_str!("scripts/check-apply.sh"))
+        .run(programs, &lineage.sandbox, |_| Ok(()))
+        .await
 }

@@ -64,7 +64,7 @@ impl Builder<'_> {
         let config = translation.config(&listed(&number.to_string()), &listed("general"));
         let write = || {
             let folder = Dir::open_ambient_dir(&git, cap_std::ambient_authority())?;
-            ["objects/info", "objects/pack", "refs/heads", "refs/tags", "hooks", "wharf"]
+            ["objects/info", "objects/pack", "refs/heads", "refs/tags", "wharf"]
                 .iter()
                 .try_for_each(|name| folder.create_dir_all(name))?;
             // The path is absolute, because otherwise git would fail in a copy of the workspace.
@@ -123,8 +123,9 @@ impl Builder<'_> {
             [(&source.own, own), (&source.common, SHARED.map(PathBuf::from).into())]
         {
             let folder = Jail::at(self.settings, folder)?;
-            let is_direct =
-                |path: &PathBuf| path.ancestors().all(|it| !folder.root.join(it).is_symlink());
+            let is_direct = |path: &PathBuf| {
+                path.ancestors().skip(1).all(|it| !folder.root.join(it).is_symlink())
+            };
             let files =
                 paths.into_iter().filter(is_direct).flat_map(|path| all_below(&folder, path));
             copy_files(
@@ -155,8 +156,13 @@ impl Builder<'_> {
                 write_ref(git, name, &format!("ref: {target}"))?;
             }
         }
-        git.write("packed-refs", packed)?;
+        git.write("packed-refs", &packed)?;
         if !git.exists("wharf/others") {
+            let names = packed
+                .lines()
+                .filter_map(|line| line.split_once(' '))
+                .flat_map(|(_, name)| [name, "\n"]);
+            git.write("wharf/shared-refs", String::from_iter(names))?;
             git.write("wharf/others", others)?;
         }
         let earlier = git.read_to_string("wharf/own-branches").unwrap_or_default();
@@ -177,16 +183,18 @@ fn write_ref(git: &Dir, name: &str, content: &str) -> io::Result<()> {
     git.write(name, format!("{content}\n"))
 }
 
-/// A hook that is a symlink into the source's work tree must lead into the clone's.
+/// A hook, or the folder of hooks, that is a symlink into the source's work tree must lead into the clone's.
 fn repoint_hooks(git: &Dir, source: &Path, top: &Path) -> io::Result<()> {
-    let hooks = git.open_dir("hooks")?;
-    for name in hooks.entries()?.flatten().map(|entry| entry.file_name()) {
-        if let Ok(target) = hooks.read_link_contents(&name)
+    let hooks = git.read_dir("hooks").into_iter().flatten().flatten();
+    for path in
+        hooks.map(|entry| Path::new("hooks").join(entry.file_name())).chain(["hooks".into()])
+    {
+        if let Ok(target) = git.read_link_contents(&path)
             && let Ok(inside) = target.strip_prefix(source)
         {
-            hooks.remove_file(&name)?;
-            hooks.symlink_contents(top.join(inside), &name)?;
+            git.remove_file(&path)?;
+            git.symlink_contents(top.join(inside), &path)?;
         }
     }
-    Ok(())
+    if git.symlink_metadata("hooks").is_err() { git.create_dir("hooks") } else { Ok(()) }
 }

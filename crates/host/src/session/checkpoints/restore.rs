@@ -44,9 +44,11 @@ impl Checkpointer<'_> {
     /// Puts back both `HEAD` and the files, or neither.
     async fn restore_with_head(self, restore: Restore, head: Head) -> Result<()> {
         let (session, uninterrupted) = (self.session, CancellationToken::new());
-        let (sandbox, before) = (session.sandbox().await?, session.head_in(&session.summary()));
+        let lineage =
+            session.lineage().await?.ok_or_else(|| Error::bug("only a clone's HEAD is moved"))?;
+        let before = session.head_in(&session.summary());
         let reset = |head| {
-            session.workspace.call(ResetHead { head, sandbox: sandbox.clone() }, &uninterrupted)
+            session.workspace.call(ResetHead { lineage: lineage.clone(), head }, &uninterrupted)
         };
         reset(head).await?;
         let restored = session.workspace.call(restore, &uninterrupted).await;

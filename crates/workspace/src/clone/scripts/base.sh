@@ -2,14 +2,23 @@
 # Finds the commit on which the session's own work now sits. If that is not $CURRENT, it also checks out
 # the files that differ from those that the clone began with.
 
+# Whether HEAD has gone back before the clone's start to these commits, but the files still have what the
+# commits in between added, as after an amend of the source's last commit.
+is_amended() {
+    local files
+    [ -z "$(git rev-list -n 1 "$@" "^$START" --)" ] || return
+    [ "$1" != "$START" ] || return 0
+    files=$(working_tree)
+    ! merge_trees "$1" "$files" "$START" || [ "$merged" = "$files" ]
+}
+
 base_commit() {
     local heads head candidate candidates base
     mapfile -t heads < <(commit_of HEAD || echo "$START"; commit_of MERGE_HEAD)
     own_commits --boundary "${heads[@]}" >"$OUT/own"
     mapfile -t candidates < <(sed -n 's/^-//p' "$OUT/own")
     for head in "${heads[@]}"; do grep -qx "$head" "$OUT/own" || candidates+=("$head"); done
-    # Going back in history, as to amend the source's last commit, is the session's own change.
-    if [ ${#candidates[@]} = 0 ] || [ -z "$(git rev-list -n 1 "${candidates[@]}" "^$START" --)" ]; then
+    if [ ${#candidates[@]} = 0 ] || is_amended "${candidates[@]}"; then
         echo "$START"
         return
     fi

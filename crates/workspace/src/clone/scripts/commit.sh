@@ -39,11 +39,18 @@ check_submodule_commits_exist() {
 
 # Prints the new HEAD: the session's commits, each without the user's work. Authors and dates are kept.
 rewrite_commits() {
-    local commit parents parent new_parents tree identity
-    local -A rewritten=()
+    local commit parents parent new_parents tree base
+    local -A rewritten=() files_at=([$BASE]=$BASE_FILES)
     while read -r commit parents; do
-        without_users_work "$commit"
-        tree=$merged
+        # A commit from before a sync has the user's work as it was then.
+        base=$(git merge-base "$commit" "$BASE") || base=$BASE
+        [ -n "${files_at[$base]-}" ] || files_at[$base]=$(with_users_work "$base")
+        tree=$(tree_of "$commit")
+        if merge_trees "${files_at[$base]}" "$commit" "$base"; then
+            tree=$merged
+        else
+            warn "The commit ${commit:0:7} builds on the user's uncommitted work in $(conflicts | named), so that work is in the branch's history."
+        fi
         new_parents=()
         for parent in $parents; do new_parents+=("${rewritten[$parent]-$parent}"); done
         if [ "$tree" = "$(tree_of "$commit")" ] && [ "${new_parents[*]}" = "$parents" ]; then
@@ -54,11 +61,7 @@ rewrite_commits() {
             rewritten[$commit]=${new_parents[0]}
             continue
         fi
-        mapfile -t identity < <(git log -1 --no-show-signature --date=raw --format='%an%n%ae%n%ad%n%cn%n%ce%n%cd' "$commit" --)
-        rewritten[$commit]=$(git cat-file commit "$commit" | sed '1,/^$/d' |
-            GIT_AUTHOR_NAME=${identity[0]} GIT_AUTHOR_EMAIL=${identity[1]} GIT_AUTHOR_DATE=${identity[2]} \
-                GIT_COMMITTER_NAME=${identity[3]} GIT_COMMITTER_EMAIL=${identity[4]} GIT_COMMITTER_DATE=${identity[5]} \
-                commit_tree "$tree" "${new_parents[@]}")
+        rewritten[$commit]=$(copy_commit "$commit" "$tree" "${new_parents[@]}")
     done < <(new_commits --topo-order --reverse --parents HEAD)
     commit=$(commit_of HEAD)
     echo "${rewritten[$commit]-$commit}"
@@ -93,9 +96,25 @@ point_out_rewound() {
     done
 }
 
+# Git does not look at a file that is marked skip-worktree or assume-unchanged. A copied file is older than
+# the clone's repository.
+point_out_skipped() {
+    local path
+    git ls-files -z -v | sed -zn 's/^[Sa-z] //p' | while IFS= read -rd '' path; do
+        if [ "$path" -nt .git/objects/info/alternates ] && [ "$(git hash-object -- "$path")" != "$(git rev-parse ":0:$path")" ]; then
+            warn "The change to $path was not landed, because git is told to skip that file. \`git update-index --no-skip-worktree --no-assume-unchanged\` undoes that."
+        fi
+    done
+}
+
 in_submodules check_submodule_is_committed
-files=$(working_tree)
+all_files=$(working_tree)
+# Diff shows only the workspace, so nothing outside it may be landed.
+files=$(graft "$BASE_FILES" "$all_files")
+[ "$files" = "$all_files" ] ||
+    warn "Changes outside the session's folder were left out: $(git diff-tree -r -z --name-only "$files" "$all_files" | named)."
 require_no_markers "$BASE_FILES" "$files"
+require_resolved "$files"
 without_users_work "$files"
 tree=$merged
 check_submodule_commits_exist "$tree"
@@ -104,7 +123,7 @@ if [ -n "$merging" ] || [ "$tree" != "$merged" ]; then
     commit_files "$tree"
 fi
 
-if [ "$BASE_FILES" != "$(tree_of "$BASE")" ]; then
+if [ "$START_FILES" != "$(tree_of "$START")" ]; then
     committed=$(commit_of HEAD)
     new_head=$(rewrite_commits)
     if [ "$new_head" != "$committed" ]; then
@@ -117,6 +136,9 @@ commits=$(new_commits --count HEAD)
 [ "$commits" != 0 ] || [ -n "$PREVIOUS" ] ||
     fail Invalid "There is nothing to land: the session has no commits or changes of its own."
 point_out_rewound
-grep -qxF -- "$BRANCH" .git/wharf/own-branches || echo "$BRANCH" >>.git/wharf/own-branches
+point_out_skipped
+rm -f .git/wharf/conflicts
+# A branch that others began stays theirs, so that what they add to it is not taken for the session's work.
+[ -n "$REQUIRED" ] || grep -qxF -- "$BRANCH" .git/wharf/own-branches || echo "$BRANCH" >>.git/wharf/own-branches
 result commits "$commits"
 result commit "$(commit_of HEAD)"

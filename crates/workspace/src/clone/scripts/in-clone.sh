@@ -3,9 +3,12 @@
 #
 # START        The commit that the clone began at
 # START_FILES  The tree of the files that it began with: that commit's, and the user's uncommitted work
+# BASE, BASE_FILES  The same two for the commit that the session's work sits on now
+# SUBFOLDER    The workspace's path from the top, if it is not the top
 #
-# .git/wharf/others lists the commits that the clone was given, and .git/wharf/own-branches the branches
-# that hold the session's own work.
+# In .git/wharf, `others` lists the commits that the clone was given, `shared-refs` the refs that it began
+# with, and `own-branches` the branches that hold the session's own work.
+# `conflicts` has the tree that the last sync left, and its conflicting paths.
 
 scratch() { GIT_INDEX_FILE=$OUT/index git -c core.splitIndex=false "$@"; }
 
@@ -75,13 +78,20 @@ with_users_work() {
     fi
 }
 
+# Whether a remote's branch holds the session's work. One that the source had already is shared, so it
+# stops counting once others' commits have been fetched on top.
+is_pushed() {
+    grep -sq 'update by push' ".git/logs/$1" || return
+    ! grep -sqxF -- "$1" .git/wharf/shared-refs || [[ $(tail -n 1 ".git/logs/$1") = *'update by push' ]]
+}
+
 # Prints the commits that are not the session's own, as `git rev-list --stdin` excludes them. A remote's
 # branch counts unless it holds the session's work.
 others() {
     {
         cat .git/wharf/others
         git for-each-ref --format='%(objectname) %(refname) %(symref)' refs/remotes | while read -r commit ref target; do
-            if [ -n "$target" ] || grep -sq 'update by push' ".git/logs/$ref"; then continue; fi
+            if [ -n "$target" ] || is_pushed "$ref"; then continue; fi
             grep -qxF -- "${ref#refs/remotes/*/}" .git/wharf/own-branches || echo "$commit"
         done
     } | sed 's/^/^/'
@@ -115,17 +125,66 @@ commit_tree() {
     git commit-tree "${options[@]}" "$tree"
 }
 
+# Usage: copy_commit COMMIT TREE PARENT...
+# Prints a new commit with the message, author, committer and dates of COMMIT.
+copy_commit() {
+    local identity
+    mapfile -t identity < <(git log -1 --no-show-signature --date=raw --format='%an%n%ae%n%ad%n%cn%n%ce%n%cd' "$1" --)
+    git cat-file commit "$1" | sed '1,/^$/d' |
+        GIT_AUTHOR_NAME=${identity[0]} GIT_AUTHOR_EMAIL=${identity[1]} GIT_AUTHOR_DATE=${identity[2]} \
+            GIT_COMMITTER_NAME=${identity[3]} GIT_COMMITTER_EMAIL=${identity[4]} GIT_COMMITTER_DATE=${identity[5]} \
+            commit_tree "${@:2}"
+}
+
 # Fails if a change from the tree $1 to the tree $2 adds a conflict marker.
 require_no_markers() {
-    local path
+    local path driver
     git diff-tree -r -z --name-only --textconv --diff-filter=AM -G'^(<{7}|>{7}) ' "$1" "$2" | while IFS= read -rd '' path; do
         if [ "$(markers_in "$2" "$path")" -gt "$(markers_in "$1" "$path")" ]; then printf '%s\0' "$path"; fi
     done >"$OUT/marked"
+    # A conflict in an LFS file leaves the markers in its pointer, which the filter then stores as content.
+    git diff-tree -r -z --name-only --diff-filter=AM "$1" "$2" | git check-attr -z --stdin filter |
+        while IFS= read -rd '' path && read -rd '' _ && read -rd '' driver; do
+            if [ "$driver" = lfs ] && grep -aqE '^<{7} ' < <(head -c 200 -- "$path" 2>/dev/null); then printf '%s\0' "$path"; fi
+        done >>"$OUT/marked"
     [ ! -s "$OUT/marked" ] ||
         fail Conflict "Nothing was changed. These files have conflict markers: $(named <"$OUT/marked"). Mend them first."
 }
 
 markers_in() { git cat-file --textconv "$1:$2" 2>/dev/null | grep -acE '^(<{7}|>{7}) ' || true; }
+
+# Prints the paths of the last sync's conflicts that the tree $1 has not resolved, each followed by NUL. To
+# resolve one is to change the file, or to stage it as it is.
+unresolved() {
+    local left path
+    [ -e .git/wharf/conflicts ] || return 0
+    {
+        read -r left
+        while IFS= read -rd '' path; do
+            if [ "$(markers_in "$1" "$path")" -gt "$(markers_in "$BASE_FILES" "$path")" ] ||
+                { git diff-tree --quiet "$left" "$1" -- "$path" &&
+                    [ -n "$(git ls-files --modified --unmerged --others -- "$path")" ]; }; then
+                printf '%s\0' "$path"
+            fi
+        done
+    } <.git/wharf/conflicts
+}
+
+require_resolved() {
+    unresolved "$1" >"$OUT/unresolved"
+    [ ! -s "$OUT/unresolved" ] ||
+        fail Conflict "Nothing was changed. The last sync's conflicts are not resolved in: $(named <"$OUT/unresolved"). Edit those files and remove any markers. To keep a file that has no markers as it is, run \`git add\` on it."
+}
+
+# Usage: graft OUTSIDE INSIDE
+# Prints the tree that has the workspace from INSIDE, and the rest of the repository from OUTSIDE.
+graft() {
+    [ -n "$SUBFOLDER" ] || { tree_of "$2" && return; }
+    local -x GIT_INDEX_FILE=$OUT/grafted
+    git -c core.splitIndex=false -c core.sparseCheckout=false read-tree "$1"
+    git reset --quiet --no-refresh "$2" -- "$SUBFOLDER"
+    git write-tree
+}
 
 # Sets $merged to the tree $1 without the user's uncommitted work, which is the change from the commit
 # $BASE to the tree $BASE_FILES.

@@ -17,7 +17,7 @@ check_filters() {
 check_hooks() {
     local folder hook
     folder=$(git rev-parse --git-path hooks)
-    if [[ $folder = /* && $folder != /dev/null && $folder != "$PWD"/* ]] && ! ls "$folder" &>/dev/null; then
+    if [[ -L $folder || ($folder = /* && $folder != /dev/null && $folder != "$PWD"/*) ]] && ! ls "$folder/" &>/dev/null; then
         warn "The hooks in $folder are missing or closed to the sandbox, so commits skip them. A read grant opens them."
     fi
     for hook in "$folder"/*; do
