@@ -71,6 +71,36 @@ async fn any_arguments_ids_cursors_and_keys_get_an_answer() {
 }
 
 #[tokio::test]
+async fn any_refs_branches_and_messages_leave_the_source_as_it_was() {
+    let host = Host::start().await;
+    let source = host.setup.folder("repo", &format!("echo one > a; {INIT_REPO}"));
+    let state = || {
+        let git = "git fsck --no-dangling; git symbolic-ref HEAD; git rev-parse HEAD; cksum .git/index .git/config";
+        (tree(&source), shell(&source, git))
+    };
+    let before = state();
+    let session = host.isolate(&source).await;
+    session.output("echo two >> a").await;
+    let sound = [
+        ("session_new", json!({"cwd": source, "base": "main", "title": "Mend a"})),
+        ("session_sync", json!({"session_id": session.id, "from": "main"})),
+        ("session_land", json!({"session_id": session.id, "branch": "a/b", "message": "Mend a"})),
+    ];
+    for (tool, arguments) in &sound {
+        host.call(tool, arguments.clone()).await;
+    }
+    for mut random in rounds(80) {
+        let (tool, mut arguments) = random.choice(&sound).unwrap().clone();
+        let fields = arguments.as_object_mut().unwrap().iter_mut();
+        let free = fields.filter(|(name, _)| !["cwd", "session_id"].contains(&name.as_str()));
+        let (_, value) = random.choice(Vec::from_iter(free)).unwrap();
+        *value = spoil_text(&mut random, text(value)).into();
+        attempt(&host.client, tool, arguments).await;
+    }
+    assert_eq!(state(), before);
+}
+
+#[tokio::test]
 async fn a_file_of_any_name_is_in_a_patch_that_git_applies() {
     let host = Host::start().await;
     for (round, mut random) in rounds(2).enumerate() {
