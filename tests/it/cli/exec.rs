@@ -65,6 +65,19 @@ async fn output_streams_across_a_restart_although_stdin_stays_open_and_silent() 
 }
 
 #[tokio::test]
+async fn output_that_the_host_has_dropped_is_a_failure() {
+    let host = Setup::new().config("limits.scrollback_bytes = 65536").start().await;
+    let session = host.open_on("repo", "").await;
+    let mut child = start(&host, &["repo", "--", "sh", "-c", "seq 900000; touch done"]);
+    drop(child.stdin.take());
+    // Nothing reads the pipe yet, so the command gets far ahead of `wharf exec`.
+    until("the command to end", async || session.root.join("done").exists()).await;
+    let output = soon("wharf to exit", child.wait_with_output()).await.unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert_has!(String::from_utf8_lossy(&output.stderr), "Some output was dropped");
+}
+
+#[tokio::test]
 async fn a_command_waits_for_the_setup_and_says_so() {
     let host = Host::start().await;
     let setup = format!("{AWAIT_GO}; echo ready > state");

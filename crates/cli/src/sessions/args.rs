@@ -5,7 +5,7 @@ mod tests;
 
 use std::path::PathBuf;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
 use serde::de::DeserializeOwned;
 use wharfd_protocol::tools::SessionNew;
@@ -129,7 +129,7 @@ pub enum SessionCommand {
         #[arg(value_name = "PATH")]
         paths: Vec<String>,
         /// Refuse if the session has changed since `wharf diff` showed this revision.
-        #[arg(long)]
+        #[arg(long, value_parser = NonEmptyStringValueParser::new())]
         revision: Option<String>,
     },
     /// Merge the source's newer commits into a session's clone. Exits with 5 if files conflict.
@@ -190,7 +190,7 @@ pub struct LandArgs {
     #[arg(short, long, value_name = "TEXT")]
     pub(super) message: Option<String>,
     /// Refuse if the session has changed since `wharf diff` showed this revision.
-    #[arg(long)]
+    #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     pub(super) revision: Option<String>,
     /// Then push the branch, with your own git.
     #[arg(long)]

@@ -82,7 +82,11 @@ impl Execution<'_> {
         let ran = setup::call_after(self.host, self.session, request).await?;
         let Some(terminal) = ran.terminal_id else {
             sink.write(&ran.output)?;
-            return sink.finish(Outcome { exit_code: ran.exit_code, hint: ran.hint });
+            return sink.finish(Outcome {
+                exit_code: ran.exit_code,
+                hint: ran.hint,
+                truncated: false,
+            });
         };
         let followed = tokio::select! {
             followed = output::follow(self.host, self.session, terminal, &mut sink) => Some(followed),

@@ -52,6 +52,9 @@ fn conflicting_flags_and_unknown_values_are_rejected() {
         "chat s --model m",
         "approve s --deny --remember",
         "share s bob own",
+        "apply s --revision ",
+        "land s --revision ",
+        "diff s --pending --turn turn_1",
     ] {
         assert!(parse(line).is_none(), "{line}");
     }

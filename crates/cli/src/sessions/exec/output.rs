@@ -15,11 +15,15 @@ use crate::exit::Exit;
 /// Lets output gather, so that a program that writes a line at a time does not cost a call for each.
 const READ_INTERVAL: Duration = Duration::from_millis(20);
 const RETRY_INTERVAL: Duration = Duration::from_millis(200);
+const DROPPED: &str = "Some output was dropped, because there was more than limits.scrollback_bytes. \
+    Have the command write to a file instead.";
 
 pub struct Outcome {
     /// `None` if the program was stopped or lost.
     pub exit_code: Option<i32>,
     pub hint: Option<String>,
+    /// True if the host dropped some output before it was read.
+    pub truncated: bool,
 }
 
 /// Where the output goes.
@@ -55,12 +59,13 @@ impl Sink {
         stdout.flush()
     }
 
-    pub fn finish(self, Outcome { exit_code, hint }: Outcome) -> Result<Exit> {
+    pub fn finish(self, Outcome { exit_code, hint, truncated }: Outcome) -> Result<Exit> {
+        let is_piped = matches!(self, Self::Pipe);
         match self {
             Self::Json(output) => print::json(&Ran {
                 exit_code,
                 output,
-                truncated: false,
+                truncated,
                 timed_out: false,
                 running: false,
                 terminal_id: None,
@@ -71,7 +76,14 @@ impl Sink {
             Self::Terminal(false) | Self::Pipe => {}
         }
         results::warn(hint.as_slice());
+        if truncated {
+            results::warn(&[DROPPED.into()]);
+        }
         let Some(code) = exit_code else { anyhow::bail!("the command did not finish") };
+        // The program that reads the pipe has wrong data, so a script must not see a success.
+        if code == 0 && truncated && is_piped {
+            return Ok(Exit::Failed);
+        }
         Ok(u8::try_from(code).map_or(Exit::Failed, Exit::OfCommand))
     }
 }
@@ -85,6 +97,7 @@ pub async fn follow(
 ) -> Result<Outcome> {
     let host = &host.with_start_policy(StartPolicy::AfterCrash);
     let (mut cursor, mut page, mut frame) = ("start".to_owned(), Page::default(), 0);
+    let mut truncated = false;
     loop {
         let read = TerminalRead {
             terminal_id,
@@ -96,9 +109,7 @@ pub async fn follow(
         };
         let shown = call_patiently(host, session, read).await?;
         let text = shown.output.unwrap_or_default();
-        if has_gap(&text) {
-            results::warn(&["Some output was dropped: it outran limits.scrollback_bytes.".into()]);
-        }
+        truncated |= has_gap(&text);
         sink.write(page.advance(&text, shown.next_cursor.is_some() || !shown.running))?;
         if let Some(next) = shown.next_cursor {
             (cursor, page) = (next, Page::default());
@@ -108,7 +119,7 @@ pub async fn follow(
             let view = TerminalView { terminal_id, after: Some(frame) };
             frame = call_patiently(host, session, view).await?.frame.map_or(0, |it| it.number);
         } else {
-            return Ok(Outcome { exit_code: shown.exit_code, hint: shown.hint });
+            return Ok(Outcome { exit_code: shown.exit_code, hint: shown.hint, truncated });
         }
     }
 }
