@@ -80,3 +80,23 @@ async fn without_git_crypt_on_the_path_the_clone_is_refused() {
     let listed = host.call("session_list", json!({"include_closed": true})).await;
     assert_eq!(listed["sessions"], json!([]));
 }
+
+/// The clone has neither the filter nor the key, so it would commit the secret in plain text.
+#[tokio::test]
+async fn a_sync_is_refused_if_main_has_begun_to_encrypt_since_the_clone_was_made() {
+    let host = host_with_source(&["echo text > file"]).await;
+    let session = isolate(&host, "keys").await;
+    in_source(&host.setup, &format!("{USE_GIT_CRYPT}; git add -A; git commit -qm encrypt")).await;
+    assert_has!(session.fails("session_sync", json!({}), "invalid_argument").await, "git-crypt");
+    assert_eq!(in_clone(&session, "git status --short; ls").await, "file\n");
+}
+
+#[tokio::test]
+async fn a_locked_source_stays_locked_in_the_clone() {
+    let host = host_with_source(&[USE_GIT_CRYPT]).await;
+    in_source(&host.setup, "git-crypt lock").await;
+    let session = isolate(&host, "keys").await;
+    session.write("a.txt", "text\n").await;
+    session.call("session_land", json!({})).await;
+    assert_eq!(in_source(&host.setup, "git diff --name-only main wharf/keys").await, "a.txt\n");
+}

@@ -71,3 +71,72 @@ async fn a_fork_checks_out_and_lands_the_objects_of_its_parent() {
     fork.call("session_land", json!({})).await;
     assert_eq!(content(&host, "wharf/fork:new.bin").await, "new\n");
 }
+
+#[tokio::test]
+async fn a_conflict_does_not_land_as_a_pointer_with_markers() {
+    let host = host_with_source(&[USE_LFS]).await;
+    let session = isolate(&host, "art").await;
+    in_clone(&session, "echo ours > logo.bin; git commit -qam ours").await;
+    in_source(&host.setup, "echo theirs > logo.bin; git commit -qam theirs").await;
+    assert_eq!(session.call("session_sync", json!({})).await["conflicts"], json!(["logo.bin"]));
+    assert_has!(session.file("logo.bin"), "<<<<<<<");
+    assert_has!(session.fails("session_land", json!({}), "edit_conflict").await, "logo.bin");
+    in_clone(&session, "git checkout -q --theirs logo.bin").await;
+    session.call("session_land", json!({})).await;
+    assert_eq!(content(&host, "wharf/art:logo.bin").await, "theirs\n");
+}
+
+#[tokio::test]
+async fn a_rewind_of_a_sync_puts_the_content_back() {
+    let host = host_with_source(&[USE_LFS]).await;
+    let session = isolate(&host, "art").await;
+    in_source(&host.setup, "echo 'logo two' > logo.bin; git commit -qam two").await;
+    let synced = session.call("session_sync", json!({})).await;
+    session.call("session_rewind", json!({"turn_id": synced["undo_turn_id"]})).await;
+    assert_eq!(in_clone(&session, "git status --short; cat logo.bin").await, "logo one\n");
+}
+
+#[tokio::test]
+async fn a_source_that_skips_downloads_is_cloned_and_synced_with_its_pointers() {
+    let host = host_with_source(&[USE_LFS]).await;
+    let skip =
+        "git lfs install --local --skip-smudge; rm -r .git/lfs/objects/* *.bin; git checkout -q .";
+    in_source(&host.setup, skip).await;
+    let session = isolate(&host, "art").await;
+    in_source(&host.setup, &format!("echo new > new.bin; git add -A; git commit -qm new; {skip}"))
+        .await;
+    session.call("session_sync", json!({})).await;
+    assert_has!(session.file("new.bin"), "oid sha256:");
+    session.write("a.txt", "text\n").await;
+    session.call("session_land", json!({})).await;
+    assert_eq!(in_source(&host.setup, "git diff --name-only main wharf/art").await, "a.txt\n");
+}
+
+#[tokio::test]
+async fn a_sync_that_lacks_an_object_changes_nothing() {
+    let host = host_with_source(&[USE_LFS, "echo old > a.txt"]).await;
+    let session = isolate(&host, "art").await;
+    let commit =
+        "echo new > a.txt; echo 'logo two' > logo.bin; git commit -qam two; mv .git/lfs ..";
+    in_source(&host.setup, commit).await;
+    assert_has!(session.fails("session_sync", json!({}), "invalid_argument").await, "logo.bin");
+    let state = "git status --short; cat a.txt logo.bin";
+    assert_eq!(in_clone(&session, state).await, "old\nlogo one\n");
+
+    in_source(&host.setup, "rm -rf .git/lfs; mv ../lfs .git").await;
+    session.call("session_sync", json!({})).await;
+    assert_eq!(in_clone(&session, state).await, "new\nlogo two\n");
+}
+
+#[tokio::test]
+async fn a_push_from_the_session_uploads_its_own_objects_and_the_borrowed_ones() {
+    let setup = ordinary_user(HOSTS);
+    let origin = setup.path("origin.git");
+    let remote = format!("git init -q --bare {origin:?}; git remote add origin file://{origin:?}");
+    create_source(&setup, &[USE_LFS, &remote]).await;
+    let host = setup.config(&format!("grants.write = [{origin:?}]")).start().await;
+    let push = "echo new > new.bin; git add -A; git commit -qm new; git push -q origin HEAD";
+    in_clone(&isolate(&host, "art").await, push).await;
+    let uploaded = in_source(&host.setup, "sort ../origin.git/lfs/objects/*/*/*").await;
+    assert_eq!(uploaded, "logo one\nnew\n");
+}

@@ -70,3 +70,14 @@ async fn the_users_uncommitted_work_is_neither_judged_nor_landed_nor_lost() {
     assert_eq!(in_source(&host.setup, "git diff --name-only main wharf/notes").await, "a.txt\n");
     assert_eq!(session.file("mine.txt"), "FIXME\n");
 }
+
+/// Husky keeps its hooks in such a folder.
+#[tokio::test]
+async fn hooks_in_an_ignored_folder_run_too() {
+    let ignored =
+        "mv .git/hooks .hooks; echo '*' > .hooks/.gitignore; git config core.hooksPath .hooks";
+    let host = host_with_source(&[USE_PRE_COMMIT, ignored]).await;
+    let session = isolate(&host, "notes").await;
+    session.write("a.txt", "FIXME\n").await;
+    assert_has!(session.fails("session_land", json!({}), "edit_conflict").await, "a.txt:1:FIXME");
+}
