@@ -114,8 +114,7 @@ async fn three_sessions_install_serve_sync_and_arrive_at_the_origin_as_branches_
     for (session, name) in sessions.iter().zip(names) {
         let status = session.status().await;
         assert_eq!((&status["behind"], &status["unsaved"]), (&json!(0), &json!(true)), "{status}");
-        session.call("session_land", json!({})).await;
-        in_source(&host.setup, &format!("git push -q origin wharf/{name}")).await;
+        host.setup.stdout(&["land", name, "--push"]).await;
         assert_eq!(session.status().await["unsaved"], false);
         session.call("session_close", json!({"delete": true})).await;
     }
