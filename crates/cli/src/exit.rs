@@ -83,15 +83,30 @@ impl From<Exit> for ExitCode {
     }
 }
 
-/// The host's messages suggest tools to call. This replaces each with the command that calls it.
+/// The phrases with which the host's messages name an argument, which is their last word.
+const ARGUMENT_PHRASES: [&str; 6] = [
+    "with from:",
+    "Pass from,",
+    "ref as from.",
+    "pass base.",
+    "Pass another branch.",
+    "with isolate",
+];
+
+/// The host's messages suggest tools to call. This replaces each with the command that calls it, and
+/// each argument with its flag.
 pub(crate) fn tools_as_commands(message: &str) -> String {
+    let message = ARGUMENT_PHRASES.iter().fold(message.to_owned(), |message, phrase| {
+        let (start, argument) = phrase.rsplit_once(' ').unwrap_or_default();
+        message.replace(phrase, &format!("{start} --{}", argument.trim_end_matches(':')))
+    });
     let renamed = [("list", "ls"), ("history", "log")];
     let same_name = [
         "new", "prompt", "wait", "steer", "cancel", "approve", "diff", "fork", "apply", "close",
         "status", "sync", "land",
     ]
     .map(|name| (name, name));
-    renamed.iter().chain(&same_name).fold(message.into(), |message: String, (tool, command)| {
+    renamed.iter().chain(&same_name).fold(message, |message, (tool, command)| {
         message.replace(&format!(" session_{tool}"), &format!(" `wharf {command}`"))
     })
 }
@@ -121,6 +136,10 @@ mod tests {
         assert_eq!(
             tools_as_commands("Give session_id. See session_list or session_wait."),
             "Give session_id. See `wharf ls` or `wharf wait`."
+        );
+        assert_eq!(
+            tools_as_commands("Call session_sync with from: \"a\". Pass another branch."),
+            "Call `wharf sync` with --from \"a\". Pass another --branch."
         );
     }
 }

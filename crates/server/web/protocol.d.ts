@@ -55,6 +55,8 @@ type Tools = {
           added: number;
           removed: number;
         };
+        conflicts?: string[];
+        landed?: string;
         setup?: {
           running: boolean;
           exit_code?: number;
@@ -108,6 +110,8 @@ type Tools = {
         added: number;
         removed: number;
       };
+      conflicts?: string[];
+      landed?: string;
       unsaved: boolean;
       behind?: number;
       overlaps: {
@@ -951,6 +955,7 @@ type Entry = {
       files: string;
     };
     base_error?: string;
+    conflicts?: string[];
   };
 } | {
   type: "setup_started";

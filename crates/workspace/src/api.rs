@@ -96,5 +96,6 @@ operations! {
     Publish => (),
     ResetHead => (),
     CheckApply => (),
+    ListConflicts => Vec<String>,
     ShareCheckpoints => (),
 }

@@ -23,7 +23,8 @@ mod source;
 
 pub(crate) use self::create::{create, record_start};
 pub(crate) use self::history::{
-    check_apply, commit, count_behind, fetch, find_base, find_branch, merge, publish, reset_head,
+    check_apply, commit, count_behind, fetch, find_base, find_branch, list_conflicts, merge,
+    publish, reset_head,
 };
 pub(crate) use self::include::copy_included;
 pub(crate) use self::objects::share_checkpoints;

@@ -148,6 +148,9 @@ impl Local {
             Request::FindBranch(it) => Reply::FindBranch(clone::find_branch(programs, it).await?),
             Request::Commit(it) => Reply::Commit(clone::commit(programs, it).await?),
             Request::Publish(it) => Reply::Publish(clone::publish(programs, it).await?),
+            Request::ListConflicts(it) => {
+                Reply::ListConflicts(clone::list_conflicts(programs, it).await?)
+            }
             Request::CheckApply(it) => Reply::CheckApply(clone::check_apply(programs, it).await?),
             Request::ResetHead(it) => Reply::ResetHead(clone::reset_head(programs, it).await?),
             Request::ShareCheckpoints(from) => {

@@ -228,18 +228,44 @@ async fn an_unresolved_conflict_stops_apply_land_and_the_next_sync_even_without_
     let session = host.isolate(&source).await;
     session.output(&format!(r"printf '\0own' > image; {}", edit("a", 1, "own"))).await;
     shell(&source, &format!(r"printf '\0theirs' > image; {}", commit("a", 1, "theirs")));
-    for _ in 0..2 {
-        assert_eq!(sync(&session).await["conflicts"], json!(["a", "image"]));
-    }
-    shell(&source, &commit("b", 1, "later"));
+    assert_eq!(sync(&session).await["conflicts"], json!(["a", "image"]));
+    assert_eq!(session.status().await["conflicts"], json!(["a", "image"]));
     for (mend, left) in [("true", "a"), ("git checkout -q a", "image")] {
         session.output(mend).await;
         for tool in ["session_apply", "session_land", "session_sync"] {
             assert_has!(session.fails(tool, json!({}), "edit_conflict").await, format!(": {left}"));
         }
     }
+    let row = async || host.call("session_list", json!({})).await["sessions"][0].take();
+    assert_eq!(row().await["conflicts"], json!(["image"]));
     session.output("git add image").await;
-    session.call("session_land", json!({})).await;
+    assert!(row().await["conflicts"].is_null());
+    session.call("session_land", json!({"branch": "done"})).await;
+    assert_eq!([&row().await["landed"], &session.status().await["landed"]], ["done"; 2]);
+    session.output("touch more").await;
+    assert!(row().await["landed"].is_null());
+}
+
+#[tokio::test]
+async fn the_merge_that_resolves_conflicts_hides_no_other_work() {
+    for syncs_again in [false, true] {
+        let host = Host::start().await;
+        let source = repository(&host.setup, &edit("c", 1, "user"));
+        let session = host.isolate(&source).await;
+        let work = [commit("a", 5, "own"), edit("a", 20, "uncommitted"), "echo one > new".into()];
+        session.output(&work.join("; ")).await;
+        shell(&source, &format!("{}; git commit -qm theirs a", edit("a", 5, "theirs")));
+        assert_eq!(sync(&session).await["conflicts"], json!(["a"]));
+        session.output("sed -i '/^[<=>]/d; /own/d; s/theirs/both/' a; echo two >> new").await;
+        if syncs_again {
+            shell(&source, "git commit -q --allow-empty -m later");
+            sync(&session).await;
+        }
+        session.call("session_land", json!({"branch": "done", "message": "The rest"})).await;
+        let last = "git log -1 --format=%s --numstat done";
+        assert_eq!(shell(&source, last), "The rest\n\n1\t1\ta\n2\t0\tnew\n");
+        assert_eq!(shell(&source, "git grep -h ' ' done^ -- a c"), "5 both\n");
+    }
 }
 
 #[tokio::test]

@@ -32,7 +32,9 @@ pub fn init() -> Result<Exit> {
         written => written.with_context(|| format!("cannot write {}", path.display()))?,
     }
     print::out(&sanitize(&format!("Wrote {}:\n\n{text}", path.display())))?;
-    print::hint("Check it and commit it. Sessions' programs can read the files that it includes.");
+    print::hint(
+        "Check it, and commit it if this is a repository. Sessions' programs can read the files that it includes.",
+    );
     Ok(Exit::Done)
 }
 

@@ -71,6 +71,8 @@ fn work_rows(status: &Status) -> Vec<(&'static str, String)> {
         ("Source", status.source.as_deref().map(path_text).unwrap_or_default()),
         ("Branch", session.branch.clone().unwrap_or_default()),
         ("Changes", join(&[&changes_text(changes), unsaved])),
+        ("Landed on", status.landed.clone().unwrap_or_default()),
+        ("Conflicts", status.conflicts.join(", ")),
         ("Behind", behind.unwrap_or_default()),
     ];
     let overlaps = status.overlaps.iter();

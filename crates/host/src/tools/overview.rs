@@ -56,6 +56,8 @@ pub(super) async fn list(call: Call, request: SessionList) -> Result<SessionPage
             title: work.title.clone().unwrap_or_default(),
             branch: stored_branch(&listed.place, work),
             changes: work.standing.as_ref().map(|it| it.changes).unwrap_or_default(),
+            conflicts: work.standing.iter().flat_map(|it| it.conflicts.clone()).collect(),
+            landed: work.landed_branch(),
             setup: work.setup,
             running_command: is_running_command(&call, &listed.id, work).await,
             stop_reason: turn
@@ -121,6 +123,8 @@ pub(super) async fn status(call: Call, session: Arc<Session>, _: SessionStatus) 
         session: opened,
         title: summary.work.title.clone().unwrap_or_default(),
         changes: standing.changes,
+        conflicts: standing.conflicts,
+        landed: summary.work.landed_branch(),
         unsaved: is_managed
             && (summary.work.is_uncounted || !(standing.digest.is_empty() || is_saved)),
         behind: behind(&call, &session).await,

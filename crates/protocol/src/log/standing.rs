@@ -17,6 +17,9 @@ pub struct Standing {
     /// Why `base` could not be brought up to date with `head`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base_error: Option<String>,
+    /// The first paths at which the last sync's conflicts are not resolved yet.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conflicts: Vec<String>,
 }
 
 /// The size of a session's whole diff.

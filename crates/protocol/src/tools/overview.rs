@@ -56,6 +56,12 @@ pub struct SessionRow {
     pub branch: Option<String>,
     #[serde(default)]
     pub changes: Changes,
+    /// The first 20 paths at which a sync's conflicts are not resolved yet.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conflicts: Vec<String>,
+    /// The branch of the latest land, unless the changes are different now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub landed: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub setup: Option<Setup>,
     /// True if a command is running, also outside a turn.
@@ -106,6 +112,12 @@ pub struct Status {
     /// The size of the whole diff, as of the latest checkpoint.
     #[serde(default)]
     pub changes: Changes,
+    /// The first 20 paths at which a sync's conflicts are not resolved yet.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conflicts: Vec<String>,
+    /// The branch of the latest land, unless the changes are different now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub landed: Option<String>,
     /// True if deleting the session would lose changes, because they were neither applied nor landed.
     #[serde(default)]
     pub unsaved: bool,

@@ -21,6 +21,8 @@ pub struct Work {
     pub base_when_applied: Option<String>,
     /// The digest of the changes at the last land or whole apply.
     pub saved: Option<String>,
+    /// The digest of the changes at the last land.
+    pub landed: Option<String>,
     /// The latest land on each branch.
     pub landings: Vec<Landing>,
     /// The number of the latest entry with which Wharf moved git's `HEAD`, or 0.
@@ -36,6 +38,13 @@ impl Work {
 
     pub fn branch(&self) -> Option<String> {
         self.standing.as_ref()?.head.as_ref()?.branch.clone()
+    }
+
+    /// The branch of the latest land, unless the session's changes are different now.
+    pub fn landed_branch(&self) -> Option<String> {
+        let is_current = self.landed.as_ref()? == &self.standing.as_ref()?.digest;
+        let landing = self.landings.first().filter(|_| is_current && !self.is_uncounted);
+        landing.map(|it| it.branch.clone())
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -75,6 +84,7 @@ impl Work {
                 self.note_saved();
                 // A fork must not replace what its parent has landed.
                 if !is_inherited {
+                    self.landed.clone_from(&self.saved);
                     self.landings.retain(|earlier| earlier.branch != landing.branch);
                     self.landings.insert(0, landing.clone());
                     self.landings.truncate(MAX_LANDINGS);

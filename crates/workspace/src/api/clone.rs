@@ -152,3 +152,7 @@ pub struct ResetHead {
 /// Fails if applying all of the clone's changes would damage the source.
 #[derive(Serialize, Deserialize)]
 pub struct CheckApply(pub Lineage);
+
+/// Lists the paths at which the last sync's conflicts are not resolved yet.
+#[derive(Serialize, Deserialize)]
+pub struct ListConflicts(pub Lineage);

@@ -10,7 +10,7 @@ use super::script::{Results, Script};
 use super::source::{describe, repositories};
 use crate::api::{
     CheckApply, Commit, Committed, CountBehind, Fetch, Fetched, FindBase, FindBranch, Lineage,
-    MergeFetched, Merged, Publish, ResetHead,
+    ListConflicts, MergeFetched, Merged, Publish, ResetHead,
 };
 use crate::checkpoint::overlay;
 use crate::error::{IoContext, Result};
@@ -18,6 +18,9 @@ use crate::fs::jail::Jail;
 use crate::git::head;
 use crate::process::Programs;
 use crate::threads::blocking;
+
+/// This file is in a clone's `.git` from a sync that had conflicts until the next sync, land or rewind.
+const CONFLICTS: &str = "wharf/conflicts";
 
 impl Lineage {
     fn in_clone(&self, text: &str) -> Script<'_> {
@@ -191,9 +194,8 @@ pub(crate) async fn check_apply(
     CheckApply(lineage): CheckApply,
 ) -> Result<()> {
     let git = programs.settings().top().join(".git");
-    let may_fail = move || {
-        Ok(git.join("wharf/conflicts").exists() || head::resolve(&git, "refs/stash").is_some())
-    };
+    let may_fail =
+        move || Ok(git.join(CONFLICTS).exists() || head::resolve(&git, "refs/stash").is_some());
     if !blocking(may_fail).await? {
         return Ok(());
     }
@@ -201,4 +203,16 @@ pub(crate) async fn check_apply(
         .in_clone(include_str!("scripts/check-apply.sh"))
         .run(programs, &lineage.sandbox, |_| Ok(()))
         .await
+}
+
+pub(crate) async fn list_conflicts(
+    programs: &Programs,
+    ListConflicts(lineage): ListConflicts,
+) -> Result<Vec<String>> {
+    let file = programs.settings().top().join(".git").join(CONFLICTS);
+    if !blocking(move || Ok(file.exists())).await? {
+        return Ok(Vec::new());
+    }
+    let script = lineage.in_clone(include_str!("scripts/conflicts.sh"));
+    script.run(programs, &lineage.sandbox, |results| Ok(results.list("conflicts"))).await
 }

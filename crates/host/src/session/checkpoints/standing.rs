@@ -5,9 +5,12 @@
 
 use tokio_util::sync::CancellationToken;
 use wharfd_protocol::{Base, Head, Result, Standing};
-use wharfd_workspace::{Count, Counted, FindBase, ObjectName, Operation, ReadHead};
+use wharfd_workspace::{Count, Counted, FindBase, ListConflicts, ObjectName, Operation, ReadHead};
 
 use super::Checkpointer;
+
+/// This keeps a session's summary small.
+const MAX_CONFLICTS: usize = 20;
 
 impl Checkpointer<'_> {
     /// What to log with the checkpoint from `from` to `tree`. `None` if the standing is as it was. A failure
@@ -63,7 +66,14 @@ impl Checkpointer<'_> {
                 (changes, digest)
             }
         };
-        let standing = Standing { changes, digest, head, base, base_error };
+        // Only a sync makes conflicts, and it moves `HEAD`.
+        let mut conflicts = known.map(|it| it.conflicts.clone()).unwrap_or_default();
+        if (has_moved || !conflicts.is_empty())
+            && let Ok(found) = self.list_conflicts().await
+        {
+            conflicts = Vec::from_iter(found.into_iter().take(MAX_CONFLICTS));
+        }
+        let standing = Standing { changes, digest, head, base, base_error, conflicts };
         // A new clone's first standing says nothing that its header does not.
         let first = Standing { head: self.session.head_in(&summary), ..Standing::default() };
         Ok(Some(standing).filter(|it| has_changed || known.is_some() || *it != first))
@@ -73,6 +83,13 @@ impl Checkpointer<'_> {
         match self.session.lineage().await? {
             Some(lineage) => self.ask(FindBase(lineage)).await,
             None => Ok(None),
+        }
+    }
+
+    async fn list_conflicts(self) -> Result<Vec<String>> {
+        match self.session.lineage().await? {
+            Some(lineage) => self.ask(ListConflicts(lineage)).await,
+            None => Ok(Vec::new()),
         }
     }
 

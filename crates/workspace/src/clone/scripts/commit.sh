@@ -67,11 +67,13 @@ rewrite_commits() {
     echo "${rewritten[$commit]-$commit}"
 }
 
-# Commits the tree $1 as the user would, with the hooks. If that fails, the index is put back.
+# Usage: commit_files TREE [MESSAGE]
+# Commits as the user would, with the hooks. A merge has a message already. If the commit fails, the index is
+# put back.
 commit_files() {
     require_identity
-    local message=(-m "${MESSAGE:-$TITLE}")
-    if [ -n "$merging" ] && [ -z "$MESSAGE" ]; then message=(--no-edit --cleanup=strip); fi
+    local message=(--no-edit --cleanup=strip)
+    [ -z "${2-}" ] || message=(-m "$2")
     cp -p .git/index "$OUT/saved-index"
     scratch read-tree --reset "$1"
     install_index
@@ -118,9 +120,19 @@ require_resolved "$files"
 without_users_work "$files"
 tree=$merged
 check_submodule_commits_exist "$tree"
-without_users_work "$head"
-if [ -n "$merging" ] || [ "$tree" != "$merged" ]; then
-    commit_files "$tree"
+if [ -z "$merging" ]; then
+    without_users_work "$head"
+    [ "$tree" = "$merged" ] || commit_files "$tree" "${MESSAGE:-$TITLE}"
+else
+    resolved=$(resolution "$head" "$merging" "$tree")
+    if [ "$resolved" = "$tree" ]; then
+        commit_files "$tree" "$MESSAGE"
+    else
+        commit_files "$resolved"
+        # A hook may have changed the files.
+        without_users_work "$(graft "$BASE_FILES" "$(working_tree)")"
+        commit_files "$merged" "${MESSAGE:-$TITLE}"
+    fi
 fi
 
 if [ "$START_FILES" != "$(tree_of "$START")" ]; then

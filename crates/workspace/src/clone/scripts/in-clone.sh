@@ -63,18 +63,37 @@ merge_trees() {
 # Prints the paths of the last merge's conflicts, each followed by NUL.
 conflicts() { cut -zf 2- "$OUT/stages" | uniq -z; }
 
+# Prints the tree of the last merge, with each conflicting path as it is in $1.
+resolved_from() {
+    [ -s "$OUT/stages" ] || { echo "$merged" && return; }
+    local -x GIT_INDEX_FILE=$OUT/resolved
+    git read-tree "$merged"
+    conflicts | git reset --quiet --no-refresh --pathspec-from-file=- --pathspec-file-nul "$1"
+    git write-tree
+}
+
+# Usage: resolution HEAD MERGING TREE
+# Prints the tree for the commit that concludes a merge. It takes from TREE only how the conflicts were
+# resolved. Other work needs a commit of its own, because `git log -p` hides a merge's changes and a rebase
+# drops them.
+resolution() {
+    local resolved=$3 before
+    if before=$(git rev-parse --quiet --verify "refs/wharf/before-merge/$1-$2"); then
+        merge_trees "$before" "$3" "$1" || true
+        resolved=$(resolved_from "$3")
+    fi
+    merge_commits "$1" "$2" || true
+    resolved_from "$resolved"
+}
+
 # Prints the tree of a commit with the user's uncommitted work on top. Where the two conflict, the user has
 # since committed another version of that work, so the commit's version counts.
 with_users_work() {
     if [ "$START_FILES" = "$(tree_of "$START")" ]; then
         tree_of "$1"
-    elif merge_trees "$START" "$START_FILES" "$1"; then
-        echo "$merged"
     else
-        local -x GIT_INDEX_FILE=$OUT/resolved
-        git read-tree "$merged"
-        conflicts | git reset --quiet --no-refresh --pathspec-from-file=- --pathspec-file-nul "$1"
-        git write-tree
+        merge_trees "$START" "$START_FILES" "$1" || true
+        resolved_from "$1"
     fi
 }
 
@@ -111,10 +130,11 @@ require_no_operation() {
     commit_of HEAD >/dev/null || fail Invalid "The session's branch has no commit. Switch back to its own branch."
 }
 
-require_identity() {
-    { git var GIT_AUTHOR_IDENT && git var GIT_COMMITTER_IDENT; } &>/dev/null ||
-        fail Invalid "Git has no name and address to commit with. Set user.name and user.email with \`git config --global\`, or with \`git config\` in the session."
-}
+NO_IDENTITY="Set user.name and user.email with \`git config --global\`, or with \`git config\` in the session. The source's own settings reach only new clones."
+
+has_identity() { { git var GIT_AUTHOR_IDENT && git var GIT_COMMITTER_IDENT; } &>/dev/null; }
+
+require_identity() { has_identity || fail Invalid "Git has no name and address to commit with. $NO_IDENTITY"; }
 
 # Usage: commit_tree TREE PARENT...
 # Prints a new commit with the message on stdin. It is signed if the user's commits are.

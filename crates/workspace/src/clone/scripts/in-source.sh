@@ -31,7 +31,7 @@ check_branch() {
     common=$(common_folder)
     if grep -qxF "branch refs/heads/$1" <<<"$(git worktree list --porcelain)" ||
         grep -sqxF "refs/heads/$1" "$common"/{,worktrees/*/}rebase-*/head-name; then
-        fail Conflict "The branch $1 is checked out in the source, so it cannot be moved. Land on another branch and merge that, or use session_apply."
+        fail Conflict "The branch $1 is checked out in the source or in one of its worktrees, so it cannot be moved. Land on another branch and merge that, or use session_apply."
     fi
     local other
     while read -r other; do

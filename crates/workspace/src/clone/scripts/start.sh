@@ -67,3 +67,5 @@ if [ -n "$IS_CLEAN" ]; then
     check_out HEAD
 fi
 record_files
+has_identity || warn "Git has no name and address to commit with, so a land will fail. $NO_IDENTITY"
+commit_of HEAD >/dev/null || warn "The repository has no commit, so the session can be applied, but not synced or landed."

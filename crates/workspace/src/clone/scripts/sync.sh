@@ -16,20 +16,19 @@ if [ -n "$known" ] && grep -qx "$known" .git/wharf/others && is_ancestor "$known
     dropped=$known
 fi
 
+require_resolved "$files"
 merging=$(commit_of MERGE_HEAD) || true
 if [ -z "${dropped-}" ] && { is_ancestor "$TARGET" "$head" || is_ancestor "$TARGET" "$merging"; }; then
-    unresolved "$files" >"$OUT/conflicts"
     exit
 fi
-require_resolved "$files"
 
 if [ -n "$merging" ]; then
     # An earlier sync or merge had conflicts. The files are mended, so that merge is committed now.
     require_no_markers "$BASE_FILES" "$files"
     require_identity
     without_users_work "$files"
-    head=$(git stripspace --strip-comments <.git/MERGE_MSG | commit_tree "$merged" "$head" "$merging")
-    staged=$merged
+    staged=$(resolution "$head" "$merging" "$merged")
+    head=$(git stripspace --strip-comments <.git/MERGE_MSG | commit_tree "$staged" "$head" "$merging")
 else
     staged=$(git write-tree 2>/dev/null) || staged=$(tree_of "$head")
 fi
@@ -118,6 +117,7 @@ result is-changed 1
 scratch read-tree --reset "$new_staged"
 if [ -n "${is_unfinished-}" ]; then
     scratch update-index -z --index-info <"$OUT/unmerged"
+    git update-ref "refs/wharf/before-merge/$head-$TARGET" "$files"
     echo "$TARGET" >.git/MERGE_HEAD
     echo "$message" >.git/MERGE_MSG
 fi
