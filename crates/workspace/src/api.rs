@@ -96,6 +96,7 @@ operations! {
     Publish => (),
     ResetHead => (),
     CheckApply => (),
+    HasUnsavedCommits => bool,
     ListConflicts => Vec<String>,
     ShareCheckpoints => (),
 }

@@ -8,6 +8,7 @@
 //! | `create` | Makes a clone. It uses `files`, `repository` and `config` |
 //! | `include` | Copies the ignored paths that the project asks for |
 //! | `history` | Finds a clone's base, and merges and lands commits |
+//! | `unsaved` | Finds commits that would be lost with a clone |
 //! | `source`, `objects` | Describes the source's repositories, and lends their objects |
 //! | `script` | Runs a script |
 
@@ -20,6 +21,7 @@ mod objects;
 mod repository;
 mod script;
 mod source;
+mod unsaved;
 
 pub(crate) use self::create::{create, record_start};
 pub(crate) use self::history::{
@@ -29,3 +31,4 @@ pub(crate) use self::history::{
 pub(crate) use self::include::copy_included;
 pub(crate) use self::objects::share_checkpoints;
 pub use self::script::is_script;
+pub(crate) use self::unsaved::has_unsaved_commits;

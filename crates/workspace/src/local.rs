@@ -151,6 +151,9 @@ impl Local {
             Request::ListConflicts(it) => {
                 Reply::ListConflicts(clone::list_conflicts(programs, it).await?)
             }
+            Request::HasUnsavedCommits(it) => {
+                Reply::HasUnsavedCommits(clone::has_unsaved_commits(programs, it).await?)
+            }
             Request::CheckApply(it) => Reply::CheckApply(clone::check_apply(programs, it).await?),
             Request::ResetHead(it) => Reply::ResetHead(clone::reset_head(programs, it).await?),
             Request::ShareCheckpoints(from) => {

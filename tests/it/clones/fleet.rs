@@ -76,3 +76,27 @@ async fn a_status_names_the_callers_other_open_sessions_that_changed_the_same_pa
     sessions[1].call("session_close", json!({})).await;
     assert_eq!(sessions[0].status().await["overlaps"], json!([]));
 }
+
+#[tokio::test]
+async fn commits_that_are_nowhere_else_are_unsaved_although_the_diff_is_empty_or_landed() {
+    let host = Host::start().await;
+    let source = repository(&host.setup, "");
+    let session = host.isolate(&source).await;
+    let unsaved = async || session.status().await["unsaved"] == true;
+    for (command, expected) in [
+        ("git branch side", false),
+        ("git switch -q side; echo own > a; git commit -qam own; git switch -q -", true),
+        ("git branch -qD side", false),
+        ("echo own > a; git stash -q", true),
+        ("git stash drop -q", false),
+    ] {
+        session.output(command).await;
+        assert_eq!(unsaved().await, expected, "{command}");
+    }
+    session.output("echo own > a").await;
+    session.call("session_land", json!({"branch": "done"})).await;
+    for (command, expected) in [("git branch -m done kept", false), ("git branch -qD kept", true)] {
+        shell(&source, command);
+        assert_eq!(unsaved().await, expected, "{command}");
+    }
+}

@@ -63,7 +63,7 @@ fn status_rows(status: &Status) -> Vec<(&'static str, String)> {
 fn work_rows(status: &Status) -> Vec<(&'static str, String)> {
     let Status { session, changes, .. } = status;
     let name = session.name.as_str();
-    let unsaved = if status.unsaved { "neither applied nor landed" } else { "" };
+    let unsaved = if status.unsaved { "has work that is nowhere else" } else { "" };
     let behind = status.behind.filter(|commits| *commits > 0).map(|commits| {
         format!("{}. To take them in: wharf sync {}", count(commits, "commit"), shell_quote(name))
     });

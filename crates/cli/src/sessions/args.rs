@@ -208,7 +208,7 @@ pub struct CloseArgs {
     /// Also permanently delete its log and any folder that Wharf created for it.
     #[arg(long)]
     pub(super) delete: bool,
-    /// Do not ask before deleting work that was neither applied nor landed.
+    /// Do not ask before deleting work that is nowhere else.
     #[arg(short, long)]
     pub(super) force: bool,
 }

@@ -62,9 +62,7 @@ async fn risk_of_deleting(host: &RemoteHost, session: &str) -> Result<Option<Str
     };
     let failure = diff.map_or_else(|error| Some(error.message), |diff| diff.checkpoint_error);
     Ok(match (status, failure) {
-        (Ok(status), _) if status.unsaved => {
-            Some("has work that was neither applied nor landed".into())
-        }
+        (Ok(status), _) if status.unsaved => Some("has work that is nowhere else".into()),
         (Ok(_), None) => None,
         (_, Some(why)) | (Err(wharfd_protocol::Error { message: why, .. }), None) => {
             Some(format!("could not be checked for unsaved work: {}", why.trim_end_matches('.')))

@@ -1,5 +1,5 @@
-//! What a status says about a session among others: how far it is behind its source, and which other
-//! sessions have changed the same paths.
+//! What a status says about a session among others: how far it is behind its source, whether its work is
+//! anywhere else, and which other sessions have changed the same paths.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use wharfd_protocol::Result;
 use wharfd_protocol::tools::Overlap;
 use wharfd_store::{Filter, Listed, Place, Whose};
-use wharfd_workspace::{CountBehind, counted_paths};
+use wharfd_workspace::{CountBehind, HasUnsavedCommits, counted_paths};
 
 use crate::call::Call;
 use crate::session::Session;
@@ -23,6 +23,26 @@ pub(super) async fn behind(call: &Call, session: &Session) -> Option<u64> {
     session.location.require_reachable().ok()?;
     let lineage = session.lineage().await.ok()??;
     call.operate(session, CountBehind { lineage, from }).await.ok()
+}
+
+/// Whether deleting the session would lose work. If that cannot be found out, it may.
+pub(super) async fn is_unsaved(call: &Call, session: &Session) -> bool {
+    let work = &session.summary().work;
+    if matches!(session.header.workspace, Place::Folder { .. }) {
+        return false;
+    }
+    let digest = work.standing.as_ref().map(|it| &it.digest).filter(|it| !it.is_empty());
+    if work.is_uncounted || (digest.is_some() && digest != work.saved.as_ref()) {
+        return true;
+    }
+    let has_commits = async {
+        let Some(lineage) = session.lineage().await? else { return Ok(false) };
+        session.location.require_reachable()?;
+        // With an empty diff, the source has taken in what was landed.
+        let landings = digest.map(|_| work.landings.clone()).unwrap_or_default();
+        call.operate(session, HasUnsavedCommits { lineage, landings }).await
+    };
+    has_commits.await.unwrap_or(true)
 }
 
 /// A session that works in the source itself counts too.

@@ -8,10 +8,10 @@ use wharfd_protocol::tools::{
     SessionList, SessionPage, SessionRow, SessionStatus, Status, TurnReport,
 };
 use wharfd_protocol::{AccessLevel, Code, Result, SessionId, StopReason};
-use wharfd_store::{Filter, Having, ListPosition, Place, TurnState, Work};
+use wharfd_store::{Filter, Having, ListPosition, TurnState, Work};
 use wharfd_workspace::{ListTerminals, ReadHead, has_holder, is_script};
 
-use super::fleet::{behind, overlaps};
+use super::fleet::{behind, is_unsaved, overlaps};
 use super::opening::{opened, stored_branch};
 use super::report::{clip_arguments, report};
 use super::waiting::commands;
@@ -117,16 +117,13 @@ pub(super) async fn status(call: Call, session: Arc<Session>, _: SessionStatus) 
         opened.branch = call.operate(&session, ReadHead).await?.and_then(|head| head.branch);
     }
     let standing = summary.work.standing.clone().unwrap_or_default();
-    let is_managed = !matches!(session.header.workspace, Place::Folder { .. });
-    let is_saved = summary.work.saved.as_ref() == Some(&standing.digest);
     Ok(Status {
         session: opened,
         title: summary.work.title.clone().unwrap_or_default(),
         changes: standing.changes,
         conflicts: standing.conflicts,
         landed: summary.work.landed_branch(),
-        unsaved: is_managed
-            && (summary.work.is_uncounted || !(standing.digest.is_empty() || is_saved)),
+        unsaved: is_unsaved(&call, &session).await,
         behind: behind(&call, &session).await,
         overlaps: overlaps(&call, &session).await?,
         owner: session.header.owner.clone(),

@@ -118,7 +118,7 @@ pub struct Status {
     /// The branch of the latest land, unless the changes are different now.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub landed: Option<String>,
-    /// True if deleting the session would lose changes, because they were neither applied nor landed.
+    /// True if deleting the session would lose changes or commits that are nowhere else.
     #[serde(default)]
     pub unsaved: bool,
     /// How many commits session_sync would take in.

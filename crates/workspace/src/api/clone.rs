@@ -4,7 +4,7 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use wharfd_protocol::{Base, Head, PathPattern};
+use wharfd_protocol::{Base, Head, Landing, PathPattern};
 
 use super::Sandbox;
 
@@ -156,3 +156,11 @@ pub struct CheckApply(pub Lineage);
 /// Lists the paths at which the last sync's conflicts are not resolved yet.
 #[derive(Serialize, Deserialize)]
 pub struct ListConflicts(pub Lineage);
+
+/// Whether the clone has commits that are nowhere else, although its diff has been saved.
+#[derive(Serialize, Deserialize)]
+pub struct HasUnsavedCommits {
+    pub lineage: Lineage,
+    /// The latest first.
+    pub landings: Vec<Landing>,
+}

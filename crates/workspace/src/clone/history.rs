@@ -23,7 +23,7 @@ use crate::threads::blocking;
 const CONFLICTS: &str = "wharf/conflicts";
 
 impl Lineage {
-    fn in_clone(&self, text: &str) -> Script<'_> {
+    pub(super) fn in_clone(&self, text: &str) -> Script<'_> {
         Script::in_clone(text)
             .with("START", &self.start.commit)
             .with("START_FILES", &self.start.files)
@@ -32,7 +32,7 @@ impl Lineage {
             .with("SUBFOLDER", &self.subfolder)
     }
 
-    fn in_source(&self, text: &str) -> Script<'_> {
+    pub(super) fn in_source(&self, text: &str) -> Script<'_> {
         Script::in_source(text, &self.source.0, &self.source.1)
     }
 }

@@ -40,7 +40,7 @@ fn a_status_shows_only_the_rows_that_have_a_value() {
         "Shared with: bob (read), * (write)",
         "Workspace: /w",
         "Branch: wharf/s",
-        "Changes: 2 files +5 -1  neither applied nor landed",
+        "Changes: 2 files +5 -1  has work that is nowhere else",
         "Behind: 3 commits. To take them in: wharf sync s",
         "Overlaps: t  a, b",
         "Set-up: failed with exit code 2. To see why: wharf attach s term_1",
