@@ -5,6 +5,7 @@ mod full_disk;
 mod ignored;
 mod limits;
 mod neighbours;
+mod packs;
 
 use crate::support::*;
 

@@ -32,6 +32,7 @@ pub(crate) use self::disk::fsync::sync_tree;
 pub(crate) use self::overlay::overlay;
 pub(crate) use self::restore::{plan, restore};
 pub(crate) use self::scan::{catch_up, checkpoint, forget_ignored};
+pub(crate) use self::storage::lock::Lock;
 use crate::api::{Diff, DiffPage};
 use crate::error::Result;
 use crate::fs::jail::Jail;

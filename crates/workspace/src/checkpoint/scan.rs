@@ -24,6 +24,7 @@ use super::disk::fsync;
 use super::storage::Id;
 use super::storage::objects::Objects;
 use super::storage::placeholders::{BACKFILLS, CONTENT_HASHES};
+use super::storage::tidy::tidy;
 use super::storage::tree::{self, Entry};
 use crate::api::{CatchUp, CaughtUp, Checkpoint, ForgetIgnored, ObjectName};
 use crate::error::{IoContext, Result};
@@ -57,7 +58,10 @@ fn take(jail: &Jail, request: &Checkpoint) -> io::Result<ObjectName> {
         scan.unsynced.clear();
         hash_skipped_paths(jail, &scan.objects, &root)?;
     }
-    scan.store(cache, &root)
+    let tree = scan.store(cache, &root)?;
+    // The checkpoint is stored even if this fails, as on a full disk. The next one tries again.
+    let _ = tidy(&jail.settings.checkpoints);
+    Ok(tree)
 }
 
 /// Records a content hash for every path that a clone's first checkpoint skipped.

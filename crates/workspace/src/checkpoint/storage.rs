@@ -3,13 +3,16 @@
 //!
 //! `objects` stores git objects, loose or in a `pack`. A `tree` and a `plan` are kinds of object.
 //! `placeholders` has two side tables, for what is learned later about paths that were left out.
+//! `tidy` merges packs and removes leftovers, and `lock` keeps it apart from every other use.
 
 mod durable;
 mod id;
+pub(super) mod lock;
 pub(super) mod objects;
 mod pack;
 pub(super) mod placeholders;
 pub(super) mod plan;
+pub(super) mod tidy;
 pub(super) mod tree;
 
 pub(super) use self::id::{Id, Kind};

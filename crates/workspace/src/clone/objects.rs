@@ -10,7 +10,7 @@ use sha1::{Digest, Sha1};
 
 use super::source::Repository;
 use crate::api::ShareCheckpoints;
-use crate::checkpoint::sync_tree;
+use crate::checkpoint::{Lock, sync_tree};
 use crate::error::{IoContext, Result};
 use crate::fs::jail::Jail;
 use crate::os::linux;
@@ -57,6 +57,7 @@ pub(crate) fn share_checkpoints(
     jail: &Jail,
     ShareCheckpoints { from }: ShareCheckpoints,
 ) -> Result<()> {
+    let _lock = Lock::shared(&from).at("the checkpoints")?;
     let objects = Dir::open_ambient_dir(from.join("objects"), cap_std::ambient_authority());
     let into = jail.settings.checkpoints.join("objects");
     let linked = objects.and_then(|objects| link_objects(&objects, &into));

@@ -6,12 +6,16 @@ use std::path::Path;
 
 /// Replaces a file atomically, and syncs both the file and its folder.
 pub(super) fn write_durably(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let folder = path.with_file_name("");
-    let mut file = tempfile::NamedTempFile::with_prefix_in("tmp_", &folder)?;
+    write_durably_through(&path.with_file_name(""), path, bytes)
+}
+
+/// Like `write_durably`, with the temporary file in `folder`, where `tidy` finds it after a crash.
+pub(super) fn write_durably_through(folder: &Path, path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::with_prefix_in("tmp_", folder)?;
     file.write_all(bytes)?;
     file.as_file().sync_data()?;
     file.persist(path)?;
-    sync_folder(&folder)
+    sync_folder(&path.with_file_name(""))
 }
 
 pub(super) fn sync_folder(folder: &Path) -> io::Result<()> {

@@ -9,8 +9,9 @@ use flate2::Compression;
 use flate2::read::ZlibDecoder;
 use flate2::write::ZlibEncoder;
 
-use super::durable::{sync_folder, write_durably};
+use super::durable::{sync_folder, write_durably, write_durably_through};
 use super::id::{Id, Kind};
+use super::lock::Lock;
 use super::pack::{Pack, PackWriter};
 
 /// More new objects or bytes than this are written as a pack. Each loose object costs one sync, but
@@ -31,14 +32,20 @@ pub(crate) struct Objects {
     added_content: u64,
     /// True if `put` only computes ids, and stores nothing.
     is_dry_run: bool,
+    /// This is dropped last, after the file of an unfinished pack.
+    _lock: Lock,
 }
 
 impl Objects {
     pub fn open(folder: &Path) -> io::Result<Self> {
-        if !folder.join("HEAD").exists() {
+        let is_new = !folder.join("HEAD").exists();
+        if is_new {
             for name in ["objects/pack", "refs"] {
                 fs::create_dir_all(folder.join(name))?;
             }
+        }
+        let lock = Lock::shared(folder)?;
+        if is_new {
             write_durably(&folder.join("HEAD"), b"ref: refs/heads/none\n")?;
             folder.join("objects").ancestors().take(4).try_for_each(sync_folder)?;
         }
@@ -51,6 +58,7 @@ impl Objects {
             pack: None,
             added_content: 0,
             is_dry_run: false,
+            _lock: lock,
         })
     }
 
@@ -132,7 +140,7 @@ impl Objects {
             compressed.write_all(kind.header(bytes.len()).as_bytes())?;
             compressed.write_all(&bytes)?;
             let compressed = compressed.finish()?;
-            write_durably(&path, &compressed)?;
+            write_durably_through(&self.folder, &path, &compressed)?;
             self.set_size(id, kind, compressed.len());
         }
         Ok(())

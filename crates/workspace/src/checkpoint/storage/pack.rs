@@ -1,5 +1,6 @@
 //! Git's pack files and their indexes, both in version 2, with no deltas.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::FileExt;
@@ -24,7 +25,7 @@ const OFFSET: usize = 4;
 const LARGE: u32 = 1 << 31;
 
 pub(super) struct Pack {
-    path: PathBuf,
+    pub path: PathBuf,
     index: Vec<u8>,
     count: usize,
 }
@@ -38,7 +39,7 @@ impl Pack {
             .collect()
     }
 
-    fn open(index_path: PathBuf) -> io::Result<Self> {
+    pub fn open(index_path: PathBuf) -> io::Result<Self> {
         let index = fs::read(&index_path)?;
         let count = number::<4>(&index, IDS_START - 4).map(|count| count as usize);
         let count = count.filter(|count| {
@@ -52,8 +53,12 @@ impl Pack {
         })
     }
 
+    fn ids(&self) -> &[[u8; ID]] {
+        &self.index[IDS_START..].as_chunks().0[..self.count]
+    }
+
     fn position(&self, id: Id) -> Option<usize> {
-        self.index[IDS_START..].as_chunks().0[..self.count].binary_search(&id.0).ok()
+        self.ids().binary_search(&id.0).ok()
     }
 
     pub fn has(&self, id: Id) -> bool {
@@ -69,6 +74,18 @@ impl Pack {
                 offsets + self.count * OFFSET + (large - LARGE) as usize * 8,
             ),
         }
+    }
+
+    /// Each object's offset, id and checksum, in the order of the pack.
+    fn entries(&self) -> Option<Vec<(u64, Id, u32)>> {
+        let entry = |(at, id): (usize, &[u8; ID])| {
+            let checksum =
+                number::<CHECKSUM>(&self.index, IDS_START + self.count * ID + at * CHECKSUM)?;
+            Some((self.offset(Id(*id))?, Id(*id), checksum as u32))
+        };
+        let mut entries = self.ids().iter().enumerate().map(entry).collect::<Option<Vec<_>>>()?;
+        entries.sort_unstable();
+        Some(entries)
     }
 
     pub fn get(&self, id: Id) -> io::Result<Vec<u8>> {
@@ -89,8 +106,14 @@ fn number<const BYTES: usize>(index: &[u8], at: usize) -> Option<u64> {
     Some(index.get(at..at + BYTES)?.iter().fold(0, |number, byte| number << 8 | u64::from(*byte)))
 }
 
+fn checksum_of(entry: &[u8]) -> u32 {
+    let mut checksum = Crc::new();
+    checksum.update(entry);
+    checksum.sum()
+}
+
 fn damaged() -> io::Error {
-    io::Error::other("a pack's index is damaged")
+    io::Error::other("a pack's index is damaged, or does not match the pack")
 }
 
 pub(super) struct PackWriter {
@@ -132,11 +155,29 @@ impl PackWriter {
         {
             return Err(io::Error::other("an object did not fit its buffer"));
         }
-        let mut checksum = Crc::new();
-        checksum.update(&entry);
-        self.entries.push((id, checksum.sum(), self.len));
+        self.append(id, checksum_of(&entry), &entry).map(|()| entry.len())
+    }
+
+    /// Adds the objects of another pack that this one lacks, without compressing them again.
+    pub fn copy_from(&mut self, pack: &Pack) -> io::Result<()> {
+        let (bytes, entries) = (fs::read(&pack.path)?, pack.entries().ok_or_else(damaged)?);
+        let known = HashSet::<Id>::from_iter(self.entries.iter().map(|(id, ..)| *id));
+        // The pack ends with its own hash.
+        let ends = entries.iter().skip(1).map(|(offset, ..)| *offset as usize);
+        let ends = ends.chain([bytes.len().saturating_sub(ID)]);
+        for (&(start, id, checksum), end) in entries.iter().zip(ends) {
+            let entry = bytes.get(start as usize..end).filter(|it| checksum_of(it) == checksum);
+            if !known.contains(&id) {
+                self.append(id, checksum, entry.ok_or_else(damaged)?)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn append(&mut self, id: Id, checksum: u32, entry: &[u8]) -> io::Result<()> {
+        self.entries.push((id, checksum, self.len));
         self.len += entry.len() as u64;
-        self.file.write_all(&entry).map(|()| entry.len())
+        self.file.write_all(entry)
     }
 
     pub fn finish(mut self) -> io::Result<Pack> {
