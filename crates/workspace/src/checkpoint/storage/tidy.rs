@@ -34,7 +34,7 @@ pub(crate) fn tidy(repository: &Path) -> io::Result<()> {
             // A pack that a fork shares would take twice the space after a merge.
             let stat = entry.metadata()?;
             packs.extend(
-                (stat.len() <= MAX_MERGED_BYTES && stat.nlink() == 1).then(|| (stat.len(), path)),
+                (stat.len() <= MAX_MERGED_BYTES && stat.nlink() == 1).then_some((stat.len(), path)),
             );
         }
     }
