@@ -278,3 +278,21 @@ async fn what_others_add_to_a_shared_branch_is_not_the_sessions_work() {
     session.call("session_sync", json!({})).await;
     assert_eq!(super::changed(&session).await, ["c"]);
 }
+
+#[tokio::test]
+async fn an_earlier_branch_of_the_same_name_is_pointed_out_and_can_be_taken_in() {
+    for from in ["wharf/cart", "origin/wharf/cart"] {
+        let host = Host::start().await;
+        let earlier = "git switch -qc wharf/cart; echo earlier > b; git commit -qam earlier
+            git update-ref refs/remotes/origin/wharf/cart HEAD; git switch -q main";
+        let source = repository(&host.setup, earlier);
+        let arguments = json!({"cwd": source, "isolate": true, "name": "cart"});
+        let opened = host.call("session_new", arguments).await;
+        assert_has!(opened["warnings"].to_string(), "a branch wharf/cart already");
+        let session = Session::new(&host.client, opened);
+        session.output("echo own > a").await;
+        session.call("session_sync", json!({"from": from})).await;
+        land(&session).await;
+        assert_eq!(shell(&source, "git show wharf/cart:a wharf/cart:b"), "own\nearlier\n");
+    }
+}

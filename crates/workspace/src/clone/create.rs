@@ -11,6 +11,7 @@ use crate::api::{CloneFrom, Cloned, RecordStart, Sandbox};
 use crate::error::{Error, ErrorKind, IoContext, Result};
 use crate::fs::jail::Jail;
 use crate::fs::walk::Walk;
+use crate::git::head;
 use crate::process::Programs;
 use crate::settings::Settings;
 use crate::threads::blocking;
@@ -76,6 +77,14 @@ fn build(
         files: None,
         warnings: described.list("warnings"),
     };
+    let branch = &request.branch;
+    if head::resolve(git, &format!("refs/heads/{branch}"))
+        .is_some_and(|it| Some(it) != cloned.commit)
+    {
+        cloned.warnings.push(format!(
+            "The source has a branch {branch} already. To go on with it, sync from it. Otherwise, land on another branch."
+        ));
+    }
     let builder = Builder { settings, request, described };
     for (number, repository) in repositories.iter().enumerate() {
         let head = if number == 0 { &cloned.commit } else { &repository.head };

@@ -22,19 +22,17 @@ use crate::threads::blocking;
 /// This file is in a clone's `.git` from a sync that had conflicts until the next sync, land or rewind.
 const CONFLICTS: &str = "wharf/conflicts";
 
-impl Lineage {
-    pub(super) fn in_clone(&self, text: &str) -> Script<'_> {
-        Script::in_clone(text)
-            .with("START", &self.start.commit)
-            .with("START_FILES", &self.start.files)
-            .with("BASE", &self.base.commit)
-            .with("BASE_FILES", &self.base.files)
-            .with("SUBFOLDER", &self.subfolder)
-    }
+pub(super) fn in_clone<'a>(lineage: &'a Lineage, text: &str) -> Script<'a> {
+    Script::in_clone(text)
+        .with("START", &lineage.start.commit)
+        .with("START_FILES", &lineage.start.files)
+        .with("BASE", &lineage.base.commit)
+        .with("BASE_FILES", &lineage.base.files)
+        .with("SUBFOLDER", &lineage.subfolder)
+}
 
-    pub(super) fn in_source(&self, text: &str) -> Script<'_> {
-        Script::in_source(text, &self.source.0, &self.source.1)
-    }
+pub(super) fn in_source<'a>(lineage: &'a Lineage, text: &str) -> Script<'a> {
+    Script::in_source(text, &lineage.source.0, &lineage.source.1)
 }
 
 pub(crate) async fn find_base(
@@ -63,7 +61,7 @@ pub(crate) async fn find_base(
             overlay(&Jail::at(settings, &folder)?, &start.tree, &paths).at("the checkpoints")?;
         Ok(Some(Base { tree, commit, files: results.required_id("files")? }))
     };
-    let script = lineage.in_clone(include_str!("scripts/base.sh"));
+    let script = in_clone(&lineage, include_str!("scripts/base.sh"));
     script.with("CURRENT", &lineage.base.commit).run(programs, &lineage.sandbox, read).await
 }
 
@@ -92,7 +90,7 @@ pub(crate) async fn count_behind(programs: &Programs, request: CountBehind) -> R
         let _ = key.map(|key| fs::write(cache, format!("{key}{count}")));
         Ok(count)
     };
-    let script = lineage.in_source(include_str!("scripts/behind.sh"));
+    let script = in_source(&lineage, include_str!("scripts/behind.sh"));
     script.with("FROM", from).with("HEADS", heads).run(programs, &lineage.sandbox, read).await
 }
 
@@ -117,8 +115,7 @@ pub(crate) async fn fetch(
 
 pub(crate) async fn merge(programs: &Programs, request: MergeFetched) -> Result<Merged> {
     let MergeFetched { lineage, fetched } = request;
-    let script = lineage
-        .in_clone(include_str!("scripts/sync.sh"))
+    let script = in_clone(&lineage, include_str!("scripts/sync.sh"))
         .with("TARGET", fetched.commit)
         .with("NAME", fetched.name)
         .with_optional("REF", &fetched.full_name);
@@ -139,14 +136,13 @@ pub(crate) async fn find_branch(
     request: FindBranch,
 ) -> Result<Option<String>> {
     let FindBranch { lineage, branch } = request;
-    let script = lineage.in_source(include_str!("scripts/find-branch.sh")).with("BRANCH", branch);
+    let script = in_source(&lineage, include_str!("scripts/find-branch.sh")).with("BRANCH", branch);
     script.run(programs, &lineage.sandbox, |results| Ok(results.id("commit"))).await
 }
 
 pub(crate) async fn commit(programs: &Programs, request: Commit) -> Result<Committed> {
     let Commit { lineage, branch, previous, required, message, title, rewound } = request;
-    let script = lineage
-        .in_clone(include_str!("scripts/commit.sh"))
+    let script = in_clone(&lineage, include_str!("scripts/commit.sh"))
         .with("BRANCH", branch)
         .with_optional("PREVIOUS", &previous)
         .with_optional("REQUIRED", &required)
@@ -166,8 +162,7 @@ pub(crate) async fn commit(programs: &Programs, request: Commit) -> Result<Commi
 
 pub(crate) async fn publish(programs: &Programs, request: Publish) -> Result<()> {
     let Publish { lineage, branch, commit, previous } = request;
-    let script = lineage
-        .in_source(include_str!("scripts/publish.sh"))
+    let script = in_source(&lineage, include_str!("scripts/publish.sh"))
         .writing(&lineage.source.1)
         .with("BRANCH", branch)
         .with("COMMIT", commit)
@@ -180,8 +175,7 @@ pub(crate) async fn reset_head(
     programs: &Programs,
     ResetHead { lineage, head }: ResetHead,
 ) -> Result<()> {
-    let script = lineage
-        .in_clone(include_str!("scripts/reset-head.sh"))
+    let script = in_clone(&lineage, include_str!("scripts/reset-head.sh"))
         .with_optional("BRANCH", &head.branch)
         .with_optional("COMMIT", &head.commit)
         .with_optional("MERGING", &head.merging);
@@ -199,8 +193,7 @@ pub(crate) async fn check_apply(
     if !blocking(may_fail).await? {
         return Ok(());
     }
-    lineage
-        .in_clone(include_str!("scripts/check-apply.sh"))
+    in_clone(&lineage, include_str!("scripts/check-apply.sh"))
         .run(programs, &lineage.sandbox, |_| Ok(()))
         .await
 }
@@ -213,6 +206,6 @@ pub(crate) async fn list_conflicts(
     if !blocking(move || Ok(file.exists())).await? {
         return Ok(Vec::new());
     }
-    let script = lineage.in_clone(include_str!("scripts/conflicts.sh"));
+    let script = in_clone(&lineage, include_str!("scripts/conflicts.sh"));
     script.run(programs, &lineage.sandbox, |results| Ok(results.list("conflicts"))).await
 }

@@ -2,6 +2,7 @@
 
 use ignore::WalkBuilder;
 
+use super::history::{in_clone, in_source};
 use super::script::Results;
 use crate::api::HasUnsavedCommits;
 use crate::error::Result;
@@ -32,7 +33,7 @@ pub(crate) async fn has_unsaved_commits(
 
     let is_found = |results: &Results| Ok(results.text("is-found").is_some());
     if let Some(landing) = moved {
-        let script = lineage.in_source(include_str!("scripts/find-commit.sh"));
+        let script = in_source(&lineage, include_str!("scripts/find-commit.sh"));
         if !script.with("COMMIT", landing.commit).run(programs, &lineage.sandbox, is_found).await? {
             return Ok(true);
         }
@@ -41,6 +42,6 @@ pub(crate) async fn has_unsaved_commits(
         return Ok(false);
     }
     let landed = Vec::from_iter(landings.into_iter().map(|it| it.commit)).join(" ");
-    let script = lineage.in_clone(include_str!("scripts/side-commits.sh"));
+    let script = in_clone(&lineage, include_str!("scripts/side-commits.sh"));
     script.with("LANDED", landed).run(programs, &lineage.sandbox, is_found).await
 }

@@ -109,7 +109,8 @@ done
 
 scratch read-tree -m -u "$files" "$new_files"
 # Others' commits on the session's own branch become part of its work.
-grep -qxF -- "${REF#refs/heads/}" .git/wharf/own-branches || echo "$TARGET" >>.git/wharf/others
+branch=${REF#refs/heads/}
+grep -qxF -- "${branch#refs/remotes/*/}" .git/wharf/own-branches || echo "$TARGET" >>.git/wharf/others
 git update-ref -m "wharf: sync" HEAD "$new_head" "$old_head"
 rm -f .git/MERGE_{HEAD,MSG,MODE} .git/wharf/conflicts
 [ ! -s "$OUT/conflicts" ] || { echo "$new_files" && cat "$OUT/conflicts"; } >.git/wharf/conflicts
