@@ -6,6 +6,7 @@ mod ignored;
 mod limits;
 mod neighbours;
 mod packs;
+mod watching;
 
 use crate::support::*;
 

@@ -35,6 +35,7 @@ mod patterns;
 mod permissions;
 mod progress;
 mod providers;
+mod prune;
 mod quick_path;
 mod quotas;
 mod recovery;

@@ -18,7 +18,10 @@ const MISSING: &str = "s_0000000000000000";
 fn documented(tool: &str) -> (usize, usize) {
     let tool = match tool {
         "host_diagnose" => return (2, 0),
-        "host_whoami" | "host_templates" => "session_list",
+        "host_whoami" | "host_templates" | "host_disk_use" => "session_list",
+        "session_disk_use" => return (0, 3),
+        "session_prune" => "session_close",
+        "host_clear_caches" => return (1, 0),
         "session_follow" => "session_history",
         "session_set_servers" => "session_share",
         "terminal_view" => "terminal_read",
@@ -81,6 +84,7 @@ async fn team() -> (Host, Model, Session, Vec<Standing>) {
     let (host, model) = Host::with_model(Wire::Chat).await;
     let session = host.principal(&["ana"]).await.open(json!({"scratch": true})).await;
     session.prompt("Hello").await;
+    session.write("work", "With this, a prune keeps the session.").await;
     let mut standings = Vec::new();
     for (access, name) in NAMES.into_iter().enumerate() {
         if let shared @ ("read" | "write") = ACCESS[access] {

@@ -115,7 +115,7 @@ async fn ignored_files_are_neither_held_nor_lost_when_the_rules_change() {
 
 #[tokio::test]
 async fn what_is_too_large_is_reported_and_left_as_it_is() {
-    for limit in ["checkpoint_file_bytes = 1000", "checkpoint_bytes = 1500", "checkpoint_files = 1"]
+    for limit in ["checkpoint_file_bytes = 1000", "checkpoint_bytes = 8000", "checkpoint_files = 1"]
     {
         let model = Model::start(Wire::Chat).await;
         let host = Setup::new().model(&model).config(&format!("limits.{limit}")).start().await;

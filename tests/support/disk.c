@@ -49,10 +49,14 @@ static int record_found(const char *path, const struct stat *found, int kind, st
     return 0;
 }
 
-// syncfs covers the whole file system, but only the files in the home are recorded.
+// syncfs covers the whole file system, but only the files in the home and in this folder are recorded.
 int syncfs(int fd) {
+    char folder[64];
+    snprintf(folder, sizeof folder, "/proc/self/fd/%d/.", fd);
+    usleep(is_on("slow") ? 200000 : 0);
     if (is_on("failing") && rand() % 3 == 0) return errno = EIO, -1;
     nftw(getenv("WHARF_HOME"), record_found, 16, FTW_PHYS | FTW_MOUNT);
+    nftw(folder, record_found, 16, FTW_PHYS | FTW_MOUNT);
     return syscall(SYS_syncfs, fd);
 }
 

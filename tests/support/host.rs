@@ -156,8 +156,17 @@ impl Host {
 
     /// The bytes that the host has read from files. The kernel does not count sockets here.
     pub fn bytes_read(&self) -> u64 {
+        self.io_count("rchar:")
+    }
+
+    /// The bytes that the host has written to files, not rounded to blocks.
+    pub fn bytes_written(&self) -> u64 {
+        self.io_count("wchar:")
+    }
+
+    fn io_count(&self, name: &str) -> u64 {
         let io = std::fs::read_to_string(format!("/proc/{}/io", self.pid())).unwrap();
-        io.split_whitespace().nth(1).unwrap().parse().unwrap()
+        io.lines().find_map(|line| line.strip_prefix(name)).unwrap().trim().parse().unwrap()
     }
 }
 

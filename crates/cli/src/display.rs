@@ -7,5 +7,5 @@ pub mod events;
 pub mod listing;
 pub mod results;
 pub mod stat;
-mod state;
+pub mod state;
 pub mod status;

@@ -49,7 +49,7 @@ impl Exit {
         }
     }
 
-    fn for_error(code: Code) -> Self {
+    pub(crate) fn for_error(code: Code) -> Self {
         match code.status() {
             400 | 413 => Self::Invalid,
             401 | 403 | 429 => Self::NotAllowed,
@@ -84,7 +84,8 @@ impl From<Exit> for ExitCode {
 }
 
 /// The phrases with which the host's messages name an argument, which is their last word.
-const ARGUMENT_PHRASES: [&str; 6] = [
+const ARGUMENT_PHRASES: [&str; 7] = [
+    "or pass force",
     "with from:",
     "Pass from,",
     "ref as from.",

@@ -1,8 +1,8 @@
 //! The commands on sessions. Most make one call and print its result, and are in this file.
 //!
 //! `args` defines the command line, `turn` has the commands that show a turn, `attach` shows a
-//! terminal, and `pages` joins the pages of a long result. `exec`, `land` and `close` are one command
-//! each, `setup` waits for a session's set-up, and `names` serves shell completion.
+//! terminal, and `pages` joins the pages of a long result. `exec`, `land`, `close` and `prune` are one
+//! command each, `setup` waits for a session's set-up, and `names` serves shell completion.
 
 mod args;
 mod attach;
@@ -11,6 +11,7 @@ mod exec;
 mod land;
 mod names;
 mod pages;
+mod prune;
 mod setup;
 mod turn;
 
@@ -102,6 +103,7 @@ pub async fn run(command: SessionCommand, host: RemoteHost, json: bool) -> Resul
             runner.call(Some(session), SessionShare { with, access }, results::shared).await
         }
         Close(args) => Ok(close::close(&host, args, json).await),
+        Prune(args) => prune::prune(&host, args, json).await,
         Attach { session, terminal, new } => {
             attach::attach(&host, &session.session_id, terminal, new).await
         }

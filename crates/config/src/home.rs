@@ -1,5 +1,6 @@
 //! The home (`WHARF_HOME`), which is the folder of the host's state, and the paths inside it.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
@@ -46,8 +47,8 @@ impl Home {
     /// Creates the folders for sessions' data with mode 0700. That keeps other users out even if
     /// the home itself was created by hand with a wider mode.
     pub fn make_private_folders(&self) -> io::Result<()> {
-        ["sessions", "workspaces", "checkpoints", "borrowed", "agents", "private", "caches", "run"]
-            .iter()
+        "sessions workspaces checkpoints pools borrowed agents private caches run trash"
+            .split(' ')
             .try_for_each(|name| private_folder(&self.join(name)))
     }
 
@@ -59,6 +60,35 @@ impl Home {
     /// The git repository of a session's checkpoints.
     pub fn checkpoints(&self, id: &SessionId) -> PathBuf {
         self.0.join("checkpoints").join(id.as_str())
+    }
+
+    /// The folder through which the sessions on one source share their checkpoints' content. If two sources
+    /// get the same name, or a later version names it otherwise, only some sharing is lost.
+    pub fn pool(&self, source: &Path) -> PathBuf {
+        let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(source);
+        self.pools().join(format!("{hash:016x}"))
+    }
+
+    pub fn pools(&self) -> PathBuf {
+        self.0.join("pools")
+    }
+
+    /// What is in this folder is being removed. The next host finishes that.
+    pub fn trash(&self) -> PathBuf {
+        self.0.join("trash")
+    }
+
+    /// Every folder that belongs to a session, and goes with it.
+    pub fn folders_of(&self, id: &SessionId) -> [PathBuf; 6] {
+        [
+            Self::managed,
+            Self::checkpoints,
+            Self::borrowed,
+            Self::agent_home,
+            Self::private,
+            Self::run_folder,
+        ]
+        .map(|folder| folder(self, id))
     }
 
     /// The git objects that a clone shares with its source.
@@ -76,7 +106,7 @@ impl Home {
         self.0.join("private").join(id.as_str())
     }
 
-    /// The folder with a marker file for each session that is still being created.
+    /// The folder with a marker file for each session that is still being created or deleted.
     pub fn unfinished(&self) -> PathBuf {
         self.0.join("unfinished")
     }
@@ -92,7 +122,11 @@ impl Home {
 
     /// The folder of a session's terminals and temporary files.
     pub fn run_folder(&self, id: &SessionId) -> PathBuf {
-        self.0.join("run").join(id.as_str())
+        self.run_folders().join(id.as_str())
+    }
+
+    pub fn run_folders(&self) -> PathBuf {
+        self.0.join("run")
     }
 }
 

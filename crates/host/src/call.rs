@@ -42,6 +42,8 @@ const DEFAULT_WAIT_SECONDS: f64 = 45.0;
 /// What a call may still wait after a set-up has used up its time, so that a quick command can finish.
 const LEAST_WAIT_SECONDS: f64 = 5.0;
 
+pub(crate) const TAKING_FIRST_CHECKPOINT: &str = "taking the first checkpoint of the files";
+
 /// The parts of the host that calls and turns use.
 pub(crate) struct Services {
     pub config: Arc<Config>,
@@ -191,6 +193,26 @@ impl Call {
             let message = message();
             progress.send_if_modified(|shown| std::mem::replace(shown, message) != *shown);
         }
+    }
+
+    /// Runs `work`, which needs a checkpoint. While that has to wait for the session's first one, the call's
+    /// progress says so.
+    pub(crate) async fn needing_checkpoint<T>(
+        &self,
+        session: &Session,
+        work: impl Future<Output = T>,
+    ) -> T {
+        let Some(progress) = &self.progress else { return work.await };
+        let (mut work, usual) = (Box::pin(work), progress.borrow().clone());
+        tokio::select! {
+            biased;
+            done = &mut work => return done,
+            () = session.state.wait_until(|state| state.is_taking_first_checkpoint) => {}
+        }
+        self.report_progress(|| TAKING_FIRST_CHECKPOINT.into());
+        let done = work.await;
+        self.report_progress(|| usual);
+        done
     }
 
     /// Reopens the session if it is closed.

@@ -12,6 +12,7 @@ mod loaded;
 mod location;
 mod log;
 mod mirror;
+mod past_summaries;
 mod peers;
 mod recording;
 mod registry;
@@ -38,6 +39,7 @@ pub(crate) use self::location::{
     Location, Locations, Pods, resources, sandbox_status, why_no_namespaces,
 };
 use self::mirror::Mirror;
+use self::past_summaries::PastSummaries;
 use self::peers::Peers;
 pub(crate) use self::recording::STORAGE_RETRY;
 pub(crate) use self::registry::Sessions;
@@ -63,6 +65,7 @@ pub(crate) struct Session {
     /// Set if the config has `mirror_log`.
     mirror: Option<Mirror>,
     checkpoints: CheckpointState,
+    past_summaries: Arc<PastSummaries>,
     seen_files: parking_lot::Mutex<Arc<SeenFiles>>,
     /// Held by whoever is starting the set-up, or waiting to log its end.
     setup: Arc<Mutex<()>>,

@@ -16,6 +16,7 @@ mod fleet;
 mod history;
 mod opening;
 mod overview;
+mod pruning;
 mod report;
 mod restore;
 mod sandbox_diagnosis;
@@ -27,7 +28,7 @@ mod waiting;
 
 use wharfd_protocol::tools::{
     DeleteFile, EditFile, ListFiles, MoveFile, ReadFile, RunCommand, SearchFiles, SessionApply,
-    SessionHistory, TerminalRead, TerminalSend, WriteFile,
+    SessionClose, SessionHistory, SessionStatus, TerminalRead, TerminalSend, WriteFile,
 };
 
 pub use self::diagnosis::{diagnose_alone, model_variables};
@@ -123,6 +124,14 @@ pub fn tools() -> Vec<Tool> {
             "Wait for new entries and live text.").unlisted_as::<SessionHistory>(),
         Tool::session(Run, editor::set_servers,
             "Give the session's agent an editor's MCP servers.").unlisted_as::<RunCommand>().for_owners(),
+        Tool::session(Read, pruning::session_disk_use,
+            "Say how much space a session takes, and whether it is safe to delete.").unlisted_as::<SessionStatus>().for_owners(),
+        Tool::session(End, pruning::prune,
+            "Delete a session, unless it is in use or has work that is nowhere else.").unlisted_as::<SessionClose>().for_owners(),
+        Tool::host(Read, pruning::host_disk_use,
+            "Say how much space the caller's package caches take.").unlisted(),
+        Tool::host(End, pruning::clear_caches,
+            "Empty the caller's package caches.").unlisted_as::<SessionClose>(),
         Tool::host(Read, diagnosis::diagnose,
             "Check the host's model, git and sandbox.").unlisted().with_rule(Rule::Administer),
         Tool::host(Read, caller::templates,

@@ -4,6 +4,7 @@
 mod branches;
 mod changes;
 mod commands;
+mod disk;
 mod files;
 mod history;
 mod host;
@@ -16,6 +17,7 @@ mod turns;
 pub use self::branches::*;
 pub use self::changes::*;
 pub use self::commands::*;
+pub use self::disk::*;
 pub use self::files::*;
 pub use self::history::*;
 pub use self::host::*;
@@ -71,6 +73,10 @@ requests! {
     "terminal_type": TerminalType => Viewed,
     "session_follow": SessionFollow => Followed,
     "session_set_servers": SessionSetServers => ServersSet,
+    "session_disk_use": SessionDiskUse => SessionOnDisk,
+    "session_prune": SessionPrune => SessionClosed,
+    "host_disk_use": HostDiskUse => HostOnDisk,
+    "host_clear_caches": HostClearCaches => CachesCleared,
     "host_diagnose": HostDiagnose => Findings,
     "host_templates": HostTemplates => TemplateList,
     "host_whoami": HostWhoami => Identity,

@@ -187,7 +187,8 @@ impl Turn {
 }
 
 impl Summary {
-    pub(crate) fn new(header: &Header) -> Self {
+    /// The summary of a log that has no entries.
+    pub fn new(header: &Header) -> Self {
         let inherited = header.forked_from.as_ref().map_or(0, |origin| origin.through);
         let work = Work { title: header.title.clone(), ..Work::default() };
         Self { updated_at: header.created_at, inherited, work, ..Self::default() }

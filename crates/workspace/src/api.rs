@@ -18,7 +18,8 @@ use wharfd_protocol::{Base, Head};
 
 pub use self::checkpoint::{
     CatchUp, CaughtUp, Checkpoint, Count, Counted, Diff, DiffPage, ForgetIgnored, ListUnrecorded,
-    MakePlan, Merge, ObjectName, Planned, Restore, ShareCheckpoints, Span,
+    MakePlan, Merge, ObjectName, Planned, PrepareCheckpoint, Rescan, Restore, ShareCheckpoints,
+    Span,
 };
 pub use self::clone::*;
 pub use self::files::{FileVersions, Mirror};

@@ -9,9 +9,10 @@
 //! - `overlay` makes a checkpoint from another and some files, for a clone whose base has moved.
 //! - `restore` plans a rewind or an apply, and writes its files.
 //! - `diff` compares checkpoints, and formats the changes as a patch.
-//! - `scan` walks the workspace to take a checkpoint.
+//! - `scan` takes a checkpoint, of the paths that a watcher has reported or of all.
 //! - `disk` reads, hashes and syncs the files that are in a folder now.
 //! - `storage` is the repository: objects, trees and plans.
+//! - `marks` is a set of paths, and `keeper` holds values in memory while a session is in use.
 //!
 //! A checkpoint *includes* a path if it stores the path's content. Any other path is *left out*,
 //! either because git ignores it or because the scan *skipped* it as unreadable or beyond a limit.
@@ -19,6 +20,8 @@
 
 mod diff;
 mod disk;
+mod keeper;
+mod marks;
 mod overlay;
 mod restore;
 mod scan;
@@ -31,19 +34,26 @@ pub use self::diff::count::counted_paths;
 pub(crate) use self::disk::fsync::sync_tree;
 pub(crate) use self::overlay::overlay;
 pub(crate) use self::restore::{plan, restore};
-pub(crate) use self::scan::{catch_up, checkpoint, forget_ignored};
-pub(crate) use self::storage::lock::Lock;
-use crate::api::{Diff, DiffPage};
-use crate::error::Result;
+pub(crate) use self::scan::{catch_up, checkpoint, forget_ignored, prepare, release};
+pub use self::storage::sharing::trim_pool;
+use crate::api::{Diff, DiffPage, ShareCheckpoints};
+use crate::error::{IoContext, Result};
 use crate::fs::jail::Jail;
 
 /// How many paths a result or an error lists by name.
 const MAX_NAMED: usize = 200;
 
-/// Serves a `Diff`, and also `ListUnrecorded`, which is sent as one.
+/// Serves a `Diff`, and also `ListUnrecorded` and `Rescan`, which are sent as one.
 pub(crate) fn diff(jail: &Jail, request: Diff) -> Result<DiffPage> {
     if request.unrecorded {
         return Ok(DiffPage { unrecorded: scan::unrecorded(jail)?, ..DiffPage::default() });
     }
+    if request.rescan {
+        return scan::distrust_watcher(jail).at("the checkpoints").map(|()| DiffPage::default());
+    }
     diff::page(jail, &request)
+}
+
+pub(crate) fn share(jail: &Jail, ShareCheckpoints { from }: ShareCheckpoints) -> Result<()> {
+    storage::sharing::share_all(&from, &jail.settings.checkpoints).at("the checkpoints")
 }

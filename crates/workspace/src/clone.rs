@@ -29,6 +29,5 @@ pub(crate) use self::history::{
     publish, reset_head,
 };
 pub(crate) use self::include::copy_included;
-pub(crate) use self::objects::share_checkpoints;
 pub use self::script::is_script;
 pub(crate) use self::unsaved::has_unsaved_commits;

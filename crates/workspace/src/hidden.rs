@@ -5,7 +5,7 @@ use std::{fs, io};
 
 use wharfd_protocol::PathPattern;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Hidden {
     /// The folders that the patterns start from: the top of the work tree, and of a clone's source.
     pub tops: Vec<PathBuf>,

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::temporary::TemporaryFolder;
 use self::volume_lock::VolumeLock;
-use crate::api::{Diff, DiffPage, Reply, Request, Start, Stream};
+use crate::api::{Diff, DiffPage, End, Reply, Request, Start, Stream};
 use crate::error::{IoContext, Result};
 use crate::fs::jail::Jail;
 use crate::fs::{edit, files, list, mirror, read, search};
@@ -102,6 +102,10 @@ impl Local {
             Request::Checkpoint(scope) => {
                 Reply::Checkpoint(self.locked(scope, checkpoint::checkpoint).await?)
             }
+            Request::Diff(Diff { prepare: true, .. }) => {
+                self.jailed_until(interrupt.child_token(), (), checkpoint::prepare).await?;
+                Reply::Diff(DiffPage::default())
+            }
             Request::Diff(Diff { catch_up: Some(request), .. }) => {
                 let caught_up = self.locked(request, checkpoint::catch_up).await?;
                 Reply::Diff(DiffPage { caught_up, ..Default::default() })
@@ -157,9 +161,15 @@ impl Local {
             Request::CheckApply(it) => Reply::CheckApply(clone::check_apply(programs, it).await?),
             Request::ResetHead(it) => Reply::ResetHead(clone::reset_head(programs, it).await?),
             Request::ShareCheckpoints(from) => {
-                Reply::ShareCheckpoints(self.jailed(from, clone::share_checkpoints).await?)
+                Reply::ShareCheckpoints(self.jailed(from, checkpoint::share).await?)
             }
-            Request::End(end) => Reply::End(self.programs.end(end).await?),
+            Request::End(end) => {
+                if matches!(end, End::All) {
+                    let settings = self.settings.clone();
+                    tokio::task::spawn_blocking(move || checkpoint::release(&settings));
+                }
+                Reply::End(self.programs.end(end).await?)
+            }
         })
     }
 
@@ -169,8 +179,17 @@ impl Local {
         input: I,
         operation: impl FnOnce(&Jail, I) -> Result<O> + Send + 'static,
     ) -> Result<O> {
-        let (local, abandoned) = (self.clone(), CancellationToken::new());
-        let _abandon = abandoned.clone().drop_guard();
+        self.jailed_until(CancellationToken::new(), input, operation).await
+    }
+
+    /// The operation may stop early once `abandoned` is cancelled, which dropping the future does too.
+    async fn jailed_until<I: Send + 'static, O: Send + 'static>(
+        self: &Arc<Self>,
+        abandoned: CancellationToken,
+        input: I,
+        operation: impl FnOnce(&Jail, I) -> Result<O> + Send + 'static,
+    ) -> Result<O> {
+        let (local, _abandon) = (self.clone(), abandoned.clone().drop_guard());
         blocking(move || {
             let jail = Jail { abandoned, ..Jail::open(&local.settings)? };
             local.has_local_file_system.get_or_init(|| linux::is_local(&jail.dir));

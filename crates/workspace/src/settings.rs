@@ -19,6 +19,9 @@ pub struct Settings {
     pub run_folder: PathBuf,
     /// The bare repository that stores the session's checkpoints.
     pub checkpoints: PathBuf,
+    /// The folder through which sessions on the same source share checkpoints. A pod has none.
+    #[serde(skip)]
+    pub pool: Option<PathBuf>,
     /// For a clone, the folder of git objects that it shares with its source.
     pub borrowed: PathBuf,
     /// Where an outside agent keeps its state.
@@ -64,7 +67,7 @@ impl Settings {
     }
 }
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Limits {
     /// The approximate maximum size of the text in one reply.
@@ -77,8 +80,10 @@ pub struct Limits {
     pub checkpoint_file_bytes: u64,
     /// The maximum number of files in a checkpoint.
     pub checkpoint_files: usize,
-    /// The maximum total size of the files in a checkpoint.
+    /// The maximum size on disk of a session's checkpoints.
     pub checkpoint_bytes: u64,
+    /// How long after a checkpoint the workspace stays watched, with its tree in memory.
+    pub watch_seconds: u32,
     /// How long to wait for the lock on a pod's volume. A host that predates this field omits it,
     /// which reads as 0.
     pub lock_seconds: u32,

@@ -1,6 +1,8 @@
 //! Running blocking work on other threads.
 
-use crate::error::{ErrorKind, Result};
+use parking_lot::Mutex;
+
+use crate::error::{self, ErrorKind};
 
 const MAX_THREADS: usize = 8;
 
@@ -17,10 +19,30 @@ pub(crate) fn on_each<T: Send>(work: impl Fn() -> T + Sync) -> Vec<T> {
     })
 }
 
+/// Maps `items` a batch at a time, on all cores if there is more than one batch. The results keep their order.
+pub(crate) fn map_batches<I: Sync, O: Send, E: Send>(
+    items: &[I],
+    batch: usize,
+    map: impl Fn(&[I]) -> Result<Vec<O>, E> + Sync,
+) -> Result<Vec<O>, E> {
+    if items.len() <= batch {
+        return if items.is_empty() { Ok(Vec::new()) } else { map(items) };
+    }
+    let batches = Mutex::new(items.chunks(batch).enumerate());
+    let work = || {
+        let taken = std::iter::from_fn(|| batches.lock().next());
+        taken.map(|(number, batch)| Ok((number, map(batch)?))).collect::<Result<Vec<_>, E>>()
+    };
+    let done = on_each(work).into_iter().collect::<Result<Vec<_>, E>>()?;
+    let mut done = Vec::from_iter(done.into_iter().flatten());
+    done.sort_by_key(|(number, _)| *number);
+    Ok(done.into_iter().flat_map(|(_, results)| results).collect())
+}
+
 /// Runs `work` on tokio's blocking pool. A panic becomes an internal error.
 pub(crate) async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
+    work: impl FnOnce() -> error::Result<T> + Send + 'static,
+) -> error::Result<T> {
     let done = tokio::task::spawn_blocking(work).await;
     done.map_err(|error| ErrorKind::Internal.because(error.to_string()))?
 }

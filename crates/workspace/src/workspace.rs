@@ -37,8 +37,8 @@ impl Workspace {
         }
     }
 
-    /// Serves a request. Cancelling `interrupt` ends a wait for a program early, and has no other
-    /// effect.
+    /// Serves a request. Cancelling `interrupt` ends a wait for a program early, or the
+    /// preparation of a checkpoint. It has no other effect.
     pub async fn call<O: Operation>(
         &self,
         operation: O,

@@ -132,3 +132,24 @@ async fn an_apply_that_fails_after_a_crash_names_the_files_that_it_could_not_tak
     assert_has!(host.log(&session), "may still hold its changes: f10, f11");
     assert!(!host.log(&session).contains("Nothing was changed"));
 }
+
+#[tokio::test]
+async fn a_large_apply_merges_an_edit_and_is_taken_back_whole_after_a_conflict() {
+    let (host, _model, disk) = start().await;
+    let files = "for n in $(seq 100 999); do seq 20 > f$n; done";
+    for (name, edit) in
+        [("merges", "echo person | tee -a f[3-9]99"), ("conflicts", "sed -i '1s/$/ person/' f999")]
+    {
+        let source = host.setup.folder(name, files);
+        let session = host.isolate(&source).await;
+        session.output(CHANGE).await;
+        let apply = session.result("session_apply", json!({}));
+        let has_failed = interrupt(&disk, &source, ("f100", edit), apply).await["isError"] == true;
+        assert_eq!(has_failed, name == "conflicts");
+        let change = if has_failed { "true" } else { CHANGE };
+        let wanted =
+            host.setup.folder(&format!("wanted-{name}"), &format!("{files}; {change}; {edit}"));
+        assert_eq!(tree(&source), tree(&wanted), "{name}");
+        assert!(disk.is_synced(&source) && disk.is_synced(&source.join("f100")), "{name}");
+    }
+}

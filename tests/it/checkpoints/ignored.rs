@@ -166,7 +166,9 @@ async fn a_crowded_ignored_folder_is_named_as_a_whole_and_its_held_files_are_rew
 
 #[tokio::test]
 async fn ignored_folders_share_one_budget_and_a_shift_in_it_is_not_a_change() {
-    let (host, _model) = Host::with_model(Wire::Chat).await;
+    // The budget is for one scan, so it is reached only by a scan of all paths.
+    let model = Model::start(Wire::Chat).await;
+    let host = Setup::new().model(&model).config("limits.watch_seconds = 0").start().await;
     let files = "echo build > .gitignore; \
         for n in 1 2 3 4 5 6; do mkdir -p $n/build; (cd $n/build; touch $(seq 500)); done";
     let session = host.open_on("repo", files).await;

@@ -34,6 +34,7 @@ async fn any_arguments_ids_cursors_and_keys_get_an_answer() {
         ["session_diff", {"turn_id": turn, "path": "a"}],
         ["session_history", {"after": 1, "limit": 2}],
         ["session_follow", {"cursor": "1.2.3", "wait_seconds": 0}],
+        ["session_disk_use", {}],
         ["session_wait", {"turn_id": turn, "wait_seconds": 0}],
         ["session_cancel", {"turn_id": turn}],
         ["session_fork", {"turn_id": turn, "name": "fork"}],

@@ -111,10 +111,15 @@ pub fn can_ask() -> bool {
 
 /// Asks a question on stderr. Any answer but yes is no.
 pub fn confirm(question: &str) -> io::Result<bool> {
-    write!(io::stderr(), "{} [y/N] ", print::sanitize(question))?;
+    Ok(matches!(&*ask(&format!("{question} [y/N]"))?.to_lowercase(), "y" | "yes"))
+}
+
+/// Asks a question on stderr, and reads one line.
+pub fn ask(question: &str) -> io::Result<String> {
+    write!(io::stderr(), "{} ", print::sanitize(question))?;
     let mut answer = String::new();
     io::stdin().read_line(&mut answer)?;
-    Ok(matches!(&*answer.trim().to_lowercase(), "y" | "yes"))
+    Ok(answer.trim().into())
 }
 
 fn too_long(what: &str) -> Error {

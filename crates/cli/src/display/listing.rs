@@ -89,7 +89,7 @@ fn shorten(text: &str, width: usize) -> String {
     format!("{}…", starts.take_while(|start| start.width() < width).last().unwrap_or_default())
 }
 
-fn age(then: Timestamp, now: Timestamp) -> String {
+pub fn age(then: Timestamp, now: Timestamp) -> String {
     match now.duration_since(then).as_secs() {
         ..60 => "now".into(),
         seconds @ ..3600 => format!("{}m", seconds / 60),

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
+use jiff::{SignedDuration, Span, SpanRelativeTo};
 use serde::de::DeserializeOwned;
 use wharfd_protocol::tools::SessionNew;
 use wharfd_protocol::{ApprovalMode, Code, Result, Share};
@@ -155,6 +156,8 @@ pub enum SessionCommand {
     },
     /// End a session's turn and processes, and hide it from the list.
     Close(CloseArgs),
+    /// Show what sessions and package caches take on disk, and delete those that you pick.
+    Prune(PruneArgs),
     /// Watch and type in a session's terminal. Ctrl-] detaches.
     Attach {
         #[command(flatten)]
@@ -211,6 +214,37 @@ pub struct CloseArgs {
     /// Do not ask before deleting work that is nowhere else.
     #[arg(short, long)]
     pub(super) force: bool,
+}
+
+#[derive(Args)]
+pub struct PruneArgs {
+    /// Pick these sessions.
+    #[arg(value_name = "SESSION", conflicts_with_all = ["older_than", "landed"])]
+    pub(super) sessions: Vec<String>,
+    /// Pick your sessions that have not changed for this long, such as 12h, 30d or 2w.
+    #[arg(long, value_name = "AGE", value_parser = parse_age)]
+    pub(super) older_than: Option<SignedDuration>,
+    /// Pick your sessions whose work is landed. With --older-than, a session must meet both.
+    #[arg(long)]
+    pub(super) landed: bool,
+    /// Pick your package caches.
+    #[arg(long)]
+    pub(super) caches: bool,
+    /// Show what would be deleted, and delete nothing.
+    #[arg(long)]
+    pub(super) dry_run: bool,
+    /// Do not ask first.
+    #[arg(short, long)]
+    pub(super) yes: bool,
+    /// Also delete picked sessions that have work that is nowhere else.
+    #[arg(short, long)]
+    pub(super) force: bool,
+}
+
+fn parse_age(text: &str) -> std::result::Result<SignedDuration, String> {
+    let age = text.parse().and_then(|it: Span| it.to_duration(SpanRelativeTo::days_are_24_hours()));
+    let advice = "give a number and a unit, such as 90m, 12h, 30d or 2w";
+    age.ok().filter(|age| !age.is_negative()).ok_or_else(|| advice.into())
 }
 
 #[derive(Args)]

@@ -120,7 +120,8 @@ impl<'a> EffectCall<'a> {
         let open =
             || Box::pin(Window::open(call.sessions(), session, turn, self.written_paths.clone()));
         // The first checkpoint of a large workspace takes a while, so a cancel does not wait for it.
-        call.unless_cancelled(session.retry_if_turn(turn, open)).await
+        call.unless_cancelled(call.needing_checkpoint(session, session.retry_if_turn(turn, open)))
+            .await
     }
 
     /// The `tool_started` entry. It takes the arguments, which are not needed after it.

@@ -5,6 +5,7 @@
 //! else's. The workspace crate does the scanning and storing.
 
 mod failures;
+mod first;
 mod folder_queue;
 mod history;
 mod lock;
@@ -20,7 +21,7 @@ use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 use wharfd_protocol::{Result, TurnId};
 use wharfd_store::Summary;
-use wharfd_workspace::{Checkpoint, ObjectName};
+use wharfd_workspace::{Checkpoint, ObjectName, Rescan};
 
 use self::failures::{Backlog, Taken};
 pub(crate) use self::history::OwnChanges;
@@ -42,6 +43,11 @@ pub(super) struct CheckpointState {
     backlog: parking_lot::Mutex<Backlog>,
     /// Cloned by each call that is running a program or is about to. It is read without the lock.
     announced_programs: Arc<()>,
+    /// The last answer of `own_changes`, which each page of a diff asks for again. Its key is the range,
+    /// and the length of the log then.
+    last_read: parking_lot::Mutex<Option<([u64; 3], OwnChanges)>>,
+    /// Set when the session is first closed.
+    closed: CancellationToken,
 }
 
 /// The locked state of a session's chain of checkpoints. The lock is held while a checkpoint is taken, a
@@ -87,6 +93,13 @@ impl<'a> Checkpointer<'a> {
         self.take(chain, Checkpoint::Whole, false).await
     }
 
+    /// Like `take_whole`, but looks at every file and does not rely on the watcher, which misses a write
+    /// through a mapping or through a hard link from outside. It is for a call that acts on the result.
+    pub async fn take_verified(self, chain: &Chain) -> Result<ObjectName> {
+        self.session.workspace.call(Rescan, &CancellationToken::new()).await?;
+        self.take_whole(chain).await
+    }
+
     /// Like `take_whole`, for a turn. A failure does not stop the turn, so it is only logged.
     pub async fn take_between_calls(self) {
         let cancel = self.session.turn_slot.current().map(|turn| turn.cancel).unwrap_or_default();
@@ -122,7 +135,7 @@ impl<'a> Checkpointer<'a> {
     async fn scan_and_log(self, scope: Checkpoint, own: bool) -> Result<ObjectName> {
         let (logged_before, from) = (self.session.summary().tree.clone(), self.latest());
         let follows_effect = own || matches!(scope, Checkpoint::OfNeighbour { .. });
-        let tree = self.session.workspace.call(scope, &CancellationToken::new()).await?;
+        let tree = self.scan(scope).await?;
         let standing = Box::pin(self.standing_at(from.as_ref(), &tree, own)).await;
         if from.as_ref() != Some(&tree) || standing.is_some() {
             let (tree, disputed) = (tree.clone(), Vec::new());

@@ -1,6 +1,7 @@
 //! Creating and deleting a session, with the folders that Wharf manages for it.
 //!
-//! The log is created last and deleted last, so a session that is listed has everything that it needs.
+//! The log is created last and deleted first, so a session that is listed has everything that it needs.
+//! Meanwhile a marker tells the next host to remove the folders if it finds no log.
 
 use std::fs;
 use std::io;
@@ -9,7 +10,7 @@ use std::sync::Arc;
 use wharfd_config::Home;
 use wharfd_protocol::{Code, Error, Result, SessionId, SessionName};
 use wharfd_store::{Header, Reader, Secrets};
-use wharfd_workspace::{Workspace, remove_tree};
+use wharfd_workspace::{Workspace, remove_tree, trim_pool};
 
 use super::{Session, Sessions};
 use crate::tasks::blocking;
@@ -51,13 +52,11 @@ impl Creation {
         self.sessions.locations.workspace(&self.header, self.secrets.env.clone())
     }
 
-    /// Makes the managed folder, and a marker by which the next host finds that folder if this one dies
-    /// before the log exists.
+    /// Makes the managed folder, after the marker.
     pub async fn make_folder(&self) -> Result<Arc<Workspace>> {
         let (home, id) = (self.sessions.locations.home().clone(), self.header.session_id.clone());
         let make = move || {
-            fs::create_dir_all(home.unfinished())?;
-            fs::write(home.unfinished().join(id.as_str()), "")?;
+            mark_unfinished(&home, &id)?;
             fs::create_dir_all(home.managed(&id))?;
             fs::File::open(home.managed(&id).with_file_name(""))?.sync_all()
         };
@@ -86,12 +85,13 @@ impl Creation {
         }
         let (home, created) = (sessions.locations.home().clone(), id.clone());
         blocking(move || {
-            clean_up(&home, &created, has_log);
+            let _ = clean_up(&home, &created, has_log);
             written
         })
         .await?;
         let session = sessions.load(id).await?;
         session.update_mirror().await;
+        sessions.begin_first_checkpoint(&session);
         Ok(session)
     }
 
@@ -114,27 +114,39 @@ impl Creation {
 }
 
 impl Sessions {
-    /// Removes the folders of the sessions that an earlier host did not finish creating.
+    /// Removes what an earlier host left of the sessions that it was creating or deleting. Call it before
+    /// any session is created. The files are removed in the background, because there may be many.
     pub fn clear_unfinished(&self) {
-        let home = self.locations.home();
-        for marker in fs::read_dir(home.unfinished()).into_iter().flatten().flatten() {
-            if let Some(id) = marker.file_name().to_str().and_then(SessionId::parse) {
-                clean_up(home, &id, self.storage.store().has(&id));
-            }
-        }
+        let home = self.locations.home().clone();
+        let entries = |folder| fs::read_dir(folder).into_iter().flatten().flatten();
+        let marked =
+            entries(home.unfinished()).filter_map(|it| SessionId::parse(it.file_name().to_str()?));
+        let marked = Vec::from_iter(marked.map(|id| (self.storage.store().has(&id), id)));
+        let trash = Vec::from_iter(entries(home.trash()).map(|it| it.path()));
+        tokio::task::spawn_blocking(move || {
+            marked.iter().for_each(|(has_log, id)| _ = clean_up(&home, id, *has_log));
+            trash.iter().for_each(|path| _ = remove_tree(path));
+            entries(home.pools()).for_each(|pool| _ = trim_pool(&pool.path()));
+        });
     }
 
-    /// The session is listed until its log is gone, so a delete that fails can be repeated.
     pub async fn delete(self: &Arc<Self>, session: &Arc<Session>) -> Result<()> {
         session.workspace.remove().await?;
         let (registry, deleted) = (self.clone(), session.clone());
         let delete = session.change(move |transaction| {
             // This ends the store's transaction, but this host's lock on the log is still held.
             drop(transaction);
-            remove_folders(registry.locations.home(), deleted.id())
-                .map_err(wharfd_store::Error::from)?;
-            registry.storage.store().delete(deleted.id())?;
+            let (home, id) = (registry.locations.home(), deleted.id());
+            // On a full disk there may be no room for the marker, and then the folders must go first.
+            let removed = mark_unfinished(home, id).or_else(|_| remove_folders(home, id));
+            removed.map_err(wharfd_store::Error::from)?;
+            registry.storage.store().delete(id)?;
             registry.forget(&deleted);
+            if let Err(error) = clean_up(home, id, false) {
+                tracing::warn!(session_id = %id, %error, "a deleted session's files stay until the next start");
+            }
+            // A pool that is in use now is trimmed with the next session on it, or at the next start.
+            let _ = deleted.workspace.settings().pool.as_deref().map(trim_pool);
             Ok(())
         });
         delete.await
@@ -148,21 +160,20 @@ fn name_taken(name: &SessionName) -> Error {
     ))
 }
 
-/// Removes a new session's marker, after its folders if it has no log.
-fn clean_up(home: &Home, id: &SessionId, has_log: bool) {
-    if has_log || remove_folders(home, id).is_ok() {
-        let _ = fs::remove_file(home.unfinished().join(id.as_str()));
+fn mark_unfinished(home: &Home, id: &SessionId) -> io::Result<()> {
+    fs::create_dir_all(home.unfinished())?;
+    fs::write(home.unfinished().join(id.as_str()), "")
+}
+
+/// Removes a session's marker, after its folders if it has no log.
+fn clean_up(home: &Home, id: &SessionId, has_log: bool) -> io::Result<()> {
+    if !has_log {
+        remove_folders(home, id)?;
     }
+    let _if_there_is_one = fs::remove_file(home.unfinished().join(id.as_str()));
+    Ok(())
 }
 
 fn remove_folders(home: &Home, id: &SessionId) -> io::Result<()> {
-    let folders = [
-        home.managed(id),
-        home.checkpoints(id),
-        home.borrowed(id),
-        home.agent_home(id),
-        home.private(id),
-        home.run_folder(id),
-    ];
-    folders.iter().try_for_each(|folder| remove_tree(folder))
+    home.folders_of(id).iter().try_for_each(|folder| remove_tree(folder))
 }

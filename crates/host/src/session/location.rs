@@ -130,6 +130,7 @@ impl Locations {
             checkpoints: volume.join("checkpoints"),
             borrowed: volume.join("borrowed"),
             agent_home: volume.join("agent"),
+            pool: None,
             private_folder: None,
             limits: Limits { resources: Resources::default(), ..settings.limits },
             ..settings
@@ -153,7 +154,10 @@ impl Locations {
             header.repository.clone()
         };
         let top = repository.as_ref().map_or(&root, |(tree, _)| tree);
+        let is_folder = matches!(header.workspace, Place::Folder { .. });
+        let source = header.workspace.source_top().or(is_folder.then_some(top));
         Settings {
+            pool: source.map(|source| self.home.pool(source)),
             egress: self.egress(header),
             hidden: self.hidden(header, top, &root),
             root,
@@ -174,6 +178,7 @@ impl Locations {
                 checkpoint_file_bytes: limits.checkpoint_file_bytes,
                 checkpoint_files: limits.checkpoint_files,
                 checkpoint_bytes: limits.checkpoint_bytes,
+                watch_seconds: limits.watch_seconds,
                 lock_seconds: self.config.kube.lock_seconds.get(),
                 resources: resources(&self.config),
             },

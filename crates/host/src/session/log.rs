@@ -38,19 +38,23 @@ impl Session {
     }
 
     /// The summary as it was before the entry numbered `seq`. For a past entry this reads the log from
-    /// its start.
+    /// the nearest summary that has been kept, or from its start.
     pub async fn summary_before(&self, seq: u64) -> Result<Arc<Summary>> {
         let now = self.summary();
         if seq > now.last_seq {
             return Ok(now);
         }
+        let past = self.past_summaries.clone();
+        let mut summary =
+            past.before(seq).map_or_else(|| Summary::new(&self.header), Arc::unwrap_or_clone);
         self.read(move |log| {
-            let mut summary = Summary::default();
+            log.seek(summary.last_seq + 1)?;
             for entry in log.entries() {
                 match entry? {
                     entry if entry.seq >= seq => break,
                     entry => summary.apply(&entry),
                 }
+                past.offer(summary.last_seq, || Arc::new(summary.clone()));
             }
             Ok(Arc::new(summary))
         })
@@ -107,6 +111,7 @@ impl Session {
 
     fn publish(&self, summary: &Arc<Summary>) {
         self.state.update(summary);
+        self.past_summaries.offer(summary.last_seq, || summary.clone());
         if let Some(turn) = summary.open_turn().filter(|turn| turn.state == TurnState::Cancelling) {
             self.turn_slot.cancel(turn.id);
         }

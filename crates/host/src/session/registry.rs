@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, Semaphore};
 use wharfd_protocol::{Code, Result, SessionId};
+use wharfd_store::Place;
 
 use super::checkpoints::SharedFolders;
 use super::conversations::Conversations;
@@ -13,6 +14,8 @@ use super::state::SharedState;
 use super::{KeyedLocks, Locations, Replication, Session, Storage, replication};
 use crate::metrics::Metrics;
 use crate::tasks::{Tasks, blocking};
+
+const MAX_FIRST_CHECKPOINTS: usize = 2;
 
 /// Starts a task for a session's open turn. Turns are a higher layer, so the registry is handed this.
 type WakeTurn = Box<dyn Fn(&Arc<Session>) + Send + Sync>;
@@ -24,6 +27,8 @@ pub(crate) struct Sessions {
     pub conversations: Conversations,
     pub loaded: Loaded,
     pub(super) shared_folders: SharedFolders,
+    /// Limits how many first checkpoints are taken at once with no call waiting for them.
+    pub(super) first_checkpoints: Arc<Semaphore>,
     /// Held while a session's log is opened, so that no log ever has two writers.
     opening: KeyedLocks<SessionId>,
     mirrors_logs: bool,
@@ -47,6 +52,7 @@ impl Sessions {
             conversations: Conversations::default(),
             loaded: Loaded::new(metrics.sessions_loaded.clone()),
             shared_folders: SharedFolders::default(),
+            first_checkpoints: Arc::new(Semaphore::new(MAX_FIRST_CHECKPOINTS)),
             opening: KeyedLocks::default(),
             mirrors_logs,
             wake_turn,
@@ -106,6 +112,9 @@ impl Sessions {
         let store = self.storage.store();
         let log = store.log(id)?;
         let header = log.header().clone();
+        if let (Place::Folder { path }, false) = (&header.workspace, log.is_on_other_machine()) {
+            self.storage.note_folder(path);
+        }
         Ok(Session {
             workspace: self.locations.workspace(&header, store.secrets(id)?.env),
             location: self.locations.of(&header, log.is_on_other_machine()),
@@ -117,6 +126,7 @@ impl Sessions {
             mirror: self.mirrors_logs.then(|| Mirror::new(log.size())),
             log: Arc::new(Mutex::new(log)),
             checkpoints: Default::default(),
+            past_summaries: Default::default(),
             seen_files: Default::default(),
             setup: Default::default(),
             tasks: self.tasks.clone(),
@@ -157,6 +167,9 @@ impl Sessions {
     pub(super) fn forget(&self, session: &Session) {
         self.loaded.remove(session);
         self.conversations.take(session);
+        if let Place::Folder { .. } = session.header.workspace {
+            self.storage.forget_folders();
+        }
         session.state.mark_deleted();
     }
 }

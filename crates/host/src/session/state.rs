@@ -16,6 +16,8 @@ pub(crate) struct State {
     pub stalled: Option<Error>,
     /// The numbers of the intents of the direct calls that this host is running.
     pub running_calls: BTreeSet<u64>,
+    /// Set while the first checkpoint is being taken, once that has lasted long enough to report.
+    pub is_taking_first_checkpoint: bool,
     pub deleted: bool,
 }
 
@@ -38,6 +40,7 @@ impl SharedState {
             partial_reply: PartialReply::default(),
             stalled: None,
             running_calls: BTreeSet::new(),
+            is_taking_first_checkpoint: false,
             deleted: false,
         }))
     }
@@ -58,6 +61,10 @@ impl SharedState {
 
     pub fn set_note(&self, note: String) {
         self.0.send_modify(|state| state.note = Some(note));
+    }
+
+    pub(super) fn set_taking_first_checkpoint(&self, is_taking: bool) {
+        self.0.send_modify(|state| state.is_taking_first_checkpoint = is_taking);
     }
 
     pub fn set_stalled(&self, cause: Option<Error>) {

@@ -1,7 +1,10 @@
 //! The store, as async code uses it.
 
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use wharfd_config::{ConfigError, Home};
 use wharfd_protocol::{Result, SessionId};
 use wharfd_store::{Opened, Secrets, Store};
@@ -9,11 +12,23 @@ use wharfd_store::{Opened, Secrets, Store};
 use crate::tasks::blocking;
 
 #[derive(Clone)]
-pub(crate) struct Storage(Arc<dyn Store>);
+pub(crate) struct Storage {
+    store: Arc<dyn Store>,
+    folders: Arc<Mutex<Folders>>,
+}
+
+/// The folders that this host's sessions work in. Every command needs them, so they are kept in memory.
+#[derive(Default)]
+struct Folders {
+    /// `None` if they must be read from the store.
+    known: Option<Arc<BTreeSet<PathBuf>>>,
+    /// Counts the changes, so that a read from before one of them is not kept.
+    version: u64,
+}
 
 impl Storage {
     pub fn new(store: Arc<dyn Store>) -> Self {
-        Self(store)
+        Self { store, folders: Arc::default() }
     }
 
     /// Runs `work` on a thread that may block, because every call to a store does.
@@ -21,13 +36,41 @@ impl Storage {
         &self,
         work: impl FnOnce(&dyn Store) -> wharfd_store::Result<T> + Send + 'static,
     ) -> Result<T> {
-        let store = self.0.clone();
+        let store = self.store.clone();
         blocking(move || Ok(work(&*store)?)).await
     }
 
     /// For code that may block.
     pub fn store(&self) -> &dyn Store {
-        &*self.0
+        &*self.store
+    }
+
+    pub async fn folders(&self) -> Result<Arc<BTreeSet<PathBuf>>> {
+        let version = match &*self.folders.lock() {
+            Folders { known: Some(known), .. } => return Ok(known.clone()),
+            Folders { version, .. } => *version,
+        };
+        let read = Arc::new(BTreeSet::from_iter(self.run(|store| store.folders()).await?));
+        let mut folders = self.folders.lock();
+        if folders.version == version {
+            folders.known = Some(read.clone());
+        }
+        Ok(read)
+    }
+
+    /// Call this for every session that is loaded, because it may be new or imported.
+    pub(super) fn note_folder(&self, folder: &Path) {
+        let Folders { known, version } = &mut *self.folders.lock();
+        *version += 1;
+        if let Some(known) = known.as_mut().filter(|known| !known.contains(folder)) {
+            Arc::make_mut(known).insert(folder.into());
+        }
+    }
+
+    /// Call this after a session on a folder has been deleted.
+    pub(super) fn forget_folders(&self) {
+        let Folders { known, version } = &mut *self.folders.lock();
+        (*known, *version) = (None, *version + 1);
     }
 
     pub async fn secrets(&self, id: &SessionId) -> Result<Secrets> {

@@ -39,7 +39,7 @@ pub(super) async fn apply(
     let source = source_of(&call, &session, "apply to")?;
     let lock = call.sessions().lock_folder(&session, source).await?;
     check_idle_and_writable(&call, &session).await?;
-    let tree = session.checkpoints().take_whole(&lock.chain).await?;
+    let tree = session.checkpoints().take_verified(&lock.chain).await?;
     check_revision(&session, request.revision.as_deref())?;
     let _one_at_a_time = call.sessions().lock_for_merge(source).await;
     let partial = request.paths.is_some();

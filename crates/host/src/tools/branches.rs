@@ -24,7 +24,7 @@ pub(super) async fn sync(
     source_of(&call, &session, "sync with")?;
     let chain = session.checkpoints().lock().await?;
     check_idle_and_writable(&call, &session).await?;
-    session.checkpoints().take_whole(&chain).await?;
+    session.checkpoints().take_verified(&chain).await?;
     let lineage = lineage(&session).await?;
     let default = session.header.workspace.start().and_then(|start| start.from.clone());
     let revision = checked("from", request.from)?.or(default).ok_or_else(|| {
@@ -54,7 +54,7 @@ pub(super) async fn land(
     let source = source_of(&call, &session, "land in")?.to_owned();
     let chain = session.checkpoints().lock().await?;
     check_idle_and_writable(&call, &session).await?;
-    session.checkpoints().take_whole(&chain).await?;
+    session.checkpoints().take_verified(&chain).await?;
     check_revision(&session, request.revision.as_deref())?;
     let (lineage, summary) = (lineage(&session).await?, session.summary());
     let branch =

@@ -26,6 +26,7 @@ pub(super) async fn close(
         return Err(error);
     }
     session.peers.stop();
+    session.checkpoints().abandon_first();
     call.operate(&session, End::All).await?;
     let calls_ended = session.state.wait_until(|state| state.running_calls.is_empty());
     call.wait_for(Some(LAST_OUTCOMES_SECONDS), calls_ended).await;

@@ -60,7 +60,7 @@ pub(super) async fn diff(
         None => {
             let first =
                 call.services.tasks.spawn(first_page(call.detached(), session.clone(), is_pending));
-            first.await.map_err(Error::bug)??
+            call.needing_checkpoint(&session, first).await.map_err(Error::bug)??
         }
     };
     let is_clone = session.header.workspace.base().is_some();
@@ -101,7 +101,10 @@ async fn first_page(
     is_pending: bool,
 ) -> Result<(Cursor, Vec<String>)> {
     let chain = session.checkpoints().lock().await?;
-    let tree = session.checkpoints().take_whole(&chain).await?;
+    let tree = match is_pending {
+        true => session.checkpoints().take_verified(&chain).await?,
+        false => session.checkpoints().take_whole(&chain).await?,
+    };
     let cursor = Cursor { last: session.summary().last_seq, ..Cursor::default() };
     if !is_pending {
         return Ok((cursor, Vec::new()));

@@ -28,11 +28,19 @@ pub(super) async fn behind(call: &Call, session: &Session) -> Option<u64> {
 /// Whether deleting the session would lose work. If that cannot be found out, it may.
 pub(super) async fn is_unsaved(call: &Call, session: &Session) -> bool {
     let work = &session.summary().work;
-    if matches!(session.header.workspace, Place::Folder { .. }) {
-        return false;
+    match &session.header.workspace {
+        Place::Folder { .. } => return false,
+        // Files that were put there by hand are not among the session's changes.
+        Place::Scratch if session.location.is_on_this_machine() => {
+            let entries = std::fs::read_dir(&session.workspace.settings().root);
+            return entries.into_iter().flatten().flatten().any(|it| it.file_name() != ".wharf");
+        }
+        _ => {}
     }
     let digest = work.standing.as_ref().map(|it| &it.digest).filter(|it| !it.is_empty());
-    if work.is_uncounted || (digest.is_some() && digest != work.saved.as_ref()) {
+    let is_source_gone = session.header.workspace.source().is_some_and(|it| !it.exists());
+    if work.is_uncounted || (digest.is_some() && (is_source_gone || digest != work.saved.as_ref()))
+    {
         return true;
     }
     let has_commits = async {

@@ -7,7 +7,7 @@ use wharfd_protocol::tools::TurnReport;
 use wharfd_protocol::{Approval, Code, Event, Result, StopReason, TurnId, Usage};
 use wharfd_store::{Summary, TurnState};
 
-use crate::call::Call;
+use crate::call::{Call, TAKING_FIRST_CHECKPOINT};
 use crate::session::{Session, State};
 
 /// Shortens the long arguments of an approval, for a result that holds many approvals.
@@ -65,6 +65,7 @@ fn activity(state: &State) -> String {
         return format!("held: {error}");
     }
     match (&state.note, &turn.tool) {
+        _ if state.is_taking_first_checkpoint => TAKING_FIRST_CHECKPOINT.into(),
         (Some(note), _) => note.clone(),
         (None, Some(tool)) => format!("step {}: {tool}", turn.steps),
         (None, None) if turn.is_outside => "the agent is working".into(),

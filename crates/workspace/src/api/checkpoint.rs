@@ -52,6 +52,42 @@ impl Operation for ListUnrecorded {
     }
 }
 
+/// Makes the next whole checkpoint look at every path, and not only at those that the watcher has
+/// reported. It travels as a `Diff` too. An older worker has no watcher, and answers with an empty diff.
+pub struct Rescan;
+
+impl From<Rescan> for Request {
+    fn from(_: Rescan) -> Self {
+        Self::Diff(Diff { rescan: true, ..Diff::default() })
+    }
+}
+
+impl Operation for Rescan {
+    type Output = ();
+
+    fn output(reply: Reply) -> Option<()> {
+        Diff::output(reply).map(drop)
+    }
+}
+
+/// Stores and watches the files of a workspace that has no checkpoint yet, so that its first is quick. It
+/// travels as a `Diff` too, and so an older worker does nothing.
+pub struct PrepareCheckpoint;
+
+impl From<PrepareCheckpoint> for Request {
+    fn from(_: PrepareCheckpoint) -> Self {
+        Self::Diff(Diff { prepare: true, ..Diff::default() })
+    }
+}
+
+impl Operation for PrepareCheckpoint {
+    type Output = ();
+
+    fn output(reply: Reply) -> Option<()> {
+        Diff::output(reply).map(drop)
+    }
+}
+
 /// Takes the checkpoint that failed ones should have been. It looks at each path, where `.` is the
 /// whole workspace, and records only what has not changed since that path's time.
 ///
@@ -147,6 +183,12 @@ pub struct Diff {
     /// Set by `ListUnrecorded`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unrecorded: bool,
+    /// Set by `Rescan`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rescan: bool,
+    /// Set by `PrepareCheckpoint`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub prepare: bool,
     #[serde(default, skip_serializing_if = "Option::is_none", rename = "release")]
     pub forget_ignored: Option<ForgetIgnored>,
     #[serde(default, skip_serializing_if = "Option::is_none", rename = "make_up")]

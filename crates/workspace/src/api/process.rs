@@ -1,7 +1,9 @@
 //! The requests for commands and terminals. A command is a terminal with a pipe in place of a PTY.
 
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use wharfd_protocol::TerminalId;
@@ -173,7 +175,7 @@ pub struct Sandbox {
     /// The host's own files. No grant gives access to them.
     pub private: Vec<PathBuf>,
     /// The workspace folders of all sessions.
-    pub workspaces: Vec<PathBuf>,
+    pub workspaces: Arc<BTreeSet<PathBuf>>,
     /// Whether the whole work tree may be written, also outside the workspace. It is only for a clone.
     #[serde(skip)]
     pub writes_whole_tree: bool,

@@ -1,14 +1,19 @@
-//! Taking a checkpoint. This file has the operations, and each of them runs one scan.
+//! Taking a checkpoint. This file has the operations, and each of them is one `run`.
 //!
 //! `scanner` walks the workspace and decides for each path whether to include it. It works from the
-//! `scope` of the request, the `cache` of the latest checkpoint, and the `budget` that the limits
-//! leave. `failure_times` is only for a catch-up after failed checkpoints.
+//! `scope` of the request, the `cache` of the latest checkpoint, which is a tree of `node`s, and the `budget`
+//! that the limits leave. It visits only the paths that the `watcher` has marked. `memory` keeps
+//! the cache and the watcher between runs. `failure_times` is only for a catch-up after failed checkpoints.
 
 mod budget;
 mod cache;
 mod failure_times;
+mod memory;
+mod node;
+mod run;
 mod scanner;
 mod scope;
+mod watcher;
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
@@ -16,25 +21,27 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use self::cache::{Cache, Node};
-use self::scanner::Scanner;
+use self::memory::Memory;
+use self::node::Node;
+use self::run::Run;
 use self::scope::Scope;
 use super::disk::content_hash::content_hash;
 use super::disk::fsync;
+use super::marks::Marks;
 use super::storage::Id;
 use super::storage::objects::Objects;
 use super::storage::placeholders::{BACKFILLS, CONTENT_HASHES};
-use super::storage::tidy::tidy;
 use super::storage::tree::{self, Entry};
 use crate::api::{CatchUp, CaughtUp, Checkpoint, ForgetIgnored, ObjectName};
 use crate::error::{IoContext, Result};
 use crate::fs::jail::Jail;
+use crate::settings::Settings;
 
 /// If more paths than this have changed, `unrecorded` lists none.
 const MAX_UNRECORDED: usize = 1000;
 
 pub(crate) fn checkpoint(jail: &Jail, request: Checkpoint) -> Result<ObjectName> {
-    let take = || take(jail, &request).at("the checkpoint");
+    let take = || take(jail, Memory::shared(), &request).at("the checkpoint");
     if !matches!(request, Checkpoint::Everything) {
         return take();
     }
@@ -47,21 +54,19 @@ pub(crate) fn checkpoint(jail: &Jail, request: Checkpoint) -> Result<ObjectName>
     })
 }
 
-fn take(jail: &Jail, request: &Checkpoint) -> io::Result<ObjectName> {
-    let objects = Objects::open(&jail.settings.checkpoints)?;
-    let scope = Scope::of(jail, &objects.folder, request)?;
-    let cache = Cache::open(&objects);
-    let (old, used) = cache.read(&objects);
-    let (mut scan, root) = Scanner::run(jail, objects, scope, old, used)?;
-    if matches!(request, Checkpoint::Everything) {
-        // `checkpoint` syncs the whole clone.
-        scan.unsynced.clear();
-        hash_skipped_paths(jail, &scan.objects, &root)?;
+fn take(jail: &Jail, memory: &Memory, request: &Checkpoint) -> io::Result<ObjectName> {
+    let mut run = Run::begin(jail, memory)?;
+    let mut scope = Scope::of(jail, &jail.settings.checkpoints, request)?;
+    let root = run.scan(&mut scope)?;
+    if let Some(root) = run.root().filter(|_| scope.includes_ignored) {
+        hash_skipped_paths(jail, &Objects::open(&jail.settings.checkpoints)?, root)?;
     }
-    let tree = scan.store(cache, &root)?;
-    // The checkpoint is stored even if this fails, as on a full disk. The next one tries again.
-    let _ = tidy(&jail.settings.checkpoints);
-    Ok(tree)
+    run.finish();
+    Ok(root.id.name())
+}
+
+pub(crate) fn prepare(jail: &Jail, (): ()) -> Result<()> {
+    Run::begin(jail, Memory::shared()).and_then(Run::prepare).at("the checkpoint")
 }
 
 /// Records a content hash for every path that a clone's first checkpoint skipped.
@@ -83,29 +88,30 @@ fn hash_skipped_paths(jail: &Jail, objects: &Objects, root: &Node) -> io::Result
 
 pub(crate) fn catch_up(jail: &Jail, request: CatchUp) -> Result<Option<CaughtUp>> {
     let take = || -> io::Result<_> {
-        let objects = Objects::open(&jail.settings.checkpoints)?;
-        let cache = Cache::open(&objects);
-        let (old @ Some(_), used) = cache.read(&objects) else { return Ok(None) };
-        let scope = Scope::catching_up(jail, request);
-        let (mut scan, root) = Scanner::run(jail, objects, scope, old, used)?;
-        let disputed = scan.scope.failure_times.take().unwrap_or_default().disputed;
-        Ok(Some(CaughtUp { tree: scan.store(cache, &root)?, disputed }))
+        let mut run = Run::begin(jail, Memory::shared())?;
+        if run.root().is_none() {
+            return Ok(None);
+        }
+        let mut scope = Scope::catching_up(jail, request);
+        let tree = run.scan(&mut scope)?.id.name();
+        run.finish();
+        Ok(Some(CaughtUp { tree, disputed: scope.failure_times.unwrap_or_default().disputed }))
     };
     take().at("the checkpoint")
 }
 
 /// Returns true if a path that the latest checkpoint included is now left out.
 pub(crate) fn forget_ignored(jail: &Jail, request: ForgetIgnored) -> Result<bool> {
-    forget(jail, request).at("the checkpoint")
+    forget(jail, Memory::shared(), request).at("the checkpoint")
 }
 
-fn forget(jail: &Jail, ForgetIgnored { paths, earlier }: ForgetIgnored) -> io::Result<bool> {
+fn forget(jail: &Jail, memory: &Memory, request: ForgetIgnored) -> io::Result<bool> {
+    let mut run = Run::begin(jail, memory)?;
+    let Some(old_root) = run.root().map(|root| root.entry) else { return Ok(false) };
     let objects = Objects::open(&jail.settings.checkpoints)?;
-    let only =
-        Scope::of(jail, &objects.folder, &Checkpoint::Paths(paths))?.only.unwrap_or_default();
-    let cache = Cache::open(&objects);
-    let (Some(old), used) = cache.read(&objects) else { return Ok(false) };
-    let earlier = earlier.as_deref().map(Id::parse).transpose()?;
+    let named = Checkpoint::Paths(request.paths);
+    let only = Scope::of(jail, &objects.folder, &named)?.only.unwrap_or_default();
+    let earlier = request.earlier.as_deref().map(Id::parse).transpose()?;
     let (mut forgotten, mut placeholders) = (BTreeSet::new(), Vec::new());
     for path in only.iter().flat_map(|path| path.ancestors()) {
         let then = earlier.map(|root| tree::look_up(&objects, root, path)).transpose()?.flatten();
@@ -115,30 +121,42 @@ fn forget(jail: &Jail, ForgetIgnored { paths, earlier }: ForgetIgnored) -> io::R
         }
     }
     BACKFILLS.remove(&objects, &placeholders)?;
-    let (old_root, scope) = (old.entry, Scope::forgetting(only, forgotten));
-    let (scan, root) = Scanner::run(jail, objects, scope, Some(old), used)?;
-    scan.store(cache, &root)?;
-    Ok(root.entry != old_root)
+    let root = run.scan(&mut Scope::forgetting(only, forgotten))?;
+    run.finish();
+    Ok(root != old_root)
 }
 
 /// The paths that have changed since the latest checkpoint. It writes nothing, so it works on a
 /// full disk. `None` if there is no checkpoint, or the paths cannot all be listed.
 pub(super) fn unrecorded(jail: &Jail) -> Result<Option<Vec<String>>> {
-    list_unrecorded(jail).at("the checkpoints")
+    let list = || -> io::Result<_> {
+        let Some([recorded, now]) = Run::begin(jail, Memory::shared())?.dry_run()? else {
+            return Ok(None);
+        };
+        let mut paths = Vec::new();
+        recorded.differences(&now, Path::new(""), &mut paths);
+        let paths = Some(paths).filter(|paths| paths.len() <= MAX_UNRECORDED);
+        Ok(paths.and_then(|it| {
+            it.into_iter().map(|it| it.into_os_string().into_string().ok()).collect()
+        }))
+    };
+    list().at("the checkpoints")
 }
 
-fn list_unrecorded(jail: &Jail) -> io::Result<Option<Vec<String>>> {
-    let objects = Objects::open(&jail.settings.checkpoints)?.dry_run();
-    let cache = Cache::open(&objects);
-    let (Some(recorded), _) = cache.read(&objects) else { return Ok(None) };
-    let (old, used) = cache.read(&objects);
-    let (_, now) = Scanner::run(jail, objects, Scope::default(), old, used)?;
-    let mut paths = Vec::new();
-    recorded.differences(&now, Path::new(""), &mut paths);
-    if paths.len() > MAX_UNRECORDED {
-        return Ok(None);
+/// Makes the next whole checkpoint look at every path.
+pub(super) fn distrust_watcher(jail: &Jail) -> io::Result<()> {
+    let (memory, repository) = (Memory::shared(), &jail.settings.checkpoints);
+    let _lock = run::lock(repository)?;
+    if let Some(mut state) = memory.take(repository) {
+        state.watcher.marks = Marks::All;
+        memory.put(repository, state);
     }
-    Ok(paths.into_iter().map(|path| path.into_os_string().into_string().ok()).collect())
+    Ok(())
+}
+
+/// Stops watching a workspace, and frees its tree.
+pub(crate) fn release(settings: &Settings) {
+    Memory::shared().take(&settings.checkpoints);
 }
 
 #[cfg(test)]

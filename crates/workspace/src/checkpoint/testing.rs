@@ -88,7 +88,7 @@ pub(super) fn change_randomly(rng: &mut Rng, top: &Path, count: usize) {
 }
 
 /// A path of up to three names. Its ancestors are made into folders.
-fn random_path(rng: &mut Rng, top: &Path) -> PathBuf {
+pub(super) fn random_path(rng: &mut Rng, top: &Path) -> PathBuf {
     let mut path = top.to_owned();
     for _ in 0..rng.choice([1, 1, 2, 2, 3]).unwrap() {
         if !path.symlink_metadata().is_ok_and(|it| it.is_dir()) {
@@ -100,6 +100,6 @@ fn random_path(rng: &mut Rng, top: &Path) -> PathBuf {
     path
 }
 
-fn remove(path: &Path) {
+pub(super) fn remove(path: &Path) {
     let _ = fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
 }

@@ -1,5 +1,4 @@
-//! Sharing git objects through hard links: a source's with its clone, and a session's checkpoints
-//! with its fork.
+//! Sharing a source's git objects with its clone, through hard links.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -9,10 +8,7 @@ use rustix::fs::OFlags;
 use sha1::{Digest, Sha1};
 
 use super::source::Repository;
-use crate::api::ShareCheckpoints;
-use crate::checkpoint::{Lock, sync_tree};
-use crate::error::{IoContext, Result};
-use crate::fs::jail::Jail;
+use crate::checkpoint::sync_tree;
 use crate::os::linux;
 
 /// The folder in `borrowed` for the repository at `path` in the work tree. It has `objects` and `lfs`, as
@@ -51,17 +47,6 @@ pub(super) fn borrow_objects(
     }
     sync_tree(&loan)?;
     fs::File::open(borrowed.with_file_name(""))?.sync_all()
-}
-
-pub(crate) fn share_checkpoints(
-    jail: &Jail,
-    ShareCheckpoints { from }: ShareCheckpoints,
-) -> Result<()> {
-    let _lock = Lock::shared(&from).at("the checkpoints")?;
-    let objects = Dir::open_ambient_dir(from.join("objects"), cap_std::ambient_authority());
-    let into = jail.settings.checkpoints.join("objects");
-    let linked = objects.and_then(|objects| link_objects(&objects, &into));
-    linked.and_then(|()| sync_tree(&into)).at("the checkpoints")
 }
 
 /// Objects never change, so hard links share them safely. Across file systems they are copied.

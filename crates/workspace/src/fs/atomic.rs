@@ -1,11 +1,13 @@
 //! Replaces a file atomically and durably. A reader, or a restart after a crash, sees all of the
 //! old content or all of the new.
 
+use std::ffi::OsStr;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
 use std::path::Path;
 
 use cap_std::fs::{Dir, MetadataExt, Permissions, PermissionsExt};
+use cap_tempfile::TempFile;
 use parking_lot::{Mutex, MutexGuard};
 use rustix::fs::{Access, AtFlags, accessat};
 use rustix::io::Errno;
@@ -42,21 +44,26 @@ pub(crate) fn replace(
             )));
         }
     }
-    write(jail, resolved, bytes, None, || Ok(())).at(shown)
+    let write = || {
+        let (folder, name) =
+            (make_parent(jail, resolved)?, resolved.file_name().unwrap_or_default());
+        let file = stage(&folder, name, bytes, None)?;
+        file.as_file().sync_all()?;
+        file.replace(name).and_then(|()| sync_parent(jail, resolved))
+    };
+    write().at(shown)
 }
 
-/// Like `replace`, but sets `mode` if it is given, and replaces a symlink too. `check` runs just
-/// before the rename, and an error from it cancels the write.
-pub(crate) fn write(
-    jail: &Jail,
-    resolved: &Path,
+/// A temporary file that is ready to replace `name` once it is synced. It has the owner of the file that
+/// is there, and its mode unless `mode` is given.
+pub(crate) fn stage<'a>(
+    folder: &'a Dir,
+    name: &OsStr,
     bytes: &[u8],
     mode: Option<u32>,
-    check: impl FnOnce() -> io::Result<()>,
-) -> io::Result<()> {
-    let existing = jail.dir.symlink_metadata(resolved).ok().filter(|it| it.is_file());
-    let folder = make_parent(jail, resolved)?;
-    let mut file = cap_tempfile::TempFile::new(&folder)?;
+) -> io::Result<TempFile<'a>> {
+    let existing = folder.symlink_metadata(name).ok().filter(|it| it.is_file());
+    let mut file = TempFile::new(folder)?;
     if let Some(metadata) = &existing {
         // Only root may change a file's owner. For other users the owner is either right already or
         // cannot be kept.
@@ -66,11 +73,7 @@ pub(crate) fn write(
     if let Some(mode) = mode.or(existing.map(|metadata| metadata.mode())) {
         file.as_file().set_permissions(Permissions::from_mode(mode))?;
     }
-    file.write_all(bytes)?;
-    file.as_file().sync_all()?;
-    check()?;
-    file.replace(resolved.file_name().unwrap_or_default())?;
-    sync_parent(jail, resolved)
+    file.write_all(bytes).map(|()| file)
 }
 
 pub(crate) fn make_parent(jail: &Jail, resolved: &Path) -> io::Result<Dir> {

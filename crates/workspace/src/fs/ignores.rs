@@ -5,6 +5,7 @@
 //! Only the `ignore` crate's matcher is used. Its walker opens paths outside the jail, and blocks
 //! for ever on an ignore file that is a FIFO.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -21,6 +22,8 @@ pub(crate) struct Ignores<'a> {
     inner: Vec<Folder>,
     /// The rules from the work tree's folders above the workspace, highest precedence first.
     outer: Vec<Gitignore>,
+    /// What `outer_hash` returned when those were read.
+    pub outer_hash: u64,
 }
 
 struct Folder {
@@ -32,37 +35,31 @@ struct Folder {
 
 impl<'a> Ignores<'a> {
     pub fn new(jail: &'a Jail) -> Self {
-        let folders =
-            jail.root.ancestors().skip(1).take_while(|folder| folder.starts_with(jail.tree));
-        let mut outer: Vec<_> = folders
-            .filter_map(|folder| rules(folder, &read_unlinked(&folder.join(".gitignore"))?))
-            .collect();
-        if jail.tree != jail.root {
-            outer.extend(excludes(jail, jail.tree, jail.tree).unwrap_or_default());
-        }
+        let texts = outer_texts(jail);
+        let mut outer = Vec::from_iter(texts.iter().filter_map(|(base, text)| rules(base, text)));
         // If the workspace itself is ignored, the user still chose it, so drop the outer rules.
         if outer.iter().any(|rules| rules.matched_path_or_any_parents(jail.root, true).is_ignore())
         {
             outer.clear();
         }
-        Self { jail, inner: Vec::new(), outer }
+        Self { jail, inner: Vec::new(), outer, outer_hash: hash(texts) }
     }
 
     /// Adds the rules of a folder. Folders must be entered from the root down. Pass false for
-    /// `may_have_rules` to skip opening a `.gitignore` that is known to be missing.
-    pub fn enter(&mut self, folder: &Path, may_have_rules: bool) {
+    /// `may_have_rules` to skip opening a `.gitignore` that is known to be missing. If the folder
+    /// has a `.git`, this returns its `excludes_hash`.
+    pub fn enter(&mut self, folder: &Path, may_have_rules: bool) -> Option<u64> {
         let gitignore = || {
             let file = self.jail.open_file(&folder.join(".gitignore"), "").ok()?;
             rules(folder, &text_of(file)?)
         };
         let mut rules = Vec::from_iter(may_have_rules.then(gitignore).flatten());
-        let dot_git =
-            rustix::fs::statat(&self.jail.dir, folder.join(".git"), AtFlags::SYMLINK_NOFOLLOW);
-        let excludes =
-            dot_git.ok().and_then(|_| excludes(self.jail, &self.jail.root.join(folder), folder));
-        let is_top = excludes.is_some();
-        rules.extend(excludes.unwrap_or_default());
+        let excludes = excludes_of(self.jail, folder);
+        let texts = excludes.iter().flatten();
+        let is_top = texts.clone().next().is_some();
+        rules.extend(texts.flatten().filter_map(|text| self::rules(folder, text)));
         self.inner.push(Folder { rules, is_top });
+        excludes.map(hash)
     }
 
     pub fn leave(&mut self) {
@@ -92,11 +89,38 @@ impl<'a> Ignores<'a> {
     }
 }
 
-/// The rules of `info/exclude` and then of `core.excludesFile`, if `top` is the top of a work tree.
-/// `base` is that folder as it appears in the paths to be matched.
-fn excludes(jail: &Jail, top: &Path, base: &Path) -> Option<Vec<Gitignore>> {
+/// Changes with the rules that come from the folders above the workspace.
+pub(crate) fn outer_hash(jail: &Jail) -> u64 {
+    hash(outer_texts(jail))
+}
+
+/// Changes with the rules of the repository in `folder`. `None` if the folder has no `.git`.
+pub(crate) fn excludes_hash(jail: &Jail, folder: &Path) -> Option<u64> {
+    excludes_of(jail, folder).map(hash)
+}
+
+fn hash(texts: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(texts)
+}
+
+/// Each text with the folder that its patterns start from, highest precedence first.
+fn outer_texts<'a>(jail: &Jail<'a>) -> Vec<(&'a Path, String)> {
+    let folders = jail.root.ancestors().skip(1).take_while(|folder| folder.starts_with(jail.tree));
+    let gitignores = folders.filter_map(|it| Some((it, read_unlinked(&it.join(".gitignore"))?)));
+    let excludes = (jail.tree != jail.root).then(|| exclude_texts(jail, jail.tree)).flatten();
+    gitignores.chain(excludes.into_iter().flatten().map(|text| (jail.tree, text))).collect()
+}
+
+/// `None` if the folder has no `.git`, and `Some(None)` if that is not a repository.
+fn excludes_of(jail: &Jail, folder: &Path) -> Option<Option<Vec<String>>> {
+    rustix::fs::statat(&jail.dir, folder.join(".git"), AtFlags::SYMLINK_NOFOLLOW).ok()?;
+    Some(exclude_texts(jail, &jail.root.join(folder)))
+}
+
+/// The text of `info/exclude` and then of `core.excludesFile`, if `top` is the top of a work tree.
+fn exclude_texts(jail: &Jail, top: &Path) -> Option<Vec<String>> {
     let files = exclude_files(&jail.settings.hidden, top)?.into_iter().flatten();
-    Some(files.filter_map(|file| rules(base, &read_unlinked(&file)?)).collect())
+    Some(files.filter_map(|file| read_unlinked(&file)).collect())
 }
 
 /// The real paths of `info/exclude` and `core.excludesFile`, if `top` is the top of a work tree.

@@ -7,11 +7,13 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::ops::Range;
 use std::path::Path;
+use std::time::SystemTime;
 
 use rustix::fs::OFlags;
 
 use super::config::GitFolders;
 use crate::os::linux::open_without_links;
+use crate::os::stat::settled_hash;
 
 /// These bound the time and memory that a damaged index can take.
 const MAX_FILE_BYTES: u64 = 512 << 20;
@@ -28,19 +30,42 @@ pub(crate) struct Index {
     bytes: Vec<u8>,
     /// The range of each path in `bytes`, sorted by path.
     paths: Vec<Range<usize>>,
+    /// The file's stat hash just before it was read, unless it was too new for that to be trusted.
+    version: Option<u64>,
 }
 
 impl Index {
     pub fn read(git: &GitFolders) -> Self {
         let id_bytes = if git.uses_sha256() { 32 } else { 20 };
-        let mut index = Self::default();
+        let mut index = Self { version: version(git), ..Self::default() };
         // If a file is missing or damaged, keep the paths that were read before the error.
         if let Ok(Some(shared)) = index.add_file(&git.own.join("index"), id_bytes) {
             let _ = index.add_file(&git.own.join(format!("sharedindex.{shared}")), id_bytes);
         }
-        let Self { bytes, paths } = &mut index;
+        let Self { bytes, paths, .. } = &mut index;
         paths.sort_by_key(|path| &bytes[path.clone()]);
         index
+    }
+
+    /// Whether the file is certain to be as it was when this was read from it.
+    pub fn is_current(&self, git: &GitFolders) -> bool {
+        self.version.is_some() && self.version == version(git)
+    }
+
+    /// The paths that only one of the two has.
+    pub fn differences<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a [u8]> {
+        let paths =
+            |index: &'a Self| index.paths.iter().map(|it| &index.bytes[it.clone()]).peekable();
+        let (mut ours, mut theirs) = (paths(self), paths(other));
+        std::iter::from_fn(move || {
+            loop {
+                match (ours.peek(), theirs.peek()) {
+                    (Some(one), Some(other)) if one == other => _ = (ours.next(), theirs.next()),
+                    (Some(one), Some(other)) if one < other => return ours.next(),
+                    _ => return theirs.next().or_else(|| ours.next()),
+                }
+            }
+        })
     }
 
     pub fn count(&self) -> usize {
@@ -100,6 +125,12 @@ impl Index {
         }
         Ok(None)
     }
+}
+
+/// A repository with no index has a version too.
+fn version(git: &GitFolders) -> Option<u64> {
+    let now = SystemTime::now();
+    rustix::fs::lstat(git.own.join("index")).map_or(Some(0), |stat| settled_hash(&stat, now))
 }
 
 /// Reads one entry. `path` has the previous entry's path, and is replaced with this one's.

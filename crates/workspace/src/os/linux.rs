@@ -4,6 +4,7 @@ mod cgroup;
 mod confine;
 mod files;
 mod inheritance;
+mod inotify;
 mod namespaces;
 mod network;
 mod processes;
@@ -17,6 +18,7 @@ pub(crate) use self::files::{
     is_local, open_without_links, open_without_waiting, read_without_waiting, sync_file_system,
 };
 pub use self::inheritance::{close_inherited_descriptors, reset_signals};
+pub(crate) use self::inotify::{Inotify, Report, Watches};
 pub(crate) use self::namespaces::{enter_namespaces, mount_session_folders};
 pub(crate) use self::network::{NetworkNamespace, listening_below, listening_here};
 pub use self::processes::reap_inherited;

@@ -1,6 +1,7 @@
 //! Finds the installed software that sandboxed programs may read: the system, the user's toolchains
 //! and git's settings.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::symlinks::Resolver;
@@ -106,7 +107,7 @@ pub(super) fn paths(home: &Path, search_path: &str, resolver: &mut Resolver) -> 
     paths
 }
 
-fn programs(search_path: &str, home: &Path, workspaces: &[PathBuf]) -> Vec<PathBuf> {
+fn programs(search_path: &str, home: &Path, workspaces: &BTreeSet<PathBuf>) -> Vec<PathBuf> {
     let is_plain = |path: &PathBuf| path.is_absolute() && !path.iter().any(|part| part == "..");
     let mut found = Vec::new();
     for folder in std::env::split_paths(search_path).filter(is_plain) {
@@ -116,7 +117,7 @@ fn programs(search_path: &str, home: &Path, workspaces: &[PathBuf]) -> Vec<PathB
             *prefix == home
                 || *prefix == home.join(".local")
                 || prefix.join(".git").exists()
-                || workspaces.iter().any(|it| it == prefix)
+                || workspaces.contains(*prefix)
         };
         if let Some(prefix) =
             folder.parent().filter(|it| folder.ends_with("bin") && !holds_user_data(it))

@@ -1,7 +1,9 @@
 //! Builds a program's sandbox rules from what is installed, the config's grants and the session.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io;
+use std::ops::Bound;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
@@ -162,7 +164,7 @@ fn allowed_paths(
     // Each exclusion costs extra rules, so skip the credentials that this user cannot read anyway.
     let credentials = CREDENTIALS.iter().filter_map(|path| canonical(home.join(path)));
     let secrets: Vec<_> = credentials.filter(is_readable).chain(private.clone()).collect();
-    let others = sandbox.workspaces.iter().filter(|it| is_other_project(it, &settings.root));
+    let others = other_projects(&sandbox.workspaces, &settings.root);
     let mut denied: Vec<_> = secrets.iter().chain(others).cloned().collect();
     if !settings.egress.is_unrestricted() {
         // This folder has a socket through which a program could look up any name.
@@ -203,10 +205,17 @@ fn allowed_paths(
     paths
 }
 
-/// Whether `workspace` is another session's project, in a place that programs could otherwise read.
-fn is_other_project(workspace: &Path, own_root: &Path) -> bool {
-    let is_below = |place: &&str| workspace.starts_with(place) && workspace != Path::new(place);
-    PROJECT_PLACES.iter().any(is_below) && !own_root.starts_with(workspace)
+/// The workspaces of other sessions that are in a place that programs could otherwise read.
+fn other_projects<'a>(
+    workspaces: &'a BTreeSet<PathBuf>,
+    own_root: &Path,
+) -> impl Iterator<Item = &'a PathBuf> {
+    let below = |place: &'static str| {
+        let after =
+            workspaces.range::<Path, _>((Bound::Excluded(Path::new(place)), Bound::Unbounded));
+        after.take_while(move |it| it.starts_with(place))
+    };
+    PROJECT_PLACES.into_iter().flat_map(below).filter(move |it| !own_root.starts_with(it))
 }
 
 /// Most of these paths do not exist, so check that first: it takes only one system call.

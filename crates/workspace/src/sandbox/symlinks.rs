@@ -1,6 +1,7 @@
 //! Resolves the symlinks in a path that is to be granted, and remembers them, so that a program whose file
 //! system has only the granted paths can still reach them by their usual names.
 
+use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
 use super::mounts::Symlink;
@@ -9,15 +10,17 @@ const MAX_LINKS: u32 = 8;
 
 pub(super) struct Resolver<'a> {
     /// The workspaces of all sessions.
-    pub workspaces: &'a [PathBuf],
+    pub workspaces: &'a BTreeSet<PathBuf>,
+    /// Other paths that programs may write, which count as workspaces too.
+    pub writable: &'a [PathBuf],
     pub followed: Vec<Symlink>,
     /// The folders that were passed through in order to grant only some of their entries.
     pub split: Vec<PathBuf>,
 }
 
 impl<'a> Resolver<'a> {
-    pub fn new(workspaces: &'a [PathBuf]) -> Self {
-        Self { workspaces, followed: Vec::new(), split: Vec::new() }
+    pub fn new(workspaces: &'a BTreeSet<PathBuf>) -> Self {
+        Self { workspaces, writable: &[], followed: Vec::new(), split: Vec::new() }
     }
 
     /// Returns `None` if the path is missing, or goes through a symlink in a workspace, which a command
@@ -27,7 +30,8 @@ impl<'a> Resolver<'a> {
     }
 
     pub fn is_in_workspace(&self, path: &Path) -> bool {
-        self.workspaces.iter().any(|workspace| path.starts_with(workspace))
+        path.ancestors().any(|it| self.workspaces.contains(it))
+            || self.writable.iter().any(|it| path.starts_with(it))
     }
 
     fn follow(&mut self, path: &Path, links_left: u32) -> Option<PathBuf> {

@@ -68,8 +68,7 @@ pub(super) fn copy(
     rules: &Rules,
 ) -> io::Result<Copies> {
     // A program must not be able to choose which file is copied, by planting a symlink.
-    let writable = [&sandbox.workspaces[..], &sandbox.write].concat();
-    let mut resolver = Resolver::new(&writable);
+    let mut resolver = Resolver { writable: &sandbox.write, ..Resolver::new(&sandbox.workspaces) };
     let mut copies = Copies { folder: folder.into(), ..Copies::default() };
     for (name, filter, variable) in FILES {
         let original = resolver.resolve(&home.join(name)).filter(|it| is_named_like(it, name));

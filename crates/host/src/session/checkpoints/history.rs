@@ -9,7 +9,7 @@ use wharfd_workspace::{ObjectName, Span};
 use super::Checkpointer;
 use super::warnings::{RECORDED_EARLIER, changed_again, incomplete};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct OwnChanges {
     /// Pairs of checkpoints, each before and after one change.
     pub spans: Vec<Span>,
@@ -42,6 +42,16 @@ impl Checkpointer<'_> {
 
     /// The session's own changes after the entry numbered `first`, up to `last`.
     pub async fn own_changes(self, first: u64, last: u64) -> Result<OwnChanges> {
+        let key = [first, last, self.session.summary().last_seq];
+        if let Some((_, changes)) = self.state.last_read.lock().as_ref().filter(|it| it.0 == key) {
+            return Ok(changes.clone());
+        }
+        let changes = self.read_own_changes(first, last).await?;
+        *self.state.last_read.lock() = Some((key, changes.clone()));
+        Ok(changes)
+    }
+
+    async fn read_own_changes(self, first: u64, last: u64) -> Result<OwnChanges> {
         let changes = self.session.read(move |log| {
             let mut changes = OwnChanges::default();
             let (mut has_effects, mut has_missed) = (false, false);

@@ -41,7 +41,7 @@ impl Local {
         }
         let private = [self.home.path().to_owned()].into_iter().chain(self.config.file.clone());
         Ok(Some(Sandbox {
-            workspaces: self.storage.run(|store| store.folders()).await?,
+            workspaces: self.storage.folders().await?,
             read_only,
             network: self.config.network,
             trusts_path: is_host_owner,

@@ -12,11 +12,12 @@ use wharfd_protocol::tools::{ChangedFile, FileStatus};
 use crate::api::Span;
 use crate::checkpoint::MAX_NAMED;
 use crate::checkpoint::disk::read::{OnDisk, read_entry};
+use crate::checkpoint::marks::Marks;
 use crate::checkpoint::storage::Id;
 use crate::checkpoint::storage::objects::Objects;
 use crate::checkpoint::storage::placeholders::BACKFILLS;
 use crate::checkpoint::storage::plan::Step;
-use crate::checkpoint::storage::tree::{self, Entry, UNLISTED, non_folder};
+use crate::checkpoint::storage::tree::{self, Differences, Entry, UNLISTED, non_folder};
 use crate::fs::jail::Jail;
 use crate::fs::mirror;
 
@@ -68,10 +69,31 @@ pub(crate) fn compare(
     spans: &[Span],
     ignored: Ignored,
 ) -> io::Result<Changes> {
+    let mut changes = compare_marked(jail, objects, spans, ignored, &Marks::All)?;
+    if jail.settings.is_clone {
+        // A clone starts with no hidden path, so any that it has is work that stays behind.
+        let found = jail.settings.hidden.find().into_iter();
+        changes
+            .ignored
+            .extend(found.filter_map(|it| Some(it.strip_prefix(jail.root).ok()?.into())));
+    }
+    changes.ignored.sort();
+    changes.ignored.dedup();
+    Ok(changes)
+}
+
+/// Like `compare`, for the marked paths and their ancestors. `ignored` is neither complete nor sorted.
+pub(super) fn compare_marked(
+    jail: &Jail,
+    objects: &Objects,
+    spans: &[Span],
+    ignored: Ignored,
+    marks: &Marks,
+) -> io::Result<Changes> {
     let mut comparison =
         Comparison { jail, objects, ignored, backfills: OnceCell::new(), paths: BTreeMap::new() };
     for (from, to) in spans {
-        comparison.walk(Path::new(""), [Some(Id::parse(from)?), Some(Id::parse(to)?)])?;
+        comparison.walk(Path::new(""), [Some(Id::parse(from)?), Some(Id::parse(to)?)], marks)?;
     }
     let mut changes = Changes { paths: BTreeMap::new(), skipped: Vec::new(), ignored: Vec::new() };
     let mut left_out = None::<PathBuf>;
@@ -99,15 +121,6 @@ pub(crate) fn compare(
             false => changes.skipped.push((path, change)),
         }
     }
-    if jail.settings.is_clone {
-        // A clone starts with no hidden path, so any that it has is work that stays behind.
-        let found = jail.settings.hidden.find().into_iter();
-        changes
-            .ignored
-            .extend(found.filter_map(|it| Some(it.strip_prefix(jail.root).ok()?.into())));
-    }
-    changes.ignored.sort();
-    changes.ignored.dedup();
     Ok(changes)
 }
 
@@ -121,19 +134,10 @@ struct Comparison<'a> {
 }
 
 impl Comparison<'_> {
-    fn walk(&mut self, folder: &Path, trees: [Option<Id>; 2]) -> io::Result<()> {
-        if trees[0] == trees[1] {
-            return Ok(());
-        }
-        let mut names = BTreeMap::<_, [Option<Entry>; 2]>::new();
-        for (side, id) in trees.into_iter().enumerate() {
-            let entries = id.map(|id| tree::read(self.objects, id)).transpose()?;
-            for (name, entry) in entries.unwrap_or_default() {
-                names.entry(name).or_default()[side] = Some(entry);
-            }
-        }
-        let had_unlisted = names.get(UNLISTED).is_some_and(|[before, _]| before.is_some());
-        for (name, mut sides) in names.into_iter().filter(|(_, [before, after])| before != after) {
+    fn walk(&mut self, folder: &Path, trees: [Option<Id>; 2], marks: &Marks) -> io::Result<()> {
+        let Differences { entries, had_unlisted } = tree::differences(self.objects, trees)?;
+        for (name, mut sides) in entries {
+            let Some(marks) = marks.below(&name) else { continue };
             let path = folder.join(OsStr::from_bytes(&name));
             // A name that a crowded folder did not list may still have existed.
             if had_unlisted && sides[0].is_none() && sides[1] != Some(Entry::ABSENT) {
@@ -142,7 +146,7 @@ impl Comparison<'_> {
             sides = sides.map(|side| side.filter(|entry| *entry != Entry::ABSENT));
             if let [Some(before), Some(after)] = sides
                 && after.is_ignored()
-                && (before.differs_only_in_watching(after) || self.is_on_disk(&path, before)?)
+                && (before.differs_only_in_sampling(after) || self.is_on_disk(&path, before)?)
             {
                 continue;
             }
@@ -157,7 +161,7 @@ impl Comparison<'_> {
             }
             if !sides.into_iter().flatten().any(Entry::is_placeholder) {
                 let trees = sides.map(|side| side.filter(|it| it.is_folder()).map(|it| it.id));
-                self.walk(&path, trees)?;
+                self.walk(&path, trees, marks)?;
             }
         }
         Ok(())

@@ -12,7 +12,7 @@ use crate::os::linux;
 
 /// Up to this many files and folders are synced one by one. For more, one sync of the whole file
 /// system is much faster, although it also waits for whatever other programs have written.
-const MAX_SYNCED_SINGLY: usize = 64;
+pub(crate) const MAX_SYNCED_SINGLY: usize = 64;
 
 /// Syncs a folder, its contents and its parent. Nothing may be writing to the folder.
 pub(crate) fn sync_tree(top: &Path) -> io::Result<()> {

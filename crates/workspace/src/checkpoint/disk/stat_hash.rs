@@ -1,20 +1,12 @@
-//! Detecting that a file or folder has changed, without reading any content.
+//! Detecting that anything in a folder has changed, without reading any content.
 
 use std::collections::VecDeque;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
 use rustix::fs::{AtFlags, FileType, Stat};
 
 use crate::fs::jail::Jail;
-
-/// A hash of a file's inode number, mode, size and times. It is never 0.
-pub(crate) fn stat_hash(stat: &Stat) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    (stat.st_ino, stat.st_mode, stat.st_size).hash(&mut hasher);
-    (stat.st_mtime, stat.st_mtime_nsec, stat.st_ctime, stat.st_ctime_nsec).hash(&mut hasher);
-    hasher.finish() | 1
-}
+use crate::os::stat::stat_hash;
 
 /// The sum of the stat hashes of a path and of everything below it.
 pub(crate) struct RecursiveStatHash {
@@ -24,13 +16,15 @@ pub(crate) struct RecursiveStatHash {
 }
 
 /// Walks breadth first, and subtracts one from `entries_left` for each entry. In the top folder it
-/// skips the names in `except`, which must be sorted.
+/// skips the names in `except`, which must be sorted. `refresh` is given each folder below
+/// the top one, and may return newer metadata for it.
 pub(crate) fn recursive_stat_hash(
     jail: &Jail,
     path: &Path,
     stat: &Stat,
     except: &[Vec<u8>],
     entries_left: &mut usize,
+    mut refresh: impl FnMut(&Path) -> Option<Stat>,
 ) -> RecursiveStatHash {
     let is_folder = |stat: &Stat| FileType::from_raw_mode(stat.st_mode).is_dir();
     let mut value = stat_hash(stat);
@@ -50,8 +44,10 @@ pub(crate) fn recursive_stat_hash(
             *entries_left -= 1;
             let found = rustix::fs::statat(&folder, &name, AtFlags::SYMLINK_NOFOLLOW);
             if let Some(stat) = found.ok().filter(|_| name != ".git") {
+                let inner = is_folder(&stat).then(|| path.join(name));
+                let stat = inner.as_deref().and_then(&mut refresh).unwrap_or(stat);
                 value = value.wrapping_add(stat_hash(&stat));
-                folders.extend(is_folder(&stat).then(|| path.join(name)));
+                folders.extend(inner);
             }
         }
     }

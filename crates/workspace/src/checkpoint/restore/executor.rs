@@ -1,39 +1,41 @@
 //! Carrying out a plan, all or nothing.
 //!
-//! Steps that are already done are skipped, so after a crash the plan is simply run again. People
-//! may keep editing while it runs, so each path is checked again just before it is changed.
+//! Steps that are already done are skipped, so after a crash the plan is simply run again. A file's
+//! content is on disk before it gets its name, so a power cut leaves either the old file or the new one.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
-use std::ffi::OsStr;
+use std::fs::File;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 
-use cap_std::fs::{Permissions, PermissionsExt};
+use cap_std::fs::MetadataExt;
 
-use super::merge::merge;
+use super::steps::{Restorer, Task};
 use crate::api::Restore;
 use crate::checkpoint::MAX_NAMED;
-use crate::checkpoint::disk::read::{OnDisk, lstat, open_parent, read_entry};
-use crate::checkpoint::disk::stat_hash::stat_hash;
-use crate::checkpoint::storage::Kind;
+use crate::checkpoint::disk::fsync::MAX_SYNCED_SINGLY;
 use crate::checkpoint::storage::objects::Objects;
-use crate::checkpoint::storage::plan::{Step, read_plan};
-use crate::checkpoint::storage::tree::Entry;
+use crate::checkpoint::storage::plan::read_plan;
 use crate::error::{Error, ErrorKind, IoContext, Result};
 use crate::fs::atomic;
 use crate::fs::jail::Jail;
+use crate::os::linux;
+
+/// A large plan writes this many files between two syncs. Each takes two descriptors meanwhile.
+const BATCH: usize = 256;
 
 pub(crate) fn restore(jail: &Jail, Restore { plan, folder }: Restore) -> Result<()> {
     let other = folder.as_deref().map(|folder| jail.elsewhere(folder)).transpose()?;
     let objects = Objects::open(&jail.settings.checkpoints).at("the checkpoints")?;
     let steps = read_plan(&objects, &plan).at("the checkpoints")?;
-    let mut restorer =
-        Restorer { jail: other.as_ref().unwrap_or(jail), objects, found_mergeable_edit: false };
+    let jail = other.as_ref().unwrap_or(jail);
+    let syncs_in_bulk = steps.len() > MAX_SYNCED_SINGLY && linux::is_local(&jail.dir);
+    let mut restorer = Restorer { jail, objects, syncs_in_bulk, found_mergeable_edit: false };
     let mut tasks: Vec<_> = steps
         .into_iter()
         .map(|step| Task { step, merges: other.is_some(), has_written: false })
         .collect();
-    let Some((_, error)) = restorer.run(&mut tasks).next() else { return Ok(()) };
+    let Err(error) = run(&mut restorer, &mut tasks, |_, error| Err(error)) else { return Ok(()) };
 
     // Roll back every step, because a host that crashed may have done any of them. Merge only where
     // this run wrote: only there is a later edit known to contain the plan's change.
@@ -42,7 +44,11 @@ pub(crate) fn restore(jail: &Jail, Restore { plan, folder }: Restore) -> Result<
         (step.from, step.to, *merges) = (step.to, step.from, *has_written);
     }
     restorer.found_mergeable_edit = false;
-    let mut failures: Vec<_> = restorer.run(&mut tasks).collect();
+    let mut failures = Vec::new();
+    run(&mut restorer, &mut tasks, |number, error| {
+        failures.push((number, error));
+        Ok(())
+    })?;
     // A conflict at a path that this run did not write is just someone's edit, and is not reported,
     // unless there are signs that an earlier host ran part of the plan.
     let was_resumed = restorer.found_mergeable_edit
@@ -64,155 +70,75 @@ pub(crate) fn restore(jail: &Jail, Restore { plan, folder }: Restore) -> Result<
     Err(error.kind.because(format!("{error}. {outcome}.")))
 }
 
-struct Task {
-    step: Step,
-    /// True if an unexpected edit is merged with the step. Otherwise it is a conflict.
-    merges: bool,
-    has_written: bool,
-}
-
-struct Restorer<'a> {
-    jail: &'a Jail<'a>,
-    objects: Objects,
-    /// True if an edited file was left alone although its step would have merged cleanly. In a
-    /// rollback, that suggests that the file contains the plan's change.
-    found_mergeable_edit: bool,
-}
-
-#[derive(Clone, Copy)]
-enum Phase {
-    Remove,
-    Write,
-    /// This comes last, because a folder's new mode may forbid writing in it.
-    SetFolderMode,
-}
-
-impl Restorer<'_> {
-    /// Runs the tasks lazily, and yields each failure with its task's index. So a caller that takes
-    /// only the first failure stops the run there.
-    fn run(&mut self, tasks: &mut [Task]) -> impl Iterator<Item = (usize, Error)> {
-        let numbers = 0..tasks.len();
-        let removals = numbers.clone().rev().map(|number| (Phase::Remove, number));
-        let writes = numbers.clone().map(|number| (Phase::Write, number));
-        let modes = numbers.rev().map(|number| (Phase::SetFolderMode, number));
-        removals.chain(writes).chain(modes).filter_map(move |(phase, number)| {
-            let task = &mut tasks[number];
-            let done = match phase {
-                Phase::Remove => self.remove(task),
-                Phase::Write => self.write(task),
-                Phase::SetFolderMode => self.set_folder_mode(&task.step),
-            };
-            let mut error = done.at(task.step.path().display()).err()?;
+/// Runs the tasks. `failed` gets each failure with its task's index, and stops the run by returning it.
+fn run(
+    restorer: &mut Restorer,
+    tasks: &mut [Task],
+    mut failed: impl FnMut(usize, Error) -> Result<()>,
+) -> Result<()> {
+    let mut check = |number: usize, task: &Task, done: io::Result<()>| {
+        done.at(task.step.path().display()).or_else(|mut error| {
             // Something that someone else created is in the way.
             if error.kind == ErrorKind::Invalid {
                 error.kind = ErrorKind::Conflict;
             }
-            Some((number, error))
+            failed(number, error)
         })
+    };
+    for (number, task) in tasks.iter_mut().enumerate().rev() {
+        let done = restorer.remove(task);
+        check(number, task, done)?;
     }
-
-    /// Removes what is at the path, unless it can be replaced atomically.
-    fn remove(&self, Task { step, has_written, .. }: &mut Task) -> io::Result<()> {
-        let Some(from) = step.from.filter(|_| !is_replaced_in_place(step)) else { return Ok(()) };
-        let (path, name) = (step.path(), step.path().file_name().unwrap_or_default());
-        let _lock = atomic::lock(self.jail, path);
-        let OnDisk::Entry(found, _) = read_entry(self.jail, path) else { return Ok(()) };
-        if from.is_folder() {
-            // A folder that still contains someone else's files is kept.
-            if open_parent(self.jail, path)?.remove_dir(name).is_err() {
-                return Ok(());
-            }
-        } else if found == from {
-            open_parent(self.jail, path)?.remove_file(name)?;
-        } else if step.to.is_some_and(|to| is_done(found, to)) {
-            return Ok(());
-        } else {
-            return Err(changed_meanwhile());
-        }
-        *has_written = true;
-        atomic::sync_parent(self.jail, path)
-    }
-
-    fn write(&mut self, task: &mut Task) -> io::Result<()> {
-        let (Some(mut to), path) = (task.step.to, &task.step.path().to_owned()) else {
-            return Ok(());
-        };
-        let jail = self.jail;
-        let _lock = atomic::lock(jail, path);
-        let current_hash = || lstat(jail, path).ok().map(|(stat, _)| stat_hash(&stat));
-        let seen = current_hash();
-        match read_entry(jail, path) {
-            OnDisk::Entry(found, _) if is_done(found, to) => return Ok(()),
-            OnDisk::Entry(found, _) if found.is_folder() => {
-                return Err(io::ErrorKind::DirectoryNotEmpty.into());
-            }
-            OnDisk::Entry(found, _) if Some(found) == task.step.from => {}
-            OnDisk::Entry(found, bytes) => {
-                let base = task.step.from.ok_or_else(changed_meanwhile)?;
-                match merge(&mut self.objects, base, to, found, &bytes) {
-                    // The file was written before a crash, and has been edited since.
-                    Ok(Some(merged)) if merged == found => return Ok(()),
-                    Ok(Some(merged)) if task.merges => to = merged,
-                    Err(error) if task.merges => return Err(error),
-                    outcome => {
-                        self.found_mergeable_edit |= matches!(outcome, Ok(Some(_)));
-                        return Err(changed_meanwhile());
-                    }
-                }
-                // Store the edited content, so that the step can be rolled back.
-                self.objects.put(Kind::Blob, bytes)?;
-                self.objects.sync()?;
-                (task.step.from, task.step.to) = (Some(found), Some(to));
-            }
-            OnDisk::Nothing if to.is_folder() || !is_replaced_in_place(&task.step) => {}
-            OnDisk::Nothing => return Err(changed_meanwhile()),
-            OnDisk::Blocked => return open_parent(jail, path).and(Err(changed_meanwhile())),
-        }
-        let (folder, name) =
-            (atomic::make_parent(jail, path)?, path.file_name().unwrap_or_default());
-        if to.is_file() {
-            // Writing and syncing the new content takes long enough for someone to save the file.
-            let bytes = self.objects.get(to.id)?;
-            return atomic::write(jail, path, &bytes, Some(to.mode & 0o777), || {
-                let is_as_seen = current_hash() == seen;
-                task.has_written |= is_as_seen;
-                is_as_seen.then_some(()).ok_or_else(changed_meanwhile)
-            });
-        }
-        if to.is_folder() {
-            folder.create_dir(name)?;
-        } else {
-            folder.symlink_contents(OsStr::from_bytes(&self.objects.get(to.id)?), name)?;
-        }
-        task.has_written = true;
-        atomic::sync_parent(jail, path)
-    }
-
-    fn set_folder_mode(&self, step: &Step) -> io::Result<()> {
-        let Some(to) = step.to.filter(|to| to.is_folder()) else { return Ok(()) };
-        match read_entry(self.jail, step.path()) {
-            OnDisk::Entry(found, _) if found.is_folder() && found != to => {
-                self.jail.dir.set_permissions(step.path(), Permissions::from_mode(to.mode & 0o777))
-            }
-            _ => Ok(()),
+    for (round, batch) in tasks.chunks_mut(BATCH).enumerate() {
+        // A task that the batch leaves undone meets its error again here.
+        let is_done =
+            if restorer.syncs_in_bulk { write_together(restorer, batch) } else { Vec::new() };
+        for (at, task) in
+            batch.iter_mut().enumerate().filter(|(at, _)| is_done.get(*at) != Some(&true))
+        {
+            let done = restorer.write(task);
+            check(round * BATCH + at, task, done)?;
         }
     }
+    // This comes last, because a folder's new mode may forbid writing in it.
+    for (number, task) in tasks.iter().enumerate().rev() {
+        check(number, task, restorer.set_folder_mode(&task.step))?;
+    }
+    if restorer.syncs_in_bulk { check(0, &tasks[0], sync_all(restorer.jail)) } else { Ok(()) }
 }
 
-/// Whether the path exists throughout: a folder stays a folder, or a file is renamed over a file or
-/// link.
-fn is_replaced_in_place(step: &Step) -> bool {
-    step.from.zip(step.to).is_some_and(|(from, to)| match from.is_folder() {
-        true => to.is_folder(),
-        false => to.is_file(),
-    })
+/// Writes as many of the tasks as it can with one sync, and says which. It leaves the rest from the first
+/// problem on, and a file that was edited meanwhile.
+fn write_together(restorer: &mut Restorer, tasks: &mut [Task]) -> Vec<bool> {
+    let folders = Vec::from_iter(tasks.iter().map(|_| OnceCell::new()));
+    let (mut is_done, mut staged) = (vec![false; tasks.len()], Vec::new());
+    let device = restorer.jail.dir.dir_metadata().ok().map(|it| it.dev());
+    for (at, (task, folder)) in tasks.iter_mut().zip(&folders).enumerate() {
+        match restorer.stage(task, folder) {
+            Ok(None) => is_done[at] = true,
+            // The sync does not cover another file system. And where a staged file needs a name, a
+            // crash would leave a whole batch of them.
+            Ok(Some(it))
+                if it
+                    .file
+                    .as_file()
+                    .metadata()
+                    .is_ok_and(|it| it.nlink() == 0 && Some(it.dev()) == device) =>
+            {
+                staged.push((at, it));
+            }
+            _ => break,
+        }
+    }
+    if !staged.is_empty() && sync_all(restorer.jail).is_ok() {
+        for (at, staged) in staged {
+            let _lock = atomic::lock(restorer.jail, tasks[at].step.path());
+            is_done[at] = matches!(restorer.replace(&mut tasks[at], staged), Ok(true));
+        }
+    }
+    is_done
 }
 
-/// Any folder counts as done, because its mode is set in a later phase.
-fn is_done(found: Entry, to: Entry) -> bool {
-    found == to || (found.is_folder() && to.is_folder())
-}
-
-fn changed_meanwhile() -> io::Error {
-    io::Error::new(io::ErrorKind::AlreadyExists, "someone else changed it meanwhile")
+fn sync_all(jail: &Jail) -> io::Result<()> {
+    linux::sync_file_system(&File::open(jail.root)?)
 }

@@ -14,29 +14,26 @@ use crate::settings::Limits;
 /// write.
 const RESERVE_DIVISOR: u64 = 8;
 /// A version of a file is *large* if it takes more than `checkpoint_bytes` divided by this. Only
-/// large versions are counted by path, which bounds the size of `by_file`.
+/// large versions are counted by path, which bounds the size of `SizesByFile`.
 const MAX_LARGE_FILES: u64 = 1 << 16;
 
-/// The size on disk of the file contents in a session's checkpoints.
-#[derive(Default)]
-pub(super) struct BytesUsed {
-    pub total: u64,
-    /// The total size of each path's large versions.
-    pub by_file: BTreeMap<Vec<u8>, u64>,
-}
+/// The total size on disk of each path's large versions.
+pub(super) type SizesByFile = BTreeMap<Vec<u8>, u64>;
 
-pub(super) struct Budget {
+pub(super) struct Budget<'a> {
     limits: Limits,
     /// The number of paths that the last checkpoint included, plus those that this one has added.
     files: usize,
-    used: BytesUsed,
+    /// The size on disk of what the session had stored before this checkpoint.
+    stored: u64,
+    by_file: &'a SizesByFile,
     /// The large versions that this checkpoint stores, with their paths.
     large: Vec<(Vec<u8>, Id)>,
 }
 
-impl Budget {
-    pub fn new(limits: Limits, files: usize, used: BytesUsed) -> Self {
-        Self { limits, files, used, large: Vec::new() }
+impl<'a> Budget<'a> {
+    pub fn new(limits: Limits, files: usize, stored: u64, by_file: &'a SizesByFile) -> Self {
+        Self { limits, files, stored, by_file, large: Vec::new() }
     }
 
     /// Counts a path that the last checkpoint did not include. Returns false if there is no room.
@@ -64,8 +61,8 @@ impl Budget {
         has_priority: impl FnOnce() -> bool,
     ) -> bool {
         let limit = self.limits.checkpoint_bytes;
-        let room = limit.saturating_sub(self.used.total + objects.added_content());
-        let earlier = self.used.by_file.get(path.as_os_str().as_bytes()).unwrap_or(&0);
+        let room = limit.saturating_sub(self.stored + objects.added());
+        let earlier = self.by_file.get(path.as_os_str().as_bytes()).unwrap_or(&0);
         let needed = earlier.saturating_add(size.saturating_mul(2));
         needed <= room.saturating_sub(limit / RESERVE_DIVISOR) || (needed <= room && has_priority())
     }
@@ -77,16 +74,14 @@ impl Budget {
         }
     }
 
-    /// The new totals. Call it after the objects are synced, when their sizes on disk are known.
-    pub fn finish(mut self, objects: &Objects) -> BytesUsed {
-        self.used.total += objects.added_content();
-        for (path, id) in self.large {
-            let size = objects.added_size(id);
-            if size > self.limits.checkpoint_bytes / MAX_LARGE_FILES {
-                *self.used.by_file.entry(path).or_default() += size;
-            }
-        }
-        self.used
+    /// The totals that have changed. Call it after the objects are synced, when their sizes are known.
+    pub fn finish(self, objects: &Objects) -> SizesByFile {
+        let large = self.large.into_iter().map(|(path, id)| (path, objects.added_size(id)));
+        let large =
+            large.filter(|(_, size)| *size > self.limits.checkpoint_bytes / MAX_LARGE_FILES);
+        large
+            .map(|(path, size)| (path.clone(), size + self.by_file.get(&path).unwrap_or(&0)))
+            .collect()
     }
 }
 

@@ -1,107 +1,94 @@
-//! The latest checkpoint with each file's stat hash, so that the next scan need not read unchanged
-//! files.
+//! The latest checkpoint with each file's stat hash, in memory and in a journal. With it, a scan need not
+//! read unchanged files, and a scan of some paths knows what the others are.
 
-use std::collections::BTreeMap;
-use std::ffi::OsStr;
-use std::fs;
-use std::io::{self, Write};
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
-use super::budget::BytesUsed;
-use crate::checkpoint::storage::objects::Objects;
+use super::budget::SizesByFile;
+use super::node::{Node, Update};
+use crate::checkpoint::marks::Marks;
+use crate::checkpoint::storage::journal::Journal;
 use crate::checkpoint::storage::tree::Entry;
 
-/// The number is the version of the layout: the root node, the total of bytes used, and optionally
-/// the bytes by file.
-const NAME: &str = "cache-1";
+const NAME: &str = "cache-2";
+/// The file of earlier versions: the root node, a total size, and optionally the sizes by file.
+const EARLIER_NAME: &str = "cache-1";
 
-/// One path of a checkpoint. It is stored by position, so the order of the fields must not change.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Node {
-    pub name: Vec<u8>,
-    pub entry: Entry,
-    /// The file's stat hash when it was read, or 0 if the next scan must read it again.
-    pub stat_hash: u64,
-    /// Whether an ignore rule covers the path. It is still included, unless `entry` is a
-    /// placeholder.
-    pub is_ignored: bool,
-    /// Sorted by name.
-    pub children: Vec<Node>,
-}
-
-impl Node {
-    /// How many files, links and folders below this node are included.
-    pub fn count_included(&self) -> usize {
-        let included = self.children.iter().filter(|child| !child.entry.is_placeholder());
-        included.map(|child| 1 + child.count_included()).sum()
-    }
-
-    /// Adds the paths at which two versions of a folder differ. A new or deleted folder is listed
-    /// without its contents.
-    pub fn differences(&self, newer: &Self, folder: &Path, found: &mut Vec<PathBuf>) {
-        let mut names = BTreeMap::<_, [Option<&Self>; 2]>::new();
-        for (side, node) in [self, newer].into_iter().enumerate() {
-            for child in &node.children {
-                names.entry(&child.name).or_default()[side] = Some(child);
-            }
-        }
-        for (name, sides) in names {
-            let path = || folder.join(OsStr::from_bytes(name));
-            match sides {
-                [Some(old), Some(new)] if old.entry == new.entry => {}
-                [Some(old), Some(new)]
-                    if old.entry.is_folder() && old.entry.mode == new.entry.mode =>
-                {
-                    old.differences(new, &path(), found);
-                }
-                // An ignored path is not listed, because a catch-up that named it would start to
-                // include it.
-                [_, Some(new)] if new.entry.is_ignored() => {}
-                _ => found.push(path()),
-            }
-        }
-    }
-}
-
+#[derive(Default)]
 pub(super) struct Cache {
-    path: PathBuf,
-    stored: Vec<u8>,
+    /// `None` before the first checkpoint, and if the file is missing or damaged.
+    pub root: Option<Node>,
+    pub by_file: SizesByFile,
+    /// True if `root` is only a preparation for the first checkpoint, and nothing refers to it.
+    pub is_provisional: bool,
+    journal: Journal,
+}
+
+/// What one scan changed.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Record {
+    pub root: Entry,
+    pub updates: Vec<Update>,
+    pub is_provisional: bool,
+    /// The new totals of the paths that got a large version.
+    pub by_file: SizesByFile,
 }
 
 impl Cache {
-    pub fn open(objects: &Objects) -> Self {
-        let path = objects.folder.join(NAME);
-        Self { stored: fs::read(&path).unwrap_or_default(), path }
-    }
-
-    /// A missing or damaged cache has no root.
-    pub fn read(&self, objects: &Objects) -> (Option<Node>, BytesUsed) {
-        let Ok(((root, total), rest)) = postcard::take_from_bytes(&self.stored) else {
-            return (None, BytesUsed::default());
-        };
-        let used = match postcard::from_bytes(rest) {
-            Ok(by_file) => BytesUsed { total, by_file },
-            // Wharf 0.1 wrote no sizes by file, and its total counts bytes before compression.
-            Err(_) => {
-                BytesUsed { total: objects.size_on_disk().min(total), ..BytesUsed::default() }
+    /// Makes the cache agree with its file, and marks the paths at which it did not. In a pod, each
+    /// replica's worker has a cache of its own.
+    pub fn refresh(&mut self, repository: &Path, marks: &mut Marks) {
+        let file = repository.join(NAME);
+        // This file is removed as soon as the other is written, so if it exists it is the newer one.
+        if let Ok(bytes) = fs::read(repository.join(EARLIER_NAME)) {
+            (*self, *marks) = (Self::of_earlier_version(&bytes).unwrap_or_default(), Marks::All);
+        } else if let Some(records) = self.journal.read_new(&file) {
+            if records.is_empty() {
+                return;
             }
-        };
-        (Some(root), used)
+            self.apply(records, marks);
+        } else {
+            let of_snapshot = |(journal, (root, by_file, is_provisional))| Self {
+                root: Some(root),
+                by_file,
+                is_provisional,
+                journal,
+            };
+            (*self, *marks) =
+                (Journal::open(&file).map(of_snapshot).unwrap_or_default(), Marks::All);
+            let records = self.journal.read_new(&file).unwrap_or_default();
+            self.apply(records, marks);
+        }
+        self.root.iter_mut().for_each(Node::recount);
     }
 
-    pub fn write(self, root: &Node, used: &BytesUsed) -> io::Result<()> {
-        let buffer = Vec::with_capacity(self.stored.len() + 256);
-        let bytes = postcard::to_extend(&(root, used.total, &used.by_file), buffer)
-            .map_err(io::Error::other)?;
-        if bytes != self.stored {
-            let folder = self.path.with_file_name("");
-            let mut fresh = tempfile::NamedTempFile::with_prefix_in("tmp_", folder)?;
-            fresh.write_all(&bytes)?;
-            fresh.persist(self.path)?;
+    fn of_earlier_version(bytes: &[u8]) -> Option<Self> {
+        let ((root, _), rest) = postcard::take_from_bytes::<(Node, u64)>(bytes).ok()?;
+        let by_file = postcard::from_bytes(rest).unwrap_or_default();
+        Some(Self { root: Some(root), by_file, ..Self::default() })
+    }
+
+    fn apply(&mut self, records: Vec<Record>, marks: &mut Marks) {
+        let Some(root) = &mut self.root else { return };
+        for record in records {
+            (root.entry, self.is_provisional) = (record.root, record.is_provisional);
+            root.apply(record.updates, marks);
+            self.by_file.extend(record.by_file);
         }
-        Ok(())
+    }
+
+    /// Takes a scan's result. `record` says how `root` differs from the root that the scan began with.
+    pub fn write(&mut self, repository: &Path, root: Node, record: Record) -> io::Result<()> {
+        self.by_file.extend(record.by_file.clone());
+        let snapshot = (&*self.root.insert(root), &self.by_file, record.is_provisional);
+        let was_provisional = std::mem::replace(&mut self.is_provisional, record.is_provisional);
+        let record = Some(&record).filter(|it| !it.updates.is_empty() || was_provisional);
+        self.journal.write(&repository.join(NAME), record, &snapshot)?;
+        match fs::remove_file(repository.join(EARLIER_NAME)) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
+            _ => Ok(()),
+        }
     }
 }

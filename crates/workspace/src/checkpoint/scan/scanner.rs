@@ -1,27 +1,30 @@
 //! The state of one scan, and its start and end.
 //!
 //! `folder` lists a folder and builds its tree. `entry` decides what to record for each name in it,
-//! and `watch` makes the placeholders for the paths that are left out.
+//! and `placeholders` makes the entries for the paths that are left out.
 
 mod entry;
 mod folder;
-mod watch;
+mod placeholders;
 
 use std::ffi::OsStr;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use rustix::fs::Stat;
 
-use self::watch::Watcher;
-use super::budget::{Budget, BytesUsed};
-use super::cache::{Cache, Node};
+use self::placeholders::Placeholders;
+use super::budget::Budget;
+use super::cache::Record;
+use super::memory::State;
+use super::node::{Node, Update};
 use super::scope::Scope;
-use crate::api::ObjectName;
+use super::watcher::Watcher;
 use crate::checkpoint::disk::fsync;
+use crate::checkpoint::marks::Marks;
 use crate::checkpoint::storage::Id;
 use crate::checkpoint::storage::objects::Objects;
 use crate::checkpoint::storage::placeholders::BACKFILLS;
@@ -30,20 +33,22 @@ use crate::fs::ignores::Ignores;
 use crate::fs::jail::Jail;
 use crate::fs::tracked::Tracked;
 
-pub(super) struct Scanner<'a> {
+struct Scanner<'a> {
     jail: &'a Jail<'a>,
-    pub objects: Objects,
-    pub scope: Scope,
+    objects: &'a mut Objects,
+    scope: &'a mut Scope,
+    watcher: &'a mut Watcher,
     ignores: Ignores<'a>,
     tracked: Tracked<'a>,
-    budget: Budget,
+    budget: Budget<'a>,
+    placeholders: Placeholders<'a>,
+    /// How the tree differs from the last one. `None` if there was none.
+    updates: Option<Vec<Update>>,
     /// The placeholders of the last checkpoint whose content this scan has stored.
     backfills: Vec<(Id, Entry)>,
     /// The files whose new content a program has written, and may not have synced.
-    pub unsynced: Vec<PathBuf>,
-    watcher: Watcher<'a>,
-    /// When the scan started, since the Unix epoch.
-    started: Duration,
+    unsynced: Vec<PathBuf>,
+    started: SystemTime,
 }
 
 /// A path that the scan has reached.
@@ -56,54 +61,56 @@ struct Visit<'a> {
 
 impl Visit<'_> {
     fn node(&self, entry: Entry, stat_hash: u64) -> Node {
-        let name = self.name.as_bytes().into();
-        Node { name, entry, stat_hash, is_ignored: self.is_ignored, children: Vec::new() }
+        Node::new(self.name.as_bytes(), (entry, stat_hash, self.is_ignored))
     }
 }
 
-impl<'a> Scanner<'a> {
-    /// Scans the workspace against `old`, the root of the last checkpoint. Returns the new root,
-    /// which is not durable until `store`.
-    pub fn run(
-        jail: &'a Jail,
-        objects: Objects,
-        mut scope: Scope,
-        old: Option<Node>,
-        used: BytesUsed,
-    ) -> io::Result<(Self, Node)> {
-        let only = scope.only.take().filter(|_| old.is_some());
-        let included = old.as_ref().map_or(0, Node::count_included);
-        let started = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        let mut scan = Scanner {
-            jail,
-            objects,
-            scope,
-            ignores: Ignores::new(jail),
-            tracked: Tracked::new(jail),
-            budget: Budget::new(jail.settings.limits, included, used),
-            backfills: Vec::new(),
-            unsynced: Vec::new(),
-            watcher: Watcher::new(jail, started),
-            started,
-        };
-        let (parent, stat) = (jail.dir.as_fd(), rustix::fs::fstat(&jail.dir)?);
-        let top = Visit { parent, name: ".".as_ref(), stat, is_ignored: false };
-        let only = only.as_ref().map(|paths| paths.iter().map(PathBuf::as_path).collect());
-        let root = scan.folder(&top, &mut PathBuf::new(), old, only)?;
-        // A cancelled scan may have incomplete stat hashes for its folders.
-        if jail.abandoned.is_cancelled() {
-            return Err(io::ErrorKind::Interrupted.into());
-        }
-        Ok((scan, root))
+/// Scans the marked paths against the root in `state`, which it takes, and stores their objects durably.
+/// Returns the new root and how it differs, for the cache.
+pub(super) fn scan(
+    jail: &Jail,
+    objects: &mut Objects,
+    scope: &mut Scope,
+    marks: &Marks,
+    State { cache, watcher, loose_size, .. }: &mut State,
+) -> io::Result<(Node, Record)> {
+    let old = cache.root.take();
+    let included = old.as_ref().map_or(0, |root| root.included as usize);
+    let stored = *loose_size + objects.packed_size();
+    let mut scanner = Scanner {
+        jail,
+        objects,
+        scope,
+        ignores: Ignores::new(jail),
+        tracked: Tracked::with(jail, watcher.indexes.clone()),
+        watcher,
+        budget: Budget::new(jail.settings.limits, included, stored, &cache.by_file),
+        placeholders: Placeholders::new(jail),
+        updates: old.is_some().then(Vec::new),
+        backfills: Vec::new(),
+        unsynced: Vec::new(),
+        started: SystemTime::now(),
+    };
+    scanner.watcher.note_outer_rules(scanner.ignores.outer_hash);
+    let (parent, stat) = (jail.dir.as_fd(), rustix::fs::fstat(&jail.dir)?);
+    let top = Visit { parent, name: ".".as_ref(), stat, is_ignored: false };
+    let root = scanner.folder(&top, &mut PathBuf::new(), old, marks)?;
+    // A cancelled scan may have incomplete stat hashes for its folders.
+    if jail.abandoned.is_cancelled() {
+        return Err(io::ErrorKind::Interrupted.into());
     }
 
-    pub fn store(mut self, cache: Cache, root: &Node) -> io::Result<ObjectName> {
-        if self.jail.settings.is_clone {
-            fsync::sync_paths(self.jail.root, &self.unsynced)?;
-        }
-        self.objects.sync()?;
-        BACKFILLS.add(&self.objects, &self.backfills)?;
-        cache.write(root, &self.budget.finish(&self.objects))?;
-        Ok(root.entry.id.name())
+    let Scanner { objects, scope, budget, updates, backfills, unsynced, .. } = scanner;
+    // A new clone is synced as a whole.
+    if jail.settings.is_clone && !scope.includes_ignored && !objects.is_dry_run {
+        fsync::sync_paths(jail.root, &unsynced)?;
     }
+    objects.sync()?;
+    if !objects.is_dry_run && !cache.is_provisional {
+        BACKFILLS.add(objects, &backfills)?;
+    }
+    let (updates, by_file) = (updates.unwrap_or_default(), budget.finish(objects));
+    let record =
+        Record { root: root.entry, updates, is_provisional: scope.is_provisional, by_file };
+    Ok((root, record))
 }

@@ -14,9 +14,11 @@ use crate::fs::jail::Jail;
 
 #[derive(Default)]
 pub(super) struct Scope {
-    /// The paths to look at, or `None` for all. Other paths are assumed to be unchanged.
+    /// The paths to look at, if the others are to be taken as unchanged.
     pub only: Option<Vec<PathBuf>>,
     pub includes_ignored: bool,
+    /// Set for the scan that prepares the first checkpoint.
+    pub is_provisional: bool,
     /// The paths that Wharf itself writes.
     written: BTreeSet<PathBuf>,
     /// Ignored paths that are left out again, although the last checkpoint included them.
@@ -78,6 +80,10 @@ impl Scope {
         }
         let only = (!is_whole).then(|| written.iter().cloned().collect());
         Self { only, written, failure_times: Some(failure_times), ..Self::default() }
+    }
+
+    pub fn provisional() -> Self {
+        Self { is_provisional: true, ..Self::default() }
     }
 
     /// Looks at the paths in `only`, and stops including the ignored ones in `forgotten`.

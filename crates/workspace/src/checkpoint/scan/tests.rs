@@ -1,3 +1,5 @@
+mod watching;
+
 use std::time::SystemTime;
 
 use fastrand::Rng;
@@ -35,7 +37,7 @@ fn a_checkpoint_is_the_same_with_and_without_the_cache() {
             change_randomly(&mut rng, &fixture.settings.root, 4);
             tree = take(&fixture);
         }
-        std::fs::write(fixture.settings.checkpoints.join("cache-1"), "").unwrap();
+        std::fs::write(fixture.settings.checkpoints.join("cache-2"), "").unwrap();
         assert_eq!(take(&fixture), tree, "seed {seed}");
     }
 }
@@ -121,8 +123,8 @@ fn versions_of_a_file_count_by_their_size_on_disk() {
 #[test]
 fn untracked_files_cannot_spend_all_the_bytes() {
     let mut fixture = workspace("seq 500 > tracked; git init -q; git add .");
-    fixture.settings.limits.checkpoint_bytes = 100_000;
-    let bulk = "mkdir bulk; head -c 150000 /dev/urandom | split -b 500 - bulk/";
+    fixture.settings.limits.checkpoint_bytes = 1_000_000;
+    let bulk = "mkdir bulk; head -c 1500000 /dev/urandom | split -b 5000 - bulk/";
     let span = (record(&fixture, bulk).0, record(&fixture, "echo edit >> tracked").1);
     assert_eq!(changes(&fixture, span.clone(), "tracked"), ["tracked", ""]);
     assert_ne!(changes(&fixture, span, "bulk")[1], "");

@@ -6,12 +6,7 @@ use std::path::Path;
 
 /// Replaces a file atomically, and syncs both the file and its folder.
 pub(super) fn write_durably(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    write_durably_through(&path.with_file_name(""), path, bytes)
-}
-
-/// Like `write_durably`, with the temporary file in `folder`, where `tidy` finds it after a crash.
-pub(super) fn write_durably_through(folder: &Path, path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mut file = tempfile::NamedTempFile::with_prefix_in("tmp_", folder)?;
+    let mut file = tempfile::NamedTempFile::with_prefix_in("tmp_", path.with_file_name(""))?;
     file.write_all(bytes)?;
     file.as_file().sync_data()?;
     file.persist(path)?;

@@ -1,4 +1,5 @@
-//! The lock on a repository. Readers and writers share it, and whoever removes files has it alone.
+//! A lock on a folder, among threads and processes. Readers and writers share the one on a repository,
+//! and whoever removes files has it alone.
 
 use std::fs::File;
 use std::io;
@@ -10,6 +11,12 @@ impl Lock {
     pub fn shared(repository: &Path) -> io::Result<Self> {
         let folder = File::open(repository)?;
         folder.lock_shared().map(|()| Self(folder))
+    }
+
+    /// Waits until nobody else has a lock on this folder.
+    pub fn exclusive(folder: &Path) -> io::Result<Self> {
+        let folder = File::open(folder)?;
+        folder.lock().map(|()| Self(folder))
     }
 
     /// `None` if the repository is in use.

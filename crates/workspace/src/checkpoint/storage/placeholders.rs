@@ -1,7 +1,6 @@
 //! Two tables that map a placeholder's id to an entry.
 //!
-//! A table is a folder of files, each a list of rows that is named by its own hash. The folders are
-//! inside `objects/`, so that a fork gets them together with the objects.
+//! A table is a folder of files, each a list of rows that is named by its own hash.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -25,7 +24,7 @@ pub(crate) const BACKFILLS: Table = Table { folder: "objects/revealed" };
 pub(crate) const CONTENT_HASHES: Table = Table { folder: "objects/fingerprints" };
 
 pub(crate) struct Table {
-    folder: &'static str,
+    pub(super) folder: &'static str,
 }
 
 impl Table {

@@ -40,8 +40,8 @@ fn ids_are_those_that_git_gives() {
 }
 
 #[test]
-fn objects_are_read_back_whether_loose_or_packed() {
-    for (count, pack_files) in [(32, 0), (33, 2), (100, 2)] {
+fn objects_are_read_back_from_one_pack() {
+    for (count, pack_files) in [(0, 0), (1, 2), (300, 2)] {
         let (fixture, mut rng) = (Fixture::new(), Rng::with_seed(count));
         // These sizes are on both sides of the first steps in the length of a pack entry's header.
         let sizes = [0, 15, 16, 2047, 2048].into_iter().chain(20..);
@@ -69,10 +69,10 @@ fn objects_are_read_back_whether_loose_or_packed() {
 fn git_reads_the_checkpoints() {
     let fixture = Fixture::new();
     shell(&fixture.settings.root, "seq 100 | split -l 1 - f; mkdir f; echo deep > f/g; touch f.x");
-    let (_, last) = record(&fixture, "echo words > loose");
+    let (_, last) = record(&fixture, "echo words > later");
     let read = format!(
         "git fsck --strict --no-dangling; git verify-pack objects/pack/*.idx
-         git show {last}:loose {last}:f/g"
+         git show {last}:later {last}:f/g"
     );
     assert_eq!(shell(&fixture.settings.checkpoints, &read), "words\ndeep\n");
 }
@@ -82,15 +82,15 @@ fn content_counts_once_by_its_size_on_disk() {
     let fixture = Fixture::new();
     let mut objects = open(&fixture);
     let [id, _] = [(); 2].map(|()| objects.put(Kind::Blob, vec![b'x'; 10_000]).unwrap());
-    assert_eq!(objects.added_content(), 10_000);
+    assert_eq!(objects.added(), 10_000);
     objects.sync().unwrap();
-    assert_eq!(objects.added_content(), objects.size_on_disk());
-    assert!(objects.added_size(id) < 1000);
+    assert!(objects.added() < 1000 && objects.added() == objects.added_size(id));
+    let files = files_in(&objects, "pack").into_iter().map(|it| it.metadata().unwrap().len());
+    assert_eq!(objects.packed_size(), files.sum::<u64>());
 
     let mut reopened = open(&fixture);
     reopened.put(Kind::Blob, vec![b'x'; 10_000]).unwrap();
-    reopened.put(Kind::Tree, tree::encode([(&b"a"[..], file(""))].into_iter())).unwrap();
-    assert_eq!(reopened.added_content(), 0);
+    assert_eq!(reopened.added(), 0);
 }
 
 #[test]
@@ -141,10 +141,10 @@ fn placeholders_say_why_a_path_was_left_out() {
         assert!(entry.is_placeholder());
         assert_eq!((entry.is_ignored(), entry.is_skipped()), (is_ignored, is_skipped));
     }
-    let watched = Entry::ignored(1, Some(2 << 32));
-    assert!(watched.differs_only_in_watching(Entry::ignored(1, None)));
-    assert!(!watched.differs_only_in_watching(Entry::ignored(3, None)));
-    assert!(!watched.differs_only_in_watching(Entry::ignored(1, Some(4 << 32))));
+    let sampled = Entry::ignored(1, Some(2 << 32));
+    assert!(sampled.differs_only_in_sampling(Entry::ignored(1, None)));
+    assert!(!sampled.differs_only_in_sampling(Entry::ignored(3, None)));
+    assert!(!sampled.differs_only_in_sampling(Entry::ignored(1, Some(4 << 32))));
 }
 
 #[test]

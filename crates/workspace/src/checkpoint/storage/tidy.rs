@@ -10,17 +10,21 @@ use std::path::{Path, PathBuf};
 
 use super::durable::sync_folder;
 use super::lock::Lock;
+use super::objects::OWN_PACKS;
 use super::pack::{Pack, PackWriter};
+use crate::fs::files::remove_tree;
 
 /// Packs are merged when more than this many could be.
 const MAX_PACKS: usize = 12;
 /// A larger pack is left alone. This bounds the time and the memory that a merge takes.
 const MAX_MERGED_BYTES: u64 = 16 << 20;
+/// Merging a pack that another session shares stores its objects twice. That is worth it up to this size.
+const MAX_UNSHARED_BYTES: u64 = 256 << 10;
 
 /// Does nothing if the repository is in use.
 pub(crate) fn tidy(repository: &Path) -> io::Result<()> {
     let Some(_lock) = Lock::try_exclusive(repository) else { return Ok(()) };
-    let folder = repository.join("objects/pack");
+    let folder = repository.join(OWN_PACKS);
     let mut packs = Vec::new();
     for entry in fs::read_dir(repository)?.chain(fs::read_dir(&folder)?) {
         let entry = entry?;
@@ -29,13 +33,11 @@ pub(crate) fn tidy(repository: &Path) -> io::Result<()> {
         if entry.file_name().as_encoded_bytes().starts_with(b"tmp_")
             || (is_pack && !path.with_extension("idx").try_exists()?)
         {
-            fs::remove_file(path)?;
+            if entry.file_type()?.is_dir() { remove_tree(&path) } else { fs::remove_file(path) }?;
         } else if is_pack {
-            // A pack that a fork shares would take twice the space after a merge.
             let stat = entry.metadata()?;
-            packs.extend(
-                (stat.len() <= MAX_MERGED_BYTES && stat.nlink() == 1).then_some((stat.len(), path)),
-            );
+            let max = if stat.nlink() == 1 { MAX_MERGED_BYTES } else { MAX_UNSHARED_BYTES };
+            packs.extend((stat.len() <= max).then_some((stat.len(), path)));
         }
     }
     packs.sort();

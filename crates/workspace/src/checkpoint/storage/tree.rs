@@ -32,7 +32,7 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
-    /// The placeholder for an ignored path whose changes are not watched.
+    /// The placeholder for an ignored path whose changes are not sampled.
     pub const IGNORED: Self = Self { mode: PLACEHOLDER, id: Id([0xff; 20]) };
 
     /// Says that a name does not exist. A tree with an `UNLISTED` entry needs this, because there a
@@ -40,7 +40,7 @@ impl Entry {
     pub const ABSENT: Self = Self { mode: PLACEHOLDER, id: Id([0xfe; 20]) };
 
     /// The placeholder for a path that git ignores. It changes with the path's own stat hash, and
-    /// with that of its contents if they are watched.
+    /// with that of its contents if they are sampled.
     pub fn ignored(own: u64, contents: Option<u64>) -> Self {
         let hashes = [own as u32, contents.map_or(0, |it| (it >> 32) as u32 | 1)];
         let mut entry = Self::IGNORED;
@@ -49,8 +49,8 @@ impl Entry {
         entry
     }
 
-    /// Whether two ignored entries differ only in that the contents of one were not watched.
-    pub fn differs_only_in_watching(self, other: Self) -> bool {
+    /// Whether two ignored entries differ only in that the contents of one were not sampled.
+    pub fn differs_only_in_sampling(self, other: Self) -> bool {
         let [ours, theirs] = [&self, &other].map(|it| it.id.0.split_at(IGNORED_MARK.len() + 4));
         self.is_ignored() && ours.0 == theirs.0 && (ours.1 == [0; 4] || theirs.1 == [0; 4])
     }
@@ -129,14 +129,46 @@ pub(crate) fn encode<'a>(entries: impl Iterator<Item = (&'a [u8], Entry)>) -> Ve
 }
 
 pub(crate) fn read(objects: &Objects, id: Id) -> io::Result<Vec<(Vec<u8>, Entry)>> {
-    let (bytes, mut entries) = (objects.get(id)?, Vec::new());
-    let mut rest = bytes.as_slice();
-    while !rest.is_empty() {
+    Ok(decode(&objects.get(id)?)?.into_iter().map(|(name, entry)| (name.into(), entry)).collect())
+}
+
+fn decode(mut bytes: &[u8]) -> io::Result<Vec<(&[u8], Entry)>> {
+    let mut entries = Vec::new();
+    while !bytes.is_empty() {
         let (name, entry);
-        (name, entry, rest) = parse(rest).ok_or_else(|| io::Error::other("a tree is damaged"))?;
-        entries.push((name.to_vec(), entry));
+        (name, entry, bytes) = parse(bytes).ok_or_else(|| io::Error::other("a tree is damaged"))?;
+        entries.push((name, entry));
     }
     Ok(entries)
+}
+
+#[derive(Default)]
+pub(crate) struct Differences {
+    /// Each name with what the two trees have there, sorted by name.
+    pub entries: Vec<(Vec<u8>, [Option<Entry>; 2])>,
+    /// Whether the first tree has an `UNLISTED` entry.
+    pub had_unlisted: bool,
+}
+
+/// How two trees differ, without looking into their folders. A missing tree counts as empty.
+pub(crate) fn differences(objects: &Objects, trees: [Option<Id>; 2]) -> io::Result<Differences> {
+    if trees[0] == trees[1] {
+        return Ok(Differences::default());
+    }
+    let [old, new] = trees.map(|id| id.map_or(Ok(Vec::new()), |id| objects.get(id)));
+    let (old, new, mut all) = (old?, new?, Vec::new());
+    for (side, bytes) in [&old, &new].into_iter().enumerate() {
+        all.extend(decode(bytes)?.into_iter().map(|(name, entry)| (name, side, entry)));
+    }
+    // Each half is almost sorted, which this sort makes use of.
+    all.sort_by_key(|(name, ..)| *name);
+    let mut found = Differences::default();
+    for group in all.chunk_by(|a, b| a.0 == b.0) {
+        let sides = [0, 1].map(|side| group.iter().find(|it| it.1 == side).map(|it| it.2));
+        found.had_unlisted |= group[0].0 == UNLISTED && sides[0].is_some();
+        found.entries.extend((sides[0] != sides[1]).then(|| (group[0].0.into(), sides)));
+    }
+    Ok(found)
 }
 
 /// What a tree has at a path, or the placeholder that covers the path.

@@ -26,15 +26,17 @@ pub(crate) fn sync_file_system(file: &impl AsRawFd) -> std::io::Result<()> {
 }
 
 /// Whether `folder` is on a local file system. On others, such as NFS and FUSE, even opening a
-/// cached file may wait for a server.
+/// cached file may wait for a server, and the kernel does not hear of every change.
 pub(crate) fn is_local(folder: impl AsFd) -> bool {
     const EXT4: u32 = 0xef53;
     const XFS: u32 = 0x5846_5342;
     const BTRFS: u32 = 0x9123_683e;
+    const ZFS: u32 = 0x2fc1_2fc1;
+    const F2FS: u32 = 0xf2f5_2010;
     const TMPFS: u32 = 0x0102_1994;
     const OVERLAY: u32 = 0x794c_7630;
     let kind = rustix::fs::fstatfs(folder).map(|stat| stat.f_type as u32);
-    matches!(kind, Ok(EXT4 | XFS | BTRFS | TMPFS | OVERLAY))
+    matches!(kind, Ok(EXT4 | XFS | BTRFS | ZFS | F2FS | TMPFS | OVERLAY))
 }
 
 /// Opens `path` below `root`, without following a symlink or crossing a mount. Fails with

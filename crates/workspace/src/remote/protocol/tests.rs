@@ -82,7 +82,7 @@ fn settings_keep_their_names_and_never_mark_a_pod_as_a_clone() {
         "env": ["A=1"], "granted_env": ["B"],
         "limits": {
             "result_bytes": 1, "scrollback_bytes": 2, "terminals": 3, "checkpoint_file_bytes": 4,
-            "checkpoint_files": 5, "checkpoint_bytes": 6, "lock_seconds": 7,
+            "checkpoint_files": 5, "checkpoint_bytes": 6, "watch_seconds": 8, "lock_seconds": 7,
         },
     })]);
     let sent = to_json(Settings { is_clone: true, ..Fixture::new().settings.clone() });

@@ -4,7 +4,7 @@ use super::*;
 use crate::fixture::Fixture;
 
 fn is_readable(fixture: &Fixture, on_path: &str, path: &str) -> bool {
-    let (home, workspaces) = (fixture.path("../home"), [fixture.settings.root.clone()]);
+    let (home, workspaces) = (fixture.path("../home"), [fixture.settings.root.clone()].into());
     let readable =
         paths(&home, fixture.path(on_path).to_str().unwrap(), &mut Resolver::new(&workspaces));
     readable.iter().any(|top| fixture.path(path).starts_with(top))

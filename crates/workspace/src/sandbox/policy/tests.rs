@@ -10,7 +10,7 @@ fn access(fixture: &Fixture, sandbox: &Sandbox, path: &str) -> Option<Grant> {
         sandbox,
         "",
         &fixture.path("../home"),
-        &mut Resolver::new(&[]),
+        &mut Resolver::new(&BTreeSet::new()),
     );
     let path = fixture.path(path);
     let has =
@@ -76,11 +76,9 @@ fn another_sessions_project_in_a_system_folder_is_excluded() {
         ("/opt/ours/part", false),
         ("/srv/theirs", false),
     ] {
-        assert_eq!(
-            is_other_project(workspace.as_ref(), "/opt/ours/part".as_ref()),
-            expected,
-            "{workspace}"
-        );
+        let all = ["/a", workspace, "/z"].map(PathBuf::from).into();
+        let others = Vec::from_iter(other_projects(&all, "/opt/ours/part".as_ref()));
+        assert_eq!(others, Vec::from_iter(expected.then_some(Path::new(workspace))), "{workspace}");
     }
 }
 

@@ -20,7 +20,8 @@ fn past_the_file_limit_there_is_room_only_for_tracked_paths_and_files_beside_the
         (19, "src", true, true),
         (20, "src/a", false, false),
     ] {
-        let mut budget = Budget::new(limits, files, BytesUsed::default());
+        let by_file = SizesByFile::new();
+        let mut budget = Budget::new(limits, files, 0, &by_file);
         let added = budget.try_add_path(Path::new(path), is_folder, &tracked);
         assert_eq!(
             (added, budget.files),
@@ -39,8 +40,8 @@ fn a_version_fits_if_its_file_leaves_as_much_room_as_it_takes() {
     for (total, earlier, largest) in
         [(0, 0, [350, 400]), (200, 0, [250, 300]), (200, 200, [150, 200]), (700, 0, [0, 50])]
     {
-        let used = BytesUsed { total, by_file: [(b"file".into(), earlier)].into() };
-        let budget = Budget::new(limits, 0, used);
+        let by_file = [(b"file".into(), earlier)].into();
+        let budget = Budget::new(limits, 0, total, &by_file);
         for (has_priority, largest) in [false, true].into_iter().zip(largest) {
             let fits = |size| budget.fits(&objects, Path::new("file"), size, || has_priority);
             assert!(fits(largest) && !fits(largest + 1) && !fits(u64::MAX), "{total} {earlier}");

@@ -5,22 +5,17 @@ use std::io;
 use std::os::fd::BorrowedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use rustix::fs::{Access, AtFlags, FileType};
 
 use super::{Scanner, Visit};
 use crate::checkpoint::disk::read::read_content;
-use crate::checkpoint::disk::stat_hash::stat_hash;
-use crate::checkpoint::scan::cache::Node;
+use crate::checkpoint::marks::{MAX_DEPTH, Marks};
+use crate::checkpoint::scan::node::Node;
 use crate::checkpoint::storage::tree::Entry;
 use crate::checkpoint::storage::{Id, Kind};
 use crate::fs::mirror;
-
-const MAX_DEPTH: usize = 100;
-/// A file that changed this recently could change again without getting new times, so its stat hash
-/// is not cached. The longer margin is for file systems whose times are whole seconds.
-const RACY_MARGINS: [Duration; 2] = [Duration::from_millis(20), Duration::from_secs(2)];
+use crate::os::stat::{settled_hash, stat_hash};
 
 impl Scanner<'_> {
     /// Scans one path. Returns `None` if it is hidden or missing, or is a FIFO, socket or device.
@@ -30,22 +25,15 @@ impl Scanner<'_> {
         name: &OsStr,
         path: &mut PathBuf,
         old: Option<Node>,
-        only: Option<Vec<&Path>>,
+        marks: &Marks,
         in_ignored: bool,
     ) -> io::Result<Option<Node>> {
         if self.jail.hides(path) {
             return Ok(None);
         }
         if let Some(outcome) = self.scope.outcomes.get(path) {
-            let (name, children) = (name.as_bytes().into(), Vec::new());
             let is_ignored = in_ignored || self.ignores.is_ignored(path, false);
-            return Ok(outcome.map(|entry| Node {
-                name,
-                entry,
-                stat_hash: 0,
-                is_ignored,
-                children,
-            }));
+            return Ok(outcome.map(|entry| Node::new(name.as_bytes(), (entry, 0, is_ignored))));
         }
         let Ok(stat) = rustix::fs::statat(parent, name, AtFlags::SYMLINK_NOFOLLOW) else {
             return self.missing(parent, path, old);
@@ -59,7 +47,7 @@ impl Scanner<'_> {
         let is_written = self.scope.writes(path, kind.is_dir());
 
         if is_ignored {
-            // The copy of the log is not watched, because logging a checkpoint changes it.
+            // The copy of the log is not sampled, because logging a checkpoint changes it.
             if path.starts_with(mirror::FOLDER) {
                 return Ok(Some(visit.node(Entry::IGNORED, 0)));
             }
@@ -71,7 +59,8 @@ impl Scanner<'_> {
                 || self.scope.includes_ignored
                 || self.tracked.has(path))
             {
-                return Ok(Some(visit.node(self.watcher.ignored(path, &stat, in_ignored), 0)));
+                let entry = self.placeholders.ignored(self.watcher, path, stat, in_ignored);
+                return Ok(Some(visit.node(entry, 0)));
             }
         }
         let was_folder = old.as_ref().is_some_and(|old| old.entry.is_folder());
@@ -83,19 +72,26 @@ impl Scanner<'_> {
             return Ok(old);
         }
         let placeholder = old.as_ref().map(|old| old.entry).filter(|it| it.is_placeholder());
-        let is_new = old.is_none() || placeholder.is_some();
-        if is_new && !is_written && !self.budget.try_add_path(path, kind.is_dir(), &self.tracked) {
-            return Ok(Some(visit.node(self.watcher.skipped(path, &stat), 0)));
+        let is_too_large = kind.is_file()
+            && stat.st_size.unsigned_abs() > self.jail.settings.limits.checkpoint_file_bytes;
+        let needs_room = (old.is_none() || placeholder.is_some()) && !is_written && !is_too_large;
+        if needs_room && !self.budget.try_add_path(path, kind.is_dir(), &self.tracked) {
+            return Ok(Some(visit.node(self.placeholders.skipped(self.watcher, path, &stat), 0)));
         }
 
         let node = if kind.is_dir() {
             let access = Access::READ_OK | Access::EXEC_OK;
             let opens = rustix::fs::accessat(parent, name, access, AtFlags::empty());
             if opens.is_err() || path.iter().count() > MAX_DEPTH {
-                return Ok(Some(visit.node(self.watcher.skipped(path, &stat), 0)));
+                return Ok(Some(
+                    visit.node(self.placeholders.skipped(self.watcher, path, &stat), 0),
+                ));
             }
-            // Scan all of a folder that had a placeholder, or its other paths would look deleted.
-            match self.folder(&visit, path, old, only.filter(|_| placeholder.is_none())) {
+            // Scan all of a folder that had a placeholder, or its other paths would look deleted. And
+            // in an ignored folder, a change to one path may change how the others are recorded.
+            let needs_all =
+                placeholder.is_some() || (self.scope.only.is_none() && (is_ignored || !was_folder));
+            match self.folder(&visit, path, old, if needs_all { &Marks::All } else { marks }) {
                 // The folder was removed during the scan.
                 Err(error)
                     if matches!(
@@ -112,7 +108,7 @@ impl Scanner<'_> {
         };
         if let Some(placeholder) = placeholder
             && !node.entry.is_placeholder()
-            && self.watcher.is_unchanged(placeholder, path, &stat)
+            && self.placeholders.is_unchanged(placeholder, path, &stat)
         {
             self.backfills.push((placeholder.id, node.entry));
         }
@@ -147,6 +143,9 @@ impl Scanner<'_> {
     ) -> io::Result<Node> {
         let (stat, hash) = (&visit.stat, stat_hash(&visit.stat));
         let old_entry = old.as_ref().map(|old| old.entry);
+        if stat.st_nlink > 1 {
+            self.watcher.note_linked(path, stat);
+        }
         if let Some(old) = old.filter(|old| old.stat_hash == hash) {
             return Ok(Node { is_ignored: visit.is_ignored, ..old });
         }
@@ -155,24 +154,28 @@ impl Scanner<'_> {
         }
         let (size, skipped) = (stat.st_size.unsigned_abs(), Entry::skipped(hash));
         let has_priority = || is_written || self.tracked.has(path);
-        let fits = self.budget.fits(&self.objects, path, size, has_priority);
+        let fits = self.budget.fits(self.objects, path, size, has_priority);
         // Content that is stored already needs no room, so each version is read once to find out.
         let max = self.jail.settings.limits.checkpoint_file_bytes;
         let bytes = (fits || old_entry != Some(skipped))
             .then(|| read_content(visit.parent, visit.name, stat, max))
             .flatten()
             .filter(|bytes| fits || self.objects.has(Id::of(Kind::Blob, bytes)));
-        let Some(bytes) = bytes else { return Ok(visit.node(skipped, 0)) };
+        let Some(bytes) = bytes else {
+            // Unless it is too large, the next scan may be able to read it or have room for it.
+            if size <= max {
+                self.watcher.marks.add(path);
+            }
+            return Ok(visit.node(skipped, 0));
+        };
 
         let id = self.objects.put(Kind::Blob, bytes)?;
         self.budget.note_new_content(path, id, size);
         if !is_written && old_entry.is_none_or(|old| old.id != id) {
             self.unsynced.push(path.into());
         }
-        let changed =
-            Duration::new(stat.st_ctime.try_into().unwrap_or(0), stat.st_ctime_nsec as u32);
-        let is_settled =
-            changed + RACY_MARGINS[usize::from(changed.subsec_nanos() == 0)] < self.started;
-        Ok(visit.node(Entry::new(stat.st_mode, id), if is_settled { hash } else { 0 }))
+        let settled = settled_hash(stat, self.started);
+        self.watcher.unsettled.extend(settled.is_none().then(|| path.into()));
+        Ok(visit.node(Entry::new(stat.st_mode, id), settled.unwrap_or(0)))
     }
 }

@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Dir, Mode, OFlags};
 
 use super::{Scanner, Visit};
-use crate::checkpoint::scan::cache::Node;
+use crate::checkpoint::marks::Marks;
+use crate::checkpoint::scan::node::{Fields, Node};
 use crate::checkpoint::storage::Kind;
 use crate::checkpoint::storage::tree::{self, Entry, UNLISTED};
 
@@ -18,14 +19,13 @@ use crate::checkpoint::storage::tree::{self, Entry, UNLISTED};
 const MAX_LISTED: usize = 64;
 
 impl Scanner<'_> {
-    /// Scans a folder. If `only` is set, just those paths are visited, which are relative to the
-    /// folder. The other children are copied from `old`.
+    /// Scans a folder. The children that are not marked are copied from `old`.
     pub(super) fn folder(
         &mut self,
         visit: &Visit,
         path: &mut PathBuf,
         old: Option<Node>,
-        only: Option<Vec<&Path>>,
+        marks: &Marks,
     ) -> io::Result<Node> {
         let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
         let opened = rustix::fs::openat(visit.parent, visit.name, flags, Mode::empty())?;
@@ -35,66 +35,68 @@ impl Scanner<'_> {
             None => (None, Vec::new()),
         };
         let old_unlisted = old.iter().position(|it| it.name == UNLISTED).map(|at| old.remove(at));
-        let (mut names, is_crowded) = match &only {
-            Some(paths) => {
-                let names = paths.iter().filter_map(|it| Some(it.iter().next()?.as_bytes().into()));
-                (names.collect(), old_unlisted.is_some())
+        let is_listed = *marks == Marks::All;
+        let (mut names, is_crowded) = match marks {
+            Marks::Only(marked) => (marked.keys().cloned().collect(), old_unlisted.is_some()),
+            Marks::All => {
+                self.watcher.watch_folder(listing.fd()?, path);
+                self.list(&mut listing, visit, path, &old)?
             }
-            None => self.list(&mut listing, visit, path, &old)?,
         };
-        let is_partial = only.is_some() || is_crowded;
+        let is_partial = !is_listed || is_crowded;
         let may_have = |wanted: &[u8]| is_partial || names.iter().any(|name| name == wanted);
         let (may_have_rules, may_have_git) = (may_have(b".gitignore"), may_have(b".git"));
         // Some names come from git's index, which may contain any bytes.
         names.retain(|name| !name.is_empty() && name != UNLISTED && !name.contains(&0));
         names.retain(|name| name != b"." && name != b".." && !name.eq_ignore_ascii_case(b".git"));
-        if only.is_none() && self.scope.failure_times.is_some() {
+        if is_listed && self.scope.failure_times.is_some() {
             // Visit deleted paths too, because they may have been deleted after the failure.
             names.extend(old.iter().map(|it| it.name.clone()));
         }
         names.sort_unstable();
         names.dedup();
 
-        let old_unlisted_entry = old_unlisted.as_ref().map(|it| it.entry);
-        let unlisted = match only {
-            Some(_) => old_unlisted,
-            None => is_crowded.then(|| {
-                let entry = self.watcher.unlisted(path, &visit.stat, &names);
-                Node { name: UNLISTED.into(), ..visit.node(entry, 0) }
-            }),
-        };
-        let mut is_same = unlisted.as_ref().map(|it| it.entry) == old_unlisted_entry;
-        let (mut old, mut children) = (old.into_iter().peekable(), Vec::with_capacity(names.len()));
-        self.ignores.enter(path, may_have_rules);
+        let mut unlisted = old_unlisted.clone().filter(|_| !is_listed);
+        if is_listed && is_crowded {
+            let stat = rustix::fs::fstat(listing.fd()?)?;
+            let entry = self.placeholders.unlisted(self.watcher, path, &stat, &names);
+            unlisted = Some(Node::new(UNLISTED, (entry, 0, visit.is_ignored)));
+        }
+        let mut is_same = self.note(path, UNLISTED, old_unlisted.map(|it| it.fields()), &unlisted);
+        let mut children = Vec::with_capacity(names.len().max(old.len()));
+        let mut old = old.into_iter().peekable();
+        if let Some(hash) = self.ignores.enter(path, may_have_rules) {
+            self.watcher.note_excludes(path, hash);
+        }
         if may_have_git {
             self.tracked.enter(path);
         }
-        // Both lists are sorted, so one pass pairs each name with its old node.
-        for name in names {
-            while let Some(passed) = old.next_if(|old| old.name < name) {
-                is_same &= only.is_some();
-                children.extend(only.is_some().then_some(passed));
+        // Both lists are sorted, so one pass pairs each name with its old node. It ends with no name.
+        for name in names.iter().map(Some).chain([None]) {
+            while let Some(passed) = old.next_if(|old| name.is_none_or(|name| old.name < *name)) {
+                match is_listed {
+                    true => is_same &= self.note(path, &passed.name, Some(passed.fields()), &None),
+                    false => children.push(passed),
+                }
             }
-            let (before, name) = (old.next_if(|old| old.name == name), OsStr::from_bytes(&name));
-            let below =
-                only.as_ref().map(|paths| paths.iter().filter_map(|it| it.strip_prefix(name).ok()));
-            let below = below.map(Vec::from_iter).filter(|paths| !paths.contains(&Path::new("")));
-            let entry_before = before.as_ref().map(|old| old.entry);
+            let Some(name) = name else { break };
+            let before = old.next_if(|old| old.name == *name);
+            let fields_before = before.as_ref().map(Node::fields);
             let before = before.filter(|old| old.entry != Entry::ABSENT);
-            path.push(name);
-            let node = self.entry(listing.fd()?, name, path, before, below, visit.is_ignored);
+            let (below, os_name) =
+                (marks.below(name).unwrap_or(&Marks::All), OsStr::from_bytes(name));
+            path.push(os_name);
+            let node = self.entry(listing.fd()?, os_name, path, before, below, visit.is_ignored);
             path.pop();
-            let absent = || Node { name: name.as_bytes().into(), ..visit.node(Entry::ABSENT, 0) };
+            let absent = || Node::new(name, (Entry::ABSENT, 0, visit.is_ignored));
             let node = node?.or_else(|| is_crowded.then(absent));
-            is_same &= node.as_ref().map(|node| node.entry) == entry_before;
+            is_same &= self.note(path, name, fields_before, &node);
             children.extend(node);
         }
         self.ignores.leave();
         if may_have_git {
             self.tracked.leave();
         }
-        is_same &= only.is_some() || old.peek().is_none();
-        children.extend(old.filter(|_| only.is_some()));
         if let Some(unlisted) = unlisted {
             children.insert(children.partition_point(|it| it.name < unlisted.name), unlisted);
         }
@@ -105,7 +107,22 @@ impl Scanner<'_> {
                 .objects
                 .put(Kind::Tree, tree::encode(children.iter().map(|it| (&*it.name, it.entry))))?,
         };
-        Ok(Node { children, ..visit.node(Entry::new(visit.stat.st_mode, id), 0) })
+        Ok(visit.node(Entry::new(visit.stat.st_mode, id), 0).with_children(children))
+    }
+
+    /// Notes a difference for the cache. Returns whether the folder's tree has the same entry as before.
+    fn note(
+        &mut self,
+        folder: &Path,
+        name: &[u8],
+        old: Option<Fields>,
+        new: &Option<Node>,
+    ) -> bool {
+        let new = new.as_ref().map(Node::fields);
+        if let Some(updates) = self.updates.as_mut().filter(|_| old != new) {
+            updates.push((folder.join(OsStr::from_bytes(name)).into_os_string().into_vec(), new));
+        }
+        old.map(|it| it.0) == new.map(|it| it.0)
     }
 
     /// The names to visit in a folder, and whether the folder is crowded.

@@ -59,7 +59,7 @@ fn a_crash_at_any_step_of_a_merge_loses_nothing_and_is_cleaned_up() {
         tidy(repository).unwrap();
         assert_eq!(pack_files(repository).len(), 2);
         let crash = format!(
-            "mv objects/pack new; mkdir objects/pack; touch tmp_a objects/pack/tmp_b
+            "mv objects/pack new; mkdir objects/pack; mkdir tmp_a; touch tmp_a/a objects/pack/tmp_b
             for it in {new}; do cp new/*.$it objects/pack; done
             for it in {old}; do cp old/*.$it objects/pack; done"
         );
@@ -72,7 +72,7 @@ fn a_crash_at_any_step_of_a_merge_loses_nothing_and_is_cleaned_up() {
 }
 
 #[test]
-fn nothing_is_removed_while_it_is_in_use_shared_or_damaged() {
+fn nothing_is_removed_while_it_is_in_use_or_damaged() {
     let fixture = Fixture::new();
     let repository = &fixture.settings.checkpoints;
     add_packs(repository, &mut Rng::with_seed(3), MAX_PACKS + 1);
@@ -80,9 +80,6 @@ fn nothing_is_removed_while_it_is_in_use_shared_or_damaged() {
     let reader = Objects::open(repository).unwrap();
     tidy(repository).unwrap();
     drop(reader);
-    shell(repository, "cp -rl objects/pack fork");
-    tidy(repository).unwrap();
-    shell(repository, "rm -r fork");
 
     let mut bytes = fs::read(&before[1]).unwrap();
     bytes[20] ^= 1;
