@@ -7,10 +7,12 @@ mod support;
 mod calls;
 mod checkpoints;
 mod client;
+mod cost;
 mod figures;
 mod peers;
 mod pods;
 mod replay;
+mod repository;
 mod scale;
 mod terminals;
 
@@ -21,7 +23,7 @@ async fn main() {
         return peers::serve_plain_axum(&wanted[1], &wanted[2]);
     }
     let in_cluster = std::env::var_os("WHARF_VOLUMES").is_some();
-    let groups: [(&str, futures::future::LocalBoxFuture<()>); 11] = [
+    let groups: [(&str, futures::future::LocalBoxFuture<()>); 18] = [
         ("http", Box::pin(calls::over_http())),
         ("stdio", Box::pin(calls::over_stdio())),
         ("turns", Box::pin(calls::sessions_and_turns())),
@@ -30,7 +32,14 @@ async fn main() {
         ("sessions", Box::pin(scale::sessions())),
         ("log", Box::pin(scale::long_log())),
         ("search", Box::pin(checkpoints::search())),
-        ("checkpoints", Box::pin(checkpoints::run())),
+        ("size", Box::pin(cost::of_size())),
+        ("age", Box::pin(cost::of_age())),
+        ("crowd", Box::pin(cost::of_other_sessions())),
+        ("neighbours", Box::pin(cost::of_other_work())),
+        ("diffs", Box::pin(checkpoints::diffs())),
+        ("apply", Box::pin(checkpoints::apply())),
+        ("isolate", Box::pin(checkpoints::isolate())),
+        ("isolate-large", Box::pin(checkpoints::isolate_large())),
         ("terminals", Box::pin(terminals::run())),
         ("pods", Box::pin(pods::run())),
     ];
