@@ -18,6 +18,7 @@ use crate::args::{Caller, Command};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    wharfd_workspace::after_freeing_memory(|| mimalloc::collect(true));
     let (command, caller) = args::parse();
     let json = caller.as_ref().is_some_and(|caller| caller.json);
     start(command, caller).unwrap_or_else(|error| Exit::report(&error, json)).into()

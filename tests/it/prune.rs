@@ -28,7 +28,7 @@ async fn nothing_goes_unasked_and_no_work_that_is_nowhere_else_goes_unforced() {
     sessions[0].call("session_land", json!({})).await;
     sessions[1].write("file", "work").await;
     shell(&sessions[2].root, "echo work > file");
-    sessions[3].terminal("echo ready; cat", "ready").await;
+    sessions[3].output("setsid sleep 100 &>/dev/null &").await;
     shell(&host.open(json!({"scratch": true, "name": "notes"})).await.root, "echo idea > note");
     let (all, cli) = (left(&host).await, async |line: &str| {
         host.setup.cli(&Vec::from_iter(line.split(' ')), b"").await
@@ -45,6 +45,7 @@ async fn nothing_goes_unasked_and_no_work_that_is_nowhere_else_goes_unforced() {
         ("prune --older-than soon", 2, "such as 90m"),
         ("prune empty misspelt --yes", 4, "misspelt"),
         ("prune working --yes", 5, "pass --force"),
+        ("prune by-hand --force --dry-run", 0, "nowhere else"),
         ("prune by-hand --yes", 5, "nowhere else"),
         ("prune busy --yes --force", 5, "in use"),
     ] {
@@ -62,6 +63,24 @@ async fn nothing_goes_unasked_and_no_work_that_is_nowhere_else_goes_unforced() {
     }
     assert_eq!(shell(&source, "git show wharf/landed:large | wc -c"), "2000000\n");
     assert_eq!(shell(&host.setup.home(), "ls workspaces"), format!("{}\n", sessions[3].id));
+}
+
+#[tokio::test]
+async fn work_whose_other_copy_has_gone_is_kept() {
+    let host = Host::start().await;
+    let (source, sessions) = clones(&host, &["applied", "unchanged"]).await;
+    sessions[0].write("new", "work").await;
+    sessions[0].call("session_apply", json!({})).await;
+    for (name, loss) in [("applied", "git clean -qf"), ("unchanged", "mv ../repo ../elsewhere")] {
+        assert_has!(
+            host.setup.stdout(&["prune", name, "--dry-run"]).await,
+            "Would delete 1 session"
+        );
+        shell(&source, loss);
+        assert_eq!(host.setup.cli(&["prune", name, "--yes"], b"").await.0, 5, "{name}");
+    }
+    sessions[0].fails("session_prune", json!({}), "edit_conflict").await;
+    assert_eq!(left(&host).await, "applied unchanged");
 }
 
 #[tokio::test]

@@ -31,7 +31,7 @@ use wharfd_store::{Claim, Header, Log, Summary};
 use wharfd_workspace::Workspace;
 
 use self::checkpoints::CheckpointState;
-pub(crate) use self::checkpoints::{Checkpointer, FolderLock, OwnChanges, Window};
+pub(crate) use self::checkpoints::{Chain, Checkpointer, FolderLock, OwnChanges, Window};
 pub(crate) use self::keyed_locks::{KeyGuard, KeyedLocks};
 pub(crate) use self::lifecycle::Creation;
 pub use self::location::{Cluster, Templates, check_sandbox, why_no_sandbox};

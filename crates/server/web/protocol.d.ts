@@ -761,6 +761,41 @@ type Tools = {
       changed: boolean;
     };
   };
+  session_disk_use: {
+    input: {
+      session_id: string;
+      verify?: boolean;
+    };
+    output: {
+      bytes?: number;
+      in_use: boolean;
+      unsaved: boolean;
+    };
+  };
+  session_prune: {
+    input: {
+      session_id: string;
+      force?: boolean;
+    };
+    output: {
+      session_id: string;
+      closed: boolean;
+      deleted: boolean;
+    };
+  };
+  host_disk_use: {
+    input: Record<string, never>;
+    output: {
+      cache_bytes: number;
+      shared_bytes?: number;
+    };
+  };
+  host_clear_caches: {
+    input: Record<string, never>;
+    output: {
+      bytes: number;
+    };
+  };
   host_diagnose: {
     input: {
       variables: Record<string, string>;

@@ -25,8 +25,8 @@ pub use self::clone::*;
 pub use self::files::{FileVersions, Mirror};
 pub use self::keys::Input;
 pub use self::process::{
-    End, ListTerminals, Listed, Page, Peer, Program, ReadTerminal, Sandbox, Start, Survey,
-    Surveyed, TerminalState, Until, Wait,
+    End, HasProcesses, ListTerminals, Listed, Page, Peer, Program, ReadTerminal, Sandbox, Start,
+    Survey, Surveyed, TerminalState, Until, Wait,
 };
 
 /// A program's stdin and stdout.
@@ -79,6 +79,7 @@ operations! {
     ReadTerminal => TerminalState,
     ListTerminals => Vec<Listed>,
     Survey => Surveyed,
+    HasProcesses => bool,
     End => (),
     Checkpoint => ObjectName,
     Diff => DiffPage,

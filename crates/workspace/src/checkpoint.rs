@@ -32,9 +32,12 @@ mod testing;
 pub(crate) use self::diff::count::count;
 pub use self::diff::count::counted_paths;
 pub(crate) use self::disk::fsync::sync_tree;
+pub use self::keeper::after_freeing_memory;
 pub(crate) use self::overlay::overlay;
 pub(crate) use self::restore::{plan, restore};
-pub(crate) use self::scan::{catch_up, checkpoint, forget_ignored, prepare, release};
+pub(crate) use self::scan::{
+    catch_up, checkpoint, forget_ignored, prepare, prepare_clone, release,
+};
 pub use self::storage::sharing::trim_pool;
 use crate::api::{Diff, DiffPage, ShareCheckpoints};
 use crate::error::{IoContext, Result};

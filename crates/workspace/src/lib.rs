@@ -43,7 +43,7 @@ mod threads;
 mod workspace;
 
 pub use api::*;
-pub use checkpoint::{counted_paths, trim_pool};
+pub use checkpoint::{after_freeing_memory, counted_paths, trim_pool};
 pub use clone::is_script;
 pub use error::{Error, ErrorKind, Result};
 pub use fs::files::remove_tree;

@@ -99,6 +99,7 @@ impl Local {
             }
             Request::ListTerminals(_) => Reply::ListTerminals(self.programs.list().await?),
             Request::Survey(_) => Reply::Survey(self.programs.survey().await?),
+            Request::HasProcesses(_) => Reply::HasProcesses(programs.has_processes().await?),
             Request::Checkpoint(scope) => {
                 Reply::Checkpoint(self.locked(scope, checkpoint::checkpoint).await?)
             }

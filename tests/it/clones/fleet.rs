@@ -86,7 +86,8 @@ async fn commits_that_are_nowhere_else_are_unsaved_although_the_diff_is_empty_or
     for (command, expected) in [
         ("git branch side", false),
         ("git switch -q side; echo own > a; git commit -qam own; git switch -q -", true),
-        ("git branch -qD side", false),
+        ("git tag mark side; git branch -qD side", true),
+        ("git tag -d mark", false),
         ("echo own > a; git stash -q", true),
         ("git stash drop -q", false),
     ] {

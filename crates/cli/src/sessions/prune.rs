@@ -1,7 +1,7 @@
 //! `wharf prune`: shows what takes space, and deletes what the user picks.
 //!
-//! The host checks each session again as it deletes it, so what this shows may be out of date but is never
-//! the reason that work is lost.
+//! The table of all sessions goes by their latest checkpoints. The host looks at a session's files when it
+//! is picked, and again as it deletes it.
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -42,7 +42,7 @@ pub async fn prune(host: &RemoteHost, mut args: PruneArgs, json: bool) -> Result
     let rows = parse_result::<SessionList>(&pages::sessions(host, everything).await?)?.sessions;
     let shared = host.call(HostDiskUse {}).await?;
     if args.sessions.is_empty() && args.older_than.is_none() && !args.landed && !args.caches {
-        let items = measure(host, rows.iter().filter(|row| row.own)).await?;
+        let items = measure(host, rows.iter().filter(|row| row.own), false).await;
         if json {
             return report(&items, &shared, false).map(|()| Exit::Done);
         }
@@ -62,10 +62,10 @@ pub async fn prune(host: &RemoteHost, mut args: PruneArgs, json: bool) -> Result
         }
     }
 
-    let mut items = measure(host, picked(&rows, &args)?.into_iter()).await?;
+    let mut items = measure(host, picked(&rows, &args)?.into_iter(), true).await;
     for Item { disk, kept, .. } in &mut items {
         let unsaved = (disk.unsaved && !args.force).then_some("it has work that is nowhere else");
-        *kept = disk.in_use.then_some("it is in use").or(unsaved).map(Into::into);
+        *kept = kept.take().or(disk.in_use.then_some("it is in use").or(unsaved).map(Into::into));
     }
     let doomed = Vec::from_iter(items.iter().filter(|item| item.kept.is_none()));
     let has_nothing = doomed.is_empty() && !args.caches;
@@ -130,17 +130,25 @@ fn picked<'a>(rows: &'a [SessionRow], args: &PruneArgs) -> Result<Vec<&'a Sessio
 }
 
 /// The largest come first.
-async fn measure(host: &RemoteHost, rows: impl Iterator<Item = &SessionRow>) -> Result<Vec<Item>> {
+async fn measure(
+    host: &RemoteHost,
+    rows: impl Iterator<Item = &SessionRow>,
+    verify: bool,
+) -> Vec<Item> {
     let mut items = Vec::new();
     for row in rows {
-        let disk = match host.call_in(row.session_id.as_str(), SessionDiskUse {}).await {
+        let request = SessionDiskUse { verify: Some(verify) };
+        let (disk, kept) = match host.call_in(row.session_id.as_str(), request).await {
+            Ok(disk) => (disk, None),
             Err(error) if error.code == Code::SessionNotFound => continue,
-            disk => disk?,
+            Err(error) => {
+                (SessionOnDisk::default(), Some(format!("it cannot be checked. {}", error.message)))
+            }
         };
-        items.push(Item { row: row.clone(), disk, deleted: false, kept: None });
+        items.push(Item { row: row.clone(), disk, deleted: false, kept });
     }
     items.sort_by_key(|item| std::cmp::Reverse(item.disk.bytes));
-    Ok(items)
+    items
 }
 
 /// Goes on after a failure. Returns the size of the caches if they were cleared, and the errors.
@@ -182,7 +190,7 @@ fn report(sessions: &[Item], shared: &HostOnDisk, caches_cleared: bool) -> Resul
 fn show(items: &[Item], shared: Option<&HostOnDisk>) -> Result<()> {
     let row = |Item { row, disk, kept, .. }: &Item| {
         let note = match kept {
-            Some(why) => format!("stays, because {why}"),
+            Some(why) => sanitize(&format!("stays, because {why}")),
             None if disk.in_use => "in use".into(),
             None if disk.unsaved => "has work that is nowhere else".into(),
             None => String::new(),

@@ -83,7 +83,7 @@ pub(super) async fn land(
         rewound: summary.work.rewound_commits.iter().chain(of_fork).cloned().collect(),
     };
     let committed = call.operate(&session, commit).await?;
-    session.checkpoints().take_whole(&chain).await?;
+    session.checkpoints().take_verified(&chain).await?;
     let digest =
         |session: &wharfd_store::Summary| session.work.standing.clone().unwrap_or_default().digest;
     if request.revision.is_some()

@@ -107,7 +107,7 @@ pub(super) async fn fork(call: Call, parent: Arc<Session>, request: SessionFork)
         Some(turn) => end_of(&parent, turn).await?.ok_or_else(busy)?,
         None => {
             let chain = call.needing_checkpoint(&parent, parent.checkpoints().lock()).await?;
-            parent.checkpoints().take_whole(&chain).await?;
+            parent.checkpoints().take_verified(&chain).await?;
             let now = parent.summary();
             now.open_turn().map_or(Ok(now.last_seq), |_| Err(busy()))?
         }

@@ -32,15 +32,16 @@ pub(super) async fn is_unsaved(call: &Call, session: &Session) -> bool {
         Place::Folder { .. } => return false,
         // Files that were put there by hand are not among the session's changes.
         Place::Scratch if session.location.is_on_this_machine() => {
-            let entries = std::fs::read_dir(&session.workspace.settings().root);
-            return entries.into_iter().flatten().flatten().any(|it| it.file_name() != ".wharf");
+            return match std::fs::read_dir(&session.workspace.settings().root) {
+                Ok(entries) => entries.flatten().any(|it| it.file_name() != ".wharf"),
+                Err(error) => error.kind() != std::io::ErrorKind::NotFound,
+            };
         }
+        Place::Clone { source, .. } if !source.exists() => return true,
         _ => {}
     }
     let digest = work.standing.as_ref().map(|it| &it.digest).filter(|it| !it.is_empty());
-    let is_source_gone = session.header.workspace.source().is_some_and(|it| !it.exists());
-    if work.is_uncounted || (digest.is_some() && (is_source_gone || digest != work.saved.as_ref()))
-    {
+    if work.is_uncounted || (digest.is_some() && digest != work.saved.as_ref()) {
         return true;
     }
     let has_commits = async {

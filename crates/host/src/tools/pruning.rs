@@ -10,20 +10,35 @@ use wharfd_protocol::tools::{
     CachesCleared, HostClearCaches, HostDiskUse, HostOnDisk, SessionClosed, SessionDiskUse,
     SessionOnDisk, SessionPrune,
 };
-use wharfd_protocol::{Code, Result, SessionId};
-use wharfd_workspace::{End, ListTerminals, has_holder, remove_tree};
+use wharfd_protocol::{Code, Error, Result, SessionId};
+use wharfd_store::Place;
+use wharfd_workspace::{End, HasProcesses, ListTerminals, has_holder, remove_tree};
 
+use super::apply::plan;
 use super::fleet::is_unsaved;
 use crate::call::Call;
-use crate::session::Session;
+use crate::session::{Chain, Session};
 use crate::tasks::blocking;
 
 pub(super) async fn session_disk_use(
     call: Call,
     session: Arc<Session>,
-    _: SessionDiskUse,
+    request: SessionDiskUse,
 ) -> Result<SessionOnDisk> {
-    let (in_use, unsaved) = (is_in_use(&call, &session).await?, is_unsaved(&call, &session).await);
+    let in_use = is_in_use(&call, &session).await?;
+    let unsaved = if request.verify == Some(true) && !in_use {
+        // Use a task, so that a caller who leaves does not interrupt the checkpoint.
+        let (checker, session) = (call.detached(), session.clone());
+        let check = async move {
+            session.checkpoints().abandon_first();
+            Result::Ok(
+                has_unsaved_work(&checker, &session, &*session.checkpoints().lock().await?).await,
+            )
+        };
+        call.services.tasks.spawn(check).await.map_err(Error::bug)??
+    } else {
+        is_unsaved(&call, &session).await
+    };
     let folders = call.sessions().locations.home().folders_of(session.id());
     let bytes = match session.location.is_on_this_machine() {
         true => Some(blocking(move || Ok(freed_by_removing(folders.into()))).await?),
@@ -38,31 +53,41 @@ pub(super) async fn prune(
     request: SessionPrune,
 ) -> Result<SessionClosed> {
     session.location.require_reachable()?;
+    session.checkpoints().abandon_first();
     // With the lock, no call can change a file between the checks and the deletion.
     let chain = session.checkpoints().lock().await?;
     let name = &session.header.name;
     if is_in_use(&call, &session).await? {
         return Err(Code::SessionBusy.because(format!(
-            "{name} was kept, because a turn, a command or a terminal is running in it. End that \
+            "{name} was kept, because a turn or a program is running in it. End that \
              with session_close."
         )));
     }
-    if request.force != Some(true) {
-        // Someone may have edited a clone by hand since its latest checkpoint.
-        if session.header.workspace.source().is_some() {
-            session.checkpoints().take_verified(&chain).await?;
-        }
-        if is_unsaved(&call, &session).await {
-            return Err(Code::EditConflict.because(format!(
-                "{name} was kept, because it has work that is nowhere else. Land or apply the work, \
-                 or pass force."
-            )));
-        }
+    if request.force != Some(true) && has_unsaved_work(&call, &session, &chain).await {
+        return Err(Code::EditConflict.because(format!(
+            "{name} was kept, because it has work that is nowhere else. Land or apply the work, or \
+             pass force."
+        )));
     }
     session.peers.stop();
     call.operate(&session, End::All).await?;
     call.sessions().delete(&session).await?;
     Ok(SessionClosed { session_id: session.id().clone(), closed: true, deleted: true })
+}
+
+/// Like `is_unsaved`, but it also finds edits since the latest checkpoint, and applied changes that the
+/// source has lost. What cannot be checked counts as unsaved.
+async fn has_unsaved_work(call: &Call, session: &Arc<Session>, chain: &Chain) -> bool {
+    let check = async {
+        if matches!(session.header.workspace, Place::Folder { .. } | Place::Scratch) {
+            return Ok(false);
+        }
+        let tree = session.checkpoints().take_verified(chain).await?;
+        let summary = session.summary();
+        let is_only_applied = summary.applied.is_some() && summary.work.landed_branch().is_none();
+        Result::Ok(is_only_applied && !plan(call, session, tree, None).await?.discarded.is_empty())
+    };
+    check.await.unwrap_or(true) || is_unsaved(call, session).await
 }
 
 async fn is_in_use(call: &Call, session: &Session) -> Result<bool> {
@@ -74,14 +99,13 @@ async fn is_in_use(call: &Call, session: &Session) -> Result<bool> {
     {
         return Ok(true);
     }
-    // Asking a pod would start it.
-    if !session.location.is_on_this_machine()
-        && !summary.has_terminals
-        && summary.open_calls.is_empty()
-    {
-        return Ok(false);
+    if session.location.is_on_this_machine() {
+        return call.operate(session, HasProcesses).await;
     }
-    Ok(session.location.require_reachable().is_ok()
+    // Asking a pod would start it.
+    let may_have_programs = summary.has_terminals || !summary.open_calls.is_empty();
+    Ok(may_have_programs
+        && session.location.require_reachable().is_ok()
         && call.operate(session, ListTerminals).await?.iter().any(|it| it.ending.is_none()))
 }
 

@@ -6,16 +6,19 @@ use serde::{Deserialize, Serialize};
 use crate::tool::ToolOutput;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-pub struct SessionDiskUse {}
+pub struct SessionDiskUse {
+    /// Look at the files as `session_prune` does, and not only at the latest checkpoint.
+    pub verify: Option<bool>,
+}
 
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct SessionOnDisk {
     /// What deleting the session would free. Missing if its files are in a pod or on another machine.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bytes: Option<u64>,
-    /// True if a turn, a command or a terminal is running.
+    /// True if a turn or a program is running.
     pub in_use: bool,
-    /// True if it had work that is nowhere else, as of its latest checkpoint.
+    /// True if it has work that is nowhere else.
     pub unsaved: bool,
 }
 

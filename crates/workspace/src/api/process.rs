@@ -139,6 +139,10 @@ pub struct Surveyed {
     pub refused_hosts: Vec<String>,
 }
 
+/// Whether any process of the session is running, also one that a command has left behind. No pod is asked.
+#[derive(Serialize, Deserialize)]
+pub struct HasProcesses;
+
 #[derive(Serialize, Deserialize)]
 pub struct Listed {
     pub id: TerminalId,

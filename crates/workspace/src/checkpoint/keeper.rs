@@ -2,13 +2,21 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 /// A value counts as this much larger than its owner says.
 const OVERHEAD_BYTES: usize = 4096;
+
+static AFTER_FREEING: OnceLock<fn()> = OnceLock::new();
+
+/// Sets what runs after an idle session's memory has been freed. An allocator returns memory to the system
+/// only while the process is at work, unless it is told to.
+pub fn after_freeing_memory(collect: fn()) {
+    AFTER_FREEING.get_or_init(|| collect);
+}
 
 /// A value is named by its session's repository. A thread drops the values, and ends when none is left.
 pub(super) struct Keeper<T>(Arc<Shared<T>>);
@@ -70,7 +78,10 @@ impl<T> Shared<T> {
             if expiry <= Instant::now() || (kept.bytes > self.max_bytes && kept.by_expiry.len() > 1)
             {
                 let value = kept.remove(&repository);
-                MutexGuard::unlocked(&mut kept, || drop(value));
+                MutexGuard::unlocked(&mut kept, || {
+                    drop(value);
+                    AFTER_FREEING.get().into_iter().for_each(|collect| collect());
+                });
             } else {
                 kept.alarm = Some(expiry);
                 self.is_due.wait_until(&mut kept, expiry);

@@ -41,17 +41,11 @@ use crate::settings::Settings;
 const MAX_UNRECORDED: usize = 1000;
 
 pub(crate) fn checkpoint(jail: &Jail, request: Checkpoint) -> Result<ObjectName> {
-    let take = || take(jail, Memory::shared(), &request).at("the checkpoint");
-    if !matches!(request, Checkpoint::Everything) {
-        return take();
+    let tree = take(jail, Memory::shared(), &request).at("the checkpoint")?;
+    if matches!(request, Checkpoint::Everything) {
+        fsync::sync_tree(jail.tree).at("the new workspace")?;
     }
-    // The sync waits for the disk and the scan needs the processor, so they run in parallel.
-    std::thread::scope(|threads| {
-        let syncing = threads.spawn(|| fsync::sync_tree(jail.tree));
-        let tree = take();
-        let synced = syncing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-        synced.at("the new workspace").and(tree)
-    })
+    Ok(tree)
 }
 
 fn take(jail: &Jail, memory: &Memory, request: &Checkpoint) -> io::Result<ObjectName> {
@@ -66,7 +60,21 @@ fn take(jail: &Jail, memory: &Memory, request: &Checkpoint) -> io::Result<Object
 }
 
 pub(crate) fn prepare(jail: &Jail, (): ()) -> Result<()> {
-    Run::begin(jail, Memory::shared()).and_then(Run::prepare).at("the checkpoint")
+    Run::begin(jail, Memory::shared()).and_then(|run| run.prepare(false)).at("the checkpoint")
+}
+
+/// Does most of the work of a new clone's first checkpoint, while git may still be finishing the clone.
+pub(crate) fn prepare_clone(jail: &Jail) -> Result<()> {
+    let mut run = Run::begin(jail, Memory::shared()).at("the checkpoint")?;
+    // This syncs a few folders, which would have to wait for the large sync.
+    run.join_pool();
+    // The sync waits for the disk and the scan needs the processor, so they run in parallel.
+    std::thread::scope(|threads| {
+        let syncing = threads.spawn(|| fsync::sync_if_large(jail.tree));
+        let prepared = run.prepare(true).at("the checkpoint");
+        let synced = syncing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        synced.at("the new workspace").and(prepared)
+    })
 }
 
 /// Records a content hash for every path that a clone's first checkpoint skipped.

@@ -8,6 +8,7 @@ use super::repository::Builder;
 use super::script::{Results, Script};
 use super::source::{describe, repositories};
 use crate::api::{CloneFrom, Cloned, RecordStart, Sandbox};
+use crate::checkpoint::prepare_clone;
 use crate::error::{Error, ErrorKind, IoContext, Result};
 use crate::fs::jail::Jail;
 use crate::fs::walk::Walk;
@@ -35,23 +36,42 @@ pub(crate) async fn create(programs: &Programs, request: CloneFrom) -> Result<Cl
         .await;
     };
 
-    let (tree, sandbox, root) =
-        (request.tree.clone(), request.sandbox.clone(), settings.root.clone());
+    let (tree, sandbox) = (request.tree.clone(), request.sandbox.clone());
     let (is_clean, is_fork_of_clone) = (request.base.is_some(), request.borrowed.is_some());
     let script = describe((&tree, &git), &request.base, true).reading(request.borrowed.clone());
     let cannot_clone = |error: Error| match error.message.strip_prefix("Git failed: ") {
         Some(why) => error.kind.because(format!("git cannot clone {}: {why}", tree.display())),
         None => error,
     };
-    let built = script.run(programs, &sandbox, move |results| build(&settings, &request, results));
-    let (mut cloned, submodules) = built.await.map_err(cannot_clone)?;
-    if !is_fork_of_clone {
-        let started =
-            start(programs, &sandbox, is_clean, &submodules).await.map_err(cannot_clone)?;
-        cloned.files = started.files;
-        cloned.warnings.extend(started.warnings);
+    // Each `join!` has work that leaves a core idle. It waits for both sides, so none outlives a failure.
+    let (copied_settings, from) = (settings.clone(), tree.clone());
+    let copy =
+        blocking(move || if is_clean { Ok(()) } else { copy_work_tree(&copied_settings, &from) });
+    let build = script.run(programs, &sandbox, move |results| build(&settings, &request, results));
+    let (built, copied) = tokio::join!(build, copy);
+    let (mut cloned, submodules) = built.map_err(cannot_clone)?;
+    copied?;
+
+    let prepare = || {
+        let settings = programs.settings().clone();
+        blocking(move || {
+            fs::create_dir_all(&settings.root).at("the new workspace")?;
+            // A fork's content is shared with it later.
+            if is_fork_of_clone { Ok(()) } else { prepare_clone(&Jail::open(&settings)?) }
+        })
+    };
+    if is_fork_of_clone {
+        return prepare().await.map(|()| cloned);
     }
-    blocking(move || fs::create_dir_all(root).at("the new workspace").map(|()| cloned)).await
+    let start = start(programs, &sandbox, is_clean, &submodules);
+    let (started, prepared) = match is_clean {
+        true => (start.await, prepare().await),
+        false => tokio::join!(start, prepare()),
+    };
+    let started = started.map_err(cannot_clone)?;
+    cloned.files = started.files;
+    cloned.warnings.extend(started.warnings);
+    prepared.map(|()| cloned)
 }
 
 pub(crate) async fn record_start(
@@ -89,9 +109,6 @@ fn build(
     for (number, repository) in repositories.iter().enumerate() {
         let head = if number == 0 { &cloned.commit } else { &repository.head };
         cloned.warnings.extend(builder.build(number, repository, head.as_deref())?);
-    }
-    if request.base.is_none() {
-        copy_work_tree(settings, &request.tree)?;
     }
     let paths = Vec::from_iter(repositories.into_iter().skip(1).map(|it| it.path));
     let is_outermost =

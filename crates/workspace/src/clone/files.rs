@@ -2,7 +2,7 @@
 //! system can do that, and has the same mode and time.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -72,7 +72,7 @@ fn copy_from_folder(source: &Jail, top: &Dir, folder: &Path, files: &[PathBuf]) 
     for name in files.iter().filter_map(|path| path.file_name()) {
         let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
         match rustix::fs::openat(&from, name, flags, Mode::empty()).map(File::from) {
-            Ok(mut file) => {
+            Ok(file) => {
                 let metadata = file.metadata()?;
                 if metadata.is_file() {
                     let mode = Mode::from_raw_mode(metadata.mode() & 0o777);
@@ -81,7 +81,8 @@ fn copy_from_folder(source: &Jail, top: &Dir, folder: &Path, files: &[PathBuf]) 
                         Err(Errno::EXIST) => continue,
                         opened => File::from(opened?),
                     };
-                    io::copy(&mut file, &mut copy)?;
+                    // With the length given, the copy needs no call that only finds the end.
+                    io::copy(&mut file.take(metadata.len()), &mut copy)?;
                     rustix::fs::fchmod(&copy, mode)?;
                     copy.set_modified(metadata.modified()?)?;
                 }

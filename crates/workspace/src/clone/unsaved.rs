@@ -24,7 +24,10 @@ pub(crate) async fn has_unsaved_commits(
         let current = logs.join("heads").join(branch.unwrap_or_default());
         let mut entries =
             WalkBuilder::new(logs.join("heads")).standard_filters(false).build().flatten();
+        // A clone begins with all of its tags packed.
+        let mut tags = settings.top().join(".git/refs/tags").read_dir().into_iter().flatten();
         let has_other_tips = logs.join("stash").exists()
+            || tags.next().is_some()
             || entries.any(|it| it.path().is_file() && it.path() != current);
         let tip = |branch: &str| head::resolve(&source, &format!("refs/heads/{branch}"));
         Ok((has_other_tips, latest.filter(|it| tip(&it.branch).as_ref() != Some(&it.commit))))

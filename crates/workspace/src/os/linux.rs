@@ -23,7 +23,7 @@ pub(crate) use self::namespaces::{enter_namespaces, mount_session_folders};
 pub(crate) use self::network::{NetworkNamespace, listening_below, listening_here};
 pub use self::processes::reap_inherited;
 pub(crate) use self::processes::{
-    OWN_PROGRAM, become_holder, die_with_parent, is_alone, kill_tree, prefer_for_oom_kill,
-    short_path, started_with,
+    OWN_PROGRAM, become_holder, descendants, die_with_parent, is_alone, kill_tree,
+    prefer_for_oom_kill, short_path, started_with,
 };
 pub(crate) use self::session_sandbox::SessionSandbox;

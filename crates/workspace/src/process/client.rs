@@ -10,6 +10,7 @@ mod launch;
 use std::path::Path;
 use std::sync::Arc;
 
+use rustix::process::Pid;
 use tokio_util::sync::CancellationToken;
 use wharfd_protocol::TerminalId;
 
@@ -23,7 +24,7 @@ use crate::api::{End, Listed, ReadTerminal, Start, Stream, Surveyed, TerminalSta
 use crate::error::{Error, ErrorKind, Result};
 use crate::fs::files::remove_tree;
 use crate::gateway::refused_hosts;
-use crate::os::linux::missing_limits;
+use crate::os::linux::{descendants, missing_limits};
 use crate::settings::Settings;
 use crate::threads::blocking;
 
@@ -199,6 +200,15 @@ impl Programs {
             surveyed.ports = ports;
         }
         Ok(surveyed)
+    }
+
+    pub async fn has_processes(&self) -> Result<bool> {
+        let Some(holder) = Connection::open(&self.settings.run_folder).await? else {
+            return Ok(false);
+        };
+        let peer = holder.stream.get_ref().peer_cred().ok();
+        let pid = peer.and_then(|peer| Pid::from_raw(peer.pid()?));
+        blocking(move || Ok(pid.is_none_or(|pid| descendants(pid).next().is_some()))).await
     }
 
     /// The connection comes first, because the program's sandbox depends on what its holder has.

@@ -2,23 +2,20 @@
 
 use std::fmt::Write as _;
 use std::io::{self, Write as _};
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
+use imara_diff::{Algorithm, Diff, InternedInput};
 use sha2::{Digest, Sha256};
-use similar::{Algorithm, ChangeTag, DiffOp, DiffTag};
 
 use crate::checkpoint::storage::Kind;
 use crate::checkpoint::storage::objects::Objects;
 use crate::checkpoint::storage::tree::Entry;
 
-const CONTEXT: usize = 3;
-/// A file is shown as rewritten if both versions have more lines than this between their common
-/// prefix and suffix, and differ throughout. The limit is not a timeout, because every page of a
-/// patch must compute the same diff.
-const MAX_COMPARED_LINES: usize = 20_000;
+const CONTEXT: u32 = 3;
 
 pub(super) fn file_patch(
     objects: &Objects,
@@ -93,50 +90,58 @@ fn as_text(bytes: &[u8]) -> Option<&str> {
 /// How many lines the patch for this change adds, and how many it removes. A binary file has no lines.
 pub(super) fn count_lines(old: &[u8], new: &[u8]) -> (u64, u64) {
     let Some((old, new)) = as_text(old).zip(as_text(new)) else { return (0, 0) };
-    let changed = operations(&lines(old), &lines(new)).into_iter();
-    let changed = changed.filter(|operation| operation.tag() != DiffTag::Equal);
-    changed.fold((0, 0), |(added, removed), it| {
-        (added + it.new_range().len() as u64, removed + it.old_range().len() as u64)
-    })
+    let diff = compare(&InternedInput::new(old, new));
+    (diff.count_additions().into(), diff.count_removals().into())
 }
 
-fn lines(text: &str) -> Vec<&str> {
-    text.split_inclusive('\n').collect()
-}
-
-fn operations(old: &[&str], new: &[&str]) -> Vec<DiffOp> {
-    let head = old.iter().zip(new).take_while(|(a, b)| a == b).count();
-    let tail =
-        old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(|(a, b)| a == b).count();
-    if old.len().min(new.len()) - head - tail > MAX_COMPARED_LINES && differs_throughout(old, new) {
-        vec![DiffOp::Replace { old_index: 0, old_len: old.len(), new_index: 0, new_len: new.len() }]
-    } else {
-        similar::capture_diff_slices(Algorithm::Myers, old, new)
-    }
+/// This is git's algorithm. It bounds its time by heuristics and not by a clock, so every page of a patch
+/// gets the same result.
+fn compare(input: &InternedInput<&str>) -> Diff {
+    Diff::compute(Algorithm::Myers, input)
 }
 
 fn hunks(old: &str, new: &str, text: &mut String) {
-    let [old, new] = [old, new].map(lines);
-    for group in similar::group_diff_ops(operations(&old, &new), CONTEXT) {
-        let _ = writeln!(text, "{}", similar::udiff::UnifiedHunkHeader::new(&group));
-        for change in group.iter().flat_map(|operation| operation.iter_changes(&old, &new)) {
-            text.push(match change.tag() {
-                ChangeTag::Equal => ' ',
-                ChangeTag::Delete => '-',
-                ChangeTag::Insert => '+',
-            });
-            *text += change.value();
-            if !change.value().ends_with('\n') {
+    let input = InternedInput::new(old, new);
+    let mut diff = compare(&input);
+    diff.postprocess_lines(&input);
+    let show = |text: &mut String, sign: char, lines: Range<u32>| {
+        let side = if sign == '+' { &input.after } else { &input.before };
+        for line in
+            side[lines.start as usize..lines.end as usize].iter().map(|it| input.interner[*it])
+        {
+            text.push(sign);
+            *text += line;
+            if !line.ends_with('\n') {
                 *text += "\n\\ No newline at end of file\n";
             }
         }
+    };
+    let changes = Vec::from_iter(diff.hunks());
+    for group in changes.chunk_by(|one, next| next.before.start - one.before.end <= 2 * CONTEXT) {
+        let (first, last) = (&group[0], &group[group.len() - 1]);
+        let above = first.before.start.min(CONTEXT);
+        let below = (input.before.len() as u32 - last.before.end).min(CONTEXT);
+        let old = first.before.start - above..last.before.end + below;
+        let new = first.after.start - above..last.after.end + below;
+        let _ = writeln!(text, "@@ -{} +{} @@", position(&old), position(&new));
+        let mut shown = old.start;
+        for change in group {
+            show(text, ' ', shown..change.before.start);
+            show(text, '-', change.before.clone());
+            show(text, '+', change.after.clone());
+            shown = change.before.end;
+        }
+        show(text, ' ', shown..old.end);
     }
 }
 
-/// Whether so many pairs of adjacent lines are new that the shortest diff would be slow to find.
-fn differs_throughout(old: &[&str], new: &[&str]) -> bool {
-    let pairs: std::collections::HashSet<_> = old.windows(2).collect();
-    new.windows(2).filter(|pair| !pairs.contains(pair)).count() > MAX_COMPARED_LINES / 4
+/// A range of lines as a hunk's header has it. An empty one is named by the line before it.
+fn position(lines: &Range<u32>) -> String {
+    match lines.len() {
+        0 => format!("{},0", lines.start),
+        1 => lines.end.to_string(),
+        count => format!("{},{count}", lines.start + 1),
+    }
 }
 
 /// Appends a binary patch: the whole new content, deflated, in git's base 85.

@@ -28,6 +28,11 @@ pub(crate) fn sync_tree(top: &Path) -> io::Result<()> {
     }
 }
 
+/// Does the slow part of a later `sync_tree`.
+pub(crate) fn sync_if_large(top: &Path) -> io::Result<()> {
+    list_if_small(top).map_or_else(|| linux::sync_file_system(&File::open(top)?), |_| Ok(()))
+}
+
 /// Syncs these files and folders below `top`, and the folders that lead to them.
 pub(crate) fn sync_paths(top: &Path, paths: &[PathBuf]) -> io::Result<()> {
     let paths: BTreeSet<_> = paths.iter().flat_map(|path| path.ancestors()).collect();

@@ -22,6 +22,7 @@ pub(super) struct Run<'a> {
     jail: &'a Jail<'a>,
     memory: &'a Memory,
     state: State,
+    pool: Option<Pool>,
     /// True if the repository may have too many packs, or what a crash left.
     may_be_untidy: bool,
     _lock: Lock,
@@ -49,7 +50,7 @@ impl<'a> Run<'a> {
         let State { cache, watcher, .. } = &mut state;
         cache.refresh(repository, &mut watcher.marks);
         watcher.collect(jail, cache.root.as_mut());
-        Ok(Self { jail, memory, state, may_be_untidy, _lock })
+        Ok(Self { jail, memory, state, pool: None, may_be_untidy, _lock })
     }
 
     /// The latest checkpoint, if there is one.
@@ -57,9 +58,9 @@ impl<'a> Run<'a> {
         self.state.cache.root.as_ref().filter(|_| !self.state.cache.is_provisional)
     }
 
-    pub fn prepare(mut self) -> io::Result<()> {
+    pub fn prepare(mut self, includes_ignored: bool) -> io::Result<()> {
         if self.root().is_none() {
-            self.scan_first(&mut Scope::provisional())?;
+            self.scan_first(&mut Scope::provisional(includes_ignored))?;
         }
         self.finish();
         Ok(())
@@ -82,14 +83,25 @@ impl<'a> Run<'a> {
 
     /// A first checkpoint is of the whole workspace, whatever paths it names.
     fn scan_first(&mut self, scope: &mut Scope) -> io::Result<Entry> {
-        let (settings, marks) = (self.jail.settings, &mut self.state.watcher.marks);
-        scope.only.take().into_iter().flatten().for_each(|path| marks.add(&path));
-        // Sharing only saves space, so it may fail.
-        let pool = settings.pool.as_ref().filter(|_| !self.state.cache.is_provisional);
-        let pool = pool.and_then(|it| Pool::join(it, &settings.checkpoints).ok());
+        scope
+            .only
+            .take()
+            .into_iter()
+            .flatten()
+            .for_each(|path| self.state.watcher.marks.add(&path));
+        self.join_pool();
         let root = self.scan_whole(scope)?;
-        let _ = pool.map(|pool| pool.contribute(&settings.checkpoints));
+        let _ = self.pool.take().map(|pool| pool.contribute(&self.jail.settings.checkpoints));
         Ok(root)
+    }
+
+    /// Only a session that has stored nothing yet joins. Sharing only saves space, so it may fail.
+    pub fn join_pool(&mut self) {
+        let settings = self.jail.settings;
+        if self.pool.is_none() && self.state.cache.root.is_none() {
+            self.pool =
+                settings.pool.as_ref().and_then(|it| Pool::join(it, &settings.checkpoints).ok());
+        }
     }
 
     fn scan_whole(&mut self, scope: &mut Scope) -> io::Result<Entry> {

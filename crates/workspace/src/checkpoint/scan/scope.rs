@@ -82,8 +82,8 @@ impl Scope {
         Self { only, written, failure_times: Some(failure_times), ..Self::default() }
     }
 
-    pub fn provisional() -> Self {
-        Self { is_provisional: true, ..Self::default() }
+    pub fn provisional(includes_ignored: bool) -> Self {
+        Self { is_provisional: true, includes_ignored, ..Self::default() }
     }
 
     /// Looks at the paths in `only`, and stops including the ignored ones in `forgotten`.

@@ -66,7 +66,7 @@ pub(crate) fn kill_tree(root: Option<Pid>, mark: &str) {
     }
 }
 
-pub(super) fn descendants(root: Pid) -> impl Iterator<Item = Pid> {
+pub(crate) fn descendants(root: Pid) -> impl Iterator<Item = Pid> {
     members(Some(root), None).into_iter().filter(move |pid| *pid != root)
 }
 

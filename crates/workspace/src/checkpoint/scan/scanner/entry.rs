@@ -143,7 +143,8 @@ impl Scanner<'_> {
     ) -> io::Result<Node> {
         let (stat, hash) = (&visit.stat, stat_hash(&visit.stat));
         let old_entry = old.as_ref().map(|old| old.entry);
-        if stat.st_nlink > 1 {
+        // A scan of named paths leaves this to the next whole one, which then looks for the other names.
+        if stat.st_nlink > 1 && self.scope.only.is_none() {
             self.watcher.note_linked(path, stat);
         }
         if let Some(old) = old.filter(|old| old.stat_hash == hash) {

@@ -106,6 +106,11 @@ fn change(rng: &mut Rng, fixture: &Fixture, memory: &Memory, makes_links: bool) 
         4 => _ = fs::rename(fixture.path("../outside"), &path),
         5 | 8..12 if makes_links => {
             _ = fs::hard_link(&path, &other);
+            if rng.bool() {
+                let named = other.strip_prefix(root).unwrap().display().to_string();
+                take(&jail, memory, &Checkpoint::Paths(vec![WorkspacePath(named)])).unwrap();
+            }
+            // A link that is gone again before the next checkpoint leaves no trace.
             assert_exact(fixture, memory, "after a link");
         }
         6 if is_file => with_mapping(&path, |set| set(rng.u8(..))),
@@ -157,7 +162,7 @@ fn every_checkpoint_equals_a_full_scan() {
         let (mut processes, mut steps) = ([process(inotify), process(inotify)], Vec::new());
         if seed % 4 == 0 {
             change_randomly(&mut rng, &fixture.settings.root, 8);
-            Run::begin(&fixture.jail(), &processes[0]).and_then(Run::prepare).unwrap();
+            Run::begin(&fixture.jail(), &processes[0]).and_then(|run| run.prepare(false)).unwrap();
         }
         for _ in 0..25 {
             let memory = &mut processes[usize::from(seed % 3 == 0 && rng.bool())];
