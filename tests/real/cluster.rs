@@ -272,6 +272,17 @@ async fn the_dashboard_opens_a_session_in_a_pod() {
 }
 
 #[tokio::test]
+async fn a_pods_worker_watches_its_files_and_a_prune_keeps_their_changes() {
+    let host = namespace("watched").config(TEMPLATE).start().await;
+    let session = host.open(json!({"template": "box", "name": "pod"})).await;
+    session.output("mkdir -p a/b; echo work > a/b/c").await;
+    assert_eq!(session.output("cat /proc/*/fdinfo/* 2>/dev/null | grep -c ^inotify").await, "3\n");
+    assert_eq!(host.setup.cli(&["prune", "pod", "--yes"], b"").await.0, 5);
+    host.setup.stdout(&["prune", "pod", "--yes", "--force"]).await;
+    until_left("watched", &[]).await;
+}
+
+#[tokio::test]
 async fn a_pod_is_refused_what_it_cannot_enforce() {
     let config = format!("limits.cpus = 1\n{TEMPLATE}");
     let mut host = namespace("strict").config(&config).start().await;
