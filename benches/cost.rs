@@ -16,9 +16,7 @@ const CHANGE_ONE: &str = "echo $RANDOM >> d0/e7/f7.rs";
 
 pub async fn of_size() {
     let config = format!("[limits]\nwatch_seconds = {IDLE_SECONDS}");
-    // An older binary would refuse the setting.
-    let is_older = std::env::var_os("WHARF_BENCH_OLDER").is_some();
-    let host = Setup::new().config(if is_older { "" } else { &config }).start().await;
+    let host = Setup::new().config(&config).start().await;
     let repos = [repository(&host, "large", LARGE), repository(&host, "small", SMALL)];
     let small = host.open(json!({"cwd": repos[1]})).await;
     small.output(CHANGE_ONE).await;
@@ -71,7 +69,7 @@ async fn beside_small_and_git<F: Future>(what: &str, large_repo: &Path, work: im
     report(&what, "git status", &[large, git]);
 }
 
-/// Each command changes 40 of 5,000 files, so the older session has changed more of them too.
+/// Each command changes 40 of 5,000 files.
 pub async fn of_age() {
     let (host, _model) = Host::with_model(Wire::Chat).await;
     let mut random = fastrand::Rng::with_seed(2);
