@@ -78,8 +78,14 @@ impl Conversation {
             Content::Stopped(_) => 0,
             Content::Step(reply, calls) => {
                 let results = calls.iter().map(|call| of_outcome(call.outcome()));
-                let rules =
-                    reply.prompt_context.iter().filter_map(|it| Some(it.rules.as_ref()?.len()));
+                let rules = reply.prompt_context.iter().flat_map(|it| {
+                    let skills = it.skills.iter().map(|skill| &skill.description);
+                    it.rules
+                        .iter()
+                        .chain(it.subfolder_rules.values())
+                        .chain(skills)
+                        .map(String::len)
+                });
                 reply.parts.iter().map(of_part).chain(results).chain(rules).sum()
             }
         };
@@ -194,6 +200,22 @@ impl Conversation {
             None if calls.is_empty() && at + 1 == self.items.len() => NextAction::End(reply.finish),
             None => NextAction::AskModel,
         }
+    }
+
+    /// If the latest item is a step with a call that failed: the call, and in how many steps since the user's
+    /// last text it has failed in the same way. Of several such calls, this is the most repeated.
+    pub fn repeated_failure(&self) -> Option<(&ToolCall, usize)> {
+        let since_user =
+            || self.items.iter().rev().take_while(|it| !matches!(it.content, Content::User(_)));
+        let failures = self.items.last()?.calls().filter(|(_, outcome)| outcome.is_error);
+        let counted = failures.map(|(call, outcome)| {
+            let is_same = |(other, its): (&ToolCall, &ToolOutcome)| {
+                (&other.name, &other.arguments, &its.text)
+                    == (&call.name, &call.arguments, &outcome.text)
+            };
+            (call, since_user().filter(|item| item.calls().any(is_same)).count())
+        });
+        counted.max_by_key(|(_, count)| *count)
     }
 
     /// The text of each reply in this turn, the latest first.

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use wharfd_protocol::{ApprovalMode, HostPattern, PathPattern};
 
 use crate::choice::{McpMode, SandboxMode, Transport};
+use crate::commands::CommandRules;
 use crate::environment::Environment;
 use crate::error::ConfigError;
 use crate::file::ConfigFile;
@@ -55,6 +56,7 @@ pub struct Config {
     pub egress: Option<Vec<HostPattern>>,
     pub hide: Vec<PathPattern>,
     pub grants: Grants,
+    pub commands: CommandRules,
     pub models: Models,
     pub agents: BTreeMap<String, PeerTable>,
     pub mcp_servers: BTreeMap<String, PeerTable>,
@@ -98,6 +100,7 @@ impl Config {
             egress: file.egress,
             hide: file.hide,
             grants: file.grants,
+            commands: file.commands,
             oidc: file.oidc,
             kube: file.kube,
             templates: file.templates,

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use wharfd_protocol::{ApprovalMode, HostPattern, PathPattern};
 
 use crate::choice::{McpMode, SandboxMode, Transport, choice, optional_choice};
+use crate::commands::CommandRules;
 use crate::environment::{Environment, expand_tilde};
 use crate::error::ConfigError;
 use crate::grants::{Grants, canonical_grant};
@@ -46,6 +47,7 @@ pub struct ConfigFile {
     pub(crate) egress: Option<Vec<HostPattern>>,
     pub(crate) hide: Vec<PathPattern>,
     pub(crate) grants: Grants,
+    pub(crate) commands: CommandRules,
     pub(crate) default_model: Option<String>,
     pub(crate) models: BTreeMap<String, ModelTable>,
     pub(crate) agents: BTreeMap<String, PeerTable>,
@@ -77,6 +79,7 @@ impl Default for ConfigFile {
             egress: None,
             hide: Vec::new(),
             grants: Grants::default(),
+            commands: CommandRules::default(),
             default_model: None,
             models: BTreeMap::new(),
             agents: BTreeMap::new(),

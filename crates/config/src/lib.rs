@@ -8,6 +8,7 @@
 //! belongs in, and list it in `docs/configuration.md`.
 
 mod choice;
+mod commands;
 mod config;
 mod environment;
 mod error;
@@ -27,6 +28,7 @@ mod store_url;
 mod toml_file;
 
 pub use choice::{McpMode, SandboxMode, Transport, setting};
+pub use commands::{CommandPrefix, CommandRules};
 pub use config::{Config, Overrides};
 pub use environment::Environment;
 pub use error::ConfigError;

@@ -112,7 +112,7 @@ impl Call {
         Self { turn: Some(turn), cancel, ..Self::direct(services, principal, None) }
     }
 
-    fn turn_id(&self) -> Option<TurnId> {
+    pub(crate) fn turn_id(&self) -> Option<TurnId> {
         self.turn.as_ref().map(|turn| turn.turn_id)
     }
 

@@ -6,16 +6,18 @@
 //! | Which session is meant, and may the caller know of it? | `lookup` |
 //! | Does the caller own it, or is it shared with them? | `access` |
 //! | Is its folder within the caller's roots and the host's? | `roots` |
-//! | Must a person approve the call first? | `approval` |
+//! | Must a person approve the call first? | `approval`, with the rules of `commands` |
 //!
 //! The tools that create a session, a turn or a terminal also check `quotas` and `templates`.
 
 mod access;
 mod approval;
+mod commands;
 mod lookup;
 mod principal;
 mod quotas;
 mod roots;
+mod shell_line;
 mod templates;
 
 use std::sync::Arc;
@@ -25,7 +27,8 @@ use wharfd_protocol::{AccessLevel, Result};
 use wharfd_store::{Credential, Header, Place};
 
 pub(crate) use self::access::EVERYONE;
-pub(crate) use self::approval::{Decision, decide};
+pub(crate) use self::approval::{Consent, Decision, decide};
+pub(crate) use self::commands::{Verdict, judge};
 pub use self::principal::Principal;
 pub(crate) use self::principal::{Permission, Rule};
 pub(crate) use self::quotas::Quota;

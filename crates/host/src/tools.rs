@@ -27,15 +27,15 @@ mod turns;
 mod waiting;
 
 use wharfd_protocol::tools::{
-    DeleteFile, EditFile, ListFiles, MoveFile, ReadFile, RunCommand, SearchFiles, SessionApply,
-    SessionClose, SessionHistory, SessionStatus, TerminalRead, TerminalSend, WriteFile,
+    DeleteFile, ListFiles, MoveFile, ReadFile, RunCommand, SearchFiles, SessionApply, SessionClose,
+    SessionHistory, SessionStatus, TerminalOpen, TerminalRead, TerminalSend, WriteFile,
 };
 
 pub use self::diagnosis::{diagnose_alone, model_variables};
 use self::files::forward;
 pub use self::transcript::{Changes, Transcripts};
 use crate::call::Access::{End, Manage, Read, Run, Write};
-use crate::call::Effect::{Inspects, RunsProgram};
+use crate::call::Effect::{Inspects, RunsLine, RunsProgram};
 use crate::call::Tool;
 use crate::policy::Rule;
 
@@ -94,7 +94,7 @@ pub fn tools() -> Vec<Tool> {
             "Read a text file, a page at a time, or view an image."),
         Tool::workspace(files::REPLACES, forward::<WriteFile>,
             "Create or replace a file, making its folders."),
-        Tool::workspace(files::EDITS, forward::<EditFile>,
+        Tool::workspace(files::EDITS, files::edit,
             "Replace exact text in a file. Line endings and all other bytes are kept."),
         Tool::workspace(Inspects, forward::<ListFiles>,
             "List all files under a folder, honouring .gitignore."),
@@ -104,11 +104,11 @@ pub fn tools() -> Vec<Tool> {
             "Move or rename a file or folder. It never overwrites."),
         Tool::workspace(files::DELETES, forward::<DeleteFile>,
             "Delete a file or folder."),
-        Tool::workspace(RunsProgram, commands::git,
+        Tool::workspace(RunsLine(commands::git_line), commands::git,
             "Run git in the workspace, with no pager, editor or prompt.").after_setup(),
-        Tool::workspace(RunsProgram, commands::run,
+        Tool::workspace(RunsLine(|it: &RunCommand| Some(it.command.clone())), commands::run,
             "Run a command in a new, sandboxed shell. For temporary files use $TMPDIR. Long output keeps its head and tail.").with_idempotency_key().after_setup(),
-        Tool::workspace(RunsProgram, terminals::open,
+        Tool::workspace(RunsLine(|it: &TerminalOpen| it.command.clone()), terminals::open,
             "Start a program on a terminal, such as a REPL or dev server. It outlives restarts.").after_setup(),
         Tool::workspace(RunsProgram, terminals::send,
             "Type text or keys into a terminal, wait, and return its screen.").with_secret_argument("text"),

@@ -12,6 +12,7 @@
 //! | `context` | What an agent is told besides the conversation |
 //! | `peers`, `mcp_servers` | Start the outside agent and the MCP servers that a turn uses |
 
+mod briefing;
 mod builtin;
 mod context;
 mod ending;

@@ -11,7 +11,7 @@ pub use self::entry::{
     Restoring, Share, StopReason, ToolOutcome, Usage,
 };
 pub use self::remark::remark;
-pub use self::reply::{Finish, GaveUp, Part, PromptContext, Reply, ToolCall};
+pub use self::reply::{Finish, GaveUp, Part, PromptContext, Reply, Skill, ToolCall};
 pub use self::standing::{Base, Changes, Head, Landing, Standing};
 
 #[cfg(test)]

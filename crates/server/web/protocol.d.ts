@@ -883,6 +883,13 @@ type Entry = {
     date: string;
     read_only: boolean;
     rules?: string;
+    subfolder_rules?: Record<string, string>;
+    skills?: {
+      name: string;
+      description: string;
+      path: string;
+    }[];
+    surroundings?: string;
   };
   request_hash?: string;
   gave_up?: {

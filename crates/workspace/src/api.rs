@@ -22,7 +22,7 @@ pub use self::checkpoint::{
     Span,
 };
 pub use self::clone::*;
-pub use self::files::{FileVersions, Mirror};
+pub use self::files::{FileVersions, Mirror, ReadGuidance};
 pub use self::keys::Input;
 pub use self::process::{
     End, HasProcesses, ListTerminals, Listed, Page, Peer, Program, ReadTerminal, Sandbox, Start,

@@ -3,7 +3,7 @@
 //! The system prompt does not change until the next compaction, because a change would invalidate
 //! the provider's cache and any signed reasoning.
 
-use wharfd_protocol::PromptContext;
+use wharfd_protocol::{PromptContext, Skill};
 
 const SYSTEM: &str = "\
 You are a careful coding agent, working on your own in one workspace. The user may be away, so \
@@ -20,15 +20,25 @@ const READ_ONLY: &str = "The session is read-only: you cannot change files.";
 
 /// `instructions` are those that the session was opened with.
 pub(super) fn render(context: &PromptContext, instructions: Option<&str>) -> String {
-    let PromptContext { workspace, date, read_only, rules } = context;
+    let PromptContext { workspace, date, read_only, rules, subfolder_rules, skills, surroundings } =
+        context;
     let mut system = format!(
         "{SYSTEM}\n\nThe workspace is {workspace}. Paths are relative to it. Today is {date}."
     );
     if *read_only {
         system += &format!(" {READ_ONLY}");
     }
+    if !surroundings.is_empty() {
+        system += &format!(" {surroundings}");
+    }
     if let Some(rules) = rules {
         system += &format!("\n\n# The workspace's AGENTS.md\n\n{rules}");
+    }
+    for (path, rules) in subfolder_rules {
+        system += &format!("\n\n# {path}, for the files in its folder\n\n{rules}");
+    }
+    if !skills.is_empty() {
+        system += &format!("\n\n# Skills\n\n{}", list_skills(skills));
     }
     if let Some(instructions) = instructions {
         system += &format!("\n\n# Instructions for this session\n\n{instructions}");
@@ -59,5 +69,26 @@ pub(super) fn update_notice(old: &PromptContext, new: &PromptContext) -> Option<
             None => "The workspace's AGENTS.md is gone, and its rules no longer apply.".into(),
         });
     }
+    for (path, rules) in &new.subfolder_rules {
+        if old.subfolder_rules.get(path) != Some(rules) {
+            changes.push(format!("Follow {path} for the files in its folder:\n\n{rules}\n"));
+        }
+    }
+    if old.skills != new.skills {
+        changes.push(format!("The skills have changed. {}\n", list_skills(&new.skills)));
+    }
+    if old.surroundings != new.surroundings && !new.surroundings.is_empty() {
+        changes.push(new.surroundings.clone());
+    }
     (!changes.is_empty()).then(|| format!("[Update to your instructions: {}]", changes.join(" ")))
+}
+
+fn list_skills(skills: &[Skill]) -> String {
+    if skills.is_empty() {
+        return "There are none.".into();
+    }
+    let line =
+        |Skill { name, description, path }: &Skill| format!("\n- {name} ({path}): {description}");
+    let lines = String::from_iter(skills.iter().map(line));
+    format!("Before a task that one of these describes, read its file and follow it.{lines}")
 }

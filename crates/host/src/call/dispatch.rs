@@ -186,7 +186,7 @@ pub(crate) async fn for_server_tool<F: Future<Output = Result<Output>>>(
     arguments: Object,
     send: impl FnOnce(Object) -> F,
 ) -> Result<TurnCallOutcome> {
-    let file_use = FileUse::of(&Footprint::Program, Some(&arguments));
+    let file_use = FileUse::of(&Footprint::Program(None), Some(&arguments));
     let effect = EffectCall::of_server_tool(tool, arguments.clone());
     let run = |call: Call| async move {
         let sent = async { Returned::from(call.unless_cancelled(send(arguments)).await) };

@@ -10,8 +10,8 @@ use wharfd_protocol::{
 use wharfd_store::{KeyUse, ReplicaLock};
 
 use super::footprint::Footprint;
-use super::{Call, Returned, Tool, TurnCallOutcome, commands, idempotency};
-use crate::policy::{Decision, decide};
+use super::{Call, Returned, Tool, TurnCall, TurnCallOutcome, commands, idempotency};
+use crate::policy::{Consent, Decision, Verdict, decide, judge};
 use crate::session::{Session, Window};
 
 pub(super) struct EffectCall<'a> {
@@ -20,6 +20,7 @@ pub(super) struct EffectCall<'a> {
     secret_argument: Option<&'a str>,
     /// `None` if the call runs a program.
     written_paths: Option<Vec<WorkspacePath>>,
+    shell_line: Option<String>,
 }
 
 /// What came of logging a direct call's intent.
@@ -33,11 +34,17 @@ enum Begun {
 impl<'a> EffectCall<'a> {
     pub fn of_tool(tool: &Tool, footprint: &Footprint, arguments: Object) -> Self {
         let (secret_argument, written_paths) = (tool.secret_argument, footprint.written_paths());
-        Self { tool: tool.name, arguments, secret_argument, written_paths }
+        Self {
+            tool: tool.name,
+            arguments,
+            secret_argument,
+            written_paths,
+            shell_line: footprint.shell_line(),
+        }
     }
 
     pub fn of_server_tool(tool: &'a str, arguments: Object) -> Self {
-        Self { tool, arguments, secret_argument: None, written_paths: None }
+        Self { tool, arguments, secret_argument: None, written_paths: None, shell_line: None }
     }
 
     /// A turn has no caller to report a failure of the store to, so its entries wait for the store.
@@ -91,12 +98,24 @@ impl<'a> EffectCall<'a> {
 
     /// Fails if the call is refused. If a person must decide, this logs the request for approval.
     async fn require_approval(&self, call: &Call, session: &Arc<Session>) -> Result<Decision> {
-        let unapproved_turn = call.turn.as_ref().filter(|turn| {
-            !turn.is_approved && !session.summary().allowed_tools.contains(self.tool)
-        });
-        let (writes_files, is_approved) = (self.written_paths.is_some(), unapproved_turn.is_none());
-        let decision = decide(session.approval_mode(), writes_files, is_approved);
-        match (decision, unapproved_turn) {
+        let consent = match &call.turn {
+            None | Some(TurnCall { is_approved: true, .. }) => Consent::ToCall,
+            Some(_) if session.summary().allowed_tools.contains(self.tool) => Consent::ToTool,
+            Some(_) => Consent::None,
+        };
+        // The rules are for agents. A person's own call is theirs to make.
+        let verdict = judge(
+            &call.config().commands,
+            self.shell_line.as_deref().filter(|_| call.turn.is_some()),
+        );
+        let decision =
+            decide(session.approval_mode(), self.written_paths.is_some(), consent, &verdict);
+        match (decision, &call.turn) {
+            (Decision::Refuse, _) if let Verdict::Deny(rule) = verdict => {
+                return Err(Code::Forbidden.because(format!(
+                    "Nothing was run, because the host's rules deny `{rule}`. Do not try it in another form."
+                )));
+            }
             (Decision::Refuse, _) => {
                 return Err(Code::Forbidden.because(format!(
                     "This session is read_only, so {} is not allowed. Open another session to make \

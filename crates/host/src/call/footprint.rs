@@ -11,6 +11,8 @@ pub(crate) enum Effect<I> {
     WritesFiles(fn(&I) -> FileWrite),
     /// Runs, controls or ends a program, which may change anything.
     RunsProgram,
+    /// The same, for a program that is started by this shell line, if the input has one.
+    RunsLine(fn(&I) -> Option<String>),
 }
 
 impl<I> Effect<I> {
@@ -19,7 +21,8 @@ impl<I> Effect<I> {
             Self::Inspects => Footprint::Nothing,
             Self::ReadsFile(declare) => Footprint::Read(declare(input)),
             Self::WritesFiles(declare) => Footprint::Write(declare(input)),
-            Self::RunsProgram => Footprint::Program,
+            Self::RunsProgram => Footprint::Program(None),
+            Self::RunsLine(declare) => Footprint::Program(declare(input)),
         }
     }
 }
@@ -29,10 +32,15 @@ pub(super) enum Footprint {
     Nothing,
     Read(FileRead),
     Write(FileWrite),
-    Program,
+    /// With the shell line that starts it, if that is known.
+    Program(Option<String>),
 }
 
 impl Footprint {
+    pub fn shell_line(&self) -> Option<String> {
+        if let Self::Program(line) = self { line.clone() } else { None }
+    }
+
     /// The paths that the call writes, if it is a file tool's.
     pub fn written_paths(&self) -> Option<Vec<WorkspacePath>> {
         let Self::Write(write) = self else { return None };

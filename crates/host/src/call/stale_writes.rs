@@ -51,7 +51,7 @@ impl FileUse {
             Footprint::Write(FileWrite::Edit(path) | FileWrite::Move { from: path, .. }) => {
                 Self::Change(path.clone())
             }
-            Footprint::Program => Self::Run(arguments.map(words_in).unwrap_or_default()),
+            Footprint::Program(_) => Self::Run(arguments.map(words_in).unwrap_or_default()),
         }
     }
 

@@ -111,7 +111,7 @@ impl Tool {
         let access = match effect {
             Effect::Inspects | Effect::ReadsFile(_) => Access::Read,
             Effect::WritesFiles(_) => Access::Write,
-            Effect::RunsProgram => Access::Run,
+            Effect::RunsProgram | Effect::RunsLine(_) => Access::Run,
         };
         let bind = move |input| {
             let footprint = effect.footprint(&input);

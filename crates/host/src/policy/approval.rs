@@ -2,6 +2,8 @@
 
 use wharfd_protocol::ApprovalMode;
 
+use super::commands::Verdict;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Decision {
     Run,
@@ -10,14 +12,31 @@ pub(crate) enum Decision {
     Refuse,
 }
 
-/// `is_approved` is true if a person makes the call, has allowed it, or has allowed its tool for good.
+/// What a person has already said about a call.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Consent {
+    None,
+    /// They have allowed its tool for the rest of the session.
+    ToTool,
+    /// They make the call, or have allowed this very call.
+    ToCall,
+}
+
+/// `verdict` is that of the `[commands]` rules.
 ///
 /// A read-only session may still run programs, because their sandbox keeps them from writing.
-pub(crate) fn decide(mode: ApprovalMode, writes_files: bool, is_approved: bool) -> Decision {
-    match mode {
-        ApprovalMode::ReadOnly if writes_files => Decision::Refuse,
-        ApprovalMode::Ask if !is_approved => Decision::Ask,
-        ApprovalMode::ReadOnly | ApprovalMode::Ask | ApprovalMode::Auto => Decision::Run,
+pub(crate) fn decide(
+    mode: ApprovalMode,
+    writes_files: bool,
+    consent: Consent,
+    verdict: &Verdict,
+) -> Decision {
+    match (mode, verdict, consent) {
+        (ApprovalMode::ReadOnly, ..) if writes_files => Decision::Refuse,
+        (_, Verdict::Deny(_), _) => Decision::Refuse,
+        (_, Verdict::Ask, Consent::None | Consent::ToTool) => Decision::Ask,
+        (ApprovalMode::Ask, Verdict::NoRule, Consent::None) => Decision::Ask,
+        _ => Decision::Run,
     }
 }
 
@@ -28,17 +47,21 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_ask_mode_asks_and_no_approval_lets_a_read_only_session_write() {
-        for (mode, writes_files, unapproved, approved) in [
-            (ApprovalMode::Auto, true, Run, Run),
-            (ApprovalMode::Auto, false, Run, Run),
-            (ApprovalMode::Ask, true, Ask, Run),
-            (ApprovalMode::Ask, false, Ask, Run),
-            (ApprovalMode::ReadOnly, true, Refuse, Refuse),
-            (ApprovalMode::ReadOnly, false, Run, Run),
+    fn a_rule_comes_before_the_mode_and_no_approval_lets_a_read_only_session_write() {
+        for (mode, writes_files, verdict, expected) in [
+            (ApprovalMode::Auto, true, Verdict::NoRule, [Run; 3]),
+            (ApprovalMode::Auto, false, Verdict::NoRule, [Run; 3]),
+            (ApprovalMode::Auto, false, Verdict::Ask, [Ask, Ask, Run]),
+            (ApprovalMode::Auto, false, Verdict::Deny("a".into()), [Refuse; 3]),
+            (ApprovalMode::Ask, true, Verdict::NoRule, [Ask, Run, Run]),
+            (ApprovalMode::Ask, false, Verdict::NoRule, [Ask, Run, Run]),
+            (ApprovalMode::Ask, false, Verdict::Allow, [Run; 3]),
+            (ApprovalMode::ReadOnly, true, Verdict::NoRule, [Refuse; 3]),
+            (ApprovalMode::ReadOnly, false, Verdict::NoRule, [Run; 3]),
         ] {
-            let decisions = [false, true].map(|it| decide(mode, writes_files, it));
-            assert_eq!(decisions, [unapproved, approved], "{mode:?}, writes: {writes_files}");
+            let consents = [Consent::None, Consent::ToTool, Consent::ToCall];
+            let decisions = consents.map(|it| decide(mode, writes_files, it, &verdict));
+            assert_eq!(decisions, expected, "{mode:?}, writes: {writes_files}, {verdict:?}");
         }
     }
 }

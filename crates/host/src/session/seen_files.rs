@@ -34,6 +34,11 @@ impl SeenFiles {
         self.files.keys().map(String::as_str)
     }
 
+    /// Like `paths`, with those whose content the model is only about to be shown, or has been in part.
+    pub fn touched_paths(&self) -> impl Iterator<Item = &str> {
+        self.paths().chain(self.pending.keys().chain(self.partly_read.keys()).map(String::as_str))
+    }
+
     /// Reads the new entries. Afterwards the cache covers at least those from `first` on.
     pub fn catch_up(&mut self, log: &mut Reader, first: u64) -> io::Result<()> {
         if self.last == 0 || first < self.first {

@@ -18,3 +18,8 @@ pub(super) async fn run(call: Call, session: Arc<Session>, request: RunCommand) 
 pub(super) async fn git(call: Call, session: Arc<Session>, Git { args }: Git) -> Result<Ran> {
     commands::run(&call, &session, Program::Git { args }, None).await
 }
+
+/// The shell line that does the same as a call of `git`.
+pub(super) fn git_line(request: &Git) -> Option<String> {
+    shlex::try_join(["git"].into_iter().chain(request.args.iter().map(String::as_str))).ok()
+}

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use wharfd_protocol::Result;
-use wharfd_protocol::tools::{DeleteFile, EditFile, MoveFile, ReadFile, WriteFile};
+use wharfd_protocol::tools::{DeleteFile, EditFile, Edited, MoveFile, ReadFile, WriteFile};
 use wharfd_workspace::Operation;
 
 use crate::call::{Call, Effect, FileRead, FileWrite};
@@ -29,4 +29,9 @@ pub(super) async fn forward<O: Operation>(
     operation: O,
 ) -> Result<O::Output> {
     call.operate(&session, operation).await
+}
+
+/// A program that calls the tool relies on an exact match. A model often misquotes spaces.
+pub(super) async fn edit(call: Call, session: Arc<Session>, edit: EditFile) -> Result<Edited> {
+    call.operate(&session, EditFile { is_tolerant: call.turn_id().is_some(), ..edit }).await
 }

@@ -14,13 +14,17 @@ use super::mcp_servers::Server;
 
 /// A turn that has been through this many crashes may be their cause.
 const MAX_CRASHES: u32 = 3;
+/// The model is warned once a call has failed in the same way this often.
+const REPEATS_BEFORE_NOTICE: usize = 3;
+const MAX_REPEATS: usize = 5;
 
 pub(super) struct BuiltinTurn<'a> {
     turn: RunningTurn<'a>,
     client: &'a ModelClient,
     conversation: Conversation,
-    /// The facts for the system prompt. They are read once, before the first request.
-    context: Option<PromptContext>,
+    /// The facts for the system prompt, and the subfolders that they cover. They are read before the first
+    /// request, and again when the agent has worked in another subfolder.
+    context: Option<(PromptContext, Vec<String>)>,
     /// The MCP servers whose tools the model is offered besides Wharf's. `None` until they are connected.
     servers: Option<Vec<Server>>,
     /// Set by a call of a server's tool, which may have changed that server's list of tools.
@@ -114,10 +118,29 @@ impl<'a> BuiltinTurn<'a> {
                 {
                     self.end(StopReason::MaxTokens, None).await?;
                 }
+                NextAction::AskModel
+                    if let Some((call, count @ REPEATS_BEFORE_NOTICE..)) =
+                        self.conversation.repeated_failure() =>
+                {
+                    self.discourage_repeats(call.name.clone(), count).await?
+                }
                 NextAction::AskModel if self.must_list_tools => self.connect_servers().await?,
                 NextAction::AskModel => self.ask_model().await?,
             }
         }
+    }
+
+    async fn discourage_repeats(&mut self, tool: String, count: usize) -> Result<()> {
+        let what = format!("The same call of {tool} has failed {count} times with the same error");
+        if count >= MAX_REPEATS {
+            let why = format!("{what}, so the turn was ended. Prompt again with more guidance.");
+            return self.end(StopReason::Error, Some(why)).await;
+        }
+        let text = format!(
+            "[Notice: {what}. Read the error and do something else, or stop and say what is in the way. \
+             At {MAX_REPEATS} times the turn ends.]"
+        );
+        self.record(Event::Notice { text, through: 0 }).await
     }
 
     async fn connect_servers(&mut self) -> Result<()> {

@@ -1,12 +1,8 @@
-//! What an agent is told besides the conversation: facts about its session, and others' calls in it.
+//! Telling an agent of the calls that others have made in its session.
 
 use serde_json::Value;
-use tokio_util::sync::CancellationToken;
-use wharfd_config::Model;
 use wharfd_protocol::text::clip;
-use wharfd_protocol::tools::ReadFile;
-use wharfd_protocol::{Entry, Event, PromptContext, Result, WorkspacePath, remark};
-use wharfd_workspace::ErrorKind;
+use wharfd_protocol::{Entry, Event, Result, remark};
 
 use crate::session::Session;
 
@@ -14,35 +10,6 @@ use crate::session::Session;
 const MAX_NAMED_CALLS: usize = 30;
 const OTHERS_CALLS: &str = "[Notice: these calls were made in the workspace by someone else. Files may have \
     changed since you read them.]";
-
-/// The facts for the system prompt. `earlier` is what the model was last told.
-pub(super) async fn read(
-    session: &Session,
-    model: &Model,
-    earlier: Option<&PromptContext>,
-) -> PromptContext {
-    let agents_md = ReadFile { path: WorkspacePath("AGENTS.md".into()), ..ReadFile::default() };
-    let rules = match session.workspace.call(agents_md, &CancellationToken::new()).await {
-        Ok(file) => {
-            // The rules may take about a sixth of the context window, at three bytes for each token.
-            let end = file.content.floor_char_boundary(model.context_window as usize / 2);
-            let is_cut = end < file.content.len() || file.next_cursor.is_some();
-            let note = if is_cut { "\n[Cut short: read the file for the rest.]" } else { "" };
-            Some(format!("{}{note}", &file.content[..end]))
-        }
-        // A workspace that is unreachable for now still has its rules.
-        Err(error) if error.kind == ErrorKind::Unavailable => {
-            earlier.and_then(|it| it.rules.clone())
-        }
-        Err(_) => None,
-    };
-    PromptContext {
-        workspace: session.workspace.settings().root.display().to_string(),
-        date: jiff::Timestamp::now().strftime("%Y-%m-%d").to_string(),
-        read_only: session.is_read_only(),
-        rules,
-    }
-}
 
 /// A notice of the direct calls, syncs and failed set-up that the agent has not been told about, if there are
 /// any, and the number of the last of those entries.

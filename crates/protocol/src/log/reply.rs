@@ -1,5 +1,7 @@
 //! A model's reply as it is stored, in a form that is the same for every provider.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -46,9 +48,26 @@ pub struct PromptContext {
     pub workspace: String,
     pub date: String,
     pub read_only: bool,
-    /// The text of `AGENTS.md`.
+    /// The text of `AGENTS.md`, after that of the folders above the workspace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rules: Option<String>,
+    /// The rules of the subfolders that the agent has worked in, by the path of their file.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub subfolder_rules: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skills: Vec<Skill>,
+    /// Sentences about the session's branch, set-up and sandbox.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub surroundings: String,
+}
+
+/// Instructions for one kind of task, which the agent reads when it has such a task.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Skill {
+    pub name: String,
+    pub description: String,
+    /// Its `SKILL.md`, relative to the workspace.
+    pub path: String,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::ids::WorkspacePath;
-use crate::log::Image;
+use crate::log::{Image, Skill};
 use crate::tool::{ToolOutput, Unfinished, more, with_notes};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -24,6 +24,11 @@ pub struct ReadFile {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
     pub versions_of: Option<Vec<WorkspacePath>>,
+    /// Asks instead for what the project tells an agent that works in these folders. Callers of the tool
+    /// cannot set it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub guidance_for: Option<Vec<String>>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -45,6 +50,20 @@ pub struct FileContent {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(skip)]
     pub versions: Vec<Version>,
+    /// The reply to `guidance_for`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub guidance: Option<Guidance>,
+}
+
+/// What a project tells agents. Paths are relative to the workspace.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Guidance {
+    /// The files of rules from the repository's top down to the workspace, each with its text.
+    pub rules: Vec<(String, String)>,
+    /// The same for the subfolders that were asked about.
+    pub subfolder_rules: Vec<(String, String)>,
+    pub skills: Vec<Skill>,
 }
 
 impl ToolOutput for FileContent {
@@ -97,7 +116,7 @@ pub struct Written {
 
 impl ToolOutput for Written {}
 
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct EditFile {
     /// Relative to the workspace.
     pub path: WorkspacePath,
@@ -107,6 +126,11 @@ pub struct EditFile {
     pub new_text: String,
     /// Replace every occurrence.
     pub replace_all: Option<bool>,
+    /// Accepts text that differs only in style. It is set for the built-in agent, and callers of the tool
+    /// cannot set it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[schemars(skip)]
+    pub is_tolerant: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -114,11 +138,18 @@ pub struct Edited {
     pub replacements: usize,
     /// A unified diff of the change.
     pub diff: String,
+    /// True if the text that was replaced differs from `old_text` in style.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[schemars(skip)]
+    pub was_inexact: bool,
 }
 
 impl ToolOutput for Edited {
     fn text(&self) -> Option<String> {
-        with_notes(&self.diff, [Some(format!("Replacements: {}", self.replacements))])
+        let inexact = "old_text matched one place only apart from indentation, trailing space, line \
+                       endings or quotes. new_text was given the file's style: check the diff";
+        let count = format!("Replacements: {}", self.replacements);
+        with_notes(&self.diff, [Some(count), self.was_inexact.then(|| inexact.into())])
     }
 }
 

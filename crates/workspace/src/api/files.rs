@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use wharfd_protocol::WorkspacePath;
-use wharfd_protocol::tools::{ReadFile, Version};
+use wharfd_protocol::tools::{Guidance, ReadFile, Version};
 
 use super::{Operation, Reply, Request};
 
@@ -34,5 +34,27 @@ impl Operation for FileVersions {
 
     fn output(reply: Reply) -> Option<Self::Output> {
         ReadFile::output(reply).map(|content| content.versions)
+    }
+}
+
+/// Asks what the project tells an agent that has worked in these subfolders.
+///
+/// It is sent as a [`ReadFile`] of `AGENTS.md`, which is all that an older worker answers.
+pub struct ReadGuidance(pub Vec<String>);
+
+impl From<ReadGuidance> for Request {
+    fn from(ReadGuidance(subfolders): ReadGuidance) -> Self {
+        let path = WorkspacePath("AGENTS.md".into());
+        Self::ReadFile(ReadFile { path, guidance_for: Some(subfolders), ..ReadFile::default() })
+    }
+}
+
+impl Operation for ReadGuidance {
+    type Output = Guidance;
+
+    fn output(reply: Reply) -> Option<Guidance> {
+        let read = ReadFile::output(reply)?;
+        let rules = vec![("AGENTS.md".into(), read.content)];
+        Some(read.guidance.unwrap_or(Guidance { rules, ..Guidance::default() }))
     }
 }

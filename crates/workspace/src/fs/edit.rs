@@ -2,6 +2,7 @@
 
 mod conflict;
 mod replace;
+mod tolerant;
 
 use std::io::BufReader;
 use std::time::Duration;
@@ -14,6 +15,7 @@ use self::replace::replace;
 use super::atomic;
 use super::encoding::{detect_encoding, encode};
 use super::jail::Jail;
+use super::nearest::Suggest;
 use super::read::{LARGEST_WHOLE_FILE, read_whole};
 use crate::error::{ErrorKind, Result};
 
@@ -27,7 +29,7 @@ pub(crate) fn edit(jail: &Jail, request: EditFile) -> Result<Edited> {
     }
     let resolved = jail.resolve(path)?;
     let _lock = atomic::lock(jail, &resolved);
-    let file = BufReader::new(jail.open_file(&resolved, path)?);
+    let file = BufReader::new(jail.open_file(&resolved, path).or_suggest(jail, path)?);
     let stored = read_whole(file, path, LARGEST_WHOLE_FILE)?;
     let (encoding, bom) = detect_encoding(&stored, path)?;
     let (bom, body) = stored.split_at(bom);
@@ -41,7 +43,15 @@ pub(crate) fn edit(jail: &Jail, request: EditFile) -> Result<Edited> {
         )?;
         decoded.as_bytes()
     };
-    let (after, replacements) = replace(before, &request)?;
+    let exact = replace(before, &request);
+    let was_inexact = exact.is_err();
+    let (after, replacements) = exact.or_else(|error| {
+        let may_differ = request.is_tolerant && request.replace_all != Some(true);
+        let before = str::from_utf8(before).ok().filter(|_| may_differ);
+        let after =
+            before.and_then(|it| tolerant::replace(it, &request.old_text, &request.new_text));
+        after.map(|after| (after.into_bytes(), 1)).ok_or(error)
+    })?;
     atomic::replace(jail, &resolved, path, &[bom, &encode(&after, encoding)].concat())?;
 
     let (before, after) = (String::from_utf8_lossy(before), String::from_utf8_lossy(&after));
@@ -52,7 +62,7 @@ pub(crate) fn edit(jail: &Jail, request: EditFile) -> Result<Edited> {
         .unified_diff()
         .header(&format!("a/{name}"), &format!("b/{name}"))
         .to_string();
-    Ok(Edited { replacements, diff: clip(&diff, jail.result_bytes).into_owned() })
+    Ok(Edited { replacements, diff: clip(&diff, jail.result_bytes).into_owned(), was_inexact })
 }
 
 #[cfg(test)]

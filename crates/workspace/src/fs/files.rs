@@ -8,6 +8,7 @@ use wharfd_protocol::tools::{DeleteFile, Deleted, MoveFile, Moved, WriteFile, Wr
 
 use super::atomic;
 use super::jail::Jail;
+use super::nearest::Suggest;
 use super::reencode::{encode_like, kept_encoding};
 use crate::error::{ErrorKind, IoContext, Result};
 
@@ -28,7 +29,7 @@ pub(crate) fn write(jail: &Jail, WriteFile { path, content }: WriteFile) -> Resu
 
 pub(crate) fn rename(jail: &Jail, MoveFile { from, to }: MoveFile) -> Result<Moved> {
     let (source, target) = (jail.resolve_entry(&from)?, jail.resolve_entry(&to)?);
-    jail.dir.symlink_metadata(&source).at(&from)?;
+    jail.dir.symlink_metadata(&source).at(&from).or_suggest(jail, &from)?;
     jail.check_hides_nothing(&source, &from)?;
     let _lock = atomic::lock(jail, &target);
     if jail.dir.symlink_metadata(&target).is_ok() {
@@ -48,7 +49,7 @@ pub(crate) fn delete(jail: &Jail, DeleteFile { path, recursive }: DeleteFile) ->
     let entry = jail.resolve_entry(&path)?;
     let _lock = atomic::lock(jail, &entry);
     jail.check_hides_nothing(&entry, &path)?;
-    let is_folder = jail.dir.symlink_metadata(&entry).at(&path)?.is_dir();
+    let is_folder = jail.dir.symlink_metadata(&entry).at(&path).or_suggest(jail, &path)?.is_dir();
     let removed = jail.reach(&entry, |folder, entry| match (is_folder, recursive) {
         (false, _) => folder.remove_file(entry),
         (true, Some(true)) => folder.remove_dir_all(entry),

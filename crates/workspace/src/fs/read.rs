@@ -2,16 +2,17 @@
 
 mod page;
 
-use std::io::{self, BufRead, BufReader, Cursor, Read, Seek, SeekFrom};
+use std::io::{BufRead, BufReader, Cursor, Read, Seek, SeekFrom};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use rustix::io::Errno;
 use wharfd_protocol::WorkspacePath;
 use wharfd_protocol::tools::{FileContent, ReadFile};
 
 use self::page::page;
 use super::encoding::{detect_encoding, name_with_bom};
+use super::guidance::guidance;
 use super::jail::{Jail, simple_relative_path};
+use super::nearest::Suggest;
 use super::versions::versions;
 use crate::error::{ErrorKind, IoContext, Result};
 use crate::os::linux::{open_without_waiting, read_without_waiting};
@@ -28,26 +29,28 @@ pub(crate) fn read(jail: &Jail, request: ReadFile) -> Result<FileContent> {
     if let Some(paths) = &request.versions_of {
         return Ok(FileContent { versions: versions(jail, paths), ..FileContent::default() });
     }
-    let file = jail.open_file(&jail.resolve(&request.path)?, &request.path)?;
-    content(BufReader::new(file), &request, jail.result_bytes)
+    if let Some(folders) = &request.guidance_for {
+        return Ok(FileContent {
+            guidance: Some(guidance(jail, folders)),
+            ..FileContent::default()
+        });
+    }
+    let file = jail.open_file(&jail.resolve(&request.path)?, &request.path);
+    content(BufReader::new(file.or_suggest(jail, &request.path)?), &request, jail.result_bytes)
 }
 
 /// Reads a small file from the page cache, which is faster than passing the work to another thread.
 /// Returns `None` for any other file, and for any path that the jail would have to resolve.
 pub(crate) fn read_cached(settings: &Settings, request: &ReadFile) -> Option<Result<FileContent>> {
     let budget = settings.limits.result_bytes;
-    let path = simple_relative_path(&settings.root, &request.path)?;
+    let path = simple_relative_path(&settings.root, &request.path)
+        .filter(|_| request.guidance_for.is_none())?;
     if !settings.hidden.is_empty() && settings.hidden.covers(&settings.root.join(path)) {
         return None;
     }
-    match open_without_waiting(&settings.root, path) {
-        Ok(file) => {
-            let bytes = read_without_waiting(file, budget.min(LARGEST_CACHED_READ))?;
-            Some(content(Cursor::new(bytes), request, budget))
-        }
-        Err(Errno::NOENT) => Some(Err(io::Error::from(Errno::NOENT)).at(&request.path)),
-        Err(_) => None,
-    }
+    let file = open_without_waiting(&settings.root, path).ok()?;
+    let bytes = read_without_waiting(file, budget.min(LARGEST_CACHED_READ))?;
+    Some(content(Cursor::new(bytes), request, budget))
 }
 
 fn content(

@@ -7,6 +7,7 @@ use wharfd_protocol::WorkspacePath;
 use super::glob::Glob;
 use super::ignores::Ignores;
 use super::jail::{Jail, or_dot};
+use super::nearest::Suggest;
 use super::tracked::Tracked;
 use crate::error::{IoContext, Result};
 
@@ -45,7 +46,8 @@ impl<'a> Walk<'a> {
     ) -> Result<Self> {
         let path = path.unwrap_or_default();
         let start = jail.resolve(&path)?;
-        let is_folder = jail.dir.metadata(or_dot(&start)).at(&path)?.is_dir();
+        let is_folder =
+            jail.dir.metadata(or_dot(&start)).at(&path).or_suggest(jail, &path)?.is_dir();
         let glob = glob.map(|glob| Glob::new(jail, &start, glob)).transpose()?;
         let (mut ignores, mut tracked) = (Ignores::new(jail), Tracked::new(jail));
         let mut start_is_ignored = false;

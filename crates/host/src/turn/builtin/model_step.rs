@@ -9,7 +9,7 @@ use wharfd_config::Model;
 use wharfd_protocol::{Event, Finish, Part, PromptContext, Reply, Result, StopReason};
 
 use super::BuiltinTurn;
-use crate::turn::{RunningTurn, context};
+use crate::turn::{RunningTurn, briefing, context};
 
 impl BuiltinTurn<'_> {
     pub(super) async fn ask_model(&mut self) -> Result<()> {
@@ -24,9 +24,13 @@ impl BuiltinTurn<'_> {
         let is_logged = |model: &Arc<Model>| Some(&*model.name) == logged.as_deref();
         self.model = self.model.max(models.iter().position(is_logged).unwrap_or(0));
         let model = &models[self.model];
+        let subfolders = briefing::subfolders_worked_in(session).await?;
         let context = match self.context.take() {
-            Some(context) => context,
-            None => context::read(session, &models[0], self.conversation.prompt_context()).await,
+            Some((context, covered)) if covered == subfolders => context,
+            _ => {
+                briefing::read(session, &models[0], &subfolders, self.conversation.prompt_context())
+                    .await
+            }
         };
 
         let saw = self.conversation.last_seq();
@@ -50,7 +54,7 @@ impl BuiltinTurn<'_> {
             }
             None => self.log_unfinished_reply(model, saw, &context).await?,
         }
-        self.context = Some(context);
+        self.context = Some((context, subfolders));
         Ok(())
     }
 

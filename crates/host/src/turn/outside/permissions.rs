@@ -1,10 +1,11 @@
 //! Answering an outside agent's requests for permission, by the session's approval mode.
 
+use serde_json::Value;
 use wharfd_agent::{CallStatus, PermissionRequest, ToolCallUpdate};
 use wharfd_protocol::{Event, Object, Result};
 
 use super::OutsideTurn;
-use crate::policy::{Decision, decide};
+use crate::policy::{Consent, Decision, decide, judge};
 
 /// Requests beyond this many unanswered ones are dismissed.
 const MAX_QUESTIONS: usize = 64;
@@ -21,6 +22,14 @@ pub(super) struct Question {
 }
 
 impl Question {
+    /// ACP has no field for a command. Agents put it in `command`, as a line or as a list of words.
+    fn shell_line(&self) -> Option<String> {
+        match self.arguments.get("command").filter(|_| self.tool == "execute")? {
+            Value::Array(words) => shlex::try_join(words.iter().filter_map(Value::as_str)).ok(),
+            line => line.as_str().map(Into::into),
+        }
+    }
+
     /// Tells the agent that there will be no decision.
     pub fn dismiss(self) {
         self.request.answer(None);
@@ -58,8 +67,11 @@ impl OutsideTurn<'_> {
             }
             if question.logged_as.is_none() {
                 let writes_files = WRITING_KINDS.contains(&&*question.tool);
-                let is_approved = session.summary().allowed_tools.contains(&question.tool);
-                let decision = decide(session.approval_mode(), writes_files, is_approved);
+                let is_allowed = session.summary().allowed_tools.contains(&question.tool);
+                let consent = if is_allowed { Consent::ToTool } else { Consent::None };
+                let verdict =
+                    judge(&self.turn.services.config.commands, question.shell_line().as_deref());
+                let decision = decide(session.approval_mode(), writes_files, consent, &verdict);
                 if decision != Decision::Ask {
                     question.request.answer(Some(decision == Decision::Run));
                     continue;

@@ -6,7 +6,7 @@ use crate::fixture::Fixture;
 
 fn request(old_text: &str, new_text: &str) -> EditFile {
     let (old_text, new_text) = (old_text.into(), new_text.into());
-    EditFile { path: WorkspacePath("f".into()), old_text, new_text, replace_all: None }
+    EditFile { path: WorkspacePath("f".into()), old_text, new_text, ..EditFile::default() }
 }
 
 /// Returns the result, and the file's content afterwards.

@@ -55,7 +55,7 @@ fn a_file_is_read_searched_and_edited_however_it_was_saved() {
         assert_eq!(Vec::from_iter(found.matches.iter().map(|it| &it.text)), lines, "{before:?}");
 
         let (old_text, new_text) = ("first\ncafé".into(), "1\n2\n3".into());
-        edit(&jail, EditFile { path: path(), old_text, new_text, replace_all: None }).unwrap();
+        edit(&jail, EditFile { path: path(), old_text, new_text, ..EditFile::default() }).unwrap();
         assert_eq!(fixture.read("f"), after);
     }
 }

@@ -65,7 +65,7 @@ fn text_with_a_nul_is_searched_and_a_binary_file_is_named() {
 
     let path = |path: &str| WorkspacePath(path.into());
     let (old_text, new_text) = ("split".into(), "join".into());
-    edit(&jail, EditFile { path: path("early.js"), old_text, new_text, replace_all: None })
+    edit(&jail, EditFile { path: path("early.js"), old_text, new_text, ..EditFile::default() })
         .unwrap();
     let read = |name| read(&jail, ReadFile { path: path(name), ..ReadFile::default() });
     assert_eq!(read("early.js").unwrap().content, "needle\njoin(\0)\nneedle\n");
