@@ -111,7 +111,7 @@ fn change(rng: &mut Rng, fixture: &Fixture, memory: &Memory, makes_links: bool) 
                 take(&jail, memory, &Checkpoint::Paths(vec![WorkspacePath(named)])).unwrap();
             }
             // A link that is gone again before the next checkpoint leaves no trace.
-            assert_exact(fixture, memory, "after a link");
+            assert_exact(fixture, memory, &format!("after a link from {path:?} to {other:?}"));
         }
         6 if is_file => with_mapping(&path, |set| set(rng.u8(..))),
         7 => {
@@ -155,7 +155,9 @@ fn every_checkpoint_equals_a_full_scan() {
             settings.repository = Some((top.clone(), top.join(".git")));
         }
         shell(settings.top(), "git init -q --template=; mkdir .git/info");
-        settings.limits.checkpoint_files = rng.choice([12, 1000, 1000]).unwrap();
+        // No watcher hears of a link whose new name is left out for lack of room.
+        let (makes_links, room) = (seed % 7 < 2, rng.choice([12, 1000, 1000]).unwrap());
+        settings.limits.checkpoint_files = if makes_links { usize::MAX } else { room };
         settings.limits.checkpoint_file_bytes = rng.choice([300, 1 << 20]).unwrap();
         let inotify = if seed % 5 == 0 { &few } else { &plenty };
         // In a pod, two processes take turns.
@@ -167,7 +169,7 @@ fn every_checkpoint_equals_a_full_scan() {
         for _ in 0..25 {
             let memory = &mut processes[usize::from(seed % 3 == 0 && rng.bool())];
             for _ in 0..rng.usize(..4) {
-                steps.push(change(&mut rng, &fixture, memory, seed % 7 < 2));
+                steps.push(change(&mut rng, &fixture, memory, makes_links));
                 if rng.u8(..25) == 0 {
                     steps.push("restart".into());
                     memory.take(&fixture.settings.checkpoints);
