@@ -51,7 +51,6 @@ fn lines(sessions: &[SessionRow], now: Timestamp) -> Vec<String> {
 }
 
 fn row(session: &SessionRow, now: Timestamp) -> Row {
-    let SessionRow { name, owner, .. } = session;
     let folder = session.source.as_ref().unwrap_or(&session.workspace);
     let folder = folder.file_name().unwrap_or(folder.as_os_str()).to_string_lossy();
     // A scratch folder is named after its session's id, which says nothing.
@@ -59,13 +58,18 @@ fn row(session: &SessionRow, now: Timestamp) -> Row {
     let plain = |text: &str| (Style::new(), sanitize(text).replace(['\t', '\n'], " "));
     let state = State::of_row(session);
     [
-        plain(&if session.own { name.to_string() } else { format!("{owner}/{name}") }),
+        plain(&label(session)),
         plain(repository),
         plain(&session.title),
         (state.style, state.text),
         plain(&changes_text(&session.changes)),
         plain(&age(session.updated_at.parse().unwrap_or_default(), now)),
     ]
+}
+
+/// The name by which the caller refers to a session.
+pub fn label(SessionRow { own, owner, name, .. }: &SessionRow) -> String {
+    if *own { name.to_string() } else { format!("{owner}/{name}") }
 }
 
 /// Only titles and repositories are shortened. A name stays whole, because other commands need it.

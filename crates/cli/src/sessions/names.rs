@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use wharfd_client::{Client, StartPolicy};
-use wharfd_protocol::tools::{SessionList, SessionRow};
+use wharfd_protocol::tools::SessionList;
 
 use crate::console::print::{self, sanitize};
+use crate::display::listing::label;
 use crate::host_args::HostArgs;
 
 /// A person is waiting at the Tab key.
@@ -23,14 +24,11 @@ pub async fn print_session_names(prefix: &str) {
 async fn names(prefix: &str) -> Result<Vec<String>> {
     let host = HostArgs::default().client()?.with_start_policy(StartPolicy::Never);
     let search = prefix.rsplit('/').next().filter(|part| !part.is_empty()).map(String::from);
-    let name = |SessionRow { own, owner, name, .. }| match own {
-        true => name.to_string(),
-        false => format!("{owner}/{name}"),
-    };
     for include_closed in [Some(false), Some(true)] {
         let request = SessionList { include_closed, search: search.clone(), ..Default::default() };
-        let names = host.call(request).await?.sessions.into_iter().map(name);
-        let names = Vec::from_iter(names.filter(|name| name.starts_with(prefix)));
+        let sessions = host.call(request).await?.sessions;
+        let names =
+            Vec::from_iter(sessions.iter().map(label).filter(|name| name.starts_with(prefix)));
         if !names.is_empty() {
             return Ok(names);
         }

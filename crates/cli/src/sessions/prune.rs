@@ -18,7 +18,7 @@ use super::args::PruneArgs;
 use super::pages;
 use crate::console::print::sanitize;
 use crate::console::{input, print};
-use crate::display::listing::age;
+use crate::display::listing::{age, label};
 use crate::display::state::{State, count};
 use crate::exit::{Exit, tools_as_commands};
 
@@ -229,10 +229,6 @@ fn describe(sessions: &[&Item], caches: Option<u64>) -> String {
     } else {
         format!("{} ({})", parts.join(" and "), size(bytes))
     }
-}
-
-fn label(SessionRow { own, owner, name, .. }: &SessionRow) -> String {
-    if *own { name.to_string() } else { format!("{owner}/{name}") }
 }
 
 fn size(bytes: u64) -> String {

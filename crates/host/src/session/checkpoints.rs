@@ -46,8 +46,8 @@ pub(super) struct CheckpointState {
     /// The last answer of `own_changes`, which each page of a diff asks for again. Its key is the range,
     /// and the length of the log then.
     last_read: parking_lot::Mutex<Option<([u64; 3], OwnChanges)>>,
-    /// Set when the session is first closed.
-    closed: CancellationToken,
+    /// Stops the preparation of the first checkpoint, when the session is closed or about to be pruned.
+    first_abandoned: CancellationToken,
 }
 
 /// The locked state of a session's chain of checkpoints. The lock is held while a checkpoint is taken, a

@@ -43,7 +43,7 @@ pub(crate) async fn create(programs: &Programs, request: CloneFrom) -> Result<Cl
         Some(why) => error.kind.because(format!("git cannot clone {}: {why}", tree.display())),
         None => error,
     };
-    // Each `join!` has work that leaves a core idle. It waits for both sides, so none outlives a failure.
+    // Git's steps use one core, so other work runs beside them. `join!` waits for both, even if one fails.
     let (copied_settings, from) = (settings.clone(), tree.clone());
     let copy =
         blocking(move || if is_clean { Ok(()) } else { copy_work_tree(&copied_settings, &from) });

@@ -26,17 +26,18 @@ impl Sessions {
         if !has_files || session.is_read_only() {
             return;
         }
-        // A session that waits for its turn must not stay in memory for that.
-        let (turns, waiting) = (self.first_checkpoints.clone(), Arc::downgrade(session));
+        // A session that waits for a permit must not stay in memory for that.
+        let (permits, waiting) = (self.first_checkpoints.clone(), Arc::downgrade(session));
         session.tasks.spawn_background(async move {
-            let _turn = turns.acquire().await;
+            let _permit = permits.acquire().await;
             let Some(session) = waiting.upgrade() else { return };
-            let (checkpoints, closed) = (session.checkpoints(), &session.checkpoints.closed);
+            let (checkpoints, abandoned) =
+                (session.checkpoints(), &session.checkpoints.first_abandoned);
             // If the lock is taken, a call has come first.
             let Ok(_chain) = checkpoints.state.chain.try_lock() else { return };
-            if checkpoints.latest().is_none() && !closed.is_cancelled() {
+            if checkpoints.latest().is_none() && !abandoned.is_cancelled() {
                 // A call that needs a checkpoint reports the failure, if there still is one then.
-                let _ = checkpoints.showing_first(PrepareCheckpoint, closed).await;
+                let _ = checkpoints.showing_first(PrepareCheckpoint, abandoned).await;
             }
         });
     }
@@ -67,7 +68,7 @@ impl Checkpointer<'_> {
 
     /// Stops a first checkpoint that no call has asked for.
     pub fn abandon_first(self) {
-        self.state.closed.cancel();
+        self.state.first_abandoned.cancel();
     }
 }
 

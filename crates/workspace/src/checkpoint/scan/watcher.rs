@@ -29,14 +29,24 @@ pub(super) struct Watcher {
     /// workspace, and those of each repository in it.
     outer_rules: Option<u64>,
     excludes: HashMap<PathBuf, u64>,
-    /// The inodes of the included files that have several names, in the last scan and in this one.
-    linked: [HashSet<u64>; 2],
+    /// The inodes of the included files that have several names, in this scan and in the last one.
+    linked: HashSet<u64>,
+    linked_before: HashSet<u64>,
 }
 
 impl Watcher {
     pub fn new(watches: Option<Watches>) -> Self {
-        let (unsettled, indexes, excludes, linked) = Default::default();
-        Self { watches, marks: Marks::All, unsettled, indexes, outer_rules: None, excludes, linked }
+        let (unsettled, indexes, excludes, linked, linked_before) = Default::default();
+        Self {
+            watches,
+            marks: Marks::All,
+            unsettled,
+            indexes,
+            outer_rules: None,
+            excludes,
+            linked,
+            linked_before,
+        }
     }
 
     /// Marks what has changed since the last call. `root` forgets the stat hashes of the reported files,
@@ -66,7 +76,7 @@ impl Watcher {
 
     /// Takes the marks, for a scan that will leave none of those paths behind.
     pub fn begin_whole_scan(&mut self) -> Marks {
-        self.linked = [std::mem::take(&mut self.linked[1]), HashSet::new()];
+        self.linked_before = std::mem::take(&mut self.linked);
         let Some(watches) = &self.watches else { return Marks::All };
         if self.marks == Marks::All {
             watches.expire_all();
@@ -112,11 +122,11 @@ impl Watcher {
     /// A write is reported only under the name that it used, so every name of such a file stays marked.
     pub fn note_linked(&mut self, path: &Path, stat: &Stat) {
         self.marks.add(path);
-        self.linked[1].insert(stat.st_ino);
+        self.linked.insert(stat.st_ino);
     }
 
     /// Whether the scan met a file that has gained a second name. Only a scan of all can find the first.
     pub fn has_found_new_links(&self) -> bool {
-        !self.linked[1].is_subset(&self.linked[0])
+        !self.linked.is_subset(&self.linked_before)
     }
 }
