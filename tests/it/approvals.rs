@@ -70,3 +70,15 @@ async fn an_approval_shows_all_that_will_run() {
     let turn = host.asking().await.prompt(&running(&command)).await;
     assert!(turn["approval"]["arguments"]["command"] == command);
 }
+
+#[tokio::test]
+async fn the_reason_for_a_denial_reaches_the_model() {
+    let (host, _model) = Host::with_model(Wire::Chat).await;
+    let session = host.asking().await;
+    let id = session.prompt(&writing(&["a"])).await["approval"]["approval_id"].take();
+    let allowing = json!({"approval_id": id, "allow": true, "reason": "x"});
+    assert_has!(session.fails("session_approve", allowing, "invalid_argument").await, "denial");
+    let said = host.setup.stdout(&["approve", &session.id, "--deny", "--reason", "Use b."]).await;
+    assert_has!(said, "They say: Use b.");
+    assert!(!session.root.join("a").exists());
+}

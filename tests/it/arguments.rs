@@ -75,5 +75,10 @@ async fn schemas_suit_strict_clients_and_stay_small() {
         assert!(reads || !text(&tool["name"]).starts_with("read"), "{tool}");
         assert!(!reads || !text(&tool["name"]).starts_with("write"), "{tool}");
     }
-    assert!(listed.to_string().len() < 20_000, "{} bytes", listed.to_string().len());
+    // A model is shown these fields. The annotations are for its client.
+    let shown = list(&listed["tools"]).iter().map(|tool| {
+        json!({"name": tool["name"], "description": tool["description"], "inputSchema": tool["inputSchema"]})
+    });
+    let bytes = Value::from_iter(shown).to_string().len();
+    assert!(bytes < 20_000, "{bytes} bytes");
 }

@@ -1,3 +1,4 @@
+mod chat;
 mod clones;
 mod close;
 mod completion;

@@ -86,3 +86,22 @@ async fn a_call_that_keeps_failing_earns_a_notice_and_then_ends_the_turn() {
     model.queue([Answer::call(failing.0, failing.1), Answer::say("It is missing.")]);
     assert_eq!(session.prompt("Try once more").await["stop_reason"], "end_turn");
 }
+
+#[tokio::test]
+async fn the_owners_agent_can_read_their_own_skills_and_nothing_beside_them() {
+    let (host, model) = Host::with_model(Wire::Chat).await;
+    let make = r"mkdir -p skills/pdf; echo token > secret; printf -- '---\ndescription: Reads PDFs\n---\nSteps' > skills/pdf/SKILL.md";
+    let folder = host.setup.folder("user/.claude", make);
+    let (skill, session) = (folder.join("skills/pdf/SKILL.md"), host.scratch().await);
+    session.prompt("hi").await;
+    assert_has!(sent(&model, 0), format!("pdf ({}): Reads PDFs", skill.display()));
+    assert_has!(session.call("read_file", json!({"path": skill})).await["content"], "Steps");
+    assert_has!(session.output(&format!("cat {skill:?}; ! echo >> {skill:?}")).await, "Steps");
+    let beside = json!({"path": folder.join("skills/../secret")});
+    session.fails("read_file", beside, "outside_workspace").await;
+    session.fails("write_file", json!({"path": skill, "content": ""}), "outside_workspace").await;
+
+    let member = host.principal(&["ann"]).await.open(json!({"scratch": true})).await;
+    member.prompt("hi").await;
+    assert!(!sent(&model, 1).contains("Reads PDFs"));
+}

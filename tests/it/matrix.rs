@@ -18,6 +18,8 @@ const MISSING: &str = "s_0000000000000000";
 fn documented(tool: &str) -> (usize, usize) {
     let tool = match tool {
         "host_diagnose" => return (2, 0),
+        // No role is enough: they are for the host's owner.
+        "host_login" | "session_login" => return (3, 0),
         "host_whoami" | "host_templates" | "host_disk_use" => "session_list",
         "session_disk_use" => return (0, 3),
         "session_prune" => "session_close",

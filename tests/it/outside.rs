@@ -3,6 +3,10 @@
 //! secrets.
 
 mod authentication;
+mod crashes;
+mod history;
+mod presets;
+mod steering;
 mod unfinished;
 
 use futures::StreamExt;
@@ -11,6 +15,28 @@ use crate::support::*;
 
 async fn with_puppet() -> Host {
     Setup::new().config(&puppet::agent("puppet")).start().await
+}
+
+/// A set-up in which a puppet is installed as the program of the preset `claude`.
+fn with_claude_installed() -> Setup {
+    let setup = Setup::new();
+    let folder = setup.folder("user/.npm-global/lib/node_modules/puppet", "");
+    std::fs::write(folder.join("agent"), puppet::program()).unwrap();
+    let link = "chmod +x ../lib/*/puppet/agent; ln -s ../lib/*/puppet/agent claude-agent-acp";
+    setup.folder("user/.npm-global/bin", link);
+    setup
+}
+
+async fn with_claude() -> Host {
+    with_claude_installed().env("ANTHROPIC_API_KEY", model::KEY).start().await
+}
+
+/// Opens a session whose agent `claude` runs the shell code in `prompt` for each prompt.
+async fn claude_session(host: &Host, approval: &str, prompt: &str) -> Session {
+    let session =
+        host.open(json!({"scratch": true, "agent": "claude", "approval": approval})).await;
+    std::fs::write(session.root.join("prompt"), prompt).unwrap();
+    session
 }
 
 /// Returns a host, the second host that serves as its agent `guest`, and the second host's model.
@@ -37,13 +63,6 @@ async fn an_outside_agent_asks_edits_and_remembers_across_a_crash() {
     host.crash().await;
     assert_eq!(session.prompt("again").await["final_text"], "echo: again");
     assert_eq!(model.last().dialogue()[0], writing(&["a"]));
-    for (tool, arguments) in [
-        ("session_rewind", json!({"turn_id": turn["turn_id"]})),
-        ("session_fork", json!({})),
-        ("session_steer", json!({"text": "x"})),
-    ] {
-        assert_has!(session.fails(tool, arguments, "invalid_argument").await, "outside agent");
-    }
     session.call("session_apply", json!({})).await;
     assert_eq!(shell(&repo, "cat a"), "new\n");
 }
@@ -66,11 +85,12 @@ async fn an_outside_turn_is_cancelled_and_never_sent_twice() {
         session.terminal_of(program).ended().await;
     }
 
-    let _held = model.hold();
+    let held = model.hold();
     session.begin("three").await;
     model.request(4).await;
     host.crash().await;
-    assert_eq!(session.wait().await["stop_reason"], "interrupted");
+    let _ = held.send(Answer::say("Still here."));
+    assert_eq!(session.wait().await["final_text"], "Still here.");
     assert_eq!(model.requests().len(), 4);
 }
 
@@ -85,7 +105,7 @@ async fn an_agent_is_sandboxed_with_its_own_home_and_only_its_grants() {
     let host = setup.start().await;
     assert_has!(
         host.fails("session_new", json!({"scratch": true, "agent": "b"}), "invalid_argument").await,
-        "It names: a"
+        "It names: a, claude, codex"
     );
     let session = host.open(json!({"scratch": true, "agent": "a"})).await;
     let error = session.prompt("hi").await["error"].take();

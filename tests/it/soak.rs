@@ -84,7 +84,11 @@ impl World {
 async fn nothing_acknowledged_is_lost_nothing_runs_twice_and_nothing_leaks() {
     let (kills, seed) = (setting("WHARF_SOAK_KILLS", 20), setting("WHARF_SOAK_SEED", 1));
     let (model, mut random) = (Model::start(Wire::Chat).await, Rng::with_seed(seed));
-    let config = model.table("default") + "timeout_seconds = 1";
+    let config = format!(
+        "limits.agent_idle_seconds = 1\n{}timeout_seconds = 1\n{}",
+        model.table("default"),
+        puppet::agent("puppet")
+    );
     let (setup, disk) = Disk::under(Setup::new().config(&config));
     let mut host = setup.start().await;
     let world = World {

@@ -1,6 +1,8 @@
 //! Real agents on a scripted model: as MCP clients, as outside agents, and as an ACP client.
 //! `tests/real/run` puts these tests in a network that has only loopback.
 
+mod presets;
+
 use std::path::PathBuf;
 
 use tokio::process::Command;
@@ -198,75 +200,6 @@ async fn zeds_adapter_for_codex_is_a_sessions_engine() {
     let settings = format!("approval_policy = 'untrusted'\n{}", codex_settings(&model));
     check_engine(model, table, settings, |_| {
         ("exec_command", json!({"cmd": "echo by the agent > made"}))
-    })
-    .await;
-}
-
-/// The blocks of one language in the section on Codex in `docs/agents.md`.
-fn documented_for_codex(language: &str) -> Vec<&'static str> {
-    let section = include_str!("../../docs/agents.md").split_once("### Codex\n").unwrap().1;
-    let blocks = section.split("\n#").next().unwrap().split("```");
-    blocks.filter_map(|block| block.strip_prefix(language)).collect()
-}
-
-#[tokio::test]
-async fn codex_is_a_sessions_engine_as_the_docs_set_it_up() {
-    let model = Model::start(Wire::Responses).await;
-    let [table, settings] = documented_for_codex("toml\n")[..] else { panic!("two blocks") };
-    let (rules, modules) = (documented_for_codex("python\n")[0], installed("node_modules"));
-    // Use the full path, because Zed's package has a command of the same name.
-    let adapter = installed("node_modules/@agentclientprotocol/codex-acp/dist/index.js");
-    let setup = Setup::new().config(&format!("{table}read = [{modules:?}]"));
-    let bin = setup.folder("bin", &format!("ln -s {adapter:?} codex-acp"));
-    let path = format!("{}:{}:/usr/bin:/bin", bin.display(), installed("conda/bin").display());
-    let setup = setup.env("PATH", &path).env("OPENAI_API_KEY", model::KEY);
-    // Like OpenAI's own provider, this one requires Codex to be signed in.
-    let provider =
-        format!("name = 'scripted', base_url = {:?}, requires_openai_auth = true", model.url);
-    let folder = setup.folder("user/.config/wharf", "");
-    let settings = format!(
-        "model = 'scripted'\nmodel_provider = 'scripted'\nmodel_providers.scripted = {{ {provider} }}\n{settings}"
-    );
-    std::fs::write(folder.join("codex.toml"), settings).unwrap();
-    std::fs::write(folder.join("codex.rules"), rules).unwrap();
-    let repo = setup.folder("repo", &format!("touch old; {INIT_REPO}"));
-    let mut host = setup.start().await;
-    let session = host.open(json!({"cwd": repo, "agent": "codex", "approval": "ask"})).await;
-
-    let run = |command| Answer::call("exec_command", &json!({"cmd": command}).to_string());
-    model.queue([run("echo by the agent | tee made"), run("rm old"), Answer::say("Written.")]);
-    let turn = session.prompt("the first task").await;
-    assert_eq!(turn["approval"]["arguments"]["command"], "rm old", "{turn}");
-    assert!(repo.join("old").exists());
-    assert_has!(session.approve(&turn, true).await["final_text"], "Written.");
-    assert!(!repo.join("old").exists());
-    assert_has!(session.patch(json!({})).await, "+by the agent\n");
-    assert_has!(session.entries("tool_finished").await[0]["text"], "by the agent\n");
-
-    host.crash().await;
-    let turn = session.prompt("the second task").await;
-    assert_eq!(turn["stop_reason"], "end_turn", "{turn}");
-    let last = model.requests().into_iter().rfind(|it| !it.tools.is_empty()).unwrap();
-    for earlier in ["the first task", "Written.", "the second task"] {
-        assert_has!(last.dialogue(), earlier);
-    }
-    assert_eq!(shell(&host.setup.home(), "find . -name auth.json"), "");
-    session.call("session_close", json!({})).await;
-    // The adapter also asks another OpenAI model for a title, in a form that the mock model
-    // rejects.
-    model.pardon();
-}
-
-#[tokio::test]
-async fn opencode_is_a_sessions_engine() {
-    let model = Model::start(Wire::Chat).await;
-    let table = format!(
-        "command = {:?}\nargs = ['acp']\nfiles.'.config/opencode/opencode.json' = '~/settings'",
-        agent("opencode")
-    );
-    let settings = opencode_settings(&model).to_string();
-    check_engine(model, table, settings, |repo| {
-        ("write", json!({"filePath": repo.join("made"), "content": "by the agent\n"}))
     })
     .await;
 }

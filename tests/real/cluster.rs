@@ -257,11 +257,19 @@ async fn a_pod_that_cannot_start_gives_the_reason_and_leaves_nothing() {
 #[tokio::test]
 async fn an_outside_agent_runs_in_the_pod() {
     let config = TEMPLATE.to_owned() + &puppet::agent("puppet");
-    let host = namespace("agents").config(&config).start().await;
+    let mut host = namespace("agents").config(&config).start().await;
     let session = host.open(json!({"template": "box", "agent": "puppet"})).await;
     session.write("prompt", r#"echo "$HOME $PWD" > where"#).await;
     assert_eq!(session.prompt("Where are you?").await["stop_reason"], "end_turn");
     assert_has!(session.patch(json!({})).await, "+/wharf/agent /wharf/workspace");
+
+    let session = host.open(json!({"template": "box", "agent": "puppet", "approval": "ask"})).await;
+    session.write("prompt", "echo once >> prompts; ask a; hear").await;
+    let asked = session.prompt("go").await;
+    host.crash().await;
+    assert_eq!(session.approve(&asked, true).await["final_text"], "yes ");
+    assert_eq!(session.output("cat prompts").await, "once\n");
+    assert_eq!(session.call("session_fork", json!({})).await["conversation"], "transcript");
 }
 
 #[tokio::test]

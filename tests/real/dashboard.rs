@@ -77,6 +77,11 @@ async fn the_page_recovers_from_a_restart() {
 }
 
 #[tokio::test]
+async fn a_person_attaches_an_image_and_denies_with_a_reason() {
+    play("images").await;
+}
+
+#[tokio::test]
 async fn markup_stays_text() {
     play("markup").await;
 }

@@ -69,6 +69,9 @@ pub fn shell(folder: &Path, script: &str) -> String {
     String::from_utf8_lossy(&output.stdout).into_owned()
 }
 
+/// An image of one pixel, in base64.
+pub const PNG: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
+
 pub const INIT_REPO: &str = "git init -q -b main; git config user.name Test; \
     git config user.email test@example.com; git add -A; git commit -q --allow-empty -m first";
 

@@ -15,7 +15,7 @@ use std::sync::{Arc, Mutex};
 
 use axum::body::{Body, Bytes};
 use axum::extract::{DefaultBodyLimit, State};
-use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::serve::ListenerExt;
 use futures::StreamExt;
@@ -35,6 +35,8 @@ pub enum Wire {
     Chat,
     Responses,
     Anthropic,
+    /// Only an outside agent speaks this.
+    Gemini,
 }
 
 impl Wire {
@@ -45,6 +47,7 @@ impl Wire {
             Self::Chat => "openai",
             Self::Responses => "openai-responses",
             Self::Anthropic => "anthropic",
+            Self::Gemini => panic!("Wharf does not speak Gemini's own API"),
         }
     }
 }
@@ -218,10 +221,15 @@ impl Drop for Model {
 
 async fn answer(
     State(shared): State<Arc<Shared>>,
+    method: Method,
     uri: Uri,
     headers: HeaderMap,
     body: Bytes,
 ) -> Response {
+    // Codex first asks for a WebSocket, and Claude Code checks that the server is there.
+    if method != Method::POST {
+        return error(if headers.contains_key("upgrade") { 426 } else { 404 }, "Use POST.", None);
+    }
     let request = match Request::read(shared.wire, uri.path(), &headers, &body) {
         Ok(request) => request,
         Err(fault) => {

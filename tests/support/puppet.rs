@@ -33,10 +33,28 @@ answer() {
     esac
 }"#;
 
+const CAPABILITIES: &str =
+    r#""sessionCapabilities":{"fork":{}},"promptCapabilities":{"image":true}"#;
+const STEERING: &str = r#""_meta":{"steering":{"supported":true}}"#;
+
 /// The config table of an agent that handles a prompt or a load request by running the file
 /// `prompt` or `load` in its workspace.
 pub fn agent(name: &str) -> String {
     format!("[agents.{name}]\ncommand = 'bash'\nargs = ['-c', {:?}]\n", AGENT.to_owned() + LOOP)
+}
+
+/// The same agent as a script, to be installed under the name of a preset's program. It also forks,
+/// takes images and is steered. With any argument, it runs the script `sign-in` beside it instead.
+pub fn program() -> String {
+    let agent = AGENT
+        .replace(
+            r#""loadSession":true}"#,
+            &format!(r#""loadSession":true,{CAPABILITIES}}},{STEERING}"#),
+        )
+        .replace("    esac", "    session/fork) . ./fork ;;\n    esac");
+    format!(
+        "#!/usr/bin/env bash\n[ $# = 0 ] || exec bash \"$(dirname \"$0\")/sign-in\" \"$@\"\n{agent}{LOOP}"
+    )
 }
 
 /// The config table of an MCP server whose tools each return their own name.

@@ -65,6 +65,7 @@ impl Session {
     /// Decides the approval that `turn` waits for, and waits for the turn.
     pub async fn approve(&self, turn: &Value, allow: bool) -> Value {
         let id = &turn["approval"]["approval_id"];
+        assert!(id.is_string(), "no approval is pending: {turn}");
         self.call("session_approve", json!({"approval_id": id, "allow": allow})).await
     }
 

@@ -1,243 +1,196 @@
 //! The client side of the Agent Client Protocol (ACP), for running a turn in an outside agent.
 //!
-//! Start at [`OutsideAgent`]: open a session, send a prompt, and read [`AgentEvent`]s until the
-//! prompt ends. `messages.rs` has the formats of the messages, and `connection.rs` sends requests
-//! and authenticates.
+//! Start at [`OutsideAgent`]: open a conversation, begin a turn, give the agent text, and read
+//! [`AgentEvent`]s until it is no longer working. All that is known about a turn follows from the messages
+//! of both sides. So a later host gets the same state by reading the turn's tape.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `opening` | Initialises the agent, authenticates, and opens a conversation |
+//! | `progress` | The state of a turn: which prompts are open, and which texts the agent has taken |
+//! | `link` | Sends and receives JSON-RPC messages, through the holder's tape if there is one |
+//! | `messages`, `profile`, `events` | The formats of ACP, and what they become in Wharf |
+//!
+//! The ACP library is not used here, because it picks the ids of requests and keeps them in memory.
 
-mod connection;
 mod events;
+mod link;
 mod messages;
+mod opening;
+mod profile;
+mod progress;
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-
-use agent_client_protocol::{
-    ConnectionTo, Error, ErrorCode, Responder, UntypedMessage, UntypedRole,
-    on_receive_notification, on_receive_request,
-};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::sync::{mpsc, oneshot};
-use tokio_util::task::AbortOnDropHandle;
-use wharfd_protocol::tools::ServerAddress;
+use wharfd_config::Dialect;
+use wharfd_protocol::{AgentPoint, Image, SessionId, StopReason, TurnId, Usage};
 
-use self::connection::Connection;
-pub use self::events::{AgentEvent, CallStatus, PermissionRequest, ToolCallUpdate};
-use self::messages::{
-    Capabilities, InitializeResponse, NewSessionResponse, PermissionParams, error_text,
-    is_not_found, read_prompt_response, read_update, server_config,
-};
+pub use self::events::{AgentEvent, CallStatus, Failure, PermissionRequest, ToolCallUpdate};
+use self::link::{Heard, Link};
+use self::messages::{PROMPT, STEER, content_blocks};
+pub use self::opening::{Earlier, Opened};
+use self::profile::Profile;
+use self::progress::{Progress, request_id};
 use crate::json::parse_object;
-use crate::lines::acp_transport;
 
-const PROTOCOL_VERSION: u64 = 1;
-
-/// A connection to an outside agent, with one session open. Dropping it closes the stream.
+/// A connection to an outside agent. Dropping it ends the agent, except during a turn that has a tape.
 pub struct OutsideAgent {
-    connection: Connection,
-    events: mpsc::Receiver<AgentEvent>,
-    event_sender: EventSender,
-    /// The agent's own id for the session.
-    pub session_id: String,
-    /// True if the agent's session was just created, and has had no prompt.
-    pub is_new_session: bool,
-    /// The MCP servers that the agent was not given, because it cannot connect to a server by URL.
-    pub servers_left_out: Vec<String>,
-    /// Reads the agent's messages until the stream closes.
-    task: AbortOnDropHandle<()>,
-    /// Waits for the response to the latest prompt.
-    prompting: Option<AbortOnDropHandle<()>>,
+    link: Link,
+    dialect: Dialect,
+    /// The id of the method of authentication that the config names.
+    auth_method: Option<String>,
+    known: Known,
+    progress: Progress,
 }
 
-/// Forwards events only during a prompt, because an agent also replays a session's history as
-/// events when it loads the session.
-#[derive(Clone)]
-struct EventSender {
-    sender: mpsc::Sender<AgentEvent>,
-    is_prompting: Arc<AtomicBool>,
-    /// Whether the prompt may be sent again: the agent has not acted on it, and it is not cancelled.
-    may_repeat: Arc<AtomicBool>,
+/// What is known about the agent when a turn begins. It is the note at the start of the turn's tape, so
+/// it is a released format.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Known {
+    turn: Option<TurnId>,
+    profile: Profile,
+    /// The agent's own id for the conversation.
+    session_id: String,
+    /// What it has reported as the cost of that conversation.
+    cost: Option<f64>,
 }
 
 impl OutsideAgent {
-    /// Reopens the agent's session with the id `earlier` if the agent still has it, and otherwise
-    /// opens a new session. `auth_method` is used if the agent asks for authentication.
-    pub async fn open(
-        stream: impl AsyncRead + AsyncWrite + Send + 'static,
-        cwd: &std::path::Path,
-        servers: &BTreeMap<String, ServerAddress>,
-        earlier: Option<String>,
+    pub fn new(
+        stream: impl AsyncRead + AsyncWrite + Send + Sync + 'static,
+        has_tape: bool,
+        dialect: Dialect,
         auth_method: Option<String>,
-    ) -> Result<Self, String> {
-        let mut agent = Self::connect(stream, auth_method).await?;
-        let capabilities = agent.initialize().await?;
-        let (servers, left_out): (Vec<_>, Vec<_>) = servers
-            .iter()
-            .partition(|(_, server)| server.url.is_none() || capabilities.mcp_capabilities.http);
-        agent.servers_left_out = left_out.into_iter().map(|(name, _)| name.clone()).collect();
-        let servers = Vec::from_iter(servers.into_iter().map(server_config));
-        if let Some(session_id) = earlier {
-            let method = if capabilities.load_session {
-                "session/load"
-            } else if capabilities.session_capabilities.resume.is_object() {
-                "session/resume"
-            } else {
-                return Err(
-                    "it was stopped, and cannot reload a conversation. Open a new session".into()
-                );
-            };
-            let params = json!({"cwd": cwd, "mcpServers": servers, "sessionId": session_id});
-            match agent.connection.request_with_auth(method, params).await {
-                Ok(_) => return Ok(Self { session_id, is_new_session: false, ..agent }),
-                Err(error) if is_not_found(&error) => {}
-                Err(error) => return Err(error_text(error)),
-            }
-        }
-        let params = json!({"cwd": cwd, "mcpServers": servers});
-        let opened =
-            agent.connection.request_with_auth("session/new", params).await.map_err(error_text)?;
-        let opened: NewSessionResponse = parse_object(opened);
-        agent.session_id = opened.session_id.ok_or("it gave no session id")?;
-        Ok(agent)
+    ) -> Self {
+        let (link, (known, progress)) = (Link::new(stream, has_tape), Default::default());
+        Self { link, dialect, auth_method, known, progress }
     }
 
-    /// Returns the agent's capabilities.
-    async fn initialize(&mut self) -> Result<Capabilities, String> {
-        let params = json!({
-            "protocolVersion": PROTOCOL_VERSION,
-            "clientCapabilities": {},
-            "clientInfo": {"name": "wharf", "version": env!("CARGO_PKG_VERSION")},
-        });
-        let response = self.connection.request("initialize", params).await.map_err(error_text)?;
-        let response: InitializeResponse = parse_object(response);
-        let version = response.protocol_version;
-        if version > PROTOCOL_VERSION {
-            return Err(format!(
-                "it speaks version {version} of ACP, and Wharf speaks version {PROTOCOL_VERSION}"
-            ));
-        }
-        self.connection.auth_methods = response.auth_methods.into();
-        Ok(response.agent_capabilities)
+    pub fn session_id(&self) -> &str {
+        &self.known.session_id
     }
 
-    async fn connect(
-        stream: impl AsyncRead + AsyncWrite + Send + 'static,
-        chosen_method: Option<String>,
-    ) -> Result<Self, String> {
-        let (sender, events) = mpsc::channel(64);
-        let (connected, connection) = oneshot::channel();
-        let event_sender =
-            EventSender { sender, is_prompting: Arc::default(), may_repeat: Arc::default() };
-        let (updates, permission_requests) = (event_sender.clone(), event_sender.clone());
-        let (input, output) = tokio::io::split(stream);
-        let serving = UntypedRole
-            .builder()
-            .on_receive_notification(
-                async move |message: UntypedMessage, _| {
-                    if let Some(event) = read_update(message.params) {
-                        updates.forward(event).await;
-                    }
-                    Ok(())
-                },
-                on_receive_notification!(),
-            )
-            .on_receive_request(
-                async move |message: UntypedMessage, responder: Responder<Value>, _| {
-                    if message.method != "session/request_permission" {
-                        return responder.respond_with_error(Error::method_not_found());
-                    }
-                    let params: PermissionParams = parse_object(message.params);
-                    let request = PermissionRequest::new(params.options, responder);
-                    let event =
-                        AgentEvent::PermissionRequest(params.tool_call.into(), request.into());
-                    permission_requests.forward(event).await;
-                    Ok(())
-                },
-                on_receive_request!(),
-            )
-            .connect_with(
-                acp_transport(input, output),
-                async |connection: ConnectionTo<UntypedRole>| {
-                    let _ = connected.send(connection.clone());
-                    connection.incoming_closed().await;
-                    Ok(())
-                },
-            );
-        let on_exit = event_sender.clone();
-        let task = AbortOnDropHandle::new(tokio::spawn(async move {
-            let _ = serving.await;
-            on_exit.forward(AgentEvent::Ended(Err("it exited".into()))).await;
-        }));
-        let rpc = connection.await.map_err(|_| "it exited")?;
-        Ok(Self {
-            connection: Connection { rpc, auth_methods: Arc::default(), chosen_method },
-            events,
-            event_sender,
-            session_id: String::new(),
-            is_new_session: true,
-            servers_left_out: Vec::new(),
-            task,
-            prompting: None,
-        })
+    pub fn has_tape(&self) -> bool {
+        self.link.has_tape
     }
 
-    pub fn has_exited(&self) -> bool {
-        self.task.is_finished() || self.connection.rpc.is_incoming_closed()
+    pub fn takes_images(&self) -> bool {
+        self.known.profile.agent_capabilities.prompt_capabilities.image
     }
 
-    /// Sends a prompt. [`Self::next_event`] then gives its events, ending with [`AgentEvent::Ended`].
-    pub fn prompt(&mut self, text: &str) {
-        self.is_new_session = false;
-        // Discard events that arrived just after the previous prompt ended.
-        while self.events.try_recv().is_ok() {}
-        let params =
-            json!({"sessionId": self.session_id, "prompt": [{"type": "text", "text": text}]});
-        let (connection, event_sender) = (self.connection.clone(), self.event_sender.clone());
-        event_sender.is_prompting.store(true, Ordering::Relaxed);
-        event_sender.may_repeat.store(true, Ordering::Relaxed);
-        let sent = connection.request("session/prompt", params.clone());
-        self.prompting = Some(AbortOnDropHandle::new(tokio::spawn(async move {
-            let may_repeat = || event_sender.may_repeat.load(Ordering::Relaxed);
-            let response = match sent.await {
-                // Some agents ask for authentication only once they are prompted.
-                Err(refusal) if refusal.code == ErrorCode::AUTH_REQUIRED && may_repeat() => {
-                    match connection.authenticate(refusal.clone()).await {
-                        Ok(()) if may_repeat() => {
-                            connection.request("session/prompt", params).await
-                        }
-                        authenticated => authenticated.and(Err(refusal)),
-                    }
-                }
-                response => response,
-            };
-            event_sender.is_prompting.store(false, Ordering::Relaxed);
-            let _ = event_sender
-                .sender
-                .send(AgentEvent::Ended(response.map(read_prompt_response).map_err(error_text)))
-                .await;
-        })));
+    /// From here on, the holder keeps the agent and what it says. Fails if the agent has exited.
+    pub async fn begin_turn(&mut self, turn: TurnId) -> Result<(), Failure> {
+        self.known.turn = Some(turn);
+        self.link.begin(json!(self.known)).await?;
+        self.progress = Progress::new(self.dialect, self.known.cost);
+        Ok(())
     }
 
+    /// On a new connection to an agent that is in the middle of `turn`, prepares to read that turn's
+    /// events again. False if the tape is of another turn, and `None` if the connection is lost.
+    pub async fn rejoin_turn(&mut self, turn: TurnId) -> Option<bool> {
+        self.known = parse_object(self.link.rejoin().await?);
+        self.progress = Progress::new(self.dialect, self.known.cost);
+        Some(self.known.turn == Some(turn))
+    }
+
+    /// Call this once the log has all that the agent did.
+    pub async fn finish_turn(&mut self) {
+        self.known.cost = self.progress.reported_cost;
+        self.link.finish().await;
+    }
+
+    /// Waits for the next message. Dropping the future loses nothing.
     pub async fn next_event(&mut self) -> AgentEvent {
-        self.events.recv().await.expect("the channel stays open, because `self` holds a sender")
+        match self.link.next().await {
+            Heard::FromAgent(message) => self.progress.receive(message),
+            Heard::SentEarlier(message) => self.progress.note_sent(&message),
+            Heard::Exited => AgentEvent::Exited,
+            Heard::Lost => AgentEvent::Lost,
+            Heard::Begin(_) | Heard::CaughtUp => AgentEvent::Other,
+        }
     }
 
-    pub fn cancel(&self) {
-        self.event_sender.may_repeat.store(false, Ordering::Relaxed);
-        let params = json!({"sessionId": self.session_id});
-        let _ = self
-            .connection
-            .rpc
-            .send_notification(UntypedMessage { method: "session/cancel".into(), params });
+    /// How many messages the agent has sent in this turn.
+    pub fn tape_line(&self) -> u64 {
+        self.link.received
     }
-}
 
-impl EventSender {
-    async fn forward(&self, event: AgentEvent) {
-        if self.is_prompting.load(Ordering::Relaxed) {
-            self.may_repeat.store(false, Ordering::Relaxed);
-            let _ = self.sender.send(event).await;
+    /// Nothing may be sent before this is true, because an earlier host may have sent it already.
+    pub fn is_caught_up(&self) -> bool {
+        self.link.is_caught_up
+    }
+
+    pub fn is_working(&self) -> bool {
+        self.progress.is_working()
+    }
+
+    /// Whether the text of this log entry is to be given to the agent now.
+    pub fn can_take(&self, entry: u64) -> bool {
+        let can_steer = self.known.profile.can_steer() || self.dialect.steers_by_prompt;
+        self.progress.can_take(entry, can_steer)
+    }
+
+    /// Sends the text of these log entries as a prompt, or as guidance if the agent is working.
+    pub fn give(&mut self, entries: &[u64], text: &str, images: &[Image]) {
+        let prompt = content_blocks(text, images);
+        let mut params = json!({"sessionId": self.known.session_id, "prompt": prompt});
+        let is_steering = self.is_working() && self.known.profile.can_steer();
+        if is_steering {
+            // Otherwise an agent that has just finished would begin a turn that no request waits for.
+            params["_meta"] = json!({"steering": {"idleBehavior": "promptRequired"}});
+        }
+        let method = if is_steering { STEER } else { PROMPT };
+        self.send(json!({"id": request_id(method, entries), "method": method, "params": params}));
+    }
+
+    /// Allows or denies a call. `None` tells the agent that there will be no decision.
+    pub fn answer(&mut self, request: &PermissionRequest, allow: Option<bool>) {
+        self.send(request.response(allow));
+    }
+
+    pub fn cancel(&mut self) {
+        let params = json!({"sessionId": self.known.session_id});
+        self.send(json!({"method": "session/cancel", "params": params}));
+    }
+
+    fn send(&mut self, message: Value) {
+        self.progress.note_sent(&parse_object(message.clone()));
+        self.link.send(message);
+    }
+
+    /// How its last prompt ended. `None` if it is working, or has had no prompt.
+    pub fn outcome(&self) -> Option<Result<StopReason, Failure>> {
+        self.progress.outcome.clone().filter(|_| !self.is_working())
+    }
+
+    /// Some agents ask for authentication only once they are prompted. If this one has, and did nothing
+    /// for the prompt, this authenticates. The agent can then take the prompt again.
+    pub async fn authenticate_if_asked(&mut self) {
+        let Some(refusal) = self.progress.take_refusal() else { return };
+        if let Err(failure) = self.authenticate(refusal).await {
+            self.progress.fail(failure);
+        }
+    }
+
+    /// What the turn has used so far.
+    pub fn usage(&self) -> Usage {
+        self.progress.usage
+    }
+
+    /// Where its conversation stands. `is_complete` says that the turn ended as the agent meant it to.
+    pub fn point(&self, session_id: SessionId, is_complete: bool) -> AgentPoint {
+        AgentPoint {
+            session_id,
+            agent_session: self.known.session_id.clone(),
+            cursor: self
+                .progress
+                .cursor
+                .clone()
+                .filter(|_| is_complete && self.known.profile.can_fork()),
+            cost: self.progress.reported_cost,
         }
     }
 }

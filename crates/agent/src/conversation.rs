@@ -13,6 +13,7 @@ mod messages;
 mod omissions;
 mod size;
 mod system_prompt;
+mod transcript;
 
 use wharfd_protocol::{
     Entry, Event, Finish, Part, PromptContext, Reply, StopReason, ToolCall, ToolOutcome, TurnId,
@@ -38,6 +39,8 @@ pub struct Conversation {
     last_seq: u64,
     /// The number of the last entry that started or finished a tool call, or asked to approve one.
     advanced_at: u64,
+    /// The latest turn that an outside agent ran.
+    outside_turn: Option<TurnId>,
     /// The model's context window, in tokens.
     window: u64,
 }
@@ -74,7 +77,10 @@ impl Conversation {
             }
         };
         let of_item = |item: &Item| match &item.content {
-            Content::User(text) | Content::Notice(text) => text.len(),
+            Content::User(text, images) => {
+                text.len() + images.iter().map(|it| it.base64.len()).sum::<usize>()
+            }
+            Content::Notice(text) | Content::Outside(text) => text.len(),
             Content::Stopped(_) => 0,
             Content::Step(reply, calls) => {
                 let results = calls.iter().map(|call| of_outcome(call.outcome()));
@@ -107,9 +113,23 @@ impl Conversation {
     pub fn apply(&mut self, Entry { seq, turn_id, event, .. }: Entry) {
         self.last_seq = seq;
         let Some(turn) = turn_id else { return };
+        if let Event::AgentPrompted { .. } = event {
+            self.outside_turn = Some(turn);
+        }
+        if self.outside_turn == Some(turn)
+            && let Some(text) = transcript::of_outside_event(&event)
+        {
+            self.items.push(Item { seq, turn, content: Content::Outside(text) });
+        }
         match event {
-            Event::TurnStarted { text, .. } | Event::Steered { text } => {
-                self.items.push(Item { seq, turn, content: Content::User(text) });
+            Event::Reply { reply, .. } if reply.is_outside() => {}
+            Event::ToolFinished { .. } | Event::ApprovalRequested { .. }
+                if self.outside_turn == Some(turn) => {}
+            Event::TurnStarted { text, images, .. } => {
+                self.items.push(Item { seq, turn, content: Content::User(text, images) });
+            }
+            Event::Steered { text } => {
+                self.items.push(Item { seq, turn, content: Content::User(text, Vec::new()) });
             }
             Event::Notice { text, .. } => {
                 // A notice goes before the user's unanswered text, which the model should read last.
@@ -126,13 +146,13 @@ impl Conversation {
                     Item { seq, turn, content: Content::Step(reply.into(), calls) },
                 );
             }
-            Event::ApprovalRequested { call_id, approval } => {
+            Event::ApprovalRequested { call_id, approval, .. } => {
                 self.advance(&call_id, CallState::AwaitingApproval(approval.approval_id));
             }
-            Event::ApprovalDecided { approval_id, allow, .. } => {
+            Event::ApprovalDecided { approval_id, allow, reason, .. } => {
                 let asked = |state: &CallState| matches!(state, CallState::AwaitingApproval(id) if *id == approval_id);
                 if let Some((_, state)) = self.latest_calls().find(|(_, state)| asked(state)) {
-                    *state = if allow { CallState::Allowed } else { CallState::Denied };
+                    *state = if allow { CallState::Allowed } else { CallState::denied(reason) };
                 }
             }
             Event::ToolStarted { call_id: Some(id), .. } => {
@@ -206,7 +226,7 @@ impl Conversation {
     /// last text it has failed in the same way. Of several such calls, this is the most repeated.
     pub fn repeated_failure(&self) -> Option<(&ToolCall, usize)> {
         let since_user =
-            || self.items.iter().rev().take_while(|it| !matches!(it.content, Content::User(_)));
+            || self.items.iter().rev().take_while(|it| !matches!(it.content, Content::User(..)));
         let failures = self.items.last()?.calls().filter(|(_, outcome)| outcome.is_error);
         let counted = failures.map(|(call, outcome)| {
             let is_same = |(other, its): (&ToolCall, &ToolOutcome)| {

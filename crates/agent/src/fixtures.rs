@@ -18,6 +18,7 @@ pub fn model(provider: Provider) -> Model {
         timeout: Duration::from_secs(1),
         retries: 0,
         extra_body: Map::new(),
+        price: None,
         headers: Default::default(),
     }
 }

@@ -24,7 +24,10 @@ mod names;
 mod next_reply;
 mod providers;
 
-pub use acp::{AgentEvent, CallStatus, OutsideAgent, PermissionRequest, ToolCallUpdate};
+pub use acp::{
+    AgentEvent, CallStatus, Earlier, Failure, Opened, OutsideAgent, PermissionRequest,
+    ToolCallUpdate,
+};
 pub use conversation::{CallState, Conversation, NextAction, RequestPrefix};
 pub use http::http_client;
 pub use lines::{LONGEST_MESSAGE, acp_transport, lines};

@@ -132,7 +132,7 @@ fn capabilities() -> Value {
         "agentInfo": {"name": "wharf", "title": "Wharf", "version": env!("CARGO_PKG_VERSION")},
         "agentCapabilities": {
             "loadSession": true,
-            "promptCapabilities": {"embeddedContext": true},
+            "promptCapabilities": {"embeddedContext": true, "image": true},
             "mcpCapabilities": {"http": true},
             "sessionCapabilities": {"list": {}, "resume": {}},
         },

@@ -3,6 +3,7 @@
 //! `approval`. Unlike the output of `--json`, this text may change between releases.
 
 pub mod approval;
+mod edits;
 pub mod events;
 pub mod listing;
 pub mod results;

@@ -1,7 +1,7 @@
 //! The commands on sessions. Most make one call and print its result, and are in this file.
 //!
 //! `args` defines the command line, `turn` has the commands that show a turn, `attach` shows a
-//! terminal, and `pages` joins the pages of a long result. `exec`, `land`, `close` and `prune` are one
+//! terminal, and `pages` joins the pages of a long result. `exec`, `land`, `login`, `close` and `prune` are one
 //! command each, `setup` waits for a session's set-up, and `names` serves shell completion.
 
 mod args;
@@ -9,6 +9,7 @@ mod attach;
 mod close;
 mod exec;
 mod land;
+mod login;
 mod names;
 mod pages;
 mod prune;
@@ -22,7 +23,7 @@ use serde_json::{Value, json};
 use wharfd_client::{Client, Follower, RemoteHost, SessionEvent, parse_result};
 use wharfd_protocol::tools::{
     HostWhoami, SessionApply, SessionCancel, SessionDiff, SessionFork, SessionList, SessionNew,
-    SessionRewind, SessionShare, SessionStatus, SessionSteer, SessionSync,
+    SessionPrompt, SessionRewind, SessionShare, SessionStatus, SessionSteer, SessionSync,
 };
 use wharfd_protocol::{Request, WorkspacePath};
 
@@ -30,7 +31,7 @@ pub use self::args::{AgentArgs, SessionCommand};
 use self::args::{SessionArg, parse_optional, parse_required};
 pub use self::names::print_session_names;
 use self::turn::{Decision, TurnConsole};
-use crate::console::input::read_text;
+use crate::console::input::{read_images, read_text};
 use crate::console::print;
 use crate::display::events::{EventPrinter, Mode};
 use crate::display::{listing, results, status};
@@ -47,10 +48,11 @@ pub async fn run(command: SessionCommand, host: RemoteHost, json: bool) -> Resul
             runner.list(SessionList { include_closed, limit, search, ..Default::default() }).await
         }
         Status(session) => runner.call(Some(session), SessionStatus {}, status::print).await,
-        Prompt { session, text, detach } => {
-            let text = read_text(&text)?;
+        Prompt { session, text, images, detach } => {
+            let images = (!images.is_empty()).then(|| read_images(&images)).transpose()?;
+            let prompt = SessionPrompt { text: read_text(&text)?, images, wait_seconds: None };
             let mut console = console(&session.session_id).await?;
-            if detach { console.start_turn(text).await } else { console.run_turn(text).await }
+            if detach { console.start_turn(prompt).await } else { console.run_turn(prompt).await }
         }
         Chat { session: Some(session), .. } => console(&session).await?.chat().await,
         Chat { session: None, agent } => {
@@ -74,9 +76,9 @@ pub async fn run(command: SessionCommand, host: RemoteHost, json: bool) -> Resul
         Cancel(session) => {
             runner.call(Some(session), SessionCancel::default(), results::cancelled).await
         }
-        Approve { session, approval, deny, remember } => {
+        Approve { session, approval, deny, reason, remember } => {
             let decision = match (deny, remember) {
-                (true, _) => Decision::Deny,
+                (true, _) => Decision::Deny(reason),
                 (false, true) => Decision::AllowAlways,
                 (false, false) => Decision::Allow,
             };
@@ -84,9 +86,10 @@ pub async fn run(command: SessionCommand, host: RemoteHost, json: bool) -> Resul
             let approval = approval.map(|id| parse_required("approval_id", id)).transpose()?;
             console.approve(approval, decision).await
         }
-        Fork { session, turn_id, name } => {
+        Fork { session, turn_id, name, model, agent } => {
             let turn_id = parse_optional("turn_id", turn_id)?;
-            let request = SessionFork { turn_id, name: parse_optional("name", name)? };
+            let request =
+                SessionFork { turn_id, name: parse_optional("name", name)?, model, agent };
             runner.call(Some(session), request, results::forked).await
         }
         Rewind { session, turn_id } => {
@@ -103,6 +106,7 @@ pub async fn run(command: SessionCommand, host: RemoteHost, json: bool) -> Resul
             runner.call(Some(session), SessionShare { with, access }, results::shared).await
         }
         Close(args) => Ok(close::close(&host, args, json).await),
+        Login(args) => login::login(&host, args, json).await,
         Prune(args) => prune::prune(&host, args, json).await,
         Attach { session, terminal, new } => {
             attach::attach(&host, &session.session_id, terminal, new).await

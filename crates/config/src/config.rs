@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use wharfd_protocol::{ApprovalMode, HostPattern, PathPattern};
 
+use crate::agents::{self, Agent};
 use crate::choice::{McpMode, SandboxMode, Transport};
 use crate::commands::CommandRules;
 use crate::environment::Environment;
@@ -16,7 +17,7 @@ use crate::kube::{KubeTable, Template};
 use crate::limits::Limits;
 use crate::models::Models;
 use crate::oidc::OidcTable;
-use crate::peers::{self, PeerKind, PeerTable};
+use crate::peers::{self, PeerTable};
 use crate::roles::Roles;
 
 /// Settings from the command line, which take precedence over the file. The argument parser has
@@ -58,7 +59,9 @@ pub struct Config {
     pub grants: Grants,
     pub commands: CommandRules,
     pub models: Models,
-    pub agents: BTreeMap<String, PeerTable>,
+    pub agents: BTreeMap<String, Agent>,
+    /// The agent of a session that names neither an agent nor a model.
+    pub default_agent: Option<String>,
     pub mcp_servers: BTreeMap<String, PeerTable>,
     pub roles: Roles,
     pub oidc: Option<OidcTable>,
@@ -79,12 +82,20 @@ impl Config {
         environment: &Environment,
     ) -> Result<Self, ConfigError> {
         let file = overrides.apply_to(file).with_checked_paths(environment)?;
+        let agents = agents::resolve(&file.agents, environment)?;
+        if let Some(name) = file.default_agent.as_ref().filter(|it| !agents.contains_key(*it)) {
+            let names = Vec::from_iter(agents.into_keys()).join(", ");
+            return Err(ConfigError(format!(
+                "default_agent is {name:?}, and must be one of: {names}"
+            )));
+        }
         Ok(Self {
-            agents: peers::resolve(PeerKind::Agent, &file.agents, environment)?,
-            mcp_servers: peers::resolve(PeerKind::McpServer, &file.mcp_servers, environment)?,
+            agents,
+            mcp_servers: peers::resolve_servers(&file.mcp_servers, environment)?,
             store: file.store_url(None)?,
             models: Models::resolve(&file.models, file.default_model.as_deref(), environment)?,
             roles: file.roles()?,
+            default_agent: file.default_agent,
             bind: file.bind,
             port: file.port,
             roots: file.roots,

@@ -47,7 +47,7 @@ impl Home {
     /// Creates the folders for sessions' data with mode 0700. That keeps other users out even if
     /// the home itself was created by hand with a wider mode.
     pub fn make_private_folders(&self) -> io::Result<()> {
-        "sessions workspaces checkpoints pools borrowed agents private caches run trash"
+        "sessions workspaces checkpoints pools borrowed agents logins private caches run trash"
             .split(' ')
             .try_for_each(|name| private_folder(&self.join(name)))
     }
@@ -99,6 +99,11 @@ impl Home {
     /// The home folder of a session's outside agent.
     pub fn agent_home(&self, id: &SessionId) -> PathBuf {
         self.0.join("agents").join(id.as_str())
+    }
+
+    /// The folder of a preset's login, which the host owner's sessions with that agent share.
+    pub fn login(&self, agent: &str) -> PathBuf {
+        self.0.join("logins").join(agent)
     }
 
     /// The folder that holds a session's own `/tmp` and home.

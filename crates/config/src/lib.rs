@@ -7,6 +7,7 @@
 //! To add a key, add a field to [`ConfigFile`] and to [`Config`], or to the table that the key
 //! belongs in, and list it in `docs/configuration.md`.
 
+mod agents;
 mod choice;
 mod commands;
 mod config;
@@ -27,6 +28,7 @@ mod secret;
 mod store_url;
 mod toml_file;
 
+pub use agents::{Agent, Circumstances, Dialect, Installed, Launch, Preset};
 pub use choice::{McpMode, SandboxMode, Transport, setting};
 pub use commands::{CommandPrefix, CommandRules};
 pub use config::{Config, Overrides};
@@ -37,7 +39,7 @@ pub use grants::Grants;
 pub use home::Home;
 pub use kube::{KubeTable, Template};
 pub use limits::Limits;
-pub use model::{Model, Provider, is_openai};
+pub use model::{Model, Price, Provider, is_openai};
 pub use models::Models;
 pub use oidc::OidcTable;
 pub use peers::PeerTable;

@@ -6,7 +6,7 @@ use http::HeaderMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use url::Url;
-use wharfd_protocol::Reply;
+use wharfd_protocol::{Reply, Usage};
 
 use crate::secret::Secret;
 
@@ -29,6 +29,33 @@ pub struct Model {
     pub extra_body: Map<String, Value>,
     /// Headers to add to every request. Each replaces Wharf's own header of the same name.
     pub headers: HeaderMap,
+    pub price: Option<Price>,
+}
+
+/// What a million tokens cost.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Price {
+    input: f64,
+    /// The default is the price of other input.
+    cached_input: Option<f64>,
+    output: f64,
+}
+
+impl Price {
+    pub(crate) fn is_valid(self) -> bool {
+        let mut parts = [self.input, self.output].into_iter().chain(self.cached_input);
+        parts.all(|it| it.is_finite() && it >= 0.0)
+    }
+
+    pub fn of(self, usage: Usage) -> f64 {
+        let parts = [
+            (usage.input_tokens.saturating_sub(usage.cached_input_tokens), self.input),
+            (usage.cached_input_tokens, self.cached_input.unwrap_or(self.input)),
+            (usage.output_tokens, self.output),
+        ];
+        parts.iter().map(|(tokens, price)| *tokens as f64 * price).sum::<f64>() / 1e6
+    }
 }
 
 impl Model {

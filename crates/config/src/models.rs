@@ -14,7 +14,7 @@ use wharfd_protocol::Code;
 use crate::choice::setting;
 use crate::environment::Environment;
 use crate::error::ConfigError;
-use crate::model::{Model, Provider, is_openai};
+use crate::model::{Model, Price, Provider, is_openai};
 use crate::secret::Secret;
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -33,6 +33,7 @@ pub(crate) struct ModelTable {
     extra_body: Option<Map<String, Value>>,
     #[serde(default)]
     headers: BTreeMap<String, Secret>,
+    price: Option<Price>,
 }
 
 /// Each model is followed by its fallbacks, in the order in which to try them.
@@ -209,6 +210,9 @@ impl ModelTable {
                 "model {name:?}: base_url (or WHARF_BASE_URL) must be a URL such as http://localhost:8080/v1"
             ))
         })?;
+        if self.price.is_some_and(|price| !price.is_valid()) {
+            return Err(ConfigError(format!("model {name:?}: a price is a number from 0 upwards")));
+        }
         // OpenAI's current models accept tools only through the Responses API. A table with an
         // `extra_body` stays on chat completions, because its fields may be written for that API.
         let may_choose_api = self.provider.is_none() && self.extra_body.is_none();
@@ -230,6 +234,7 @@ impl ModelTable {
             retries: self.retries.unwrap_or(9),
             extra_body: self.extra_body.clone().unwrap_or_default(),
             headers: self.headers(name)?,
+            price: self.price,
         }))
     }
 

@@ -6,6 +6,7 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use serde::Deserialize;
+use serde_json::{Map, Value};
 use wharfd_protocol::tools::ServerAddress;
 
 use crate::environment::{Environment, HOST_PREFIX};
@@ -28,6 +29,8 @@ pub struct PeerTable {
     pub files: BTreeMap<PathBuf, PathBuf>,
     /// For an agent: the id of the ACP method to use when it asks for authentication.
     pub auth_method: Option<String>,
+    /// For a preset: values to add to the agent's own settings file.
+    pub settings: Map<String, Value>,
     /// For an MCP server: its URL, as an alternative to `command`.
     pub url: Option<String>,
     pub headers: BTreeMap<String, String>,
@@ -56,10 +59,26 @@ impl PeerTable {
         self.read.iter_mut().chain(&mut self.write).chain(self.files.values_mut())
     }
 
+    /// Checks the table, and reads the variables that it names.
+    pub(crate) fn resolve(
+        self,
+        kind: PeerKind,
+        name: &str,
+        environment: &Environment,
+    ) -> Result<Self, ConfigError> {
+        let section = if kind == PeerKind::McpServer { "mcp_servers" } else { "agents" };
+        let resolved = self.check(kind).and_then(|()| self.with_variables(environment));
+        resolved.map_err(|why| ConfigError(format!("[{section}.{name}]: {why}")))
+    }
+
     /// Checks that the keys suit this kind of peer, and that the files to copy exist.
     fn check(&self, kind: PeerKind) -> Result<(), String> {
-        let is_agent = kind == PeerKind::Agent;
+        let is_agent = kind != PeerKind::McpServer;
+        if kind != PeerKind::Preset && !self.settings.is_empty() {
+            return Err("only a preset has settings, and its table has no command".into());
+        }
         match (&self.command, &self.url) {
+            (None, None) if kind == PeerKind::Preset => {}
             (Some(_), None) if is_agent || self.files.is_empty() => {}
             (Some(_), None) => return Err("only an agent has files".into()),
             _ if is_agent => return Err("it needs a command, and takes no url".into()),
@@ -113,23 +132,17 @@ impl PeerTable {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum PeerKind {
     Agent,
+    /// A table that adds to an agent's preset.
+    Preset,
     McpServer,
 }
 
-/// Checks each table, and reads the variables that it names.
-pub(crate) fn resolve(
-    kind: PeerKind,
+pub(crate) fn resolve_servers(
     tables: &BTreeMap<String, PeerTable>,
     environment: &Environment,
 ) -> Result<BTreeMap<String, PeerTable>, ConfigError> {
-    let section = match kind {
-        PeerKind::Agent => "agents",
-        PeerKind::McpServer => "mcp_servers",
-    };
     let resolve_one = |(name, table): (&String, &PeerTable)| {
-        let resolved = table.check(kind).and_then(|()| table.clone().with_variables(environment));
-        let resolved = resolved.map_err(|why| ConfigError(format!("[{section}.{name}]: {why}")))?;
-        Ok((name.clone(), resolved))
+        Ok((name.clone(), table.clone().resolve(PeerKind::McpServer, name, environment)?))
     };
     tables.iter().map(resolve_one).collect()
 }

@@ -35,6 +35,8 @@ pub(crate) use self::quotas::Quota;
 use self::roots::Roots;
 use crate::session::{KeyedLocks, Session, Sessions, why_no_sandbox};
 
+pub(crate) const HAS_LOGIN: &str = "its agent uses the login of the host's owner";
+
 pub struct Policy {
     config: Arc<Config>,
     sessions: Arc<Sessions>,
@@ -78,7 +80,15 @@ impl Policy {
         needed: AccessLevel,
     ) -> Result<()> {
         let (owner, granted) = (&session.header.owner, principal.access_to(session));
-        access::check(principal, owner, granted, needed, self.why_no_sandbox)
+        let may_be_refused = needed > AccessLevel::Read && !principal.is_owner();
+        let has_login = may_be_refused && self.sessions.locations.login(&session.header).is_some();
+        access::check(
+            principal,
+            owner,
+            granted,
+            needed,
+            has_login.then_some(HAS_LOGIN).or(self.why_no_sandbox),
+        )
     }
 
     /// Checks the session's folder again, because the roots may have changed since it was opened.

@@ -11,9 +11,13 @@ mod commands;
 mod diagnosis;
 mod diff;
 mod editor;
+mod engines;
 mod files;
 mod fleet;
+mod forks;
 mod history;
+mod images;
+mod logins;
 mod opening;
 mod overview;
 mod pruning;
@@ -76,7 +80,7 @@ pub fn tools() -> Vec<Tool> {
             "Read the session's log of prompts, replies and calls, oldest first."),
         Tool::session(Read, diff::diff,
             "Show what the session, or one turn, changed in its files."),
-        Tool::session(Write, clones::fork,
+        Tool::session(Write, forks::fork,
             "Open a session with a copy of this one's conversation and files.").for_owners().after_setup(),
         Tool::session(Write, restore::rewind,
             "Put the conversation and the session's files back as before a turn.").after_setup(),
@@ -128,6 +132,10 @@ pub fn tools() -> Vec<Tool> {
             "Say how much space a session takes, and whether it is safe to delete.").unlisted_as::<SessionStatus>().for_owners(),
         Tool::session(End, pruning::prune,
             "Delete a session, unless it is in use or has work that is nowhere else.").unlisted_as::<SessionClose>().for_owners(),
+        Tool::session(Run, logins::sign_in,
+            "Run the sign-in of the session's agent on a terminal.").unlisted().with_rule(Rule::Administer),
+        Tool::host(Manage, logins::login,
+            "Say whether an agent is signed in, or delete its login.").unlisted().with_rule(Rule::Administer),
         Tool::host(Read, pruning::host_disk_use,
             "Say how much space the caller's package caches take.").unlisted(),
         Tool::host(End, pruning::clear_caches,

@@ -10,12 +10,14 @@
 //! | `outside` | A turn of an outside agent, over ACP |
 //! | `ending` | Logs the end of a turn |
 //! | `context` | What an agent is told besides the conversation |
+//! | `engine` | Whether the host has the model or the outside agent that a session needs |
 //! | `peers`, `mcp_servers` | Start the outside agent and the MCP servers that a turn uses |
 
 mod briefing;
 mod builtin;
 mod context;
 mod ending;
+mod engine;
 mod mcp_servers;
 mod outside;
 mod peers;
@@ -24,14 +26,18 @@ mod runner;
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
-use wharfd_config::{Config, PeerTable};
-use wharfd_protocol::{Code, Draft, Event, Result, TurnId};
-use wharfd_store::{Header, Turn};
+use wharfd_protocol::{Draft, Event, Result, TurnId};
+use wharfd_store::{Turn, TurnState};
 use wharfd_workspace::End;
 
+pub(crate) use self::engine::{agent_named, check_configured, check_ready, usable_agents};
+pub(crate) use self::peers::agent_start;
 pub(crate) use self::runner::TurnRunner;
 use crate::call::Services;
 use crate::session::Session;
+
+/// A turn that has been through this many crashes may be their cause.
+const MAX_CRASHES: u32 = 3;
 
 /// One turn, as the task that runs it sees it.
 #[derive(Clone, Copy)]
@@ -52,24 +58,23 @@ impl RunningTurn<'_> {
         self.session.record(Draft::of_turn(self.id, event)).await
     }
 
-    /// Ends the commands that this turn has started, as far as the workspace can be reached.
-    async fn end_commands(self) {
-        let commands = End::CommandsOf(self.id.to_string());
-        let _ = self.session.workspace.call(commands, &CancellationToken::new()).await;
+    /// Logs that this host has taken the turn over. That entry would end the wait for an approval, so
+    /// it is left out then.
+    async fn record_resumption(self) -> Result<()> {
+        let Some(turn) = self.state() else { return Ok(()) };
+        if matches!(turn.state, TurnState::NeedsApproval(_)) {
+            return Ok(());
+        }
+        // A turn that only waited cannot have caused the crash.
+        let crashed = turn.state != TurnState::Paused && turn.paused_until.is_none();
+        self.record(Event::TurnResumed { crashed }).await.map(drop)
     }
-}
 
-/// Fails unless the config has the model or the outside agent that the session's turns need.
-pub(crate) fn check_configured(config: &Config, header: &Header) -> Result<()> {
-    match &header.agent {
-        Some(name) => agent_table(config, name).map(drop),
-        None => config.models.get(header.model.as_deref()).map(drop),
+    /// Ends the turn's outside agent, or the commands that the turn has started, as far as the workspace
+    /// can be reached.
+    async fn end_programs(self) {
+        let agent = self.state().and_then(|turn| turn.agent_terminal);
+        let programs = agent.map_or(End::CommandsOf(self.id.to_string()), End::Terminal);
+        let _ = self.session.workspace.call(programs, &CancellationToken::new()).await;
     }
-}
-
-fn agent_table<'a>(config: &'a Config, name: &str) -> Result<&'a PeerTable> {
-    config.agents.get(name).ok_or_else(|| {
-        Code::ModelNotConfigured
-            .because(format!("The host's config has no [agents.{name}] table. Add it and restart."))
-    })
 }

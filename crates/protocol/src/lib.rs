@@ -8,6 +8,7 @@ mod from_text;
 mod ids;
 mod log;
 mod path_pattern;
+pub mod tape;
 pub mod text;
 mod tool;
 pub mod tools;

@@ -2,17 +2,23 @@
 //! describes, and `session_history` returns them to callers.
 
 mod entry;
+mod image;
+mod outside;
 mod remark;
 mod reply;
 mod standing;
+mod usage;
 
 pub use self::entry::{
-    Approval, Draft, Entry, Event, FileVersion, Idempotency, Image, Missed, Page, Purpose,
-    Restoring, Share, StopReason, ToolOutcome, Usage,
+    Approval, Draft, Entry, Event, FileVersion, Idempotency, Missed, Page, Purpose, Restoring,
+    Share, StopReason, ToolOutcome,
 };
+pub use self::image::Image;
+pub use self::outside::{AgentConversation, AgentPoint};
 pub use self::remark::remark;
 pub use self::reply::{Finish, GaveUp, Part, PromptContext, Reply, Skill, ToolCall};
 pub use self::standing::{Base, Changes, Head, Landing, Standing};
+pub use self::usage::Usage;
 
 #[cfg(test)]
 mod tests;

@@ -8,6 +8,7 @@ mod disk;
 mod files;
 mod history;
 mod host;
+mod logins;
 mod overview;
 mod servers;
 mod sessions;
@@ -21,6 +22,7 @@ pub use self::disk::*;
 pub use self::files::*;
 pub use self::history::*;
 pub use self::host::*;
+pub use self::logins::*;
 pub use self::overview::*;
 pub use self::servers::*;
 pub use self::sessions::*;
@@ -75,6 +77,8 @@ requests! {
     "session_set_servers": SessionSetServers => ServersSet,
     "session_disk_use": SessionDiskUse => SessionOnDisk,
     "session_prune": SessionPrune => SessionClosed,
+    "session_login": SessionLogin => LoginStarted,
+    "host_login": HostLogin => Login,
     "host_disk_use": HostDiskUse => HostOnDisk,
     "host_clear_caches": HostClearCaches => CachesCleared,
     "host_diagnose": HostDiagnose => Findings,

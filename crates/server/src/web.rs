@@ -16,7 +16,7 @@ macro_rules! files {
 
 const DASHBOARD_FILES: &[(&str, &str)] = files!(
     "index.html" "icon.svg" "base.css" "dashboard.css"
-    "api.js" "changes.js" "code.js" "conversation.js" "dialogs.js" "dom.js" "files.js" "main.js"
+    "api.js" "attachments.js" "changes.js" "code.js" "conversation.js" "dialogs.js" "dom.js" "files.js" "main.js"
     "markdown.js" "rows.js" "screen.js" "session.js" "sidebar.js" "terminals.js" "transcript.js"
     "usage.js"
 );

@@ -140,8 +140,8 @@ export function changes(session, signal) {
       turns.toReversed().map(([value, label]) => h("option", { value }, label)),
     ]);
     scope.value = selected;
-    const { agent, source } = session.status;
-    const canRestoreTurn = selected !== "" && !agent;
+    const { source } = session.status;
+    const canRestoreTurn = selected !== "";
     redraw(actions, [canRestoreTurn, isRewind(), session.status.access], () => [
       canRestoreTurn &&
         !isRewind() &&

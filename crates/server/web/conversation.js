@@ -1,18 +1,25 @@
 // The Conversation tab: the live transcript, the call that waits for approval, and the message box.
 
+import { Attachments } from "./attachments.js";
 import { button, emptyState, h, isAtEnd, redraw, showError } from "./dom.js";
 import { Transcript, callDetails } from "./transcript.js";
 
 /** @param {OpenSession} session @param {Approval} approval */
 function approvalPrompt(session, { approval_id, tool, arguments: input }) {
+  const why = h("input", { placeholder: "Why deny it? (optional)", ariaLabel: "Reason for a denial" });
   /** @param {boolean} allow */
-  const decide = (allow, remember = false) =>
-    session.call("session_approve", { approval_id, allow, remember, wait_seconds: 0 }).then(session.refresh);
+  const decide = (allow, remember = false) => {
+    const reason = allow ? undefined : why.value;
+    return session
+      .call("session_approve", { approval_id, allow, remember, reason, wait_seconds: 0 })
+      .then(session.refresh);
+  };
   const answers = session.mayCall("session_approve")
     ? [
         button("Allow", () => decide(true), "primary"),
         button("Deny", () => decide(false), "danger"),
         button(`Always allow ${tool}`, () => decide(true, true), "quiet"),
+        why,
       ]
     : h("span", "muted", "Waiting for someone who can approve this call.");
   return h(
@@ -35,22 +42,22 @@ export function conversation(session) {
   const draftKey = `wharf.draft.${session.status.session_id}`;
   const text = h("textarea", { rows: 1, ariaLabel: "Message", value: sessionStorage.getItem(draftKey) ?? "" });
   const composer = h("div", "composer", text, actions);
+  const attachments = new Attachments(text);
   let [sticksToEnd, sending] = [true, false];
 
   const send = async () => {
-    const message = text.value;
+    const [message, images] = [text.value, attachments.urls];
     if (!message.trim() || sending) return;
     sending = true;
     // Refresh first, because a turn may have started or ended since the last poll.
-    const sent = session
-      .refresh()
-      .then(() =>
-        session.status.busy
-          ? session.call("session_steer", { text: message })
-          : session.call("session_prompt", { text: message, wait_seconds: 0 }),
-      );
+    const sent = session.refresh().then(async () => {
+      if (!session.status.busy) return session.call("session_prompt", { text: message, images, wait_seconds: 0 });
+      if (images.length) throw new Error("Steering cannot have images. Wait for the turn, or remove them.");
+      return session.call("session_steer", { text: message });
+    });
     await sent.finally(() => (sending = false));
     if (text.value === message) text.value = "";
+    attachments.set(attachments.urls.filter((url) => !images.includes(url)));
     sessionStorage.removeItem(draftKey);
     sticksToEnd = true;
     await session.refresh();
@@ -106,9 +113,10 @@ export function conversation(session) {
     const cancel = () => session.call("session_cancel", {}).then(session.refresh);
     redraw(actions, [busy, canPrompt], () => [
       busy && session.mayCall("session_cancel") && button("Cancel turn", cancel, "danger"),
+      canPrompt && !busy && button("Add image", attachments.pick, "quiet"),
       canPrompt && button(busy ? "Steer" : "Send", send, "primary"),
     ]);
     if (sticksToEnd) scroller.scrollTop = scroller.scrollHeight;
   };
-  return { element: h("div", "stack", scroller, h("div", "column", composer)), update };
+  return { element: h("div", "stack", scroller, h("div", "column", attachments.element, composer)), update };
 }

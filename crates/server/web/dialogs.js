@@ -68,6 +68,18 @@ const checkbox = (label, name, checked = false) =>
 const goTo = ({ session_id }) => location.assign(`#/${session_id}`);
 
 /** @param {Identity} me */
+const engineChoices = (me) => [
+  ...me.models.map((name) => [`model ${name}`, name]),
+  ...me.agents.map((name) => [`agent ${name}`, `${name} (outside agent)`]),
+];
+
+/** @param {string} choice */
+function engineArguments(choice) {
+  const [kind, name] = choice.split(/ (.*)/);
+  return { model: kind === "model" ? name : undefined, agent: kind === "agent" ? name : undefined };
+}
+
+/** @param {Identity} me */
 export async function newSession(me) {
   let templateError = "";
   const { templates } = await call("host_templates", {}).catch((error) => {
@@ -75,11 +87,7 @@ export async function newSession(me) {
     return { templates: [] };
   });
   const places = [...templates.map(({ name }) => [name, `A pod: ${name}`]), ["", "The host"]];
-  const engines = [
-    ["", "The host's default"],
-    ...me.models.map((name) => [`model ${name}`, name]),
-    ...me.agents.map((name) => [`agent ${name}`, `${name} (outside agent)`]),
-  ];
+  const engines = [["", "The host's default"], ...engineChoices(me)];
   const body = [
     field("Name", "name", "Generated if you leave it empty"),
     templateError ? h("p", "bad", templateError) : places.length > 1 && dropdown("Where", "template", places),
@@ -98,7 +106,6 @@ export async function newSession(me) {
     ]),
   ];
   return showDialog("New session", body, "Open", ({ name, template, cwd, isolate, engine = "", approval }) => {
-    const [kind, engineName] = engine.split(/ (.*)/);
     // The host treats an empty string as an argument that was not given.
     return call("session_new", {
       name,
@@ -106,8 +113,7 @@ export async function newSession(me) {
       cwd,
       scratch: !cwd && !template,
       isolate: isolate === "true",
-      model: kind === "model" ? engineName : undefined,
-      agent: kind === "agent" ? engineName : undefined,
+      ...engineArguments(engine),
       approval: /** @type {Input<"session_new">["approval"]} */ (approval),
     }).then(goTo);
   });
@@ -120,9 +126,11 @@ export const forkSession = (session, turn_id) =>
     [
       "The fork gets this session's conversation, and a private copy of its files.",
       field("Name", "name", "Generated if you leave it empty"),
+      engineChoices(session.me).length > 0 &&
+        dropdown("Go on with", "engine", [["", "The same engine"], ...engineChoices(session.me)]),
     ],
     "Fork",
-    ({ name }) => session.call("session_fork", { name, turn_id }).then(goTo),
+    ({ name, engine = "" }) => session.call("session_fork", { name, turn_id, ...engineArguments(engine) }).then(goTo),
   );
 
 /** @param {OpenSession} session */

@@ -17,6 +17,7 @@ type Tools = {
       approval?: "auto" | "ask" | "read_only";
       env?: string[];
       egress?: string[];
+      max_cost?: number;
       idempotency_key?: string;
     };
     output: {
@@ -128,21 +129,24 @@ type Tools = {
         input_tokens: number;
         output_tokens: number;
         cached_input_tokens: number;
+        cost?: number;
       };
       last_turn?: {
         session_id: string;
         name: string;
         turn_id: string;
-        stop_reason: "end_turn" | "running" | "needs_approval" | "cancelled" | "max_steps" | "max_tokens" | "refusal" | "interrupted" | "error";
+        stop_reason: "end_turn" | "running" | "needs_approval" | "cancelled" | "max_steps" | "max_tokens" | "max_cost" | "refusal" | "interrupted" | "error";
         final_text: string;
         usage: {
           input_tokens: number;
           output_tokens: number;
           cached_input_tokens: number;
+          cost?: number;
         };
         started_at: string;
         updated_at: string;
         activity?: string;
+        paused_until?: string;
         error?: string;
         approval?: {
           approval_id: string;
@@ -192,6 +196,7 @@ type Tools = {
     input: {
       session_id: string;
       text: string;
+      images?: string[];
       wait_seconds?: number;
       idempotency_key?: string;
     };
@@ -199,16 +204,18 @@ type Tools = {
       session_id: string;
       name: string;
       turn_id: string;
-      stop_reason: "end_turn" | "running" | "needs_approval" | "cancelled" | "max_steps" | "max_tokens" | "refusal" | "interrupted" | "error";
+      stop_reason: "end_turn" | "running" | "needs_approval" | "cancelled" | "max_steps" | "max_tokens" | "max_cost" | "refusal" | "interrupted" | "error";
       final_text: string;
       usage: {
         input_tokens: number;
         output_tokens: number;
         cached_input_tokens: number;
+        cost?: number;
       };
       started_at: string;
       updated_at: string;
       activity?: string;
+      paused_until?: string;
       error?: string;
       approval?: {
         approval_id: string;
@@ -230,16 +237,18 @@ type Tools = {
       session_id: string;
       name: string;
       turn_id: string;
-      stop_reason: "end_turn" | "running" | "needs_approval" | "cancelled" | "max_steps" | "max_tokens" | "refusal" | "interrupted" | "error";
+      stop_reason: "end_turn" | "running" | "needs_approval" | "cancelled" | "max_steps" | "max_tokens" | "max_cost" | "refusal" | "interrupted" | "error";
       final_text: string;
       usage: {
         input_tokens: number;
         output_tokens: number;
         cached_input_tokens: number;
+        cost?: number;
       };
       started_at: string;
       updated_at: string;
       activity?: string;
+      paused_until?: string;
       error?: string;
       approval?: {
         approval_id: string;
@@ -262,16 +271,18 @@ type Tools = {
         session_id: string;
         name: string;
         turn_id: string;
-        stop_reason: "end_turn" | "running" | "needs_approval" | "cancelled" | "max_steps" | "max_tokens" | "refusal" | "interrupted" | "error";
+        stop_reason: "end_turn" | "running" | "needs_approval" | "cancelled" | "max_steps" | "max_tokens" | "max_cost" | "refusal" | "interrupted" | "error";
         final_text: string;
         usage: {
           input_tokens: number;
           output_tokens: number;
           cached_input_tokens: number;
+          cost?: number;
         };
         started_at: string;
         updated_at: string;
         activity?: string;
+        paused_until?: string;
         error?: string;
         approval?: {
           approval_id: string;
@@ -317,22 +328,25 @@ type Tools = {
       approval_id: string;
       allow: boolean;
       remember?: boolean;
+      reason?: string;
       wait_seconds?: number;
     };
     output: {
       session_id: string;
       name: string;
       turn_id: string;
-      stop_reason: "end_turn" | "running" | "needs_approval" | "cancelled" | "max_steps" | "max_tokens" | "refusal" | "interrupted" | "error";
+      stop_reason: "end_turn" | "running" | "needs_approval" | "cancelled" | "max_steps" | "max_tokens" | "max_cost" | "refusal" | "interrupted" | "error";
       final_text: string;
       usage: {
         input_tokens: number;
         output_tokens: number;
         cached_input_tokens: number;
+        cost?: number;
       };
       started_at: string;
       updated_at: string;
       activity?: string;
+      paused_until?: string;
       error?: string;
       approval?: {
         approval_id: string;
@@ -385,6 +399,8 @@ type Tools = {
       session_id: string;
       turn_id?: string;
       name?: string;
+      model?: string;
+      agent?: string;
     };
     output: {
       session_id: string;
@@ -398,6 +414,7 @@ type Tools = {
       };
       warnings?: string[];
       left_out?: string[];
+      conversation?: "continued" | "agent_fork" | "transcript";
     };
   };
   session_rewind: {
@@ -414,6 +431,7 @@ type Tools = {
       total_files: number;
       left_out?: string[];
       checkpoint_error?: string;
+      conversation?: "continued" | "agent_fork" | "transcript";
     };
   };
   session_apply: {
@@ -783,6 +801,29 @@ type Tools = {
       deleted: boolean;
     };
   };
+  session_login: {
+    input: {
+      session_id: string;
+      arguments?: string[];
+      rows?: number;
+      cols?: number;
+    };
+    output: {
+      terminal_id: string;
+      full_screen: boolean;
+      hint?: string;
+    };
+  };
+  host_login: {
+    input: {
+      agent: string;
+      remove?: boolean;
+    };
+    output: {
+      agent: string;
+      signed_in: boolean;
+    };
+  };
   host_disk_use: {
     input: Record<string, never>;
     output: {
@@ -839,6 +880,10 @@ type Entry = {
 } & ({
   type: "turn_started";
   text: string;
+  images?: {
+    mime_type: string;
+    base64: string;
+  }[];
   role?: string;
   idempotency?: {
     key: string;
@@ -875,6 +920,7 @@ type Entry = {
     input_tokens: number;
     output_tokens: number;
     cached_input_tokens: number;
+    cost?: number;
   };
   fell_back?: string;
   fallback?: string;
@@ -900,6 +946,7 @@ type Entry = {
     tools?: string[];
   };
   warnings?: string[];
+  tape_line?: number;
 } | {
   type: "tool_started";
   tool: string;
@@ -926,17 +973,20 @@ type Entry = {
     version?: string;
     page?: "first" | "middle" | "last";
   })[];
+  tape_line?: number;
 } | {
   type: "approval_requested";
   call_id: string;
   approval_id: string;
   tool: string;
   arguments: Record<string, unknown>;
+  tape_line?: number;
 } | {
   type: "approval_decided";
   approval_id: string;
   allow: boolean;
   remember: boolean;
+  reason?: string;
 } | {
   type: "compacted";
   summary: string;
@@ -945,10 +995,27 @@ type Entry = {
     input_tokens: number;
     output_tokens: number;
     cached_input_tokens: number;
+    cost?: number;
   };
 } | {
   type: "agent_prompted";
   agent_session: string;
+  terminal_id?: string;
+  conversation?: "continued" | "agent_fork" | "transcript";
+} | {
+  type: "agent_finished";
+  stop_reason: "end_turn" | "running" | "needs_approval" | "cancelled" | "max_steps" | "max_tokens" | "max_cost" | "refusal" | "interrupted" | "error";
+  saw: number;
+  point: {
+    session_id: string;
+    agent_session: string;
+    cursor?: string;
+    cost?: number;
+  };
+} | {
+  type: "rate_limited";
+  until: string;
+  error: string;
 } | {
   type: "cancel_requested";
 } | {
@@ -958,12 +1025,13 @@ type Entry = {
   crashed: boolean;
 } | {
   type: "turn_ended";
-  stop_reason: "end_turn" | "running" | "needs_approval" | "cancelled" | "max_steps" | "max_tokens" | "refusal" | "interrupted" | "error";
+  stop_reason: "end_turn" | "running" | "needs_approval" | "cancelled" | "max_steps" | "max_tokens" | "max_cost" | "refusal" | "interrupted" | "error";
   final_text: string;
   usage: {
     input_tokens: number;
     output_tokens: number;
     cached_input_tokens: number;
+    cost?: number;
   };
   error?: string;
 } | {
@@ -1033,6 +1101,12 @@ type Entry = {
     merging?: string;
   };
   rewound_commits?: string[];
+  agent_point?: {
+    session_id: string;
+    agent_session: string;
+    cursor?: string;
+    cost?: number;
+  };
 } | {
   purpose: "apply";
   tree: string;

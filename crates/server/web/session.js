@@ -50,7 +50,7 @@ export function sessionView(me, id, signal, listChanged) {
       ),
       badge(open.status),
       open.mayCall("session_share") && button("Share", () => shareSession(open)),
-      open.mayCall("session_fork") && !open.status.agent && button("Fork", () => forkSession(open)),
+      open.mayCall("session_fork") && button("Fork", () => forkSession(open)),
       open.mayCall("session_close") && button(closed ? "Delete" : "Close", () => closeSession(open).then(listChanged)),
     ]);
     const hadFocus = tabs.contains(document.activeElement);
@@ -102,6 +102,7 @@ export function sessionView(me, id, signal, listChanged) {
     const after = Math.max(0, status.entry_count - PAGE_SIZE);
     /** @type {OpenSession} */
     const open = {
+      me,
       status,
       entries: [],
       liveText: "",

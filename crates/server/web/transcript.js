@@ -15,6 +15,7 @@ const STOP_LABELS = new Map(
     refusal: "The model refused",
     max_steps: "Stopped at the step limit",
     max_tokens: "Stopped at the token limit",
+    max_cost: "Stopped at the cost limit",
   }),
 );
 
@@ -28,6 +29,12 @@ const asText = (value) =>
 /** A call's most informative argument, on one line. @param {Fields} input */
 export const callSummary = (input) =>
   asText([SUMMARY_ARGUMENTS.map((name) => input[name]).find(Boolean) ?? ""].flat().join(" ").slice(0, 300));
+
+/** @param {string} time */
+const localTime = (time) => new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+
+/** @param {{mime_type: string, base64: string}} image @param {string} alt */
+const picture = ({ mime_type, base64 }, alt) => h("img", { src: `data:${mime_type};base64,${base64}`, alt });
 
 /** @param {string} text @returns {Fields} */
 function parseFields(text) {
@@ -60,6 +67,8 @@ function noteFor(entry) {
       return [entry.fell_back && `The fallback model answered after ${entry.fell_back}`, ...(entry.warnings ?? [])]
         .filter(Boolean)
         .join(" ");
+    case "rate_limited":
+      return `Paused until ${localTime(entry.until)}, because ${entry.error}`;
     case "compacted":
       return "The conversation was compacted";
     case "turn_resumed":
@@ -144,17 +153,15 @@ export class Transcript {
     switch (entry.type) {
       case "turn_started":
       case "steered": {
-        const time = h(
-          "time",
-          { dateTime: entry.at },
-          new Date(entry.at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" }),
-        );
+        const time = h("time", { dateTime: entry.at }, localTime(entry.at));
+        const images = entry.type === "turn_started" && entry.images?.map((it) => picture(it, "The prompt's image"));
         return this.#append(
           h(
             "div",
             "prompt",
             h("header", {}, h("b", {}, entry.by), entry.type === "steered" && " steered", time),
             h("p", {}, entry.text),
+            images && h("div", "images", images),
           ),
         );
       }
@@ -171,7 +178,7 @@ export class Transcript {
       case "approval_decided": {
         const [note, decision] = [
           this.#calls.get(this.#approvalCallId)?.querySelector(".by"),
-          `${entry.allow ? "Allowed" : "Denied"} by ${entry.by}`,
+          `${entry.allow ? "Allowed" : "Denied"} by ${entry.by}${entry.reason ? `: ${entry.reason}` : ""}`,
         ];
         this.#setCallState(this.#approvalCallId, "running");
         return note ? fill(note, decision) : this.#append(h("p", "remark", decision));
@@ -179,9 +186,7 @@ export class Transcript {
       case "tool_finished": {
         const id = entry.call_id ?? String(entry.started);
         const error = entry.is_error && /** @type {Partial<ErrorBody>} */ (parseFields(entry.text)).error;
-        const image =
-          entry.image &&
-          h("img", { src: `data:${entry.image.mime_type};base64,${entry.image.base64}`, alt: "The result" });
+        const image = entry.image && picture(entry.image, "The result");
         this.#calls
           .get(id)
           ?.append(image || h("pre", { className: "result", tabIndex: 0 }, (error && error.message) || entry.text));

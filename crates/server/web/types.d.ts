@@ -35,6 +35,7 @@ type Child = Node | string | false | null | undefined | Child[];
 
 /** The session that the page shows, as it is passed to each tab. */
 type OpenSession = {
+  me: Identity;
   status: Status;
   /** The newest entries, oldest first. */
   entries: Entry[];

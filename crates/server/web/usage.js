@@ -42,6 +42,7 @@ export function usage(session) {
     };
     const facts = {
       Engine: agent ?? model ?? "none",
+      ...(typeof usage.cost === "number" && { Cost: usage.cost.toFixed(4) }),
       Approval: approval,
       Sandbox: sandbox.enforced ? "on" : `off, because ${sandbox.reason}`,
       ...(sandbox.hide && { Hidden: sandbox.hide.join(", ") }),

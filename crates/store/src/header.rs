@@ -37,6 +37,9 @@ pub struct Header {
     pub agent: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub system: Option<String>,
+    /// The cost at which a turn of the built-in agent ends.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_cost: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approval: Option<ApprovalMode>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -156,6 +159,9 @@ impl Place {
 pub struct Origin {
     pub session_id: SessionId,
     pub through: u64,
+    /// True if the fork's outside agent can reach the conversations of its parent's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_agent_state: bool,
 }
 
 impl Header {

@@ -13,7 +13,8 @@ use std::ops::RangeInclusive;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use wharfd_protocol::{
-    Approval, Entry, Event, Missed, Purpose, Restoring, Share, StopReason, TurnId, Usage,
+    AgentPoint, Approval, Entry, Event, Missed, Purpose, Restoring, Share, StopReason, TerminalId,
+    TurnId, Usage,
 };
 
 pub use self::work::Work;
@@ -53,8 +54,12 @@ pub struct Summary {
     pub applied: Option<String>,
     /// A restore that has begun and not finished.
     pub restoring: Option<Restoring>,
-    /// The outside agent's own id for this session.
+    /// The outside agent's own id for the conversation that it goes on with. There is none after a
+    /// rewind, or in a new fork.
     pub agent_session: Option<String>,
+    /// Where an outside agent's conversation stood after the last turn, if that turn was its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent_point: Option<Box<AgentPoint>>,
     /// The access that has been shared, by principal.
     pub shares: BTreeMap<String, Share>,
     /// In a fork, the number of the last entry copied from the parent. Copied shares do not apply.
@@ -91,6 +96,12 @@ pub struct Turn {
     pub warnings: Vec<String>,
     /// Whether an outside agent has been given the turn's prompt.
     pub is_outside: bool,
+    /// That agent's program, if its holder keeps a tape of the turn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent_terminal: Option<TerminalId>,
+    /// The end of the rate limit that the turn waits for. Steering ends the wait.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub paused_until: Option<Timestamp>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -131,14 +142,17 @@ impl Turn {
             fallback: None,
             warnings: Vec::new(),
             is_outside: false,
+            agent_terminal: None,
+            paused_until: None,
         }
     }
 
     fn apply(&mut self, entry: &Entry) {
         match &entry.event {
-            Event::Steered { .. } => self.last_steer = entry.seq,
+            Event::Steered { .. } => (self.last_steer, self.paused_until) = (entry.seq, None),
+            Event::RateLimited { until, .. } => self.paused_until = Some(*until),
             Event::Reply { reply, .. } => {
-                self.steps += 1;
+                (self.steps, self.paused_until) = (self.steps + 1, None);
                 self.fell_back = reply.fell_back.clone().or(self.fell_back.take());
                 self.fallback = reply.fallback.clone().or(self.fallback.take());
                 reply.add_warnings_to(&mut self.warnings);
@@ -151,7 +165,9 @@ impl Turn {
                 self.enter(TurnState::NeedsApproval(approval.clone()));
             }
             Event::ApprovalDecided { .. } => self.enter(TurnState::Running),
-            Event::AgentPrompted { .. } => self.is_outside = true,
+            Event::AgentPrompted { terminal_id, .. } => {
+                (self.is_outside, self.agent_terminal) = (true, *terminal_id)
+            }
             Event::TurnPaused => self.enter(TurnState::Paused),
             Event::TurnResumed { crashed } => {
                 self.crashes += u32::from(*crashed);
@@ -162,7 +178,7 @@ impl Turn {
                 self.state = TurnState::Ended { stop_reason: *stop_reason, seq: entry.seq };
             }
             Event::TurnStarted { role, .. } => self.role.clone_from(role),
-            Event::Notice { .. } => {}
+            Event::Notice { .. } | Event::AgentFinished { .. } => {}
             // These belong to no turn.
             Event::Checkpoint { .. }
             | Event::SetupStarted { .. }
@@ -236,6 +252,20 @@ impl Summary {
         }
     }
 
+    fn follow_outside_agent(&mut self, entry: &Entry) {
+        match &entry.event {
+            Event::AgentPrompted { agent_session, .. } => {
+                // A fork must not go on with its parent's conversation.
+                self.agent_session = (entry.seq > self.inherited).then(|| agent_session.clone());
+                self.agent_point.take_if(|point| point.agent_session != *agent_session);
+                self.agent_point.iter_mut().for_each(|point| point.cursor = None);
+            }
+            Event::AgentFinished { point, .. } => self.agent_point = Some(point.clone()),
+            Event::Reply { reply, .. } if !reply.is_outside() => self.agent_point = None,
+            _ => {}
+        }
+    }
+
     pub fn apply(&mut self, entry: &Entry) {
         self.last_seq = entry.seq;
         self.updated_at = entry.at;
@@ -248,6 +278,7 @@ impl Summary {
             _ => {}
         }
         self.work.apply(entry, entry.seq <= self.inherited, self.restoring.as_ref());
+        self.follow_outside_agent(entry);
         self.has_terminals |= entry.event.opens_terminal();
         match &entry.event {
             Event::Closed => (self.closed, self.has_terminals) = (true, false),
@@ -279,9 +310,6 @@ impl Summary {
             Event::ToolFinished { started: Some(started), outcome, .. } if outcome.is_error => {
                 self.untold_calls.retain(|seq| seq != started);
             }
-            Event::AgentPrompted { agent_session } => {
-                self.agent_session = Some(agent_session.clone())
-            }
             Event::Checkpoint { tree, due, missed, .. } => {
                 self.tree = Some(tree.clone());
                 match missed {
@@ -293,9 +321,12 @@ impl Summary {
             Event::RestoreStarted(restoring) => self.restoring = Some(restoring.clone()),
             Event::RestoreFinished { error } => {
                 match self.restoring.take().filter(|_| error.is_none()).map(|it| it.purpose) {
-                    Some(Purpose::Rewind { context, untold_calls, .. }) => {
-                        self.context =
+                    Some(Purpose::Rewind { context, untold_calls, agent_point, .. }) => {
+                        let context =
                             context.into_iter().map(|(first, last)| first..=last).collect();
+                        if std::mem::replace(&mut self.context, context) != self.context {
+                            (self.agent_session, self.agent_point) = (None, agent_point);
+                        }
                         (self.untold_calls, self.untold_earlier, self.context_is_cut) =
                             (untold_calls, 0, true);
                     }

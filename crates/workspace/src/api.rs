@@ -25,12 +25,20 @@ pub use self::clone::*;
 pub use self::files::{FileVersions, Mirror, ReadGuidance};
 pub use self::keys::Input;
 pub use self::process::{
-    End, HasProcesses, ListTerminals, Listed, Page, Peer, Program, ReadTerminal, Sandbox, Start,
-    Survey, Surveyed, TerminalState, Until, Wait,
+    CopyAgentHome, End, Files, HasProcesses, ListTerminals, Listed, Page, Peer, Program,
+    ReadTerminal, Sandbox, Start, Survey, Surveyed, TerminalState, Until, Wait,
 };
 
 /// A program's stdin and stdout.
 pub type Stream = tokio::io::BufReader<tokio::net::UnixStream>;
+
+/// The connection to an outside agent.
+pub struct AgentStream {
+    pub stream: Stream,
+    /// Whether the stream has the lines of [`wharfd_protocol::tape`]. If not, the holder or the pod is
+    /// older than the host. The stream is then the agent's stdin and stdout, and the agent ends with it.
+    pub has_tape: bool,
+}
 
 /// A request, paired with the type of its reply.
 pub trait Operation: Into<Request> {
@@ -101,4 +109,5 @@ operations! {
     HasUnsavedCommits => bool,
     ListConflicts => Vec<String>,
     ShareCheckpoints => (),
+    CopyAgentHome => (),
 }

@@ -24,6 +24,7 @@ mod source;
 mod unsaved;
 
 pub(crate) use self::create::{create, record_start};
+pub(crate) use self::files::copy_agent_home;
 pub(crate) use self::history::{
     check_apply, commit, count_behind, fetch, find_base, find_branch, list_conflicts, merge,
     publish, reset_head,

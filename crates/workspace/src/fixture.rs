@@ -46,6 +46,7 @@ impl Fixture {
             is_clone: false,
             private_folder: None,
             granted_paths: Vec::new(),
+            user_skills: Vec::new(),
             egress: Default::default(),
             hidden: Default::default(),
         };

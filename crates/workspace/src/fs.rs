@@ -9,7 +9,7 @@ pub(crate) mod edit;
 mod encoding;
 pub(crate) mod files;
 mod glob;
-mod guidance;
+pub(crate) mod guidance;
 pub(crate) mod ignores;
 pub(crate) mod jail;
 pub(crate) mod list;

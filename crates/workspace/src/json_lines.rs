@@ -10,7 +10,7 @@ use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWr
 pub(crate) const LONGEST: u64 = 512 << 20;
 
 /// The first message that a holder or a worker sends. It gives the protocol version.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Greeting {
     pub protocol: u32,
     /// Set by a holder that has namespaces.
@@ -20,6 +20,9 @@ pub(crate) struct Greeting {
     /// would ignore those rules.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub restricts: bool,
+    /// Set by a holder or a worker that keeps a tape for an outside agent.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_tapes: bool,
     /// The controllers of the holder's cgroup.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub controllers: Vec<String>,

@@ -47,6 +47,7 @@ pub use checkpoint::{after_freeing_memory, counted_paths, trim_pool};
 pub use clone::is_script;
 pub use error::{Error, ErrorKind, Result};
 pub use fs::files::remove_tree;
+pub use fs::guidance::user_skill_folders;
 pub use fs::project::{check_hidden, read_project_file};
 pub use hidden::Hidden;
 pub use os::Landlock;

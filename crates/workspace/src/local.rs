@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::temporary::TemporaryFolder;
 use self::volume_lock::VolumeLock;
-use crate::api::{Diff, DiffPage, End, Reply, Request, Start, Stream};
+use crate::api::{Diff, DiffPage, End, Reply, Request};
 use crate::error::{IoContext, Result};
 use crate::fs::jail::Jail;
 use crate::fs::{edit, files, list, mirror, read, search};
@@ -47,8 +47,8 @@ impl Local {
         &self.settings
     }
 
-    pub async fn connect(&self, start: Start) -> Result<Stream> {
-        self.programs.connect(start).await
+    pub fn programs(&self) -> &Programs {
+        &self.programs
     }
 
     /// Serves a read of a small cached file on the calling thread. Returns `None` for any other
@@ -163,6 +163,9 @@ impl Local {
             Request::ResetHead(it) => Reply::ResetHead(clone::reset_head(programs, it).await?),
             Request::ShareCheckpoints(from) => {
                 Reply::ShareCheckpoints(self.jailed(from, checkpoint::share).await?)
+            }
+            Request::CopyAgentHome(it) => {
+                Reply::CopyAgentHome(self.jailed(it, clone::copy_agent_home).await?)
             }
             Request::End(end) => {
                 if matches!(end, End::All) {

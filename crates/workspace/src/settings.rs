@@ -47,6 +47,9 @@ pub struct Settings {
     /// The paths that the config grants to programs, where they see the machine's files and not their own.
     #[serde(skip)]
     pub granted_paths: Vec<PathBuf>,
+    /// The folders of the user's own skills, which programs and `read_file` may read.
+    #[serde(skip)]
+    pub user_skills: Vec<PathBuf>,
     /// A pod can enforce neither of these two, so the host refuses a pod session that has one.
     #[serde(skip)]
     pub egress: Egress,

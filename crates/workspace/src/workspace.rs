@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
+use wharfd_protocol::TerminalId;
 
-use crate::api::{Operation, Start, Stream};
+use crate::api::{AgentStream, Operation, Start, Stream};
 use crate::error::{ErrorKind, Result};
 use crate::local::Local;
 use crate::remote::{PodControl, Relay};
@@ -62,8 +63,24 @@ impl Workspace {
     /// Starts a program and returns its stdin and stdout. Dropping them ends the program.
     pub async fn connect(&self, start: Start) -> Result<Stream> {
         match &self.0 {
-            Backend::Local(local) => local.connect(start).await,
+            Backend::Local(local) => local.programs().connect(start).await,
             Backend::Pod(relay) => relay.connect(start).await,
+        }
+    }
+
+    /// Starts the session's outside agent, in place of any earlier one.
+    pub async fn start_agent(&self, start: Start) -> Result<AgentStream> {
+        match &self.0 {
+            Backend::Local(local) => local.programs().start_agent(start).await,
+            Backend::Pod(relay) => relay.start_agent(start).await,
+        }
+    }
+
+    /// Connects to an agent whose turn an earlier connection began. `None` if its tape is gone.
+    pub async fn rejoin_agent(&self, id: TerminalId) -> Result<Option<Stream>> {
+        match &self.0 {
+            Backend::Local(local) => local.programs().rejoin_agent(id).await,
+            Backend::Pod(relay) => relay.rejoin_agent(id).await,
         }
     }
 

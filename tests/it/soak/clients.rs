@@ -7,6 +7,12 @@ use super::ledger::{EDITS, Effect, RUNS};
 use super::{Phase, World};
 use crate::support::*;
 
+/// What the outside agent does with a prompt: for each script in it, it asks, and then runs the command.
+const RUNS_SCRIPTS: &str = r#"
+for mark in $(grep -oP 'script:.*?echo \Km\d+m' <<<"${line##*</transcript>}"); do
+    ask $mark; hear; echo $mark >> runs; news '"toolCallId":"'$mark'","status":"completed"'
+done"#;
+
 struct Worker<'a> {
     world: &'a World,
     face: Face,
@@ -94,11 +100,16 @@ impl Worker<'_> {
         }
     }
 
-    async fn open(&self, mark: &str) {
-        let arguments = json!({"scratch": true, "name": mark, "idempotency_key": mark});
+    /// One session in three has an outside agent.
+    async fn open(&mut self, mark: &str) {
+        let agent = (self.random.u32(..3) == 0).then_some("puppet");
+        let arguments =
+            json!({"scratch": true, "name": mark, "idempotency_key": mark, "agent": agent});
         let opened = self.insist("session_new", &arguments).await;
         let session = Session::new(&self.world.client, opened.clone());
-        std::fs::write(session.root.join(EDITS), "end").unwrap();
+        for (file, content) in [(EDITS, "end"), ("prompt", RUNS_SCRIPTS), ("load", "result {}")] {
+            std::fs::write(session.root.join(file), content).unwrap();
+        }
         let mut ledger = self.world.ledger.borrow_mut();
         ledger.open(session);
         ledger.may_repeat("session_new", arguments, opened);

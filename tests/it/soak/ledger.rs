@@ -153,10 +153,14 @@ impl Ledger {
 
         let mut turns = BTreeMap::new();
         for account in &self.accounts {
-            for entry in account.audit().await.iter().filter(|it| it["type"] == "turn_ended") {
-                *turns.entry(text(&entry["stop_reason"]).to_owned()).or_insert(0) += 1;
+            let history = account.audit().await;
+            let is_outside = history.iter().any(|it| it["type"] == "agent_prompted");
+            for entry in history.iter().filter(|it| it["type"] == "turn_ended") {
+                let engine = if is_outside { "outside" } else { "built-in" };
+                *turns.entry((engine, text(&entry["stop_reason"]).to_owned())).or_insert(0) += 1;
             }
         }
+        assert!(turns.contains_key(&("outside", "end_turn".into())), "{turns:?}");
         let effects: usize = self.accounts.iter().map(|account| account.effects.len()).sum();
         println!(
             "{} sessions, {effects} effects, turns {turns:?}\n{:?}",
@@ -187,7 +191,12 @@ impl Account {
         for mark in traces.lines().filter(|line| *line != "end") {
             assert!(happened.insert(mark), "{mark} happened twice in {id}");
             let intents = [Effect::Command, Effect::Edit].map(|it| it.intents(&history, mark));
-            assert_eq!(intents[0] + intents[1], 1, "entries for {mark}, which happened in {id}");
+            let reported = history.iter().filter(|it| is_outside_call(it, mark)).count();
+            assert_eq!(
+                intents[0] + intents[1] + reported,
+                1,
+                "entries for {mark}, which happened in {id}"
+            );
         }
         for (effect, mark, is_done) in &self.effects {
             assert_eq!(effect.intents(&history, mark), 1, "entries for {mark} in {id}");
@@ -203,6 +212,19 @@ impl Account {
             let mark = text(&intent["arguments"]["command"]).split(' ').nth(1).unwrap();
             assert!(happened.contains(mark), "{mark} did not run in {id}");
         }
+        for entry in
+            history.iter().filter(|it| it["type"] == "tool_finished" && it["tape_line"].is_u64())
+        {
+            assert!(
+                happened.remove(text(&entry["call_id"])),
+                "{entry} is false or repeated in {id}"
+            );
+        }
         history
     }
+}
+
+/// Whether this is the entry in which an outside agent's call has this mark as its id.
+fn is_outside_call(entry: &Value, mark: &str) -> bool {
+    entry["provider"] == "acp" && list(&entry["parts"]).iter().any(|part| part["id"] == mark)
 }

@@ -1,6 +1,7 @@
 //! Parses a request in any provider API, and checks it against that provider's rules.
 
 mod chat_servers;
+mod gemini;
 mod tools;
 
 use std::collections::HashSet;
@@ -69,21 +70,25 @@ impl Request {
             Wire::Anthropic => {
                 ("/v1/messages", has("x-api-key", KEY) && has("anthropic-version", "2023-06-01"))
             }
+            Wire::Gemini => return gemini::read(path, has("x-goog-api-key", KEY), headers, body),
         };
         require(path == expected && keyed, "wrong path or headers")?;
         require(body["stream"] == true && body["model"].is_string(), "no model, or no stream")?;
         require(wire == Wire::Responses || body["tools"] != json!([]), "tools may not be empty")?;
-        tools::check(items(&body["tools"]))?;
+        let is_wharfs =
+            headers.get("user-agent").is_some_and(|it| it.as_bytes().starts_with(b"wharf/"));
+        // An outside agent writes its tools for one provider, and these rules are those of all.
+        if is_wharfs {
+            tools::check(items(&body["tools"]))?;
+        }
         let tools = items(&body["tools"]).iter().map(|tool| tool.get("function").unwrap_or(tool));
         let tools = tools.filter_map(|tool| Some(tool["name"].as_str()?.to_owned())).collect();
         let (system, said) = match wire {
             Wire::Chat => chat(&body)?,
             Wire::Responses => responses(&body)?,
-            Wire::Anthropic => anthropic(&body)?,
+            _ => anthropic(&body, is_wharfs)?,
         };
         check_order(&said)?;
-        let is_wharfs =
-            headers.get("user-agent").is_some_and(|it| it.as_bytes().starts_with(b"wharf/"));
         if is_wharfs && wire == Wire::Chat {
             chat_servers::check(&body)?;
         }
@@ -218,18 +223,24 @@ fn responses(body: &Value) -> Checked<(String, Vec<Said>)> {
     Ok((content(&body["instructions"]), said))
 }
 
-fn anthropic(body: &Value) -> Checked<(String, Vec<Said>)> {
+/// Claude Code puts system messages among the others. Anthropic takes that, but other servers of its API do not.
+fn anthropic(body: &Value, is_wharfs: bool) -> Checked<(String, Vec<Said>)> {
     require(body["max_tokens"].is_u64(), "max_tokens is required")?;
     require(body.to_string().matches("\"cache_control\":").count() <= 4, "too many cache marks")?;
     let mut said = Vec::new();
     for (at, message) in items(&body["messages"]).iter().enumerate() {
-        let role = ["user", "assistant"][at % 2];
-        require(message["role"] == role, "roles must alternate")?;
-        for block in items(&message["content"]) {
+        let role = text(&message["role"]);
+        require(!is_wharfs || role == ["user", "assistant"][at % 2], "roles must alternate")?;
+        if role == "system" {
+            continue;
+        }
+        let plain = message["content"].as_str().map(|text| json!({"type": "text", "text": text}));
+        for block in items(&message["content"]).iter().chain(&plain) {
             match text(&block["type"]) {
                 "text" if text(&block["text"]).trim().is_empty() => return Err("blank text".into()),
                 "text" if role == "user" => said.push(Said::User(text(&block["text"]).into())),
                 "text" => add_to_reply(&mut said, text(&block["text"]), None),
+                "image" => require(block["source"]["media_type"].is_string(), "no media_type")?,
                 "tool_use" => {
                     require(block["input"].is_object(), "input must be an object")?;
                     check_call(&block["id"], &block["name"])?;

@@ -39,6 +39,7 @@ impl Reply {
             Wire::Chat => self.chat(input_tokens),
             Wire::Responses => self.responses(input_tokens),
             Wire::Anthropic => self.anthropic(input_tokens),
+            Wire::Gemini => self.gemini(input_tokens),
         };
         let events = events.iter().map(|event| match event["type"].as_str() {
             Some(name) => format!("event: {name}\ndata: {event}\n\n"),
@@ -140,6 +141,20 @@ impl Reply {
         events
     }
 
+    fn gemini(&self, input_tokens: usize) -> Vec<Value> {
+        let calls = self.calls.iter().map(|(name, arguments)| {
+            json!({"functionCall": {"name": name, "args": arguments.parse::<Value>().unwrap()}})
+        });
+        let text = (!self.text.is_empty()).then(|| json!({"text": self.text}));
+        let content =
+            json!({"role": "model", "parts": Vec::from_iter(text.into_iter().chain(calls))});
+        let finish = self.ending(["STOP", "STOP", "MAX_TOKENS", "SAFETY"]);
+        vec![json!({
+            "candidates": [{"content": content, "finishReason": finish}],
+            "usageMetadata": {"promptTokenCount": input_tokens, "candidatesTokenCount": OUTPUT_TOKENS},
+        })]
+    }
+
     fn anthropic(&self, input_tokens: usize) -> Vec<Value> {
         let deltas = |kind: &str, field: &str, whole: &str| {
             halves(whole).map(|half| json!({"type": kind, field: half})).to_vec()
@@ -157,7 +172,9 @@ impl Reply {
             (block, deltas("input_json_delta", "partial_json", arguments))
         }));
         let usage = json!({"input_tokens": input_tokens, "output_tokens": 1});
-        let mut events = vec![json!({"type": "message_start", "message": {"usage": usage}})];
+        let id = format!("msg_{}", fastrand::u64(..));
+        let message = json!({"id": id, "role": "assistant", "model": "claude-sonnet-4-6", "content": [], "usage": usage});
+        let mut events = vec![json!({"type": "message_start", "message": message})];
         for (index, (block, pieces)) in blocks.into_iter().enumerate() {
             events.push(
                 json!({"type": "content_block_start", "index": index, "content_block": block}),

@@ -1,22 +1,79 @@
 //! What an outside agent reports during a prompt, in Wharf's own types.
 
-use std::sync::{Mutex, PoisonError};
-
-use agent_client_protocol::Responder;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
-use wharfd_protocol::{StopReason, Usage};
 
 use crate::json::field;
+
+const AUTH_REQUIRED: i64 = -32000;
+const RESOURCE_NOT_FOUND: i64 = -32002;
+pub(super) const METHOD_NOT_FOUND: i64 = -32601;
+/// What agents say about a key or a login that has stopped working, under any error code.
+const BAD_CREDENTIALS: [&str; 8] = [
+    "401",
+    "unauthorized",
+    "authenticat",
+    "/login",
+    "log in",
+    "sign in",
+    "refresh token",
+    "api key",
+];
 
 pub enum AgentEvent {
     /// The next piece of the agent's reply.
     Text(String),
     ToolCall(ToolCallUpdate),
     /// The agent waits for permission to make this call.
-    PermissionRequest(ToolCallUpdate, Box<PermissionRequest>),
-    /// The last event of a prompt.
-    Ended(Result<(StopReason, Usage), String>),
+    PermissionRequest(ToolCallUpdate, PermissionRequest),
+    /// An earlier host has answered the request with this id.
+    Answered(Value),
+    PromptEnded,
+    Exited,
+    /// The connection is gone, but the agent may not be.
+    Lost,
+    Other,
+}
+
+/// Why the agent did not do what it was asked.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Failure {
+    pub message: String,
+    pub(super) code: i64,
+    /// If authentication failed, the ids of the methods that the agent offers.
+    pub auth_methods: Vec<String>,
+}
+
+impl From<String> for Failure {
+    fn from(message: String) -> Self {
+        Self::new(message)
+    }
+}
+
+impl Failure {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), ..Self::default() }
+    }
+
+    pub fn requires_authentication(&self) -> bool {
+        self.code == AUTH_REQUIRED
+    }
+
+    pub fn may_need_credentials(&self) -> bool {
+        let text = self.message.to_lowercase();
+        self.requires_authentication() || BAD_CREDENTIALS.iter().any(|it| text.contains(it))
+    }
+
+    /// Whether the agent does not have the conversation. Some agents use another error code, and say so
+    /// only in the message.
+    pub(super) fn is_not_found(&self) -> bool {
+        let text = self.message.to_lowercase().replace([' ', '_'], "");
+        let phrases =
+            ["notfound", "norolloutfound", "noprevioussessions", "invalidsessionidentifier"];
+        self.code == RESOURCE_NOT_FOUND
+            || (![METHOD_NOT_FOUND, AUTH_REQUIRED].contains(&self.code)
+                && phrases.iter().any(|it| text.contains(it)))
+    }
 }
 
 /// A new tool call, or a change to one. A field that is not set keeps its earlier value.
@@ -32,6 +89,12 @@ pub struct ToolCallUpdate {
     pub status: Option<CallStatus>,
 }
 
+impl ToolCallUpdate {
+    pub fn has_ended(&self) -> bool {
+        matches!(self.status, Some(CallStatus::Ended { .. }))
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum CallStatus {
     Pending,
@@ -41,10 +104,8 @@ pub enum CallStatus {
 
 /// An agent's request for permission, which has not been answered yet.
 pub struct PermissionRequest {
-    options: Vec<PermissionOption>,
-    /// The mutex is never locked. It only makes the responder `Sync`, which a turn needs in order to
-    /// keep open requests across an `await`.
-    responder: Mutex<Responder<Value>>,
+    pub id: Value,
+    pub(super) options: Vec<PermissionOption>,
 }
 
 /// One of the answers that the agent offers.
@@ -57,18 +118,12 @@ pub(super) struct PermissionOption {
 }
 
 impl PermissionRequest {
-    pub(super) fn new(options: Vec<PermissionOption>, responder: Responder<Value>) -> Self {
-        Self { options, responder: responder.into() }
-    }
-
-    /// Allows or denies the call. `None` cancels the request.
-    pub fn answer(self, allow: Option<bool>) {
+    pub(super) fn response(&self, allow: Option<bool>) -> Value {
         let outcome = match allow.and_then(|allow| choose(&self.options, allow)) {
             Some(option) => json!({"outcome": "selected", "optionId": option.option_id}),
             None => json!({"outcome": "cancelled"}),
         };
-        let responder = self.responder.into_inner().unwrap_or_else(PoisonError::into_inner);
-        let _ = responder.respond(json!({"outcome": outcome}));
+        json!({"id": self.id, "result": {"outcome": outcome}})
     }
 }
 

@@ -5,60 +5,55 @@
 
 use std::collections::BTreeMap;
 
-use agent_client_protocol::{Error, ErrorCode};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use wharfd_protocol::tools::ServerAddress;
-use wharfd_protocol::{StopReason, Usage};
+use wharfd_protocol::{Image, StopReason, Usage};
 
-use super::events::{AgentEvent, CallStatus, PermissionOption, ToolCallUpdate};
+use super::events::{CallStatus, Failure, PermissionOption, ToolCallUpdate};
 use crate::json::{field, parse_object};
 
+pub(super) const AUTHENTICATE: &str = "authenticate";
+pub(super) const PROMPT: &str = "session/prompt";
+pub(super) const REQUEST_PERMISSION: &str = "session/request_permission";
+pub(super) const UPDATE: &str = "session/update";
+/// An extension that the adapters of Claude Code and Codex have.
+pub(super) const STEER: &str = "_session/steering";
+
+/// A request, a notification or a response.
 #[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct InitializeResponse {
+#[serde(default)]
+pub(super) struct Message {
+    pub id: Option<Value>,
     #[serde(deserialize_with = "field::value")]
-    pub protocol_version: u64,
-    #[serde(deserialize_with = "field::objects")]
-    pub auth_methods: Vec<AuthMethod>,
-    #[serde(deserialize_with = "field::object")]
-    pub agent_capabilities: Capabilities,
+    pub method: Option<String>,
+    pub params: Value,
+    result: Value,
+    error: Option<Value>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(super) struct AuthMethod {
+struct ErrorFields {
     #[serde(deserialize_with = "field::value")]
-    pub id: String,
+    code: i64,
     #[serde(deserialize_with = "field::value")]
-    pub name: String,
-    #[serde(rename = "type", deserialize_with = "field::value")]
-    pub kind: String,
+    message: String,
+    data: Option<Value>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct Capabilities {
-    #[serde(deserialize_with = "field::value")]
-    pub load_session: bool,
-    #[serde(deserialize_with = "field::object")]
-    pub mcp_capabilities: McpCapabilities,
-    #[serde(deserialize_with = "field::object")]
-    pub session_capabilities: SessionCapabilities,
-}
+impl Message {
+    pub fn answers(&self, id: &Value) -> bool {
+        self.method.is_none() && self.id.as_ref() == Some(id)
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct McpCapabilities {
-    #[serde(deserialize_with = "field::value")]
-    pub http: bool,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct SessionCapabilities {
-    /// An object if the agent supports `session/resume`.
-    pub resume: Value,
+    pub fn into_result(self) -> Result<Value, Failure> {
+        let Some(ErrorFields { code, mut message, data }) = self.error.map(parse_object) else {
+            return Ok(self.result);
+        };
+        message.extend(data.map(|data| format!(" ({data})")));
+        Err(Failure { code, ..Failure::new(message) })
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -87,16 +82,40 @@ struct UpdateParams {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(tag = "sessionUpdate", rename_all = "snake_case")]
+#[serde(tag = "sessionUpdate", rename_all = "snake_case", rename_all_fields = "camelCase")]
 enum SessionUpdate {
     AgentMessageChunk {
         #[serde(deserialize_with = "field::object")]
         content: TextBlock,
+        #[serde(default, deserialize_with = "field::value")]
+        message_id: Option<String>,
+    },
+    UsageUpdate {
+        cost: Cost,
+    },
+    CursorUpdate {
+        cursor_id: String,
     },
     ToolCall(ToolCallFields),
     ToolCallUpdate(ToolCallFields),
     #[default]
     #[serde(other)]
+    Other,
+}
+
+/// The cost of the whole conversation.
+#[derive(Deserialize)]
+struct Cost {
+    amount: f64,
+}
+
+/// What Wharf uses of a `session/update`.
+pub(super) enum Update {
+    /// A piece of text, and the id of its message.
+    Text(String, Option<String>),
+    ToolCall(ToolCallUpdate),
+    Cost(f64),
+    Cursor(String),
     Other,
 }
 
@@ -194,18 +213,38 @@ pub(super) fn server_config((name, server): (&String, &ServerAddress)) -> Value 
     }
 }
 
-/// The event in the parameters of a `session/update`, if it is of a kind that Wharf uses.
-pub(super) fn read_update(params: Value) -> Option<AgentEvent> {
+pub(super) fn content_blocks(text: &str, images: &[Image]) -> Value {
+    let images = images
+        .iter()
+        .map(|it| json!({"type": "image", "mimeType": it.mime_type, "data": it.base64}));
+    [json!({"type": "text", "text": text})].into_iter().chain(images).collect()
+}
+
+pub(super) fn read_update(params: Value) -> Update {
     match parse_object::<UpdateParams>(params).update {
-        SessionUpdate::AgentMessageChunk { content } => content.text.map(AgentEvent::Text),
+        SessionUpdate::AgentMessageChunk {
+            content: TextBlock { text: Some(text) },
+            message_id,
+        } => Update::Text(text, message_id),
         SessionUpdate::ToolCall(fields) => {
             let mut call = ToolCallUpdate::from(fields);
             call.status.get_or_insert(CallStatus::Pending);
-            Some(AgentEvent::ToolCall(call))
+            Update::ToolCall(call)
         }
-        SessionUpdate::ToolCallUpdate(fields) => Some(AgentEvent::ToolCall(fields.into())),
-        SessionUpdate::Other => None,
+        SessionUpdate::ToolCallUpdate(fields) => Update::ToolCall(fields.into()),
+        SessionUpdate::UsageUpdate { cost } if cost.amount >= 0.0 => Update::Cost(cost.amount),
+        SessionUpdate::CursorUpdate { cursor_id } => Update::Cursor(cursor_id),
+        _ => Update::Other,
     }
+}
+
+/// Whether a response to [`STEER`] says that the agent has taken the text.
+pub(super) fn is_injected(response: Value) -> bool {
+    #[derive(Default, Deserialize)]
+    struct Steered {
+        outcome: String,
+    }
+    parse_object::<Steered>(response).outcome == "injected"
 }
 
 impl From<ToolCallFields> for ToolCallUpdate {
@@ -250,24 +289,9 @@ pub(super) fn read_prompt_response(response: Value) -> (StopReason, Usage) {
         input_tokens: usage.input_tokens.saturating_add(cached),
         output_tokens: usage.output_tokens,
         cached_input_tokens: usage.cached_read_tokens,
+        cost: None,
     };
     (stop_reason, usage)
-}
-
-/// Whether the agent does not have the session. Some agents use another error code, and say so only
-/// in the message. Codex says "no rollout found".
-pub(super) fn is_not_found(error: &Error) -> bool {
-    let text = error_text(error.clone()).to_lowercase().replace([' ', '_'], "");
-    let is_other = [ErrorCode::METHOD_NOT_FOUND, ErrorCode::AUTH_REQUIRED].contains(&error.code);
-    error.code == ErrorCode::RESOURCE_NOT_FOUND
-        || (!is_other && ["notfound", "norolloutfound"].iter().any(|it| text.contains(it)))
-}
-
-pub(super) fn error_text(error: Error) -> String {
-    match error.data {
-        Some(data) => format!("{} ({data})", error.message),
-        None => error.message,
-    }
 }
 
 #[cfg(test)]

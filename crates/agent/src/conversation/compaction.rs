@@ -2,16 +2,11 @@
 //!
 //! Asking the model for the summary is the job of `next_reply/summarise.rs`.
 
-use std::fmt::Write;
-
 use wharfd_protocol::{Event, TurnId, Usage};
 
 use super::Conversation;
 use super::item::{Content, Item, stop_note};
 use super::size::{shorten, tokens_to_bytes};
-
-/// How much of a call's arguments, and of its result, goes into the transcript.
-const TOOL_BYTES: usize = 2000;
 
 /// Separates a summary from the user's request, so that a later compaction in the same turn can
 /// find the request and carry it over.
@@ -106,23 +101,12 @@ impl Compaction<'_> {
     /// The items to summarise. Plain text needs no tool definitions, and stays a valid request
     /// wherever it is cut.
     pub fn transcript(&self) -> Transcript {
-        let Conversation { summary, items, .. } = self.conversation;
-        let mut text = summary.as_ref().map(|summary| format!("{summary}\n\n")).unwrap_or_default();
+        let (items, mut text) = (&self.conversation.items, self.conversation.summary_text());
         let mut accepted = text.len();
         for item in &items[..self.cut] {
-            match &item.content {
-                Content::User(said) | Content::Notice(said) => _ = writeln!(text, "User: {said}"),
-                Content::Stopped(why) => _ = writeln!(text, "User: {}", stop_note(*why)),
-                Content::Step(reply, _) => {
-                    let _ = writeln!(text, "Agent: {}", reply.text());
-                    accepted = if item.is_accepted_reply() { text.len() } else { accepted };
-                    for (call, outcome) in item.calls() {
-                        let arguments = shorten(&call.arguments, TOOL_BYTES);
-                        let result = shorten(&outcome.text, TOOL_BYTES);
-                        let _ = writeln!(text, "Call: {} {arguments}\nResult: {result}", call.name);
-                    }
-                }
-            }
+            text += &item.words();
+            accepted = if item.is_accepted_reply() { text.len() } else { accepted };
+            text += &item.calls_text();
         }
         let accepted = if items[self.cut..].iter().any(Item::is_accepted_reply) {
             text.len()
@@ -187,7 +171,7 @@ impl Compaction<'_> {
         let earlier =
             earlier.and_then(|summary| summary.split_once(TASK_HEADING)).map(|(_, task)| task);
         let asked = items[..self.cut].iter().filter_map(|item| match &item.content {
-            Content::User(text) if item.turn == self.turn => Some(text.as_str()),
+            Content::User(text, _) if item.turn == self.turn => Some(text.as_str()),
             _ => None,
         });
         earlier.into_iter().chain(asked).collect::<Vec<_>>().join("\n\n")

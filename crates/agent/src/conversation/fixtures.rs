@@ -54,7 +54,12 @@ impl Log {
 
     pub fn prompt(mut self, text: &str) -> Self {
         self.turn = TurnId(self.last_seq() + 1);
-        self.append(Event::TurnStarted { text: text.into(), role: None, idempotency: None })
+        self.append(Event::TurnStarted {
+            images: Vec::new(),
+            text: text.into(),
+            role: None,
+            idempotency: None,
+        })
     }
 
     pub fn steer(self, text: &str) -> Self {
@@ -84,12 +89,12 @@ impl Log {
     pub fn ask(self, id: &str) -> Self {
         let approval_id = ApprovalId(self.last_seq() + 1);
         let approval = Approval { approval_id, tool: "read".into(), arguments: <_>::default() };
-        self.append(Event::ApprovalRequested { call_id: id.into(), approval })
+        self.append(Event::ApprovalRequested { tape_line: None, call_id: id.into(), approval })
     }
 
     pub fn decide(self, approval: u64, allow: bool) -> Self {
         let approval_id = ApprovalId(approval);
-        self.append(Event::ApprovalDecided { approval_id, allow, remember: false })
+        self.append(Event::ApprovalDecided { reason: None, approval_id, allow, remember: false })
     }
 
     pub fn start(self, id: &str) -> Self {
@@ -121,7 +126,7 @@ pub fn dialogue(conversation: &Conversation, prefix: RequestPrefix) -> Vec<Strin
     let mut lines = Vec::new();
     for message in conversation.request(prefix).messages {
         match message {
-            Message::User(text) => lines.push(format!("user: {text}")),
+            Message::User(text, _) => lines.push(format!("user: {text}")),
             Message::Step { reply, results } => {
                 lines.push(format!("agent: {}", reply.text()).trim_end().into());
                 lines.extend(results.iter().map(|(call, it)| format!("{}: {}", call.id, it.text)));

@@ -2,7 +2,9 @@
 
 use std::sync::LazyLock;
 
-use wharfd_protocol::{ApprovalId, Finish, Reply, StopReason, ToolCall, ToolOutcome, TurnId};
+use wharfd_protocol::{
+    ApprovalId, Finish, Image, Reply, StopReason, ToolCall, ToolOutcome, TurnId,
+};
 
 #[derive(Clone)]
 pub(super) struct Item {
@@ -14,8 +16,10 @@ pub(super) struct Item {
 
 #[derive(Clone)]
 pub(super) enum Content {
-    /// A prompt, or steering text.
-    User(String),
+    /// A prompt with its images, or steering text.
+    User(String, Vec<Image>),
+    /// A part of the record of what an outside agent did.
+    Outside(String),
     /// A message from the host, such as a report of direct calls.
     Notice(String),
     /// The turn ended before the model was done.
@@ -29,7 +33,8 @@ pub enum CallState {
     New,
     AwaitingApproval(ApprovalId),
     Allowed,
-    Denied,
+    /// Holds the result that the model is given.
+    Denied(ToolOutcome),
     /// The call's intent is logged as the entry with this number, but its outcome is not.
     Started(u64),
     Finished(ToolOutcome),
@@ -38,7 +43,7 @@ pub enum CallState {
 impl Item {
     /// Whether this is text that the user sent in `turn`, as its prompt or by steering.
     pub fn is_prompt_of(&self, turn: TurnId) -> bool {
-        self.turn == turn && matches!(self.content, Content::User(_))
+        self.turn == turn && matches!(self.content, Content::User(..))
     }
 
     /// Whether this is a reply which proves that the provider accepted everything before it.
@@ -66,19 +71,23 @@ impl Item {
     }
 }
 
+fn failure(text: &str) -> ToolOutcome {
+    ToolOutcome { text: text.into(), is_error: true, ..ToolOutcome::default() }
+}
+
 impl CallState {
+    pub(super) fn denied(reason: Option<String>) -> Self {
+        let denied = "Denied: the user did not allow this call.";
+        Self::Denied(failure(&match reason {
+            Some(reason) => format!("{denied} They say: {reason}"),
+            None => format!("{denied} Do not try it again in another form."),
+        }))
+    }
+
     /// The result that the model is given. A call with no logged outcome gets an explanation.
     pub fn outcome(&self) -> &ToolOutcome {
-        fn failure(text: &str) -> ToolOutcome {
-            ToolOutcome { text: text.into(), is_error: true, ..ToolOutcome::default() }
-        }
         static NOT_RUN: LazyLock<ToolOutcome> =
             LazyLock::new(|| failure("Not run: the turn was stopped before this call."));
-        static DENIED: LazyLock<ToolOutcome> = LazyLock::new(|| {
-            failure(
-                "Denied: the user did not allow this call. Do not try it again in another form.",
-            )
-        });
         static UNKNOWN: LazyLock<ToolOutcome> = LazyLock::new(|| {
             failure(
                 "Outcome unknown: the host was interrupted while this call ran. It may have taken \
@@ -87,9 +96,8 @@ impl CallState {
         });
         match self {
             Self::New | Self::AwaitingApproval(_) | Self::Allowed => &NOT_RUN,
-            Self::Denied => &DENIED,
             Self::Started(_) => &UNKNOWN,
-            Self::Finished(outcome) => outcome,
+            Self::Denied(outcome) | Self::Finished(outcome) => outcome,
         }
     }
 }
@@ -101,6 +109,10 @@ pub(super) fn stop_note(stop_reason: StopReason) -> &'static str {
         StopReason::Cancelled => {
             "[The user cancelled the turn above. What they asked in it, including any later \
              guidance, is withdrawn: do not carry it out unless they ask again.]"
+        }
+        StopReason::MaxCost => {
+            "[The turn above reached its limit of cost before it was finished. Take up what was asked \
+             in it only if the user now wants you to.]"
         }
         StopReason::MaxSteps | StopReason::MaxTokens => {
             "[The turn above reached its limit of steps or tokens before it was finished. Take up \

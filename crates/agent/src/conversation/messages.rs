@@ -32,7 +32,13 @@ impl Conversation {
         self.summary.iter().for_each(|summary| list.add_user(summary));
         for item in &self.items {
             match &item.content {
-                Content::User(text) | Content::Notice(text) => list.add_user(text),
+                Content::User(text, images) => {
+                    list.add_user(text);
+                    if let Some(Message::User(_, shown)) = list.messages.last_mut() {
+                        shown.extend(images);
+                    }
+                }
+                Content::Notice(text) | Content::Outside(text) => list.add_user(text),
                 Content::Stopped(why) => {
                     list.end_with_reply();
                     list.add_user(stop_note(*why));
@@ -70,8 +76,8 @@ struct MessageList<'a> {
 impl<'a> MessageList<'a> {
     fn add_user(&mut self, text: &'a str) {
         match self.messages.last_mut() {
-            Some(Message::User(earlier)) => *earlier = format!("{earlier}\n\n{text}").into(),
-            _ => self.messages.push(Message::User(text.into())),
+            Some(Message::User(earlier, _)) => *earlier = format!("{earlier}\n\n{text}").into(),
+            _ => self.messages.push(Message::text(text)),
         }
     }
 
@@ -104,7 +110,7 @@ impl<'a> MessageList<'a> {
     /// Whether the list ends with a user message or with tool results.
     fn is_unanswered(&self) -> bool {
         self.messages.last().is_some_and(|last| match last {
-            Message::User(_) => true,
+            Message::User(..) => true,
             Message::Step { results, .. } => !results.is_empty(),
         })
     }
@@ -117,8 +123,8 @@ impl<'a> MessageList<'a> {
             return;
         };
         match self.messages.last_mut() {
-            Some(Message::User(text)) => *text = format!("{notice}\n\n{text}").into(),
-            _ => self.messages.push(Message::User(notice.into())),
+            Some(Message::User(text, _)) => *text = format!("{notice}\n\n{text}").into(),
+            _ => self.messages.push(Message::text(notice)),
         }
     }
 }

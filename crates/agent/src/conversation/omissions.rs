@@ -41,11 +41,20 @@ impl Conversation {
 
     /// Removes the parts that `gave_up` lists from the items before entry `before`.
     pub(crate) fn leave_out(&mut self, gave_up: &GaveUp, model: &Model, before: u64) {
-        for Item { seq, content, .. } in self.items.iter_mut().filter(|item| item.seq < before) {
+        for Item { seq, turn, content } in self.items.iter_mut().filter(|item| item.seq < before) {
             let (reply, calls) = match content {
                 Content::Step(reply, calls) => (reply, calls),
-                Content::User(text) | Content::Notice(text) if gave_up.messages.contains(seq) => {
-                    *text = REFUSED_MESSAGE.into();
+                Content::User(..) | Content::Notice(_) | Content::Outside(_)
+                    if gave_up.messages.contains(seq) =>
+                {
+                    *content = Content::Notice(REFUSED_MESSAGE.into());
+                    continue;
+                }
+                Content::User(text, images)
+                    if !images.is_empty() && gave_up.images.contains(&turn.to_string()) =>
+                {
+                    images.clear();
+                    *text += "\n[Not shown: the provider refused this message's images.]";
                     continue;
                 }
                 _ => continue,
@@ -67,10 +76,17 @@ impl Conversation {
         }
     }
 
-    /// The ids of the calls that returned an image.
-    pub(crate) fn calls_with_images(&self) -> Vec<String> {
-        let shown = self.items.iter().flat_map(Item::calls).filter(|(_, it)| it.image.is_some());
-        shown.map(|(call, _)| call.id.clone()).collect()
+    /// The ids of the turns whose prompt has images, and of the calls that returned one.
+    pub(crate) fn sources_of_images(&self) -> Vec<String> {
+        let sources = self.items.iter().flat_map(|item| {
+            let has_own = matches!(&item.content, Content::User(_, images) if !images.is_empty());
+            let calls = item.calls().filter(|(_, outcome)| outcome.image.is_some());
+            has_own
+                .then(|| item.turn.to_string())
+                .into_iter()
+                .chain(calls.map(|(it, _)| it.id.clone()))
+        });
+        sources.collect()
     }
 
     /// What the provider has not accepted yet, because it came after the last accepted reply: the
@@ -132,7 +148,7 @@ mod tests {
                 "b: A file. Not shown: the provider refused the image.",
             ]
         );
-        assert!(seen.calls_with_images().is_empty());
+        assert!(seen.sources_of_images().is_empty());
         let by_other = conversation.as_seen_by(&model(Provider::Anthropic));
         assert_eq!(dialogue(&by_other, prefix()), dialogue(&conversation, prefix()));
     }

@@ -60,7 +60,10 @@ impl Conversation {
 impl Item {
     pub(super) fn tokens(&self) -> u64 {
         let text_bytes = match &self.content {
-            Content::User(text) | Content::Notice(text) => text.len(),
+            Content::User(text, images) => {
+                text.len() + images.len() * tokens_to_bytes(IMAGE_TOKENS)
+            }
+            Content::Notice(text) | Content::Outside(text) => text.len(),
             Content::Stopped(why) => stop_note(*why).len(),
             Content::Step(reply, _) => reply
                 .parts

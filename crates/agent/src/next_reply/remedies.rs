@@ -27,7 +27,7 @@ pub(super) enum Remedy {
 #[derive(Default)]
 pub(super) struct Suspects {
     has_reasoning: bool,
-    /// The ids of the calls that returned an image.
+    /// The ids of the turns whose prompt has images, and of the calls that returned one.
     images: Vec<String>,
     /// The ids of the calls whose results the provider has never accepted.
     new_results: Vec<String>,
@@ -59,7 +59,7 @@ impl Suspects {
         let (new_results, new_messages) = conversation.unaccepted(turn);
         Self {
             has_reasoning: conversation.request(prefix).has_reasoning(model),
-            images: conversation.calls_with_images(),
+            images: conversation.sources_of_images(),
             new_results,
             new_messages,
             tools: [named].into_iter().chain(servers.into_values()).collect(),

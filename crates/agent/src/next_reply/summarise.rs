@@ -39,7 +39,7 @@ pub(super) async fn summarise(
     let (text, kind, usage) = loop {
         let shown = shorten(&transcript, budget);
         let prompt = format!("Summarise this conversation:\n\n{shown}");
-        let messages = vec![Message::User(prompt.into())];
+        let messages = vec![Message::text(prompt)];
         let request = Request { system: INSTRUCTIONS.into(), tools: &[], messages };
         let error = match client.complete(model, &request, model.retries, &on_progress).await {
             Ok(reply) if reply.finish == Finish::Refusal => {

@@ -29,7 +29,7 @@ impl ModelClient {
         let mut request = Request {
             system: SYSTEM_PROMPT.into(),
             tools: &tools,
-            messages: vec![Message::User(prompt.into())],
+            messages: vec![Message::text(prompt)],
         };
         let mut reply = self.complete(model, &request, 0, &drop).await?;
         fill_in_calls(&mut reply, []);
@@ -44,7 +44,7 @@ impl ModelClient {
 
     /// Whether the model answers a trivial request that has no tools and no conversation.
     pub(crate) async fn is_up(&self, model: &Model) -> bool {
-        let messages = vec![Message::User("Reply with the word ok.".into())];
+        let messages = vec![Message::text("Reply with the word ok.")];
         let request = Request { system: SYSTEM_PROMPT.into(), tools: &[], messages };
         self.complete(model, &request, 0, &drop).await.is_ok()
     }

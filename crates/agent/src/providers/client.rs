@@ -52,6 +52,9 @@ impl ModelClient {
             return Err(error.map_err(timed_out)?);
         }
         let mut reply = read_reply(model, chunks(response, model.timeout), on_progress).await?;
+        if let Some(price) = model.price {
+            reply.usage.add_cost(price.of(reply.usage));
+        }
         signed_reasoning::record_request(&mut reply, request);
         Ok(reply)
     }

@@ -2,6 +2,10 @@
 
 use std::time::Duration;
 
+/// If the provider asks for a longer wait than this, the request fails, and its turn may pause.
+pub(crate) const MAX_RETRY_AFTER: Duration = Duration::from_secs(900);
+const LONGEST_PAUSE: Duration = Duration::from_secs(8 * 24 * 3600);
+
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct ModelError {
@@ -48,6 +52,12 @@ impl ModelError {
             may_be_caused_by_content: kind == ErrorKind::EmptyReply,
             message: message.into(),
         }
+    }
+
+    /// How long to pause for, if this is a rate limit that names an end too far away for a retry.
+    pub fn pause(&self) -> Option<Duration> {
+        let ErrorKind::Transient { retry_after } = self.kind else { return None };
+        retry_after.filter(|wait| *wait > MAX_RETRY_AFTER && *wait <= LONGEST_PAUSE)
     }
 
     pub(crate) fn transient(message: impl Into<String>) -> Self {

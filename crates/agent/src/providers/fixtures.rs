@@ -24,7 +24,7 @@ pub fn request<'a>(messages: impl Into<Vec<Message<'a>>>) -> Request<'a> {
 }
 
 pub fn user(text: &str) -> Message<'_> {
-    Message::User(text.into())
+    Message::text(text)
 }
 
 /// `reply`, with `result` as the result of each of its calls.

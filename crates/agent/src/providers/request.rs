@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 use wharfd_config::Model;
-use wharfd_protocol::{Part, Reply, ToolCall, ToolOutcome};
+use wharfd_protocol::{Image, Part, Reply, ToolCall, ToolOutcome};
 
 pub(crate) struct Request<'a> {
     pub system: String,
@@ -28,8 +28,9 @@ impl ToolSpec {
     }
 }
 
+#[expect(clippy::large_enum_variant, reason = "most messages are steps")]
 pub(crate) enum Message<'a> {
-    User(Cow<'a, str>),
+    User(Cow<'a, str>, Vec<&'a Image>),
     /// A reply together with a result for each of its calls, so that no adapter can send a call
     /// without its result.
     Step {
@@ -38,11 +39,20 @@ pub(crate) enum Message<'a> {
     },
 }
 
+impl<'a> Message<'a> {
+    pub fn text(text: impl Into<Cow<'a, str>>) -> Self {
+        Self::User(text.into(), Vec::new())
+    }
+}
+
 pub(crate) type CallResults<'a> = Vec<(&'a ToolCall, &'a ToolOutcome)>;
 
 impl Request<'_> {
     pub fn has_images(&self) -> bool {
-        self.steps().flat_map(|(_, results)| results).any(|(_, result)| result.image.is_some())
+        self.messages.iter().any(|message| match message {
+            Message::User(_, images) => !images.is_empty(),
+            Message::Step { results, .. } => results.iter().any(|(_, it)| it.image.is_some()),
+        })
     }
 
     /// Whether the request sends `model` any of its own earlier reasoning.
@@ -57,7 +67,7 @@ impl Request<'_> {
 
     pub(super) fn steps(&self) -> impl Iterator<Item = (&Reply, &CallResults<'_>)> {
         self.messages.iter().filter_map(|message| match message {
-            Message::User(_) => None,
+            Message::User(..) => None,
             Message::Step { reply, results } => Some((&**reply, results)),
         })
     }

@@ -7,7 +7,7 @@ use wharfd_protocol::Reply;
 
 use super::adapters;
 use super::client::ModelClient;
-use super::error::{Cause, ErrorKind, ModelError};
+use super::error::{Cause, ErrorKind, MAX_RETRY_AFTER, ModelError};
 use super::request::Request;
 use super::stream::{ModelProgress, OnProgress};
 
@@ -18,8 +18,6 @@ const MAX_EMPTY_RETRIES: u32 = 2;
 const ATTEMPT_TIMEOUT_FACTOR: u32 = 12;
 const FIRST_BACK_OFF: Duration = Duration::from_millis(500);
 const MAX_BACK_OFF: Duration = Duration::from_secs(60);
-/// If the provider asks for a longer wait than this, the request fails instead.
-const MAX_RETRY_AFTER: Duration = Duration::from_secs(900);
 
 impl ModelClient {
     /// Sends `request` until the model gives a complete reply, with at most `max_retries` retries.

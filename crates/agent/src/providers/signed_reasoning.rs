@@ -52,7 +52,8 @@ impl RequestHash {
 
     fn add(&mut self, message: &Message) {
         let json = match message {
-            Message::User(text) => serde_json::to_vec(text),
+            Message::User(text, images) if images.is_empty() => serde_json::to_vec(text),
+            Message::User(text, images) => serde_json::to_vec(&(text, images)),
             Message::Step { reply, results } => {
                 let results = results.iter().map(|(_, it)| (&it.text, it.is_error, &it.image));
                 serde_json::to_vec(&(&reply.parts, Vec::from_iter(results)))

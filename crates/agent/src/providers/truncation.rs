@@ -41,7 +41,7 @@ fn characters(text: &str) -> usize {
 fn size(request: &Request, count: fn(&str) -> usize) -> u64 {
     let tools = request.tools.iter().map(|tool| count(&tool.description));
     let messages = request.messages.iter().map(|message| match message {
-        Message::User(text) => count(text),
+        Message::User(text, _) => count(text),
         Message::Step { reply, results } => {
             let calls =
                 results.iter().map(|(call, result)| count(&call.arguments) + count(&result.text));

@@ -63,6 +63,7 @@ impl<'a> Editor<'a> {
             return Ok(None);
         };
         Ok(Some(SessionApprove {
+            reason: None,
             approval_id,
             allow: outcome.option_id.starts_with("allow"),
             remember: Some(outcome.option_id == ALLOW_ALWAYS),

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use wharfd_protocol::tools::{ServerAddress, SessionSetServers};
+use wharfd_protocol::tools::{ServerAddress, SessionPrompt, SessionSetServers};
 use wharfd_protocol::{Code, Result};
 
 pub(super) const LOAD: &str = "session/load";
@@ -96,6 +96,8 @@ struct ContentBlock {
     kind: String,
     text: Option<String>,
     uri: Option<String>,
+    /// An image, in base64.
+    data: Option<String>,
     resource: Option<EmbeddedResource>,
 }
 
@@ -104,35 +106,47 @@ struct EmbeddedResource {
     uri: String,
     /// `None` for a binary resource.
     text: Option<String>,
+    blob: Option<String>,
 }
 
 impl Prompt {
-    /// Joins the blocks into one text, with a space between any two that would otherwise touch.
-    pub fn into_text(self) -> Result<String> {
+    /// Joins the texts into one, with a space between any two that would otherwise touch.
+    pub fn into_request(self) -> Result<SessionPrompt> {
         let is_visible = |c: char| !c.is_whitespace();
-        let mut text = String::new();
+        let (mut text, mut images) = (String::new(), Vec::new());
         for block in self.prompt {
-            let part = block.into_text()?;
+            let part = block.into_text(&mut images)?;
             if text.ends_with(is_visible) && part.starts_with(is_visible) {
                 text.push(' ');
             }
             text += &part;
         }
-        Ok(text)
+        if text.trim().is_empty() && !images.is_empty() {
+            text = "[An image]".into();
+        }
+        let images = (!images.is_empty()).then_some(images);
+        Ok(SessionPrompt { text, images, wait_seconds: Some(0.0) })
     }
 }
 
 impl ContentBlock {
-    fn into_text(self) -> Result<String> {
-        match self {
-            Self { text: Some(text), .. } => Ok(text),
-            Self { kind, uri: Some(uri), .. } if kind == "resource_link" => Ok(uri),
-            Self { resource: Some(EmbeddedResource { uri, text: Some(text) }), .. } => {
-                Ok(format!("\n\n<context uri={uri:?}>\n{text}\n</context>\n\n"))
+    /// An image has no text, and is added to `images`. The host checks that it is one.
+    fn into_text(self, images: &mut Vec<String>) -> Result<String> {
+        let base64 = match self {
+            Self { text: Some(text), .. } => return Ok(text),
+            Self { kind, uri: Some(uri), .. } if kind == "resource_link" => return Ok(uri),
+            Self { resource: Some(EmbeddedResource { uri, text: Some(text), .. }), .. } => {
+                return Ok(format!("\n\n<context uri={uri:?}>\n{text}\n</context>\n\n"));
             }
-            _ => Err(Code::InvalidArgument.because(
-                "A prompt can hold only text. Save an image in the workspace, and name its file.",
-            )),
-        }
+            Self { kind, data: Some(base64), .. } if kind == "image" => base64,
+            Self { resource: Some(EmbeddedResource { blob: Some(base64), .. }), .. } => base64,
+            _ => {
+                return Err(
+                    Code::InvalidArgument.because("A prompt can hold only text and images.")
+                );
+            }
+        };
+        images.push(format!("data:;base64,{base64}"));
+        Ok(String::new())
     }
 }

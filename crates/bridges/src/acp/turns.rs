@@ -8,7 +8,7 @@ use futures::future::{BoxFuture, FusedFuture, OptionFuture};
 use wharfd_client::{Client, FileArguments, Follower, RemoteHost, SessionEvent};
 use wharfd_protocol::text::serialized_name;
 use wharfd_protocol::tools::{
-    ReadFile, SessionCancel, SessionPrompt, SessionStatus, SessionSteer, Status, WriteFile,
+    ReadFile, SessionCancel, SessionStatus, SessionSteer, Status, WriteFile,
 };
 use wharfd_protocol::{Approval, Code, Request, Result, StopReason, TurnId, WorkspacePath};
 
@@ -82,22 +82,22 @@ impl<'a> EditorSession<'a> {
 
     /// Runs a turn to its end, and returns ACP's stop reason.
     pub async fn prompt(&self, prompt: Prompt, inbox: &mut Inbox) -> Result<String> {
-        let text = prompt.into_text()?;
+        let request = prompt.into_request()?;
+        let (text, can_steer) = (request.text.clone(), request.images.is_none());
         let mut cancel = pin!(inbox.wait_for(&[CANCEL]).fuse());
         let mut status = self.call(SessionStatus {}).await?;
-        // An outside agent cannot be steered, so its running turn must end first.
-        while status.busy && status.agent.is_some() {
+        // Steering has no images, so a running turn must end first.
+        while status.busy && !can_steer {
             self.show_turn(&status, TurnPosition::of_running_turn(&status), &mut cancel).await?;
             if cancel.is_terminated() || cancel.as_mut().now_or_never().is_some() {
                 return acp_stop_reason(StopReason::Cancelled, None);
             }
             status = self.call(SessionStatus {}).await?;
         }
-        let request = SessionPrompt { text: text.clone(), wait_seconds: Some(0.0) };
         let position = match self.call(request).await {
             Ok(report) => TurnPosition { turn: Some(report.turn_id), after: report.turn_id.0 },
             // The editor has come back to a turn that continued without it, so steer that turn.
-            Err(error) if error.code == Code::SessionBusy && status.agent.is_none() => {
+            Err(error) if error.code == Code::SessionBusy && can_steer => {
                 let turn = Some(self.call(SessionSteer { text }).await?.turn_id);
                 TurnPosition { turn, ..TurnPosition::of_running_turn(&status) }
             }
@@ -188,7 +188,7 @@ impl<'a> EditorSession<'a> {
 /// ACP has no stop reason for a failed turn, so that becomes an error.
 fn acp_stop_reason(stop_reason: StopReason, error: Option<String>) -> Result<String> {
     match stop_reason {
-        StopReason::Error | StopReason::Interrupted => {
+        StopReason::Error | StopReason::Interrupted | StopReason::MaxCost => {
             Err(Code::Unavailable.because(error.unwrap_or_default()))
         }
         StopReason::MaxSteps => Ok("max_turn_requests".into()),

@@ -80,7 +80,7 @@ async fn check_home(home: &Home, host: &RemoteHost) -> Result<Vec<Finding>> {
         }
     });
     if let Ok(config) = config {
-        for finding in diagnose_alone(config, &environment).await {
+        for finding in diagnose_alone(config, home, &environment).await {
             // This replaces the first config finding, because a file that parses may still name a
             // model or a variable that is missing.
             match findings

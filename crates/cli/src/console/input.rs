@@ -1,6 +1,9 @@
 //! Reads what a person types or pipes in, in bounded memory.
 
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Read, Write};
+use std::os::fd::AsFd;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -8,9 +11,11 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::FileType;
 use tokio::sync::mpsc;
 use wharfd_agent::LONGEST_MESSAGE;
-use wharfd_protocol::{Code, Error};
+use wharfd_protocol::{Code, Error, Image};
 
 use super::print;
+
+const TYPING_INTERVAL: Duration = Duration::from_millis(20);
 
 /// An error stands for a line that is too long for any request.
 type Line = wharfd_protocol::Result<String>;
@@ -34,6 +39,18 @@ impl Lines {
         }
         self.receiver.recv().await
     }
+}
+
+/// Reads a line that a person types. Nothing is taken from the terminal once the future is dropped, so
+/// the next reader loses nothing. `None` at the end of the input.
+pub async fn typed_line(terminal: &File) -> Option<String> {
+    // This is the most that a terminal gives as one line.
+    let mut line = [0; 4096];
+    while !is_ready(terminal, Duration::ZERO) {
+        tokio::time::sleep(TYPING_INTERVAL).await;
+    }
+    let length = (&*terminal).read(&mut line).ok().filter(|length| *length > 0)?;
+    Some(decode(&line[..length]))
 }
 
 fn send_lines(mut source: impl BufRead, sender: &mpsc::Sender<Line>) -> io::Result<()> {
@@ -68,6 +85,19 @@ pub fn read_text(words: &[String]) -> Result<String> {
     Ok(parts.collect::<Result<Vec<_>>>()?.join(" ").trim().into())
 }
 
+/// Reads image files, and gives each as a `data:` URL, because the host may be on another machine.
+pub fn read_images(paths: &[PathBuf]) -> Result<Vec<String>> {
+    let read = |path: &PathBuf| {
+        let invalid = |why| Code::InvalidArgument.because(format!("{} {why}.", path.display()));
+        let mut bytes = Vec::new();
+        let read =
+            File::open(path).and_then(|it| it.take(Image::MAX_BYTES + 1).read_to_end(&mut bytes));
+        read.map_err(|error| invalid(format!("cannot be read: {error}")))?;
+        Ok(Image::from_bytes(&bytes).map_err(invalid)?.data_url())
+    };
+    paths.iter().map(read).collect()
+}
+
 /// Whether stdin is a file with bytes left, or a pipe that has some or may yet get some.
 fn stdin_may_have_text() -> bool {
     let stdin = io::stdin();
@@ -100,8 +130,12 @@ pub fn read_stdin_bytes() -> Result<Vec<u8>> {
 
 /// Whether stdin has bytes, or comes to its end, within this time.
 pub fn stdin_is_ready(within: Duration) -> bool {
-    let (stdin, within) = (io::stdin(), Timespec::try_from(within).ok());
-    poll(&mut [PollFd::new(&stdin, PollFlags::IN)], within.as_ref()).is_ok_and(|ready| ready > 0)
+    is_ready(&io::stdin(), within)
+}
+
+fn is_ready(input: &impl AsFd, within: Duration) -> bool {
+    let within = Timespec::try_from(within).ok();
+    poll(&mut [PollFd::new(input, PollFlags::IN)], within.as_ref()).is_ok_and(|ready| ready > 0)
 }
 
 /// Whether a person is there to see a question and answer it.

@@ -1,15 +1,14 @@
 //! Formats a call that waits for approval. Nothing is shortened, because the person approves all of it.
 
 use serde_json::Value;
-use similar::TextDiff;
 use wharfd_client::FileArguments;
 use wharfd_protocol::Approval;
 
-use crate::console::print::{BOLD, DIM, YELLOW, paint, paint_patch, sanitize};
+use crate::console::print::{DIM, YELLOW, paint, sanitize};
 
 /// Lists the call's arguments, with a diff in place of those that describe an edit.
 pub fn describe(Approval { tool, arguments, .. }: &Approval) -> String {
-    let diffs: String = FileArguments::parse(arguments).files().filter_map(diff).collect();
+    let diffs = super::edits::diffs(&FileArguments::parse(arguments));
     let mut text = paint(YELLOW, &format!("The agent wants to call {tool}:")) + "\n";
     for (name, value) in arguments {
         if diffs.is_empty() || !FileArguments::DIFF_ARGUMENTS.contains(&name.as_str()) {
@@ -18,14 +17,6 @@ pub fn describe(Approval { tool, arguments, .. }: &Approval) -> String {
         }
     }
     (text + &diffs).trim_end().into()
-}
-
-fn diff(file: &FileArguments) -> Option<String> {
-    let (old, new) = (file.old_text.as_deref().unwrap_or_default(), file.new_text.as_deref()?);
-    let diff =
-        TextDiff::from_lines(old, new).unified_diff().missing_newline_hint(false).to_string();
-    let path = file.path.as_deref().unwrap_or_default();
-    Some(format!("{}\n{}", paint(BOLD, path), paint_patch(&diff)))
 }
 
 fn value_text(value: &Value) -> String {

@@ -1,14 +1,18 @@
 //! Prints a session's events as they come: the agent's text, and a few lines for each tool call.
 
+use std::collections::HashMap;
 use std::io::{self, Write};
 
-use wharfd_client::{SessionEvent, call_title};
+use serde_json::Value;
+use wharfd_client::{FileArguments, SessionEvent, call_title};
 use wharfd_protocol::Error;
 
+use super::edits;
 use crate::console::print::{self, BOLD, CYAN, DIM, RED, YELLOW, paint, sanitize};
 
 /// How many lines of a tool's result are shown.
 const RESULT_LINES: usize = 4;
+const DIFF_LINES: usize = 200;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -24,11 +28,43 @@ pub struct EventPrinter {
     mode: Mode,
     /// True if the agent's text so far does not end with a newline.
     is_mid_line: bool,
+    /// If diffs are shown: those of the calls that have no outcome yet, by their id.
+    diffs: Option<HashMap<String, String>>,
 }
 
 impl EventPrinter {
     pub fn new(mode: Mode) -> Self {
-        Self { mode, is_mid_line: false }
+        Self { mode, is_mid_line: false, diffs: None }
+    }
+
+    /// Shows the diff of each edit that succeeds, in place of its result.
+    pub fn show_diffs(&mut self) {
+        self.diffs = Some(HashMap::new());
+    }
+
+    fn diff_for(&mut self, event: &SessionEvent) -> Option<String> {
+        let diffs = self.diffs.as_mut()?;
+        let changes = |arguments| edits::changes(&FileArguments::parse(arguments));
+        let diff = match event {
+            SessionEvent::ToolCall { id, arguments, .. } => {
+                diffs.insert(id.clone(), changes(arguments));
+                None
+            }
+            // The person sees the diff in the question.
+            SessionEvent::ApprovalRequested { call_id, .. } => diffs.remove(call_id).and(None),
+            SessionEvent::ToolOutcome { id, outcome } => {
+                // An outside agent may report its edits only when it has made them.
+                let reported = outcome.result.as_ref().and_then(Value::as_object).map(changes);
+                let announced = diffs.remove(id);
+                reported.filter(|it| !it.is_empty()).or(announced).filter(|_| !outcome.is_error)
+            }
+            _ => None,
+        };
+        let mut lines = Vec::from_iter(diff?.lines().map(|line| format!("  {line}")));
+        if let left_out @ 1.. = lines.len().saturating_sub(DIFF_LINES) {
+            lines.splice(DIFF_LINES.., [paint(DIM, &format!("  … {left_out} more lines"))]);
+        }
+        (!lines.is_empty()).then(|| lines.join("\n"))
     }
 
     pub fn print(&mut self, event: &SessionEvent) -> io::Result<()> {
@@ -41,7 +77,10 @@ impl EventPrinter {
             }
             SessionEvent::TurnEnded { .. } => self.end_line(),
             event => {
-                let Some(lines) = describe(event, self.mode) else { return Ok(()) };
+                let Some(lines) = self.diff_for(event).or_else(|| describe(event, self.mode))
+                else {
+                    return Ok(());
+                };
                 self.end_line()?;
                 if self.mode == Mode::Log {
                     return print::out(&lines);

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::Path;
 
+use wharfd_protocol::AgentConversation;
 use wharfd_protocol::text::serialized_name;
 use wharfd_protocol::tools::{
     Applied, Cancelled, Changed, Forked, Landed, Opened, Restored, Rewound, SessionClosed, Shares,
@@ -26,6 +27,7 @@ pub fn opened(session: &Opened) -> io::Result<()> {
 
 pub fn forked(result: &Forked) -> io::Result<()> {
     opened(&result.session)?;
+    note_conversation(result.conversation);
     warn_about_checkpoints(None, &result.left_out);
     Ok(())
 }
@@ -82,7 +84,21 @@ pub fn landed(result: &Landed) -> io::Result<()> {
 
 pub fn rewound(result: &Rewound) -> io::Result<()> {
     let summary = format!("Rewound. To undo that, rewind to {}.", result.undo_turn_id);
-    restored(&result.restored, &summary, result.checkpoint_error.as_deref())
+    restored(&result.restored, &summary, result.checkpoint_error.as_deref())?;
+    note_conversation(result.conversation);
+    Ok(())
+}
+
+fn note_conversation(conversation: Option<AgentConversation>) {
+    match conversation {
+        Some(AgentConversation::AgentFork) => {
+            print::hint("The agent will fork its own conversation.")
+        }
+        Some(AgentConversation::Transcript) => {
+            print::hint("The agent will start a new conversation, with the transcript so far.")
+        }
+        Some(AgentConversation::Continued) | None => {}
+    }
 }
 
 pub fn applied(result: &Applied) -> io::Result<()> {

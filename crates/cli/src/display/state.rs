@@ -65,6 +65,7 @@ impl State {
             _ if facts.has_conflicts => (YELLOW, "conflicts"),
             Some("error") => (RED, "failed"),
             Some("max_steps") => (YELLOW, "out of steps"),
+            Some("max_cost") => (YELLOW, "out of budget"),
             Some("max_tokens") => (YELLOW, "out of tokens"),
             Some("refusal") => (YELLOW, "refused"),
             Some(reason) => (YELLOW, reason),

@@ -48,6 +48,7 @@ fn status_rows(status: &Status) -> Vec<(&'static str, String)> {
     rows.extend(sandbox_rows(&status.sandbox).map(|(label, value)| (label, sanitize(&value))));
     rows.extend([
         ("Tokens", format!("{} in, {} out", usage.input_tokens, usage.output_tokens)),
+        ("Cost", usage.cost.map(|cost| format!("{cost:.4}")).unwrap_or_default()),
         ("Last turn", last_turn.unwrap_or_default()),
         ("Waits for", waits_for.unwrap_or_default()),
     ]);

@@ -36,11 +36,14 @@ pub enum SessionCommand {
         session: SessionArg,
         /// The task. With none, or for `-`, it is read from stdin.
         text: Vec<String>,
+        /// An image file to show the agent. May be repeated.
+        #[arg(long = "image", value_name = "FILE")]
+        images: Vec<PathBuf>,
         /// Print the turn's id and return at once. `wharf wait` follows the turn later.
         #[arg(short, long)]
         detach: bool,
     },
-    /// Talk to a session's agent. Each line is a prompt.
+    /// Talk to a session's agent. From a pipe, each line is a prompt.
     Chat {
         /// The session's name or id [default: a new one on this folder]
         #[arg(conflicts_with = "AgentArgs")]
@@ -99,6 +102,9 @@ pub enum SessionCommand {
         /// Deny the call instead.
         #[arg(long, conflicts_with = "remember")]
         deny: bool,
+        /// Tell the agent why the call is denied.
+        #[arg(long, value_name = "TEXT", requires = "deny")]
+        reason: Option<String>,
         /// Do not ask again for this tool in this session.
         #[arg(long)]
         remember: bool,
@@ -113,6 +119,12 @@ pub enum SessionCommand {
         /// The new session's name.
         #[arg(short, long)]
         name: Option<String>,
+        /// Go on with the built-in agent and this model, which may be `default`.
+        #[arg(long, value_name = "NAME")]
+        model: Option<String>,
+        /// Go on with this outside agent.
+        #[arg(long, value_name = "NAME")]
+        agent: Option<String>,
     },
     /// Restore the conversation and the session's files to their state before a turn.
     Rewind {
@@ -168,6 +180,20 @@ pub enum SessionCommand {
         #[arg(long, conflicts_with = "terminal")]
         new: bool,
     },
+    /// Sign an agent in to your subscription, for its use under Wharf.
+    Login(LoginArgs),
+}
+
+#[derive(Args)]
+pub struct LoginArgs {
+    /// claude, codex, gemini or opencode.
+    pub(super) agent: String,
+    /// Delete the login instead.
+    #[arg(long, conflicts_with = "arguments")]
+    pub(super) remove: bool,
+    /// More arguments for the agent's own sign-in.
+    #[arg(last = true)]
+    pub(super) arguments: Vec<String>,
 }
 
 #[derive(Args)]
@@ -239,6 +265,10 @@ pub struct PruneArgs {
     /// Also delete picked sessions that have work that is nowhere else.
     #[arg(short, long)]
     pub(super) force: bool,
+}
+
+fn parse_amount(text: &str) -> std::result::Result<f64, &'static str> {
+    text.parse().ok().filter(|amount: &f64| amount.is_finite()).ok_or("give a number, such as 2.50")
 }
 
 fn parse_age(text: &str) -> std::result::Result<SignedDuration, String> {
@@ -317,7 +347,7 @@ pub struct AgentArgs {
     /// A model named in the host's config.
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
-    /// An outside agent named in the host's config.
+    /// An outside agent: claude, codex, gemini, opencode, or one in the host's config.
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
     /// Standing instructions for the agent.
@@ -326,11 +356,14 @@ pub struct AgentArgs {
     /// Whether the agent must ask before it writes or runs anything.
     #[arg(long, value_name = "MODE", value_parser = one_of::<ApprovalMode>(["auto", "ask", "read_only"]))]
     approval: Option<ApprovalMode>,
+    /// End a turn once it has cost this much, by the model's price in the config.
+    #[arg(long, value_name = "AMOUNT", value_parser = parse_amount)]
+    max_cost: Option<f64>,
 }
 
 impl From<AgentArgs> for SessionNew {
-    fn from(AgentArgs { model, agent, system, approval }: AgentArgs) -> Self {
-        Self { model, agent, system, approval, ..Self::default() }
+    fn from(AgentArgs { model, agent, system, approval, max_cost }: AgentArgs) -> Self {
+        Self { model, agent, system, approval, max_cost, ..Self::default() }
     }
 }
 

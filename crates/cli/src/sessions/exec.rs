@@ -1,7 +1,7 @@
 //! `wharf exec`: runs a command in a session. At a terminal it gets a terminal of its own, and
 //! otherwise it runs on a pipe. `output` reads what it has written.
 
-mod output;
+pub(super) mod output;
 
 use std::io::{self, IsTerminal};
 use std::time::Duration;

@@ -1,48 +1,56 @@
-//! `wharf prompt`, `chat`, `wait` and `approve`: showing a turn, asking for its approvals, and
-//! cancelling it on Ctrl-C.
+//! `wharf prompt`, `wait` and `approve`: showing a turn, asking for its approvals, and cancelling it on
+//! Ctrl-C. `chat` does the same for one prompt after another.
+
+mod chat;
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 
 use anyhow::Result;
+use futures::future::OptionFuture;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use wharfd_client::{Client, Follower, RemoteHost, SessionEvent};
 use wharfd_protocol::tools::{
-    Opened, SessionApprove, SessionCancel, SessionPrompt, SessionStatus, SessionWait, Status,
+    SessionApprove, SessionCancel, SessionPrompt, SessionStatus, SessionWait, Status,
 };
 use wharfd_protocol::{Approval, ApprovalId, Code, Request, TurnId};
 
-use crate::console::input::Lines;
+use crate::console::input::typed_line;
 use crate::console::print::{self, BOLD, paint, sanitize, shell_quote};
 use crate::display::approval;
 use crate::display::events::{EventPrinter, Mode};
 use crate::exit::Exit;
 
-const QUESTION: &str = "Allow it? [y]es, [n]o, [a]lways for this tool: ";
+const QUESTION: &str = "Allow it? [y]es, [n]o (add a reason if you like), [a]lways for this tool: ";
 /// A `wait_seconds` that makes a call return at once.
 const NO_WAIT: Option<f64> = Some(0.0);
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Decision {
     Allow,
     /// Allow the call, and do not ask again for this tool in this session.
     AllowAlways,
-    Deny,
+    /// Holds the reason, if the person gave one.
+    Deny(Option<String>),
 }
 
 impl Decision {
     fn parse(answer: &str) -> Option<Self> {
-        match &*answer.trim().to_lowercase() {
-            "y" | "yes" => Some(Self::Allow),
-            "a" | "always" => Some(Self::AllowAlways),
-            "n" | "no" => Some(Self::Deny),
+        let (word, rest) = answer.trim().split_once([' ', ',', ':']).unwrap_or((answer.trim(), ""));
+        let reason = Some(rest.trim().to_owned()).filter(|reason| !reason.is_empty());
+        match (&*word.to_lowercase(), reason) {
+            ("y" | "yes", None) => Some(Self::Allow),
+            ("a" | "always", None) => Some(Self::AllowAlways),
+            ("n" | "no", reason) => Some(Self::Deny(reason)),
             _ => None,
         }
     }
 
     fn request(self, approval_id: ApprovalId) -> SessionApprove {
-        let (allow, remember) = (self != Self::Deny, Some(self == Self::AllowAlways));
-        SessionApprove { approval_id, allow, remember, wait_seconds: NO_WAIT }
+        let remember = Some(self == Self::AllowAlways);
+        let (allow, reason) =
+            if let Self::Deny(reason) = self { (false, reason) } else { (true, None) };
+        SessionApprove { approval_id, allow, remember, reason, wait_seconds: NO_WAIT }
     }
 }
 
@@ -60,10 +68,9 @@ pub struct TurnConsole<'a> {
     status: Status,
     json: bool,
     interrupts: Signal,
-    /// What a person types, or the prompts of a piped chat.
-    lines: Lines,
-    /// True if `lines` come from a person, who can decide approvals.
-    is_interactive: bool,
+    /// The terminal of a person who can decide approvals.
+    keyboard: Option<File>,
+    shows_diffs: bool,
 }
 
 impl<'a> TurnConsole<'a> {
@@ -76,8 +83,8 @@ impl<'a> TurnConsole<'a> {
             status,
             json,
             interrupts: signal(SignalKind::interrupt())?,
-            is_interactive: keyboard.is_some(),
-            lines: keyboard.map_or_else(|| Lines::new(io::empty()), Lines::new),
+            keyboard,
+            shows_diffs: false,
         })
     }
 
@@ -91,8 +98,8 @@ impl<'a> TurnConsole<'a> {
     }
 
     /// Starts a turn and prints its id, without waiting for it.
-    pub async fn start_turn(&self, text: String) -> Result<Exit> {
-        let request = SessionPrompt { text, wait_seconds: NO_WAIT };
+    pub async fn start_turn(&self, prompt: SessionPrompt) -> Result<Exit> {
+        let request = SessionPrompt { wait_seconds: NO_WAIT, ..prompt };
         if self.json {
             self.print_as_json(request).await?;
         } else {
@@ -101,8 +108,8 @@ impl<'a> TurnConsole<'a> {
         Ok(Exit::Done)
     }
 
-    pub async fn run_turn(&mut self, text: String) -> Result<Exit> {
-        let turn = self.call(SessionPrompt { text, wait_seconds: NO_WAIT }).await?.turn_id;
+    pub async fn run_turn(&mut self, prompt: SessionPrompt) -> Result<Exit> {
+        let turn = self.call(SessionPrompt { wait_seconds: NO_WAIT, ..prompt }).await?.turn_id;
         self.show(turn, turn.0, OnInterrupt::CancelTurn).await
     }
 
@@ -125,43 +132,6 @@ impl<'a> TurnConsole<'a> {
         self.show(turn, approval.0, OnInterrupt::CancelTurn).await
     }
 
-    /// Sends each line of stdin as a prompt. A piped chat exits with the code of its last
-    /// unsuccessful turn.
-    pub async fn chat(&mut self) -> Result<Exit> {
-        self.lines = Lines::new(io::stdin());
-        self.is_interactive = io::stdin().is_terminal();
-        let Opened { name, workspace, .. } = &self.status.session;
-        print::hint(&format!(
-            "{name}, in {}. Ctrl-C cancels a turn; Ctrl-D leaves, and the session stays.",
-            workspace.display()
-        ));
-        let mut exit = Exit::Done;
-        let last_turn = self.status.last_turn.as_ref().map(|turn| turn.turn_id);
-        if let Some(turn) = last_turn.filter(|_| self.status.busy) {
-            exit = self.show(turn, turn.0, OnInterrupt::CancelTurn).await?;
-        }
-        while exit != Exit::NeedsApproval {
-            if self.is_interactive {
-                print_input_prompt("\n> ");
-            }
-            let line = tokio::select! {
-                line = self.lines.next() => line,
-                _ = self.interrupts.recv() => None,
-            };
-            let outcome = match line {
-                None => break,
-                Some(Ok(line)) if line.trim().is_empty() => continue,
-                Some(Ok(line)) => self.run_turn(line).await,
-                Some(Err(too_long)) => Err(too_long.into()),
-            };
-            match outcome.unwrap_or_else(|error| Exit::report(&error, self.json)) {
-                Exit::Done => {}
-                unsuccessful => exit = unsuccessful,
-            }
-        }
-        Ok(if self.is_interactive { Exit::Done } else { exit })
-    }
-
     /// Shows `turn`, starting after the entry numbered `after`, until it ends or needs an approval
     /// that nobody is here to decide.
     async fn show(
@@ -172,6 +142,9 @@ impl<'a> TurnConsole<'a> {
     ) -> Result<Exit> {
         let mut follower = Follower::new(self.host, &self.status, after);
         let mut printer = EventPrinter::new(if self.json { Mode::Silent } else { Mode::Turn });
+        if self.shows_diffs {
+            printer.show_diffs();
+        }
         let mut asked = None::<ApprovalId>;
         let exit = loop {
             tokio::select! {
@@ -188,7 +161,7 @@ impl<'a> TurnConsole<'a> {
                         {
                             printer.end_line()?;
                             self.ask(&approval);
-                            if !self.is_interactive {
+                            if self.keyboard.is_none() {
                                 break Exit::NeedsApproval;
                             }
                             asked = Some(approval.approval_id);
@@ -196,9 +169,9 @@ impl<'a> TurnConsole<'a> {
                         _ => {}
                     }
                 }
-                line = self.lines.next(), if asked.is_some() => {
+                Some(line) = OptionFuture::from(self.keyboard.as_ref().map(typed_line)), if asked.is_some() => {
                     let Some(line) = line else { break Exit::NeedsApproval };
-                    match line.ok().and_then(|line| Decision::parse(&line)).zip(asked) {
+                    match Decision::parse(&line).zip(asked) {
                         Some((decision, approval)) => {
                             asked = None;
                             self.decide(approval, decision).await?;
@@ -232,7 +205,7 @@ impl<'a> TurnConsole<'a> {
         if !self.json {
             print::note(&approval::describe(approval));
         }
-        if self.is_interactive {
+        if self.keyboard.is_some() {
             return print_input_prompt(QUESTION);
         }
         let name = shell_quote(&sanitize(self.status.session.name.as_str()));
@@ -265,6 +238,8 @@ mod tests {
             (" Yes ", Some((true, Some(false)))),
             ("a", Some((true, Some(true)))),
             ("N", Some((false, Some(false)))),
+            ("no, use make", Some((false, Some(false)))),
+            ("nope", None),
             ("", None),
             ("yes, but", None),
         ] {

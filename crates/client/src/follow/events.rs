@@ -157,7 +157,7 @@ impl EventQueue {
                 let id = call_id.unwrap_or_else(|| started.unwrap_or(seq).to_string());
                 SessionEvent::ToolOutcome { id, outcome }
             }
-            Event::ApprovalRequested { call_id, approval } => {
+            Event::ApprovalRequested { call_id, approval, .. } => {
                 SessionEvent::ApprovalRequested { call_id, approval }
             }
             Event::TurnEnded { stop_reason, error, .. } => {

@@ -2,10 +2,9 @@ use super::PeerKind::{Agent, McpServer};
 use super::*;
 
 fn resolve_one(kind: PeerKind, table: &str) -> Result<PeerTable, String> {
-    let tables = toml::from_str(&format!("[p]\n{table}")).unwrap();
+    let table: PeerTable = toml::from_str(table).unwrap();
     let variables = [("TOKEN", "secret-token"), ("EMPTY", ""), ("WHARF_TOKEN", "host-token")];
-    let resolved = resolve(kind, &tables, &Environment::with(&variables));
-    resolved.map(|tables| tables["p"].clone()).map_err(|error| error.0)
+    table.resolve(kind, "p", &Environment::with(&variables)).map_err(|error| error.0)
 }
 
 #[test]
@@ -29,6 +28,7 @@ fn an_invalid_table_is_refused_with_its_cause() {
         (Agent, "command = 'a'\nfiles.'/key' = 'Cargo.toml'", "must be relative to its home"),
         (Agent, "command = 'a'\npass_env = ['MISSING']", "pass_env: MISSING is not set"),
         (Agent, "command = 'a'\npass_env = ['WHARF_TOKEN']", "WHARF_TOKEN is the host's own"),
+        (Agent, "command = 'a'\nsettings.model = 'm'", "only a preset has settings"),
         (McpServer, "", "[mcp_servers.p]: it needs either a command or a url"),
         (McpServer, "command = 'a'\nurl = 'u'", "either a command or a url"),
         (McpServer, "command = 'a'\nfiles.key = 'Cargo.toml'", "only an agent has files"),

@@ -126,7 +126,13 @@ impl<'a> EffectCall<'a> {
             (Decision::Ask, Some(turn)) => {
                 let (call_id, arguments) = (turn.call_id.clone(), self.arguments.clone());
                 session
-                    .record_approval_request(turn.turn_id, call_id, self.tool.into(), arguments)
+                    .record_approval_request(
+                        turn.turn_id,
+                        call_id,
+                        self.tool.into(),
+                        arguments,
+                        None,
+                    )
                     .await?;
             }
             _ => {}

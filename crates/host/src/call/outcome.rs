@@ -50,7 +50,7 @@ impl Returned {
             Err(error) => (error.body().to_string(), None),
         };
         let (is_error, file_versions) = (self.result.is_err(), self.file_versions.clone());
-        ToolOutcome { text, is_error, image, result: None, file_versions }
+        ToolOutcome { text, is_error, image, result: None, file_versions, tape_line: None }
     }
 
     /// Writes an error's detail to the host's log. A direct call's is written by `dispatch`.

@@ -34,15 +34,17 @@ fn level(
 }
 
 /// Fails unless the access that the principal was `granted` to `owner`'s session covers what is `needed`.
+/// `why_private` is set if work in a session of the host's owner would give away that owner's own rights:
+/// there is no sandbox, or the agent has a login.
 pub(super) fn check(
     principal: &Principal,
     owner: &str,
     granted: Option<AccessLevel>,
     needed: AccessLevel,
-    why_no_sandbox: Option<&str>,
+    why_private: Option<&str>,
 ) -> Result<()> {
     let refuse = |why: String| Err(Code::Forbidden.because(why));
-    match (granted, why_no_sandbox) {
+    match (granted, why_private) {
         (None, _) => {
             Err(Code::SessionNotFound.because("The session is no longer shared with you."))
         }
@@ -52,7 +54,6 @@ pub(super) fn check(
         (Some(granted), _) if granted < needed => {
             refuse(format!("Only the session's owner, {owner}, or an admin may do that."))
         }
-        // With no sandbox, the programs in the host owner's sessions run unconfined.
         (_, Some(why))
             if needed > AccessLevel::Read && owner == HOST_OWNER && !principal.is_owner() =>
         {

@@ -81,11 +81,14 @@ impl<'a> Checkpointer<'a> {
         self.state.chain.lock().await.turn_with_program = Some(turn);
     }
 
-    /// Whether whatever changes in the workspace at this moment counts as the session's own.
+    /// Whether whatever changes in the workspace at this moment counts as the session's own. An outside
+    /// agent reports a call only once it has begun, so that holds for the whole of its turn.
     fn is_changing_files(self, chain: &Chain) -> bool {
-        let turn = self.session.summary().open_turn().map(|turn| turn.id);
+        let summary = self.session.summary();
         Arc::strong_count(&chain.running_programs) > 1
-            || (turn.is_some() && chain.turn_with_program == turn)
+            || summary
+                .open_turn()
+                .is_some_and(|it| it.is_outside || chain.turn_with_program == Some(it.id))
     }
 
     /// Takes a checkpoint of the whole workspace, outside any call's window.

@@ -1,11 +1,11 @@
-//! A cache of the conversations of the latest turns, so that a session's next turn reads only its new
-//! entries. A turn that finds nothing here rebuilds its conversation from the log.
+//! Rebuilding a conversation from the log, and a cache of the conversations of the latest turns, so that a
+//! session's next turn reads only its new entries.
 
 use std::collections::VecDeque;
 
 use parking_lot::Mutex;
 use wharfd_agent::Conversation;
-use wharfd_protocol::SessionId;
+use wharfd_protocol::{Result, SessionId};
 
 use super::Session;
 
@@ -31,5 +31,29 @@ impl Conversations {
         let (_, conversation) = kept.remove(at)?;
         let context = &session.summary().context;
         context.iter().any(|span| span.contains(&conversation.last_seq())).then_some(conversation)
+    }
+}
+
+impl Session {
+    /// Adds the entries of the conversation that it lacks, and reads no others.
+    pub async fn read_conversation(&self, mut conversation: Conversation) -> Result<Conversation> {
+        let summary = self.summary();
+        let read = self.read(move |log| {
+            for span in &summary.context {
+                if *span.end() <= conversation.last_seq() {
+                    continue;
+                }
+                log.seek(*span.start().max(&(conversation.last_seq() + 1)))?;
+                for entry in log.entries() {
+                    match entry? {
+                        entry if entry.seq > *span.end() => break,
+                        entry => conversation.apply(entry),
+                    }
+                }
+                conversation.skip_to(*span.end());
+            }
+            Ok(conversation)
+        });
+        read.await
     }
 }

@@ -4,6 +4,7 @@
 mod cluster;
 mod denial_hint;
 mod local;
+mod logins;
 mod other_machine;
 mod pod;
 mod sandbox_mode;
@@ -16,8 +17,10 @@ use futures::future::BoxFuture;
 use wharfd_config::{Config, Home, SandboxMode};
 use wharfd_protocol::tools::{Port, SandboxStatus};
 use wharfd_protocol::{ApprovalMode, Egress, ListedIn, Result, SessionId};
-use wharfd_store::{Header, Place};
-use wharfd_workspace::{Hidden, Limits, POD_FOLDER, Resources, Sandbox, Settings, Workspace};
+use wharfd_store::{HOST_OWNER, Header, Place};
+use wharfd_workspace::{
+    Hidden, Limits, POD_FOLDER, Resources, Sandbox, Settings, Workspace, user_skill_folders,
+};
 
 pub(crate) use self::cluster::Pods;
 pub use self::cluster::{Cluster, Templates};
@@ -185,13 +188,20 @@ impl Locations {
             private_folder: (self.config.sandbox != SandboxMode::Off)
                 .then(|| self.home.private(id)),
             granted_paths: [&self.config.grants.read[..], &self.config.grants.write].concat(),
+            user_skills: if header.owner == HOST_OWNER { user_skill_folders() } else { Vec::new() },
             is_clone: header.workspace.base().is_some(),
         }
     }
 
-    /// With the network off there is nothing to let through.
+    /// A preset adds its provider's hosts to the session's own lists, and never to the config's. With the
+    /// network off there is nothing to let through.
     fn egress(&self, header: &Header) -> Egress {
         let mut egress = header.egress.clone();
+        if let Some(preset) =
+            header.agent.as_ref().and_then(|it| self.config.agents.get(it)?.preset)
+        {
+            egress.0.iter_mut().for_each(|list| list.hosts.extend_from_slice(&preset.hosts));
+        }
         egress.narrow(ListedIn::Config, self.config.egress.clone());
         if self.config.network { egress } else { Egress::default() }
     }

@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
-use wharfd_agent::{McpServer, OutsideAgent};
-use wharfd_protocol::TerminalId;
+use wharfd_agent::{Earlier, McpServer, OutsideAgent};
+use wharfd_protocol::{AgentConversation, AgentPoint, TerminalId};
+use wharfd_store::Summary;
 
 use super::Session;
 
@@ -21,9 +22,9 @@ pub(crate) struct Peers {
 }
 
 impl Peers {
-    /// Takes the agent for the length of a turn, if it is still running.
+    /// Takes the agent for the length of a turn.
     pub fn take_agent(&self) -> Option<(OutsideAgent, TerminalId)> {
-        self.agent.lock().take().filter(|(agent, _)| !agent.has_exited())
+        self.agent.lock().take()
     }
 
     pub fn keep_agent(&self, agent: OutsideAgent, id: TerminalId) {
@@ -54,6 +55,31 @@ impl Peers {
 }
 
 impl Session {
+    /// The conversation that the outside agent would open for a turn that follows this state.
+    pub fn earlier_conversation(&self, summary: &Summary) -> Earlier {
+        let point = summary.agent_point.as_deref();
+        if let Some(id) = &summary.agent_session {
+            return Earlier::Continue(id.clone(), point.and_then(|point| point.cost));
+        }
+        point.filter(|it| self.can_fork_at(it)).cloned().map_or(Earlier::None, Earlier::Fork)
+    }
+
+    /// A fork without a cursor is of no use: it gives only the conversation's end, and opencode's stays in
+    /// the parent's folder.
+    pub fn can_fork_at(&self, point: &AgentPoint) -> bool {
+        let has_parents = self.header.forked_from.as_ref().is_some_and(|it| it.has_agent_state);
+        point.cursor.is_some() && (point.session_id == *self.id() || has_parents)
+    }
+
+    /// How the next turn's outside agent gets the conversation. `None` for the built-in agent.
+    pub fn next_conversation(&self) -> Option<AgentConversation> {
+        self.header.agent.as_ref().map(|_| match self.earlier_conversation(&self.summary()) {
+            Earlier::None => AgentConversation::Transcript,
+            Earlier::Continue(..) => AgentConversation::Continued,
+            Earlier::Fork(_) => AgentConversation::AgentFork,
+        })
+    }
+
     /// Stops the peers after `idle`, unless a turn cancels the timer first. The timer keeps the session
     /// in memory until then.
     pub fn stop_peers_after(self: &Arc<Self>, idle: Duration) {

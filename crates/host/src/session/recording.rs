@@ -27,12 +27,13 @@ impl Session {
         call_id: String,
         tool: String,
         arguments: Object,
+        tape_line: Option<u64>,
     ) -> Result<u64> {
         let recorded = self.record_with(move |summary| {
             let approval_id = ApprovalId(summary.last_seq + 1);
             let approval =
                 Approval { approval_id, tool: tool.clone(), arguments: arguments.clone() };
-            let event = Event::ApprovalRequested { call_id: call_id.clone(), approval };
+            let event = Event::ApprovalRequested { call_id: call_id.clone(), approval, tape_line };
             Some(Draft::of_turn(turn, event))
         });
         Ok(recorded.await?.unwrap_or_default())

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 use wharfd_agent::ModelClient;
-use wharfd_config::{Config, ConfigFile, Environment, PeerTable, Provider};
+use wharfd_config::{Agent, Config, ConfigFile, Environment, Home, PeerTable, Provider};
 use wharfd_protocol::Result;
 use wharfd_protocol::tools::{Finding, Findings, HostDiagnose};
 
@@ -28,7 +28,7 @@ pub fn model_variables() -> BTreeMap<String, String> {
 }
 
 pub(super) async fn diagnose(call: Call, request: HostDiagnose) -> Result<Findings> {
-    let mut findings = checks(call.config()).await;
+    let mut findings = checks(call.config(), call.sessions().locations.home()).await;
     let own = model_variables();
     let differing = request.variables.iter().filter(|(name, hash)| own.get(*name) != Some(hash));
     let differing: Vec<_> = differing.map(|(name, _)| name.as_str()).collect();
@@ -43,16 +43,20 @@ pub(super) async fn diagnose(call: Call, request: HostDiagnose) -> Result<Findin
 }
 
 /// The findings of a host that this process would start. This is for when no host is running.
-pub async fn diagnose_alone(file: ConfigFile, environment: &Environment) -> Vec<Finding> {
+pub async fn diagnose_alone(
+    file: ConfigFile,
+    home: &Home,
+    environment: &Environment,
+) -> Vec<Finding> {
     match Config::resolve_for_diagnosis(file, environment) {
-        Ok(config) => checks(&config).await,
+        Ok(config) => checks(&config, home).await,
         Err(error) => vec![Finding::failure("config", error.to_string(), "Correct the setting.")],
     }
 }
 
-async fn checks(config: &Config) -> Vec<Finding> {
+async fn checks(config: &Config, home: &Home) -> Vec<Finding> {
     let general = [check_model(config).await, check_git().await, sandbox_diagnosis::check(config)];
-    let agents = config.agents.iter().map(|(name, table)| check_program("agent", name, table));
+    let agents = config.agents.values().map(|agent| check_agent(config, home, agent));
     let servers = config.mcp_servers.iter().map(|(name, it)| check_program("server", name, it));
     let signing = sandbox_diagnosis::check_signing(config).await;
     general
@@ -100,6 +104,36 @@ async fn check_git() -> Finding {
             "Install git, on the host's PATH.",
         ),
     }
+}
+
+/// A preset that nothing asks for is listed, but is no problem if it is missing.
+fn check_agent(config: &Config, home: &Home, agent: &Agent) -> Option<Finding> {
+    let (name, is_wanted) =
+        (&agent.name, agent.is_in_config || config.default_agent.as_ref() == Some(&agent.name));
+    let Some(preset) = agent.preset else { return check_program("agent", name, &agent.table) };
+    let found = match agent.installed() {
+        Ok(installed) => format!("{name}: {}", installed.program.display()),
+        Err(_) if is_wanted => {
+            let found = format!("{name}: there is no program {:?}", preset.command);
+            return Some(Finding::failure("agent", found, &format!("Run `{}`.", preset.install)));
+        }
+        Err(_) => {
+            return Some(Finding::fine(
+                "agent",
+                format!("{name}: not installed ({})", preset.install),
+            ));
+        }
+    };
+    Some(match agent.keys().next() {
+        _ if agent.is_signed_in(&home.login(name)) => Finding::fine("agent", found + ", signed in"),
+        Some((key, _)) => Finding::fine("agent", format!("{found}, with {key}")),
+        None if agent.is_in_config => Finding::fine("agent", found),
+        None => {
+            let fix =
+                format!("Run `wharf login {name}`, or start the host with {}.", preset.keys[0]);
+            Finding::warning("agent", found + ", not signed in", &fix)
+        }
+    })
 }
 
 /// Checks that the command of an agent or an MCP server exists. `None` if that depends on the workspace.

@@ -13,6 +13,7 @@ use wharfd_store::{Header, Place, SetupCommand, Work};
 
 use super::branches::checked;
 use super::clones::isolate;
+use super::engines;
 use crate::call::Call;
 use crate::policy::Quota;
 use crate::session::{Creation, Session};
@@ -73,8 +74,9 @@ async fn open(call: &Call, request: SessionNew) -> Result<Opened> {
         created_at: wharfd_store::now(),
         workspace,
         repository,
-        model: request.model,
-        agent: request.agent,
+        model: None,
+        agent: engines::default_agent(call),
+        max_cost: request.max_cost,
         system: request.system,
         approval: request.approval,
         idempotency: call.idempotency.clone(),
@@ -91,6 +93,8 @@ async fn open(call: &Call, request: SessionNew) -> Result<Opened> {
         }),
         warnings: Vec::new(),
     };
+    engines::choose(call, &mut header, request.model, request.agent).await?;
+    engines::check_max_cost(call, &header)?;
     let sessions = call.sessions().clone();
     let header = blocking(move || {
         project::add(&sessions.locations, &mut header, request.egress).map(|()| header)
@@ -163,12 +167,6 @@ async fn check_request(call: &Call, request: &SessionNew) -> Result<()> {
         call.services.table.require::<RunCommand>(&call.principal)?;
     }
     check_env(request.env.as_deref().unwrap_or_default())?;
-    if request.model.is_some() && request.agent.is_some() {
-        return Err(Code::InvalidArgument
-            .because("Pass model or agent: an outside agent has its own model."));
-    }
-    check_configured("model", request.model.as_deref(), config.models.names())?;
-    check_configured("agent", request.agent.as_deref(), config.agents.keys().map(String::as_str))?;
     if request.approval == Some(ApprovalMode::Auto)
         && !call.principal.may_approve()
         && call.sessions().locations.local.default_approval() != ApprovalMode::Auto
@@ -198,22 +196,6 @@ fn check_env(env: &[String]) -> Result<()> {
             .because(format!("env item {} is not KEY=value, under 128 KiB.", at + 1))),
         None => Ok(()),
     }
-}
-
-fn check_configured<'a>(
-    kind: &str,
-    wanted: Option<&str>,
-    configured: impl Iterator<Item = &'a str>,
-) -> Result<()> {
-    let names = Vec::from_iter(configured);
-    let Some(name) = wanted.filter(|name| !names.contains(name)) else { return Ok(()) };
-    let advice = if names.is_empty() {
-        format!("It names none: leave {kind} out")
-    } else {
-        format!("It names: {}", names.join(", "))
-    };
-    Err(Code::InvalidArgument
-        .because(format!("The host's config has no {kind} {name:?}. {advice}.")))
 }
 
 pub(super) fn opened(session: &Session) -> Opened {

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use wharfd_protocol::text::{clip, clip_strings};
+use jiff::Timestamp;
+use wharfd_protocol::text::{clip, clip_strings, minute};
 use wharfd_protocol::tools::TurnReport;
 use wharfd_protocol::{Approval, Code, Event, Result, StopReason, TurnId, Usage};
-use wharfd_store::{Summary, TurnState};
+use wharfd_store::{Summary, Turn, TurnState};
 
 use crate::call::{Call, TAKING_FIRST_CHECKPOINT};
 use crate::session::{Session, State};
@@ -59,6 +60,10 @@ fn is_running(state: &State, id: TurnId) -> bool {
         .is_some_and(|turn| turn.id == id && turn.stop_reason() == StopReason::Running)
 }
 
+fn paused_until(turn: &Turn) -> Option<Timestamp> {
+    turn.paused_until.filter(|until| *until > wharfd_store::now())
+}
+
 fn activity(state: &State) -> String {
     let Some(turn) = &state.summary.turn else { return String::new() };
     if let Some(error) = &state.stalled {
@@ -66,6 +71,9 @@ fn activity(state: &State) -> String {
     }
     match (&state.note, &turn.tool) {
         _ if state.is_taking_first_checkpoint => TAKING_FIRST_CHECKPOINT.into(),
+        _ if let Some(until) = paused_until(turn) => {
+            format!("paused by a rate limit until {}", minute(until))
+        }
         (Some(note), _) => note.clone(),
         (None, Some(tool)) => format!("step {}: {tool}", turn.steps),
         (None, None) if turn.is_outside => "the agent is working".into(),
@@ -89,6 +97,7 @@ pub(super) async fn report(
         started_at: String::new(),
         updated_at: summary.updated_at.to_string(),
         activity: None,
+        paused_until: None,
         error: None,
         approval: None,
         fell_back: None,
@@ -103,6 +112,7 @@ pub(super) async fn report(
         let TurnState::Ended { seq, .. } = turn.state else {
             report.approval = summary.pending_approval().cloned();
             report.activity = report.approval.is_none().then(|| activity(&session.state.now()));
+            report.paused_until = paused_until(turn).map(|until| format!("{until:.0}"));
             return Ok(report);
         };
         search_from = seq;
@@ -121,7 +131,7 @@ pub(super) async fn report(
                 report.fell_back = reply.fell_back.clone().or(report.fell_back);
                 reply.add_warnings_to(&mut report.warnings);
             }
-            if let Event::TurnEnded { stop_reason, final_text, usage, error } = entry.event {
+            if let Event::TurnEnded { stop_reason, final_text, usage, error, .. } = entry.event {
                 let (final_text, updated_at) =
                     (clip(&final_text, budget).into_owned(), entry.at.to_string());
                 return Ok(Some(TurnReport {

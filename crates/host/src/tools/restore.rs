@@ -9,7 +9,6 @@ use wharfd_store::Summary;
 use wharfd_workspace::{Checkpoint, ListTerminals, MakePlan, ObjectName, Planned, is_script};
 
 use super::diff::no_such_turn;
-use super::turns::require_builtin_agent;
 use crate::call::Call;
 use crate::session::{FolderLock, OwnChanges, Session};
 
@@ -21,10 +20,6 @@ pub(super) async fn rewind(
     session: Arc<Session>,
     SessionRewind { turn_id }: SessionRewind,
 ) -> Result<Rewound> {
-    require_builtin_agent(
-        &session,
-        "rewind its conversation. To undo the files, reverse the patch of session_diff",
-    )?;
     let lock = call.sessions().lock_folder(&session, &session.workspace.settings().root).await?;
     check_idle_and_writable(&call, &session).await?;
     match session.read(move |log| log.entry(turn_id.0)).await?.map(|entry| entry.event) {
@@ -42,10 +37,17 @@ pub(super) async fn rewind(
     let context = then.context.iter().map(|span| (*span.start(), *span.end())).collect();
     let (head, rewound_commits) = undo_in_git(&session, turn_id.0, &then);
     let (untold_calls, head) = (then.untold_calls.clone(), head.map(Box::new));
-    let purpose = Purpose::Rewind { to: turn_id, context, untold_calls, head, rewound_commits };
+    let agent_point = then.agent_point.clone();
+    let purpose =
+        Purpose::Rewind { to: turn_id, context, untold_calls, head, rewound_commits, agent_point };
     let (seq, restored) = carry_out(&call, &session, &lock, (planned, tree), purpose).await?;
     let checkpoint_error = gap.or_else(|| session.checkpoints().error());
-    Ok(Rewound { undo_turn_id: TurnId(seq), restored, checkpoint_error })
+    Ok(Rewound {
+        undo_turn_id: TurnId(seq),
+        restored,
+        checkpoint_error,
+        conversation: session.next_conversation(),
+    })
 }
 
 /// What a rewind to the entry numbered `seq` does about git. Commits stay, and their range is remembered.

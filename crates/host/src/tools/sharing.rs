@@ -7,7 +7,7 @@ use wharfd_protocol::tools::{SessionShare, Shared, Shares};
 use wharfd_protocol::{Code, Event, Result, Share};
 
 use crate::call::Call;
-use crate::policy::{EVERYONE, Principal};
+use crate::policy::{EVERYONE, HAS_LOGIN, Principal};
 use crate::session::Session;
 
 const MAX_SHARES: usize = 100;
@@ -21,6 +21,11 @@ pub(super) async fn share(
     if with != EVERYONE {
         Principal::check_name(&with)
             .map_err(|why| Code::InvalidArgument.because(format!("with: {why}.")))?;
+    }
+    if access == Share::Write && call.sessions().locations.login(&session.header).is_some() {
+        return Err(Code::Forbidden.because(format!(
+            "This session can be shared only for reading, because {HAS_LOGIN}."
+        )));
     }
     let shared = session.change(move |log| {
         let mut after = log.summary().shares.clone();

@@ -9,11 +9,12 @@ use wharfd_protocol::tools::{
 use wharfd_protocol::{Code, Draft, Event, Result, TurnId};
 use wharfd_store::TurnState;
 
+use super::images;
 use super::report::{settled, wait_and_report};
 use crate::call::Call;
 use crate::policy::Quota;
 use crate::session::Session;
-use crate::turn::check_configured;
+use crate::turn::check_ready;
 
 /// Cancelling takes well under a second, unless the disk or a process is stuck.
 const CANCEL_SECONDS: f64 = 10.0;
@@ -24,6 +25,7 @@ pub(super) async fn prompt(
     request: SessionPrompt,
 ) -> Result<TurnReport> {
     let (text, caller) = (non_blank(request.text)?, call.clone());
+    let images = images::read(&call, &session, request.images.unwrap_or_default()).await;
     let reserve = |quota| call.policy().reserve(&call.principal, &session.header, quota);
     let reopening = match session.summary().closed {
         true => reserve(Quota::OpenSessions).await.map(Some),
@@ -54,12 +56,13 @@ pub(super) async fn prompt(
         if log.summary().restoring.is_some() {
             return Err(super::restore::busy());
         }
-        check_configured(caller.config(), &header)?;
+        check_ready(caller.config(), &caller.sessions().locations, &header)?;
+        let images = images?;
         // A quota's error comes last, because a repeat or a busy session has a better answer.
         let _reserved = (reopening?, running?);
         let id = TurnId(log.summary().last_seq + 1);
         let role = caller.principal.logged_role();
-        log.append(of_turn(&caller, id, Event::TurnStarted { text, role, idempotency }))?;
+        log.append(of_turn(&caller, id, Event::TurnStarted { text, images, role, idempotency }))?;
         Ok(id)
     });
     let id = started.await?;
@@ -81,10 +84,6 @@ pub(super) async fn steer(
     session: Arc<Session>,
     request: SessionSteer,
 ) -> Result<Steered> {
-    require_builtin_agent(
-        &session,
-        "be steered. Wait for the turn, or cancel it, and prompt again",
-    )?;
     let text = non_blank(request.text)?;
     let steered = session.change(move |log| {
         let open = log.summary().open_turn().filter(|turn| turn.state != TurnState::Cancelling);
@@ -140,7 +139,12 @@ pub(super) async fn approve(
     session: Arc<Session>,
     request: SessionApprove,
 ) -> Result<TurnReport> {
-    let SessionApprove { approval_id, allow, remember, wait_seconds } = request;
+    let SessionApprove { approval_id, allow, remember, reason, wait_seconds } = request;
+    let reason = reason.filter(|reason| !reason.trim().is_empty());
+    if allow && reason.is_some() {
+        return Err(Code::InvalidArgument
+            .because("reason goes with a denial. To add guidance, use session_steer."));
+    }
     let caller = call.clone();
     let decided = session.change(move |log| {
         let pending = log.summary().pending_approval().map(|approval| approval.approval_id);
@@ -152,7 +156,11 @@ pub(super) async fn approve(
             return Err(Code::NotFound.because(format!("{approval_id} is not pending; {instead}.")));
         };
         let remember = allow && remember == Some(true);
-        log.append(of_turn(&caller, id, Event::ApprovalDecided { approval_id, allow, remember }))?;
+        log.append(of_turn(
+            &caller,
+            id,
+            Event::ApprovalDecided { approval_id, allow, remember, reason },
+        ))?;
         Ok(id)
     });
     let id = decided.await?;
@@ -178,11 +186,4 @@ pub(super) fn latest_turn(session: &Session) -> Result<TurnId> {
             session.header.name.as_str()
         ))
     })
-}
-
-/// An outside agent keeps its own conversation, so Wharf cannot change or copy it.
-pub(super) fn require_builtin_agent(session: &Session, cannot: &str) -> Result<()> {
-    let Some(name) = &session.header.agent else { return Ok(()) };
-    Err(Code::InvalidArgument
-        .because(format!("This session uses the outside agent {name:?}, which cannot {cannot}.")))
 }

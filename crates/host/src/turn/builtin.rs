@@ -4,16 +4,15 @@
 mod model_step;
 mod tool_step;
 
+use jiff::Timestamp;
 use wharfd_agent::{CallState, Conversation, McpTool, ModelClient, NextAction};
 use wharfd_protocol::{Entry, Event, Finish, PromptContext, Result, StopReason};
 use wharfd_store::TurnState;
 
-use super::RunningTurn;
 use super::ending::Ending;
 use super::mcp_servers::Server;
+use super::{MAX_CRASHES, RunningTurn};
 
-/// A turn that has been through this many crashes may be their cause.
-const MAX_CRASHES: u32 = 3;
 /// The model is warned once a call has failed in the same way this often.
 const REPEATS_BEFORE_NOTICE: usize = 3;
 const MAX_REPEATS: usize = 5;
@@ -33,6 +32,8 @@ pub(super) struct BuiltinTurn<'a> {
     model: usize,
     /// How models have failed since the last reply.
     failures: Vec<String>,
+    /// Of those failures, the rate limit that ends first, and its end.
+    rate_limit: Option<(Timestamp, String)>,
 }
 
 impl<'a> BuiltinTurn<'a> {
@@ -50,6 +51,7 @@ impl<'a> BuiltinTurn<'a> {
             must_list_tools: false,
             model: 0,
             failures: Vec::new(),
+            rate_limit: None,
         }
     }
 
@@ -63,25 +65,23 @@ impl<'a> BuiltinTurn<'a> {
         Ok(())
     }
 
-    async fn record_resumption(&mut self) -> Result<()> {
-        let state = self.turn.state();
+    async fn record_resumption(&self) -> Result<()> {
         // Whatever has changed since a tool began is attributed to that tool.
-        if state.as_ref().is_some_and(|turn| turn.tool.is_some()) {
+        if self.turn.state().is_some_and(|turn| turn.tool.is_some()) {
             self.turn.session.checkpoints().attribute_changes_to(self.turn.id).await;
         }
-        let crashed = state.is_some_and(|turn| turn.state != TurnState::Paused);
-        self.record(Event::TurnResumed { crashed }).await
+        self.turn.record_resumption().await
     }
 
     async fn run_steps(&mut self) -> Result<()> {
-        let RunningTurn { services, id, cancel, .. } = self.turn;
+        let RunningTurn { services, session, id, cancel } = self.turn;
         let limits = &services.config.limits;
         loop {
             self.catch_up().await?;
             let Some(turn) = self.turn.state() else { return Ok(()) };
             let stopping = services.tasks.is_stopping();
             if turn.state == TurnState::Cancelling || cancel.is_cancelled() {
-                self.turn.end_commands().await;
+                self.turn.end_programs().await;
                 self.end(StopReason::Cancelled, None).await?;
                 continue;
             }
@@ -117,6 +117,19 @@ impl<'a> BuiltinTurn<'a> {
                     if limits.turn_tokens.is_some_and(|max| turn.usage.total() >= max.get()) =>
                 {
                     self.end(StopReason::MaxTokens, None).await?;
+                }
+                NextAction::AskModel
+                    if let Some((cost, max)) = turn.usage.cost.zip(session.header.max_cost)
+                        && cost >= max =>
+                {
+                    let why = format!("The turn has cost {cost}, and max_cost is {max}.");
+                    self.end(StopReason::MaxCost, Some(why)).await?;
+                }
+                NextAction::AskModel
+                    if let Some(until) =
+                        turn.paused_until.filter(|it| *it > wharfd_store::now()) =>
+                {
+                    self.pause(until).await
                 }
                 NextAction::AskModel
                     if let Some((call, count @ REPEATS_BEFORE_NOTICE..)) =
@@ -184,26 +197,8 @@ impl<'a> BuiltinTurn<'a> {
         if !self.is_behind() || self.turn.state().is_none() {
             return Ok(());
         }
-        let session = self.turn.session;
-        let (summary, mut conversation) =
-            (session.summary(), std::mem::take(&mut self.conversation));
-        let read = session.read(move |log| {
-            for span in &summary.context {
-                if *span.end() <= conversation.last_seq() {
-                    continue;
-                }
-                log.seek(*span.start().max(&(conversation.last_seq() + 1)))?;
-                for entry in log.entries() {
-                    match entry? {
-                        entry if entry.seq > *span.end() => break,
-                        entry => conversation.apply(entry),
-                    }
-                }
-                conversation.skip_to(*span.end());
-            }
-            Ok(conversation)
-        });
-        self.conversation = read.await?;
+        let conversation = std::mem::take(&mut self.conversation);
+        self.conversation = self.turn.session.read_conversation(conversation).await?;
         Ok(())
     }
 

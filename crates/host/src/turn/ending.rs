@@ -1,7 +1,7 @@
 //! Ending a turn: a last checkpoint, the `turn_ended` entry and the metrics.
 
 use wharfd_protocol::text::serialized_name;
-use wharfd_protocol::{Draft, Error, Event, Result, StopReason};
+use wharfd_protocol::{Draft, Event, Result, StopReason};
 
 use super::RunningTurn;
 
@@ -14,8 +14,7 @@ pub(super) struct Ending {
 }
 
 impl Ending {
-    pub fn failed(error: Error) -> Self {
-        let (stop_reason, error) = (StopReason::Error, Some(error.message));
+    pub fn because(stop_reason: StopReason, error: Option<String>) -> Self {
         Self { stop_reason, error, final_text: String::new(), seen: 0 }
     }
 }

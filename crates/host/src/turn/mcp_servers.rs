@@ -162,14 +162,13 @@ impl RunningTurn<'_> {
         }
         let began = Instant::now();
         let initialize = |stream| McpServer::connect_stream(name, stream);
-        let started = match self.start_peer(table, None, initialize).await {
+        match self.start_server(table, initialize).await {
             // The program may have exited on `initialize`, so discovery is tried with a new process.
             Err(why) if began.elapsed() < START_TIMEOUT => {
                 let discover = |stream| McpServer::discover_stream(name, stream);
-                self.start_peer(table, None, discover).await.map_err(|_| why)
+                self.start_server(table, discover).await.map_err(|_| why)
             }
             started => started,
-        };
-        started.map(|(connection, _)| connection)
+        }
     }
 }

@@ -1,212 +1,283 @@
 //! A turn of an outside agent. What the agent does is logged in the same kinds of entry as a built-in
 //! turn's, so every interface shows both alike.
 //!
-//! The prompt is an effect like any other, and is sent at most once. So a turn that the host's stop cuts
-//! short is not resumed.
+//! The agent's holder keeps a tape of the turn. A host that takes the turn over reads the tape from its
+//! start, with the same code. It logs only what comes after the last `tape_line` in the log, and sends
+//! nothing until it has reached the end.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `start` | Starts the agent and opens its conversation, or rejoins it |
+//! | `prompt` | Gives it the prompt, and any later guidance |
+//! | `report` | Logs its text and its calls, which `calls` assembles and `redactor` cleans |
+//! | `permissions` | Answers its requests for permission |
+//! | `logged` | What the log has of the turn so far |
 
 mod calls;
+mod logged;
 mod permissions;
 mod prompt;
 mod redactor;
+mod report;
+mod start;
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use wharfd_agent::{AgentEvent, CallStatus, OutsideAgent, ToolCallUpdate};
-use wharfd_protocol::{Event, Part, Reply, Result, StopReason, ToolCall, Usage};
+use tokio::time::Instant;
+use wharfd_agent::{AgentEvent, Failure, OutsideAgent};
+use wharfd_config::Agent;
+use wharfd_protocol::{Code, Event, Result, StopReason, TerminalId};
 use wharfd_store::TurnState;
 
 use self::calls::Calls;
+use self::logged::Logged;
 use self::permissions::Question;
 use self::redactor::Redactor;
 use super::ending::Ending;
-use super::{RunningTurn, agent_table};
+use super::engine::sign_in_advice;
+use super::peers::with_start_timeout;
+use super::{MAX_CRASHES, RunningTurn, agent_named};
+use crate::session::State;
 
 /// An agent that takes longer to stop after a cancel is killed.
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(3);
-/// Longer text is logged as several replies.
-const MAX_REPLY_BYTES: usize = 1 << 20;
 const CUT_SHORT: &str =
-    "The host stopped while the agent worked. What it had done is kept: prompt again to go on.";
+    "The agent was stopped while it worked. What it had done is kept: prompt again to go on.";
 
 pub(super) struct OutsideTurn<'a> {
     turn: RunningTurn<'a>,
-    /// The agent's name in the config.
-    name: &'a str,
+    config: &'a Agent,
     redactor: Redactor,
     calls: Calls,
     /// A turn has one pending approval at a time, which is the first of these.
     questions: VecDeque<Question>,
-    final_text: String,
+    logged: Logged,
+    /// The agent's program, once it has been started.
+    terminal: Option<TerminalId>,
 }
 
-/// How the agent's work on the prompt has ended. The error says how the agent failed.
-type AgentResult<T> = std::result::Result<T, String>;
+/// Why Wharf has stopped listening to the agent.
+enum Parting {
+    /// The agent has finished, and can be given another turn.
+    Finished(StopReason),
+    Failed(Failure),
+    /// The agent has not started, has not obeyed a cancel, or is lost.
+    Abandoned,
+    /// The next host goes on with the turn.
+    HandedOver,
+}
 
-impl<'a> OutsideTurn<'a> {
-    pub fn new(turn: RunningTurn<'a>, name: &'a str) -> Self {
-        let (redactor, calls, questions, final_text) = Default::default();
-        Self { turn, name, redactor, calls, questions, final_text }
+pub(super) async fn run(turn: RunningTurn<'_>, name: &str, is_taken_over: bool) -> Result<()> {
+    let Some(state) = turn.state() else { return Ok(()) };
+    let RunningTurn { services, session, cancel, .. } = turn;
+    if !state.is_outside {
+        session.checkpoints().take_between_calls().await;
     }
-
-    pub async fn run(mut self) -> Result<()> {
-        let Some(state) = self.turn.state() else { return Ok(()) };
-        let (checkpoints, was_prompted) = (self.turn.session.checkpoints(), state.is_outside);
-        if !was_prompted {
-            checkpoints.take_between_calls().await;
+    if state.state == TurnState::Cancelling {
+        cancel.cancel();
+    }
+    let config = match agent_named(&services.config, name, &session.header.owner) {
+        Err(_) if cancel.is_cancelled() => {
+            turn.end_programs().await;
+            return turn.end(Ending::because(StopReason::Cancelled, None)).await;
         }
-        // The agent reports a call only once it has begun, too late for a checkpoint before it.
-        checkpoints.attribute_changes_to(self.turn.id).await;
-        let ended = match state.state {
-            TurnState::Cancelling => Ok(StopReason::Cancelled),
-            _ if was_prompted => Ok(StopReason::Interrupted),
-            _ => self.converse().await?,
-        };
-        let (stop_reason, error) = match ended {
-            Ok(StopReason::Interrupted) => (StopReason::Interrupted, Some(CUT_SHORT.into())),
-            Ok(stop_reason) => (stop_reason, None),
-            Err(why) => {
-                let why = self.redactor.text(why);
-                (StopReason::Error, Some(format!("The agent {:?} failed: {why}", self.name)))
+        config => config?,
+    };
+    if is_taken_over && state.is_outside {
+        turn.record_resumption().await?;
+    }
+    let servers = session.retry_during_outage(|| services.sessions.storage.secrets(session.id()));
+    let redactor = Redactor::new(config, servers.await?.mcp_servers.into_values()).await;
+    let (calls, questions, logged, terminal) = Default::default();
+    OutsideTurn { turn, config, redactor, calls, questions, logged, terminal }.run().await
+}
+
+impl OutsideTurn<'_> {
+    async fn run(mut self) -> Result<()> {
+        self.turn.session.state.restart_reply();
+        self.logged.catch_up(self.turn).await?;
+        if let Some(stop_reason) = self.logged.finished {
+            // An earlier host may have died before it let the agent go.
+            self.turn.end_programs().await;
+            if stop_reason != StopReason::EndTurn || self.logged.guidance.is_empty() {
+                let error = (stop_reason == StopReason::Error).then(|| CUT_SHORT.into());
+                return self.end(stop_reason, error).await;
             }
-        };
-        self.turn
-            .end(Ending { stop_reason, error, final_text: self.final_text, seen: u64::MAX })
-            .await
-    }
-
-    async fn converse(&mut self) -> Result<AgentResult<StopReason>> {
-        let RunningTurn { services, session, cancel, .. } = self.turn;
-        let table = agent_table(&services.config, self.name)?;
-        let servers = services.sessions.storage.secrets(session.id()).await?.mcp_servers;
-        self.redactor = Redactor::new(table, servers.into_values()).await;
-        session.state.set_note(format!("starting {}", self.name));
-        let (mut agent, terminal) = tokio::select! {
-            started = self.turn.take_agent(table) => match started {
-                Ok(started) => started,
-                Err(why) => return Ok(Err(why)),
-            },
-            stop_reason = self.stopped() => return Ok(Ok(stop_reason)),
-        };
-        if !prompt::send(self.turn, &mut agent).await? {
-            session.peers.keep_agent(agent, terminal);
-            return Ok(Ok(StopReason::Cancelled));
         }
-        let ended = self.listen(&mut agent).await?;
-        let usage = ended.iter().flatten().map(|(_, usage)| *usage).next().unwrap_or_default();
-        self.questions.drain(..).for_each(Question::dismiss);
-        self.flush_text();
-        self.log_reply(None, usage).await?;
-        Ok(match ended {
-            None => Ok(self.stopped().await),
-            Some(Err(_)) if cancel.is_cancelled() => Ok(StopReason::Cancelled),
-            Some(Err(why)) => Err(self.turn.with_last_output(table, terminal, why).await),
-            Some(Ok((stop_reason, _))) => {
-                session.peers.keep_agent(agent, terminal);
-                Ok(if cancel.is_cancelled() { StopReason::Cancelled } else { stop_reason })
+        let connected = match self.turn.state() {
+            Some(turn) if turn.crashes >= MAX_CRASHES => Err(Parting::Abandoned),
+            Some(turn) if self.logged.conversation.is_some() => {
+                self.rejoin(turn.agent_terminal).await?
             }
-        })
-    }
-
-    /// Completes when the turn is cancelled or the host stops.
-    async fn stopped(&self) -> StopReason {
-        tokio::select! {
-            biased;
-            () = self.turn.cancel.cancelled() => StopReason::Cancelled,
-            () = self.turn.services.tasks.stopping() => StopReason::Interrupted,
+            _ => self.start().await?,
+        };
+        match connected {
+            Ok(mut agent) => {
+                let parting = self.listen(&mut agent).await?;
+                self.part(parting, Some(agent)).await
+            }
+            Err(parting) => self.part(parting, None).await,
         }
     }
 
-    /// Logs the agent's events until it ends its turn. `None` if the host is stopping, or the agent was
-    /// told to stop and did not.
-    async fn listen(
-        &mut self,
-        agent: &mut OutsideAgent,
-    ) -> Result<Option<AgentResult<(StopReason, Usage)>>> {
+    /// Serves the agent until it has nothing more to do.
+    async fn listen(&mut self, agent: &mut OutsideAgent) -> Result<Parting> {
         let RunningTurn { services, session, cancel, .. } = self.turn;
         let mut deadline = None;
         loop {
-            self.answer_questions().await?;
-            // Events are read while a question waits, because the agent may go on, give up or die.
-            let decided = session.state.wait_until(|it| it.summary.pending_approval().is_none());
+            if agent.is_caught_up() {
+                if !cancel.is_cancelled() {
+                    if let Some(parting) = self.authenticate_if_asked(agent).await {
+                        return Ok(parting);
+                    }
+                    self.give_texts(agent).await?;
+                }
+                self.answer_questions(agent).await?;
+                if !agent.is_working() {
+                    return Ok(self.outcome_of(agent));
+                }
+            }
             let overdue = async {
                 tokio::time::sleep_until(deadline?).await;
                 Some(())
             };
             let event = tokio::select! {
-                event = agent.next_event() => event,
-                () = decided, if !self.questions.is_empty() => {
-                    self.pass_on_decision().await?;
-                    continue;
+                biased;
+                () = services.tasks.stopping() => {
+                    return Ok(if agent.has_tape() { Parting::HandedOver } else { Parting::Abandoned });
                 }
-                () = cancel.cancelled(), if deadline.is_none() => {
+                Some(()) = overdue => return Ok(Parting::Abandoned),
+                () = cancel.cancelled(), if deadline.is_none() && agent.is_caught_up() => {
                     agent.cancel();
-                    deadline = Some(tokio::time::Instant::now() + CANCEL_TIMEOUT);
+                    deadline = Some(Instant::now() + CANCEL_TIMEOUT);
                     continue;
                 }
-                Some(()) = overdue => return Ok(None),
-                () = services.tasks.stopping() => return Ok(None),
+                () = session.state.wait_until(|state| self.has_news(state)) => {
+                    self.logged.catch_up(self.turn).await?;
+                    continue;
+                }
+                // Events are read while a question waits, because the agent may go on, give up or die.
+                event = agent.next_event() => event,
             };
+            let line = agent.tape_line();
             match event {
-                AgentEvent::Text(text) => {
-                    session.state.extend_reply(&self.redactor.piece(&text));
-                    if session.state.now().partial_reply.text.len() > MAX_REPLY_BYTES {
-                        self.log_reply(None, Usage::default()).await?;
-                    }
-                }
-                AgentEvent::ToolCall(update) => self.on_call_update(update).await?,
+                AgentEvent::Text(text) => self.on_text(&text, line).await?,
+                AgentEvent::ToolCall(update) => self.on_call_update(update, line).await?,
                 AgentEvent::PermissionRequest(update, request) => {
-                    self.on_question(update, *request).await?
+                    self.on_question(update, request, line).await?
                 }
-                AgentEvent::Ended(ended) => return Ok(Some(ended)),
+                AgentEvent::Answered(id) => self.questions.retain(|it| it.request.id != id),
+                AgentEvent::PromptEnded => self.log_rest(agent).await?,
+                AgentEvent::Exited if agent.outcome().is_some() => {
+                    return Ok(self.outcome_of(agent));
+                }
+                AgentEvent::Exited => return Ok(Parting::Failed(Failure::new("it exited"))),
+                // The runner begins again, which rejoins the agent if it still runs.
+                AgentEvent::Lost => return Err(Code::Unavailable.because("The holder is gone.")),
+                AgentEvent::Other => {}
             }
         }
     }
 
-    /// Agents announce a call before they know its arguments, so it is logged only once it has begun.
-    async fn on_call_update(&mut self, update: ToolCallUpdate) -> Result<()> {
-        let (id, status) = (update.id.clone(), update.status);
-        let budget = self.turn.services.config.limits.result_bytes;
-        let call = self.calls.update(update, &self.redactor, budget);
-        let begun = status.filter(|it| *it != CallStatus::Pending).and_then(|_| call.begin(&id));
-        let (tool, outcome) = (call.tool(), call.end(status, budget));
-        self.log_call(begun).await?;
-        if let Some(outcome) = outcome {
-            let call_id = Some(id);
-            self.turn.record(Event::ToolFinished { tool, call_id, started: None, outcome }).await?;
-        }
-        Ok(())
+    /// Whether the log has steering, or a decision, that has not been read.
+    fn has_news(&self, State { summary, .. }: &State) -> bool {
+        let is_steered = summary.open_turn().is_some_and(|it| it.last_steer > self.logged.last_seq);
+        let may_be_decided = self.logged.approvals.values().next_back() == Some(&None)
+            && summary.pending_approval().is_none()
+            && summary.last_seq > self.logged.last_seq;
+        is_steered || may_be_decided
     }
 
-    /// Shows the text that the redactor was holding back.
-    fn flush_text(&mut self) {
-        self.turn.session.state.extend_reply(&self.redactor.rest());
+    async fn authenticate_if_asked(&self, agent: &mut OutsideAgent) -> Option<Parting> {
+        agent.outcome()?.err()?;
+        let authenticate = with_start_timeout(async {
+            agent.authenticate_if_asked().await;
+            Ok(())
+        });
+        tokio::select! {
+            authenticated = authenticate => authenticated.err().map(Parting::Failed),
+            parting = self.stopped() => Some(parting),
+        }
     }
 
-    async fn log_call(&mut self, call: Option<ToolCall>) -> Result<()> {
-        let Some(call) = call else { return Ok(()) };
-        let tool = call.name.clone();
-        self.flush_text();
-        self.log_reply(Some(call), Usage::default()).await?;
-        self.turn.session.state.set_note(tool);
-        Ok(())
+    fn outcome_of(&self, agent: &OutsideAgent) -> Parting {
+        match agent.outcome() {
+            Some(Err(failure)) => Parting::Failed(failure),
+            Some(Ok(stop_reason)) => Parting::Finished(stop_reason),
+            // The turn was cancelled before its prompt was sent.
+            None => Parting::Finished(StopReason::Cancelled),
+        }
     }
 
-    /// Logs the text that has streamed since the last reply, and the call that follows it.
-    async fn log_reply(&mut self, call: Option<ToolCall>, usage: Usage) -> Result<()> {
-        let session = self.turn.session;
-        let text = session.state.now().partial_reply.text.clone();
-        let mut parts = Vec::new();
-        if !text.trim().is_empty() {
-            self.final_text.clone_from(&text);
-            parts.push(Part::text(text));
+    /// Completes when the turn is cancelled or the host stops.
+    async fn stopped(&self) -> Parting {
+        tokio::select! {
+            biased;
+            () = self.turn.cancel.cancelled() => Parting::Abandoned,
+            () = self.turn.services.tasks.stopping() => Parting::HandedOver,
         }
-        parts.extend(call.map(Part::ToolCall));
-        if parts.is_empty() && usage == Usage::default() {
-            return Ok(());
+    }
+
+    /// Logs the end of the turn, or that it is paused.
+    async fn part(&mut self, parting: Parting, mut agent: Option<OutsideAgent>) -> Result<()> {
+        let RunningTurn { session, cancel, .. } = self.turn;
+        let is_finished = matches!(parting, Parting::Finished(_));
+        let (stop_reason, error) = match parting {
+            // That entry would end the wait for an approval.
+            Parting::HandedOver if session.summary().pending_approval().is_some() => return Ok(()),
+            Parting::HandedOver => return self.turn.record(Event::TurnPaused).await.map(drop),
+            _ if cancel.is_cancelled() => (StopReason::Cancelled, None),
+            Parting::Finished(stop_reason) => (stop_reason, None),
+            Parting::Abandoned => (StopReason::Interrupted, Some(CUT_SHORT.into())),
+            Parting::Failed(failure) => (StopReason::Error, Some(self.describe(failure).await)),
+        };
+        if let Some(agent) = &mut agent {
+            self.questions.drain(..).for_each(|it| agent.answer(&it.request, None));
+            self.log_rest(agent).await?;
+            let point =
+                agent.point(session.id().clone(), stop_reason == StopReason::EndTurn).into();
+            let saw = self.logged.last_seq;
+            self.turn.record(Event::AgentFinished { stop_reason, saw, point }).await?;
         }
-        let (provider, model) = ("acp".into(), self.name.into());
-        let reply = Reply { provider, model, parts, usage, ..Reply::default() };
-        self.turn.record(Event::Reply { saw: session.summary().last_seq, reply }).await.map(drop)
+        match agent.zip(self.terminal).filter(|_| is_finished) {
+            Some((mut agent, terminal)) => {
+                agent.finish_turn().await;
+                session.peers.keep_agent(agent, terminal);
+            }
+            None if session.summary().open_turn().is_some_and(|it| it.is_outside) => {
+                self.turn.end_programs().await
+            }
+            None => {}
+        }
+        self.end(stop_reason, error).await
+    }
+
+    /// If the turn was steered at the last moment, it stays open, and the runner begins it again.
+    async fn end(&self, stop_reason: StopReason, error: Option<String>) -> Result<()> {
+        let (final_text, seen) = (self.logged.final_text.clone(), self.logged.last_seq);
+        self.turn.end(Ending { stop_reason, error, final_text, seen }).await
+    }
+
+    async fn describe(&self, failure: Failure) -> String {
+        let (redact, mut why) = (|text| self.redactor.text(text), failure.message.clone());
+        if let Some(terminal) = self.terminal {
+            why = self.turn.with_last_output(terminal, why, redact).await;
+        }
+        let mut text = format!("The agent {:?} failed: {}", self.config.name, redact(why));
+        let is_preset = self.config.preset.is_some();
+        if failure.requires_authentication() || (is_preset && failure.may_need_credentials()) {
+            let why_no_login =
+                self.turn.services.sessions.locations.why_no_login(&self.turn.session.header);
+            let advice = sign_in_advice(self.config, why_no_login, self.login().is_some());
+            text = format!("{}. {advice}", text.trim_end_matches('.'));
+        }
+        if !is_preset && failure.auth_methods.len() > 1 {
+            text += &format!(
+                " Or set auth_method there to one of: {}",
+                failure.auth_methods.join(", ")
+            );
+        }
+        text
     }
 }

@@ -7,16 +7,14 @@ use std::time::Duration;
 use futures::FutureExt;
 use tracing::Instrument;
 use wharfd_agent::ModelClient;
-use wharfd_protocol::{Code, Error, Result, TurnId};
+use wharfd_protocol::{Code, Error, Result, StopReason, TurnId};
 use wharfd_store::{Claim, TurnState};
 
 use super::builtin::BuiltinTurn;
 use super::ending::Ending;
-use super::outside::OutsideTurn;
-use super::{RunningTurn, check_configured};
+use super::{RunningTurn, check_configured, outside};
 use crate::call::Services;
 use crate::session::{STORAGE_RETRY, Session, TurnHandle, Work};
-use crate::tasks::shutting_down;
 
 pub(crate) struct TurnRunner {
     pub services: Arc<Services>,
@@ -89,7 +87,10 @@ impl TurnRunner {
                 Code::Unavailable => tokio::time::sleep(STORAGE_RETRY).await,
                 _ => {
                     tracing::warn!(%error, detail = error.detail.as_deref(), "a turn failed");
-                    return turn.end(Ending::failed(error)).await;
+                    if turn.state().is_some_and(|it| it.is_outside) {
+                        turn.end_programs().await;
+                    }
+                    return turn.end(Ending::because(StopReason::Error, Some(error.message))).await;
                 }
             }
         }
@@ -102,27 +103,24 @@ impl TurnRunner {
         }
         self.require_role(turn).await?;
         if turn.session.is_setting_up() {
-            Box::pin(self.await_setup(turn)).await?;
+            Box::pin(self.await_setup(turn)).await;
         }
         match &turn.session.header.agent {
             None => BuiltinTurn::new(turn, &self.client).run(claim == Claim::TakenOver).await,
-            Some(name) => OutsideTurn::new(turn, name).run().await,
+            Some(name) => Box::pin(outside::run(turn, name, claim == Claim::TakenOver)).await,
         }
     }
 
-    /// The built-in agent's loop deals with a cancel or a stop that ends this wait. An outside agent must
-    /// not be started then, so its turn is left for the next host.
-    async fn await_setup(&self, turn: RunningTurn<'_>) -> Result<()> {
+    /// The turn's own loop deals with a cancel or a stop that ends this wait.
+    async fn await_setup(&self, turn: RunningTurn<'_>) {
         if turn.state().is_none_or(|it| it.state == TurnState::Cancelling) {
-            return Ok(());
+            return;
         }
         turn.session.state.set_note("waiting for the set-up".into());
         tokio::select! {
-            () = turn.session.await_setup() => Ok(()),
-            () = turn.cancel.cancelled() => Ok(()),
-            () = self.services.tasks.stopping() => {
-                turn.session.header.agent.as_ref().map_or(Ok(()), |_| Err(shutting_down()))
-            }
+            () = turn.session.await_setup() => {}
+            () = turn.cancel.cancelled() => {}
+            () = self.services.tasks.stopping() => {}
         }
     }
 
@@ -134,7 +132,7 @@ impl TurnRunner {
         }
         let checked = self.services.policy.turn_principal(turn.session).require_role();
         if checked.is_err() {
-            turn.end_commands().await;
+            turn.end_programs().await;
         }
         checked
     }

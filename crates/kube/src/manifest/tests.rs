@@ -95,7 +95,8 @@ fn wharf_is_installed_and_the_repository_cloned_before_the_templates_own_contain
 #[test]
 fn a_fork_does_not_clone_the_repository() {
     let parent = header("ann");
-    let origin = Origin { session_id: parent.session_id.clone(), through: 1 };
+    let origin =
+        Origin { has_agent_state: false, session_id: parent.session_id.clone(), through: 1 };
     let fork = Header { forked_from: Some(origin), ..parent.clone() };
     for (header, expected) in [(parent, &["wharf-clone"][..]), (fork, &[])] {
         let (pod, _) = manifests(None, &header, "{image: i, repo: url}");

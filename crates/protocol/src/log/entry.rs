@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Head, Landing, Reply, Standing};
-use crate::ids::{ApprovalId, TurnId};
+use super::{AgentConversation, AgentPoint, Head, Image, Landing, Reply, Standing, Usage};
+use crate::ids::{ApprovalId, TerminalId, TurnId};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Entry {
@@ -51,6 +51,8 @@ impl Draft {
 pub enum Event {
     TurnStarted {
         text: String,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        images: Vec<Image>,
         /// The role of the caller who sent the prompt. Absent for the host's owner.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         role: Option<String>,
@@ -97,11 +99,17 @@ pub enum Event {
         call_id: String,
         #[serde(flatten)]
         approval: Approval,
+        /// The line of an outside agent's tape that asked for it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        tape_line: Option<u64>,
     },
     ApprovalDecided {
         approval_id: ApprovalId,
         allow: bool,
         remember: bool,
+        /// Why the call is denied. The agent is told.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        reason: Option<String>,
     },
     /// From here on, `summary` replaces the conversation before entry `keep_from`.
     Compacted {
@@ -113,6 +121,24 @@ pub enum Event {
     /// own id for its session.
     AgentPrompted {
         agent_session: String,
+        /// The agent's program, if its holder keeps a tape of the turn.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        terminal_id: Option<TerminalId>,
+        #[serde(default, skip_serializing_if = "AgentConversation::is_continued")]
+        conversation: AgentConversation,
+    },
+    /// The log has all that the outside agent did for that prompt, so its tape may go. The turn goes on
+    /// only if it has been steered since the entry `saw`.
+    AgentFinished {
+        stop_reason: StopReason,
+        saw: u64,
+        point: Box<AgentPoint>,
+    },
+    /// A provider refuses requests until then, so the turn waits.
+    RateLimited {
+        #[schemars(with = "String")]
+        until: Timestamp,
+        error: String,
     },
     CancelRequested,
     /// The host shut down cleanly, so the next start is not counted as a crash.
@@ -254,6 +280,9 @@ pub enum Purpose {
         /// Git's ranges of the commits whose work is rewound from then on, but which stay.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         rewound_commits: Vec<String>,
+        /// Where an outside agent's conversation stood then.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        agent_point: Option<Box<AgentPoint>>,
     },
     /// Merges the changes up to `tree` into the source folder.
     Apply {
@@ -296,6 +325,9 @@ pub struct ToolOutcome {
     /// The files that the agent read or changed in this call. Empty for a direct call.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub file_versions: Vec<FileVersion>,
+    /// The line of an outside agent's tape that reported it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tape_line: Option<u64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -318,12 +350,6 @@ pub enum Page {
     Last,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Image {
-    pub mime_type: String,
-    pub base64: String,
-}
-
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Idempotency {
     pub key: String,
@@ -339,30 +365,6 @@ pub struct Approval {
     pub arguments: serde_json::Map<String, Value>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Usage {
-    /// Includes cached tokens.
-    pub input_tokens: u64,
-    pub output_tokens: u64,
-    #[serde(default)]
-    pub cached_input_tokens: u64,
-}
-
-impl Usage {
-    pub fn total(&self) -> u64 {
-        self.input_tokens.saturating_add(self.output_tokens)
-    }
-}
-
-impl std::ops::AddAssign for Usage {
-    fn add_assign(&mut self, more: Self) {
-        self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
-        self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
-        self.cached_input_tokens =
-            self.cached_input_tokens.saturating_add(more.cached_input_tokens);
-    }
-}
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum StopReason {
@@ -372,6 +374,7 @@ pub enum StopReason {
     Cancelled,
     MaxSteps,
     MaxTokens,
+    MaxCost,
     Refusal,
     Interrupted,
     Error,

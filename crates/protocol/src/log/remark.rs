@@ -2,12 +2,16 @@
 
 use super::{Entry, Event, Landing, Purpose, Restoring, Share, StopReason};
 use crate::ids::{TerminalId, TurnId};
-use crate::text::serialized_name;
+use crate::text::{minute, serialized_name};
 
 /// Describes an entry that is not a prompt, a reply or a tool call, such as a rewind.
 pub fn remark(entry: &Entry) -> Option<String> {
     let by = entry.by.as_deref().unwrap_or_default();
     Some(match &entry.event {
+        Event::ApprovalDecided { reason: Some(reason), .. } => format!("Denied by {by}: {reason}"),
+        Event::RateLimited { until, error } => {
+            format!("The turn is paused until {}, because {error}", minute(*until))
+        }
         Event::ApprovalDecided { allow, .. } => {
             format!("{} by {by}.", if *allow { "Allowed" } else { "Denied" })
         }

@@ -40,6 +40,9 @@ pub struct Reply {
     /// Warnings for the caller about the request.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    /// The last line of an outside agent's tape that the reply covers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tape_line: Option<u64>,
 }
 
 /// The facts that the agent is told about its session. Any of them can change between turns.
@@ -66,7 +69,7 @@ pub struct PromptContext {
 pub struct Skill {
     pub name: String,
     pub description: String,
-    /// Its `SKILL.md`, relative to the workspace.
+    /// Its `SKILL.md`, relative to the workspace unless it is one of the user's own.
     pub path: String,
 }
 
@@ -76,7 +79,7 @@ pub struct GaveUp {
     /// True if all the reasoning in the model's earlier replies is left out.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub reasoning: bool,
-    /// The ids of the calls whose images are not shown.
+    /// The ids of the calls, and of the turns, whose images are not shown.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<String>,
     /// The ids of the calls whose results are not shown.
@@ -129,6 +132,13 @@ pub enum Finish {
 }
 
 impl Reply {
+    /// The `provider` of an outside agent's replies.
+    pub const OUTSIDE: &str = "acp";
+
+    pub fn is_outside(&self) -> bool {
+        self.provider == Self::OUTSIDE
+    }
+
     pub fn text(&self) -> String {
         let texts = self.parts.iter().filter_map(|part| match part {
             Part::Text { text, .. } => Some(text.as_str()),

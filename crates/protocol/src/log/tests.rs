@@ -55,7 +55,23 @@ fn stored_events() -> Vec<Value> {
         }),
         json!({"type": "approval_decided", "approval_id": "approval_1", "allow": true, "remember": false}),
         json!({"type": "compacted", "summary": "s", "keep_from": 1, "usage": usage}),
+        json!({
+            "type": "approval_decided", "approval_id": "approval_1", "allow": false, "remember": false,
+            "reason": "r",
+        }),
         json!({"type": "agent_prompted", "agent_session": "a"}),
+        json!({
+            "type": "agent_prompted", "agent_session": "a", "terminal_id": "term_1",
+            "conversation": "agent_fork",
+        }),
+        json!({
+            "type": "agent_finished", "stop_reason": "end_turn", "saw": 1,
+            "point": {
+                "session_id": "s_0000000000000001", "agent_session": "a",
+                "cursor": "c", "cost": 0.5,
+            },
+        }),
+        json!({"type": "rate_limited", "until": "2026-12-01T09:00:00Z", "error": "e"}),
         json!({"type": "cancel_requested"}),
         json!({"type": "turn_paused"}),
         json!({"type": "turn_resumed", "crashed": true}),

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::ids::{TurnId, WorkspacePath};
+use crate::log::AgentConversation;
 use crate::tool::{ToolOutput, more, with_notes};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -104,6 +105,9 @@ pub struct Rewound {
     /// Why some changes may not have been undone, or why the rewind is not recorded yet.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub checkpoint_error: Option<String>,
+    /// For an outside agent: how it gets the conversation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conversation: Option<AgentConversation>,
 }
 
 impl ToolOutput for Rewound {}

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::ids::{SessionId, SessionName, TerminalId, TurnId};
-use crate::log::Share;
+use crate::log::{AgentConversation, Share};
 use crate::tool::ToolOutput;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -48,7 +48,7 @@ pub struct SessionNew {
     pub name: Option<SessionName>,
     /// A configured model.
     pub model: Option<String>,
-    /// Instead of model: a configured outside agent.
+    /// Instead of model: claude, codex, gemini, opencode or a configured agent.
     pub agent: Option<String>,
     /// Standing instructions for its agent.
     pub system: Option<String>,
@@ -59,6 +59,8 @@ pub struct SessionNew {
     pub env: Option<Vec<String>>,
     /// The only hosts it may reach, such as *.npmjs.org.
     pub egress: Option<Vec<String>>,
+    /// End a turn that has cost this much.
+    pub max_cost: Option<f64>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -100,6 +102,10 @@ pub struct SessionFork {
     pub turn_id: Option<TurnId>,
     /// A unique name for the new session.
     pub name: Option<SessionName>,
+    /// Go on with this model.
+    pub model: Option<String>,
+    /// Or with this outside agent.
+    pub agent: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -110,6 +116,9 @@ pub struct Forked {
     /// left them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub left_out: Vec<String>,
+    /// For an outside agent: how it gets the conversation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conversation: Option<AgentConversation>,
 }
 
 impl ToolOutput for Forked {}

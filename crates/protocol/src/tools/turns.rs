@@ -11,6 +11,8 @@ use crate::tool::ToolOutput;
 pub struct SessionPrompt {
     /// The task or message.
     pub text: String,
+    /// Workspace paths or data: URLs.
+    pub images: Option<Vec<String>>,
     /// Default 45; 0 returns at once.
     #[schemars(range(min = 0))]
     pub wait_seconds: Option<f64>,
@@ -99,6 +101,8 @@ pub struct SessionApprove {
     pub allow: bool,
     /// With allow: do not ask again for this tool in this session.
     pub remember: Option<bool>,
+    /// With a denial: why, for the agent.
+    pub reason: Option<String>,
     /// Default 45; 0 returns at once.
     #[schemars(range(min = 0))]
     pub wait_seconds: Option<f64>,
@@ -120,6 +124,9 @@ pub struct TurnReport {
     /// What a running turn is doing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub activity: Option<String>,
+    /// Set while a running turn waits for the end of a provider's rate limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub paused_until: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -59,8 +59,13 @@ impl TurnRef {
         wait_seconds: Option<f64>,
     ) -> Result<Output> {
         if let Some(Decision { approval_id, allow, remember }) = decision {
-            let request =
-                SessionApprove { approval_id, allow, remember: Some(remember), wait_seconds };
+            let request = SessionApprove {
+                reason: None,
+                approval_id,
+                allow,
+                remember: Some(remember),
+                wait_seconds,
+            };
             match client.call_raw(Some(&self.session), request).await {
                 // Someone else decided first.
                 Err(error) if error.code == Code::NotFound => {}

@@ -36,8 +36,8 @@ pub enum Program {
         command: Option<String>,
         size: Size,
     },
-    /// A program whose stdin and stdout the host gets from [`crate::Workspace::connect`]. Only its
-    /// stderr is stored as output.
+    /// An MCP server or an outside agent. If the host gets its stdin and stdout from
+    /// [`crate::Workspace::connect`] or `start_agent`, only its stderr is stored as output.
     Peer(Peer),
 }
 
@@ -46,7 +46,24 @@ pub struct Peer {
     pub arguments: Vec<String>,
     pub env: BTreeMap<String, String>,
     /// If set, the program's `HOME` is the session's agent folder, and these files are put in it.
-    pub home: Option<Vec<(PathBuf, Vec<u8>)>>,
+    pub home: Option<Files>,
+    /// The folder of a login that only this program may use, and the files to put in it. A pod has none.
+    #[serde(skip)]
+    pub login: Option<(PathBuf, Files)>,
+    /// Set for an agent's sign-in, which runs on a PTY.
+    #[serde(skip)]
+    pub size: Option<Size>,
+}
+
+/// Relative paths, each with its content.
+pub type Files = Vec<(PathBuf, Vec<u8>)>;
+
+/// Gives a fork a copy of the home of its parent's agent. No pod is asked.
+#[derive(Serialize, Deserialize)]
+pub struct CopyAgentHome {
+    pub from: PathBuf,
+    /// The relative paths that begin with one of these are left out.
+    pub except: Vec<String>,
 }
 
 /// What to wait for, and for how long at most. Every wait also ends when the program does.

@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
+use crate::api::CopyAgentHome;
 use crate::error::{IoContext, Result};
 use crate::fs::jail::{Jail, or_dot};
 use crate::os::linux::open_without_links;
@@ -38,6 +39,17 @@ pub(super) fn copy_files(
         }
     };
     threads::on_each(work).into_iter().collect()
+}
+
+pub(crate) fn copy_agent_home(
+    jail: &Jail,
+    CopyAgentHome { from, except }: CopyAgentHome,
+) -> Result<()> {
+    let (source, to) = (Jail::at(jail.settings, &from)?, &jail.settings.agent_home);
+    std::fs::create_dir_all(to).at("the agent's folder")?;
+    let is_copied =
+        |path: &PathBuf| !except.iter().any(|it| path.to_string_lossy().starts_with(it));
+    copy_files(&source, all_below(&source, PathBuf::new()).into_iter().filter(is_copied), to)
 }
 
 /// Every file and symlink at or below a path, whether git ignores it or not, unless it is hidden.

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use wharfd_protocol::tools::Guidance;
 use wharfd_protocol::{Skill, WorkspacePath};
 
-use super::jail::Jail;
+use super::jail::{Jail, or_dot};
 use crate::git::config::text_of;
 
 /// The first of these that a folder has is its file of rules.
@@ -14,6 +14,7 @@ const RULE_FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 /// Each folder in one of these is a skill. An earlier skill hides a later one of the same name.
 const SKILL_PLACES: [&str; 5] =
     [".agents/skills", ".claude/skills", ".codex/skills", ".github/skills", ".opencode/skills"];
+const USER_SKILL_PLACES: [&str; 3] = [".agents/skills", ".claude/skills", ".codex/skills"];
 const MAX_SKILLS: usize = 100;
 const LONGEST_NAME: usize = 64;
 const LONGEST_DESCRIPTION: usize = 1024;
@@ -32,7 +33,16 @@ pub(super) fn guidance(workspace: &Jail, subfolders: &[String]) -> Guidance {
     rules.reverse();
 
     let mut skills = Vec::<Skill>::new();
-    for skill in folders.flat_map(|(folder, shown)| skills_in(jail, folder, shown)) {
+    let of_project = folders.flat_map(|(folder, shown)| {
+        SKILL_PLACES.map(|place| skills_in(jail, &folder.join(place), &shown.join(place))).concat()
+    });
+    let of_user = workspace.settings.user_skills.iter().flat_map(|folder| {
+        workspace
+            .elsewhere(folder)
+            .map(|jail| skills_in(&jail, "".as_ref(), folder))
+            .unwrap_or_default()
+    });
+    for skill in of_project.chain(of_user) {
         if skills.len() < MAX_SKILLS && skills.iter().all(|known| known.name != skill.name) {
             skills.push(skill);
         }
@@ -47,19 +57,24 @@ fn rules_in(jail: &Jail, folder: &Path, shown: &Path) -> Option<(String, String)
     RULE_FILES.into_iter().find_map(found)
 }
 
-fn skills_in(jail: &Jail, folder: &Path, shown: PathBuf) -> Vec<Skill> {
-    let in_place = |place: &str| {
-        let entries = resolve(jail, &folder.join(place)).and_then(|it| jail.dir.read_dir(it).ok());
-        let mut names =
-            Vec::from_iter(entries.into_iter().flatten().flatten().map(|it| it.file_name()));
-        names.sort();
-        let found = names.into_iter().take(MAX_SKILLS).filter_map(|name| {
-            let file = Path::new(place).join(&name).join("SKILL.md");
-            skill(&read(jail, &folder.join(&file))?, name.to_str()?, shown.join(file).to_str()?)
-        });
-        Vec::from_iter(found)
-    };
-    SKILL_PLACES.into_iter().flat_map(in_place).collect()
+fn skills_in(jail: &Jail, place: &Path, shown: &Path) -> Vec<Skill> {
+    let entries = resolve(jail, place).and_then(|it| jail.dir.read_dir(or_dot(&it)).ok());
+    let mut names =
+        Vec::from_iter(entries.into_iter().flatten().flatten().map(|it| it.file_name()));
+    names.sort();
+    let found = names.into_iter().take(MAX_SKILLS).filter_map(|name| {
+        let file = Path::new(&name).join("SKILL.md");
+        skill(&read(jail, &place.join(&file))?, name.to_str()?, shown.join(file).to_str()?)
+    });
+    found.collect()
+}
+
+/// The folders of skills in the user's home. A link counts only if it leads to a folder of the same name,
+/// because a session may have made it.
+pub fn user_skill_folders() -> Vec<PathBuf> {
+    let places = std::env::home_dir().map(|home| USER_SKILL_PLACES.map(|place| home.join(place)));
+    let folders = places.into_iter().flatten().filter_map(|place| place.canonicalize().ok());
+    folders.filter(|folder| folder.ends_with("skills")).collect()
 }
 
 /// `None` if the front matter has no description, or says that only a person may pick the skill.

@@ -5,8 +5,8 @@ mod page;
 use std::io::{BufRead, BufReader, Cursor, Read, Seek, SeekFrom};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use wharfd_protocol::WorkspacePath;
 use wharfd_protocol::tools::{FileContent, ReadFile};
+use wharfd_protocol::{Image, WorkspacePath};
 
 use self::page::page;
 use super::encoding::{detect_encoding, name_with_bom};
@@ -18,8 +18,6 @@ use crate::error::{ErrorKind, IoContext, Result};
 use crate::os::linux::{open_without_waiting, read_without_waiting};
 use crate::settings::Settings;
 
-/// Providers accept images of up to 5 MB in base64.
-const LARGEST_IMAGE: u64 = 3_750_000;
 /// A cached read runs on an async worker thread, where a larger one would delay other calls.
 const LARGEST_CACHED_READ: usize = 64 << 10;
 /// The limit for operations that load a whole file into memory, such as an edit.
@@ -60,8 +58,8 @@ fn content(
 ) -> Result<FileContent> {
     let path = &request.path;
     let head = file.fill_buf().at(path)?;
-    if let Some(mime_type) = image_type(head) {
-        let bytes = read_whole(file, path, LARGEST_IMAGE)?;
+    if let Some(mime_type) = Image::mime_type_of(head) {
+        let bytes = read_whole(file, path, Image::MAX_BYTES)?;
         return Ok(FileContent {
             content: format!("[{mime_type}, {} bytes]", bytes.len()),
             mime_type: Some(mime_type.into()),
@@ -91,16 +89,6 @@ pub(crate) fn read_whole(
     let mut bytes = Vec::with_capacity(size as usize);
     file.rewind().and_then(|()| file.read_to_end(&mut bytes)).at(path)?;
     Ok(bytes)
-}
-
-fn image_type(head: &[u8]) -> Option<&'static str> {
-    match head {
-        [0x89, b'P', b'N', b'G', ..] => Some("image/png"),
-        [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),
-        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => Some("image/gif"),
-        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some("image/webp"),
-        _ => None,
-    }
 }
 
 #[cfg(test)]

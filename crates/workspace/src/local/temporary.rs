@@ -1,4 +1,5 @@
 //! Lets the file tools reach the session's temporary folder, by the path that its programs know it by.
+//! `read_file` reaches the user's skills in the same way.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -18,6 +19,8 @@ pub(super) struct TemporaryFolder {
 impl TemporaryFolder {
     /// If all of the request's paths are in a temporary folder, makes them relative to that folder.
     pub fn take_from(request: &mut Request, settings: &Settings) -> Option<Self> {
+        let readable =
+            if let Request::ReadFile(_) = request { &settings.user_skills[..] } else { &[] };
         let mut paths = match request {
             Request::ReadFile(read) => vec![&mut read.path],
             Request::WriteFile(write) => vec![&mut write.path],
@@ -28,7 +31,11 @@ impl TemporaryFolder {
             Request::SearchFiles(search) => vec![search.path.as_mut()?],
             _ => return None,
         };
-        let folder = Self::containing(Path::new(&paths[0].0), settings)?;
+        let first = Path::new(&paths[0].0);
+        let folder = match readable.iter().find(|folder| first.starts_with(folder)) {
+            Some(folder) => Self { real: folder.clone(), named: folder.clone() },
+            None => Self::containing(first, settings)?,
+        };
         let inside = |path: &WorkspacePath| {
             Some(Path::new(".").join(Path::new(&path.0).strip_prefix(&folder.named).ok()?))
         };

@@ -1,8 +1,10 @@
 //! The host's side of running programs.
 //!
 //! [`Programs`] asks the holder about a running program (`connect.rs`), and reads the folder of one
-//! that has ended (`ended.rs`). `launch.rs` works out a new program's environment and sandbox.
+//! that has ended (`ended.rs`). `launch.rs` works out a new program's environment and sandbox,
+//! and `agent_home.rs` prepares an outside agent's folders.
 
+mod agent_home;
 mod connect;
 mod ended;
 mod launch;
@@ -20,7 +22,7 @@ use super::pattern::PatternMatcher;
 use super::protocol::{Connection, Launch, Request, Response, SOCKET_FILE};
 use super::scrollback;
 use super::trials::limits_allowed;
-use crate::api::{End, Listed, ReadTerminal, Start, Stream, Surveyed, TerminalState};
+use crate::api::{AgentStream, End, Listed, ReadTerminal, Start, Stream, Surveyed, TerminalState};
 use crate::error::{Error, ErrorKind, Result};
 use crate::fs::files::remove_tree;
 use crate::gateway::refused_hosts;
@@ -70,11 +72,22 @@ impl Programs {
 
     /// Starts a program, and returns its stdin and stdout.
     pub async fn connect(&self, start: Start) -> Result<Stream> {
-        let (mut connection, launch) = self.prepare(start).await?;
-        let request = Request::Connect(launch);
-        match connection.request(&request, 0.0, &CancellationToken::new()).await? {
-            Some(Response::Connected) => Ok(connection.stream),
-            _ => Err(ErrorKind::Unavailable.because("The session's holder died.")),
+        let (connection, launch) = self.prepare(start).await?;
+        connection.into_stream(Request::Connect(launch)).await?.ok_or_else(holder_died)
+    }
+
+    pub async fn start_agent(&self, start: Start) -> Result<AgentStream> {
+        let (connection, launch) = self.prepare(start).await?;
+        let has_tape = connection.greeting.has_tapes;
+        let request = if has_tape { Request::StartAgent(launch) } else { Request::Connect(launch) };
+        let stream = connection.into_stream(request).await?.ok_or_else(holder_died)?;
+        Ok(AgentStream { stream, has_tape })
+    }
+
+    pub async fn rejoin_agent(&self, id: TerminalId) -> Result<Option<Stream>> {
+        match Connection::open(&self.settings.run_folder).await? {
+            Some(it) if it.greeting.has_tapes => it.into_stream(Request::RejoinAgent(id)).await,
+            _ => Ok(None),
         }
     }
 
@@ -213,8 +226,8 @@ impl Programs {
 
     /// The connection comes first, because the program's sandbox depends on what its holder has.
     async fn prepare(&self, start: Start) -> Result<(Connection, Box<Launch>)> {
-        let (mut connection, settings) = (self.open_or_start().await?, self.settings.clone());
-        let holder = std::mem::take(&mut connection.greeting);
+        let (connection, settings) = (self.open_or_start().await?, self.settings.clone());
+        let holder = connection.greeting.clone();
         let launch = blocking(move || launch::prepare(&settings, start, &holder)).await?;
         Ok((connection, launch.into()))
     }
@@ -253,6 +266,10 @@ impl Programs {
 /// False if the session with this run folder is certainly running no program. It takes one system call.
 pub fn has_holder(run_folder: &Path) -> bool {
     run_folder.join(SOCKET_FILE).exists()
+}
+
+fn holder_died() -> Error {
+    ErrorKind::Unavailable.because("The session's holder died.")
 }
 
 fn no_such_terminal(settings: &Settings, id: TerminalId) -> Error {

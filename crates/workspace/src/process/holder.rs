@@ -3,7 +3,7 @@
 //!
 //! This file has the main loop. `requests.rs` serves each connection, and `program.rs` looks after
 //! one running program, using `spawn.rs`, `output.rs` and `keyboard.rs`. `enclosure.rs` has what confines
-//! the programs, and `incidents.rs` reports what that has stopped.
+//! the programs, and `incidents.rs` reports what that has stopped. `tape.rs` records an outside agent's turn.
 //!
 //! The holder works on one thread, which keeps it small. Views are built on another, and the gateway has
 //! its own.
@@ -15,6 +15,7 @@ mod output;
 mod program;
 mod requests;
 mod spawn;
+mod tape;
 
 use std::fs::{self, File};
 use std::io::{self, Write};

@@ -50,6 +50,11 @@ pub(super) enum Request {
     End(End),
     /// Sent only to a holder whose greeting has `restricts`.
     ListPorts,
+    /// Like `Connect`, but the connection gets the lines of [`wharfd_protocol::tape`]. It ends the
+    /// session's earlier agent. This and `RejoinAgent` are sent only if the greeting has `has_tapes`.
+    StartAgent(Box<Launch>),
+    /// Takes over the connection to an agent that is in the middle of a turn.
+    RejoinAgent(TerminalId),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -8,6 +8,7 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use wharfd_protocol::TerminalId;
 
 use crate::api::{Reply, Request, Start};
 use crate::error::Result;
@@ -33,6 +34,11 @@ pub(super) enum Purpose {
     Pack,
     /// The worker replaces its files and checkpoints with such an archive, and then answers again.
     Unpack,
+    /// Like `Connect`, for an outside agent with a tape. This and `RejoinAgent` are sent only if the
+    /// greeting has `has_tapes`.
+    StartAgent(Box<Start>),
+    /// The answer is a `NotFound` error if the agent's tape is gone.
+    RejoinAgent(TerminalId),
 }
 
 /// The number in each message identifies a call.

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use tokio::io::AsyncWriteExt;
 use tokio_util::sync::CancellationToken;
+use wharfd_protocol::TerminalId;
 
 use super::connection::{Connection, PendingCall, connection_lost, receive};
 use super::control::PodControl;
 use super::protocol::{Purpose, VERSION};
-use crate::api::{End, Mirror, Reply, Request, Start, Stream};
+use crate::api::{AgentStream, End, Mirror, Reply, Request, Start, Stream};
 use crate::error::{ErrorKind, Result};
 use crate::json_lines::{self, Greeting};
 use crate::settings::Settings;
@@ -68,6 +69,24 @@ impl Relay {
         self.open(Purpose::Connect(start.into()), true).await?.ok_or_else(connection_lost)
     }
 
+    pub async fn start_agent(&self, start: Start) -> Result<AgentStream> {
+        let (stream, Greeting { has_tapes, .. }) =
+            self.dial(true).await?.ok_or_else(connection_lost)?;
+        let purpose = if has_tapes { Purpose::StartAgent } else { Purpose::Connect };
+        let stream = self.state_purpose(stream, purpose(start.into())).await?;
+        Ok(AgentStream { stream, has_tape: has_tapes })
+    }
+
+    pub async fn rejoin_agent(&self, id: TerminalId) -> Result<Option<Stream>> {
+        let Some((stream, Greeting { has_tapes: true, .. })) = self.dial(false).await? else {
+            return Ok(None);
+        };
+        match self.state_purpose(stream, Purpose::RejoinAgent(id)).await {
+            Err(error) if error.kind == ErrorKind::NotFound => Ok(None),
+            rejoined => rejoined.map(Some),
+        }
+    }
+
     /// Replaces this pod's files and checkpoints with those of another.
     pub async fn copy_from(&self, source: &Self) -> Result<()> {
         let mut to = self.open(Purpose::Unpack, true).await?.ok_or_else(connection_lost)?;
@@ -96,14 +115,23 @@ impl Relay {
 
     /// Opens a new connection and completes its handshake. Returns `None` as `begin_call` does.
     async fn open(&self, purpose: Purpose, may_start: bool) -> Result<Option<Stream>> {
+        let Some((stream, _)) = self.dial(may_start).await? else { return Ok(None) };
+        self.state_purpose(stream, purpose).await.map(Some)
+    }
+
+    async fn state_purpose(&self, mut stream: Stream, purpose: Purpose) -> Result<Stream> {
+        let sent = json_lines::send(&mut stream, &(&self.settings, purpose)).await;
+        sent.map_err(|_| connection_lost())?;
+        receive::<Result<()>>(&mut stream).await?.map(|()| stream)
+    }
+
+    /// Connects to a new worker, and reads its greeting.
+    async fn dial(&self, may_start: bool) -> Result<Option<(Stream, Greeting)>> {
         for attempt in 1..=CONNECT_ATTEMPTS {
             let Some(mut stream) = self.pod.dial(may_start).await? else { return Ok(None) };
             match receive(&mut stream).await {
-                Ok(Greeting { protocol: ..=VERSION, .. }) => {
-                    json_lines::send(&mut stream, &(&self.settings, purpose))
-                        .await
-                        .map_err(|_| connection_lost())?;
-                    return receive::<Result<()>>(&mut stream).await?.map(|()| Some(stream));
+                Ok(greeting @ Greeting { protocol: ..=VERSION, .. }) => {
+                    return Ok(Some((stream, greeting)));
                 }
                 Ok(_) => {
                     return Err(ErrorKind::Unavailable.because(

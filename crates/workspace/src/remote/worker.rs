@@ -12,6 +12,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use super::protocol::{HEARTBEAT_INTERVAL, POD_FOLDER, Purpose, ToHost, ToWorker, VERSION};
+use crate::api::Stream;
 use crate::checkpoint;
 use crate::error::{ErrorKind, IoContext, Result};
 use crate::json_lines::{self, Greeting};
@@ -30,7 +31,8 @@ const UNPACK: &str = "rm -rf workspace checkpoints && tar -xpf - && cat >/dev/nu
 /// Serves one connection from a host, on stdin and stdout.
 pub async fn work() -> io::Result<()> {
     let (mut input, mut output) = (BufReader::new(tokio::io::stdin()), tokio::io::stdout());
-    json_lines::send(&mut output, &Greeting { protocol: VERSION, ..Greeting::default() }).await?;
+    let greeting = Greeting { protocol: VERSION, has_tapes: true, ..Greeting::default() };
+    json_lines::send(&mut output, &greeting).await?;
     let (mut settings, purpose): (Settings, Purpose) =
         json_lines::receive(&mut input, json_lines::LONGEST).await?;
     // Grant all of this process's variables. They come from the image and the template, and none is
@@ -47,13 +49,17 @@ pub async fn work() -> io::Result<()> {
             serve_calls(local, input, output).await
         }
         Purpose::Connect(start) => {
-            let connected = local.connect(*start).await;
-            json_lines::send(&mut output, &connected.as_ref().map(drop)).await?;
-            let (mut from, mut to) = tokio::io::split(connected.map_err(io::Error::other)?);
-            tokio::select! {
-                copied = copy(&mut input, &mut to) => copied.map(drop),
-                copied = copy(&mut from, &mut output) => copied.map(drop),
-            }
+            relay(local.programs().connect(*start).await, input, output).await
+        }
+        Purpose::StartAgent(start) => {
+            // The holder in a pod is the same program as the worker, so it has tapes too.
+            let started = local.programs().start_agent(*start).await;
+            relay(started.map(|agent| agent.stream), input, output).await
+        }
+        Purpose::RejoinAgent(id) => {
+            let gone = || ErrorKind::NotFound.because("The agent's tape is gone.");
+            let rejoined = local.programs().rejoin_agent(id).await;
+            relay(rejoined.and_then(|stream| stream.ok_or_else(gone)), input, output).await
         }
         Purpose::Pack => {
             json_lines::send(&mut output, &ready).await?;
@@ -68,6 +74,20 @@ pub async fn work() -> io::Result<()> {
             };
             json_lines::send(&mut output, &unpacked).await
         }
+    }
+}
+
+/// Tells the host whether the program is connected, and then passes bytes both ways.
+async fn relay(
+    connected: Result<Stream>,
+    mut input: impl AsyncBufRead + Unpin,
+    mut output: impl AsyncWrite + Unpin,
+) -> io::Result<()> {
+    json_lines::send(&mut output, &connected.as_ref().map(drop)).await?;
+    let (mut from, mut to) = tokio::io::split(connected.map_err(io::Error::other)?);
+    tokio::select! {
+        copied = copy(&mut input, &mut to) => copied.map(drop),
+        copied = copy(&mut from, &mut output) => copied.map(drop),
     }
 }
 

@@ -198,7 +198,8 @@ fn allowed_paths(
         grant_except(git, change, &secrets, &mut paths, resolver);
     }
     paths.push((settings.root.clone(), change));
-    let readable = settings.readable.iter().chain([&settings.borrowed]);
+    let readable =
+        settings.readable.iter().chain(&settings.user_skills).chain([&settings.borrowed]);
     paths.extend(readable.map(|path| (path.clone(), Grant::Read)));
     paths.extend(settings.writable.iter().map(|path| (path.clone(), Grant::Write)));
     paths.extend(DEVICES.iter().map(|device| (device.into(), Grant::Write)));

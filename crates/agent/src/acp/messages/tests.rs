@@ -1,13 +1,13 @@
 use super::*;
 
-fn event(kind: &str, mut update: Value) -> Option<AgentEvent> {
+fn event(kind: &str, mut update: Value) -> Update {
     update["sessionUpdate"] = kind.into();
     read_update(json!({"sessionId": "s", "update": update}))
 }
 
 fn call(kind: &str, update: Value) -> ToolCallUpdate {
     match event(kind, update) {
-        Some(AgentEvent::ToolCall(call)) => call,
+        Update::ToolCall(call) => call,
         _ => panic!("a {kind} must give a tool call"),
     }
 }
@@ -23,10 +23,11 @@ fn only_the_text_of_the_agents_own_message_becomes_text() {
         ("agent_thought_chunk", text.clone(), None),
         ("user_message_chunk", text, None),
     ] {
-        let text = event(kind, update).map(|event| match event {
-            AgentEvent::Text(text) => text,
+        let text = match event(kind, update) {
+            Update::Text(text, _) => Some(text),
+            Update::Other => None,
             _ => panic!("a {kind} must give text or nothing"),
-        });
+        };
         assert_eq!(text.as_deref(), expected, "{kind}");
     }
 }
@@ -95,7 +96,10 @@ fn a_prompts_response_gives_the_stop_reason_and_usage_with_cached_tokens() {
         });
         assert_eq!(
             read_prompt_response(json!({"stopReason": reason, "usage": usage})),
-            (expected, Usage { input_tokens: 321, output_tokens: 7, cached_input_tokens: 300 })
+            (
+                expected,
+                Usage { input_tokens: 321, output_tokens: 7, cached_input_tokens: 300, cost: None }
+            )
         );
     }
 }
@@ -103,14 +107,14 @@ fn a_prompts_response_gives_the_stop_reason_and_usage_with_cached_tokens() {
 #[test]
 fn a_lost_session_is_recognised_by_the_code_or_the_message() {
     for (code, message, expected) in [
-        (ErrorCode::RESOURCE_NOT_FOUND, "No such thing", true),
-        (ErrorCode::INTERNAL_ERROR, "Session not found", true),
-        (ErrorCode::INTERNAL_ERROR, "SESSION_NOT_FOUND", true),
-        (ErrorCode::INTERNAL_ERROR, "no rollout found for thread", true),
-        (ErrorCode::INTERNAL_ERROR, "The disk is busy", false),
-        (ErrorCode::METHOD_NOT_FOUND, "Method not found", false),
-        (ErrorCode::AUTH_REQUIRED, "Key not found", false),
+        (-32002, "No such thing", true),
+        (-32603, "Session not found", true),
+        (-32603, "SESSION_NOT_FOUND", true),
+        (-32603, "no rollout found for thread", true),
+        (-32603, "The disk is busy", false),
+        (-32601, "Method not found", false),
+        (-32000, "Key not found", false),
     ] {
-        assert_eq!(is_not_found(&Error::new(code, message)), expected, "{message}");
+        assert_eq!(Failure { code, ..Failure::new(message) }.is_not_found(), expected, "{message}");
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use reqwest::RequestBuilder;
 use serde_json::{Map, Value, json};
 use wharfd_config::Model;
-use wharfd_protocol::{Finish, Part, Reply, ToolCall, ToolOutcome, Usage};
+use wharfd_protocol::{Finish, Image, Part, Reply, ToolCall, ToolOutcome, Usage};
 
 use super::decode::{append, ended_early, parse_event};
 use super::encode::{call_id, valid_name, with_lists};
@@ -52,7 +52,10 @@ fn body(model: &Model, request: &Request) -> Value {
     };
     for message in &request.messages {
         match message {
-            Message::User(text) => add("user", vec![json!({"type": "text", "text": text})]),
+            Message::User(text, images) => {
+                add("user", images.iter().copied().map(image_block).collect());
+                add("user", vec![json!({"type": "text", "text": text})]);
+            }
             Message::Step { reply, results } => {
                 let is_own = model.wrote(reply);
                 add(
@@ -97,15 +100,15 @@ fn block(part: &Part, is_own: bool) -> Option<Value> {
     }
 }
 
+fn image_block(image: &Image) -> Value {
+    let source = json!({"type": "base64", "media_type": image.mime_type, "data": image.base64});
+    json!({"type": "image", "source": source})
+}
+
 fn result(call: &ToolCall, is_own: bool, outcome: &ToolOutcome) -> Value {
     let content = match &outcome.image {
         None => json!(outcome.text),
-        Some(image) => json!([
-            {"type": "text", "text": outcome.text},
-            {"type": "image", "source": {
-                "type": "base64", "media_type": image.mime_type, "data": image.base64,
-            }},
-        ]),
+        Some(image) => json!([{"type": "text", "text": outcome.text}, image_block(image)]),
     };
     json!({
         "type": "tool_result", "tool_use_id": valid_id(call, is_own), "content": content,
@@ -179,6 +182,7 @@ impl Decoder for StreamDecoder {
             input_tokens: uncached.saturating_add(cached_input_tokens),
             output_tokens: tokens("output_tokens"),
             cached_input_tokens,
+            cost: None,
         };
         let parts = self.blocks.into_values().filter_map(part).collect();
         Ok(Reply { parts, finish: self.finish, usage, ..Reply::default() })

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
-use wharfd_protocol::{Image, ToolCall};
+use wharfd_protocol::ToolCall;
 
 use crate::names::{CALL_ID_LENGTH, MAX_NAME_LENGTH, sanitize};
 
@@ -33,10 +33,6 @@ pub(super) fn valid_name(call: &ToolCall) -> String {
 /// Providers parse the arguments of past calls, so malformed arguments are sent as an empty object.
 pub(super) fn valid_arguments(call: &ToolCall) -> &str {
     if serde_json::from_str::<Map<_, _>>(&call.arguments).is_ok() { &call.arguments } else { "{}" }
-}
-
-pub(super) fn data_url(image: &Image) -> String {
-    format!("data:{};base64,{}", image.mime_type, image.base64)
 }
 
 pub(super) fn add_fields(object: &mut Value, fields: &Map<String, Value>) {

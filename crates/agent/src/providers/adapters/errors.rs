@@ -69,6 +69,7 @@ pub(in crate::providers) fn provider_error(
         status.filter(|status| *status >= 300).or(status_in_body(error)).or(status);
     // Only these fields are searched, because the rest of the body may quote the request.
     let error_text = format!("{detail} {} {}", error["code"], error["type"]).to_lowercase();
+    let retry_after = retry_after.or_else(|| named_wait(error, detail));
     let (kind, cause) = classify(effective_status, &error_text, retry_after);
     // A firewall may block content with a 403, and a server may crash on it with a 500.
     let may_be_caused_by_content = matches!(effective_status, None | Some(403 | 500))
@@ -80,6 +81,19 @@ pub(in crate::providers) fn provider_error(
         None => format!("the provider's stream failed: {detail}"),
     };
     ModelError { kind, cause, may_be_caused_by_content, message }
+}
+
+/// The wait that a rate limit names in its body, as in "Please try again in 2h3m4.5s.".
+fn named_wait(error: &Value, detail: &str) -> Option<Duration> {
+    let in_text = || {
+        let (_, rest) = detail.split_once(" again in ").or(detail.split_once(" retry in "))?;
+        let wait = rest.split_whitespace().next()?.trim_end_matches('.');
+        Some(wait.parse::<jiff::SignedDuration>().ok()?.as_secs_f64())
+    };
+    let until = || Some(error["resets_at"].as_f64()? - jiff::Timestamp::now().as_second() as f64);
+    let seconds = error["resets_in_seconds"].as_f64().or_else(until).or_else(in_text)?;
+    // A short wait is left to the back-off, which has jitter.
+    Duration::try_from_secs_f64(seconds).ok().filter(|wait| wait.as_secs() >= 60)
 }
 
 /// The HTTP status that an error body implies. It is used when the response itself had status 200.
@@ -180,6 +194,23 @@ mod tests {
         ] {
             let error = provider_error(status, body, None);
             assert_eq!((error.kind, error.cause), (kind, cause), "{body}");
+        }
+    }
+
+    #[test]
+    fn a_rate_limit_pauses_if_its_body_names_an_end_that_is_hours_away() {
+        for (body, seconds) in [
+            ("Limit reached. Please try again in 2h3m4.5s. Visit us.", Some(7384)),
+            (
+                r#"{"error": {"type": "usage_limit_reached", "resets_in_seconds": 9000}}"#,
+                Some(9000),
+            ),
+            ("Please try again in 6m0s.", None),
+            ("Please try again in 900h.", None),
+            ("Please try again in a while.", None),
+        ] {
+            let pause = provider_error(Some(429), body, None).pause();
+            assert_eq!(pause.map(|it| it.as_secs()), seconds, "{body}");
         }
     }
 

@@ -4,10 +4,10 @@ mod stream;
 
 use serde_json::{Map, Value, json};
 use wharfd_config::{Model, is_openai};
-use wharfd_protocol::{Part, Reply};
+use wharfd_protocol::{Image, Part, Reply};
 
 use self::stream::StreamDecoder;
-use super::encode::{add_fields, call_id, data_url, valid_arguments, valid_name, with_lists};
+use super::encode::{add_fields, call_id, valid_arguments, valid_name, with_lists};
 use super::{Adapter, Decoder, Quirk, Quirks};
 use crate::json::{items, text};
 use crate::providers::request::{Message, Request};
@@ -43,12 +43,22 @@ impl Adapter for OpenaiChat {
     }
 }
 
+/// Some servers take only a string, so a list is used only if there are images.
+fn user_content(text: &str, images: &[&Image]) -> Value {
+    if images.is_empty() {
+        return text.into();
+    }
+    let images =
+        images.iter().map(|it| json!({"type": "image_url", "image_url": {"url": it.data_url()}}));
+    [json!({"type": "text", "text": text})].into_iter().chain(images).collect()
+}
+
 fn body(model: &Model, request: &Request, quirks: &Quirks) -> Value {
     let mut messages = vec![json!({"role": "system", "content": request.system})];
     for message in &request.messages {
         let (reply, results) = match message {
-            Message::User(content) => {
-                add_user(&mut messages, json!(content));
+            Message::User(text, images) => {
+                add_user(&mut messages, user_content(text, images));
                 continue;
             }
             Message::Step { reply, results } => (reply, results),
@@ -60,12 +70,9 @@ fn body(model: &Model, request: &Request, quirks: &Quirks) -> Value {
         }));
         // A tool message cannot hold an image, and nothing may come between the tool messages.
         let images = results.iter().filter_map(|(_, outcome)| outcome.image.as_ref());
-        let mut content: Vec<_> = images
-            .map(|image| json!({"type": "image_url", "image_url": {"url": data_url(image)}}))
-            .collect();
-        if !content.is_empty() {
-            content.insert(0, json!({"type": "text", "text": "The images that you read:"}));
-            add_user(&mut messages, content.into());
+        let images = Vec::from_iter(images);
+        if !images.is_empty() {
+            add_user(&mut messages, user_content("The images that you read:", &images));
         }
     }
     fill_in_reasoning(&mut messages, quirks);

@@ -3,10 +3,10 @@
 
 use serde_json::{Map, Value, json};
 use wharfd_config::Model;
-use wharfd_protocol::{Finish, Part, Reply, ToolCall, Usage};
+use wharfd_protocol::{Finish, Image, Part, Reply, ToolCall, Usage};
 
 use super::decode::{ended_early, parse_event};
-use super::encode::{add_fields, call_id, data_url, valid_arguments, valid_name, with_lists};
+use super::encode::{add_fields, call_id, valid_arguments, valid_name, with_lists};
 use super::{Adapter, Decoded, Decoder, Quirk, Quirks, provider_error};
 use crate::json::{count, items, text};
 use crate::providers::error::ModelError;
@@ -35,11 +35,20 @@ impl Adapter for OpenaiResponses {
     }
 }
 
+fn text_and_images<'a>(text: &str, images: impl ExactSizeIterator<Item = &'a Image>) -> Value {
+    if images.len() == 0 {
+        return text.into();
+    }
+    let images = images.map(|it| json!({"type": "input_image", "image_url": it.data_url()}));
+    [json!({"type": "input_text", "text": text})].into_iter().chain(images).collect()
+}
+
 fn body(model: &Model, request: &Request, quirks: &Quirks) -> Value {
     let mut input = Vec::new();
     for message in &request.messages {
         match message {
-            Message::User(content) => {
+            Message::User(text, images) => {
+                let content = text_and_images(text, images.iter().copied());
                 input.push(json!({"type": "message", "role": "user", "content": content}));
             }
             Message::Step { reply, results } => {
@@ -50,13 +59,7 @@ fn body(model: &Model, request: &Request, quirks: &Quirks) -> Value {
                 let parts = reply.parts.iter().take(last.map_or(0, |last| last + 1));
                 input.extend(parts.filter_map(|part| item(part, is_own)));
                 input.extend(results.iter().map(|(call, outcome)| {
-                    let output = match &outcome.image {
-                        None => json!(outcome.text),
-                        Some(image) => json!([
-                            {"type": "input_text", "text": outcome.text},
-                            {"type": "input_image", "image_url": data_url(image)},
-                        ]),
-                    };
+                    let output = text_and_images(&outcome.text, outcome.image.iter());
                     let id = call_id(call, is_own);
                     json!({"type": "function_call_output", "call_id": id, "output": output})
                 }));
@@ -149,6 +152,7 @@ impl Decoder for StreamDecoder {
             input_tokens: count(&usage["input_tokens"]),
             output_tokens: count(&usage["output_tokens"]),
             cached_input_tokens: count(&usage["input_tokens_details"]["cached_tokens"]),
+            cost: None,
         };
         Ok(Reply {
             parts: output.iter().filter_map(part).collect(),

@@ -10,11 +10,12 @@ fn a_prompts_blocks_become_one_text_or_are_rejected() {
     for (blocks, expected) in [
         (json!([text("see"), link, text(" now")]), Some("see file:///a now")),
         (json!([text("a"), embedded]), Some("a\n\n<context uri=\"u\">\nbody\n</context>\n\n")),
-        (json!([{"type": "image", "uri": "file:///a", "data": "AA=="}]), None),
-        (json!([{"type": "resource", "resource": {"uri": "u", "blob": "AA=="}}]), None),
+        (json!([{"type": "image", "uri": "file:///a", "data": "AA=="}]), Some("[An image]")),
+        (json!([{"type": "audio", "data": "AA=="}]), None),
         (json!("not a list"), None),
     ] {
-        let result = parse(json!({"prompt": blocks})).and_then(Prompt::into_text);
+        let result =
+            parse(json!({"prompt": blocks})).and_then(Prompt::into_request).map(|it| it.text);
         assert_eq!(result.as_deref().map_err(|it| it.code), expected.ok_or(Code::InvalidArgument));
     }
 }

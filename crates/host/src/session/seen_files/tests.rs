@@ -26,6 +26,7 @@ fn reply() -> Event {
 
 fn rewind(to: u64) -> Event {
     let purpose = Purpose::Rewind {
+        agent_point: None,
         to: TurnId(to),
         context: Vec::new(),
         untold_calls: Default::default(),

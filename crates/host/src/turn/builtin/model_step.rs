@@ -1,14 +1,17 @@
 //! The step of a turn that asks the model for its next reply. The agent crate retries a request that
 //! fails. If the model still fails, this moves on to the next fallback model, and after the last one ends
-//! the turn.
+//! the turn. If a rate limit has named its end, the turn pauses until then instead.
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use jiff::Timestamp;
 use wharfd_agent::{ModelError, ModelProgress, ReplyEntries, ReplyRequest, RequestPrefix};
 use wharfd_config::Model;
 use wharfd_protocol::{Event, Finish, Part, PromptContext, Reply, Result, StopReason};
 
 use super::BuiltinTurn;
+use crate::session::State;
 use crate::turn::{RunningTurn, briefing, context};
 
 impl BuiltinTurn<'_> {
@@ -45,8 +48,13 @@ impl BuiltinTurn<'_> {
             Some(Err(error)) => {
                 tracing::warn!(model = model.id, %error, "a model has failed");
                 self.failures.push(format!("{}: {error}", model.id));
+                let limit = error.pause().map(|pause| (wharfd_store::now() + pause, error.message));
+                self.rate_limit = self.rate_limit.take().into_iter().chain(limit).min();
                 if self.model + 1 < models.len() {
                     self.model += 1;
+                } else if let Some((until, error)) = self.rate_limit.take() {
+                    (self.model, self.failures) = (0, Vec::new());
+                    self.record(Event::RateLimited { until, error }).await?;
                 } else {
                     self.log_unfinished_reply(model, saw, &context).await?;
                     self.end(StopReason::Error, Some(self.failures.join("; then "))).await?;
@@ -56,6 +64,21 @@ impl BuiltinTurn<'_> {
         }
         self.context = Some((context, subfolders));
         Ok(())
+    }
+
+    /// Waits for the end of a rate limit, or for anything else that the turn must act on. It returns
+    /// every minute, because a timer does not run while the machine sleeps.
+    pub(super) async fn pause(&self, until: Timestamp) {
+        let RunningTurn { services, session, cancel, .. } = self.turn;
+        let left = until.duration_since(wharfd_store::now()).try_into().unwrap_or(Duration::ZERO);
+        let is_steered =
+            |it: &State| it.summary.open_turn().is_none_or(|it| it.paused_until.is_none());
+        tokio::select! {
+            () = tokio::time::sleep(left.min(Duration::from_secs(60))) => {}
+            () = session.state.wait_until(is_steered) => {}
+            () = cancel.cancelled() => {}
+            () = services.tasks.stopping() => {}
+        }
     }
 
     async fn request_reply(
@@ -90,6 +113,7 @@ impl BuiltinTurn<'_> {
             self.record(compacted).await?;
         }
         let Some(mut reply) = entries.reply else { return Ok(()) };
+        self.rate_limit = None;
         if !self.failures.is_empty() {
             reply.fell_back = Some(std::mem::take(&mut self.failures).join("; then "));
             reply.fallback = Some(model.name.as_str().into());

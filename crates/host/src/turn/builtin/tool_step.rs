@@ -10,7 +10,7 @@ impl BuiltinTurn<'_> {
     pub(super) async fn call_tool(&mut self, call: ToolCall, state: CallState) -> Result<()> {
         let (started, outcome) = match state {
             CallState::Started(intent) => (Some(intent), self.recover(&call, intent, &state).await),
-            CallState::Denied => (None, Some(state.outcome().clone())),
+            CallState::Denied(outcome) => (None, Some(outcome)),
             _ => (None, self.make_call(&call, matches!(state, CallState::Allowed)).await?),
         };
         let Some(outcome) = outcome else { return Ok(()) };

@@ -1,61 +1,87 @@
-//! The prompt for an outside agent: the user's text, after any notices that the agent needs.
+//! What an outside agent is given: the prompt, after any transcript and notices, and later guidance.
 
-use wharfd_agent::OutsideAgent;
-use wharfd_protocol::{Draft, Event, Result, StopReason, TurnId};
-use wharfd_store::TurnState;
+use wharfd_agent::{Conversation, OutsideAgent};
+use wharfd_protocol::{AgentConversation, Event, Result, StopReason, TurnId};
 
+use super::OutsideTurn;
 use crate::session::Session;
-use crate::turn::{RunningTurn, context};
+use crate::turn::context;
 
-const FORGOTTEN: &str = "[The agent no longer has its earlier conversation, and starts a new one.]";
+/// A conversation shortens results to fit this many tokens. A transcript shortens them further.
+const WINDOW: u64 = 200_000;
+const NO_IMAGES: &str = "[The agent takes no images, so it was given only the prompt's text.]";
 const CANCELLED: &str = "[The user cancelled the previous request. Do not carry it out or go on \
     with it, unless the message below asks for that.]";
 const CUT_SHORT: &str = "[The work on the previous request was cut short, and may be partly done. \
     Go on with it only if the message below asks for that.]";
 
-/// Logs that the agent is prompted, then prompts it. Returns false, with nothing sent, if the turn was
-/// cancelled while the agent started.
-pub(super) async fn send(turn: RunningTurn<'_>, agent: &mut OutsideAgent) -> Result<bool> {
-    if turn.cancel.is_cancelled() {
-        return Ok(false);
+impl OutsideTurn<'_> {
+    /// Logs what the agent must be told before the prompt. The prompt is then put together from the
+    /// log alone, so that any host can send it.
+    pub(super) async fn log_notices(
+        &self,
+        agent: &OutsideAgent,
+        conversation: AgentConversation,
+    ) -> Result<()> {
+        let session = self.turn.session;
+        if conversation == AgentConversation::Continued
+            && self.logged.prompt.is_some()
+            && let Some(text) = unfinished_notice(session, self.turn.id).await?
+        {
+            self.log_notice(text.into()).await?;
+        }
+        if !self.logged.images.is_empty() && !agent.takes_images() {
+            self.log_notice(NO_IMAGES.into()).await?;
+        }
+        if let Some((text, through)) = context::direct_calls_notice(session).await? {
+            self.turn.record(Event::Notice { text, through }).await?;
+        }
+        Ok(())
     }
-    let prompt = compose(turn, agent.is_new_session, agent.servers_left_out.join(", ")).await?;
-    let (id, agent_session) = (turn.id, agent.session_id.clone());
-    let recorded = turn.session.record_with(move |summary| {
-        summary.open_turn().filter(|turn| turn.state != TurnState::Cancelling)?;
-        Some(Draft::of_turn(id, Event::AgentPrompted { agent_session: agent_session.clone() }))
-    });
-    Ok(recorded.await?.inspect(|_| agent.prompt(&prompt)).is_some())
-}
 
-async fn compose(
-    turn: RunningTurn<'_>,
-    is_first: bool,
-    servers_left_out: String,
-) -> Result<String> {
-    let RunningTurn { session, id, .. } = turn;
-    let log_notice = |text: String| turn.record(Event::Notice { text, through: 0 });
-    if is_first && session.summary().agent_session.is_some() {
-        log_notice(FORGOTTEN.into()).await?;
+    /// Sends the prompt and the guidance that the agent lacks, as far as it can take them now.
+    pub(super) async fn give_texts(&self, agent: &mut OutsideAgent) -> Result<()> {
+        let (mut entries, mut texts, mut images) = (Vec::new(), Vec::new(), &[][..]);
+        if agent.can_take(self.turn.id.0) {
+            entries.push(self.turn.id.0);
+            texts = self.opening_texts().await?;
+            images = if agent.takes_images() { &self.logged.images } else { images };
+        }
+        for (entry, text) in self.logged.guidance.iter().filter(|(it, _)| agent.can_take(**it)) {
+            entries.push(*entry);
+            texts.push(text.clone());
+        }
+        if !entries.is_empty() {
+            agent.give(&entries, &texts.join("\n\n"), images);
+        }
+        Ok(())
     }
-    if is_first && !servers_left_out.is_empty() {
-        let why = "The agent cannot reach MCP servers by URL, so it was not given";
-        log_notice(format!("[{why}: {servers_left_out}.]")).await?;
+
+    async fn opening_texts(&self) -> Result<Vec<String>> {
+        let (session, mut texts) = (self.turn.session, Vec::new());
+        let conversation = self.logged.conversation.unwrap_or_default();
+        if conversation == AgentConversation::Transcript {
+            texts.extend(session.header.system.clone());
+            let so_far = session.read_conversation(Conversation::new(WINDOW)).await?;
+            let unsent = self.logged.prompt.as_ref().map(|_| self.turn.id);
+            let transcript = Some(so_far.transcript_without(unsent)).filter(|it| !it.is_empty());
+            texts.extend(transcript.map(|transcript| {
+                format!(
+                    "[You are taking over a conversation. This is its transcript, and the files are as \
+                     it left them. Do not carry out its requests again.]\n\
+                     <transcript>\n{transcript}</transcript>"
+                )
+            }));
+        }
+        if conversation != AgentConversation::Continued && session.header.forked_from.is_some() {
+            let root = session.workspace.settings().root.display();
+            texts.push(format!(
+                "[The workspace is now a copy, at {root}. Use paths in that folder.]"
+            ));
+        }
+        texts.extend(self.logged.notices.iter().chain(&self.logged.prompt).cloned());
+        Ok(texts)
     }
-    let mut parts = Vec::from_iter(session.header.system.clone().filter(|_| is_first));
-    if !is_first && let Some(text) = unfinished_notice(session, id).await? {
-        log_notice(text.into()).await?;
-        parts.push(text.into());
-    }
-    if let Some((text, through)) = context::direct_calls_notice(session).await? {
-        turn.record(Event::Notice { text: text.clone(), through }).await?;
-        parts.push(text);
-    }
-    let first_entry = session.read(move |log| log.entry(id.0)).await?;
-    if let Some(Event::TurnStarted { text, .. }) = first_entry.map(|entry| entry.event) {
-        parts.push(text);
-    }
-    Ok(parts.join("\n\n"))
 }
 
 /// Tells the agent that its last prompt did not finish. In the agent's own conversation such a prompt may

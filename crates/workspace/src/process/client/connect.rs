@@ -13,6 +13,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use wharfd_protocol::text::clip;
 
+use crate::api::Stream;
 use crate::error::{Error, ErrorKind, Result};
 use crate::json_lines::Greeting;
 use crate::os::linux;
@@ -93,6 +94,12 @@ impl Connection {
         }
         let response = timeout(RESPONSE_TIMEOUT, self.receive::<Result<Response>>()).await;
         response.map_err(|_| unresponsive())?.ok().transpose()
+    }
+
+    /// Sends a request that hands the connection to a program. `None` if there is no such program.
+    pub async fn into_stream(mut self, request: Request) -> Result<Option<Stream>> {
+        let response = self.request(&request, 0.0, &CancellationToken::new()).await?;
+        Ok(matches!(response, Some(Response::Connected)).then_some(self.stream))
     }
 }
 

@@ -1,12 +1,10 @@
 //! Working out the arguments, environment and sandbox rules with which the holder starts a program.
 
 use std::collections::BTreeMap;
-use std::io;
-use std::path::{Path, PathBuf};
 
-use cap_std::fs::Dir;
 use wharfd_protocol::text::clip;
 
+use super::agent_home::{put_files, use_own_home};
 use crate::api::{Peer, Program, Sandbox, Start};
 use crate::error::{ErrorKind, IoContext, Result};
 use crate::fs::jail::Jail;
@@ -65,7 +63,7 @@ pub(super) fn prepare(settings: &Settings, start: Start, holder: &Greeting) -> R
     let mut peer = Peer::default();
     let (arguments, script) = match program {
         Program::Peer(given) => {
-            peer = given;
+            (size, peer) = (given.size, given);
             (peer.arguments.clone(), None)
         }
         Program::Shell { command, stdin: text, timeout_seconds: seconds } => {
@@ -94,6 +92,10 @@ pub(super) fn prepare(settings: &Settings, start: Start, holder: &Greeting) -> R
     let mut needs =
         Needs { program: &arguments[0], search_path, paths: Vec::new(), private_folder: None };
     needs.paths.extend(peer.home.as_ref().map(|_| (settings.agent_home.clone(), Grant::Write)));
+    if let Some((folder, files)) = peer.login {
+        put_files(&folder, files).at("the login's folder")?;
+        needs.paths.push((folder, Grant::Write));
+    }
     let policy =
         sandbox.map(|sandbox| policy(settings, &sandbox, needs, holder.namespaces)).transpose()?;
     let sandbox_env = policy.iter().flat_map(|policy| &policy.env);
@@ -177,32 +179,4 @@ fn inherited(settings: &Settings) -> BTreeMap<String, String> {
         INHERITED.contains(&&**key) || key.starts_with("LC_") || settings.granted_env.contains(key)
     }));
     env
-}
-
-/// Gives a program its own `HOME`, with `files` in it. Git and rustup keep the user's settings.
-fn use_own_home(
-    home: &Path,
-    files: Vec<(PathBuf, Vec<u8>)>,
-    env: &mut BTreeMap<String, String>,
-) -> io::Result<()> {
-    std::fs::create_dir_all(home)?;
-    // An earlier run may have left symbolic links here, so write through a handle that cannot
-    // leave the folder.
-    let folder = Dir::open_ambient_dir(home, cap_std::ambient_authority())?;
-    for (path, content) in files {
-        folder.create_dir_all(path.parent().unwrap_or(&path))?;
-        let _ = folder.remove_file(&path);
-        folder.write(path, content)?;
-    }
-    let user =
-        PathBuf::from(env.insert("HOME".into(), home.display().to_string()).unwrap_or_default());
-    env.remove("XDG_CONFIG_HOME");
-    for (name, path) in
-        [("GIT_CONFIG_GLOBAL", user.join(".gitconfig")), ("RUSTUP_HOME", user.join(".rustup"))]
-    {
-        if path.exists() {
-            env.entry(name.into()).or_insert(path.display().to_string());
-        }
-    }
-    Ok(())
 }

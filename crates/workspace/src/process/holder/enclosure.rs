@@ -45,6 +45,7 @@ impl Enclosure {
             protocol: PROTOCOL_VERSION,
             namespaces: self.sandbox.has_namespaces(),
             restricts: true,
+            has_tapes: true,
             controllers: self.group.as_ref().map(|it| it.controllers.clone()).unwrap_or_default(),
         }
     }

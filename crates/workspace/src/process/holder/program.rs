@@ -29,6 +29,8 @@ use crate::process::folder::{ProgramFolder, ProgramInfo};
 use crate::process::kill::kill_program;
 use crate::process::protocol::Launch;
 
+/// How long to wait for a program to exit. A killed process that takes longer is stuck in the kernel.
+pub(super) const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
 /// How much output is read from one program before other tasks may run.
 const BATCH_BYTES: usize = 64 << 10;
 /// How much is read after a program exits, which is the most that a pipe or PTY can buffer. A limit
@@ -107,10 +109,12 @@ impl RunningProgram {
 
     /// Kills the program and everything that it started. `reason` will be recorded as its ending.
     pub fn stop(&self, reason: Ending) {
-        if !self.has_ended() {
+        // The pid of a program that has been reaped may be another process's by now.
+        let pid = (!self.has_ended()).then_some(self.pid);
+        if pid.is_some() {
             self.status.set(Status::Stopping(reason));
         }
-        kill_program(&self.folder, Some(self.pid));
+        kill_program(&self.folder, pid);
     }
 
     /// Reads the last output, and saves the final state. If the program was stopped, the reason for

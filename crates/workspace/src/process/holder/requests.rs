@@ -17,15 +17,14 @@ use wharfd_protocol::TerminalId;
 use wharfd_protocol::tools::Ending;
 
 use super::enclosure::Enclosure;
-use super::program::RunningProgram;
+use super::program::{EXIT_TIMEOUT, RunningProgram};
+use super::tape::Tape;
 use crate::api::{End, ReadTerminal};
 use crate::error::{ErrorKind, IoContext, Result};
 use crate::process::folder::ProgramFolder;
-use crate::process::kill::{kill_program, kill_session};
+use crate::process::kill::kill_session;
 use crate::process::protocol::{Connection, Launch, Request, Response};
 
-/// How long to wait for a program to exit. A killed process that takes longer is stuck in the kernel.
-const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a new connection has to send the key.
 const KEY_TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_KEY_BYTES: u64 = 128;
@@ -35,12 +34,14 @@ pub(super) struct Holder {
     key: String,
     programs: RefCell<BTreeMap<TerminalId, Rc<RunningProgram>>>,
     enclosure: RefCell<Enclosure>,
+    /// The tape of the session's outside agent. It can outlast the agent's program.
+    tape: RefCell<Option<Rc<Tape>>>,
 }
 
 impl Holder {
     pub fn new(run_folder: &Path, key: &str, enclosure: Enclosure) -> Self {
-        let (programs, enclosure) = (RefCell::default(), enclosure.into());
-        Self { run_folder: run_folder.into(), key: key.into(), programs, enclosure }
+        let ((programs, tape), enclosure) = (Default::default(), enclosure.into());
+        Self { run_folder: run_folder.into(), key: key.into(), programs, enclosure, tape }
     }
 
     /// Authenticates a connection, and serves its one request.
@@ -54,6 +55,14 @@ impl Holder {
         let response = match connection.receive().await? {
             Request::Start(launch) => self.start(*launch, &mut connection).await,
             Request::Connect(launch) => return self.connect(*launch, connection).await,
+            Request::StartAgent(launch) => match self.start_agent(*launch).await {
+                Ok(tape) => return self.serve_agent(tape, connection).await,
+                Err(error) => Err(error),
+            },
+            Request::RejoinAgent(id) => match self.tape_of(id).filter(|tape| tape.is_in_turn()) {
+                Some(tape) => return self.serve_agent(tape, connection).await,
+                None => Ok(Response::NotRunning),
+            },
             Request::ReadTerminal(read) => self.read_terminal(read, &mut connection).await,
             Request::ListRunning => {
                 Ok(Response::Running(self.running().iter().map(|it| it.folder.id).collect()))
@@ -78,14 +87,10 @@ impl Holder {
 
     /// Starts a program, and relays its stdin and stdout until either side closes.
     async fn connect(&self, launch: Launch, mut connection: Connection) -> io::Result<()> {
-        let (holder_end, program_end) = UnixStream::pair()?;
-        let program_end = program_end.into_std()?;
-        program_end.set_nonblocking(false)?;
-        let program = match self.launch(launch, Some(program_end.into())) {
-            Ok(program) => program,
+        let (program, holder_end) = match self.launch_peer(launch) {
+            Ok(started) => started,
             Err(error) => return connection.send(&Err::<Response, _>(error)).await,
         };
-        program.folder.mark_collected();
         if connection.send(&Result::Ok(Response::Connected)).await.is_ok() {
             let (mut from_host, mut to_host) = split(&mut connection.stream);
             let (mut output, mut input) = split(holder_end);
@@ -96,12 +101,48 @@ impl Holder {
                 }
             }
         }
-        if program.has_ended() {
-            kill_program(&program.folder, None)
-        } else {
-            program.stop(Ending::Stopped)
+        program.stop(Ending::Stopped);
+        Ok(())
+    }
+
+    /// Also returns the holder's end of the program's stdin and stdout.
+    fn launch_peer(&self, launch: Launch) -> Result<(Rc<RunningProgram>, UnixStream)> {
+        let pair = || {
+            let (holder_end, program_end) = UnixStream::pair()?;
+            let program_end = program_end.into_std()?;
+            program_end.set_nonblocking(false).map(|()| (holder_end, program_end))
+        };
+        let (holder_end, program_end) = pair().at("the program's stdin")?;
+        let program = self.launch(launch, Some(program_end.into()))?;
+        program.folder.mark_collected();
+        Ok((program, holder_end))
+    }
+
+    /// Two agents must not work on one conversation, so an earlier one is ended first.
+    async fn start_agent(&self, launch: Launch) -> Result<Rc<Tape>> {
+        if let Some(earlier) = self.tape.take() {
+            earlier.stop();
+            let _ = timeout(EXIT_TIMEOUT, earlier.program.ended()).await;
+        }
+        let file = Tape::create_file(&self.run_folder).at("the agent's tape")?;
+        let (program, stdio) = self.launch_peer(launch)?;
+        let tape = Tape::start(program, stdio, file);
+        self.tape.replace(Some(tape.clone())).inspect(|other| other.stop());
+        Ok(tape)
+    }
+
+    /// This goes on while the agent waits for a host, which keeps the holder from exiting.
+    async fn serve_agent(&self, tape: Rc<Tape>, mut connection: Connection) -> io::Result<()> {
+        let _ = connection.send(&Result::Ok(Response::Connected)).await;
+        if tape.serve(connection.stream).await {
+            tape.stop();
+            self.tape.borrow_mut().take_if(|current| Rc::ptr_eq(current, &tape));
         }
         Ok(())
+    }
+
+    fn tape_of(&self, id: TerminalId) -> Option<Rc<Tape>> {
+        self.tape.borrow().clone().filter(|tape| tape.program.folder.id == id)
     }
 
     async fn read_terminal(
@@ -126,8 +167,13 @@ impl Holder {
             End::All => true,
         });
         programs.iter().for_each(|program| program.stop(Ending::Stopped));
-        if let End::All = end {
-            self.kill_all();
+        match end {
+            End::Terminal(id) => self.tape_of(id).iter().for_each(|tape| tape.stop()),
+            End::CommandsOf(_) => {}
+            End::All => {
+                self.tape.borrow().iter().for_each(|tape| tape.stop());
+                self.kill_all();
+            }
         }
         let _ = timeout(EXIT_TIMEOUT, async {
             for program in programs {

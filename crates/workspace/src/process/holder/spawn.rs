@@ -111,7 +111,10 @@ pub(super) fn spawn(
 /// Whether the program is an interactive shell that gets [`SHELL_SETUP`]. It does not if the
 /// session sets that variable itself.
 pub(super) fn is_default_shell(launch: &Launch) -> bool {
-    launch.size.is_some() && launch.script.is_none() && !launch.env.contains_key(SHELL_SETUP.0)
+    launch.size.is_some()
+        && launch.script.is_none()
+        && launch.arguments[0] == "bash"
+        && !launch.env.contains_key(SHELL_SETUP.0)
 }
 
 /// Returns the holder's end, the program's end, and the path of the program's end.

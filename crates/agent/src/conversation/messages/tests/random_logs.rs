@@ -107,7 +107,7 @@ impl Session {
         }
         let gave_up = (self.rewrites_history && rng.u8(..4) == 0).then(|| {
             let (results, messages) = conversation.unaccepted(self.log.turn);
-            let images = conversation.calls_with_images();
+            let images = conversation.sources_of_images();
             Box::new(GaveUp { reasoning: rng.bool(), images, results, messages, tools: vec![] })
         });
         let prompt_context = conversation.context_if_changed(&self.context);

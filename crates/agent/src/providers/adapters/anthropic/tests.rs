@@ -80,7 +80,7 @@ fn usage_takes_the_latest_of_each_count_and_includes_cached_tokens() {
     ];
     assert_eq!(
         decode([counts, text_events()].concat(), "end_turn").unwrap().usage,
-        Usage { input_tokens: 321, output_tokens: 7, cached_input_tokens: 300 }
+        Usage { input_tokens: 321, output_tokens: 7, cached_input_tokens: 300, cost: None }
     );
 }
 

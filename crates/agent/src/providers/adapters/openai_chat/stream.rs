@@ -40,6 +40,7 @@ impl Decoder for StreamDecoder {
                 output_tokens: count(&usage["completion_tokens"]),
                 cached_input_tokens: count(&usage["prompt_tokens_details"]["cached_tokens"])
                     .max(count(&usage["prompt_cache_hit_tokens"])),
+                cost: None,
             };
         }
         let choice = &event["choices"][0];

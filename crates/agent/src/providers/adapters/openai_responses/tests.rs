@@ -70,7 +70,7 @@ fn usage_is_read_from_the_response() {
     let usage = json!({"input_tokens": 9, "output_tokens": 7, "input_tokens_details": {"cached_tokens": 5}});
     assert_eq!(
         decode(&[message("a")], "completed", json!({"usage": usage})).unwrap().usage,
-        Usage { input_tokens: 9, output_tokens: 7, cached_input_tokens: 5 }
+        Usage { input_tokens: 9, output_tokens: 7, cached_input_tokens: 5, cost: None }
     );
 }
 

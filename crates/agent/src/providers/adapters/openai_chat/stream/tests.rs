@@ -102,7 +102,7 @@ fn usage_may_follow_the_finish_and_has_two_names_for_cached_tokens() {
         ];
         assert_eq!(
             fixtures::decode(PROVIDER, &events).unwrap().usage,
-            Usage { input_tokens: 9, output_tokens: 7, cached_input_tokens: 5 }
+            Usage { input_tokens: 9, output_tokens: 7, cached_input_tokens: 5, cost: None }
         );
     }
 }

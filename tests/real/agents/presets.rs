@@ -1,0 +1,263 @@
+//! The four presets with their real programs, from an empty config. Each is pointed to the scripted
+//! model by its own variables.
+
+use std::path::Path;
+
+use super::agent;
+use crate::installed;
+use crate::support::*;
+
+struct Preset {
+    name: &'static str,
+    wire: Wire,
+    /// The model's call that writes the line "new" to a file.
+    edit: fn(&Path) -> Answer,
+    /// The model's call that runs a command.
+    run: fn(&str) -> Answer,
+    /// How the agent gets its conversation after a rewind, and in a fork.
+    goes_back_by: &'static str,
+    reports_cost: bool,
+}
+
+fn call(tool: &str, arguments: Value) -> Answer {
+    Answer::call(tool, &arguments.to_string())
+}
+
+const CLAUDE: Preset = Preset {
+    name: "claude",
+    wire: Wire::Anthropic,
+    edit: |path| call("Write", json!({"file_path": path, "content": "new\n"})),
+    run: |command| call("Bash", json!({"command": command})),
+    goes_back_by: "agent_fork",
+    reports_cost: true,
+};
+
+const CODEX: Preset = Preset {
+    name: "codex",
+    wire: Wire::Responses,
+    edit: |path| {
+        let patch =
+            format!("*** Begin Patch\n*** Add File: {}\n+new\n*** End Patch", path.display());
+        call("exec_command", json!({"cmd": format!("apply_patch <<'END'\n{patch}\nEND\n")}))
+    },
+    run: |command| call("exec_command", json!({"cmd": command, "yield_time_ms": 30_000})),
+    goes_back_by: "agent_fork",
+    reports_cost: false,
+};
+
+const GEMINI: Preset = Preset {
+    name: "gemini",
+    wire: Wire::Gemini,
+    edit: |path| call("write_file", json!({"file_path": path, "content": "new\n"})),
+    run: |command| call("run_shell_command", json!({"command": command})),
+    goes_back_by: "transcript",
+    reports_cost: false,
+};
+
+const OPENCODE: Preset = Preset {
+    name: "opencode",
+    wire: Wire::Anthropic,
+    edit: |path| call("write", json!({"filePath": path, "content": "new\n"})),
+    run: |command| call("bash", json!({"command": command, "description": "Runs it"})),
+    goes_back_by: "transcript",
+    reports_cost: true,
+};
+
+/// The programs are installed as a user has them: links on the `PATH`, to packages elsewhere.
+fn with_agents() -> Setup {
+    let setup = Setup::new();
+    let links = [
+        ("claude-agent-acp", installed("node_modules/.bin/claude-agent-acp")),
+        // Zed's package has a command of the same name.
+        ("codex-acp", installed("node_modules/@agentclientprotocol/codex-acp/dist/index.js")),
+        ("gemini", installed("node_modules/.bin/gemini")),
+        ("opencode", agent("opencode")),
+        ("node", installed("conda/bin/node")),
+    ];
+    let script = links.map(|(name, target)| format!("ln -s {target:?} {name}\n")).concat();
+    let path = format!("{}:/usr/bin:/bin", setup.folder("user/bin", &script).display());
+    setup.env("PATH", &path)
+}
+
+fn pointed_to(setup: Setup, preset: &Preset, model: &Model) -> Setup {
+    let origin = model.url.trim_end_matches("/v1");
+    match preset.name {
+        "claude" => setup.env("ANTHROPIC_API_KEY", model::KEY).env("ANTHROPIC_BASE_URL", origin),
+        "codex" => setup
+            .env("OPENAI_API_KEY", model::KEY)
+            .env("OPENAI_BASE_URL", &model.url)
+            .env("CODEX_CONFIG", r#"{"model": "scripted"}"#),
+        "gemini" => setup
+            .env("GEMINI_API_KEY", model::KEY)
+            .env("GOOGLE_GEMINI_BASE_URL", origin)
+            .env("GEMINI_MODEL", "gemini-2.5-pro"),
+        _ => {
+            let settings = json!({"provider": {"anthropic": {"options": {"baseURL": model.url}}}});
+            setup
+                .env("ANTHROPIC_API_KEY", model::KEY)
+                .env("OPENCODE_CONFIG_CONTENT", &settings.to_string())
+        }
+    }
+}
+
+/// The agent's latest request for a step. Agents also ask for titles, with no tools.
+fn last_step(model: &Model) -> model::Request {
+    model.requests().into_iter().rfind(|request| !request.tools.is_empty()).unwrap()
+}
+
+fn assert_done(turn: &Value, said: &str) {
+    assert_eq!(turn["stop_reason"], "end_turn", "{turn}");
+    assert_has!(turn["final_text"], said);
+}
+
+async fn has_all_of_wharfs_powers(preset: Preset) {
+    let model = Model::start(preset.wire).await;
+    let setup = pointed_to(with_agents(), &preset, &model);
+    let repo = setup.folder("repo", &format!("echo '*.fifo' > .gitignore; {INIT_REPO}"));
+    let mut host = setup.start().await;
+    let open = json!({"cwd": repo, "isolate": true, "agent": preset.name, "approval": "ask"});
+    let session = host.open(open).await;
+
+    // The host is killed while an approval is pending, and again while a command runs.
+    let mut gate = Gate::new(&session.root);
+    std::fs::write(session.root.join("work.sh"), format!("{}; echo once >> ran", Gate::WAIT))
+        .unwrap();
+    model.queue([(preset.edit)(&session.root.join("made")), (preset.run)("bash work.sh")]);
+    model.queue([Answer::say("Apples are done.")]);
+    let asked = session.prompt("Do the apples.").await;
+    assert_eq!(asked["approval"]["tool"], "edit", "{asked}");
+    assert!(!session.root.join("made").exists());
+    host.crash().await;
+    let asked = session.approve(&asked, true).await;
+    assert_has!(asked["approval"]["arguments"], "bash work.sh");
+    let allow =
+        json!({"approval_id": asked["approval"]["approval_id"], "allow": true, "wait_seconds": 0});
+    session.call("session_approve", allow).await;
+    gate.reached().await;
+    host.kill().await;
+    gate.open().await;
+    until("the agent to go on alone", async || last_step(&model).results().len() == 2).await;
+    host.revive().await;
+    let first = session.wait().await;
+    assert_done(&first, "Apples are done.");
+    assert_eq!([session.file("made"), session.file("ran")], ["new\n", "once\n"]);
+    assert_eq!(last_step(&model).body.to_string().matches("Do the apples.").count(), 1);
+    assert_eq!(session.entries("tool_finished").await.len(), 2);
+    assert!(first["usage"]["output_tokens"].as_u64() > Some(0), "{first}");
+    assert_eq!(first["usage"]["cost"].as_f64() > Some(0.0), preset.reports_cost, "{first}");
+
+    // Steering and the reason for a denial both reach the model.
+    model.queue([(preset.edit)(&session.root.join("quinces")), (preset.run)("rm made")]);
+    let asked = session.prompt("Do the quinces.").await;
+    session.call("session_steer", json!({"text": "Peel them."})).await;
+    let asked = session.approve(&asked, true).await;
+    let deny = json!({"approval_id": asked["approval"]["approval_id"], "allow": false, "reason": "Keep it."});
+    let second = session.call("session_approve", deny).await;
+    assert_eq!(second["stop_reason"], "end_turn", "{second}");
+    assert!(last_step(&model).has("Peel them.") && last_step(&model).has("Keep it."));
+    assert!(session.root.join("made").exists());
+
+    let rewound = session.call("session_rewind", json!({"turn_id": second["turn_id"]})).await;
+    assert_eq!(rewound["conversation"], preset.goes_back_by);
+    assert!(!session.root.join("quinces").exists());
+    model.queue([Answer::say("Plums are done.")]);
+    assert_done(&session.prompt("Do the plums.").await, "Plums are done.");
+    let request = last_step(&model);
+    assert_eq!(
+        ["Apples are done.", "quinces", "<transcript>"].map(|it| request.has(it)),
+        [true, false, preset.goes_back_by == "transcript"]
+    );
+
+    let forked = session.call("session_fork", json!({})).await;
+    assert_eq!(forked["conversation"], preset.goes_back_by);
+    let fork = Session::new(&host.client, forked);
+    model.queue([(preset.run)("touch figs"), Answer::say("Figs are done.")]);
+    let third = fork.approve(&fork.prompt("Do the figs.").await, true).await;
+    assert_done(&third, "Figs are done.");
+    assert!(fork.root.join("figs").exists() && !session.root.join("figs").exists());
+    assert!(last_step(&model).has("Plums are done."));
+    assert_eq!(
+        fork.entries("agent_prompted").await.last().unwrap()["conversation"],
+        preset.goes_back_by
+    );
+    // Two steps cost less than the first turn's three, so the parent's cost is not counted again.
+    assert!(third["usage"]["cost"].as_f64() <= first["usage"]["cost"].as_f64(), "{third} {first}");
+
+    assert_eq!(shell(&host.setup.home(), &format!("grep -rl {} . || true", model::KEY)), "");
+    for session in [session, fork] {
+        session.call("session_close", json!({})).await;
+    }
+    // Codex asks another model for a title, in a form that the mock model rejects.
+    model.pardon();
+}
+
+#[tokio::test]
+async fn claude_has_all_of_wharfs_powers() {
+    has_all_of_wharfs_powers(CLAUDE).await;
+}
+
+#[tokio::test]
+async fn codex_has_all_of_wharfs_powers() {
+    has_all_of_wharfs_powers(CODEX).await;
+}
+
+#[tokio::test]
+async fn gemini_has_all_of_wharfs_powers() {
+    has_all_of_wharfs_powers(GEMINI).await;
+}
+
+#[tokio::test]
+async fn opencode_has_all_of_wharfs_powers() {
+    has_all_of_wharfs_powers(OPENCODE).await;
+}
+
+#[tokio::test]
+async fn work_is_handed_from_the_built_in_agent_to_claude_to_codex_and_back() {
+    let own = Model::start(Wire::Chat).await;
+    let (claude, codex) = (Model::start(CLAUDE.wire).await, Model::start(CODEX.wire).await);
+    let setup = pointed_to(pointed_to(with_agents(), &CLAUDE, &claude), &CODEX, &codex);
+    let host = setup.model(&own).start().await;
+    let mut session = host.scratch().await;
+    own.queue([
+        call("run_command", json!({"command": "touch built-in"})),
+        Answer::say("By Wharf."),
+    ]);
+    assert_done(&session.prompt("Begin.").await, "By Wharf.");
+    for (preset, model, earlier) in [(CLAUDE, &claude, "By Wharf."), (CODEX, &codex, "By claude.")]
+    {
+        session = session.fork(json!({"agent": preset.name})).await;
+        let said = format!("By {}.", preset.name);
+        model.queue([(preset.run)(&format!("touch {}", preset.name)), Answer::say(&said)]);
+        assert_done(&session.prompt("Go on.").await, &said);
+        assert!(last_step(model).has(earlier));
+        model.pardon();
+    }
+    session = session.fork(json!({"model": "default"})).await;
+    assert_eq!(session.prompt("Finish.").await["stop_reason"], "end_turn");
+    assert!(["By Wharf.", "touch claude", "By codex."].iter().all(|it| own.last().has(it)));
+    assert_eq!(shell(&session.root, "ls"), "built-in\nclaude\ncodex\n");
+}
+
+/// A subscription's sign-in needs its provider. Codex's sign-in with a key stores the same file.
+#[tokio::test]
+async fn codexs_own_sign_in_makes_a_login_that_its_sessions_use() {
+    let model = Model::start(Wire::Responses).await;
+    let settings =
+        format!("[agents.codex.settings]\nmodel = 'scripted'\nopenai_base_url = {:?}", model.url);
+    let host = with_agents().config(&settings).start().await;
+    let session = host.open(json!({"scratch": true, "agent": "codex"})).await;
+    assert_has!(session.prompt("hi").await["error"], "wharf login codex");
+
+    let (_desk, terminal) = person(&host, "login codex").await;
+    terminal.shows("https://auth.openai.com").await;
+    terminal.call("terminal_send", json!({"keys": ["ctrl+c"]})).await;
+    assert_eq!(terminal.ended().await["exit_code"], 130);
+
+    let folder = host.setup.home().join("logins/codex/.codex");
+    let codex =
+        format!("echo {} | CODEX_HOME=. {:?} login --with-api-key", model::KEY, agent("codex"));
+    shell(&folder, &codex);
+    assert_done(&session.prompt("hello").await, "hello");
+    session.call("session_close", json!({})).await;
+    model.pardon();
+}
