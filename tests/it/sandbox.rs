@@ -124,7 +124,10 @@ async fn a_holder_answers_nobody_who_lacks_its_key() {
     soon("the holder", stream.read_to_string(&mut said)).await.unwrap();
     assert_eq!(
         (said.as_str(), &terminal.read().await["running"]),
-        ("{\"protocol\":1,\"namespaces\":true,\"restricts\":true}\n", &json!(true))
+        (
+            "{\"protocol\":1,\"namespaces\":true,\"restricts\":true,\"has_tapes\":true}\n",
+            &json!(true)
+        )
     );
 }
 

@@ -4,6 +4,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+/// Sixteen hexadecimal digits that nobody can guess.
+pub fn random_hex() -> String {
+    format!("{:016x}", getrandom::u64().expect("the system has random numbers"))
+}
+
 /// `s_` and 16 hex digits. An id is used as a file name, so every constructor checks this format.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "String")]
@@ -12,7 +17,7 @@ pub struct SessionId(String);
 
 impl SessionId {
     pub fn generate() -> Self {
-        Self(format!("s_{:016x}", getrandom::u64().expect("the system has random numbers")))
+        Self(format!("s_{}", random_hex()))
     }
 
     pub fn parse(text: &str) -> Option<Self> {

@@ -15,7 +15,7 @@ pub mod tools;
 
 pub use egress::{Allowlist, Egress, HostPattern, ListedIn};
 pub use error::{Code, Error, ErrorBody, ErrorFields, Result};
-pub use ids::{ApprovalId, SessionId, SessionName, TerminalId, TurnId, WorkspacePath};
+pub use ids::{ApprovalId, SessionId, SessionName, TerminalId, TurnId, WorkspacePath, random_hex};
 pub use log::*;
 pub use path_pattern::PathPattern;
 pub use tool::{

@@ -112,7 +112,7 @@ fn assert_done(turn: &Value, said: &str) {
 
 async fn has_all_of_wharfs_powers(preset: Preset) {
     let model = Model::start(preset.wire).await;
-    let setup = pointed_to(with_agents(), &preset, &model);
+    let setup = pointed_to(with_agents(), &preset, &model).config("commands.deny = ['mkdir']");
     let repo = setup.folder("repo", &format!("echo '*.fifo' > .gitignore; {INIT_REPO}"));
     let mut host = setup.start().await;
     let open = json!({"cwd": repo, "isolate": true, "agent": preset.name, "approval": "ask"});
@@ -182,6 +182,24 @@ async fn has_all_of_wharfs_powers(preset: Preset) {
     );
     // Two steps cost less than the first turn's three, so the parent's cost is not counted again.
     assert!(third["usage"]["cost"].as_f64() <= first["usage"]["cost"].as_f64(), "{third} {first}");
+
+    // A refusal by a rule is explained, and the turn goes on.
+    model.queue([(preset.run)("mkdir pears")]);
+    assert_eq!(fork.prompt("Do the pears.").await["stop_reason"], "end_turn");
+    assert!(last_step(&model).has("rules deny `mkdir`") && !fork.root.join("pears").exists());
+
+    // A cancel ends the command that is running.
+    let mut gate = Gate::new(&fork.root);
+    std::fs::write(fork.root.join("work.sh"), Gate::WAIT).unwrap();
+    model.queue([(preset.run)("flock held bash work.sh")]);
+    let asked = fork.prompt("Do the dates.").await;
+    let allow =
+        json!({"approval_id": asked["approval"]["approval_id"], "allow": true, "wait_seconds": 0});
+    fork.call("session_approve", allow).await;
+    gate.reached().await;
+    fork.call("session_cancel", json!({})).await;
+    assert_eq!(fork.wait().await["stop_reason"], "cancelled");
+    shell(&fork.root, "flock -w 10 held true");
 
     assert_eq!(shell(&host.setup.home(), &format!("grep -rl {} . || true", model::KEY)), "");
     for session in [session, fork] {
@@ -258,6 +276,25 @@ async fn codexs_own_sign_in_makes_a_login_that_its_sessions_use() {
         format!("echo {} | CODEX_HOME=. {:?} login --with-api-key", model::KEY, agent("codex"));
     shell(&folder, &codex);
     assert_done(&session.prompt("hello").await, "hello");
+    session.call("session_close", json!({})).await;
+    model.pardon();
+}
+
+#[tokio::test]
+async fn opencodes_port_tells_others_nothing_and_a_projects_own_rules_are_pointed_out() {
+    let model = Model::start(OPENCODE.wire).await;
+    let host = pointed_to(with_agents(), &OPENCODE, &model).start().await;
+    // With egress, the session's loopback is its own, so the port cannot be another program's.
+    let egress = [model.url.trim_start_matches("http://").trim_end_matches("/v1")];
+    let open = json!({"scratch": true, "agent": "opencode", "approval": "ask", "egress": egress});
+    let session = host.open(open).await;
+    std::fs::write(session.root.join("opencode.json"), "{}").unwrap();
+    session.call("session_prompt", json!({"text": "hello", "wait_seconds": 0})).await;
+    until("the agent to start", async || !session.entries("agent_prompted").await.is_empty()).await;
+    assert_has!(session.entries("notice").await[0]["text"], "The project has opencode.json");
+    let command = "curl -si --noproxy '*' http://127.0.0.1:4096/config/providers";
+    let ran = session.call("run_command", json!({"command": command})).await;
+    assert_has!(ran["output"], "HTTP/1.1 401");
     session.call("session_close", json!({})).await;
     model.pardon();
 }

@@ -68,8 +68,13 @@ impl Failure {
     /// only in the message.
     pub(super) fn is_not_found(&self) -> bool {
         let text = self.message.to_lowercase().replace([' ', '_'], "");
-        let phrases =
-            ["notfound", "norolloutfound", "noprevioussessions", "invalidsessionidentifier"];
+        let phrases = [
+            "notfound",
+            "norolloutfound",
+            "noprevioussessions",
+            "invalidsessionidentifier",
+            r#""service":"session""#,
+        ];
         self.code == RESOURCE_NOT_FOUND
             || (![METHOD_NOT_FOUND, AUTH_REQUIRED].contains(&self.code)
                 && phrases.iter().any(|it| text.contains(it)))

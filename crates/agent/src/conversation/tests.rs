@@ -5,6 +5,7 @@ use crate::fixtures::{reply, said};
 fn next_action(log: &Log) -> String {
     match log.conversation.next_action(log.turn) {
         NextAction::AskModel => "ask".into(),
+        NextAction::Call(call, CallState::Denied(_)) => format!("{} Denied", call.id),
         NextAction::Call(call, state) => format!("{} {state:?}", call.id),
         NextAction::End(finish) => format!("end {finish:?}"),
     }

@@ -79,7 +79,7 @@ async fn sign_in(host: &RemoteHost, session: &str, arguments: Vec<String>) -> Re
     }
     hint.iter().for_each(|hint| print::hint(hint));
     // The output is printed as lines, so that a long URL stays in one piece.
-    let mut sink = Sink::new(false);
+    let mut sink = Sink::Dialogue(false);
     let outcome = tokio::select! {
         outcome = output::follow(host, session, terminal_id, &mut sink) => outcome?,
         never = forward_lines(host, session, terminal_id) => match never {},

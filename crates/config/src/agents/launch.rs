@@ -70,11 +70,13 @@ impl Agent {
             false => (vec![preset.command.clone()], Vec::new()),
         };
         let shell_text = shlex::try_join(command.iter().map(String::as_str)).unwrap_or_default();
+        let password = wharfd_protocol::random_hex() + &wharfd_protocol::random_hex();
         let fill_in = |value: &str| {
             value
                 .replace("{state}", &it.login.unwrap_or(it.home).to_string_lossy())
                 .replace("{home}", &it.home.to_string_lossy())
                 .replace("{command}", &shell_text)
+                .replace("{password}", &password)
         };
         let (args, login_args) = (preset.args.clone(), preset.login.args.clone());
         let mut launch = Launch { command, args, login_args, read, ..Launch::default() };

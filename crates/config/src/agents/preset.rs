@@ -34,6 +34,8 @@ pub struct Preset {
     pub(super) settings_file: PathBuf,
     /// A fork's copy of the agent's home leaves out the paths that begin with one of these.
     pub not_copied: Vec<String>,
+    /// The paths in a project whose settings can stop the agent from asking, whatever Wharf sets.
+    pub project_rules: Vec<String>,
     pub dialect: Dialect,
     pub(super) always: Layer,
     pub(super) with_key: Layer,
@@ -49,7 +51,8 @@ pub struct Preset {
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Layer {
     /// In a value, `{home}` is the agent's home in the session. `{state}` is the same, or else the
-    /// login's folder. `{command}` is the shell text that runs the agent.
+    /// login's folder. `{command}` is the shell text that runs the agent. `{password}` is new
+    /// at each start.
     pub env: BTreeMap<String, String>,
     pub settings: Map<String, Value>,
     /// The text of files in the agent's home.

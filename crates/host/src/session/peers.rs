@@ -6,10 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use wharfd_agent::{Earlier, McpServer, OutsideAgent};
-use wharfd_protocol::{AgentConversation, AgentPoint, TerminalId};
+use wharfd_config::CommandRules;
+use wharfd_protocol::{AgentConversation, AgentPoint, ApprovalMode, TerminalId};
 use wharfd_store::Summary;
+use wharfd_workspace::End;
 
 use super::Session;
 
@@ -55,6 +58,19 @@ impl Peers {
 }
 
 impl Session {
+    /// Ends the idle outside agent and the programs that it has left running.
+    pub async fn stop_agent(&self) {
+        if let Some((_agent, id)) = self.peers.take_agent() {
+            let _ = self.workspace.call(End::Terminal(id), &CancellationToken::new()).await;
+        }
+    }
+
+    /// Whether the session may have to refuse an outside agent's call, or ask about it.
+    pub fn needs_questions(&self, rules: &CommandRules) -> bool {
+        self.approval_mode() != ApprovalMode::Auto
+            || !(rules.ask.is_empty() && rules.deny.is_empty())
+    }
+
     /// The conversation that the outside agent would open for a turn that follows this state.
     pub fn earlier_conversation(&self, summary: &Summary) -> Earlier {
         let point = summary.agent_point.as_deref();

@@ -34,6 +34,12 @@ pub(super) async fn sign_in(
 
 pub(super) async fn login(call: Call, HostLogin { agent, remove }: HostLogin) -> Result<Login> {
     preset(&call, &agent)?;
+    // An agent keeps the credentials that it started with.
+    for session in call.sessions().loaded.all_in_use() {
+        if session.header.agent.as_ref() == Some(&agent) {
+            session.stop_agent().await;
+        }
+    }
     blocking(move || {
         let folder = call.sessions().locations.home().login(&agent);
         if remove == Some(true) {

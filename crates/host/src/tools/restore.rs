@@ -30,6 +30,7 @@ pub(super) async fn rewind(
         ) => {}
         _ => return Err(no_such_turn(turn_id)),
     }
+    session.stop_agent().await;
     let tree = session.checkpoints().take_verified(&lock.chain).await?;
     let OwnChanges { spans, gap } = session.checkpoints().own_changes(turn_id.0, u64::MAX).await?;
     let planned = call.operate(&session, MakePlan::Undo(spans)).await?;

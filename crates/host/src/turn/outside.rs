@@ -222,7 +222,9 @@ impl OutsideTurn<'_> {
     /// Logs the end of the turn, or that it is paused.
     async fn part(&mut self, parting: Parting, mut agent: Option<OutsideAgent>) -> Result<()> {
         let RunningTurn { session, cancel, .. } = self.turn;
-        let is_finished = matches!(parting, Parting::Finished(_));
+        // Codex acknowledges a cancel, but leaves its command running.
+        let is_finished = matches!(parting, Parting::Finished(_))
+            && !(cancel.is_cancelled() && self.calls.has_running());
         let (stop_reason, error) = match parting {
             // That entry would end the wait for an approval.
             Parting::HandedOver if session.summary().pending_approval().is_some() => return Ok(()),

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use wharfd_config::{Circumstances, Launch, PeerTable};
 use wharfd_protocol::text::clip;
 use wharfd_protocol::tools::Size;
-use wharfd_protocol::{ApprovalMode, Code, TerminalId};
+use wharfd_protocol::{Code, TerminalId};
 use wharfd_workspace::{Peer, Program, ReadTerminal, Start, Stream, Wait};
 
 use super::{RunningTurn, agent_named};
@@ -32,14 +32,13 @@ pub(crate) async fn agent_start(
 ) -> wharfd_protocol::Result<Start> {
     let (config, owned, folder) = (services.config.clone(), session.clone(), login.clone());
     let launch = blocking(move || {
-        let (header, rules) = (&owned.header, &config.commands);
+        let header = &owned.header;
         let agent =
             agent_named(&config, header.agent.as_deref().unwrap_or_default(), &header.owner)?;
         let circumstances = Circumstances {
             home: &owned.workspace.settings().agent_home,
             login: folder.as_deref(),
-            needs_questions: owned.approval_mode() != ApprovalMode::Auto
-                || !(rules.ask.is_empty() && rules.deny.is_empty()),
+            needs_questions: owned.needs_questions(&config.commands),
             is_on_this_machine: owned.location.is_on_this_machine(),
         };
         agent.launch(circumstances).map_err(|why| Code::ModelNotConfigured.because(why))

@@ -113,6 +113,7 @@ fn every_entry_is_written_with_the_names_that_it_was_read_with() {
 fn the_stored_examples_cover_every_type_of_entry() {
     let schema = json!(schemars::schema_for!(Event));
     let mut types: Vec<_> = stored_events().iter().map(|event| event["type"].clone()).collect();
+    types.sort_by_key(|it| it.to_string());
     types.dedup();
     assert_eq!(types.len(), schema["oneOf"].as_array().unwrap().len());
 }

@@ -31,6 +31,8 @@ pub enum Sink {
     Pipe,
     /// The output is sanitized. The flag is true while its last line has no newline.
     Terminal(bool),
+    /// As `Terminal`, for a program that asks questions, so that an unfinished line is shown too.
+    Dialogue(bool),
     /// The output is gathered, and printed as one result.
     Json(String),
 }
@@ -50,7 +52,7 @@ impl Sink {
             _ if text.is_empty() => {}
             Self::Json(all) => *all += text,
             Self::Pipe => stdout.write_all(text.as_bytes())?,
-            Self::Terminal(is_mid_line) => {
+            Self::Terminal(is_mid_line) | Self::Dialogue(is_mid_line) => {
                 *is_mid_line = !text.ends_with('\n');
                 let plain = anstream::adapter::strip_str(text).to_string();
                 stdout.write_all(sanitize(&plain).as_bytes())?;
@@ -72,8 +74,8 @@ impl Sink {
                 hint: hint.clone(),
                 ending: None,
             })?,
-            Self::Terminal(true) => print::out("")?,
-            Self::Terminal(false) | Self::Pipe => {}
+            Self::Terminal(true) | Self::Dialogue(true) => print::out("")?,
+            Self::Terminal(false) | Self::Dialogue(false) | Self::Pipe => {}
         }
         results::warn(hint.as_slice());
         if truncated {
@@ -110,7 +112,8 @@ pub async fn follow(
         let shown = call_patiently(host, session, read).await?;
         let text = shown.output.unwrap_or_default();
         truncated |= has_gap(&text);
-        sink.write(page.advance(&text, shown.next_cursor.is_some() || !shown.running))?;
+        let is_complete = shown.next_cursor.is_some() || !shown.running;
+        sink.write(page.advance(&text, is_complete || matches!(sink, Sink::Dialogue(_))))?;
         if let Some(next) = shown.next_cursor {
             (cursor, page) = (next, Page::default());
         } else if shown.running {

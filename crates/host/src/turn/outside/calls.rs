@@ -41,6 +41,10 @@ enum Logged {
 }
 
 impl Calls {
+    pub fn has_running(&self) -> bool {
+        self.0.values().any(|call| call.logged == Logged::Call)
+    }
+
     /// Applies an update, and returns the call. No string in the call is longer than `budget`.
     pub fn update(
         &mut self,

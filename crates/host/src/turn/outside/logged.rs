@@ -1,6 +1,6 @@
 //! What the log has of an outside agent's turn.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use wharfd_protocol::{AgentConversation, Entry, Event, Image, Result, StopReason, Usage};
 
@@ -22,8 +22,10 @@ pub(super) struct Logged {
     usage: Usage,
     /// Set from the intent to prompt until the agent has finished.
     pub conversation: Option<AgentConversation>,
-    /// Steering text and the reasons for denials, by the number of their entry.
+    /// Steering text and the reasons for denials and refusals, by the number of their entry.
     pub guidance: BTreeMap<u64, String>,
+    /// The numbers of the entries that denied or refused a call.
+    pub denials: BTreeSet<u64>,
     /// The requests for approval by their line of the tape, each with its decision once it has one.
     pub approvals: BTreeMap<u64, Option<bool>>,
     /// The lines of the tape that the latest reply, and the latest outcome of a call, came from.
@@ -58,10 +60,12 @@ impl Logged {
             Event::TurnStarted { text, images, .. } => {
                 (self.prompt, self.images) = (Some(text), images)
             }
-            Event::Notice { text, .. }
-                if self.conversation.is_none() && !self.notices.contains(&text) =>
-            {
-                self.notices.push(text)
+            Event::Notice { text, .. } if self.notices.contains(&text) => {}
+            Event::Notice { text, .. } if self.conversation.is_none() => self.notices.push(text),
+            // A refusal is explained once, so that an agent that keeps trying is not kept going.
+            Event::Notice { text, .. } if !self.guidance.values().any(|it| *it == text) => {
+                self.guidance.insert(seq, text);
+                self.denials.insert(seq);
             }
             Event::AgentPrompted { conversation, .. } => {
                 (self.conversation, self.finished) = (Some(conversation), None)
@@ -85,6 +89,7 @@ impl Logged {
                 self.approvals.values_mut().rev().take(1).for_each(|it| *it = Some(allow));
                 let told = reason.map(|it| (seq, format!("I denied your last call: {it}")));
                 self.guidance.extend(told);
+                self.denials.extend((!allow).then_some(seq));
             }
             Event::Reply { reply, .. } => {
                 self.usage += reply.usage;

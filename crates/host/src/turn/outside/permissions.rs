@@ -49,11 +49,16 @@ impl OutsideTurn<'_> {
                 Some(allow) => *allow,
                 None => match self.decide(question).await? {
                     Decision::Ask => return self.logged.catch_up(self.turn).await,
-                    decision => Some(decision == Decision::Run),
+                    Decision::Run => Some(true),
+                    // Some agents stop at a refusal, unless they have been given more to go on with.
+                    Decision::Refuse => {
+                        self.logged.catch_up(self.turn).await?;
+                        self.give_texts(agent).await?;
+                        Some(false)
+                    }
                 },
             };
-            agent.answer(&question.request, allow);
-            self.questions.pop_front();
+            self.questions.pop_front().iter().for_each(|it| agent.answer(&it.request, allow));
         }
         Ok(())
     }
@@ -86,7 +91,10 @@ impl OutsideTurn<'_> {
             (Decision::Refuse, Verdict::Deny(rule)) => format!("the host's rules deny `{rule}`"),
             (Decision::Refuse, _) => "the session is read_only".into(),
         };
-        self.log_notice(format!("[The agent's call was refused, because {why}.]")).await?;
+        self.log_notice(format!(
+            "[A call was refused, because {why}. Do not try it in another form.]"
+        ))
+        .await?;
         Ok(decision)
     }
 

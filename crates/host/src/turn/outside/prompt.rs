@@ -47,7 +47,12 @@ impl OutsideTurn<'_> {
             texts = self.opening_texts().await?;
             images = if agent.takes_images() { &self.logged.images } else { images };
         }
-        for (entry, text) in self.logged.guidance.iter().filter(|(it, _)| agent.can_take(**it)) {
+        // Such an agent stops at a denial, and so does a second prompt that has joined the first.
+        let holds_reasons = self.config.dialect().steers_by_prompt && agent.is_working();
+        let is_due = |entry| {
+            agent.can_take(entry) && !(holds_reasons && self.logged.denials.contains(&entry))
+        };
+        for (entry, text) in self.logged.guidance.iter().filter(|(it, _)| is_due(**it)) {
             entries.push(*entry);
             texts.push(text.clone());
         }

@@ -4,9 +4,10 @@
 use std::path::PathBuf;
 
 use wharfd_agent::{Earlier, Failure, Opened, OutsideAgent};
-use wharfd_protocol::{AgentConversation, Code, Draft, Event, Result, TerminalId};
+use wharfd_protocol::tools::ReadFile;
+use wharfd_protocol::{AgentConversation, Code, Draft, Event, Result, TerminalId, WorkspacePath};
 use wharfd_store::TurnState;
-use wharfd_workspace::AgentStream;
+use wharfd_workspace::{AgentStream, ErrorKind};
 
 use super::{OutsideTurn, Parting};
 use crate::turn::peers::{agent_start, with_start_timeout};
@@ -74,8 +75,30 @@ impl OutsideTurn<'_> {
                 self.log_notice(format!("[{why}: {}.]", servers_left_out.join(", "))).await?;
             }
         }
+        self.warn_of_project_rules().await?;
         let begun = with_start_timeout(agent.begin_turn(self.turn.id)).await;
         Ok(begun.map(|()| (agent, conversation)).map_err(Parting::Failed))
+    }
+
+    /// Logs a notice if the project has settings that may let the agent act without asking.
+    async fn warn_of_project_rules(&self) -> Result<()> {
+        let (session, rules) = (self.turn.session, &self.turn.services.config.commands);
+        let Some(preset) = self.config.preset.filter(|_| session.needs_questions(rules)) else {
+            return Ok(());
+        };
+        for path in &preset.project_rules {
+            let read = ReadFile { path: WorkspacePath(path.clone()), ..ReadFile::default() };
+            let read = session.workspace.call(read, self.turn.cancel).await;
+            // Reading a folder is an error of another kind.
+            if !read.is_err_and(|error| error.kind == ErrorKind::NotFound) {
+                self.log_notice(format!(
+                    "[The project has {path}. Any call that it allows runs without approval, and \
+                     without the host's rules for commands.]"
+                ))
+                .await?;
+            }
+        }
+        Ok(())
     }
 
     /// Sets `terminal` as soon as the program has started.
