@@ -1,3 +1,4 @@
+mod bisect;
 mod chat;
 mod clones;
 mod close;
@@ -5,6 +6,7 @@ mod completion;
 mod exec;
 mod land;
 mod project;
+mod run;
 
 use std::process::Stdio;
 

@@ -21,7 +21,7 @@ async fn check(client: impl Fn() -> Command) {
         };
         // The ids of terminals and turns are the numbers of their first entries in the log.
         let calls = json!([
-            ["session_new", {"cwd": repo, "name": "repo", "approval": "ask"}],
+            ["session_new", {"cwd": repo, "name": "repo", "approval": "ask", "check": "true"}],
             on("write_file", json!({"path": "a.txt", "content": "old\n"})),
             on("edit_file", json!({"path": "a.txt", "old_text": "old", "new_text": "new"})),
             on("move_file", json!({"from": "a.txt", "to": "b.txt"})),
@@ -48,7 +48,8 @@ async fn check(client: impl Fn() -> Command) {
             ["session_apply", {"session_id": "fork"}],
             ["session_sync", {"session_id": "fork"}],
             ["write_file", {"session_id": "fork", "path": "landed", "content": "new\n"}],
-            ["session_land", {"session_id": "fork", "message": "third"}],
+            ["session_check", {"session_id": "fork"}],
+            ["session_land", {"session_id": "fork", "message": "third", "require_check": true}],
             ["session_rewind", {"session_id": "fork", "turn_id": "turn_24"}],
             on("session_history", json!({})),
             on("session_share", json!({"with": "ana", "access": "read"})),

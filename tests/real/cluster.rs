@@ -36,7 +36,16 @@ async fn the_workspace_contract_holds_in_a_pod() {
         "contract",
         &format!("{{image: \"localhost/wharf:test\", spec: {{{root}}}}}"),
     );
-    let suites = ["commands::", "diff::", "edits::", "files::", "rewind::", "terminals::"];
+    let suites = [
+        "checks::a_check_proves",
+        "checks::until::a_failure",
+        "commands::",
+        "diff::",
+        "edits::",
+        "files::",
+        "rewind::",
+        "terminals::",
+    ];
     // Skip this test, because it reads the host's home directly.
     let local = ["output_that_was_cut_can_be_paged"];
     run_again((venue::TEMPLATE, "contract"), &suites, &local).await;

@@ -73,6 +73,8 @@ async fn the_store_contract_holds() {
     let postgres = Postgres::start(&[]).await;
     let suites = [
         "approvals::",
+        "checks::a_check_is",
+        "checks::until::a_failure",
         "clones::",
         "elicitation::",
         "matrix::",
@@ -98,6 +100,26 @@ async fn the_store_contract_holds() {
         "killed_at_random_moments",
     ];
     run_again((venue::POSTGRES, &postgres.url()), &suites, &left_out).await;
+}
+
+#[tokio::test]
+async fn a_notification_is_sent_by_one_replica_and_by_another_if_that_one_dies() {
+    let (postgres, model) = (Postgres::start(&[]).await, Model::start(Wire::Chat).await);
+    let (database, receiver) = (postgres.database(), Webhooks::answering(Some(200)).await);
+    let start = || replica(&database).model(&model).config(&receiver.table()).start();
+    let (mut first, _second) = (start().await, start().await);
+    let session = first.scratch().await;
+    session.prompt("one").await;
+    until("the record of it", async || session.entries("notified").await.len() == 1).await;
+    receiver.answer(500);
+    let turn = session.prompt("two").await;
+    receiver.at_least(2).await;
+    first.kill().await;
+    receiver.answer(200);
+    let taken =
+        || Vec::from_iter(receiver.received().into_iter().filter(|it| it["answered"] == 200));
+    until("the other replica", async || taken().len() == 2).await;
+    assert_eq!(taken()[1]["data"]["turn_id"], turn["turn_id"]);
 }
 
 #[tokio::test]

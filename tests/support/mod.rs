@@ -16,6 +16,7 @@ mod trees;
 mod tunnel;
 pub mod venue;
 mod waiting;
+mod webhooks;
 
 use std::path::Path;
 
@@ -33,6 +34,7 @@ pub use terminal::{Terminal, person};
 pub use trees::{git_tree, random_change, tree};
 pub use tunnel::Tunnel;
 pub use waiting::{exited, soon, the_moment, until};
+pub use webhooks::Webhooks;
 
 /// Reads a number from an environment variable, or else returns `usual`. Seeded tests use it to
 /// allow a longer run or another seed.

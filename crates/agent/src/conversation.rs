@@ -131,6 +131,11 @@ impl Conversation {
             Event::Steered { text } => {
                 self.items.push(Item { seq, turn, content: Content::User(text, Vec::new()) });
             }
+            Event::CheckFinished { outcome, .. } => {
+                let Some(mut text) = outcome.feedback() else { return };
+                self.fit_result(&mut text);
+                self.items.push(Item { seq, turn, content: Content::User(text, Vec::new()) });
+            }
             Event::Notice { text, .. } => {
                 // A notice goes before the user's unanswered text, which the model should read last.
                 let unanswered = self.items.iter().rev().take_while(|item| item.is_prompt_of(turn));

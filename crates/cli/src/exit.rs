@@ -84,7 +84,8 @@ impl From<Exit> for ExitCode {
 }
 
 /// The phrases with which the host's messages name an argument, which is their last word.
-const ARGUMENT_PHRASES: [&str; 7] = [
+const ARGUMENT_PHRASES: [&str; 8] = [
+    "and pass check.",
     "or pass force",
     "with from:",
     "Pass from,",
@@ -104,7 +105,7 @@ pub(crate) fn tools_as_commands(message: &str) -> String {
     let renamed = [("list", "ls"), ("history", "log")];
     let same_name = [
         "new", "prompt", "wait", "steer", "cancel", "approve", "diff", "fork", "apply", "close",
-        "status", "sync", "land",
+        "status", "sync", "land", "check",
     ]
     .map(|name| (name, name));
     renamed.iter().chain(&same_name).fold(message, |message, (tool, command)| {

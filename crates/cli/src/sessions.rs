@@ -1,18 +1,23 @@
 //! The commands on sessions. Most make one call and print its result, and are in this file.
 //!
 //! `args` defines the command line, `turn` has the commands that show a turn, `attach` shows a
-//! terminal, and `pages` joins the pages of a long result. `exec`, `land`, `login`, `close` and `prune` are one
-//! command each, `setup` waits for a session's set-up, and `names` serves shell completion.
+//! terminal, and `pages` joins the pages of a long result. `run`, `check`, `bisect`, `exec`, `land`,
+//! `login`, `close` and `prune` are one command each.
+//! `setup` waits for a session's set-up, and `names` serves shell completion.
 
 mod args;
 mod attach;
+mod bisect;
+mod check;
 mod close;
 mod exec;
 mod land;
 mod login;
 mod names;
 mod pages;
+mod patience;
 mod prune;
+mod run;
 mod setup;
 mod turn;
 
@@ -31,7 +36,7 @@ pub use self::args::{AgentArgs, SessionCommand};
 use self::args::{SessionArg, parse_optional, parse_required};
 pub use self::names::print_session_names;
 use self::turn::{Decision, TurnConsole};
-use crate::console::input::{read_images, read_text};
+use crate::console::input::{read_prompt, read_text};
 use crate::console::print;
 use crate::display::events::{EventPrinter, Mode};
 use crate::display::{listing, results, status};
@@ -42,15 +47,16 @@ pub async fn run(command: SessionCommand, host: RemoteHost, json: bool) -> Resul
     let runner = Runner { host: &host, json };
     let console = async |session: &str| TurnConsole::new(&host, session, json).await;
     match command {
+        Run(args) => run::run(&host, args, json).await,
         New(args) => runner.call(None, args.into_request()?, results::opened).await,
         Ls { include_closed, limit, search } => {
             let (include_closed, limit) = (Some(include_closed), Some(limit));
             runner.list(SessionList { include_closed, limit, search, ..Default::default() }).await
         }
         Status(session) => runner.call(Some(session), SessionStatus {}, status::print).await,
-        Prompt { session, text, images, detach } => {
-            let images = (!images.is_empty()).then(|| read_images(&images)).transpose()?;
-            let prompt = SessionPrompt { text: read_text(&text)?, images, wait_seconds: None };
+        Prompt { session, text, images, until_check, detach } => {
+            let until_check = until_check.then_some(true);
+            let prompt = SessionPrompt { until_check, ..read_prompt(&text, &images)? };
             let mut console = console(&session.session_id).await?;
             if detach { console.start_turn(prompt).await } else { console.run_turn(prompt).await }
         }
@@ -67,11 +73,17 @@ pub async fn run(command: SessionCommand, host: RemoteHost, json: bool) -> Resul
         Log { session, follow, last } => runner.log(&session.session_id, follow, last).await,
         Diff { session, path, turn_id, pending, stat } => {
             let (turn_id, path) = (parse_optional("turn_id", turn_id)?, path.map(WorkspacePath));
-            let request =
-                SessionDiff { turn_id, path, pending: pending.then_some(true), cursor: None };
+            let request = SessionDiff {
+                turn_id,
+                path,
+                pending: pending.then_some(true),
+                ..Default::default()
+            };
             runner.diff(&session.session_id, request, stat).await
         }
         Exec(args) => exec::exec(&host, args, json).await,
+        Check(session) => check::check(&host, &session.session_id, json).await,
+        Bisect(args) => bisect::bisect(&host, args, json).await,
         Path(session) => runner.path(&session.session_id).await,
         Cancel(session) => {
             runner.call(Some(session), SessionCancel::default(), results::cancelled).await
@@ -86,19 +98,26 @@ pub async fn run(command: SessionCommand, host: RemoteHost, json: bool) -> Resul
             let approval = approval.map(|id| parse_required("approval_id", id)).transpose()?;
             console.approve(approval, decision).await
         }
-        Fork { session, turn_id, name, model, agent } => {
+        Fork { session, turn_id, seq, name, model, agent } => {
             let turn_id = parse_optional("turn_id", turn_id)?;
             let request =
-                SessionFork { turn_id, name: parse_optional("name", name)?, model, agent };
+                SessionFork { turn_id, seq, name: parse_optional("name", name)?, model, agent };
             runner.call(Some(session), request, results::forked).await
         }
         Rewind { session, turn_id } => {
             let request = SessionRewind { turn_id: parse_required("turn_id", turn_id)? };
             runner.call(Some(session), request, results::rewound).await
         }
-        Apply { session, paths, revision } => {
+        Apply { session, paths, revision, require_check } => {
             let paths = (!paths.is_empty()).then(|| paths.into_iter().map(WorkspacePath).collect());
-            runner.call(Some(session), SessionApply { paths, revision }, results::applied).await
+            let require_check = require_check.then_some(true);
+            runner
+                .call(
+                    Some(session),
+                    SessionApply { paths, revision, require_check },
+                    results::applied,
+                )
+                .await
         }
         Sync { session, from } => runner.sync(&session.session_id, SessionSync { from }).await,
         Land(args) => land::land(&host, args, json).await,

@@ -16,6 +16,7 @@ use crate::grants::Grants;
 use crate::kube::{KubeTable, Template};
 use crate::limits::Limits;
 use crate::models::Models;
+use crate::notify::{self, Receiver};
 use crate::oidc::OidcTable;
 use crate::peers::{self, PeerTable};
 use crate::roles::Roles;
@@ -63,6 +64,7 @@ pub struct Config {
     /// The agent of a session that names neither an agent nor a model.
     pub default_agent: Option<String>,
     pub mcp_servers: BTreeMap<String, PeerTable>,
+    pub notify: Vec<Receiver>,
     pub roles: Roles,
     pub oidc: Option<OidcTable>,
     /// The URL of a Postgres database. `None` means that the store is the files in the home.
@@ -94,6 +96,7 @@ impl Config {
             mcp_servers: peers::resolve_servers(&file.mcp_servers, environment)?,
             store: file.store_url(None)?,
             models: Models::resolve(&file.models, file.default_model.as_deref(), environment)?,
+            notify: notify::resolve(&file.notify, environment)?,
             roles: file.roles()?,
             default_agent: file.default_agent,
             bind: file.bind,

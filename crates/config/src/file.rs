@@ -16,6 +16,7 @@ use crate::home::Home;
 use crate::kube::{KubeTable, Template};
 use crate::limits::Limits;
 use crate::models::ModelTable;
+use crate::notify::NotifyTable;
 use crate::oidc::OidcTable;
 use crate::peers::PeerTable;
 use crate::roles::{RoleTable, Roles};
@@ -53,6 +54,7 @@ pub struct ConfigFile {
     pub(crate) default_agent: Option<String>,
     pub(crate) agents: BTreeMap<String, PeerTable>,
     pub(crate) mcp_servers: BTreeMap<String, PeerTable>,
+    pub(crate) notify: Vec<NotifyTable>,
     pub(crate) roles: BTreeMap<String, RoleTable>,
     pub(crate) oidc: Option<OidcTable>,
     pub(crate) store: Option<String>,
@@ -88,6 +90,7 @@ impl Default for ConfigFile {
             mcp_servers: BTreeMap::new(),
             transport: Transport::All,
             public_url: None,
+            notify: Vec::new(),
             roles: BTreeMap::new(),
             oidc: None,
             store: None,

@@ -16,6 +16,7 @@ pub const PROJECT_FILE: &str = ".wharf.toml";
 pub struct ProjectFile {
     pub include: Vec<PathPattern>,
     pub setup: Option<String>,
+    pub check: Option<String>,
     pub egress: Option<Vec<HostPattern>>,
     pub hide: Vec<PathPattern>,
 }

@@ -1,6 +1,7 @@
 //! The host: it builds the parts, holds them, and starts and stops them.
 
 mod health;
+mod notify;
 mod pods;
 mod replicas;
 
@@ -69,7 +70,8 @@ impl Host {
     }
 
     /// Resumes the turns and restores that the last host left unfinished, and starts the background work.
-    pub async fn start(&self) -> Result<()> {
+    /// `local_url` is where this host listens.
+    pub async fn start(&self, local_url: &str) -> Result<()> {
         let Services { sessions, tasks, .. } = &*self.turns.services;
         let notifications = sessions.replication.join().await?;
         sessions.resume_all().await?;
@@ -77,6 +79,13 @@ impl Host {
         if let Some(notifications) = notifications {
             let health = self.health.clone();
             tasks.spawn_background(replicas::watch(sessions.clone(), health, notifications));
+        }
+        let base_url = self.config.public_url.as_ref().map_or(local_url, |url| url.as_str());
+        for position in 0..self.config.notify.len() {
+            let (services, base_url) =
+                (self.turns.services.clone(), base_url.trim_end_matches('/'));
+            let announced = sessions.unsent.subscribe();
+            tasks.spawn_background(notify::serve(services, position, base_url.into(), announced));
         }
         tasks.spawn_background(pods::collect(self.turns.services.clone(), self.health.clone()));
         Ok(())

@@ -3,6 +3,7 @@
 //! Two differences between sessions are each decided once, when a session is loaded: where its
 //! workspace is (`location`), and whether other hosts share its store (`replication`).
 
+mod check;
 mod checkpoints;
 mod conversations;
 mod keyed_locks;
@@ -25,11 +26,12 @@ mod turn_slot;
 
 use std::sync::Arc;
 
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, broadcast};
 use wharfd_protocol::{ApprovalMode, Result, SessionId};
 use wharfd_store::{Claim, Header, Log, Summary};
 use wharfd_workspace::Workspace;
 
+pub(crate) use self::check::Checker;
 use self::checkpoints::CheckpointState;
 pub(crate) use self::checkpoints::{Chain, Checkpointer, FolderLock, OwnChanges, Window};
 pub(crate) use self::keyed_locks::{KeyGuard, KeyedLocks};
@@ -69,6 +71,10 @@ pub(crate) struct Session {
     seen_files: parking_lot::Mutex<Arc<SeenFiles>>,
     /// Held by whoever is starting the set-up, or waiting to log its end.
     setup: Arc<Mutex<()>>,
+    /// Held by the task that follows a caller's check.
+    check_follower: Arc<Mutex<()>>,
+    /// Gets the session's id when this host has logged something that receivers are to be told of.
+    unsent: broadcast::Sender<SessionId>,
     tasks: Tasks,
 }
 

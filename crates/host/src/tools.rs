@@ -5,6 +5,7 @@
 mod apply;
 mod branches;
 mod caller;
+mod checks;
 mod clones;
 mod closing;
 mod commands;
@@ -76,6 +77,8 @@ pub fn tools() -> Vec<Tool> {
             "Stop the running turn and its command. Changes so far stay."),
         Tool::session(Run, turns::approve,
             "Allow or deny a turn's pending call, then wait as session_prompt does.").with_rule(Rule::Approve),
+        Tool::session(Run, checks::check,
+            "Run the session's check, and log whether these files pass it.").needing::<RunCommand>().after_setup(),
         Tool::session(Read, history::history,
             "Read the session's log of prompts, replies and calls, oldest first."),
         Tool::session(Read, diff::diff,

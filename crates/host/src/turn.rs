@@ -8,6 +8,7 @@
 //! | `runner` | Starts the task, claims the turn, and retries it while the store is down |
 //! | `builtin` | The loop of Wharf's own agent: ask the model, call its tools |
 //! | `outside` | A turn of an outside agent, over ACP |
+//! | `until_check` | Runs the session's check when the agent says that it is done |
 //! | `ending` | Logs the end of a turn |
 //! | `context` | What an agent is told besides the conversation |
 //! | `engine` | Whether the host has the model or the outside agent that a session needs |
@@ -22,6 +23,7 @@ mod mcp_servers;
 mod outside;
 mod peers;
 mod runner;
+mod until_check;
 
 use std::sync::Arc;
 
@@ -30,7 +32,9 @@ use wharfd_protocol::{Draft, Event, Result, TurnId};
 use wharfd_store::{Turn, TurnState};
 use wharfd_workspace::End;
 
-pub(crate) use self::engine::{agent_named, check_configured, check_ready, usable_agents};
+pub(crate) use self::engine::{
+    agent_named, check_configured, check_ready, has_credentials, usable_agents,
+};
 pub(crate) use self::peers::agent_start;
 pub(crate) use self::runner::TurnRunner;
 use crate::call::Services;

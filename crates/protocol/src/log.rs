@@ -1,6 +1,7 @@
 //! The entries of a session's log. These types are the stored format, which `docs/log-format.md`
 //! describes, and `session_history` returns them to callers.
 
+mod check;
 mod entry;
 mod image;
 mod outside;
@@ -9,9 +10,10 @@ mod reply;
 mod standing;
 mod usage;
 
+pub use self::check::CheckOutcome;
 pub use self::entry::{
-    Approval, Draft, Entry, Event, FileVersion, Idempotency, Missed, Page, Purpose, Restoring,
-    Share, StopReason, ToolOutcome,
+    Approval, Draft, Entry, Event, FileVersion, Idempotency, Missed, Page, Purpose, Receivers,
+    Restoring, Share, StopReason, ToolOutcome,
 };
 pub use self::image::Image;
 pub use self::outside::{AgentConversation, AgentPoint};

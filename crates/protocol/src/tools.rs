@@ -3,6 +3,7 @@
 
 mod branches;
 mod changes;
+mod checks;
 mod commands;
 mod disk;
 mod files;
@@ -17,6 +18,7 @@ mod turns;
 
 pub use self::branches::*;
 pub use self::changes::*;
+pub use self::checks::*;
 pub use self::commands::*;
 pub use self::disk::*;
 pub use self::files::*;
@@ -56,6 +58,7 @@ requests! {
     "session_apply": SessionApply => Applied,
     "session_sync": SessionSync => Synced,
     "session_land": SessionLand => Landed,
+    "session_check": SessionCheck => Checked,
     "session_close": SessionClose => SessionClosed,
     "session_share": SessionShare => Shares,
     "read_file": ReadFile => FileContent,

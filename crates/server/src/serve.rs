@@ -91,7 +91,7 @@ pub async fn serve(
         listener::bind(configured)?
     };
     let address = listener.local_addr()?;
-    host.start().await?;
+    host.start(&listener::local_url(address)).await?;
 
     let stop_accepting = CancellationToken::new();
     let router = router(&host, origin_check.with_port(address.port()), authenticator, factory);

@@ -9,6 +9,7 @@ type Tools = {
       isolate?: boolean;
       base?: string;
       setup?: string;
+      check?: string;
       title?: string;
       name?: string;
       model?: string;
@@ -63,6 +64,12 @@ type Tools = {
           exit_code?: number;
           terminal_id: string;
         };
+        check?: {
+          passed: boolean;
+          current: boolean;
+          running: boolean;
+          terminal_id: string;
+        };
         running_command?: boolean;
         stop_reason?: string;
         busy: boolean;
@@ -113,6 +120,13 @@ type Tools = {
       };
       conflicts?: string[];
       landed?: string;
+      check_command?: string;
+      check?: {
+        passed: boolean;
+        current: boolean;
+        running: boolean;
+        terminal_id: string;
+      };
       unsaved: boolean;
       behind?: number;
       overlaps: {
@@ -135,7 +149,7 @@ type Tools = {
         session_id: string;
         name: string;
         turn_id: string;
-        stop_reason: "end_turn" | "running" | "needs_approval" | "cancelled" | "max_steps" | "max_tokens" | "max_cost" | "refusal" | "interrupted" | "error";
+        stop_reason: "end_turn" | "running" | "needs_approval" | "cancelled" | "max_steps" | "max_tokens" | "max_cost" | "check_failed" | "refusal" | "interrupted" | "error";
         final_text: string;
         usage: {
           input_tokens: number;
@@ -197,6 +211,7 @@ type Tools = {
       session_id: string;
       text: string;
       images?: string[];
+      until_check?: boolean;
       wait_seconds?: number;
       idempotency_key?: string;
     };
@@ -204,7 +219,7 @@ type Tools = {
       session_id: string;
       name: string;
       turn_id: string;
-      stop_reason: "end_turn" | "running" | "needs_approval" | "cancelled" | "max_steps" | "max_tokens" | "max_cost" | "refusal" | "interrupted" | "error";
+      stop_reason: "end_turn" | "running" | "needs_approval" | "cancelled" | "max_steps" | "max_tokens" | "max_cost" | "check_failed" | "refusal" | "interrupted" | "error";
       final_text: string;
       usage: {
         input_tokens: number;
@@ -237,7 +252,7 @@ type Tools = {
       session_id: string;
       name: string;
       turn_id: string;
-      stop_reason: "end_turn" | "running" | "needs_approval" | "cancelled" | "max_steps" | "max_tokens" | "max_cost" | "refusal" | "interrupted" | "error";
+      stop_reason: "end_turn" | "running" | "needs_approval" | "cancelled" | "max_steps" | "max_tokens" | "max_cost" | "check_failed" | "refusal" | "interrupted" | "error";
       final_text: string;
       usage: {
         input_tokens: number;
@@ -271,7 +286,7 @@ type Tools = {
         session_id: string;
         name: string;
         turn_id: string;
-        stop_reason: "end_turn" | "running" | "needs_approval" | "cancelled" | "max_steps" | "max_tokens" | "max_cost" | "refusal" | "interrupted" | "error";
+        stop_reason: "end_turn" | "running" | "needs_approval" | "cancelled" | "max_steps" | "max_tokens" | "max_cost" | "check_failed" | "refusal" | "interrupted" | "error";
         final_text: string;
         usage: {
           input_tokens: number;
@@ -335,7 +350,7 @@ type Tools = {
       session_id: string;
       name: string;
       turn_id: string;
-      stop_reason: "end_turn" | "running" | "needs_approval" | "cancelled" | "max_steps" | "max_tokens" | "max_cost" | "refusal" | "interrupted" | "error";
+      stop_reason: "end_turn" | "running" | "needs_approval" | "cancelled" | "max_steps" | "max_tokens" | "max_cost" | "check_failed" | "refusal" | "interrupted" | "error";
       final_text: string;
       usage: {
         input_tokens: number;
@@ -358,6 +373,22 @@ type Tools = {
       warnings?: string[];
     };
   };
+  session_check: {
+    input: {
+      session_id: string;
+      wait_seconds?: number;
+    };
+    output: {
+      passed: boolean;
+      exit_code?: number;
+      output: string;
+      truncated: boolean;
+      timed_out: boolean;
+      running: boolean;
+      terminal_id?: string;
+      hint?: string;
+    };
+  };
   session_history: {
     input: {
       session_id: string;
@@ -377,6 +408,7 @@ type Tools = {
     input: {
       session_id: string;
       turn_id?: string;
+      seq?: number;
       path?: string;
       pending?: boolean;
       cursor?: string;
@@ -398,6 +430,7 @@ type Tools = {
     input: {
       session_id: string;
       turn_id?: string;
+      seq?: number;
       name?: string;
       model?: string;
       agent?: string;
@@ -438,6 +471,7 @@ type Tools = {
     input: {
       session_id: string;
       paths?: string[];
+      require_check?: boolean;
       revision?: string;
     };
     output: {
@@ -470,6 +504,7 @@ type Tools = {
       session_id: string;
       branch?: string;
       message?: string;
+      require_check?: boolean;
       revision?: string;
       idempotency_key?: string;
     };
@@ -868,6 +903,8 @@ type Tools = {
       tools: string[];
       models: string[];
       agents: string[];
+      ready_agents: string[];
+      lacks_default_engine: boolean;
     };
   };
 };
@@ -888,6 +925,11 @@ type Entry = {
   idempotency?: {
     key: string;
     fingerprint: string;
+  };
+  until_check?: boolean;
+  notify?: {
+    needs_approval: string[];
+    turn_ended: string[];
   };
 } | {
   type: "steered";
@@ -1004,7 +1046,7 @@ type Entry = {
   conversation?: "continued" | "agent_fork" | "transcript";
 } | {
   type: "agent_finished";
-  stop_reason: "end_turn" | "running" | "needs_approval" | "cancelled" | "max_steps" | "max_tokens" | "max_cost" | "refusal" | "interrupted" | "error";
+  stop_reason: "end_turn" | "running" | "needs_approval" | "cancelled" | "max_steps" | "max_tokens" | "max_cost" | "check_failed" | "refusal" | "interrupted" | "error";
   saw: number;
   point: {
     session_id: string;
@@ -1025,7 +1067,7 @@ type Entry = {
   crashed: boolean;
 } | {
   type: "turn_ended";
-  stop_reason: "end_turn" | "running" | "needs_approval" | "cancelled" | "max_steps" | "max_tokens" | "max_cost" | "refusal" | "interrupted" | "error";
+  stop_reason: "end_turn" | "running" | "needs_approval" | "cancelled" | "max_steps" | "max_tokens" | "max_cost" | "check_failed" | "refusal" | "interrupted" | "error";
   final_text: string;
   usage: {
     input_tokens: number;
@@ -1067,6 +1109,26 @@ type Entry = {
     base_error?: string;
     conflicts?: string[];
   };
+  as_checked?: boolean;
+} | {
+  type: "check_started";
+  command: string;
+  tree: string;
+} | {
+  type: "check_finished";
+  started: number;
+  command: string;
+  passed: boolean;
+  exit_code?: number;
+  output: string;
+  truncated?: boolean;
+  changed?: string[];
+  round?: number;
+} | {
+  type: "notified";
+  of: number;
+  receiver: string;
+  delivered: boolean;
 } | {
   type: "setup_started";
   command: string;
@@ -1126,7 +1188,7 @@ type Entry = {
 
 type ErrorBody = {
   error: {
-    code: "invalid_argument" | "session_required" | "not_text" | "unauthorized" | "forbidden" | "outside_workspace" | "session_not_found" | "not_found" | "session_busy" | "name_taken" | "edit_conflict" | "too_large" | "quota_exceeded" | "internal" | "storage_failed" | "model_not_configured" | "unavailable";
+    code: "invalid_argument" | "session_required" | "not_text" | "unauthorized" | "forbidden" | "outside_workspace" | "session_not_found" | "not_found" | "session_busy" | "name_taken" | "edit_conflict" | "check_required" | "too_large" | "quota_exceeded" | "internal" | "storage_failed" | "model_not_configured" | "unavailable";
     status: number;
     message: string;
   };

@@ -16,6 +16,7 @@ const STOP_LABELS = new Map(
     max_steps: "Stopped at the step limit",
     max_tokens: "Stopped at the token limit",
     max_cost: "Stopped at the cost limit",
+    check_failed: "The check failed",
   }),
 );
 
@@ -69,6 +70,12 @@ function noteFor(entry) {
         .join(" ");
     case "rate_limited":
       return `Paused until ${localTime(entry.until)}, because ${entry.error}`;
+    case "check_started":
+      return `Running the check: ${entry.command}`;
+    case "check_finished":
+      if (entry.passed) return "The check passed";
+      if (entry.changed) return "The check proves nothing, because files changed while it ran";
+      return `The check did not pass${entry.round ? `, and the agent is told in round ${entry.round}` : ""}`;
     case "compacted":
       return "The conversation was compacted";
     case "turn_resumed":

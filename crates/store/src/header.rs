@@ -59,19 +59,45 @@ pub struct Header {
     pub include: Vec<PathPattern>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub setup: Option<SetupCommand>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check: Option<ProjectCommand>,
     /// What the session was opened without.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct SetupCommand {
+pub struct ProjectCommand {
     pub command: String,
-    /// False if it comes from a project file. It then runs only in a clone, and only in the sandbox.
+    /// False if it comes from a project file. It then runs only in the sandbox.
     pub is_callers: bool,
     /// The folder to run it in, relative to the workspace. That of a project file may be above it.
     #[serde(default)]
     pub folder: PathBuf,
+}
+
+impl ProjectCommand {
+    pub fn of_caller(command: String) -> Self {
+        Self { command, is_callers: true, folder: PathBuf::new() }
+    }
+
+    pub fn runs_above_workspace(&self) -> bool {
+        self.folder.file_name().is_none() && self.folder.parent().is_some()
+    }
+
+    /// The text for a shell that starts in the workspace.
+    pub fn shell_text(&self) -> String {
+        match self.runs_above_workspace() {
+            true => format!("cd {} || exit\n{}", self.folder.display(), self.command),
+            false => self.command.clone(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SetupCommand {
+    #[serde(flatten)]
+    pub line: ProjectCommand,
     /// False if the session only keeps it for its forks.
     pub runs: bool,
 }

@@ -44,7 +44,9 @@ mod transfer;
 pub use clock::now;
 pub use credentials::{Credential, CredentialKind, Credentials, digest, random_secret};
 pub use error::{Error, Result};
-pub use header::{CloneStart, FORMAT_VERSION, HOST_OWNER, Header, Origin, Place, SetupCommand};
+pub use header::{
+    CloneStart, FORMAT_VERSION, HOST_OWNER, Header, Origin, Place, ProjectCommand, SetupCommand,
+};
 pub use listing::{Filter, Having, ListPosition, Listed, Whose};
 pub use log::{Log, Transaction};
 pub use medium::{Claim, KeyUse, ReplicaLock};
@@ -53,5 +55,5 @@ pub use reader::{Line, Reader};
 pub use replicas::{LiveText, Notification, Replicas};
 pub use secrets::Secrets;
 pub use store::Store;
-pub use summary::{Summary, Turn, TurnState, Work};
+pub use summary::{CheckRun, Summary, Turn, TurnState, Work};
 pub use transfer::{Imported, export, import};

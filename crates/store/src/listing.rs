@@ -29,6 +29,8 @@ pub enum Having {
     OpenTurn,
     Approval,
     Terminals,
+    /// Notifications to send, in a session that has changed since this time.
+    UnsentSince(jiff::Timestamp),
 }
 
 /// A position in the list of sessions, which is ordered from the most recently changed to the least.
@@ -71,7 +73,12 @@ impl Filter {
             Some(Having::OpenTurn) => " AND busy",
             Some(Having::Approval) => " AND waiting",
             Some(Having::Terminals) => " AND terminals",
+            Some(Having::UnsentSince(_)) => r#" AND summary LIKE '%"unsent":[%'"#,
         };
+        if let Some(Having::UnsentSince(time)) = self.having {
+            let time = parameter(time.as_microsecond().to_string());
+            select += &format!(" AND updated_at > CAST(CAST({time} AS text) AS bigint)");
+        }
         if let Some(search) = &self.search {
             let literal =
                 search.to_lowercase().replace('!', "!!").replace('%', "!%").replace('_', "!_");

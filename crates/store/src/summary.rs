@@ -5,6 +5,7 @@
 //! them needs a new version of the index and a migration in Postgres, except for a new field whose
 //! default is right for every older log.
 
+mod check;
 mod work;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -13,16 +14,19 @@ use std::ops::RangeInclusive;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use wharfd_protocol::{
-    AgentPoint, Approval, Entry, Event, Missed, Purpose, Restoring, Share, StopReason, TerminalId,
-    TurnId, Usage,
+    AgentPoint, Approval, Entry, Event, Missed, Purpose, Receivers, Restoring, Share, StopReason,
+    TerminalId, TurnId, Usage,
 };
 
+pub use self::check::CheckRun;
 pub use self::work::Work;
 use crate::header::Header;
 use crate::reader::Line;
 
 /// The most calls that `open_calls` or `untold_calls` lists, which keeps the summary small.
 const MAX_LISTED_CALLS: usize = 100;
+/// Beyond this many notifications that have not been sent, the oldest are dropped.
+const MAX_UNSENT: usize = 32;
 /// Entries of turns share a span of `context` if they are at most this far apart, because skipping the
 /// entries between them is cheaper than another search in the file.
 const SPAN_GAP: u64 = 32;
@@ -68,6 +72,9 @@ pub struct Summary {
     pub open_calls: BTreeSet<u64>,
     /// Whether a terminal has been opened since the session was last closed.
     pub has_terminals: bool,
+    /// The entries that a receiver has yet to be told of, each with that receiver's id.
+    #[serde(default, skip_serializing_if = "VecDeque::is_empty")]
+    pub unsent: VecDeque<(u64, String)>,
     #[serde(default, skip_serializing_if = "Work::is_empty")]
     pub work: Work,
 }
@@ -102,6 +109,19 @@ pub struct Turn {
     /// The end of the rate limit that the turn waits for. Steering ends the wait.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub paused_until: Option<Timestamp>,
+    /// Set if the turn goes on until the check passes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub until_check: Option<UntilCheck>,
+    #[serde(default, skip_serializing_if = "Receivers::is_empty")]
+    pub notify: Receivers,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct UntilCheck {
+    /// How many failures have been handed back to the agent.
+    pub rounds: u32,
+    /// Whether the check passed, if it has had the last word and the agent has done nothing since.
+    pub verdict: Option<bool>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -144,10 +164,20 @@ impl Turn {
             is_outside: false,
             agent_terminal: None,
             paused_until: None,
+            until_check: None,
+            notify: Receivers::default(),
         }
     }
 
     fn apply(&mut self, entry: &Entry) {
+        match (&mut self.until_check, &entry.event) {
+            (Some(it), Event::CheckFinished { outcome, .. }) => match outcome.round {
+                Some(round) => it.rounds = round,
+                None => it.verdict = Some(outcome.passed),
+            },
+            (Some(it), Event::Reply { .. } | Event::AgentPrompted { .. }) => it.verdict = None,
+            _ => {}
+        }
         match &entry.event {
             Event::Steered { .. } => (self.last_steer, self.paused_until) = (entry.seq, None),
             Event::RateLimited { until, .. } => self.paused_until = Some(*until),
@@ -177,8 +207,14 @@ impl Turn {
             Event::TurnEnded { stop_reason, .. } => {
                 self.state = TurnState::Ended { stop_reason: *stop_reason, seq: entry.seq };
             }
-            Event::TurnStarted { role, .. } => self.role.clone_from(role),
-            Event::Notice { .. } | Event::AgentFinished { .. } => {}
+            Event::TurnStarted { role, until_check, notify, .. } => {
+                (self.role, self.notify) = (role.clone(), notify.clone());
+                self.until_check = until_check.then(UntilCheck::default);
+            }
+            Event::Notice { .. }
+            | Event::AgentFinished { .. }
+            | Event::CheckStarted { .. }
+            | Event::CheckFinished { .. } => {}
             // These belong to no turn.
             Event::Checkpoint { .. }
             | Event::SetupStarted { .. }
@@ -186,6 +222,7 @@ impl Turn {
             | Event::SyncStarted { .. }
             | Event::Synced { .. }
             | Event::Landed(_)
+            | Event::Notified { .. }
             | Event::RestoreStarted(_)
             | Event::RestoreFinished { .. }
             | Event::Shared { .. }
@@ -266,6 +303,20 @@ impl Summary {
         }
     }
 
+    fn follow_notifications(&mut self, entry: &Entry) {
+        let Some(turn) = self.turn.as_ref().filter(|_| entry.seq > self.inherited) else { return };
+        let receivers = match &entry.event {
+            Event::ApprovalRequested { .. } => &turn.notify.needs_approval,
+            Event::TurnEnded { .. } => &turn.notify.turn_ended,
+            Event::Notified { of, receiver, .. } => {
+                return self.unsent.retain(|(seq, id)| (seq, id) != (of, receiver));
+            }
+            _ => return,
+        };
+        self.unsent.extend(receivers.iter().map(|id| (entry.seq, id.clone())));
+        self.unsent.drain(..self.unsent.len().saturating_sub(MAX_UNSENT));
+    }
+
     pub fn apply(&mut self, entry: &Entry) {
         self.last_seq = entry.seq;
         self.updated_at = entry.at;
@@ -279,6 +330,7 @@ impl Summary {
         }
         self.work.apply(entry, entry.seq <= self.inherited, self.restoring.as_ref());
         self.follow_outside_agent(entry);
+        self.follow_notifications(entry);
         self.has_terminals |= entry.event.opens_terminal();
         match &entry.event {
             Event::Closed => (self.closed, self.has_terminals) = (true, false),

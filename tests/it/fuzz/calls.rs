@@ -38,6 +38,7 @@ async fn any_arguments_ids_cursors_and_keys_get_an_answer() {
         ["session_wait", {"turn_id": turn, "wait_seconds": 0}],
         ["session_cancel", {"turn_id": turn}],
         ["session_fork", {"turn_id": turn, "name": "fork"}],
+        ["session_fork", {"seq": 3, "name": "earlier"}],
         ["session_approve", {"approval_id": "approval_1", "allow": false}],
         ["session_share", {"with": "ana", "access": "read"}],
         ["terminal_read", {"terminal_id": terminal, "cursor": "start", "rows": 24, "cols": 80}],

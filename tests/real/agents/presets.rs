@@ -4,8 +4,8 @@
 use std::path::Path;
 
 use super::agent;
-use crate::installed;
 use crate::support::*;
+use crate::{component, installed, program, serve};
 
 struct Preset {
     name: &'static str,
@@ -295,6 +295,71 @@ async fn opencodes_port_tells_others_nothing_and_a_projects_own_rules_are_pointe
     let command = "curl -si --noproxy '*' http://127.0.0.1:4096/config/providers";
     let ran = session.call("run_command", json!({"command": command})).await;
     assert_has!(ran["output"], "HTTP/1.1 401");
+    session.call("session_close", json!({})).await;
+    model.pardon();
+}
+
+/// `wharf run` finds Claude Code by itself, pytest is the check, and the host is killed both during the check
+/// and before a notification can be delivered.
+#[tokio::test]
+async fn a_task_becomes_checked_work_and_a_signed_notification_through_two_crashes() {
+    const SECRET: &str = "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw";
+    let (model, port) = (Model::start(CLAUDE.wire).await, free_address().port().to_string());
+    let config = format!(
+        "grants.read = [{:?}]\n[[notify]]\nurl = 'http://127.0.0.1:{port}'\nsecret_env = 'HOOK_SECRET'",
+        installed("conda")
+    );
+    let setup =
+        pointed_to(with_agents(), &CLAUDE, &model).env("HOOK_SECRET", SECRET).config(&config);
+    let check = format!(
+        "test -e release.fifo && {{ {}; }}; {:?} -q",
+        Gate::WAIT,
+        installed("conda/bin/pytest")
+    );
+    let files = "printf '__pycache__\\n*.fifo\\n' > .gitignore; echo 'total = 1' > cart.py
+        printf 'import cart\\ndef test_total():\\n    assert cart.total == 333\\n' > test_cart.py";
+    let repo = setup.folder("repo", &format!("{files}; {INIT_REPO}"));
+    std::fs::write(repo.join(".wharf.toml"), format!("check = {check:?}")).unwrap();
+    let mut host = setup.start().await;
+
+    let first_answer = model.hold();
+    let mut run = host.setup.command(&["run", "--name", "cart", "--json", "Fix the cart"]);
+    let run = run.current_dir(&repo).stdout(std::process::Stdio::piped()).spawn().unwrap();
+    model.request(1).await;
+    let session = Session::new(
+        &host.client,
+        host.call("session_status", json!({"session_id": "cart"})).await,
+    );
+    let mut gate = Gate::new(&session.root);
+    model.queue([
+        (CLAUDE.run)("echo 'total = 333' > cart.py; rm release.fifo"),
+        Answer::say("Fixed."),
+    ]);
+    assert!(first_answer.send(Answer::say("All tests pass.")).is_ok());
+    gate.reached().await;
+    host.crash().await;
+    gate.open().await;
+    let output = soon("wharf run", run.wait_with_output()).await.unwrap();
+    let result: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!([&result["agent"], &result["stop_reason"]], ["claude", "end_turn"], "{result}");
+    assert_eq!([&result["check"]["passed"], &result["check"]["current"]], [true, true]);
+    assert!(last_step(&model).has("assert 1 == 333"));
+    assert_eq!(session.entries("check_started").await.len(), 2);
+
+    host.kill().await;
+    let events = host.setup.path("events");
+    let mut verifier = program("python");
+    let _verifier = serve(
+        verifier.arg(component("webhook.py")).args([&port, SECRET]).arg(&events),
+        "listening",
+    )
+    .await;
+    host.revive().await;
+    until("the notification", async || session.entries("notified").await.len() == 1).await;
+    let event: Value = std::fs::read_to_string(events).unwrap().parse().unwrap();
+    assert_eq!([&event["type"], &event["data"]["title"]], ["turn_ended", "Fix the cart"]);
+    host.setup.stdout(&["land", "cart", "--require-check"]).await;
+    assert_eq!(shell(&repo, "git show wharf/cart:cart.py"), "total = 333\n");
     session.call("session_close", json!({})).await;
     model.pardon();
 }

@@ -55,6 +55,8 @@ impl Log {
     pub fn prompt(mut self, text: &str) -> Self {
         self.turn = TurnId(self.last_seq() + 1);
         self.append(Event::TurnStarted {
+            until_check: false,
+            notify: Default::default(),
             images: Vec::new(),
             text: text.into(),
             role: None,

@@ -110,6 +110,7 @@ pub(super) fn stop_note(stop_reason: StopReason) -> &'static str {
             "[The user cancelled the turn above. What they asked in it, including any later \
              guidance, is withdrawn: do not carry it out unless they ask again.]"
         }
+        StopReason::CheckFailed => "[The turn above ended, and the check still did not pass.]",
         StopReason::MaxCost => {
             "[The turn above reached its limit of cost before it was finished. Take up what was asked \
              in it only if the user now wants you to.]"

@@ -125,7 +125,7 @@ impl Prompt {
             text = "[An image]".into();
         }
         let images = (!images.is_empty()).then_some(images);
-        Ok(SessionPrompt { text, images, wait_seconds: Some(0.0) })
+        Ok(SessionPrompt { until_check: None, text, images, wait_seconds: Some(0.0) })
     }
 }
 

@@ -188,9 +188,10 @@ impl<'a> EditorSession<'a> {
 /// ACP has no stop reason for a failed turn, so that becomes an error.
 fn acp_stop_reason(stop_reason: StopReason, error: Option<String>) -> Result<String> {
     match stop_reason {
-        StopReason::Error | StopReason::Interrupted | StopReason::MaxCost => {
-            Err(Code::Unavailable.because(error.unwrap_or_default()))
-        }
+        StopReason::Error
+        | StopReason::Interrupted
+        | StopReason::MaxCost
+        | StopReason::CheckFailed => Err(Code::Unavailable.because(error.unwrap_or_default())),
         StopReason::MaxSteps => Ok("max_turn_requests".into()),
         same_in_acp => Ok(serialized_name(same_in_acp)),
     }

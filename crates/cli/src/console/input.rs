@@ -11,6 +11,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::FileType;
 use tokio::sync::mpsc;
 use wharfd_agent::LONGEST_MESSAGE;
+use wharfd_protocol::tools::SessionPrompt;
 use wharfd_protocol::{Code, Error, Image};
 
 use super::print;
@@ -85,8 +86,13 @@ pub fn read_text(words: &[String]) -> Result<String> {
     Ok(parts.collect::<Result<Vec<_>>>()?.join(" ").trim().into())
 }
 
+pub fn read_prompt(words: &[String], images: &[PathBuf]) -> Result<SessionPrompt> {
+    let images = (!images.is_empty()).then(|| read_images(images)).transpose()?;
+    Ok(SessionPrompt { text: read_text(words)?, images, ..SessionPrompt::default() })
+}
+
 /// Reads image files, and gives each as a `data:` URL, because the host may be on another machine.
-pub fn read_images(paths: &[PathBuf]) -> Result<Vec<String>> {
+fn read_images(paths: &[PathBuf]) -> Result<Vec<String>> {
     let read = |path: &PathBuf| {
         let invalid = |why| Code::InvalidArgument.because(format!("{} {why}.", path.display()));
         let mut bytes = Vec::new();

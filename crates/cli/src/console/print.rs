@@ -55,11 +55,17 @@ pub fn json(value: &impl Serialize) -> io::Result<()> {
 }
 
 pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> io::Result<()> {
-    let mut table = tabwriter::TabWriter::new(anstream::stdout()).ansi(true);
+    table_lines(rows).iter().try_for_each(|line| out(line))
+}
+
+pub fn table_lines<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> Vec<String> {
+    let mut table = tabwriter::TabWriter::new(Vec::new()).ansi(true);
+    // Writing to memory cannot fail.
     for row in rows {
-        writeln!(table, "{}", row.map(|cell| cell.replace(['\t', '\n'], " ")).join("\t"))?;
+        let _ = writeln!(table, "{}", row.map(|cell| cell.replace(['\t', '\n'], " ")).join("\t"));
     }
-    table.flush()
+    let text = table.into_inner().unwrap_or_default();
+    String::from_utf8_lossy(&text).lines().map(|line| line.trim_end().into()).collect()
 }
 
 pub fn titled_table<const N: usize>(

@@ -13,9 +13,10 @@ use wharfd_protocol::tools::{SessionPage, SessionRow, Unreadable};
 use super::state::{State, changes_text};
 use crate::console::print::{self, BOLD, RED, paint, sanitize};
 
-const HEADINGS: [&str; 6] = ["NAME", "REPOSITORY", "TITLE", "STATE", "CHANGES", "AGE"];
+const HEADINGS: [&str; 7] = ["NAME", "REPOSITORY", "TITLE", "STATE", "CHANGES", "CHECK", "AGE"];
 const REPOSITORY: usize = 1;
 const TITLE: usize = 2;
+const CHECK: usize = 5;
 const TABLE_WIDTH: usize = 100;
 const WIDEST_REPOSITORY: usize = 20;
 const GAP: &str = "  ";
@@ -41,10 +42,11 @@ fn lines(sessions: &[SessionRow], now: Timestamp) -> Vec<String> {
     rows.extend(sessions.iter().map(|session| row(session, now)));
     let widths = widths(&rows);
     let line = |row: &Row| {
-        let cells = row.iter().zip(widths).map(|((style, text), width)| {
-            let text = shorten(text, width);
-            paint(*style, &text) + &" ".repeat(width.saturating_sub(text.width()))
-        });
+        let cells =
+            row.iter().zip(widths).filter(|(_, width)| *width > 0).map(|((style, text), width)| {
+                let text = shorten(text, width);
+                paint(*style, &text) + &" ".repeat(width.saturating_sub(text.width()))
+            });
         Vec::from_iter(cells).join(GAP).trim_end().to_owned()
     };
     rows.iter().map(line).collect()
@@ -56,13 +58,14 @@ fn row(session: &SessionRow, now: Timestamp) -> Row {
     // A scratch folder is named after its session's id, which says nothing.
     let repository = if folder == session.session_id.as_str() { "" } else { &folder };
     let plain = |text: &str| (Style::new(), sanitize(text).replace(['\t', '\n'], " "));
-    let state = State::of_row(session);
+    let (state, check) = (State::of_row(session), State::of_check(session.check));
     [
         plain(&label(session)),
         plain(repository),
         plain(&session.title),
         (state.style, state.text),
         plain(&changes_text(&session.changes)),
+        (check.style, check.text),
         plain(&age(session.updated_at.parse().unwrap_or_default(), now)),
     ]
 }
@@ -72,13 +75,18 @@ pub fn label(SessionRow { own, owner, name, .. }: &SessionRow) -> String {
     if *own { name.to_string() } else { format!("{owner}/{name}") }
 }
 
-/// Only titles and repositories are shortened. A name stays whole, because other commands need it.
+/// Only titles and repositories are shortened. A name stays whole, because other commands need it. With
+/// no check to show, that column is left out.
 fn widths(rows: &[Row]) -> [usize; HEADINGS.len()] {
     let widest = |column: usize| rows.iter().map(|row| row[column].1.width()).max().unwrap_or(0);
     let mut widths = std::array::from_fn(widest);
     widths[REPOSITORY] = widths[REPOSITORY].min(WIDEST_REPOSITORY);
+    if rows[1..].iter().all(|row| row[CHECK].1.is_empty()) {
+        widths[CHECK] = 0;
+    }
     for column in [TITLE, REPOSITORY] {
-        let total = widths.iter().sum::<usize>() + GAP.len() * (widths.len() - 1);
+        let gaps = widths.iter().filter(|width| **width > 0).count() - 1;
+        let total = widths.iter().sum::<usize>() + GAP.len() * gaps;
         let narrowed = widths[column].saturating_sub(total.saturating_sub(TABLE_WIDTH));
         widths[column] = narrowed.max(HEADINGS[column].len());
     }

@@ -16,18 +16,23 @@ struct FileStat {
 }
 
 pub fn print(patch: &str) -> io::Result<()> {
+    lines(patch).iter().try_for_each(|line| print::out(line))
+}
+
+pub fn lines(patch: &str) -> Vec<String> {
     let files = parse(patch);
-    print::table(files.iter().map(|file| {
+    let mut lines = print::table_lines(files.iter().map(|file| {
         let [added, removed] = [format!("+{}", file.added), format!("-{}", file.removed)];
         let lines = format!("{} {}", paint(GREEN, &added), paint(RED, &removed));
         [sanitize(&file.path), if file.is_binary { paint(DIM, "binary") } else { lines }]
-    }))?;
+    }));
     let total = Changes {
         files: files.len() as u64,
         added: files.iter().map(|file| file.added).sum(),
         removed: files.iter().map(|file| file.removed).sum(),
     };
-    if files.is_empty() { Ok(()) } else { print::out(&changes_text(&total)) }
+    lines.extend((!files.is_empty()).then(|| changes_text(&total)));
+    lines
 }
 
 fn parse(patch: &str) -> Vec<FileStat> {

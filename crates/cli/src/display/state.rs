@@ -3,7 +3,7 @@
 use anstyle::Style;
 use wharfd_protocol::Changes;
 use wharfd_protocol::text::serialized_name;
-use wharfd_protocol::tools::{SessionRow, Setup, Status};
+use wharfd_protocol::tools::{CheckStatus, SessionRow, Setup, Status};
 
 use crate::console::print::{DIM, GREEN, RED, YELLOW, paint, shell_quote};
 
@@ -53,6 +53,18 @@ impl State {
         })
     }
 
+    /// The text is empty if no check has been run.
+    pub fn of_check(check: Option<CheckStatus>) -> Self {
+        let (style, text) = match check {
+            None => (Style::new(), ""),
+            Some(check) if check.running => (GREEN, "running"),
+            Some(check) if !check.current => (YELLOW, "outdated"),
+            Some(check) if check.passed => (GREEN, "passed"),
+            Some(_) => (RED, "failed"),
+        };
+        Self { text: text.into(), style }
+    }
+
     /// What is happening now comes before how earlier work ended.
     fn of(facts: Facts) -> Self {
         let stop_reason = facts.stop_reason.as_deref().filter(|reason| *reason != "end_turn");
@@ -64,6 +76,7 @@ impl State {
             _ if facts.is_closed => (DIM, "closed"),
             _ if facts.has_conflicts => (YELLOW, "conflicts"),
             Some("error") => (RED, "failed"),
+            Some("check_failed") => (RED, "check failed"),
             Some("max_steps") => (YELLOW, "out of steps"),
             Some("max_cost") => (YELLOW, "out of budget"),
             Some("max_tokens") => (YELLOW, "out of tokens"),

@@ -64,6 +64,7 @@ fn status_rows(status: &Status) -> Vec<(&'static str, String)> {
 fn work_rows(status: &Status) -> Vec<(&'static str, String)> {
     let Status { session, changes, .. } = status;
     let name = session.name.as_str();
+    let check_command = status.check_command.as_deref().unwrap_or_default();
     let unsaved = if status.unsaved { "has work that is nowhere else" } else { "" };
     let behind = status.behind.filter(|commits| *commits > 0).map(|commits| {
         format!("{}. To take them in: wharf sync {}", count(commits, "commit"), shell_quote(name))
@@ -72,6 +73,7 @@ fn work_rows(status: &Status) -> Vec<(&'static str, String)> {
         ("Source", status.source.as_deref().map(path_text).unwrap_or_default()),
         ("Branch", session.branch.clone().unwrap_or_default()),
         ("Changes", join(&[&changes_text(changes), unsaved])),
+        ("Check", join(&[&State::of_check(status.check).text, check_command])),
         ("Landed on", status.landed.clone().unwrap_or_default()),
         ("Conflicts", status.conflicts.join(", ")),
         ("Behind", behind.unwrap_or_default()),

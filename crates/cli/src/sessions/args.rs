@@ -14,6 +14,8 @@ use wharfd_protocol::{ApprovalMode, Code, Result, Share};
 
 #[derive(Subcommand)]
 pub enum SessionCommand {
+    /// Give a task to an agent in a new clone of this folder, and show how it did.
+    Run(RunArgs),
     /// Open a session, and print its name.
     New(NewArgs),
     /// List sessions, the most recently active first.
@@ -39,6 +41,9 @@ pub enum SessionCommand {
         /// An image file to show the agent. May be repeated.
         #[arg(long = "image", value_name = "FILE")]
         images: Vec<PathBuf>,
+        /// Go on until the session's check passes.
+        #[arg(long)]
+        until_check: bool,
         /// Print the turn's id and return at once. `wharf wait` follows the turn later.
         #[arg(short, long)]
         detach: bool,
@@ -89,6 +94,10 @@ pub enum SessionCommand {
     },
     /// Run a command in a session, and exit with its exit code.
     Exec(ExecArgs),
+    /// Run a session's check. Exits with 1 unless it passes.
+    Check(SessionArg),
+    /// Find the tool call after which a session's check, or a command, first fails.
+    Bisect(BisectArgs),
     /// Print the folder that a session works in.
     Path(SessionArg),
     /// Stop the running turn.
@@ -116,6 +125,9 @@ pub enum SessionCommand {
         /// Fork from the end of this turn [default: the current state]
         #[arg(long = "turn", value_name = "TURN")]
         turn_id: Option<String>,
+        /// Take the files as they were after the log's entry with this number.
+        #[arg(long, value_name = "N", conflicts_with = "turn_id")]
+        seq: Option<u64>,
         /// The new session's name.
         #[arg(short, long)]
         name: Option<String>,
@@ -144,6 +156,9 @@ pub enum SessionCommand {
         /// Refuse if the session has changed since `wharf diff` showed this revision.
         #[arg(long, value_parser = NonEmptyStringValueParser::new())]
         revision: Option<String>,
+        /// Refuse unless these files have passed the check, and the source has no newer commits.
+        #[arg(long)]
+        require_check: bool,
     },
     /// Merge the source's newer commits into a session's clone. Exits with 5 if files conflict.
     Sync {
@@ -185,6 +200,60 @@ pub enum SessionCommand {
 }
 
 #[derive(Args)]
+pub struct RunArgs {
+    /// The task. With none, or for `-`, it is read from stdin.
+    pub(super) text: Vec<String>,
+    /// How many tries to run side by side [default: one for each agent and model]
+    #[arg(short = 'n', long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=32))]
+    pub(super) tries: Option<u16>,
+    /// Outside agents for the tries to take in turn, such as claude,codex.
+    #[arg(long = "agent", value_name = "NAMES", value_delimiter = ',')]
+    pub(super) agents: Vec<String>,
+    /// Models in the host's config, for tries by the built-in agent.
+    #[arg(long = "model", value_name = "NAMES", value_delimiter = ',')]
+    pub(super) models: Vec<String>,
+    /// Work in this folder itself, and not in a clone.
+    #[arg(long, conflicts_with = "base")]
+    pub(super) here: bool,
+    /// Start clean at this git ref, without your uncommitted work.
+    #[arg(long, value_name = "REF")]
+    pub(super) base: Option<String>,
+    /// Shell text that passes when the work is done. [default: .wharf.toml's]
+    #[arg(long, value_name = "TEXT")]
+    pub(super) check: Option<String>,
+    /// The session's name. Several tries get -1, -2 and so on after it [default: from the task]
+    #[arg(long)]
+    pub(super) name: Option<String>,
+    /// An image file to show the agent. May be repeated.
+    #[arg(long = "image", value_name = "FILE")]
+    pub(super) images: Vec<PathBuf>,
+    /// Whether the agent must ask before it writes or runs anything.
+    #[arg(long, value_name = "MODE", value_parser = one_of::<ApprovalMode>(["auto", "ask", "read_only"]))]
+    pub(super) approval: Option<ApprovalMode>,
+    /// End a try once it has cost this much, by the model's price in the config.
+    #[arg(long, value_name = "AMOUNT", value_parser = parse_amount)]
+    pub(super) max_cost: Option<f64>,
+    /// Print the sessions' names and return at once.
+    #[arg(short, long)]
+    pub(super) detach: bool,
+    /// Start nothing, but follow and rank the tries of the earlier run with this name.
+    #[arg(long, value_name = "NAME", conflicts_with_all = [
+        "text", "tries", "agents", "models", "here", "base", "check", "name", "images", "approval",
+        "max_cost", "detach",
+    ])]
+    pub(super) resume: Option<String>,
+}
+
+#[derive(Args)]
+pub struct BisectArgs {
+    #[command(flatten)]
+    pub(super) session: SessionArg,
+    /// A program and its arguments, to run in place of the check. For shell syntax, use `sh -c TEXT`.
+    #[arg(last = true)]
+    pub(super) command: Vec<String>,
+}
+
+#[derive(Args)]
 pub struct LoginArgs {
     /// claude, codex, gemini or opencode.
     pub(super) agent: String,
@@ -221,6 +290,9 @@ pub struct LandArgs {
     /// Refuse if the session has changed since `wharf diff` showed this revision.
     #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     pub(super) revision: Option<String>,
+    /// Refuse unless these files have passed the check, and the source has no newer commits.
+    #[arg(long)]
+    pub(super) require_check: bool,
     /// Then push the branch, with your own git.
     #[arg(long)]
     pub(super) push: bool,
@@ -300,6 +372,9 @@ pub struct NewArgs {
     /// Shell text to run before the first turn or command [default: .wharf.toml's]
     #[arg(long, value_name = "TEXT")]
     setup: Option<String>,
+    /// Shell text that passes when the work is done. [default: .wharf.toml's]
+    #[arg(long, value_name = "TEXT")]
+    check: Option<String>,
     /// What the session is for [default: from its first prompt]
     #[arg(long, value_name = "TEXT")]
     title: Option<String>,
@@ -315,8 +390,20 @@ pub struct NewArgs {
 
 impl NewArgs {
     pub(super) fn into_request(self) -> Result<SessionNew> {
-        let Self { cwd, name, scratch, template, isolate, base, setup, title, env, egress, agent } =
-            self;
+        let Self {
+            cwd,
+            name,
+            scratch,
+            template,
+            isolate,
+            base,
+            setup,
+            check,
+            title,
+            env,
+            egress,
+            agent,
+        } = self;
         let default_cwd = (!scratch && template.is_none()).then(|| ".".into());
         Ok(SessionNew {
             cwd: cwd.or(default_cwd).map(PathBuf::from),
@@ -326,6 +413,7 @@ impl NewArgs {
             isolate: Some(isolate || base.is_some()),
             base,
             setup,
+            check,
             title,
             env: Some(env),
             egress: egress.map(|hosts| hosts.into_iter().filter(|it| !it.is_empty()).collect()),

@@ -16,12 +16,13 @@ use crate::display::results;
 use crate::exit::Exit;
 
 pub async fn land(host: &RemoteHost, args: LandArgs, json: bool) -> Result<Exit> {
-    let LandArgs { session, branch, message, revision, push, pr } = args;
+    let LandArgs { session, branch, message, revision, require_check, push, pr } = args;
     let (session, push) = (session.session_id.as_str(), push || pr);
     if push {
         check_before_landing(host, session, pr).await?;
     }
-    let request = SessionLand { branch, message, revision };
+    let require_check = require_check.then_some(true);
+    let request = SessionLand { branch, message, revision, require_check };
     let mut result = host.call_raw(Some(session), request).await?.structured;
     let landed = parse_result::<SessionLand>(&result)?;
     if !json {

@@ -5,8 +5,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 use wharfd_client::Client;
-use wharfd_protocol::tools::{SessionDiff, SessionList};
-use wharfd_protocol::{Object, Result};
+use wharfd_protocol::tools::{SessionDiff, SessionHistory, SessionList};
+use wharfd_protocol::{Entry, Object, Result};
 
 /// Stops after `request.limit` sessions. The result then has a `next_cursor` if there are more.
 pub async fn sessions(host: &impl Client, mut request: SessionList) -> Result<Value> {
@@ -31,6 +31,23 @@ pub async fn diff(host: &impl Client, session: &str, mut request: SessionDiff) -
             return Ok(pages.0.into());
         }
     }
+}
+
+/// Visits the log's entries after the one numbered `after`, except those of a type that this build does not
+/// know.
+pub async fn each_entry(
+    host: &impl Client,
+    session: &str,
+    after: u64,
+    mut visit: impl FnMut(Entry),
+) -> Result<()> {
+    let mut after = Some(after);
+    while after.is_some() {
+        let page = host.call_in(session, SessionHistory { after, limit: Some(1000) }).await?;
+        page.entries.iter().filter_map(|raw| Entry::deserialize(raw).ok()).for_each(&mut visit);
+        after = page.next_after;
+    }
+    Ok(())
 }
 
 #[derive(Default)]

@@ -12,14 +12,7 @@ pub async fn wait(host: &RemoteHost, session: &str) -> Result<()> {
     let Some(terminal_id) = running_terminal(host, session).await? else { return Ok(()) };
     let attach = format!("wharf attach {} {terminal_id}", shell_quote(session));
     print::hint(&format!("Waiting for the set-up. To watch it: {attach}"));
-    let request = TerminalRead {
-        terminal_id,
-        wait_for: None,
-        wait_for_exit: Some(true),
-        wait_seconds: None,
-        cursor: None,
-        size: Default::default(),
-    };
+    let request = TerminalRead::until_exit(terminal_id);
     // If the terminal cannot be read, as when it has been closed, `call_after` does the waiting.
     while host.call_in(session, request.clone()).await.is_ok_and(|shown| shown.running) {}
     Ok(())

@@ -113,6 +113,11 @@ impl<'a> TurnConsole<'a> {
         self.show(turn, turn.0, OnInterrupt::CancelTurn).await
     }
 
+    /// Like `run_turn`, for a turn that has been started. It prints no JSON.
+    pub async fn follow(&mut self, turn: TurnId) -> Result<Exit> {
+        Ok(self.watch(turn, turn.0, OnInterrupt::CancelTurn).await?.unwrap_or(Exit::Cancelled))
+    }
+
     pub async fn wait(&mut self) -> Result<Exit> {
         let turn = self.call(SessionWait { turn_id: None, wait_seconds: NO_WAIT }).await?.turn_id;
         self.show(turn, turn.0, OnInterrupt::Exit).await
@@ -132,14 +137,22 @@ impl<'a> TurnConsole<'a> {
         self.show(turn, approval.0, OnInterrupt::CancelTurn).await
     }
 
+    async fn show(&mut self, turn: TurnId, after: u64, on_interrupt: OnInterrupt) -> Result<Exit> {
+        let exit = self.watch(turn, after, on_interrupt).await?;
+        if self.json && exit.is_some() {
+            self.print_as_json(SessionWait { turn_id: Some(turn), wait_seconds: NO_WAIT }).await?;
+        }
+        Ok(exit.unwrap_or(Exit::Cancelled))
+    }
+
     /// Shows `turn`, starting after the entry numbered `after`, until it ends or needs an approval
-    /// that nobody is here to decide.
-    async fn show(
+    /// that nobody is here to decide. `None` if the person leaves first.
+    async fn watch(
         &mut self,
         turn: TurnId,
         after: u64,
         mut on_interrupt: OnInterrupt,
-    ) -> Result<Exit> {
+    ) -> Result<Option<Exit>> {
         let mut follower = Follower::new(self.host, &self.status, after);
         let mut printer = EventPrinter::new(if self.json { Mode::Silent } else { Mode::Turn });
         if self.shows_diffs {
@@ -180,7 +193,7 @@ impl<'a> TurnConsole<'a> {
                     }
                 }
                 _ = self.interrupts.recv() => match on_interrupt {
-                    OnInterrupt::Exit => return Ok(Exit::Cancelled),
+                    OnInterrupt::Exit => return Ok(None),
                     OnInterrupt::CancelTurn => {
                         on_interrupt = OnInterrupt::Exit;
                         self.call(SessionCancel { turn_id: Some(turn) }).await?;
@@ -188,10 +201,7 @@ impl<'a> TurnConsole<'a> {
                 },
             }
         };
-        if self.json {
-            self.print_as_json(SessionWait { turn_id: Some(turn), wait_seconds: NO_WAIT }).await?;
-        }
-        Ok(exit)
+        Ok(Some(exit))
     }
 
     /// Asks the host, because the log also has the requests that have been decided since.

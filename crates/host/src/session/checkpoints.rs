@@ -4,6 +4,7 @@
 //! effect (`window`). What changed in between is the session's own, and every other change is someone
 //! else's. The workspace crate does the scanning and storing.
 
+mod checked;
 mod failures;
 mod first;
 mod folder_queue;

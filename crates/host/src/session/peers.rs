@@ -30,6 +30,10 @@ impl Peers {
         self.agent.lock().take()
     }
 
+    pub fn has_agent(&self) -> bool {
+        self.agent.lock().is_some()
+    }
+
     pub fn keep_agent(&self, agent: OutsideAgent, id: TerminalId) {
         *self.agent.lock() = Some((agent, id));
     }

@@ -49,7 +49,11 @@ impl Session {
             let draft = draft.clone();
             self.change(move |log| Ok(draft(log.summary()).map(|it| log.append(it)).transpose()?))
         };
-        self.retry_while(Error::is_temporary, append).await
+        let logged = self.retry_while(Error::is_temporary, append).await?;
+        if self.summary().unsent.iter().any(|(seq, _)| Some(*seq) == logged) {
+            let _ = self.unsent.send(self.id().clone());
+        }
+        Ok(logged)
     }
 
     /// Repeats a step of the session's turn for as long as it fails because the store is down.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tokio::sync::{Mutex, Semaphore};
+use tokio::sync::{Mutex, Semaphore, broadcast};
 use wharfd_protocol::{Code, Result, SessionId};
 use wharfd_store::Place;
 
@@ -16,6 +16,8 @@ use crate::metrics::Metrics;
 use crate::tasks::{Tasks, blocking};
 
 const MAX_FIRST_CHECKPOINTS: usize = 2;
+/// A receiver that falls further behind finds the rest in the store.
+const MAX_ANNOUNCED: usize = 1024;
 
 /// Starts a task for a session's open turn. Turns are a higher layer, so the registry is handed this.
 type WakeTurn = Box<dyn Fn(&Arc<Session>) + Send + Sync>;
@@ -26,6 +28,8 @@ pub(crate) struct Sessions {
     pub replication: Arc<dyn Replication>,
     pub conversations: Conversations,
     pub loaded: Loaded,
+    /// The sessions in which this host has just logged something that receivers are to be told of.
+    pub unsent: broadcast::Sender<SessionId>,
     pub(super) shared_folders: SharedFolders,
     /// Limits how many first checkpoints are taken at once with no call waiting for them.
     pub(super) first_checkpoints: Arc<Semaphore>,
@@ -51,6 +55,7 @@ impl Sessions {
             locations,
             conversations: Conversations::default(),
             loaded: Loaded::new(metrics.sessions_loaded.clone()),
+            unsent: broadcast::Sender::new(MAX_ANNOUNCED),
             shared_folders: SharedFolders::default(),
             first_checkpoints: Arc::new(Semaphore::new(MAX_FIRST_CHECKPOINTS)),
             opening: KeyedLocks::default(),
@@ -129,6 +134,8 @@ impl Sessions {
             past_summaries: Default::default(),
             seen_files: Default::default(),
             setup: Default::default(),
+            check_follower: Default::default(),
+            unsent: self.unsent.clone(),
             tasks: self.tasks.clone(),
         })
     }
@@ -143,6 +150,7 @@ impl Sessions {
         if session.summary().work.setup.is_some() {
             session.watch_setup();
         }
+        session.watch_check();
         self.wake_turn(session);
     }
 

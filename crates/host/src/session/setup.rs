@@ -84,25 +84,18 @@ impl Session {
     }
 
     async fn start_setup(self: &Arc<Self>) -> Result<()> {
-        let Some(SetupCommand { command, folder, .. }) = self.header.setup.clone() else {
-            return Ok(());
-        };
-        let started = Draft::of_host(Event::SetupStarted { command: command.clone() });
+        let Some(SetupCommand { line, .. }) = &self.header.setup else { return Ok(()) };
+        let started = Draft::of_host(Event::SetupStarted { command: line.command.clone() });
         let logged = self.change(|log| {
             let is_first = log.summary().work.setup.is_none();
             Ok(is_first.then(|| log.append(started)).transpose()?)
         });
         let Some(seq) = logged.await? else { return Ok(()) };
         let start = async {
-            let is_above = folder.file_name().is_none() && folder.parent().is_some();
-            let command = if is_above {
-                format!("cd {} || exit\n{command}", folder.display())
-            } else {
-                command
-            };
             let mut sandbox = self.sandbox().await?;
-            sandbox.iter_mut().for_each(|sandbox| sandbox.writes_whole_tree = is_above);
-            let program = Program::Terminal { command: Some(command), size: Size::default() };
+            sandbox.iter_mut().for_each(|it| it.writes_whole_tree = line.runs_above_workspace());
+            let program =
+                Program::Terminal { command: Some(line.shell_text()), size: Size::default() };
             let start =
                 Start { id: TerminalId(seq), turn: None, program, sandbox, wait: Wait::default() };
             Result::Ok(self.workspace.call(start, &CancellationToken::new()).await?)

@@ -9,6 +9,7 @@ use wharfd_protocol::{Code, Purpose, Result, WorkspacePath};
 use wharfd_store::{Place, Summary};
 use wharfd_workspace::{CheckApply, MakePlan, Merge, ObjectName, Planned};
 
+use super::checks::require_proof;
 use super::restore::{carry_out, check_idle_and_writable};
 use crate::call::Call;
 use crate::session::Session;
@@ -37,11 +38,21 @@ pub(super) async fn apply(
     request: SessionApply,
 ) -> Result<Applied> {
     let source = source_of(&call, &session, "apply to")?;
+    let requires_check = request.require_check == Some(true);
+    if requires_check && request.paths.is_some() {
+        return Err(Code::InvalidArgument.because(
+            "require_check does not go with paths, because the check ran on all the changes.",
+        ));
+    }
+    session.settle_check().await;
     let lock = call.sessions().lock_folder(&session, source).await?;
     check_idle_and_writable(&call, &session).await?;
     let tree = session.checkpoints().take_verified(&lock.chain).await?;
     check_revision(&session, request.revision.as_deref())?;
     let _one_at_a_time = call.sessions().lock_for_merge(source).await;
+    if requires_check {
+        require_proof(&call, &session).await?;
+    }
     let partial = request.paths.is_some();
     let planned = plan(&call, &session, tree.clone(), request.paths).await?;
     let hint = hint(&planned, &session.summary());

@@ -7,6 +7,7 @@ use wharfd_protocol::{Code, Event, Landing, Result, SessionName, TurnId};
 use wharfd_workspace::{Commit, Fetch, FindBranch, Lineage, MergeFetched, Merged, Publish};
 
 use super::apply::{check_base, check_revision, source_of};
+use super::checks::{require_passed, require_proof};
 use super::restore::check_idle_and_writable;
 use crate::call::Call;
 use crate::session::Session;
@@ -52,11 +53,16 @@ pub(super) async fn land(
     request: SessionLand,
 ) -> Result<Landed> {
     let source = source_of(&call, &session, "land in")?.to_owned();
+    session.settle_check().await;
     let chain = session.checkpoints().lock().await?;
     check_idle_and_writable(&call, &session).await?;
     session.checkpoints().take_verified(&chain).await?;
     check_revision(&session, request.revision.as_deref())?;
     let (lineage, summary) = (lineage(&session).await?, session.summary());
+    let requires_check = request.require_check == Some(true);
+    if requires_check {
+        require_proof(&call, &session).await?;
+    }
     let branch =
         checked("branch", request.branch)?.unwrap_or_else(|| own_branch(&session.header.name));
     let branch = branch.strip_prefix("refs/heads/").unwrap_or(&branch).to_owned();
@@ -92,6 +98,12 @@ pub(super) async fn land(
         return Err(Code::EditConflict.because(
             "Nothing was landed, because a hook changed the files that were reviewed. The commit is in \
              the session. Review it with session_diff, and land with its revision.",
+        ));
+    }
+    if requires_check && (committed.is_changed_by_hook || require_passed(&session).is_err()) {
+        return Err(Code::CheckRequired.because(
+            "Nothing was landed, because a hook changed the files that were checked. The commit is in \
+             the session. Call session_check again.",
         ));
     }
 

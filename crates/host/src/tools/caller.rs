@@ -3,8 +3,9 @@
 use wharfd_protocol::Result;
 use wharfd_protocol::tools::{HostTemplates, HostWhoami, Identity, TemplateList, TemplateRow};
 
+use super::engines::default_agent;
 use crate::call::{Call, Services};
-use crate::turn::usable_agents;
+use crate::turn::{has_credentials, usable_agents};
 
 pub(super) async fn templates(call: Call, _: HostTemplates) -> Result<TemplateList> {
     let usable = call.policy().templates(&call.principal).await?.into_iter();
@@ -18,13 +19,19 @@ pub(super) async fn whoami(call: Call, _: HostWhoami) -> Result<Identity> {
     let (Services { config, table, .. }, principal) = (&*call.services, &call.principal);
     let allowed = table.tools().filter(|tool| tool.is_allowed_for(principal));
     let agents = usable_agents(config, principal.name());
-    let agents = agents.filter(|agent| agent.is_in_config || agent.installed().is_ok());
+    let agents = Vec::from_iter(agents.filter(|it| it.is_in_config || it.installed().is_ok()));
+    let ready = agents.iter().filter(|agent| {
+        let login = call.sessions().locations.home().login(&agent.name);
+        has_credentials(agent, principal.is_owner() && agent.is_signed_in(&login))
+    });
     Ok(Identity {
         name: principal.name().into(),
         role: principal.role().name.clone(),
         roots: if principal.is_owner() { config.roots.clone() } else { principal.roots().into() },
         tools: allowed.map(|tool| tool.name.into()).collect(),
         models: config.models.names().map(String::from).collect(),
-        agents: agents.map(|agent| agent.name.clone()).collect(),
+        agents: agents.iter().map(|agent| agent.name.clone()).collect(),
+        ready_agents: ready.map(|agent| agent.name.clone()).collect(),
+        lacks_default_engine: default_agent(&call).is_none() && config.models.get(None).is_err(),
     })
 }

@@ -45,10 +45,9 @@ pub(super) async fn diff(
 ) -> Result<Changed> {
     call.policy().check_roots(&call.principal, &session)?;
     let is_pending = request.pending == Some(true);
-    if is_pending && request.turn_id.is_some() {
-        return Err(
-            Code::InvalidArgument.because("Pass pending or turn_id: an apply covers all turns.")
-        );
+    let is_partial = request.turn_id.is_some() || request.seq.is_some();
+    if (is_pending && is_partial) || (request.turn_id.is_some() && request.seq.is_some()) {
+        return Err(Code::InvalidArgument.because("Pass only one of pending, turn_id and seq."));
     }
     let (cursor, mut left_out) = match &request.cursor {
         Some(cursor) => {
@@ -70,16 +69,17 @@ pub(super) async fn diff(
     } else {
         session.summary()
     };
-    let OwnChanges { spans, gap } = match cursor.plan {
-        Some(_) => OwnChanges::default(),
-        None => changes(&session, &summary, request.turn_id, cursor.last).await?,
+    let OwnChanges { spans, gap } = match (&cursor.plan, request.seq) {
+        (Some(_), _) => OwnChanges::default(),
+        (None, Some(seq)) => change_in(&session, seq).await?,
+        (None, None) => changes(&session, &summary, request.turn_id, cursor.last).await?,
     };
     let (position, plan) = (cursor.position, cursor.plan.clone());
     let page = call
         .operate(&session, Diff { spans, path: request.path, position, plan, ..Diff::default() })
         .await?;
     left_out.extend(page.left_out);
-    if is_clone && request.turn_id.is_none() {
+    if is_clone && !is_partial {
         drop_regenerated(&mut left_out);
     }
     Ok(Changed {
@@ -111,6 +111,16 @@ async fn first_page(
     }
     let planned = plan(&call, &session, tree, None).await?;
     Ok((Cursor { plan: Some(planned.plan), ..cursor }, planned.left_out))
+}
+
+async fn change_in(session: &Session, seq: u64) -> Result<OwnChanges> {
+    match session.read(move |log| log.entry(seq)).await?.map(|entry| entry.event) {
+        Some(Event::Checkpoint { from, tree, .. }) => {
+            Ok(OwnChanges { spans: Vec::from_iter(from.map(|from| (from, tree))), gap: None })
+        }
+        _ => Err(Code::NotFound
+            .because(format!("Entry {seq} is not a checkpoint. session_history shows those."))),
+    }
 }
 
 async fn changes(

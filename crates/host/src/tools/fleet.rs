@@ -17,12 +17,13 @@ use crate::tasks::blocking;
 const MAX_COMPARED: usize = 100;
 const MAX_NAMED_PATHS: usize = 20;
 
-/// `None` if there is no branch to follow, or it cannot be read. A status must work even then.
-pub(super) async fn behind(call: &Call, session: &Session) -> Option<u64> {
-    let from = session.header.workspace.start()?.from.clone()?;
-    session.location.require_reachable().ok()?;
-    let lineage = session.lineage().await.ok()??;
-    call.operate(session, CountBehind { lineage, from }).await.ok()
+/// `None` if there is no branch to follow.
+pub(super) async fn count_behind(call: &Call, session: &Session) -> Result<Option<u64>> {
+    let from = session.header.workspace.start().and_then(|start| start.from.clone());
+    let Some(from) = from else { return Ok(None) };
+    session.location.require_reachable()?;
+    let Some(lineage) = session.lineage().await? else { return Ok(None) };
+    call.operate(session, CountBehind { lineage, from }).await.map(Some)
 }
 
 /// Whether deleting the session would lose work. If that cannot be found out, it may.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use wharfd_protocol::tools::{Forked, SessionFork};
-use wharfd_protocol::{Head, Result, SessionId};
+use wharfd_protocol::{Code, Head, Result, SessionId};
 use wharfd_store::{CloneStart, Header, Origin, Place};
 use wharfd_workspace::{
     Checkpoint, CopyAgentHome, Diff, Lineage, MakePlan, ObjectName, RecordStart, ResetHead,
@@ -26,15 +26,23 @@ pub(super) async fn fork(call: Call, parent: Arc<Session>, request: SessionFork)
     // Git may have come to track a hidden path since the parent was opened.
     let settings = parent.workspace.settings().clone();
     blocking(move || Ok(check_hidden(&settings)?)).await?;
-    let through = match request.turn_id {
-        Some(turn) => end_of(&parent, turn).await?.ok_or_else(busy)?,
-        None => {
+    let files_after = match (request.turn_id, request.seq) {
+        (Some(_), Some(_)) => {
+            return Err(Code::InvalidArgument.because("Pass turn_id or seq, and not both."));
+        }
+        (Some(turn), None) => end_of(&parent, turn).await?.ok_or_else(busy)?,
+        (None, Some(seq)) if seq > parent.summary().last_seq => {
+            return Err(Code::NotFound.because(format!("The session's log has no entry {seq}.")));
+        }
+        (None, Some(seq)) => seq,
+        (None, None) => {
             let chain = call.needing_checkpoint(&parent, parent.checkpoints().lock()).await?;
             parent.checkpoints().take_verified(&chain).await?;
             let now = parent.summary();
             now.open_turn().map_or(Ok(now.last_seq), |_| Err(busy()))?
         }
     };
+    let through = last_at_rest(&parent, files_after).await?;
     let mut header = Header {
         session_id: SessionId::generate(),
         created_at: wharfd_store::now(),
@@ -55,7 +63,7 @@ pub(super) async fn fork(call: Call, parent: Arc<Session>, request: SessionFork)
     let (env, mut left_out) = (parent.workspace.settings().env.clone(), Vec::new());
     let created = create(&call, header, request.name, env, async |creation| {
         creation.entries = Some(parent.read(move |log| log.through(through)).await?);
-        left_out = copy_files(&call, &parent, creation, through).await?;
+        left_out = copy_files(&call, &parent, creation, files_after).await?;
         let has_agent_state = share_agent_state(&call, &parent, creation, through).await?;
         let header = &mut creation.header;
         header.forked_from.iter_mut().for_each(|origin| origin.has_agent_state = has_agent_state);
@@ -71,6 +79,18 @@ pub(super) async fn fork(call: Call, parent: Arc<Session>, request: SessionFork)
         session.checkpoints().take_between_calls().await;
     }
     Ok(Forked { session: opened(&session), left_out, conversation: session.next_conversation() })
+}
+
+/// The last entry up to `seq` after which no turn or restore was under way. A fork would carry either on.
+async fn last_at_rest(parent: &Session, mut seq: u64) -> Result<u64> {
+    loop {
+        let then = parent.summary_before(seq + 1).await?;
+        seq = match then.open_turn() {
+            Some(turn) => turn.id.0 - 1,
+            None if then.restoring.is_some() => seq - 1,
+            None => return Ok(seq),
+        };
+    }
 }
 
 /// Lets the fork's outside agent reach its parent's conversation, if the agent's own fork would give the

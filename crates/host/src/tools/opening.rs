@@ -4,12 +4,11 @@ mod place;
 mod project;
 mod restrictions;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use wharfd_protocol::tools::{Opened, RunCommand, SessionNew};
 use wharfd_protocol::{ApprovalMode, Code, Egress, Idempotency, Result, SessionId, SessionName};
-use wharfd_store::{Header, Place, SetupCommand, Work};
+use wharfd_store::{Header, Place, ProjectCommand, SetupCommand, Work};
 
 use super::branches::checked;
 use super::clones::isolate;
@@ -85,12 +84,11 @@ async fn open(call: &Call, request: SessionNew) -> Result<Opened> {
         hide: Vec::new(),
         title: title(request.title)?,
         include: Vec::new(),
-        setup: checked("setup", request.setup)?.map(|command| SetupCommand {
-            command,
-            is_callers: true,
-            folder: PathBuf::new(),
-            runs: true,
-        }),
+        setup: checked("setup", request.setup)?
+            .map(|command| SetupCommand { line: ProjectCommand::of_caller(command), runs: true }),
+        check: checked("check", request.check)?
+            .filter(|it| !it.is_empty())
+            .map(ProjectCommand::of_caller),
         warnings: Vec::new(),
     };
     engines::choose(call, &mut header, request.model, request.agent).await?;
@@ -131,7 +129,7 @@ pub(super) async fn create(
     policy.reserve(principal, &header, Quota::OpenSessions).await?;
     let mut creation = Creation::new(call.sessions(), header, name, env).await?;
     let prepared = match prepare(&mut creation).await {
-        Ok(()) => project::decide_setup(call, &mut creation.header).await,
+        Ok(()) => project::decide_commands(call, &mut creation.header).await,
         failed => failed,
     };
     let reserved = match prepared {
@@ -163,7 +161,7 @@ fn title(given: Option<String>) -> Result<Option<String>> {
 
 async fn check_request(call: &Call, request: &SessionNew) -> Result<()> {
     let config = call.config();
-    if request.setup.is_some() {
+    if request.setup.is_some() || request.check.is_some() {
         call.services.table.require::<RunCommand>(&call.principal)?;
     }
     check_env(request.env.as_deref().unwrap_or_default())?;

@@ -8,10 +8,10 @@ use wharfd_protocol::tools::{
     SessionList, SessionPage, SessionRow, SessionStatus, Status, TurnReport,
 };
 use wharfd_protocol::{AccessLevel, Code, Result, SessionId, StopReason};
-use wharfd_store::{Filter, Having, ListPosition, TurnState, Work};
+use wharfd_store::{CheckRun, Filter, Having, ListPosition, TurnState, Work};
 use wharfd_workspace::{ListTerminals, ReadHead, has_holder, is_script};
 
-use super::fleet::{behind, is_unsaved, overlaps};
+use super::fleet::{count_behind, is_unsaved, overlaps};
 use super::opening::{opened, stored_branch};
 use super::report::{clip_arguments, report};
 use super::waiting::commands;
@@ -59,6 +59,7 @@ pub(super) async fn list(call: Call, request: SessionList) -> Result<SessionPage
             conflicts: work.standing.iter().flat_map(|it| it.conflicts.clone()).collect(),
             landed: work.landed_branch(),
             setup: work.setup,
+            check: work.check.as_ref().map(CheckRun::status),
             running_command: is_running_command(&call, &listed.id, work).await,
             stop_reason: turn
                 .filter(|_| listed.summary.open_turn().is_none())
@@ -87,10 +88,11 @@ pub(super) async fn list(call: Call, request: SessionList) -> Result<SessionPage
     Ok(SessionPage { sessions, next_cursor, unreadable })
 }
 
-/// Only a session that has a holder on this machine, or a set-up to follow, is loaded and asked.
+/// Only a session that has a holder on this machine, or a set-up or check to follow, is loaded and asked.
 async fn is_running_command(call: &Call, id: &SessionId, work: &Work) -> bool {
     let run_folder = call.sessions().locations.home().run_folder(id);
-    if !has_holder(&run_folder) && work.setup.is_none_or(|it| !it.running) {
+    let must_follow = work.setup.is_some_and(|it| it.running) || work.running_check().is_some();
+    if !has_holder(&run_folder) && !must_follow {
         return false;
     }
     let Ok(session) = call.sessions().load(id.clone()).await else { return false };
@@ -104,6 +106,7 @@ fn parse_cursor(cursor: &str) -> Option<ListPosition> {
 }
 
 pub(super) async fn status(call: Call, session: Arc<Session>, _: SessionStatus) -> Result<Status> {
+    let check = super::checks::status(&call, &session).await;
     let summary = session.summary();
     let mut last_turn = None;
     if let Some(turn) = &summary.turn {
@@ -124,7 +127,10 @@ pub(super) async fn status(call: Call, session: Arc<Session>, _: SessionStatus) 
         conflicts: standing.conflicts,
         landed: summary.work.landed_branch(),
         unsaved: is_unsaved(&call, &session).await,
-        behind: behind(&call, &session).await,
+        // A status must work even if the source cannot be read.
+        behind: count_behind(&call, &session).await.unwrap_or_default(),
+        check_command: session.header.check.as_ref().map(|check| check.command.clone()),
+        check,
         overlaps: overlaps(&call, &session).await?,
         owner: session.header.owner.clone(),
         access: call.principal.access_to(&session).unwrap_or(AccessLevel::Read),

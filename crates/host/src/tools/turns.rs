@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use wharfd_config::receivers_of_turn;
 use wharfd_protocol::tools::{
-    Cancelled, SessionApprove, SessionCancel, SessionPrompt, SessionSteer, SessionWait, Steered,
-    TurnReport,
+    Cancelled, RunCommand, SessionApprove, SessionCancel, SessionPrompt, SessionSteer, SessionWait,
+    Steered, TurnReport,
 };
 use wharfd_protocol::{Code, Draft, Event, Result, TurnId};
 use wharfd_store::TurnState;
@@ -25,6 +26,11 @@ pub(super) async fn prompt(
     request: SessionPrompt,
 ) -> Result<TurnReport> {
     let (text, caller) = (non_blank(request.text)?, call.clone());
+    let until_check = request.until_check == Some(true);
+    if until_check {
+        call.services.table.require::<RunCommand>(&call.principal)?;
+        session.check_command()?;
+    }
     let images = images::read(&call, &session, request.images.unwrap_or_default()).await;
     let reserve = |quota| call.policy().reserve(&call.principal, &session.header, quota);
     let reopening = match session.summary().closed {
@@ -62,7 +68,9 @@ pub(super) async fn prompt(
         let _reserved = (reopening?, running?);
         let id = TurnId(log.summary().last_seq + 1);
         let role = caller.principal.logged_role();
-        log.append(of_turn(&caller, id, Event::TurnStarted { text, images, role, idempotency }))?;
+        let notify = receivers_of_turn(&caller.config().notify);
+        let event = Event::TurnStarted { text, images, role, idempotency, until_check, notify };
+        log.append(of_turn(&caller, id, event))?;
         Ok(id)
     });
     let id = started.await?;

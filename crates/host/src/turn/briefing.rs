@@ -99,7 +99,10 @@ async fn surroundings(session: &Session) -> String {
         ));
     }
     if let Some(setup) = header.setup.as_ref().filter(|setup| setup.runs) {
-        facts.push(format!("The workspace was set up with `{}`.", setup.command));
+        facts.push(format!("The workspace was set up with `{}`.", setup.line.command));
+    }
+    if let Some(check) = &header.check {
+        facts.push(format!("Work here is done when this check passes: `{}`.", check.shell_text()));
     }
     if let Ok(Some(sandbox)) = session.sandbox().await {
         facts.push(

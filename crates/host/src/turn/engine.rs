@@ -44,13 +44,17 @@ pub(crate) fn check_ready(config: &Config, locations: &Locations, header: &Heade
     if header.workspace.template().is_none() {
         agent.installed().map_err(|why| Code::ModelNotConfigured.because(why))?;
     }
-    // A table may give the agent credentials of some other kind.
-    if agent.is_in_config || agent.keys().next().is_some() || locations.login(header).is_some() {
+    if has_credentials(agent, locations.login(header).is_some()) {
         return Ok(());
     }
     let advice = sign_in_advice(agent, locations.why_no_login(header), false);
     Err(Code::ModelNotConfigured
         .because(format!("The agent {} is not signed in. {advice}", agent.name)))
+}
+
+/// A table may give the agent credentials of some other kind.
+pub(crate) fn has_credentials(agent: &Agent, has_login: bool) -> bool {
+    has_login || agent.is_in_config || agent.keys().next().is_some()
 }
 
 /// What to do about an agent whose credentials are missing or refused.

@@ -99,7 +99,9 @@ impl OutsideTurn<'_> {
         self.logged.catch_up(self.turn).await?;
         if let Some(stop_reason) = self.logged.finished {
             // An earlier host may have died before it let the agent go.
-            self.turn.end_programs().await;
+            if !self.turn.session.peers.has_agent() {
+                self.turn.end_programs().await;
+            }
             if stop_reason != StopReason::EndTurn || self.logged.guidance.is_empty() {
                 let error = (stop_reason == StopReason::Error).then(|| CUT_SHORT.into());
                 return self.end(stop_reason, error).await;

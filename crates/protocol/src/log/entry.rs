@@ -7,7 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{AgentConversation, AgentPoint, Head, Image, Landing, Reply, Standing, Usage};
+use super::{
+    AgentConversation, AgentPoint, CheckOutcome, Head, Image, Landing, Reply, Standing, Usage,
+};
 use crate::ids::{ApprovalId, TerminalId, TurnId};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -58,6 +60,10 @@ pub enum Event {
         role: Option<String>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         idempotency: Option<Idempotency>,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        until_check: bool,
+        #[serde(default, skip_serializing_if = "Receivers::is_empty")]
+        notify: Receivers,
     },
     Steered {
         text: String,
@@ -173,6 +179,26 @@ pub enum Event {
         /// Absent if the checkpoint has no bearing on it, or it could not be worked out.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         standing: Option<Box<Standing>>,
+        /// True if the held files are those that the latest check began on.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        as_checked: bool,
+    },
+    /// The intent to run the session's check on the checkpoint `tree`. Its command has this entry's number.
+    CheckStarted {
+        command: String,
+        tree: String,
+    },
+    CheckFinished {
+        /// The number of the `check_started` entry.
+        started: u64,
+        #[serde(flatten)]
+        outcome: CheckOutcome,
+    },
+    /// The receiver has been told of the entry numbered `of`, or Wharf has given up on that.
+    Notified {
+        of: u64,
+        receiver: String,
+        delivered: bool,
     },
     /// The intent to run the session's set-up. Its terminal has this entry's number.
     SetupStarted {
@@ -220,6 +246,19 @@ pub enum Share {
     None,
     Read,
     Write,
+}
+
+/// The ids of the config's receivers that are to be told of each event of a turn.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Receivers {
+    pub needs_approval: Vec<String>,
+    pub turn_ended: Vec<String>,
+}
+
+impl Receivers {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 /// The session's own changes that a failed checkpoint did not record.
@@ -375,6 +414,7 @@ pub enum StopReason {
     MaxSteps,
     MaxTokens,
     MaxCost,
+    CheckFailed,
     Refusal,
     Interrupted,
     Error,

@@ -4,6 +4,9 @@ use super::{Entry, Event, Landing, Purpose, Restoring, Share, StopReason};
 use crate::ids::{TerminalId, TurnId};
 use crate::text::{minute, serialized_name};
 
+/// How many of the last lines of a failed check are shown.
+const CHECK_LINES: usize = 12;
+
 /// Describes an entry that is not a prompt, a reply or a tool call, such as a rewind.
 pub fn remark(entry: &Entry) -> Option<String> {
     let by = entry.by.as_deref().unwrap_or_default();
@@ -45,6 +48,16 @@ pub fn remark(entry: &Entry) -> Option<String> {
             let how = exit_code
                 .map_or("did not finish".into(), |it| format!("failed with exit code {it}"));
             format!("The set-up {how}, so the workspace may not be ready.\n{output}").trim().into()
+        }
+        Event::CheckStarted { command, .. } => {
+            format!("The check is running as {}: {command}", TerminalId(entry.seq))
+        }
+        Event::CheckFinished { outcome, .. } if outcome.passed => outcome.verdict(),
+        Event::CheckFinished { outcome, .. } => {
+            let lines = Vec::from_iter(outcome.output.trim_end().lines());
+            let end = lines[lines.len().saturating_sub(CHECK_LINES)..].join("\n");
+            let round = outcome.round.map(|it| format!(" The agent is told, in round {it}."));
+            format!("{}{}\n{end}", outcome.verdict(), round.unwrap_or_default())
         }
         Event::SyncStarted { from, .. } => {
             format!("{by} began a sync with {from}. A rewind to {} undoes it.", TurnId(entry.seq))

@@ -17,6 +17,17 @@ fn stored_events() -> Vec<Value> {
     vec![
         json!({"type": "turn_started", "text": "t"}),
         json!({"type": "turn_started", "text": "t", "role": "r", "idempotency": idempotency}),
+        json!({
+            "type": "turn_started", "text": "t", "until_check": true,
+            "notify": {"needs_approval": [], "turn_ended": ["r"]},
+        }),
+        json!({"type": "notified", "of": 1, "receiver": "r", "delivered": true}),
+        json!({"type": "check_started", "command": "c", "tree": "t"}),
+        json!({"type": "check_finished", "started": 1, "command": "c", "passed": false, "output": ""}),
+        json!({
+            "type": "check_finished", "started": 1, "command": "c", "passed": false, "exit_code": 0,
+            "output": "o", "truncated": true, "changed": ["a"], "round": 1,
+        }),
         json!({"type": "steered", "text": "t"}),
         json!({"type": "notice", "text": "t", "through": 1}),
         json!({

@@ -37,6 +37,8 @@ pub struct SessionLand {
     pub branch: Option<String>,
     /// For uncommitted work. Default: the title.
     pub message: Option<String>,
+    /// Insist on a check that has passed on these files.
+    pub require_check: Option<bool>,
     /// Insist on this session_diff revision.
     pub revision: Option<String>,
 }

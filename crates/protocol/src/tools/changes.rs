@@ -13,6 +13,8 @@ use crate::tool::{ToolOutput, more, with_notes};
 pub struct SessionDiff {
     /// Default: the whole session.
     pub turn_id: Option<TurnId>,
+    /// Or only the change in this checkpoint entry.
+    pub seq: Option<u64>,
     /// Only this file or folder.
     pub path: Option<WorkspacePath>,
     /// Show what session_apply would do now.
@@ -76,6 +78,8 @@ pub enum FileStatus {
 pub struct SessionApply {
     /// Only these files or folders.
     pub paths: Option<Vec<WorkspacePath>>,
+    /// Insist on a check that has passed on these files.
+    pub require_check: Option<bool>,
     /// Insist on this session_diff revision.
     pub revision: Option<String>,
 }

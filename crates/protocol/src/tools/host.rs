@@ -20,6 +20,12 @@ pub struct Identity {
     pub tools: Vec<String>,
     pub models: Vec<String>,
     pub agents: Vec<String>,
+    /// Those of the agents that have a key or a login.
+    #[serde(default)]
+    pub ready_agents: Vec<String>,
+    /// True if a session that names neither an agent nor a model can take no prompt.
+    #[serde(default)]
+    pub lacks_default_engine: bool,
 }
 
 impl ToolOutput for Identity {}

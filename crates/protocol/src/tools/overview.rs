@@ -64,6 +64,9 @@ pub struct SessionRow {
     pub landed: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub setup: Option<Setup>,
+    /// As of the latest checkpoint. Absent if no check has been run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check: Option<super::CheckStatus>,
     /// True if a command is running, also outside a turn.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub running_command: bool,
@@ -118,6 +121,12 @@ pub struct Status {
     /// The branch of the latest land, unless the changes are different now.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub landed: Option<String>,
+    /// Absent if the session has no check.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check_command: Option<String>,
+    /// Absent if no check has been run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check: Option<super::CheckStatus>,
     /// True if deleting the session would lose changes or commits that are nowhere else.
     #[serde(default)]
     pub unsaved: bool,

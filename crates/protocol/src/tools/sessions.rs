@@ -42,6 +42,8 @@ pub struct SessionNew {
     pub base: Option<String>,
     /// Shell text to run first. Default: .wharf.toml's.
     pub setup: Option<String>,
+    /// Shell text that passes when work is done. Default: .wharf.toml's.
+    pub check: Option<String>,
     /// Default: from its first prompt.
     pub title: Option<String>,
     /// A unique name. Default: generated.
@@ -100,6 +102,8 @@ impl ToolOutput for Opened {}
 pub struct SessionFork {
     /// Fork from the end of this turn. Default: now.
     pub turn_id: Option<TurnId>,
+    /// Or with the files as after this log entry.
+    pub seq: Option<u64>,
     /// A unique name for the new session.
     pub name: Option<SessionName>,
     /// Go on with this model.

@@ -64,6 +64,13 @@ pub struct TerminalRead {
     pub size: Size,
 }
 
+impl TerminalRead {
+    pub fn until_exit(terminal_id: TerminalId) -> Self {
+        let (wait_for_exit, size) = (Some(true), Size::default());
+        Self { terminal_id, wait_for: None, wait_for_exit, wait_seconds: None, cursor: None, size }
+    }
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Shown {
     pub terminal_id: TerminalId,

@@ -13,6 +13,8 @@ pub struct SessionPrompt {
     pub text: String,
     /// Workspace paths or data: URLs.
     pub images: Option<Vec<String>>,
+    /// Go on until the session's check passes.
+    pub until_check: Option<bool>,
     /// Default 45; 0 returns at once.
     #[schemars(range(min = 0))]
     pub wait_seconds: Option<f64>,

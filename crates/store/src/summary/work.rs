@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 use wharfd_protocol::tools::Setup;
 use wharfd_protocol::{Base, Entry, Event, Landing, Purpose, Restoring, Standing, TerminalId};
 
+use super::CheckRun;
+
 const TITLE_CHARACTERS: usize = 72;
 /// This keeps the summary small.
 const MAX_LANDINGS: usize = 16;
@@ -13,6 +15,9 @@ const MAX_LANDINGS: usize = 16;
 pub struct Work {
     pub title: Option<String>,
     pub setup: Option<Setup>,
+    /// The latest check. A fork does not take its parent's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check: Option<CheckRun>,
     /// As of the latest checkpoint that recorded it.
     pub standing: Option<Standing>,
     /// Set if the session has made changes that `standing` does not count.
@@ -34,6 +39,10 @@ pub struct Work {
 impl Work {
     pub fn base(&self) -> Option<&Base> {
         self.standing.as_ref()?.base.as_ref()
+    }
+
+    pub fn running_check(&self) -> Option<&CheckRun> {
+        self.check.as_ref().filter(|check| check.running)
     }
 
     pub fn branch(&self) -> Option<String> {
@@ -59,6 +68,9 @@ impl Work {
         is_inherited: bool,
         restoring: Option<&Restoring>,
     ) {
+        if !is_inherited {
+            CheckRun::apply(&mut self.check, entry);
+        }
         match &entry.event {
             Event::TurnStarted { text, .. } => _ = self.title.get_or_insert_with(|| title_of(text)),
             Event::Checkpoint { standing: Some(standing), .. } => {

@@ -37,18 +37,43 @@ const INSTALLERS: [&[Installer]; 7] = [
     &[(&["mix.lock"], "mix deps.get")],
 ];
 
+/// Like `INSTALLERS`, with the command that runs the tests.
+const TEST_RUNNERS: [&[Installer]; 6] = [
+    &[
+        (&["pnpm-lock.yaml"], "pnpm test"),
+        (&["bun.lock"], "bun run test"),
+        (&["yarn.lock"], "yarn test"),
+        (&["package.json"], "npm test"),
+    ],
+    &[
+        (&["uv.lock"], "uv run pytest -q"),
+        (&["poetry.lock"], "poetry run pytest -q"),
+        (&["pdm.lock"], "pdm run pytest -q"),
+        (&["Pipfile.lock"], "pipenv run pytest -q"),
+        (&["requirements.txt"], ".venv/bin/python -m pytest -q"),
+    ],
+    &[(&["Cargo.toml"], "cargo test")],
+    &[(&["go.mod"], "go test ./...")],
+    &[(&["Gemfile.lock", ".rspec"], "bundle exec rspec")],
+    &[(&["mix.lock"], "mix test")],
+];
+
 /// Local settings that a project needs in order to run, besides `.env` and its variants.
 const SETTINGS: [&str; 4] = [".envrc", ".dev.vars", "local.properties", "local_settings.py"];
 
 /// `ignored` has the paths that git ignores, with a slash after each folder.
 pub fn text<'a>(has_file: impl Fn(&str) -> bool, ignored: impl Iterator<Item = &'a str>) -> String {
     let in_use = |(files, _): &&Installer| files.iter().all(|file| has_file(file));
-    let commands = INSTALLERS.iter().filter_map(|list| Some(list.iter().find(in_use)?.1));
-    // A JSON string is also a TOML string.
-    let setup = match Vec::from_iter(commands).join(" && ") {
-        none if none.is_empty() => "# setup = \"make deps\"".into(),
-        commands => format!("setup = {}", json!(commands)),
+    let line = |key: &str, languages: &[&[Installer]], example: &str| {
+        let commands = languages.iter().filter_map(|list| Some(list.iter().find(in_use)?.1));
+        // A JSON string is also a TOML string.
+        match Vec::from_iter(commands).join(" && ") {
+            none if none.is_empty() => format!("# {key} = {}", json!(example)),
+            commands => format!("{key} = {}", json!(commands)),
+        }
     };
+    let setup = line("setup", &INSTALLERS, "make deps");
+    let check = line("check", &TEST_RUNNERS, "make test");
     let paths = ignored.filter(|path| is_local_settings(path)).map(|path| json!(path).to_string());
     let include = match Vec::from_iter(paths).join(", ") {
         none if none.is_empty() => "# include = [\".env\"]".into(),
@@ -56,7 +81,8 @@ pub fn text<'a>(has_file: impl Fn(&str) -> bool, ignored: impl Iterator<Item = &
     };
     format!(
         "# Ignored paths to copy into each session's clone.\n{include}\n\n\
-         # Runs once in each new clone, in the sandbox.\n{setup}\n"
+         # Runs once in each new clone, in the sandbox.\n{setup}\n\n\
+         # Passes when work is done. It is a guess, so try it.\n{check}\n"
     )
 }
 
@@ -91,6 +117,13 @@ mod tests {
         ] {
             assert_eq!(draft(files, "").setup.as_deref(), setup, "{files}");
         }
+    }
+
+    #[test]
+    fn the_check_has_one_test_runner_for_each_language() {
+        let check = draft("package.json yarn.lock go.mod", "").check;
+        assert_eq!(check.as_deref(), Some("yarn test && go test ./..."));
+        assert_eq!(draft("README.md", "").check, None);
     }
 
     #[test]

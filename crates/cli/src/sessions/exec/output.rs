@@ -4,17 +4,17 @@ use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
 use anyhow::Result;
-use wharfd_client::{Client, RemoteHost, StartPolicy};
+use wharfd_client::{RemoteHost, StartPolicy};
+use wharfd_protocol::TerminalId;
 use wharfd_protocol::tools::{Ran, TerminalRead, TerminalView};
-use wharfd_protocol::{Code, Request, TerminalId};
 
 use crate::console::print::{self, sanitize};
 use crate::display::results;
 use crate::exit::Exit;
+use crate::sessions::patience::call_patiently;
 
 /// Lets output gather, so that a program that writes a line at a time does not cost a call for each.
 const READ_INTERVAL: Duration = Duration::from_millis(20);
-const RETRY_INTERVAL: Duration = Duration::from_millis(200);
 const DROPPED: &str = "Some output was dropped, because there was more than limits.scrollback_bytes. \
     Have the command write to a file instead.";
 
@@ -61,6 +61,11 @@ impl Sink {
         stdout.flush()
     }
 
+    /// Ends the last line on a terminal, so that whatever is printed next has a line of its own.
+    pub fn end_line(&self) -> io::Result<()> {
+        if let Self::Terminal(true) | Self::Dialogue(true) = self { print::out("") } else { Ok(()) }
+    }
+
     pub fn finish(self, Outcome { exit_code, hint, truncated }: Outcome) -> Result<Exit> {
         let is_piped = matches!(self, Self::Pipe);
         match self {
@@ -74,8 +79,7 @@ impl Sink {
                 hint: hint.clone(),
                 ending: None,
             })?,
-            Self::Terminal(true) | Self::Dialogue(true) => print::out("")?,
-            Self::Terminal(false) | Self::Dialogue(false) | Self::Pipe => {}
+            shown => shown.end_line()?,
         }
         results::warn(hint.as_slice());
         if truncated {
@@ -123,26 +127,6 @@ pub async fn follow(
             frame = call_patiently(host, session, view).await?.frame.map_or(0, |it| it.number);
         } else {
             return Ok(Outcome { exit_code: shown.exit_code, hint: shown.hint, truncated });
-        }
-    }
-}
-
-/// The program outlives a restart of the host, so this waits for the host to come back.
-async fn call_patiently<R: Request + Clone>(
-    host: &RemoteHost,
-    session: &str,
-    request: R,
-) -> wharfd_protocol::Result<R::Output> {
-    let mut is_noted = false;
-    loop {
-        match host.call_in(session, request.clone()).await {
-            Err(error) if error.code == Code::Unavailable => {
-                if !std::mem::replace(&mut is_noted, true) {
-                    print::hint(&format!("Waiting for the host: {error}"));
-                }
-                tokio::time::sleep(RETRY_INTERVAL).await;
-            }
-            result => return result,
         }
     }
 }

@@ -58,13 +58,22 @@ impl Checkpointer<'_> {
     /// Logs a checkpoint. If that fails, the checkpoint goes into the backlog.
     pub(super) async fn log(self, taken: Taken) -> Result<()> {
         let Taken { logged_before, from, tree, own, due, disputed, standing } = taken.clone();
+        let as_checked = Box::pin(self.is_as_checked(&tree)).await;
         let logged = self.session.change(move |mut log| {
             // If this replica's lease has expired, another may have logged a newer checkpoint.
             if log.summary().tree == logged_before {
                 // This is asked only now, because another replica's call may have begun during the scan.
                 let own = from.is_some() && (own || log.is_busy_elsewhere()?);
-                let event =
-                    Event::Checkpoint { own, from, tree, due, disputed, missed: None, standing };
+                let event = Event::Checkpoint {
+                    own,
+                    from,
+                    tree,
+                    due,
+                    disputed,
+                    missed: None,
+                    standing,
+                    as_checked,
+                };
                 log.append(Draft::of_host(event))?;
             }
             Ok(())
@@ -194,6 +203,7 @@ impl Checkpointer<'_> {
                     due: None,
                     disputed: Vec::new(),
                     missed: Some(entry),
+                    as_checked: false,
                     standing: None,
                 }))?;
             }

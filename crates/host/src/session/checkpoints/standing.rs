@@ -131,7 +131,7 @@ impl Checkpointer<'_> {
         }))
     }
 
-    async fn ask<O: Operation>(self, request: O) -> Result<O::Output> {
+    pub(super) async fn ask<O: Operation>(self, request: O) -> Result<O::Output> {
         Ok(self.session.workspace.call(request, &CancellationToken::new()).await?)
     }
 }

@@ -22,7 +22,7 @@ pub(super) struct Logged {
     usage: Usage,
     /// Set from the intent to prompt until the agent has finished.
     pub conversation: Option<AgentConversation>,
-    /// Steering text and the reasons for denials and refusals, by the number of their entry.
+    /// Steering text, failures of the check, and the reasons for denials and refusals, by the number of their entry.
     pub guidance: BTreeMap<u64, String>,
     /// The numbers of the entries that denied or refused a call.
     pub denials: BTreeSet<u64>,
@@ -82,6 +82,9 @@ impl Logged {
                 }
             }
             Event::Steered { text } => _ = self.guidance.insert(seq, text),
+            Event::CheckFinished { outcome, .. } => {
+                self.guidance.extend(outcome.feedback().map(|text| (seq, text)))
+            }
             Event::ApprovalRequested { tape_line, .. } => {
                 self.approvals.extend(tape_line.map(|line| (line, None)))
             }

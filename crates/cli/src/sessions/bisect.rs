@@ -1,0 +1,232 @@
+//! `wharf bisect`: finds the change after which a check first fails, by running it in forks. `steps` finds
+//! the changes in the session's log.
+
+mod steps;
+
+use anyhow::{Result, bail};
+use serde_json::json;
+use tokio::signal::unix::{SignalKind, signal};
+use wharfd_client::{Client, RemoteHost, parse_result};
+use wharfd_protocol::tools::{
+    RunCommand, SessionCheck, SessionClose, SessionDiff, SessionFork, SessionStatus, TerminalRead,
+};
+use wharfd_protocol::{Code, random_hex};
+
+use self::steps::{Step, Steps};
+use super::args::{BisectArgs, parse_required};
+use super::patience::call_patiently;
+use super::{pages, setup};
+use crate::console::print::{self, BOLD, DIM, paint, sanitize};
+use crate::display::results;
+use crate::display::state::count;
+use crate::exit::Exit;
+
+pub async fn bisect(host: &RemoteHost, args: BisectArgs, json: bool) -> Result<Exit> {
+    let status = host.call_in(&args.session.session_id, SessionStatus {}).await?;
+    let words = args.command.iter().map(String::as_str);
+    let command = Some(shlex::try_join(words)?).filter(|it| !it.is_empty());
+    if command.is_none() && status.check_command.is_none() {
+        let why =
+            "The session has no check, so give a command, as in: wharf bisect SESSION -- npm test";
+        return Err(Code::InvalidArgument.because(why).into());
+    }
+    let (session, mut steps) = (status.session.session_id.as_str(), Steps::default());
+    pages::each_entry(host, session, 0, |entry| steps.add(entry)).await?;
+    let fork = format!("bisect-{:.8}", random_hex());
+    let mut search = Search { host, session, fork, command, runs: 0 };
+
+    let mut interrupts = signal(SignalKind::interrupt())?;
+    let mut terminated = signal(SignalKind::terminate())?;
+    let mut hung_up = signal(SignalKind::hangup())?;
+    // A fork that is being made cannot be deleted yet, so a signal takes effect only after that.
+    let mut signalled = async || {
+        tokio::select! {
+            _ = interrupts.recv() => {}
+            _ = terminated.recv() => {}
+            _ = hung_up.recv() => {}
+        }
+    };
+    let steps = steps.into_list();
+    let mut range = Range::new(steps.len());
+    let finding = loop {
+        let state = match range.next() {
+            Ok(state) => state,
+            Err(finding) => break finding,
+        };
+        let seq = state.checked_sub(1).map_or(0, |at| steps[at].seq);
+        let Some(passes) = search.passes_after(seq, signalled()).await? else {
+            return Ok(Exit::Cancelled);
+        };
+        let verdict = if passes { "passes" } else { "fails" };
+        print::hint(&format!(
+            "After {state} of {}, it {verdict}.",
+            count(steps.len() as u64, "change")
+        ));
+        range.note(state, passes);
+    };
+    search.report(finding, &steps, json).await
+}
+
+#[derive(Debug, PartialEq)]
+enum Finding {
+    /// The change at this position is the one.
+    BrokenBy(usize),
+    FirstFails,
+    LastPasses,
+}
+
+/// What is known of the states. State 0 is the first, and state N is that after N changes.
+struct Range {
+    last: usize,
+    passing: Option<usize>,
+    failing: Option<usize>,
+}
+
+impl Range {
+    fn new(changes: usize) -> Self {
+        Self { last: changes, passing: None, failing: None }
+    }
+
+    /// The state to try next, or else the answer.
+    fn next(&self) -> std::result::Result<usize, Finding> {
+        match (self.passing, self.failing) {
+            (None, None) => Ok(self.last),
+            (Some(_), None) => Err(Finding::LastPasses),
+            (None, Some(0)) => Err(Finding::FirstFails),
+            (None, Some(_)) => Ok(0),
+            (Some(passing), Some(failing)) if passing + 1 == failing => {
+                Err(Finding::BrokenBy(passing))
+            }
+            (Some(passing), Some(failing)) => Ok(passing.midpoint(failing)),
+        }
+    }
+
+    fn note(&mut self, state: usize, passes: bool) {
+        *(if passes { &mut self.passing } else { &mut self.failing }) = Some(state);
+    }
+}
+
+struct Search<'a> {
+    host: &'a RemoteHost,
+    session: &'a str,
+    /// The name of each fork in turn.
+    fork: String,
+    /// `None` for the session's check.
+    command: Option<String>,
+    runs: u32,
+}
+
+impl Search<'_> {
+    /// Tries the files as they were after this entry. `None` if `signalled` completes first.
+    async fn passes_after(&mut self, seq: u64, signalled: impl Future) -> Result<Option<bool>> {
+        let name = Some(parse_required("name", self.fork.clone())?);
+        let request = SessionFork { seq: Some(seq), name, ..SessionFork::default() };
+        let forked = setup::call_after(self.host, self.session, request).await?;
+        if self.runs == 0 {
+            results::warn(&forked.session.warnings);
+        }
+        self.runs += 1;
+        let passes = tokio::select! {
+            passes = self.run_in_fork() => passes.map(Some),
+            _ = signalled => Ok(None),
+        };
+        call_patiently(self.host, &self.fork, SessionClose { delete: Some(true) }).await?;
+        passes
+    }
+
+    /// Only the exit code counts. Nobody else works in the fork, so any change to its files is the check's.
+    async fn run_in_fork(&self) -> Result<bool> {
+        let (host, fork) = (self.host, &*self.fork);
+        let ran = match self.command.clone() {
+            None => setup::call_after(host, fork, SessionCheck::default()).await?.ran,
+            Some(command) => {
+                let run =
+                    RunCommand { command, stdin: None, timeout_seconds: None, wait_seconds: None };
+                setup::call_after(host, fork, run).await?
+            }
+        };
+        let (mut running, mut exit_code) = (ran.running, ran.exit_code);
+        while let Some(terminal_id) = ran.terminal_id.filter(|_| running) {
+            let shown = call_patiently(host, fork, TerminalRead::until_exit(terminal_id)).await?;
+            (running, exit_code) = (shown.running, shown.exit_code);
+        }
+        let setup = host.call_in(fork, SessionStatus {}).await?.session.setup;
+        if setup.is_some_and(|it| it.has_failed()) {
+            results::warn(&["The set-up failed in this fork.".into()]);
+        }
+        let Some(code) = exit_code else { bail!("the command did not finish in a fork") };
+        Ok(code == 0)
+    }
+
+    async fn report(&self, finding: Finding, steps: &[Step], json: bool) -> Result<Exit> {
+        let (result, why) = match finding {
+            Finding::BrokenBy(at) => return self.report_step(&steps[at], json).await,
+            Finding::FirstFails => (
+                "first_fails",
+                "It fails on the session's first files too, so no change of the session's broke it.",
+            ),
+            Finding::LastPasses => {
+                ("last_passes", "It passes on the latest checkpoint, so there is nothing to find.")
+            }
+        };
+        if json {
+            print::json(&json!({"result": result, "runs": self.runs}))?;
+        } else {
+            print::out(why)?;
+        }
+        Ok(Exit::Failed)
+    }
+
+    async fn report_step(&self, step: &Step, json: bool) -> Result<Exit> {
+        let request = SessionDiff { seq: Some(step.seq), ..SessionDiff::default() };
+        let changed =
+            parse_result::<SessionDiff>(&pages::diff(self.host, self.session, request).await?)?;
+        if json {
+            let mut result = json!(step);
+            (result["result"], result["runs"]) = ("found".into(), self.runs.into());
+            result["patch"] = changed.patch.into();
+            return Ok(print::json(&result).map(|()| Exit::Done)?);
+        }
+        print::out(&format!("It first fails after {}", paint(BOLD, &step.describe())))?;
+        if let (Some(turn), Some(prompt)) = (step.turn_id, &step.prompt) {
+            print::out(&format!(
+                "{} {}",
+                paint(DIM, &format!("In {turn}:")),
+                sanitize(prompt.trim())
+            ))?;
+        }
+        print::out("")?;
+        results::diff(&changed)?;
+        Ok(Exit::Done)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn search(changes: usize, passes: impl Fn(usize) -> bool) -> (Finding, u32) {
+        let (mut range, mut runs) = (Range::new(changes), 0);
+        loop {
+            match range.next() {
+                Ok(state) => range.note(state, passes(state)),
+                Err(finding) => return (finding, runs),
+            }
+            runs += 1;
+        }
+    }
+
+    #[test]
+    fn every_breaking_change_is_found_in_a_logarithm_of_runs_and_two() {
+        for changes in 1..70_usize {
+            for culprit in 0..changes {
+                let (finding, runs) = search(changes, |state| state <= culprit);
+                assert_eq!(finding, Finding::BrokenBy(culprit));
+                assert!(runs <= changes.next_power_of_two().ilog2() + 2, "{changes}: {runs}");
+            }
+        }
+        assert_eq!(search(0, |_| false), (Finding::FirstFails, 1));
+        assert_eq!(search(9, |_| false), (Finding::FirstFails, 2));
+        assert_eq!(search(9, |_| true), (Finding::LastPasses, 1));
+    }
+}

@@ -1,0 +1,97 @@
+//! The changes to a session's files, each with what caused it, from the session's log.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+use wharfd_client::call_title;
+use wharfd_protocol::{Entry, Event, Object, TurnId, remark};
+
+#[derive(Debug, Default, Serialize)]
+pub struct Step {
+    /// The number of the checkpoint's entry.
+    pub seq: u64,
+    pub turn_id: Option<TurnId>,
+    pub prompt: Option<String>,
+    /// Absent if no call made the change.
+    pub call: Option<Call>,
+    /// What else was going on, such as a rewind.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cause: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Call {
+    tool: String,
+    arguments: Object,
+}
+
+impl Step {
+    pub fn describe(&self) -> String {
+        match (&self.call, &self.cause) {
+            (Some(call), _) => format!("this call: {}", call_title(&call.tool, &call.arguments)),
+            (None, Some(cause)) => format!("this: {cause}"),
+            (None, None) => "a change that was made outside any call.".into(),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Steps {
+    list: Vec<Step>,
+    turn: Option<(TurnId, String)>,
+    is_outside_turn: bool,
+    /// The calls that have begun and not ended, by the number of their intent or by the agent's id.
+    open_calls: HashMap<String, Call>,
+    /// The position of the latest step, if it belongs to whichever call ends next.
+    awaits_call: Option<usize>,
+    cause: Option<String>,
+}
+
+impl Steps {
+    /// A call's checkpoint is logged just before its outcome.
+    pub fn add(&mut self, entry: Entry) {
+        match &entry.event {
+            Event::TurnStarted { text, .. } => self.turn = Some((TurnId(entry.seq), text.clone())),
+            Event::AgentPrompted { .. } => self.is_outside_turn = true,
+            Event::TurnEnded { .. } => {
+                (self.turn, self.is_outside_turn, self.awaits_call) = (None, false, None);
+                self.open_calls.clear();
+            }
+            Event::Reply { reply, .. } if self.is_outside_turn => {
+                self.open_calls.extend(reply.tool_calls().map(|call| {
+                    let arguments = call.parse_arguments().unwrap_or_default();
+                    (call.id.clone(), Call { tool: call.name.clone(), arguments })
+                }))
+            }
+            Event::ToolStarted { tool, arguments, .. } => {
+                let arguments = arguments.as_object().cloned().unwrap_or_default();
+                self.open_calls
+                    .insert(entry.seq.to_string(), Call { tool: tool.clone(), arguments });
+                (self.awaits_call, self.cause) = (None, None);
+            }
+            Event::ToolFinished { started, call_id, .. } => {
+                let key = started.map(|seq| seq.to_string()).or(call_id.clone());
+                let call = key.and_then(|key| self.open_calls.remove(&key));
+                self.awaits_call
+                    .take()
+                    .into_iter()
+                    .for_each(|at| self.list[at].call = call.clone());
+            }
+            Event::RestoreStarted(_) | Event::SetupStarted { .. } | Event::CheckStarted { .. } => {
+                self.cause = remark(&entry)
+            }
+            Event::SetupFinished { .. } | Event::CheckFinished { .. } => self.cause = None,
+            Event::Checkpoint { from: Some(from), tree, own, .. } if from != tree => {
+                self.awaits_call = (*own && !self.open_calls.is_empty()).then_some(self.list.len());
+                let (turn_id, prompt) = self.turn.clone().unzip();
+                let cause = self.cause.take();
+                self.list.push(Step { seq: entry.seq, turn_id, prompt, call: None, cause });
+            }
+            _ => {}
+        }
+    }
+
+    pub fn into_list(self) -> Vec<Step> {
+        self.list
+    }
+}
