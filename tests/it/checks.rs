@@ -180,6 +180,27 @@ async fn require_check_lets_only_what_was_checked_reach_the_source() {
 }
 
 #[tokio::test]
+async fn require_check_knows_that_a_land_and_an_apply_may_give_other_files_than_were_checked() {
+    let host = Host::start().await;
+    let repo = project(&host);
+    shell(&repo, "echo good > state");
+    let (session, insist) = (host.isolate(&repo).await, json!({"require_check": true}));
+    session.write("new", "").await;
+    assert_eq!(check(&session).await["passed"], true);
+    let refusal = session.fails("session_land", insist.clone(), "check_required").await;
+    assert_has!(refusal, "uncommitted work: state");
+
+    shell(
+        &repo,
+        "git commit -qam good; git checkout -q --detach; git commit -q --allow-empty -m away",
+    );
+    session.call("session_sync", json!({})).await;
+    check(&session).await;
+    assert_has!(session.fails("session_apply", insist.clone(), "check_required").await, "newer");
+    session.call("session_land", insist).await;
+}
+
+#[tokio::test]
 async fn require_check_lands_nothing_that_a_hook_has_changed() {
     let host = Host::start().await;
     let repo = project(&host);

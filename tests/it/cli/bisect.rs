@@ -50,7 +50,21 @@ async fn a_command_can_stand_in_for_the_check_and_both_ends_are_tried() {
         assert_eq!(code, expected);
         assert_has!(shown, said);
     }
+    let (code, _, why) = host.setup.cli(&["bisect", &session.id, "--", "nosuch"], b"").await;
+    assert!(code == 1 && why.contains("nosuch: command not found"), "{why}");
     assert_eq!(host.setup.cli(&["bisect", &host.scratch().await.id], b"").await.0, 2);
+}
+
+#[tokio::test]
+async fn a_forks_failed_set_up_is_not_taken_for_a_failure_of_the_check() {
+    let host = Host::start().await;
+    let session =
+        host.open(json!({"scratch": true, "setup": "test ! -e a", "check": "test ! -e b"})).await;
+    for command in ["touch a", "rm a", "touch b"] {
+        session.output(command).await;
+    }
+    let (code, _, why) = host.setup.cli(&["bisect", &session.id], b"").await;
+    assert!(code == 1 && why.contains("set-up failed"), "{why}");
 }
 
 #[tokio::test]

@@ -319,6 +319,7 @@ async fn a_task_becomes_checked_work_and_a_signed_notification_through_two_crash
     let files = "printf '__pycache__\\n*.fifo\\n' > .gitignore; echo 'total = 1' > cart.py
         printf 'import cart\\ndef test_total():\\n    assert cart.total == 333\\n' > test_cart.py";
     let repo = setup.folder("repo", &format!("{files}; {INIT_REPO}"));
+    // A project file that is not committed yet does not stand in the way of a land.
     std::fs::write(repo.join(".wharf.toml"), format!("check = {check:?}")).unwrap();
     let mut host = setup.start().await;
 

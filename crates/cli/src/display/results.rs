@@ -134,7 +134,7 @@ pub fn warn(warnings: &[String]) {
     }
 }
 
-pub(super) fn warn_about_checkpoints(error: Option<&str>, left_out: &[String]) {
+pub fn warn_about_checkpoints(error: Option<&str>, left_out: &[String]) {
     if let Some(error) = error {
         print::note(&paint(YELLOW, error));
     }

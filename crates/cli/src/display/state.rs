@@ -58,6 +58,7 @@ impl State {
         let (style, text) = match check {
             None => (Style::new(), ""),
             Some(check) if check.running => (GREEN, "running"),
+            Some(check) if !check.conclusive => (YELLOW, "no verdict"),
             Some(check) if !check.current => (YELLOW, "outdated"),
             Some(check) if check.passed => (GREEN, "passed"),
             Some(_) => (RED, "failed"),

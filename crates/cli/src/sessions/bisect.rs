@@ -3,7 +3,7 @@
 
 mod steps;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 use wharfd_client::{Client, RemoteHost, parse_result};
@@ -21,6 +21,10 @@ use crate::display::results;
 use crate::display::state::count;
 use crate::exit::Exit;
 
+/// The shell's exit codes for a program that it cannot run or cannot find.
+const NOT_RUN: [i32; 2] = [126, 127];
+const OUTPUT_LINES: usize = 12;
+
 pub async fn bisect(host: &RemoteHost, args: BisectArgs, json: bool) -> Result<Exit> {
     let status = host.call_in(&args.session.session_id, SessionStatus {}).await?;
     let words = args.command.iter().map(String::as_str);
@@ -33,7 +37,7 @@ pub async fn bisect(host: &RemoteHost, args: BisectArgs, json: bool) -> Result<E
     let (session, mut steps) = (status.session.session_id.as_str(), Steps::default());
     pages::each_entry(host, session, 0, |entry| steps.add(entry)).await?;
     let fork = format!("bisect-{:.8}", random_hex());
-    let mut search = Search { host, session, fork, command, runs: 0 };
+    let mut search = Search { host, session, fork, command, runs: 0, output: String::new() };
 
     let mut interrupts = signal(SignalKind::interrupt())?;
     let mut terminated = signal(SignalKind::terminate())?;
@@ -54,15 +58,16 @@ pub async fn bisect(host: &RemoteHost, args: BisectArgs, json: bool) -> Result<E
             Err(finding) => break finding,
         };
         let seq = state.checked_sub(1).map_or(0, |at| steps[at].seq);
-        let Some(passes) = search.passes_after(seq, signalled()).await? else {
+        let Some(code) = search.exit_code_after(seq, signalled()).await? else {
             return Ok(Exit::Cancelled);
         };
-        let verdict = if passes { "passes" } else { "fails" };
+        let verdict =
+            if code == 0 { "passes".into() } else { format!("fails with exit code {code}") };
         print::hint(&format!(
             "After {state} of {}, it {verdict}.",
             count(steps.len() as u64, "change")
         ));
-        range.note(state, passes);
+        range.note(state, code == 0);
     };
     search.report(finding, &steps, json).await
 }
@@ -114,11 +119,13 @@ struct Search<'a> {
     /// `None` for the session's check.
     command: Option<String>,
     runs: u32,
+    /// The last lines of the latest run.
+    output: String,
 }
 
 impl Search<'_> {
     /// Tries the files as they were after this entry. `None` if `signalled` completes first.
-    async fn passes_after(&mut self, seq: u64, signalled: impl Future) -> Result<Option<bool>> {
+    async fn exit_code_after(&mut self, seq: u64, signalled: impl Future) -> Result<Option<i32>> {
         let name = Some(parse_required("name", self.fork.clone())?);
         let request = SessionFork { seq: Some(seq), name, ..SessionFork::default() };
         let forked = setup::call_after(self.host, self.session, request).await?;
@@ -126,16 +133,24 @@ impl Search<'_> {
             results::warn(&forked.session.warnings);
         }
         self.runs += 1;
-        let passes = tokio::select! {
-            passes = self.run_in_fork() => passes.map(Some),
+        let ran = tokio::select! {
+            ran = self.run_in_fork() => ran.map(Some),
             _ = signalled => Ok(None),
         };
         call_patiently(self.host, &self.fork, SessionClose { delete: Some(true) }).await?;
-        passes
+        let Some((code, output)) = ran? else { return Ok(None) };
+        let lines = Vec::from_iter(output.trim_end().lines());
+        self.output = lines[lines.len().saturating_sub(OUTPUT_LINES)..].join("\n");
+        ensure!(
+            !NOT_RUN.contains(&code),
+            "the command cannot be run after entry {seq}:\n{}",
+            self.output
+        );
+        Ok(Some(code))
     }
 
     /// Only the exit code counts. Nobody else works in the fork, so any change to its files is the check's.
-    async fn run_in_fork(&self) -> Result<bool> {
+    async fn run_in_fork(&self) -> Result<(i32, String)> {
         let (host, fork) = (self.host, &*self.fork);
         let ran = match self.command.clone() {
             None => setup::call_after(host, fork, SessionCheck::default()).await?.ran,
@@ -145,17 +160,18 @@ impl Search<'_> {
                 setup::call_after(host, fork, run).await?
             }
         };
-        let (mut running, mut exit_code) = (ran.running, ran.exit_code);
+        let (mut running, mut exit_code, mut output) = (ran.running, ran.exit_code, ran.output);
         while let Some(terminal_id) = ran.terminal_id.filter(|_| running) {
             let shown = call_patiently(host, fork, TerminalRead::until_exit(terminal_id)).await?;
-            (running, exit_code) = (shown.running, shown.exit_code);
+            (running, exit_code, output) = (shown.running, shown.exit_code, shown.screen);
         }
         let setup = host.call_in(fork, SessionStatus {}).await?.session.setup;
-        if setup.is_some_and(|it| it.has_failed()) {
-            results::warn(&["The set-up failed in this fork.".into()]);
-        }
+        ensure!(
+            !setup.is_some_and(|it| it.has_failed()),
+            "the set-up failed in a fork, so what the command did there would mean nothing"
+        );
         let Some(code) = exit_code else { bail!("the command did not finish in a fork") };
-        Ok(code == 0)
+        Ok((code, output))
     }
 
     async fn report(&self, finding: Finding, steps: &[Step], json: bool) -> Result<Exit> {
@@ -173,6 +189,7 @@ impl Search<'_> {
             print::json(&json!({"result": result, "runs": self.runs}))?;
         } else {
             print::out(why)?;
+            print::hint(&self.output);
         }
         Ok(Exit::Failed)
     }

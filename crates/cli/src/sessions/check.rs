@@ -17,6 +17,8 @@ const FIRST_WAIT_SECONDS: Option<f64> = Some(0.1);
 
 pub async fn check(host: &RemoteHost, session: &str, json: bool) -> Result<Exit> {
     setup::wait(host, session).await?;
+    let is_joined =
+        host.call_in(session, SessionStatus {}).await?.check.is_some_and(|it| it.running);
     let mut interrupts = signal(SignalKind::interrupt())?;
     let request = SessionCheck { wait_seconds: FIRST_WAIT_SECONDS };
     let mut checked = setup::call_after(host, session, request).await?;
@@ -27,7 +29,9 @@ pub async fn check(host: &RemoteHost, session: &str, json: bool) -> Result<Exit>
             tokio::select! {
                 followed = output::follow(host, session, terminal_id, &mut sink) => drop(followed?),
                 _ = interrupts.recv() => {
-                    host.call_in(session, TerminalClose { terminal_id }).await?;
+                    if !is_joined {
+                        host.call_in(session, TerminalClose { terminal_id }).await?;
+                    }
                     return Ok(Exit::Cancelled);
                 }
             }

@@ -30,7 +30,7 @@ pub async fn run(host: &RemoteHost, args: RunArgs, json: bool) -> Result<Exit> {
         let sessions = find(host, name).await?;
         let is_interrupted =
             watch::until_settled(host, &sessions, watch::OnInterrupt::Exit).await?;
-        return finish(host, &sessions, is_interrupted, json).await;
+        return finish(host, name, &sessions, is_interrupted, json).await;
     }
     let prompt = read_prompt(&args.text, &args.images)?;
     if prompt.text.trim().is_empty() {
@@ -40,7 +40,7 @@ pub async fn run(host: &RemoteHost, args: RunArgs, json: bool) -> Result<Exit> {
     let (name, requests) = plan::tries(&args, &prompt.text, &identity)?;
     let may_check = identity.tools.iter().any(|tool| tool == SessionCheck::TOOL);
     let turns = start(host, requests, prompt, may_check).await?;
-    let resume = format!("wharf run --resume {}", shell_quote(&name));
+    let resume = resume_command(&name);
     if args.detach {
         for turn in &turns {
             if json { print::json(turn)? } else { print::out(&sanitize(turn.name.as_str()))? }
@@ -56,7 +56,7 @@ pub async fn run(host: &RemoteHost, args: RunArgs, json: bool) -> Result<Exit> {
         print::hint(&format!("The tries go on if this command ends. To come back: {resume}"));
         watch::until_settled(host, &sessions, watch::OnInterrupt::Cancel).await?
     };
-    finish(host, &sessions, is_interrupted, json).await
+    finish(host, &name, &sessions, is_interrupted, json).await
 }
 
 /// Opens all the sessions before it prompts any, so that they start from the same files, and so that a
@@ -118,6 +118,9 @@ async fn find(host: &RemoteHost, name: &str) -> Result<Vec<String>> {
     let mut rows = page.sessions;
     rows.retain(|it| it.own && plan::is_try_of(it.name.as_str(), name));
     rows.retain(|it| it.busy || it.stop_reason.is_some());
+    // A run of one try and a run of several may have the same name. The list has the more recent first.
+    let is_single = rows.first().is_some_and(|it| it.name.as_str() == name);
+    rows.retain(|it| (it.name.as_str() == name) == is_single);
     rows.sort_by_key(|it| (it.name.as_str().len(), it.name.to_string()));
     if rows.is_empty() {
         let why = format!("No run is named {name:?}. See session_list.");
@@ -126,8 +129,13 @@ async fn find(host: &RemoteHost, name: &str) -> Result<Vec<String>> {
     Ok(rows.into_iter().map(|it| it.session_id.to_string()).collect())
 }
 
+fn resume_command(name: &str) -> String {
+    format!("wharf run --resume {}", shell_quote(name))
+}
+
 async fn finish(
     host: &RemoteHost,
+    name: &str,
     sessions: &[String],
     is_interrupted: bool,
     json: bool,
@@ -140,7 +148,7 @@ async fn finish(
     if json {
         outcomes.iter().try_for_each(|outcome| print::json(&outcome.json()))?;
     } else {
-        report::finished(&outcomes)?;
+        report::finished(&outcomes, &resume_command(name))?;
     }
     Ok(if is_interrupted { Exit::Cancelled } else { Exit::for_turn(outcomes[0].turn.stop_reason) })
 }

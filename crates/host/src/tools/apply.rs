@@ -51,7 +51,8 @@ pub(super) async fn apply(
     check_revision(&session, request.revision.as_deref())?;
     let _one_at_a_time = call.sessions().lock_for_merge(source).await;
     if requires_check {
-        require_proof(&call, &session).await?;
+        // The changes go into whatever is checked out in the source.
+        require_proof(&call, &session, Some("HEAD".into())).await?;
     }
     let partial = request.paths.is_some();
     let planned = plan(&call, &session, tree.clone(), request.paths).await?;

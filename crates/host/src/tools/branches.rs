@@ -8,6 +8,7 @@ use wharfd_workspace::{Commit, Fetch, FindBranch, Lineage, MergeFetched, Merged,
 
 use super::apply::{check_base, check_revision, source_of};
 use super::checks::{require_passed, require_proof};
+use super::fleet::own_upstream;
 use super::restore::check_idle_and_writable;
 use crate::call::Call;
 use crate::session::Session;
@@ -27,7 +28,7 @@ pub(super) async fn sync(
     check_idle_and_writable(&call, &session).await?;
     session.checkpoints().take_verified(&chain).await?;
     let lineage = lineage(&session).await?;
-    let default = session.header.workspace.start().and_then(|start| start.from.clone());
+    let default = own_upstream(&session);
     let revision = checked("from", request.from)?.or(default).ok_or_else(|| {
         Code::InvalidArgument
             .because("The clone did not come from a branch. Pass from, such as \"main\".")
@@ -61,7 +62,7 @@ pub(super) async fn land(
     let (lineage, summary) = (lineage(&session).await?, session.summary());
     let requires_check = request.require_check == Some(true);
     if requires_check {
-        require_proof(&call, &session).await?;
+        require_proof(&call, &session, own_upstream(&session)).await?;
     }
     let branch =
         checked("branch", request.branch)?.unwrap_or_else(|| own_branch(&session.header.name));
@@ -105,6 +106,13 @@ pub(super) async fn land(
             "Nothing was landed, because a hook changed the files that were checked. The commit is in \
              the session. Call session_check again.",
         ));
+    }
+    if let Some(paths) = committed.left_out.filter(|_| requires_check) {
+        return Err(Code::CheckRequired.because(format!(
+            "Nothing was landed, because the check ran with changes that a land leaves out, such as your \
+             uncommitted work: {paths}. Commit them in the source, call session_sync and check again. \
+             Or land without insisting on the check."
+        )));
     }
 
     let commit = committed.commit;

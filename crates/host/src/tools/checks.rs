@@ -70,13 +70,17 @@ async fn logged_outcome(session: &Session, wanted: u64) -> Result<Option<CheckOu
 /// Takes a checkpoint if there has been a check, because the files may have been edited by hand since.
 pub(super) async fn status(call: &Call, session: &Arc<Session>) -> Option<CheckStatus> {
     let latest = || session.summary().work.check.as_ref().map(CheckRun::status);
-    latest()?;
+    let (logged, is_busy) = (latest()?, session.summary().open_turn().is_some());
+    // A turn takes its own checkpoints, and may change the files at any moment.
+    if is_busy {
+        return Some(CheckStatus { current: false, ..logged });
+    }
     let owned = session.clone();
     // Use a task, so that a caller who leaves does not interrupt the checkpoint.
     let refresh = call.services.tasks.spawn(async move {
         owned.settle_check().await;
-        // A pod is not started for this, and a turn takes its own checkpoints.
-        if owned.location.is_on_this_machine() && owned.summary().open_turn().is_none() {
+        // A pod is not started for this.
+        if owned.location.is_on_this_machine() {
             owned.checkpoints().take_whole(&*owned.checkpoints().lock().await?).await?;
         }
         Result::Ok(())
@@ -101,14 +105,18 @@ pub(super) fn require_passed(session: &Session) -> Result<()> {
     }
 }
 
-/// Also fails if the source has commits that were not part of what was checked.
-pub(super) async fn require_proof(call: &Call, session: &Session) -> Result<()> {
+/// Also fails if the source's ref `onto` has commits that were not part of what was checked.
+pub(super) async fn require_proof(
+    call: &Call,
+    session: &Session,
+    onto: Option<String>,
+) -> Result<()> {
     require_passed(session)?;
-    match count_behind(call, session).await {
+    match count_behind(call, session, onto).await {
         Ok(None | Some(0)) => Ok(()),
         Ok(Some(_)) => refuse(
-            "The source has newer commits, which the check did not see. Call session_sync and then \
-             session_check again.",
+            "The source has newer commits, which the check did not see. Call session_sync to take in the \
+             branch that the source is on, and then session_check again.",
         ),
         Err(error) => refuse(&format!("Wharf cannot tell whether the source has moved. {error}")),
     }

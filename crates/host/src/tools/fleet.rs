@@ -17,9 +17,17 @@ use crate::tasks::blocking;
 const MAX_COMPARED: usize = 100;
 const MAX_NAMED_PATHS: usize = 20;
 
-/// `None` if there is no branch to follow.
-pub(super) async fn count_behind(call: &Call, session: &Session) -> Result<Option<u64>> {
-    let from = session.header.workspace.start().and_then(|start| start.from.clone());
+/// The source's branch that a clone came from.
+pub(super) fn own_upstream(session: &Session) -> Option<String> {
+    session.header.workspace.start()?.from.clone()
+}
+
+/// How many commits the source's ref `from` has that the clone lacks. `None` if there is no ref to follow.
+pub(super) async fn count_behind(
+    call: &Call,
+    session: &Session,
+    from: Option<String>,
+) -> Result<Option<u64>> {
     let Some(from) = from else { return Ok(None) };
     session.location.require_reachable()?;
     let Some(lineage) = session.lineage().await? else { return Ok(None) };

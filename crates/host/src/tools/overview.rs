@@ -11,7 +11,7 @@ use wharfd_protocol::{AccessLevel, Code, Result, SessionId, StopReason};
 use wharfd_store::{CheckRun, Filter, Having, ListPosition, TurnState, Work};
 use wharfd_workspace::{ListTerminals, ReadHead, has_holder, is_script};
 
-use super::fleet::{count_behind, is_unsaved, overlaps};
+use super::fleet::{count_behind, is_unsaved, overlaps, own_upstream};
 use super::opening::{opened, stored_branch};
 use super::report::{clip_arguments, report};
 use super::waiting::commands;
@@ -128,7 +128,7 @@ pub(super) async fn status(call: Call, session: Arc<Session>, _: SessionStatus) 
         landed: summary.work.landed_branch(),
         unsaved: is_unsaved(&call, &session).await,
         // A status must work even if the source cannot be read.
-        behind: count_behind(&call, &session).await.unwrap_or_default(),
+        behind: count_behind(&call, &session, own_upstream(&session)).await.unwrap_or_default(),
         check_command: session.header.check.as_ref().map(|check| check.command.clone()),
         check,
         overlaps: overlaps(&call, &session).await?,

@@ -69,6 +69,9 @@ fn activity(state: &State) -> String {
     if let Some(error) = &state.stalled {
         return format!("held: {error}");
     }
+    if state.summary.work.running_check().is_some_and(|check| check.turn == Some(turn.id)) {
+        return "running the check".into();
+    }
     match (&state.note, &turn.tool) {
         _ if state.is_taking_first_checkpoint => TAKING_FIRST_CHECKPOINT.into(),
         _ if let Some(until) = paused_until(turn) => {

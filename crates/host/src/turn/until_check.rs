@@ -39,7 +39,6 @@ impl RunningTurn<'_> {
     /// Waits for a caller's check first, if one is running.
     async fn start_own_check(self) -> Result<u64> {
         let session = self.session;
-        session.state.set_note("running the check".into());
         loop {
             match session.summary().work.running_check() {
                 Some(check) if check.turn == Some(self.id) => return Ok(check.started),

@@ -39,6 +39,8 @@ pub struct CheckStatus {
     /// True if it has ended, and the held files are those that it ran on.
     pub current: bool,
     pub running: bool,
+    /// False if it is running or did not finish, or if held files changed while it ran.
+    pub conclusive: bool,
     pub terminal_id: TerminalId,
 }
 

@@ -14,6 +14,7 @@ pub struct CheckRun {
     pub turn: Option<TurnId>,
     pub running: bool,
     pub passed: bool,
+    pub has_exited: bool,
     /// Whether the latest checkpoint holds the same files as `tree`.
     pub has_same_files: bool,
     /// True if held files changed while it ran.
@@ -24,7 +25,9 @@ impl CheckRun {
     pub fn status(&self) -> CheckStatus {
         let Self { passed, running, .. } = *self;
         let current = self.has_same_files && !self.is_void && !running;
-        CheckStatus { passed, current, running, terminal_id: TerminalId(self.started) }
+        let (conclusive, terminal_id) =
+            (self.has_exited && !self.is_void, TerminalId(self.started));
+        CheckStatus { passed, current, running, conclusive, terminal_id }
     }
 
     /// Brings the latest check up to date with an entry.
@@ -42,6 +45,7 @@ impl CheckRun {
             }
             Event::CheckFinished { started, outcome } if *started == run.started => {
                 (run.running, run.passed) = (false, outcome.passed);
+                run.has_exited = outcome.exit_code.is_some();
                 run.is_void |= outcome.changed.is_some();
             }
             // A turn's check ends with the turn.

@@ -130,6 +130,8 @@ pub struct Committed {
     pub commits: u64,
     /// True if a hook made the commit differ from the files.
     pub is_changed_by_hook: bool,
+    /// Names the paths at which the commit differs from the files, as it does for the user's uncommitted work.
+    pub left_out: Option<String>,
     pub warnings: Vec<String>,
 }
 

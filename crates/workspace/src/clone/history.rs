@@ -154,6 +154,7 @@ pub(crate) async fn commit(programs: &Programs, request: Commit) -> Result<Commi
             commit: results.required_id("commit")?,
             commits: results.number("commits"),
             is_changed_by_hook: results.text("is-changed-by-hook").is_some(),
+            left_out: results.text("left-out"),
             warnings: results.list("warnings"),
         })
     };

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 use wharfd_client::call_title;
-use wharfd_protocol::{Entry, Event, Object, TurnId, remark};
+use wharfd_protocol::{Base, Entry, Event, Object, TurnId, remark};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Step {
@@ -45,11 +45,16 @@ pub struct Steps {
     /// The position of the latest step, if it belongs to whichever call ends next.
     awaits_call: Option<usize>,
     cause: Option<String>,
+    /// Whether the files are those of the latest check.
+    is_as_checked: bool,
+    /// What identifies a clone's files: the digest of its changes, and its base.
+    standing: Option<(String, Option<Base>)>,
 }
 
 impl Steps {
     /// A call's checkpoint is logged just before its outcome.
     pub fn add(&mut self, entry: Entry) {
+        let is_change = self.changes_held_files(&entry.event);
         match &entry.event {
             Event::TurnStarted { text, .. } => self.turn = Some((TurnId(entry.seq), text.clone())),
             Event::AgentPrompted { .. } => self.is_outside_turn = true,
@@ -81,7 +86,7 @@ impl Steps {
                 self.cause = remark(&entry)
             }
             Event::SetupFinished { .. } | Event::CheckFinished { .. } => self.cause = None,
-            Event::Checkpoint { from: Some(from), tree, own, .. } if from != tree => {
+            Event::Checkpoint { own, .. } if is_change => {
                 self.awaits_call = (*own && !self.open_calls.is_empty()).then_some(self.list.len());
                 let (turn_id, prompt) = self.turn.clone().unzip();
                 let cause = self.cause.take();
@@ -89,6 +94,23 @@ impl Steps {
             }
             _ => {}
         }
+    }
+
+    /// A checkpoint may differ from the last only in ignored files, which a fork does not get.
+    fn changes_held_files(&mut self, event: &Event) -> bool {
+        self.is_as_checked |= matches!(event, Event::CheckStarted { .. });
+        let Event::Checkpoint { from, tree, own, as_checked, standing, .. } = event else {
+            return false;
+        };
+        let was_as_checked = std::mem::replace(&mut self.is_as_checked, *as_checked);
+        // In a folder, the digest leaves out other people's changes.
+        let standing =
+            standing.as_ref().filter(|_| *own).map(|it| (it.digest.clone(), it.base.clone()));
+        let is_same = standing.is_some() && standing == self.standing;
+        self.standing = standing;
+        from.as_ref().is_some_and(|from| from != tree)
+            && !is_same
+            && !(was_as_checked && *as_checked)
     }
 
     pub fn into_list(self) -> Vec<Step> {

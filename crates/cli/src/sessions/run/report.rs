@@ -36,7 +36,7 @@ pub fn progress(statuses: &[Status]) -> Vec<String> {
 }
 
 /// `outcomes` has the best try first.
-pub fn finished(outcomes: &[Outcome]) -> io::Result<()> {
+pub fn finished(outcomes: &[Outcome], resume: &str) -> io::Result<()> {
     let [best, others @ ..] = outcomes else { return Ok(()) };
     if others.is_empty() {
         print::note("");
@@ -58,9 +58,14 @@ pub fn finished(outcomes: &[Outcome]) -> io::Result<()> {
             error.iter().for_each(|error| results::warn(&[format!("{}: {error}", turn.name)]));
         }
     }
+    if let Some(setup) = best.status.session.setup.filter(|it| it.has_failed()) {
+        results::warn(&[format!("The set-up {}", setup_text(best.turn.name.as_str(), &setup))]);
+    }
+    // The check may depend on such files, although the diff does not show them.
+    results::warn_about_checkpoints(best.diff.checkpoint_error.as_deref(), &best.diff.left_out);
     print::note("");
     let lines = print::table_lines(
-        next_steps(best, others)
+        next_steps(best, others, resume)
             .into_iter()
             .map(|(label, command)| [paint(DIM, label), sanitize(&command)]),
     );
@@ -70,11 +75,11 @@ pub fn finished(outcomes: &[Outcome]) -> io::Result<()> {
 
 const NO_CHECK: &str = "none. Set check in .wharf.toml, or pass --check.";
 
-fn next_steps(best: &Outcome, others: &[Outcome]) -> Vec<(&'static str, String)> {
+fn next_steps(best: &Outcome, others: &[Outcome], resume: &str) -> Vec<(&'static str, String)> {
     let name_of = |outcome: &Outcome| shell_quote(outcome.turn.name.as_str());
     let (name, status) = (name_of(best), &best.status);
-    if status.busy {
-        return vec![("To follow it", format!("wharf wait {name}"))];
+    if status.busy || others.iter().any(|it| it.status.busy) {
+        return vec![("To come back", resume.into())];
     }
     let mut steps = Vec::new();
     if status.changes.files == 0 {
@@ -92,7 +97,7 @@ fn next_steps(best: &Outcome, others: &[Outcome]) -> Vec<(&'static str, String)>
     }
     let until = if status.check_command.is_some() { " --until-check" } else { "" };
     steps.push(("To go on", format!("wharf prompt {name}{until} \"…\"")));
-    if !others.is_empty() {
+    if !others.is_empty() && best.has_passed() && !best.tests.may_be_weaker() {
         let others = Vec::from_iter(others.iter().map(name_of)).join(" ");
         steps.push(("To drop the others", format!("wharf close --delete {others}")));
     }
@@ -100,7 +105,7 @@ fn next_steps(best: &Outcome, others: &[Outcome]) -> Vec<(&'static str, String)>
 }
 
 fn mark(outcome: &Outcome) -> String {
-    let style = if outcome.tests.changed || outcome.tests.deleted { YELLOW } else { DIM };
+    let style = if outcome.tests.may_be_weaker() { YELLOW } else { DIM };
     outcome.tests.mark().map(|words| paint(style, words)).unwrap_or_default()
 }
 

@@ -3,7 +3,22 @@
 use serde::Serialize;
 use wharfd_protocol::tools::{ChangedFile, FileStatus};
 
-const TEST_WORDS: [&str; 7] = ["test", "tests", "spec", "specs", "conftest", "testdata", "snap"];
+const TEST_WORDS: [&str; 6] = ["test", "tests", "spec", "specs", "testdata", "snap"];
+/// How the names of files begin that can decide which tests run.
+const SETTINGS: [&str; 12] = [
+    "conftest.py",
+    "pytest.ini",
+    "pyproject.toml",
+    "setup.cfg",
+    "tox.ini",
+    "package.json",
+    "jest.config.",
+    "vitest.config.",
+    ".mocharc",
+    "Cargo.toml",
+    "Makefile",
+    "justfile",
+];
 /// How the line that declares a test begins.
 const DECLARATIONS: [&str; 10] = [
     "#[test]",
@@ -23,6 +38,8 @@ pub struct TestsTouched {
     pub added: bool,
     pub changed: bool,
     pub deleted: bool,
+    /// True if it has touched a file that can decide which tests run.
+    pub settings: bool,
 }
 
 impl TestsTouched {
@@ -37,8 +54,17 @@ impl TestsTouched {
         Self {
             added: has(FileStatus::Added) || declared('+') > declared('-'),
             changed: has(FileStatus::Modified),
+            settings: files
+                .iter()
+                .filter_map(|it| it.path.rsplit('/').next())
+                .any(|name| SETTINGS.iter().any(|start| name.starts_with(start))),
             deleted: has(FileStatus::Deleted) || declared('-') > declared('+'),
         }
+    }
+
+    /// Whether the check may be easier to pass than it was.
+    pub fn may_be_weaker(self) -> bool {
+        self.deleted || self.changed || self.settings
     }
 
     /// The gravest of them, in words.
@@ -46,6 +72,7 @@ impl TestsTouched {
         let marks = [
             (self.deleted, "deleted tests"),
             (self.changed, "changed tests"),
+            (self.settings, "changed project settings"),
             (self.added, "added tests"),
         ];
         marks.into_iter().find(|(applies, _)| *applies).map(|(_, words)| words)
@@ -70,6 +97,7 @@ mod tests {
         for (path, status, patch, expected) in [
             ("src/latest.py", Modified, "-a\n+b\n", None),
             ("src/__tests__/a.js", Modified, "", Some("changed tests")),
+            ("api/conftest.py", Added, "", Some("changed project settings")),
             ("a_test.go", Added, "", Some("added tests")),
             ("src/CartTest.java", Deleted, "", Some("deleted tests")),
             ("src/lib.rs", Modified, "-    #[test]\n", Some("deleted tests")),

@@ -45,7 +45,10 @@ impl Message {
                 ("needs_approval", "needs approval".into(), data)
             }
             Event::TurnEnded { stop_reason, usage, .. } => {
+                let check = session.summary().work.check.clone();
+                let passed = check.is_some_and(|it| it.turn == entry.turn_id && it.passed);
                 let what = match stop_reason {
+                    StopReason::EndTurn if passed => "has finished, and its check passed".into(),
                     StopReason::EndTurn => "has finished".into(),
                     other => format!("has stopped as {}", serialized_name(other)),
                 };

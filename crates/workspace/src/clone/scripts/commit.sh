@@ -152,5 +152,8 @@ point_out_skipped
 rm -f .git/wharf/conflicts
 # A branch that others began stays theirs, so that what they add to it is not taken for the session's work.
 [ -n "$REQUIRED" ] || grep -qxF -- "$BRANCH" .git/wharf/own-branches || echo "$BRANCH" >>.git/wharf/own-branches
+# The project file has no bearing on a check, because the session read it when it was opened.
+git diff-tree -r -z --name-only "$all_files" HEAD | sed -z '/^\.wharf\.toml$/d' >"$OUT/left-out"
+[ ! -s "$OUT/left-out" ] || result left-out "$(named <"$OUT/left-out")"
 result commits "$commits"
 result commit "$(commit_of HEAD)"
