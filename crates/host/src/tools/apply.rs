@@ -51,8 +51,9 @@ pub(super) async fn apply(
     check_revision(&session, request.revision.as_deref())?;
     let _one_at_a_time = call.sessions().lock_for_merge(source).await;
     if requires_check {
-        // The changes go into whatever is checked out in the source.
-        require_proof(&call, &session, Some("HEAD".into())).await?;
+        // The changes go into whatever is checked out in the source. This name for `HEAD` is left to git,
+        // which knows the `HEAD` of a linked work tree.
+        require_proof(&call, &session, Some("@".into())).await?;
     }
     let partial = request.paths.is_some();
     let planned = plan(&call, &session, tree.clone(), request.paths).await?;
