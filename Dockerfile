@@ -1,6 +1,7 @@
 # The host's image. You can also use it as a small image for a template's workspace, and as the
 # `image` under [kube], from which the wharf binary is copied into each pod.
 FROM rust:1.95-bookworm AS build
+RUN apt-get update && apt-get install -y --no-install-recommends npm
 WORKDIR /src
 COPY . .
 RUN cargo install --locked --path . --root /out

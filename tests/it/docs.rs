@@ -32,5 +32,7 @@ fn the_openapi_document_is_current() {
 
 #[test]
 fn the_dashboards_types_are_current() {
-    check("crates/server/web/protocol.d.ts", |_| typescript::declarations(&Table::new(tools())));
+    check("crates/server/web/src/protocol.d.ts", |_| {
+        typescript::declarations(&Table::new(tools()))
+    });
 }

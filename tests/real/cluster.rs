@@ -2,6 +2,7 @@
 
 mod replicas;
 
+use crate::postgres::Postgres;
 use crate::run_again;
 use crate::support::venue::kubectl;
 use crate::support::*;
@@ -282,10 +283,11 @@ async fn an_outside_agent_runs_in_the_pod() {
 }
 
 #[tokio::test]
-async fn the_dashboard_opens_a_session_in_a_pod() {
-    let host =
-        namespace("browser").config(&format!("kube.pods_only = true\n{TEMPLATE}")).start().await;
-    crate::dashboard::play_on(host, &Model::start(Wire::Chat).await, "pod").await;
+async fn the_dashboard_works_in_a_pod_on_postgres() {
+    let (postgres, model) = (Postgres::start(&[]).await, Model::start(Wire::Chat).await);
+    let setup = namespace("browser").env("WHARF_STORE", &postgres.database()).model(&model);
+    let host = setup.config(&format!("kube.pods_only = true\n{TEMPLATE}")).start().await;
+    crate::dashboard::play_on(host, &model, "pod").await;
 }
 
 #[tokio::test]

@@ -7,12 +7,14 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
 use crate::oidc::Provider;
 use crate::support::*;
-use crate::{installed, node};
+use crate::{installed, node, proxy};
 
 pub async fn play_on(mut host: Host, model: &Model, scene: &str) {
     let url = host.client.url();
     let port = url.rsplit(':').next().unwrap().parse().unwrap();
-    let stage = json!({"url": url, "token": host.setup.token(), "chromium": installed("chromium")});
+    let config = std::fs::read_to_string(host.setup.home().join("config.toml")).unwrap_or_default();
+    let public_url = config.split('"').nth(1).filter(|_| config.starts_with("public_url"));
+    let stage = json!({"url": url, "publicUrl": public_url, "token": host.setup.token(), "chromium": installed("chromium")});
     let mut command = node(&format!("scenes/{scene}.cjs"));
     let command = command.arg(stage.to_string()).stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut player = command.spawn().unwrap();
@@ -79,6 +81,32 @@ async fn the_page_recovers_from_a_restart() {
 #[tokio::test]
 async fn a_person_attaches_an_image_and_denies_with_a_reason() {
     play("images").await;
+}
+
+#[tokio::test]
+async fn nothing_is_done_that_the_page_has_not_shown() {
+    play("unseen").await;
+}
+
+#[tokio::test]
+async fn signs_are_true_and_input_is_not_lost() {
+    play("signs").await;
+}
+
+#[tokio::test]
+async fn a_days_work_is_reviewed_and_landed_in_views_that_pass_an_audit() {
+    play("day").await;
+}
+
+#[tokio::test]
+async fn single_sign_on_works_behind_nginx_with_tls() {
+    let (model, address) = (Model::start(Wire::Chat).await, free_address());
+    let public_url = format!("https://{}:{}", proxy::NAME, address.port());
+    let setup = Setup::new().model(&model);
+    let (_provider, host) =
+        Provider::with_host_at(setup, "client_id = 'public'", Some(public_url)).await;
+    let _nginx = proxy::nginx(&host, address).await;
+    play_on(host, &model, "tls").await;
 }
 
 #[tokio::test]

@@ -33,8 +33,17 @@ impl Provider {
     /// Starts the provider and a host that trusts it. `keys` are extra settings for the host's
     /// `[oidc]`.
     pub async fn with_host(setup: Setup, keys: &str) -> (Self, Host) {
+        Self::with_host_at(setup, keys, None).await
+    }
+
+    /// `public_url` is that of a proxy in front of the host.
+    pub async fn with_host_at(
+        setup: Setup,
+        keys: &str,
+        public_url: Option<String>,
+    ) -> (Self, Host) {
         let address = free_address();
-        let provider = Self::start(&format!("http://{address}")).await;
+        let provider = Self::start(&public_url.unwrap_or(format!("http://{address}"))).await;
         let config = format!(
             "public_url = {:?}\n[oidc]\nissuer = {:?}\nscopes = ['wharf']\nroles_claim = 'groups'\n\
              roles = {{ staff = 'viewer', developers = 'member', operators = 'admin' }}\n{keys}",

@@ -89,6 +89,7 @@ async fn the_store_contract_holds() {
         "tasks::",
         "tokens::",
         "turns::",
+        "web::the_overview",
     ];
     // The first four tests read the file store's files directly. The last would have to wait for a
     // lease to expire after each kill.

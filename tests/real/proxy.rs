@@ -5,7 +5,7 @@ use futures::StreamExt;
 use crate::support::*;
 use crate::{output, program};
 
-const NAME: &str = "wharf.example.com";
+pub const NAME: &str = "wharf.example.com";
 
 fn documented(language: &str) -> &'static str {
     let (_, block) = include_str!("../../docs/reverse-proxy.md")
@@ -15,13 +15,12 @@ fn documented(language: &str) -> &'static str {
 }
 
 /// Starts nginx with the documented config, using this test's addresses.
-async fn nginx(host: &Host) -> (tokio::process::Child, Client) {
+pub async fn nginx(host: &Host, address: std::net::SocketAddr) -> (tokio::process::Child, Client) {
     let folder = host.setup.folder("nginx", "");
     let make = format!(
         "req -x509 -newkey rsa:2048 -nodes -keyout privkey.pem -out fullchain.pem -subj /CN={NAME} -addext subjectAltName=DNS:{NAME} -addext basicConstraints=CA:false"
     );
     output(program("openssl").args(make.split(' ')).current_dir(&folder)).await;
-    let address = free_address();
     let server = documented("nginx")
         .replace("443", &address.to_string())
         .replace("/etc/ssl/wharf", folder.to_str().unwrap())
@@ -39,7 +38,7 @@ async fn nginx(host: &Host) -> (tokio::process::Child, Client) {
 async fn mcp_and_the_event_stream_work_behind_nginx() {
     let model = Model::start(Wire::Chat).await;
     let host = Setup::new().model(&model).config(documented("toml")).start().await;
-    let (_nginx, client) = nginx(&host).await;
+    let (_nginx, client) = nginx(&host, free_address()).await;
     let session = Session::new(
         &client.initialize(LEGACY).await.0,
         client.call("session_new", json!({"scratch": true})).await,

@@ -128,7 +128,7 @@ impl Conversation {
             Event::TurnStarted { text, images, .. } => {
                 self.items.push(Item { seq, turn, content: Content::User(text, images) });
             }
-            Event::Steered { text } => {
+            Event::Steered { text, .. } => {
                 self.items.push(Item { seq, turn, content: Content::User(text, Vec::new()) });
             }
             Event::CheckFinished { outcome, .. } => {

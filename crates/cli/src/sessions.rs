@@ -29,6 +29,7 @@ use wharfd_client::{Client, Follower, RemoteHost, SessionEvent, parse_result};
 use wharfd_protocol::tools::{
     HostWhoami, SessionApply, SessionCancel, SessionDiff, SessionFork, SessionList, SessionNew,
     SessionPrompt, SessionRewind, SessionShare, SessionStatus, SessionSteer, SessionSync,
+    SessionWithdraw,
 };
 use wharfd_protocol::{Request, WorkspacePath};
 
@@ -88,7 +89,10 @@ pub async fn run(command: SessionCommand, host: RemoteHost, json: bool) -> Resul
         Cancel(session) => {
             runner.call(Some(session), SessionCancel::default(), results::cancelled).await
         }
-        Approve { session, approval, deny, reason, remember } => {
+        Approve { session, withdraw: Some(tool), .. } => {
+            runner.call(Some(session), SessionWithdraw { tool }, results::withdrawn).await
+        }
+        Approve { session, approval, deny, reason, remember, withdraw: None } => {
             let decision = match (deny, remember) {
                 (true, _) => Decision::Deny(reason),
                 (false, true) => Decision::AllowAlways,
@@ -105,7 +109,8 @@ pub async fn run(command: SessionCommand, host: RemoteHost, json: bool) -> Resul
             runner.call(Some(session), request, results::forked).await
         }
         Rewind { session, turn_id } => {
-            let request = SessionRewind { turn_id: parse_required("turn_id", turn_id)? };
+            let request =
+                SessionRewind { turn_id: parse_required("turn_id", turn_id)?, revision: None };
             runner.call(Some(session), request, results::rewound).await
         }
         Apply { session, paths, revision, require_check } => {

@@ -50,6 +50,7 @@ pub(crate) struct Services {
     pub table: Arc<Table>,
     pub sessions: Arc<Sessions>,
     pub policy: Arc<Policy>,
+    pub credentials: Arc<dyn wharfd_store::Credentials>,
     pub metrics: Arc<Metrics>,
     pub tasks: Tasks,
     /// Held while a session is created. The key is the principal's name and an idempotency key.

@@ -55,7 +55,14 @@ impl Host {
                 Pods::In { cluster, store_id: store.id().map_err(unreadable)? }
             }
         };
-        let turns = build(home, config.into(), table.into(), Storage::new(store), pods);
+        let turns = build(
+            home,
+            config.into(),
+            table.into(),
+            Storage::new(store),
+            credentials.clone(),
+            pods,
+        );
         let services = &turns.services;
         Ok(Arc::new(Self {
             config: services.config.clone(),
@@ -123,6 +130,7 @@ fn build(
     config: Arc<Config>,
     table: Arc<Table>,
     storage: Storage,
+    credentials: Arc<dyn Credentials>,
     pods: Pods,
 ) -> Arc<TurnRunner> {
     Arc::new_cyclic(|runner: &Weak<TurnRunner>| {
@@ -145,7 +153,16 @@ fn build(
         let sessions = Arc::new(sessions);
         let policy = Arc::new(Policy::new(config.clone(), sessions.clone()));
         let creation_locks = Default::default();
-        let services = Services { config, table, sessions, policy, metrics, tasks, creation_locks };
+        let services = Services {
+            config,
+            table,
+            sessions,
+            policy,
+            credentials,
+            metrics,
+            tasks,
+            creation_locks,
+        };
         TurnRunner::new(Arc::new(services))
     })
 }

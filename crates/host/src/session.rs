@@ -9,6 +9,7 @@ mod conversations;
 mod keyed_locks;
 mod lifecycle;
 mod lineage;
+mod list_version;
 mod loaded;
 mod location;
 mod log;
@@ -36,6 +37,7 @@ use self::checkpoints::CheckpointState;
 pub(crate) use self::checkpoints::{Chain, Checkpointer, FolderLock, OwnChanges, Window};
 pub(crate) use self::keyed_locks::{KeyGuard, KeyedLocks};
 pub(crate) use self::lifecycle::Creation;
+use self::list_version::ListVersion;
 pub use self::location::{Cluster, Templates, check_sandbox, why_no_sandbox};
 pub(crate) use self::location::{
     Location, Locations, Pods, resources, sandbox_status, why_no_namespaces,
@@ -75,6 +77,7 @@ pub(crate) struct Session {
     check_follower: Arc<Mutex<()>>,
     /// Gets the session's id when this host has logged something that receivers are to be told of.
     unsent: broadcast::Sender<SessionId>,
+    list_version: ListVersion,
     tasks: Tasks,
 }
 

@@ -29,11 +29,13 @@ mod sharing;
 mod terminals;
 mod transcript;
 mod turns;
+mod views;
 mod waiting;
 
 use wharfd_protocol::tools::{
-    DeleteFile, ListFiles, MoveFile, ReadFile, RunCommand, SearchFiles, SessionApply, SessionClose,
-    SessionHistory, SessionStatus, TerminalOpen, TerminalRead, TerminalSend, WriteFile,
+    DeleteFile, ListFiles, MoveFile, ReadFile, RunCommand, SearchFiles, SessionApply,
+    SessionApprove, SessionClose, SessionHistory, SessionList, SessionStatus, TerminalOpen,
+    TerminalRead, TerminalSend, WriteFile,
 };
 
 pub use self::diagnosis::{diagnose_alone, model_variables};
@@ -72,7 +74,7 @@ pub fn tools() -> Vec<Tool> {
         Tool::host(Read, waiting::wait_any,
             "Wait for the first of several sessions' turns."),
         Tool::session(Manage, turns::steer,
-            "Add guidance to the running turn, for its next step."),
+            "Add guidance to the running turn, for its next step.").with_idempotency_key(),
         Tool::session(End, turns::cancel,
             "Stop the running turn and its command. Changes so far stay."),
         Tool::session(Run, turns::approve,
@@ -129,6 +131,16 @@ pub fn tools() -> Vec<Tool> {
             "Pass on a person's keys, and the size of their window.").unlisted_as::<TerminalSend>(),
         Tool::session(Read, history::follow,
             "Wait for new entries and live text.").unlisted_as::<SessionHistory>(),
+        Tool::session(Read, views::outline,
+            "List a session's turns, restores and syncs.").unlisted_as::<SessionHistory>(),
+        Tool::session(Read, views::browse,
+            "List files, without reopening the session.").unlisted_as::<ListFiles>(),
+        Tool::session(Read, views::peek,
+            "Read a file, without reopening the session.").unlisted_as::<ReadFile>(),
+        Tool::host(Read, views::overview,
+            "List and count sessions by repository, now or after a change.").unlisted_as::<SessionList>(),
+        Tool::session(Manage, turns::withdraw,
+            "Ask again for a tool that has been allowed for good.").unlisted_as::<SessionApprove>().with_rule(Rule::Approve),
         Tool::session(Run, editor::set_servers,
             "Give the session's agent an editor's MCP servers.").unlisted_as::<RunCommand>().for_owners(),
         Tool::session(Read, pruning::session_disk_use,

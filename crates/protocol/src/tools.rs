@@ -15,6 +15,7 @@ mod servers;
 mod sessions;
 mod terminals;
 mod turns;
+mod views;
 
 pub use self::branches::*;
 pub use self::changes::*;
@@ -30,6 +31,7 @@ pub use self::servers::*;
 pub use self::sessions::*;
 pub use self::terminals::*;
 pub use self::turns::*;
+pub use self::views::*;
 use crate::tool::Request;
 
 macro_rules! requests {
@@ -60,7 +62,7 @@ requests! {
     "session_land": SessionLand => Landed,
     "session_check": SessionCheck => Checked,
     "session_close": SessionClose => SessionClosed,
-    "session_share": SessionShare => Shares,
+    "session_share": SessionShare => SharesSet,
     "read_file": ReadFile => FileContent,
     "write_file": WriteFile => Written,
     "edit_file": EditFile => Edited,
@@ -77,6 +79,11 @@ requests! {
     "terminal_view": TerminalView => Viewed,
     "terminal_type": TerminalType => Viewed,
     "session_follow": SessionFollow => Followed,
+    "session_outline": SessionOutline => Outline,
+    "session_browse": SessionBrowse => FileList,
+    "session_peek": SessionPeek => FileContent,
+    "session_withdraw": SessionWithdraw => Withdrawn,
+    "host_overview": HostOverview => Overview,
     "session_set_servers": SessionSetServers => ServersSet,
     "session_disk_use": SessionDiskUse => SessionOnDisk,
     "session_prune": SessionPrune => SessionClosed,

@@ -2,12 +2,14 @@
 //!
 //! `routes` maps a method and a path to a tool, and `arguments` collects the tool's arguments.
 //! `client` calls the host. `events` streams a session's log, and `openapi` describes all of it.
+//! `window` is the dashboard's own stream.
 
 mod arguments;
 mod client;
 mod events;
 mod openapi;
 mod routes;
+mod window;
 
 use std::sync::Arc;
 
@@ -32,6 +34,7 @@ pub(crate) fn router(host: Arc<Host>) -> Router {
     let document = Json(Arc::new(openapi(&host.table)));
     Router::new()
         .route("/api/openapi.json", get(async move || document))
+        .route("/api/window", get(window::stream))
         .route("/api/sessions", any(call_tool))
         .route("/api/sessions/{id}", any(call_tool))
         .route("/api/sessions/{id}/events", get(events::stream))

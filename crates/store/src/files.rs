@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use wharfd_protocol::tools::Unreadable;
+use wharfd_protocol::tools::{Counts, Unreadable};
 use wharfd_protocol::{SessionId, SessionName};
 
 pub(crate) use self::credentials::CredentialFiles;
@@ -210,6 +210,10 @@ impl Store for Files {
 
     fn list(&self, filter: &Filter) -> Result<Vec<Listed>> {
         self.with_index(|| self.index.list(filter))
+    }
+
+    fn count(&self, filter: &Filter) -> Result<Vec<(PathBuf, Counts)>> {
+        self.with_index(|| self.index.count(filter))
     }
 
     fn unreadable(&self) -> Result<Vec<Unreadable>> {

@@ -157,6 +157,15 @@ impl Place {
         if let Self::Clone { source, .. } = self { Some(source) } else { None }
     }
 
+    /// What sessions are grouped by: the source, the folder or the template. `Store::count` agrees.
+    pub fn repository(&self) -> &Path {
+        match self {
+            Self::Folder { path } | Self::Clone { source: path, .. } => path,
+            Self::Pod { template } => Path::new(template),
+            Self::Scratch => Path::new(""),
+        }
+    }
+
     /// The top of the work tree that a clone's source is in.
     pub fn source_top(&self) -> Option<&Path> {
         let Self::Clone { source, subfolder, .. } = self else { return None };

@@ -62,37 +62,16 @@ impl Filter {
         const ORDER: &str = "ORDER BY updated_at DESC, id DESC LIMIT ?3";
         const SELECT: &str = "SELECT id, name, owner, place, summary, updated_at FROM sessions
             WHERE (updated_at, id) < (?2, ?1)";
-        let (mut texts, mut select) = (Vec::new(), SELECT.to_owned());
-        let mut parameter = |text: String| {
-            texts.push(text);
-            format!("?{}", texts.len() + 3)
-        };
-        select += if self.include_closed { "" } else { " AND NOT closed" };
-        select += match self.having {
-            None => "",
-            Some(Having::OpenTurn) => " AND busy",
-            Some(Having::Approval) => " AND waiting",
-            Some(Having::Terminals) => " AND terminals",
-            Some(Having::UnsentSince(_)) => r#" AND summary LIKE '%"unsent":[%'"#,
-        };
-        if let Some(Having::UnsentSince(time)) = self.having {
-            let time = parameter(time.as_microsecond().to_string());
-            select += &format!(" AND updated_at > CAST(CAST({time} AS text) AS bigint)");
-        }
-        if let Some(search) = &self.search {
-            let literal =
-                search.to_lowercase().replace('!', "!!").replace('%', "!%").replace('_', "!_");
-            select += &format!(" AND words LIKE {} ESCAPE '!'", parameter(format!("%{literal}%")));
-        }
+        let mut texts = Parameters { texts: Vec::new(), earlier: 3 };
+        let select = format!("{SELECT}{}", self.conditions(&mut texts));
         let sql = match &self.whose {
             Whose::Everyone => format!("{select} {ORDER}"),
             Whose::OwnedBy(name) => {
-                format!("{select} AND owner = {} {ORDER}", parameter(name.clone()))
+                format!("{select} AND owner = {} {ORDER}", texts.add(name.clone()))
             }
             Whose::SeenBy(name) => {
-                let name = parameter(name.clone());
-                let shared =
-                    format!("id IN (SELECT session FROM shares WHERE principal IN ({name}, '*'))");
+                let name = texts.add(name.clone());
+                let shared = shared_with(&name);
                 format!(
                     "SELECT * FROM ({select} AND owner = {name} {ORDER}) AS own
                      UNION SELECT * FROM ({select} AND {shared} {ORDER}) AS shared {ORDER}"
@@ -101,8 +80,69 @@ impl Filter {
         };
         let (id, time) =
             self.after.as_ref().map_or(("", i64::MAX), |at| (at.id.as_str(), at.updated_at));
-        (sql, (id, time, self.limit as i64), texts)
+        (sql, (id, time, self.limit as i64), texts.texts)
     }
+
+    /// Returns the SQL that counts all the matching sessions for each repository, and the strings to bind.
+    /// `place` is the SQL for that column as JSON.
+    pub(crate) fn count_query(&self, place: &str) -> (String, Vec<String>) {
+        let mut texts = Parameters { texts: Vec::new(), earlier: 0 };
+        let conditions = self.conditions(&mut texts);
+        let whose = match &self.whose {
+            Whose::Everyone => "TRUE".into(),
+            Whose::OwnedBy(name) => format!("owner = {}", texts.add(name.clone())),
+            Whose::SeenBy(name) => {
+                let name = texts.add(name.clone());
+                format!("(owner = {name} OR {})", shared_with(&name))
+            }
+        };
+        let sql = format!(
+            "SELECT coalesce({place} ->> 'source', {place} ->> 'path', {place} ->> 'template', ''),
+                count(*), count(*) FILTER (WHERE waiting), count(*) FILTER (WHERE busy AND NOT waiting)
+             FROM sessions WHERE {whose}{conditions} GROUP BY 1"
+        );
+        (sql, texts.texts)
+    }
+
+    /// Each condition begins with `AND`.
+    fn conditions(&self, texts: &mut Parameters) -> String {
+        let mut sql = String::from(if self.include_closed { "" } else { " AND NOT closed" });
+        sql += match self.having {
+            None => "",
+            Some(Having::OpenTurn) => " AND busy",
+            Some(Having::Approval) => " AND waiting",
+            Some(Having::Terminals) => " AND terminals",
+            Some(Having::UnsentSince(_)) => r#" AND summary LIKE '%"unsent":[%'"#,
+        };
+        if let Some(Having::UnsentSince(time)) = self.having {
+            let time = texts.add(time.as_microsecond().to_string());
+            sql += &format!(" AND updated_at > CAST(CAST({time} AS text) AS bigint)");
+        }
+        if let Some(search) = &self.search {
+            let literal =
+                search.to_lowercase().replace('!', "!!").replace('%', "!%").replace('_', "!_");
+            sql += &format!(" AND words LIKE {} ESCAPE '!'", texts.add(format!("%{literal}%")));
+        }
+        sql
+    }
+}
+
+/// The strings to bind to a statement, after its `earlier` parameters.
+struct Parameters {
+    texts: Vec<String>,
+    earlier: usize,
+}
+
+impl Parameters {
+    /// Returns the placeholder.
+    fn add(&mut self, text: String) -> String {
+        self.texts.push(text);
+        format!("?{}", self.earlier + self.texts.len())
+    }
+}
+
+fn shared_with(name: &str) -> String {
+    format!("id IN (SELECT session FROM shares WHERE principal IN ({name}, '*'))")
 }
 
 /// The text that a search is matched against, which is stored in the `words` column.

@@ -25,7 +25,7 @@ use serde::de::DeserializeOwned;
 use tokio_postgres::Row;
 use tokio_postgres::types::ToSql;
 use wharfd_protocol::SessionId;
-use wharfd_protocol::tools::Unreadable;
+use wharfd_protocol::tools::{Counts, Unreadable};
 
 use self::database::{Database, Parameters};
 use self::lines::Lines;
@@ -210,6 +210,17 @@ impl Store for Postgres {
             })
         };
         self.rows(&sql.replace('?', "$"), &parameters)?.iter().map(listed).collect()
+    }
+
+    fn count(&self, filter: &Filter) -> Result<Vec<(PathBuf, Counts)>> {
+        let (sql, texts) = filter.count_query("place::json");
+        let texts: Vec<_> = texts.iter().map(|text| without_nul(text)).collect();
+        let parameters = Vec::from_iter(texts.iter().map(|text| text as &(dyn ToSql + Sync)));
+        let counted = |row: &Row| {
+            let [total, needs_approval, running] = [1, 2, 3].map(|at| row.get::<_, i64>(at) as u64);
+            (row.get::<_, &str>(0).into(), Counts { total, needs_approval, running })
+        };
+        Ok(self.rows(&sql.replace('?', "$"), &parameters)?.iter().map(counted).collect())
     }
 
     fn unreadable(&self) -> Result<Vec<Unreadable>> {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use wharfd_protocol::SessionId;
-use wharfd_protocol::tools::Unreadable;
+use wharfd_protocol::tools::{Counts, Unreadable};
 
 use crate::error::Result;
 use crate::header::Header;
@@ -60,6 +60,10 @@ pub trait Store: Send + Sync {
     fn folders(&self) -> Result<Vec<PathBuf>>;
 
     fn list(&self, filter: &Filter) -> Result<Vec<Listed>>;
+
+    /// Counts all the sessions that match, for each folder, source or template. That of a scratch session
+    /// is empty.
+    fn count(&self, filter: &Filter) -> Result<Vec<(PathBuf, Counts)>>;
 
     /// Some of the logs that cannot be opened, each with the reason.
     fn unreadable(&self) -> Result<Vec<Unreadable>>;

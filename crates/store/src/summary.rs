@@ -36,6 +36,7 @@ pub struct Summary {
     pub last_seq: u64,
     pub updated_at: Timestamp,
     pub closed: bool,
+    /// A fork counts only its own turns.
     pub usage: Usage,
     /// The latest turn.
     pub turn: Option<Turn>,
@@ -223,6 +224,7 @@ impl Turn {
             | Event::Synced { .. }
             | Event::Landed(_)
             | Event::Notified { .. }
+            | Event::ApprovalWithdrawn { .. }
             | Event::RestoreStarted(_)
             | Event::RestoreFinished { .. }
             | Event::Shared { .. }
@@ -339,9 +341,11 @@ impl Summary {
                 self.shares.retain(|_, access| *access != Share::None);
             }
             Event::Reopened | Event::TurnStarted { .. } => self.closed = false,
-            Event::Reply { reply, .. } => self.usage += reply.usage,
+            Event::Reply { reply, .. } if entry.seq > self.inherited => self.usage += reply.usage,
             Event::Compacted { keep_from, usage, .. } => {
-                self.usage += *usage;
+                if entry.seq > self.inherited {
+                    self.usage += *usage;
+                }
                 self.context.retain(|span| span.end() >= keep_from);
                 if let Some(first) = self.context.first_mut() {
                     *first = *first.start().max(keep_from)..=*first.end();
@@ -351,6 +355,7 @@ impl Summary {
                 let tool = self.pending_approval().map(|approval| approval.tool.clone());
                 self.allowed_tools.extend(tool);
             }
+            Event::ApprovalWithdrawn { tool } => _ = self.allowed_tools.remove(tool),
             Event::ToolStarted { .. } if entry.turn_id.is_none() => self.tell_agent(entry.seq),
             Event::Synced { .. } => self.tell_agent(entry.seq),
             // A fork has a set-up of its own.

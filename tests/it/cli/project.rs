@@ -14,7 +14,10 @@ async fn init_writes_a_project_file_once_and_doctor_checks_it() {
     let repo = setup.folder("shop", &format!("{files}; {INIT_REPO}"));
     assert_has!(run_in_subfolder(&setup, "doctor").await.1, "`wharf init` writes one");
     assert_eq!(run_in_subfolder(&setup, "init").await.0, 0);
-    assert_eq!(shell(&repo, "grep = .wharf.toml"), "include = [\".env\"]\nsetup = \"npm ci\"\n# check = \"make test\"\n");
+    assert_eq!(
+        shell(&repo, "grep = .wharf.toml"),
+        "include = [\".env\"]\nsetup = \"npm ci\"\n# check = \"make test\"\n"
+    );
     assert_has!(run_in_subfolder(&setup, "doctor").await.1, "shop/.wharf.toml");
     setup.stdout(&["new", "shop", "--isolate", "-n", "try", "--setup", "true"]).await;
     assert_eq!(setup.stdout(&["exec", "try", "--", "cat", ".env"]).await, "KEY=1\n");

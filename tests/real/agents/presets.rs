@@ -364,3 +364,12 @@ async fn a_task_becomes_checked_work_and_a_signed_notification_through_two_crash
     session.call("session_close", json!({})).await;
     model.pardon();
 }
+
+#[tokio::test]
+async fn the_dashboard_runs_a_turn_of_claude_code() {
+    let model = Model::start(CLAUDE.wire).await;
+    let host = pointed_to(with_agents(), &CLAUDE, &model).start().await;
+    model.queue([(CLAUDE.run)("echo new > made"), Answer::say("It is made.")]);
+    crate::dashboard::play_on(host, &model, "outside").await;
+    model.pardon();
+}

@@ -2,16 +2,17 @@
 // to the test that runs it.
 
 const assert = require("node:assert/strict");
+const { readFileSync } = require("node:fs");
 const { createInterface } = require("node:readline");
 const { chromium } = require("playwright-core");
 
 /** This time-out exists only to turn a hang into a failure. */
-const PATIENCE = 60_000;
+const PATIENCE = Number(process.env.WHARF_PATIENCE_MS ?? 50_000);
 const LOOPBACK_ONLY = [
   "--no-proxy-server",
-  "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
+  "--host-resolver-rules=MAP wharf.example.com 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
 ];
-const { url, token, chromium: executablePath } = JSON.parse(process.argv[2]);
+const { url, publicUrl, token, chromium: executablePath } = JSON.parse(process.argv[2]);
 const answers = createInterface(process.stdin)[Symbol.asyncIterator]();
 
 /** Asks the Rust test to do something. `dashboard.rs` lists the requests. */
@@ -54,6 +55,36 @@ async function confirm(page, verb, fields = {}) {
   await dialog.waitFor({ state: "detached" });
 }
 
+/**
+ * Fails if axe-core has a serious finding on the page, or if the page is too wide. With `WHARF_SHOTS` set to a
+ * folder, it also saves a screenshot there.
+ */
+async function audit(page, name) {
+  if (process.env.WHARF_SHOTS) await page.screenshot({ path: `${process.env.WHARF_SHOTS}/${name}.png` });
+  if (!(await page.evaluate(() => window.axe !== undefined)))
+    await page.evaluate(readFileSync(require.resolve("axe-core/axe.min.js"), "utf8"));
+  const findings = await page.evaluate(async () => {
+    const { violations } = await window.axe.run({ preload: false, resultTypes: ["violations"] });
+    const serious = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
+    const tooWide = [...document.querySelectorAll("body, .scroll:not(.tries), dialog")].filter(
+      (it) => it.scrollWidth > it.clientWidth,
+    );
+    return [
+      ...serious.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`)),
+      ...tooWide.map((it) => `too wide: ${it.tagName} ${it.className}`),
+    ];
+  });
+  assert.deepEqual(findings, [], name);
+}
+
+/** A git repository with one commit, which has what the shell text `script` makes. */
+const repository = (name, script) =>
+  ask(
+    "folder",
+    name,
+    `${script}; git init -q -b main; git config user.name T; git config user.email t@example.com; git add -A; git commit -qm first`,
+  );
+
 /** Runs a scene. Any console error, including a CSP violation, fails it unless `expected` matches it. */
 async function play(scene, expected = /^$/) {
   const browser = await chromium.launch({ executablePath, args: LOOPBACK_ONLY, timeout: PATIENCE });
@@ -90,4 +121,22 @@ async function play(scene, expected = /^$/) {
   process.exit();
 }
 
-module.exports = { ask, assert, call, confirm, link, misses, play, press, row, say, sees, showTab, token, url };
+module.exports = {
+  ask,
+  assert,
+  audit,
+  call,
+  confirm,
+  link,
+  misses,
+  play,
+  press,
+  publicUrl,
+  repository,
+  row,
+  say,
+  sees,
+  showTab,
+  token,
+  url,
+};

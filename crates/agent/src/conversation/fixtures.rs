@@ -65,7 +65,7 @@ impl Log {
     }
 
     pub fn steer(self, text: &str) -> Self {
-        self.append(Event::Steered { text: text.into() })
+        self.append(Event::Steered { text: text.into(), idempotency: None })
     }
 
     pub fn notice(self, text: &str) -> Self {

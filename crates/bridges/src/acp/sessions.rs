@@ -33,7 +33,7 @@ pub(super) async fn open(
     let id = host.call(SessionNew { cwd, ..defaults.clone() }).await?.session_id;
     if let Err(error) = set_servers(host, id.as_str(), servers).await {
         // The editor never learns the session's id, so nobody else would delete it.
-        let _ = host.call_in(id.as_str(), SessionClose { delete: Some(true) }).await;
+        let _ = host.call_in(id.as_str(), SessionClose::DELETE).await;
         return Err(error);
     }
     Ok(id)

@@ -7,7 +7,7 @@ use wharfd_protocol::AgentConversation;
 use wharfd_protocol::text::serialized_name;
 use wharfd_protocol::tools::{
     Applied, Cancelled, Changed, Forked, Landed, Opened, Restored, Rewound, SessionClosed, Shares,
-    Steered, Synced,
+    SharesSet, Steered, Synced, Withdrawn,
 };
 
 use super::state::{count, setup_text};
@@ -115,7 +115,13 @@ fn restored(result: &Restored, summary: &str, checkpoint_error: Option<&str>) ->
     Ok(())
 }
 
-pub fn shared(result: &Shares) -> io::Result<()> {
+pub fn withdrawn(result: &Withdrawn) -> io::Result<()> {
+    let tools = Some(result.allowed_tools.join(", ")).filter(|tools| !tools.is_empty());
+    print::out(&sanitize(&format!("Always allowed: {}", tools.unwrap_or("nothing".into()))))
+}
+
+pub fn shared(SharesSet { shares: result, hint }: &SharesSet) -> io::Result<()> {
+    warn(hint.as_slice());
     let list = if result.shares.is_empty() { "nobody".into() } else { share_list(result) };
     print::out(&format!("Shared with: {}", sanitize(&list)))
 }

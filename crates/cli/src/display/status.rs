@@ -44,6 +44,7 @@ fn status_rows(status: &Status) -> Vec<(&'static str, String)> {
         ("Model", sanitize(status.model.as_deref().unwrap_or_default())),
         ("Agent", sanitize(status.agent.as_deref().unwrap_or_default())),
         ("Approval", serialized_name(status.approval)),
+        ("Always allowed", sanitize(&status.allowed_tools.join(", "))),
     ]);
     rows.extend(sandbox_rows(&status.sandbox).map(|(label, value)| (label, sanitize(&value))));
     rows.extend([

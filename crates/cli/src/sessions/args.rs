@@ -117,6 +117,9 @@ pub enum SessionCommand {
         /// Do not ask again for this tool in this session.
         #[arg(long)]
         remember: bool,
+        /// Decide nothing, but ask again for this tool from now on.
+        #[arg(long, value_name = "TOOL", conflicts_with_all = ["approval", "deny", "remember"])]
+        withdraw: Option<String>,
     },
     /// Open a new session with this one's conversation and a copy of its files.
     Fork {

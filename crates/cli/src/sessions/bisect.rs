@@ -137,7 +137,7 @@ impl Search<'_> {
             ran = self.run_in_fork() => ran.map(Some),
             _ = signalled => Ok(None),
         };
-        call_patiently(self.host, &self.fork, SessionClose { delete: Some(true) }).await?;
+        call_patiently(self.host, &self.fork, SessionClose::DELETE).await?;
         let Some((code, output)) = ran? else { return Ok(None) };
         let lines = Vec::from_iter(output.trim_end().lines());
         self.output = lines[lines.len().saturating_sub(OUTPUT_LINES)..].join("\n");

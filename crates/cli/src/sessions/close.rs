@@ -42,7 +42,7 @@ async fn close_one(
         print::note(&print::sanitize(&format!("{session} was kept.")));
         return Ok(Exit::Cancelled);
     }
-    let request = SessionClose { delete: Some(args.delete) };
+    let request = SessionClose { delete: Some(args.delete), revision: None };
     let result = host.call_raw(Some(session), request).await?.structured;
     if json {
         print::json(&result)?;

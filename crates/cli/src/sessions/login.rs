@@ -57,7 +57,7 @@ async fn in_scratch_session(
         _ = terminated.recv() => Ok(Exit::Cancelled),
         _ = hung_up.recv() => Ok(Exit::Cancelled),
     };
-    host.call_in(session.as_str(), SessionClose { delete: Some(true) }).await?;
+    host.call_in(session.as_str(), SessionClose::DELETE).await?;
     exit
 }
 

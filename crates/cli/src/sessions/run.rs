@@ -68,8 +68,7 @@ async fn start(
     may_check: bool,
 ) -> Result<Vec<TurnReport>> {
     let discard = async |session: &Opened| {
-        let _ =
-            host.call_in(session.session_id.as_str(), SessionClose { delete: Some(true) }).await;
+        let _ = host.call_in(session.session_id.as_str(), SessionClose::DELETE).await;
     };
     let mut sessions = Vec::new();
     for request in requests {

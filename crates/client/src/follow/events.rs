@@ -144,7 +144,7 @@ impl EventQueue {
         self.events.extend(remark(&entry).map(SessionEvent::Remark));
         let Entry { seq, turn_id: turn, by, event, .. } = entry;
         let event = match event {
-            Event::TurnStarted { text, .. } | Event::Steered { text } => {
+            Event::TurnStarted { text, .. } | Event::Steered { text, .. } => {
                 SessionEvent::Prompt { text, by: by.unwrap_or_default(), turn }
             }
             Event::Reply { reply, .. } => return self.push_reply(&reply),

@@ -44,6 +44,7 @@ async fn apply(sessions: &Sessions, notification: Notification) {
             return;
         }
     };
+    sessions.list_version.advance();
     for session in changed {
         // If this fails because the store is down, a `Gap` follows when it is back.
         let _ = sessions.refresh(&session).await;

@@ -89,6 +89,7 @@ impl Creation {
             written
         })
         .await?;
+        sessions.list_version.advance();
         let session = sessions.load(id).await?;
         session.update_mirror().await;
         sessions.begin_first_checkpoint(&session);

@@ -110,6 +110,9 @@ impl Session {
     }
 
     fn publish(&self, summary: &Arc<Summary>) {
+        if self.summary().last_seq != summary.last_seq {
+            self.list_version.advance();
+        }
         self.state.update(summary);
         self.past_summaries.offer(summary.last_seq, || summary.clone());
         if let Some(turn) = summary.open_turn().filter(|turn| turn.state == TurnState::Cancelling) {

@@ -8,6 +8,7 @@ use wharfd_store::Place;
 
 use super::checkpoints::SharedFolders;
 use super::conversations::Conversations;
+use super::list_version::ListVersion;
 use super::loaded::Loaded;
 use super::mirror::Mirror;
 use super::state::SharedState;
@@ -28,6 +29,7 @@ pub(crate) struct Sessions {
     pub replication: Arc<dyn Replication>,
     pub conversations: Conversations,
     pub loaded: Loaded,
+    pub list_version: ListVersion,
     /// The sessions in which this host has just logged something that receivers are to be told of.
     pub unsent: broadcast::Sender<SessionId>,
     pub(super) shared_folders: SharedFolders,
@@ -56,6 +58,7 @@ impl Sessions {
             conversations: Conversations::default(),
             loaded: Loaded::new(metrics.sessions_loaded.clone()),
             unsent: broadcast::Sender::new(MAX_ANNOUNCED),
+            list_version: ListVersion::default(),
             shared_folders: SharedFolders::default(),
             first_checkpoints: Arc::new(Semaphore::new(MAX_FIRST_CHECKPOINTS)),
             opening: KeyedLocks::default(),
@@ -136,6 +139,7 @@ impl Sessions {
             setup: Default::default(),
             check_follower: Default::default(),
             unsent: self.unsent.clone(),
+            list_version: self.list_version.clone(),
             tasks: self.tasks.clone(),
         })
     }
@@ -179,5 +183,6 @@ impl Sessions {
             self.storage.forget_folders();
         }
         session.state.mark_deleted();
+        self.list_version.advance();
     }
 }

@@ -6,6 +6,7 @@ use wharfd_protocol::tools::{SessionClose, SessionClosed};
 use wharfd_protocol::{Code, Event, Result};
 use wharfd_workspace::End;
 
+use super::apply::check_revision;
 use super::turns::stop_turn;
 use crate::call::Call;
 use crate::session::Session;
@@ -19,6 +20,14 @@ pub(super) async fn close(
     request: SessionClose,
 ) -> Result<SessionClosed> {
     let deleted = request.delete == Some(true);
+    if request.revision.is_some() {
+        session.checkpoints().take_verified(&*session.checkpoints().lock().await?).await?;
+        check_revision(&session, request.revision.as_deref())?;
+        // What a turn is about to do has not been reviewed.
+        if deleted && session.summary().open_turn().is_some() {
+            return Err(super::restore::busy());
+        }
+    }
     // Deleting must work on a full disk, where the turn's end cannot be logged.
     if let Err(error) = stop_turn(&call, &session, None).await
         && !deleted

@@ -72,11 +72,20 @@ pub(super) async fn diff(
     let OwnChanges { spans, gap } = match (&cursor.plan, request.seq) {
         (Some(_), _) => OwnChanges::default(),
         (None, Some(seq)) => change_in(&session, seq).await?,
+        (None, None)
+            if let Some(turn) = request.turn_id.filter(|_| request.onwards == Some(true)) =>
+        {
+            session.checkpoints().own_changes(turn.0, cursor.last).await?
+        }
         (None, None) => changes(&session, &summary, request.turn_id, cursor.last).await?,
     };
     let (position, plan) = (cursor.position, cursor.plan.clone());
+    let text_only = request.text_only == Some(true);
     let page = call
-        .operate(&session, Diff { spans, path: request.path, position, plan, ..Diff::default() })
+        .operate(
+            &session,
+            Diff { spans, path: request.path, position, plan, text_only, ..Diff::default() },
+        )
         .await?;
     left_out.extend(page.left_out);
     if is_clone && !is_partial {

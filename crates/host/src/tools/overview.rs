@@ -8,7 +8,7 @@ use wharfd_protocol::tools::{
     SessionList, SessionPage, SessionRow, SessionStatus, Status, TurnReport,
 };
 use wharfd_protocol::{AccessLevel, Code, Result, SessionId, StopReason};
-use wharfd_store::{CheckRun, Filter, Having, ListPosition, TurnState, Work};
+use wharfd_store::{CheckRun, Filter, Having, ListPosition, Listed, TurnState, Work};
 use wharfd_workspace::{ListTerminals, ReadHead, has_holder, is_script};
 
 use super::fleet::{count_behind, is_unsaved, overlaps, own_upstream};
@@ -47,37 +47,8 @@ pub(super) async fn list(call: Call, request: SessionList) -> Result<SessionPage
 
     let (mut sessions, mut bytes, mut next_cursor, total) = (Vec::new(), 0, None, found.len());
     for listed in found {
-        let pending_approval = listed.summary.pending_approval().cloned();
-        let pending_approval =
-            pending_approval.map(|approval| clip_arguments(approval, PREVIEW_BYTES));
         let cursor = format!("{}.{}", listed.id, listed.summary.updated_at.as_microsecond());
-        let (work, turn) = (&listed.summary.work, listed.summary.turn.as_ref());
-        let row = SessionRow {
-            title: work.title.clone().unwrap_or_default(),
-            branch: stored_branch(&listed.place, work),
-            changes: work.standing.as_ref().map(|it| it.changes).unwrap_or_default(),
-            conflicts: work.standing.iter().flat_map(|it| it.conflicts.clone()).collect(),
-            landed: work.landed_branch(),
-            setup: work.setup,
-            check: work.check.as_ref().map(CheckRun::status),
-            running_command: is_running_command(&call, &listed.id, work).await,
-            stop_reason: turn
-                .filter(|_| listed.summary.open_turn().is_none())
-                .map(|it| serialized_name(it.stop_reason())),
-            workspace: call.sessions().locations.root(&listed.id, &listed.place),
-            source: listed.place.source().map(Into::into),
-            session_id: listed.id,
-            name: listed.name,
-            own: listed.owner == call.principal.name(),
-            owner: listed.owner,
-            busy: listed.summary.open_turn().is_some(),
-            failed: listed.summary.turn.as_ref().is_some_and(|turn| {
-                matches!(turn.state, TurnState::Ended { stop_reason: StopReason::Error, .. })
-            }),
-            closed: listed.summary.closed,
-            updated_at: format!("{:.6}", listed.summary.updated_at),
-            pending_approval,
-        };
+        let row = row(&call, listed).await;
         bytes += serde_json::to_vec(&row).map_or(0, |json| json.len());
         sessions.push(row);
         if sessions.len() == limit || bytes >= budget {
@@ -86,6 +57,39 @@ pub(super) async fn list(call: Call, request: SessionList) -> Result<SessionPage
         }
     }
     Ok(SessionPage { sessions, next_cursor, unreadable })
+}
+
+pub(super) async fn row(call: &Call, listed: Listed) -> SessionRow {
+    let pending_approval = listed.summary.pending_approval().cloned();
+    let pending_approval = pending_approval.map(|approval| clip_arguments(approval, PREVIEW_BYTES));
+    let (work, turn) = (&listed.summary.work, listed.summary.turn.as_ref());
+    SessionRow {
+        title: work.title.clone().unwrap_or_default(),
+        branch: stored_branch(&listed.place, work),
+        changes: work.standing.as_ref().map(|it| it.changes).unwrap_or_default(),
+        conflicts: work.standing.iter().flat_map(|it| it.conflicts.clone()).collect(),
+        landed: work.landed_branch(),
+        setup: work.setup,
+        cost: listed.summary.usage.cost,
+        check: work.check.as_ref().map(CheckRun::status),
+        running_command: is_running_command(call, &listed.id, work).await,
+        stop_reason: turn
+            .filter(|_| listed.summary.open_turn().is_none())
+            .map(|it| serialized_name(it.stop_reason())),
+        workspace: call.sessions().locations.root(&listed.id, &listed.place),
+        source: listed.place.source().map(Into::into),
+        session_id: listed.id,
+        name: listed.name,
+        own: listed.owner == call.principal.name(),
+        owner: listed.owner,
+        busy: listed.summary.open_turn().is_some(),
+        failed: listed.summary.turn.as_ref().is_some_and(|turn| {
+            matches!(turn.state, TurnState::Ended { stop_reason: StopReason::Error, .. })
+        }),
+        closed: listed.summary.closed,
+        updated_at: format!("{:.6}", listed.summary.updated_at),
+        pending_approval,
+    }
 }
 
 /// Only a session that has a holder on this machine, or a set-up or check to follow, is loaded and asked.
@@ -141,6 +145,7 @@ pub(super) async fn status(call: Call, session: Arc<Session>, _: SessionStatus) 
         busy: summary.open_turn().is_some(),
         closed: summary.closed,
         approval: session.approval_mode(),
+        allowed_tools: summary.allowed_tools.iter().cloned().collect(),
         model: models
             .ok()
             .filter(|_| session.header.agent.is_none())

@@ -8,6 +8,7 @@ use wharfd_protocol::{Code, Error, Event, Head, Purpose, Restoring, Result, Turn
 use wharfd_store::Summary;
 use wharfd_workspace::{Checkpoint, ListTerminals, MakePlan, ObjectName, Planned, is_script};
 
+use super::apply::check_revision;
 use super::diff::no_such_turn;
 use crate::call::Call;
 use crate::session::{FolderLock, OwnChanges, Session};
@@ -18,7 +19,7 @@ const MAX_REWOUND_RANGES: usize = 32;
 pub(super) async fn rewind(
     call: Call,
     session: Arc<Session>,
-    SessionRewind { turn_id }: SessionRewind,
+    SessionRewind { turn_id, revision }: SessionRewind,
 ) -> Result<Rewound> {
     let lock = call.sessions().lock_folder(&session, &session.workspace.settings().root).await?;
     check_idle_and_writable(&call, &session).await?;
@@ -32,6 +33,7 @@ pub(super) async fn rewind(
     }
     session.stop_agent().await;
     let tree = session.checkpoints().take_verified(&lock.chain).await?;
+    check_revision(&session, revision.as_deref())?;
     let OwnChanges { spans, gap } = session.checkpoints().own_changes(turn_id.0, u64::MAX).await?;
     let planned = call.operate(&session, MakePlan::Undo(spans)).await?;
     let then = session.summary_before(turn_id.0).await?;

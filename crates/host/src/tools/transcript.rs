@@ -103,7 +103,7 @@ fn section(entry: &Entry) -> Option<String> {
     let by = entry.by.as_deref().unwrap_or_default();
     Some(match &entry.event {
         Event::TurnStarted { text, .. } => format!("## Prompt from {by}\n\n{text}"),
-        Event::Steered { text } => format!("## Steering from {by}\n\n{text}"),
+        Event::Steered { text, .. } => format!("## Steering from {by}\n\n{text}"),
         Event::Reply { reply, .. } => {
             let calls =
                 reply.tool_calls().map(|call| block(&format!("{} {}", call.name, call.arguments)));

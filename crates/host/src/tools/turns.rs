@@ -5,7 +5,7 @@ use std::sync::Arc;
 use wharfd_config::receivers_of_turn;
 use wharfd_protocol::tools::{
     Cancelled, RunCommand, SessionApprove, SessionCancel, SessionPrompt, SessionSteer, SessionWait,
-    Steered, TurnReport,
+    SessionWithdraw, Steered, TurnReport, Withdrawn,
 };
 use wharfd_protocol::{Code, Draft, Event, Result, TurnId};
 use wharfd_store::TurnState;
@@ -93,16 +93,24 @@ pub(super) async fn steer(
     request: SessionSteer,
 ) -> Result<Steered> {
     let text = non_blank(request.text)?;
-    let steered = session.change(move |log| {
+    let steered = session.change(move |mut log| {
+        let idempotency = call.idempotency.clone();
+        if let Some(first) =
+            idempotency.as_ref().map(|it| log.key_use(&it.key)).transpose()?.flatten()
+        {
+            call.check_is_repeat_of(Some(&first.idempotency))?;
+            return Ok(first.seq);
+        }
         let open = log.summary().open_turn().filter(|turn| turn.state != TurnState::Cancelling);
         let none = || {
             Code::InvalidArgument.because("No turn is running. Send the text with session_prompt.")
         };
         let turn_id = open.ok_or_else(none)?.id;
-        log.append(of_turn(&call, turn_id, Event::Steered { text }))?;
-        Ok(Steered { turn_id })
+        Ok(log.append(of_turn(&call, turn_id, Event::Steered { text, idempotency }))?)
     });
-    steered.await
+    let seq = steered.await?;
+    let turn_id = session.read(move |log| log.entry(seq)).await?.and_then(|entry| entry.turn_id);
+    Ok(Steered { turn_id: turn_id.map_or_else(|| latest_turn(&session), Ok)? })
 }
 
 pub(super) async fn cancel(
@@ -174,6 +182,21 @@ pub(super) async fn approve(
     let id = decided.await?;
     call.sessions().wake_turn(&session);
     wait_and_report(&call, &session, id, wait_seconds).await
+}
+
+pub(super) async fn withdraw(
+    call: Call,
+    session: Arc<Session>,
+    SessionWithdraw { tool }: SessionWithdraw,
+) -> Result<Withdrawn> {
+    let withdrawn = session.change(move |log| {
+        let mut allowed = log.summary().allowed_tools.clone();
+        if allowed.remove(&tool) {
+            log.append(call.draft(Event::ApprovalWithdrawn { tool }))?;
+        }
+        Ok(Withdrawn { allowed_tools: allowed.into_iter().collect() })
+    });
+    withdrawn.await
 }
 
 fn of_turn(call: &Call, id: TurnId, event: Event) -> Draft {

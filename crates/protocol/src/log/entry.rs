@@ -67,6 +67,8 @@ pub enum Event {
     },
     Steered {
         text: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        idempotency: Option<Idempotency>,
     },
     /// A message to the model about the direct calls up to entry `through`. `through` is 0 in a notice
     /// that is not about direct calls, such as one about an MCP server that failed.
@@ -116,6 +118,10 @@ pub enum Event {
         /// Why the call is denied. The agent is told.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         reason: Option<String>,
+    },
+    /// The tool needs approval again, after an approval with `remember`.
+    ApprovalWithdrawn {
+        tool: String,
     },
     /// From here on, `summary` replaces the conversation before entry `keep_from`.
     Compacted {
@@ -344,9 +350,9 @@ impl Event {
 
     pub fn idempotency(&self) -> Option<&Idempotency> {
         match self {
-            Self::TurnStarted { idempotency, .. } | Self::ToolStarted { idempotency, .. } => {
-                idempotency.as_ref()
-            }
+            Self::TurnStarted { idempotency, .. }
+            | Self::Steered { idempotency, .. }
+            | Self::ToolStarted { idempotency, .. } => idempotency.as_ref(),
             _ => None,
         }
     }

@@ -18,6 +18,7 @@ pub fn remark(entry: &Entry) -> Option<String> {
         Event::ApprovalDecided { allow, .. } => {
             format!("{} by {by}.", if *allow { "Allowed" } else { "Denied" })
         }
+        Event::ApprovalWithdrawn { tool } => format!("{by} no longer always allows {tool}."),
         Event::Notice { text, through: 0 } => text.clone(),
         Event::Reply { reply, .. } if reply.fell_back.is_some() || !reply.warnings.is_empty() => {
             let fell_back =

@@ -29,6 +29,8 @@ fn stored_events() -> Vec<Value> {
             "output": "o", "truncated": true, "changed": ["a"], "round": 1,
         }),
         json!({"type": "steered", "text": "t"}),
+        json!({"type": "steered", "text": "t", "idempotency": idempotency}),
+        json!({"type": "approval_withdrawn", "tool": "n"}),
         json!({"type": "notice", "text": "t", "through": 1}),
         json!({
             "type": "reply", "saw": 1, "provider": "p", "model": "m", "parts": [],

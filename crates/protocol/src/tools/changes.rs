@@ -13,6 +13,10 @@ use crate::tool::{ToolOutput, more, with_notes};
 pub struct SessionDiff {
     /// Default: the whole session.
     pub turn_id: Option<TurnId>,
+    /// With turn_id: all that a rewind to it would undo.
+    pub onwards: Option<bool>,
+    /// Leave binary files' content out.
+    pub text_only: Option<bool>,
     /// Or only the change in this checkpoint entry.
     pub seq: Option<u64>,
     /// Only this file or folder.
@@ -88,6 +92,8 @@ pub struct SessionApply {
 pub struct SessionRewind {
     /// The first turn to undo, or an undo_turn_id.
     pub turn_id: TurnId,
+    /// Insist on this session_diff revision.
+    pub revision: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

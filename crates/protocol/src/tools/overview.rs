@@ -67,6 +67,9 @@ pub struct SessionRow {
     /// As of the latest checkpoint. Absent if no check has been run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub check: Option<super::CheckStatus>,
+    /// The cost of all its turns, if that is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost: Option<f64>,
     /// True if a command is running, also outside a turn.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub running_command: bool,
@@ -141,6 +144,9 @@ pub struct Status {
     pub busy: bool,
     pub closed: bool,
     pub approval: ApprovalMode,
+    /// The tools that an approval with remember has allowed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allowed_tools: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -131,6 +131,12 @@ impl ToolOutput for Forked {}
 pub struct SessionClose {
     /// Also remove its log and clone for good. Never removes cwd.
     pub delete: Option<bool>,
+    /// Insist on this session_diff revision.
+    pub revision: Option<String>,
+}
+
+impl SessionClose {
+    pub const DELETE: Self = Self { delete: Some(true), revision: None };
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -155,7 +161,16 @@ pub struct Shares {
     pub shares: Vec<Shared>,
 }
 
-impl ToolOutput for Shares {}
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct SharesSet {
+    #[serde(flatten)]
+    pub shares: Shares,
+    /// Set if the share may reach nobody.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
+}
+
+impl ToolOutput for SharesSet {}
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Shared {

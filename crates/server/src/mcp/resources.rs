@@ -51,7 +51,7 @@ pub(super) async fn read<B: Backend>(
     uri: &str,
 ) -> Result<ReadResourceResult> {
     let contents = match ResourceUri::parse(uri).ok_or_else(|| uri::not_a_transcript(uri))? {
-        ResourceUri::App => ResourceContents::text(web::app(), uri).with_mime_type(APP_MEDIA_TYPE),
+        ResourceUri::App => ResourceContents::text(web::APP, uri).with_mime_type(APP_MEDIA_TYPE),
         ResourceUri::PodTemplate(name) => {
             let templates = caller.call(HostTemplates {}).await.map_err(rpc_error)?.templates;
             let template = templates.iter().find(|template| template.name == name);

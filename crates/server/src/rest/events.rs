@@ -38,10 +38,10 @@ struct EntryPosition {
     seq: u64,
 }
 
-struct Reader {
-    client: HostClient,
-    session: String,
-    cursor: Option<String>,
+pub(super) struct Reader {
+    pub client: HostClient,
+    pub session: String,
+    pub cursor: Option<String>,
 }
 
 pub(super) async fn stream(
@@ -71,7 +71,7 @@ pub(super) async fn stream(
 }
 
 impl Reader {
-    async fn read(&mut self, wait_seconds: Option<f64>) -> Result<Vec<Event>, Error> {
+    pub async fn read(&mut self, wait_seconds: Option<f64>) -> Result<Vec<Event>, Error> {
         let request = SessionFollow { cursor: self.cursor.clone(), wait_seconds };
         let Followed { entries, text, cursor } =
             self.client.call_in(&self.session, request).await?;

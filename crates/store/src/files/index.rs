@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use parking_lot::{Mutex, RwLock};
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Row, ToSql, params, params_from_iter};
 use serde::de::DeserializeOwned;
-use wharfd_protocol::tools::Unreadable;
+use wharfd_protocol::tools::{Counts, Unreadable};
 use wharfd_protocol::{Idempotency, SessionId};
 
 use self::tables::{connect, create, forget, json, record};
@@ -214,6 +214,14 @@ impl Index {
             Ok(KeyUse { idempotency, seq: count(row, 1)? })
         };
         Ok(self.rows(sql, [id.as_str(), key], read)?.pop())
+    }
+
+    pub fn count(&self, filter: &Filter) -> Result<Vec<(PathBuf, Counts)>> {
+        let (sql, texts) = filter.count_query("place");
+        self.rows(&sql, params_from_iter(texts), |row| {
+            let (total, needs_approval, running) = (count(row, 1)?, count(row, 2)?, count(row, 3)?);
+            Ok((row.get::<_, String>(0)?.into(), Counts { total, needs_approval, running }))
+        })
     }
 
     pub fn list(&self, filter: &Filter) -> Result<Vec<Listed>> {

@@ -180,6 +180,9 @@ pub struct Diff {
     pub path: Option<WorkspacePath>,
     /// The file at which the page starts, and the byte in its part of the patch.
     pub position: (usize, usize),
+    /// Whether to leave binary files' content out. An older worker includes it anyway.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub text_only: bool,
     /// Set by `ListUnrecorded`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unrecorded: bool,

@@ -44,7 +44,7 @@ struct Listing {
     /// Each path with its entries before and after.
     files: Vec<(PathBuf, Option<Entry>, Option<Entry>)>,
     left_out: Vec<String>,
-    is_sha256: bool,
+    style: patch::Style,
     /// The number and the patch of the file with which the next page starts.
     next: Option<(usize, String)>,
 }
@@ -62,7 +62,10 @@ impl Listing {
             subject: (request.spans.clone(), request.plan.clone(), under.into()),
             files: files.filter(|(path, old, new)| old != new && path.starts_with(under)).collect(),
             left_out,
-            is_sha256: GitFolders::of(jail.tree).is_some_and(|git| git.uses_sha256()),
+            style: patch::Style {
+                is_sha256: GitFolders::of(jail.tree).is_some_and(|git| git.uses_sha256()),
+                text_only: request.text_only,
+            },
             next: None,
         })
     }
@@ -70,8 +73,9 @@ impl Listing {
 
 fn page_under(jail: &Jail, under: &Path, request: &Diff) -> io::Result<DiffPage> {
     let objects = Objects::open(&jail.settings.checkpoints)?;
-    let continues = |Listing { subject: (spans, plan, path), .. }: &Listing| {
+    let continues = |Listing { subject: (spans, plan, path), style, .. }: &Listing| {
         request.position != (0, 0)
+            && style.text_only == request.text_only
             && (spans, plan, &**path) == (&request.spans, &request.plan, under)
     };
     let kept = LISTINGS.take(&objects.folder).filter(continues);
@@ -83,7 +87,7 @@ fn page_under(jail: &Jail, under: &Path, request: &Diff) -> io::Result<DiffPage>
     for (number, (path, before, after)) in listing.files.iter().enumerate().skip(first) {
         let text = match listing.next.take() {
             Some((next, text)) if next == number => text,
-            _ => file_patch(&objects, listing.is_sha256, path, *before, *after)?,
+            _ => file_patch(&objects, listing.style, path, *before, *after)?,
         };
         let (rest, room) =
             (text.get(offset..).unwrap_or_default(), jail.result_bytes - page.patch.len());

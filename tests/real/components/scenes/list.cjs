@@ -12,6 +12,7 @@ play(async ({ signedIn }) => {
   await row(page, "job-55").waitFor();
   assert.equal(await page.locator(".row .name").first().innerText(), "oldest");
   assert.equal(await row(page, "job-1").count(), 0);
+  await sees(page.locator(".totals"), "56 in all");
   await press(page, "Show more");
   await row(page, "job-1").waitFor();
   await call("session_new", { scratch: true, name: "newcomer" });
@@ -37,6 +38,9 @@ play(async ({ signedIn }) => {
   await page.reload();
   await sees(page, "echo: Prompt 110.");
   assert.equal(await page.getByText("echo: Prompt 1.").count(), 0);
+  await showTab(page, "Changes");
+  await page.locator("option", { hasText: /^Prompt 1\.$/ }).waitFor({ state: "attached" });
+  await showTab(page, "Conversation");
   await press(page, "Show earlier");
   await sees(page, "echo: Prompt 1.");
   assert.equal(await page.locator(".prompt").count(), 110);

@@ -16,7 +16,7 @@ play(async ({ signedIn }) => {
     );
   };
   await row(page, MARKUP).click();
-  await isText(".row .name", ".row .about", ".title h1", ".title p");
+  await isText(".row .name", ".group", ".title h1", ".title p");
 
   await ask("model calls", "write_file", { path: MARKUP, content: `${MARKUP}\n` });
   await ask("model begins");

@@ -1,6 +1,6 @@
 // A session from a template, on a host that has only pods.
 
-const { confirm, link, play, press, sees } = require("../stage.cjs");
+const { ask, confirm, link, play, press, sees, showTab } = require("../stage.cjs");
 
 play(async ({ newBrowser }) => {
   const page = await newBrowser();
@@ -13,6 +13,14 @@ play(async ({ newBrowser }) => {
   await confirm(page, "Cancel");
 
   await press(page, "New");
-  await confirm(page, "Open", { Name: "boxed" });
+  await page.getByLabel("Where").waitFor();
+  await ask("model calls", "write_file", { path: "made.txt", content: "in a pod\n" });
+  await confirm(page, "Open", { Name: "boxed", Task: "Write it" });
   await sees(page, "/wharf/workspace");
+  await sees(page.locator(".group"), "box");
+  await sees(page.getByRole("log"), "echo: Write it");
+  await showTab(page, "Changes");
+  await sees(page.locator(".line.added"), "in a pod");
+  await showTab(page, "Files");
+  await sees(page.locator(".paths"), "made.txt");
 }, /status of 503/);

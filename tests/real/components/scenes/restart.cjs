@@ -1,7 +1,7 @@
 // The host is killed during a streaming turn, and while a terminal is open. The page is never
 // reloaded.
 
-const { ask, assert, call, misses, play, row, say, sees, showTab } = require("../stage.cjs");
+const { ask, assert, call, misses, play, press, row, say, sees, showTab } = require("../stage.cjs");
 
 play(async ({ signedIn }) => {
   await call("session_new", { scratch: true, name: "steady" });
@@ -32,12 +32,33 @@ play(async ({ signedIn }) => {
   assert.equal(await page.getByLabel("Message").inputValue(), "A draft");
 
   await showTab(page, "Terminals");
-  await page.locator(".terminal").click();
+  await page.locator(".console").click();
   await page.keyboard.type("kept=7; echo before-$kept\n");
   await sees(page.locator(".screen"), "before-7");
   await restart();
   await page.keyboard.type("echo after-$kept\n");
   await sees(page.locator(".screen"), "after-7");
+
+  // Keys that are typed through a cut are not followed by an Enter that would run what is left of the line.
+  await page.route("**/terminal_type", (route) => route.abort());
+  await page.keyboard.type("echo lost");
+  await sees(page, "Some keys may not have arrived");
+  await page.unroute("**/terminal_type");
+  await page.keyboard.type("kept=8\n");
+  await press(page, "Type on");
+  await page.keyboard.type("echo still-$kept\n");
+  await sees(page.locator(".screen"), "still-7");
+
+  for (const [tab, text] of [
+    ["Changes", "No changes"],
+    ["Files", "No files"],
+  ]) {
+    await ask("kill");
+    await showTab(page, tab);
+    await sees(page.locator(".empty"), "not responding");
+    await ask("revive");
+    await sees(page, text);
+  }
   await call("session_new", { scratch: true, name: "later" });
   await row(page, "later").waitFor();
 }, /net::ERR_/);

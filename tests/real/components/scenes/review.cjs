@@ -11,7 +11,7 @@ play(async ({ signedIn }) => {
   const idle = () => sees(page.locator(".session .badge"), "Idle");
   const chooseTurn = async (words) =>
     scope.selectOption(await scope.locator("option", { hasText: words }).getAttribute("value"));
-  await sees(row(page, "clone"), "clone of repo");
+  await sees(page.locator(".group"), "repo");
   await row(page, "clone").click();
 
   await ask("model begins");

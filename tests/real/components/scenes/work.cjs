@@ -14,14 +14,18 @@ play(async ({ newBrowser }) => {
   await late.goto(once);
   await sees(late, "This link has been used");
   await late.close();
+  await page.goto(once);
+  await sees(page.getByRole("alert"), "still signed in");
 
   await press(page, "New");
   await page.getByLabel("Approval").selectOption("ask");
+  await page.getByLabel("private clone").uncheck();
   await page.getByLabel("Folder on the host").fill("/no/such/folder");
   await press(page, "Open");
   await sees(page.getByRole("alert"), "/no/such/folder");
+  assert.doesNotMatch(await page.getByRole("dialog").innerText(), /cwd|scratch/);
   const folder = await ask("folder", "api", "mkdir src; printf 'one\\ntwo\\n' >src/a.txt; echo other >b.txt");
-  await confirm(page, "Open", { Name: "api", "Folder on the host": folder });
+  await confirm(page, "Open", { Name: "api", "Folder on the host": `${folder} ` });
   await sees(page, "Nothing has happened here yet");
 
   await ask("model calls", "edit_file", { path: "src/a.txt", old_text: "two", new_text: "three" });
@@ -57,7 +61,7 @@ play(async ({ newBrowser }) => {
 
   await showTab(page, "Terminals");
   await press(page, "New terminal");
-  await page.locator(".terminal textarea:focus").waitFor({ state: "attached" });
+  await page.locator(".console textarea:focus").waitFor({ state: "attached" });
   await page.keyboard.type("seq 1000 1200; echo $((6 * 7))!x");
   await page.keyboard.press("Backspace");
   await page.keyboard.type("\necho listening-$((1 + 1)); tr a-z A-Z\n");
@@ -72,8 +76,9 @@ play(async ({ newBrowser }) => {
   await page.keyboard.type("echo awake-$((1 + 2))\n");
   await sees(page.locator(".screen"), "awake-3");
   await press(page, "Scrollback");
-  await sees(page.locator(".terminal"), "1001");
+  await sees(page.locator(".console"), "1001");
   await press(page, "End");
+  await confirm(page, "End terminal");
   await sees(page, "No terminals");
 
   await showTab(page, "Usage");

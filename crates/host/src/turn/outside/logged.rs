@@ -81,7 +81,7 @@ impl Logged {
                     ..Self::default()
                 }
             }
-            Event::Steered { text } => _ = self.guidance.insert(seq, text),
+            Event::Steered { text, .. } => _ = self.guidance.insert(seq, text),
             Event::CheckFinished { outcome, .. } => {
                 self.guidance.extend(outcome.feedback().map(|text| (seq, text)))
             }

@@ -42,7 +42,7 @@ async fn only_the_first_page_has_the_app_and_the_pod_templates() {
 #[tokio::test]
 async fn the_app_and_a_pod_template_are_read_as_text() {
     for (uri, text) in [
-        (APP_URI, &*web::app()),
+        (APP_URI, web::APP),
         ("wharf://templates/rust", "A pod template: pass template \"rust\" to session_new."),
     ] {
         let read = read(&FakeBackend::returning([Ok(templates())]).caller(), uri).await.unwrap();

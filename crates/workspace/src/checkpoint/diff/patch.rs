@@ -17,9 +17,15 @@ use crate::checkpoint::storage::tree::Entry;
 
 const CONTEXT: u32 = 3;
 
+#[derive(Clone, Copy)]
+pub(super) struct Style {
+    pub is_sha256: bool,
+    pub text_only: bool,
+}
+
 pub(super) fn file_patch(
     objects: &Objects,
-    is_sha256: bool,
+    style: Style,
     path: &Path,
     before: Option<Entry>,
     after: Option<Entry>,
@@ -28,8 +34,8 @@ pub(super) fn file_patch(
     let mut text = format!("diff --git {a} {b}\n");
     match (before, after) {
         (Some(old), Some(new)) if old.is_link() != new.is_link() => {
-            return Ok(file_patch(objects, is_sha256, path, before, None)?
-                + &file_patch(objects, is_sha256, path, None, after)?);
+            return Ok(file_patch(objects, style, path, before, None)?
+                + &file_patch(objects, style, path, None, after)?);
         }
         (Some(old), Some(new)) if old.mode != new.mode => {
             text += &format!("old mode {:o}\nnew mode {:o}\n", old.mode, new.mode)
@@ -46,7 +52,7 @@ pub(super) fn file_patch(
     let texts = as_text(&old).zip(as_text(&new));
     // Git requires full ids in a binary patch.
     let [from, to] = [(before, &old), (after, &new)].map(|(entry, content)| {
-        let id = git_id(entry, content, is_sha256);
+        let id = git_id(entry, content, style.is_sha256);
         if texts.is_some() { id[..7].to_owned() } else { id }
     });
     let same_mode = before.zip(after).filter(|(old, new)| old.mode == new.mode);
@@ -64,6 +70,7 @@ pub(super) fn file_patch(
             text += &format!("--- {}\n+++ {}\n", label(before, a), label(after, b));
             hunks(old, new, &mut text);
         }
+        None if style.text_only => text += &format!("Binary files {a} and {b} differ\n"),
         None => binary(&new, &mut text)?,
     }
     Ok(text)
