@@ -26,7 +26,7 @@ function Toast(): VNode | null {
   }, [shown]);
   if (!shown) return null;
   return (
-    <div class={`toast ${shown.isError ? "bad" : "good"}`} role={shown.isError ? "alert" : "status"} onClick={dismiss}>
+    <div class={`toast ${shown.isError ? "bad" : "good"}`} role={shown.isError ? "alert" : "status"}>
       {shown.text}
     </div>
   );

@@ -1,5 +1,6 @@
 // The Changes tab: the diff of the session or of one turn, and what can be done with it.
 
+import { signal } from "@preact/signals";
 import type { ComponentChildren, VNode } from "preact";
 import { useRef, useState } from "preact/hooks";
 import { Badge, Empty } from "../shared/basics";
@@ -19,6 +20,10 @@ import { type Subject, loadDiff } from "./patch";
 /** The rest of a longer patch is loaded only when someone asks for it. */
 const SHOWN_CHARACTERS = 300_000;
 const PENDING = "pending";
+/** A narrow window has no room for a split diff. */
+const wideWindow = matchMedia("(width > 760px)");
+const isWide = signal(wideWindow.matches);
+wideWindow.onchange = () => (isWide.value = wideWindow.matches);
 
 type ActionsProps = { session: Status; point?: Point; points: Point[]; onRewound(): void };
 
@@ -120,7 +125,7 @@ export function Changes({ session }: { session: Status }): VNode {
             </Empty>
           )}
           {data?.files.map((file) => (
-            <FileDiff key={file.path} file={file} subject={subject} isSplit={isSplit.value} isApplied={isApplied(file.path)} comments={comments} />
+            <FileDiff key={file.path} file={file} subject={subject} isSplit={isSplit.value && isWide.value} isApplied={isApplied(file.path)} comments={comments} />
           ))}
           {data?.hasMore && <Button onPress={() => setLimit(limit + SHOWN_CHARACTERS)}>Show more</Button>}
           {data?.left_out && <p class="muted aside">Left out as ignored, too large or unreadable: {data.left_out.join(", ")}</p>}
