@@ -80,11 +80,20 @@ pub(super) async fn diff(
         (None, None) => changes(&session, &summary, request.turn_id, cursor.last).await?,
     };
     let (position, plan) = (cursor.position, cursor.plan.clone());
-    let text_only = request.text_only == Some(true);
+    let [text_only, names_only] =
+        [request.text_only, request.names_only].map(|it| it == Some(true));
     let page = call
         .operate(
             &session,
-            Diff { spans, path: request.path, position, plan, text_only, ..Diff::default() },
+            Diff {
+                spans,
+                path: request.path,
+                position,
+                plan,
+                text_only,
+                names_only,
+                ..Diff::default()
+            },
         )
         .await?;
     left_out.extend(page.left_out);

@@ -17,6 +17,8 @@ pub struct SessionDiff {
     pub onwards: Option<bool>,
     /// Leave binary files' content out.
     pub text_only: Option<bool>,
+    /// Leave all content out.
+    pub names_only: Option<bool>,
     /// Or only the change in this checkpoint entry.
     pub seq: Option<u64>,
     /// Only this file or folder.

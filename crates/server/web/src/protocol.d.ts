@@ -415,6 +415,7 @@ type Tools = {
       turn_id?: string;
       onwards?: boolean;
       text_only?: boolean;
+      names_only?: boolean;
       seq?: number;
       path?: string;
       pending?: boolean;

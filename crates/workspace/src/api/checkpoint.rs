@@ -183,6 +183,9 @@ pub struct Diff {
     /// Whether to leave binary files' content out. An older worker includes it anyway.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub text_only: bool,
+    /// Likewise, for the content of all files.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub names_only: bool,
     /// Set by `ListUnrecorded`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unrecorded: bool,

@@ -65,6 +65,7 @@ impl Listing {
             style: patch::Style {
                 is_sha256: GitFolders::of(jail.tree).is_some_and(|git| git.uses_sha256()),
                 text_only: request.text_only,
+                names_only: request.names_only,
             },
             next: None,
         })
@@ -75,7 +76,7 @@ fn page_under(jail: &Jail, under: &Path, request: &Diff) -> io::Result<DiffPage>
     let objects = Objects::open(&jail.settings.checkpoints)?;
     let continues = |Listing { subject: (spans, plan, path), style, .. }: &Listing| {
         request.position != (0, 0)
-            && style.text_only == request.text_only
+            && (style.text_only, style.names_only) == (request.text_only, request.names_only)
             && (spans, plan, &**path) == (&request.spans, &request.plan, under)
     };
     let kept = LISTINGS.take(&objects.folder).filter(continues);

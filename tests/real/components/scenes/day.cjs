@@ -49,7 +49,11 @@ play(async ({ signedIn }) => {
   await sees(page.locator(".halves"), "item.count");
   await page.locator("[data-path='src/cart.py'] button.sign").first().focus();
   for (const key of [...Array(5).fill("ArrowDown"), "Enter"]) await page.keyboard.press(key);
-  await page.keyboard.type("What if count is 0?");
+  await page.keyboard.type("What if");
+  await call("write_file", { session_id: "cart-1", path: "src/cart.py", content: `# Moved\n${FIXED}` });
+  await sees(row(page, "cart-1"), "+3");
+  await page.keyboard.type(" count is 0?");
+  await call("write_file", { session_id: "cart-1", path: "src/cart.py", content: FIXED });
   await audit(page, "changes");
   await ask("model calls", "run_command", { command: "python3 -m pytest -q tests/test_cart.py" });
   await ask("model says", "A count of **0** adds nothing, so `total` is right:\n\n```python\nassert total([]) == 0\n```");

@@ -19,9 +19,11 @@ play(async ({ signedIn }) => {
 
   // The files change after the page has shown them, and again after the dialog has.
   rmSync(`${workspace}/keep`);
+  writeFileSync(`${workspace}/big`, "line\n".repeat(500_000));
   await press(page, "Apply to source");
   await sees(dialog.locator("li", { hasText: "keep" }), "deleted");
   writeFileSync(`${workspace}/keep`, "keep\n");
+  rmSync(`${workspace}/big`);
   await press(dialog, "Apply");
   await sees(dialog, "has changed since you looked");
   assert.deepEqual(readdirSync(source), ["keep"]);
@@ -34,6 +36,7 @@ play(async ({ signedIn }) => {
   await press(page, "Rewind");
   await sees(dialog, "Write three");
   await sees(dialog, "2 files");
+  await sees(dialog.locator("li", { hasText: /two$/ }), "deleted");
   await confirm(page, "Rewind");
   await scope.locator("option", { hasText: "Write three (rewound)" }).waitFor({ state: "attached" });
   await press(page, "Apply to source");

@@ -61,7 +61,8 @@ play(async ({ newBrowser }) => {
 
   await showTab(page, "Terminals");
   await press(page, "New terminal");
-  await page.locator(".console textarea:focus").waitFor({ state: "attached" });
+  await page.keyboard.type("echo early-$((3 + 1))\n");
+  await sees(page.locator(".screen"), "early-4");
   await page.keyboard.type("seq 1000 1200; echo $((6 * 7))!x");
   await page.keyboard.press("Backspace");
   await page.keyboard.type("\necho listening-$((1 + 1)); tr a-z A-Z\n");
@@ -75,8 +76,12 @@ play(async ({ newBrowser }) => {
   await sees(page.locator(".screen"), "^C");
   await page.keyboard.type("echo awake-$((1 + 2))\n");
   await sees(page.locator(".screen"), "awake-3");
-  await press(page, "Scrollback");
-  await sees(page.locator(".console"), "1001");
+  await page.locator(".xterm-screen").hover();
+  await page.mouse.wheel(0, -100);
+  await sees(page.locator(".scrollback"), "1001");
+  await page.keyboard.type("echo back-$((4 + 1))\n");
+  await sees(page.locator(".screen"), "back-5");
+  assert.equal(await page.locator(".scrollback").count(), 0);
   await press(page, "End");
   await confirm(page, "End terminal");
   await sees(page, "No terminals");

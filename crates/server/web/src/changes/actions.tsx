@@ -3,17 +3,19 @@
 
 import type { ComponentChildren, VNode } from "preact";
 import { useState } from "preact/hooks";
-import { LineCounts } from "../shared/basics";
 import { asText, pluralize } from "../shared/words";
 import { call, hasCode, isTransient, randomHex } from "../state/api";
-import { useSnapshot } from "../state/hooks";
+import { useIsUnread, useSnapshot } from "../state/hooks";
 import { say, showError } from "../state/store";
 import { Checkbox, Dialog, Field, inPageWords } from "../views/controls";
 import type { Point } from "./outline";
-import { type Diff, type Subject, loadDiff } from "./patch";
+import { type Subject, loadNames } from "./patch";
 
-/** Beyond this much patch, the other files are only counted. */
-const LISTED_CHARACTERS = 2_000_000;
+/** Beyond this many, files are only counted. */
+const LISTED_FILES = 5000;
+/** What cannot be brought back comes first. */
+const EFFECTS = ["deleted", "modified", "added"];
+const UNDONE_AS = { added: "deleted", modified: "modified", deleted: "added" };
 
 type Props = { session: Status };
 type ReviewedProps = {
@@ -27,20 +29,22 @@ type ReviewedProps = {
   children: ComponentChildren;
 };
 
-function FileList({ files, total_files, left_out, checkpoint_error }: Diff): VNode {
+function FileList({ listed, isUndone }: { listed: Output<"session_diff">; isUndone?: boolean }): VNode {
+  const { total_files, left_out, checkpoint_error } = listed;
+  const files = listed.files.map(({ path, status }) => ({ path, effect: isUndone ? UNDONE_AS[status] : status }));
+  files.sort((a, b) => EFFECTS.indexOf(a.effect) - EFFECTS.indexOf(b.effect));
   return (
     <>
       <b>{total_files ? pluralize(total_files, "file") : "No files"}</b>
       {total_files > 0 && (
         <ul class="affected" tabIndex={0}>
-          {files.map(({ path, status, lines }) => (
+          {files.slice(0, LISTED_FILES).map(({ path, effect }) => (
             <li>
-              <span class={status === "deleted" ? "bad" : "muted"}>{status}</span>
+              <span class={effect === "deleted" ? "bad" : "muted"}>{effect}</span>
               <code>{asText(path)}</code>
-              <LineCounts added={lines.filter((it) => it.kind === "added").length} removed={lines.filter((it) => it.kind === "removed").length} />
             </li>
           ))}
-          {files.length < total_files && <li>and {total_files - files.length} more</li>}
+          {total_files > LISTED_FILES && <li>and {total_files - LISTED_FILES} more</li>}
         </ul>
       )}
       {left_out && <p class="muted">Left out as ignored, too large or unreadable: {left_out.join(", ")}</p>}
@@ -52,7 +56,8 @@ function FileList({ files, total_files, left_out, checkpoint_error }: Diff): VNo
 /** If the session changes before the person confirms, the host refuses, and the dialog shows the files anew. */
 function Reviewed({ subject, act, worksUnseen, children, ...rest }: ReviewedProps): VNode {
   const [attempt, setAttempt] = useState(0);
-  const { data, error } = useSnapshot(attempt, (signal) => loadDiff(subject, LISTED_CHARACTERS, signal));
+  const { data, error } = useSnapshot(attempt, (signal) => loadNames(subject, signal));
+  const isUnread = useIsUnread(data) && attempt > 0;
   const confirm = (fields: Record<string, string>): Promise<unknown> =>
     act(data?.revision, fields).catch((error) => {
       if (!isTransient(error)) setAttempt(attempt + 1);
@@ -60,9 +65,9 @@ function Reviewed({ subject, act, worksUnseen, children, ...rest }: ReviewedProp
       throw isStale ? new Error("Nothing was changed, because the session has changed since you looked. Look again.") : error;
     });
   return (
-    <Dialog {...rest} act={data || (error && worksUnseen) ? confirm : undefined}>
+    <Dialog {...rest} act={(data && !isUnread) || (error && worksUnseen) ? confirm : undefined}>
       {children}
-      {data ? <FileList {...data} /> : <p class={error ? "bad" : "muted"}>{error ? inPageWords(error) : "Looking at the files…"}</p>}
+      {data ? <FileList listed={data} isUndone={subject.onwards} /> : <p class={error ? "bad" : "muted"}>{error ? inPageWords(error) : "Looking at the files…"}</p>}
     </Dialog>
   );
 }
@@ -100,7 +105,8 @@ export function Land({ session }: Props): VNode {
   return (
     <Reviewed title={`Land the work of ${name}?`} verb="Land" subject={{ session_id }} act={act}>
       <p>
-        This commits the work, and puts it on a branch in <code>{source}</code>. Your files there do not change.
+        This commits the work, and puts it on a branch in <code>{source}</code>. Your files there do not change. The
+        session's own commits go along as they are, and the list below is what they all add up to.
       </p>
       <Field label="Branch" name="branch" placeholder={session.landed ?? "wharf/ and the session's name"} defaultValue={session.landed} />
       <Field label="Commit message" name="message" placeholder={title} />
@@ -129,7 +135,7 @@ export function Rewind({ session: { session_id, name }, point, later, onDone }: 
           </ul>
         </>
       )}
-      <p>These changes are taken back:</p>
+      <p>This is what happens to the files:</p>
     </Reviewed>
   );
 }

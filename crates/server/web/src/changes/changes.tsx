@@ -7,15 +7,15 @@ import { Badge, Empty } from "../shared/basics";
 import { checkOf, messageOf, pluralize } from "../shared/words";
 import { call } from "../state/api";
 import { draft, useLoad } from "../state/hooks";
-import { dialog, filesVersion, href, mayChange } from "../state/store";
+import { dialog, filesVersion, href, mayChange, route } from "../state/store";
 import { Button, inPageWords } from "../views/controls";
 import { Fork } from "../views/new-session";
 import { Tree } from "../views/tree";
 import { Apply, Land, Rewind, Sync } from "./actions";
-import { ReviewBar, commentsOf } from "./comments";
+import { ReviewBar, commentsOf, isWritingComment } from "./comments";
 import { FileDiff } from "./file-diff";
 import { type Point, useOutline } from "./outline";
-import { type Subject, loadDiff } from "./patch";
+import { type Subject, loadDiff, loadNames } from "./patch";
 
 /** The rest of a longer patch is loaded only when someone asks for it. */
 const SHOWN_CHARACTERS = 300_000;
@@ -67,21 +67,29 @@ function Actions({ session, point, points, onRewound }: ActionsProps): VNode {
 
 export function Changes({ session }: { session: Status }): VNode {
   const { session_id } = session;
-  const [[scope, setScope], [limit, setLimit]] = [useState(""), useState(SHOWN_CHARACTERS)];
+  const { session: name, item: scope } = route.value;
+  const setScope = (id: string): void => location.assign(id ? href(name, "changes", id) : href(name, "changes"));
+  // `only` is a file that is too far down a long patch to be loaded with the rest.
+  const [[limit, setLimit], [only, setOnly]] = [useState(SHOWN_CHARACTERS), useState("")];
+  const version = useRef<number | undefined>(undefined);
+  if (!isWritingComment.value) version.current = filesVersion.value;
   const [isSplit, scroller, outline] = [draft("split", false), useRef<HTMLDivElement>(null), useOutline(session_id)];
   const points = outline.filter((it) => it.kind !== "apply");
   const point = points.find((it) => it.id === scope);
   const mayApply = Boolean(session.source) && mayChange(session, "session_apply");
   const subject: Subject = { session_id, pending: scope === PENDING, turn_id: point?.id, onwards: point && point.kind !== "turn" };
-  const { data, error } = useLoad(scope, `${filesVersion.value} ${limit}`, (signal) => loadDiff(subject, limit, signal));
+  const key = JSON.stringify(subject);
+  const { data, error } = useLoad(key + only, `${version.current} ${limit}`, (signal) => loadDiff({ ...subject, path: only }, limit, signal));
+  const names = useLoad(key, version.current, (signal) => loadNames(subject, signal)).data?.files ?? [];
   const marksApplied = mayApply && !scope && outline.some((it) => it.kind === "apply");
   const pending = useLoad(String(marksApplied), filesVersion.value, async (signal) =>
-    marksApplied ? loadDiff({ session_id, pending: true }, SHOWN_CHARACTERS, signal) : undefined,
+    marksApplied ? loadNames({ session_id, pending: true }, signal) : undefined,
   ).data;
-  const isApplied = (path: string): boolean => Boolean(pending && !pending.hasMore && !pending.files.some((it) => it.path === path));
+  const isApplied = (path: string): boolean => Boolean(pending && !pending.files.some((it) => it.path === path));
   const comments = mayChange(session, "session_prompt") ? commentsOf(session_id) : undefined;
   const jumpTo = (path: string): void => {
     const file = scroller.current?.querySelector<HTMLElement>(`[data-path="${CSS.escape(path)}"]`);
+    if (!file) setOnly(path);
     file?.scrollIntoView();
     file?.querySelector("summary")?.focus();
   };
@@ -97,7 +105,7 @@ export function Changes({ session }: { session: Status }): VNode {
             </option>
           ))}
         </select>
-        <span class="muted">{data?.total_files ? pluralize(data.total_files, "file") : ""}</span>
+        <span class="muted">{names.length ? pluralize(names.length, "file") : ""}</span>
         <label class="checkbox wide-only">
           <input type="checkbox" checked={isSplit.value} onChange={(event) => (isSplit.value = event.currentTarget.checked)} />
           Split
@@ -105,10 +113,10 @@ export function Changes({ session }: { session: Status }): VNode {
         <Actions session={session} point={point} points={points} onRewound={() => setScope("")} />
       </div>
       <div class="split">
-        {data && data.files.length > 1 && (
+        {names.length > 1 && (
           <nav class="scroll paths changed wide-only" aria-label="Changed files">
             <Tree
-              paths={data.files.map((file) => file.path)}
+              paths={names.map((file) => file.path)}
               isExpanded
               onPick={jumpTo}
               mark={(path) => session.conflicts?.includes(path) && <span class="badge waiting">conflict</span>}
@@ -127,6 +135,7 @@ export function Changes({ session }: { session: Status }): VNode {
           {data?.files.map((file) => (
             <FileDiff key={file.path} file={file} subject={subject} isSplit={isSplit.value && isWide.value} isApplied={isApplied(file.path)} comments={comments} />
           ))}
+          {only && <Button onPress={() => setOnly("")}>Show all files</Button>}
           {data?.hasMore && <Button onPress={() => setLimit(limit + SHOWN_CHARACTERS)}>Show more</Button>}
           {data?.left_out && <p class="muted aside">Left out as ignored, too large or unreadable: {data.left_out.join(", ")}</p>}
           {data?.checkpoint_error && <p class="bad aside">{data.checkpoint_error}</p>}

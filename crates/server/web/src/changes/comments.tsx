@@ -1,6 +1,6 @@
 // Comments on the lines of a diff. They are collected, and sent to the agent as one prompt.
 
-import type { Signal } from "@preact/signals";
+import { type Signal, signal } from "@preact/signals";
 import type { VNode } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { pluralize } from "../shared/words";
@@ -12,22 +12,29 @@ import type { Line } from "./patch";
 
 export type Comment = { path: string; line: Line; text: string };
 
+/** The diff holds still while this is true, so that the line does not move from under the comment. */
+export const isWritingComment = signal(false);
+
 export const commentsOf = (session_id: string): Signal<Comment[]> => draft(`${session_id}.comments`, []);
 
 export const isOnLine = ({ line }: Comment, other: Line): boolean =>
   line.text === other.text && (other.new ? line.new === other.new : line.old === other.old && !line.new);
 
-function promptOf(comments: Comment[]): string {
-  const parts = comments.map(({ path, line, text }) => {
-    const place = line.new ? `${path}:${line.new}` : `${path}, removed line ${line.old}`;
-    return `${place}\n> ${line.text}\n${text.trim()}`;
-  });
-  return ["Please address these comments on your changes.", ...parts].join("\n\n");
+/** The line is quoted, because its number may have changed since. */
+function textOf({ path, line, text }: Comment): string {
+  const place = line.new ? `${path}:${line.new}` : `${path}, removed line ${line.old}`;
+  return `${place}\n> ${line.text}\n${text.trim()}`;
 }
+
+const promptOf = (comments: Comment[]): string =>
+  ["Please address these comments on your changes.", ...comments.map(textOf)].join("\n\n");
 
 export function CommentBox({ comment, all }: { comment: Comment; all: Signal<Comment[]> }): VNode {
   const ref = useRef<HTMLTextAreaElement>(null);
-  useLayoutEffect(() => void (comment.text || ref.current?.focus()), []);
+  useLayoutEffect(() => {
+    if (!comment.text) ref.current?.focus();
+    return () => void (isWritingComment.value = false);
+  }, []);
   const replace = (...others: Comment[]): void => void (all.value = all.value.flatMap((it) => (it === comment ? others : [it])));
   return (
     <div class="comment inline">
@@ -35,6 +42,8 @@ export function CommentBox({ comment, all }: { comment: Comment; all: Signal<Com
         ref={ref}
         aria-label={`Comment on line ${comment.line.new ?? comment.line.old} of ${comment.path}`}
         value={comment.text}
+        onFocus={() => (isWritingComment.value = true)}
+        onBlur={() => (isWritingComment.value = false)}
         onInput={(event) => replace({ ...comment, text: event.currentTarget.value })}
       />
       <Button class="quiet" onPress={() => replace()}>
@@ -58,7 +67,16 @@ export function ReviewBar({ session }: { session: Status }): VNode | null {
     <div class="tools review">
       <details>
         <summary>{pluralize(written.length, "comment")}</summary>
-        <pre tabIndex={0}>{promptOf(written)}</pre>
+        <div tabIndex={0}>
+          {written.map((comment) => (
+            <div class="inline">
+              <pre>{textOf(comment)}</pre>
+              <Button class="quiet" onPress={() => (all.value = all.value.filter((it) => it !== comment))}>
+                Remove
+              </Button>
+            </div>
+          ))}
+        </div>
       </details>
       <div class="actions">
         <Button class="quiet" onPress={() => (all.value = [])}>

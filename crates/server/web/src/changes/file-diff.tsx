@@ -95,6 +95,15 @@ function Lines({ file: { path, lines }, isSplit, comments }: Props): VNode {
     comments && own.filter((it) => row.some((line) => line && isOnLine(it, line))).map((it) => <CommentBox comment={it} all={comments} />);
   return (
     <div class="lines" onKeyDown={moveFocus}>
+      {comments &&
+        own
+          .filter((it) => !lines.some((line) => isOnLine(it, line)))
+          .map((it) => (
+            <>
+              <div class="moved">This line has moved or changed: {it.line.text}</div>
+              <CommentBox comment={it} all={comments} />
+            </>
+          ))}
       {rows.map(([row, drawn]) => (
         <>
           {drawn}
@@ -120,7 +129,7 @@ export function FileDiff(props: Props): VNode {
         <code>{asText(path)}</code>
         {props.isApplied && <span class="badge done">applied</span>}
         {status !== "modified" && <span class="badge">{status}</span>}
-        {lines.length > 0 && <LineCounts added={count("added")} removed={count("removed")} />}
+        {lines.length > 0 && !props.file.isCut && <LineCounts added={count("added")} removed={count("removed")} />}
       </summary>
       {note && <p class="muted">{note}</p>}
       {isPicture && <NewPicture {...props} />}

@@ -2,7 +2,7 @@
 
 import { call } from "../state/api";
 
-export type Subject = Pick<Input<"session_diff">, "session_id" | "turn_id" | "pending" | "onwards">;
+export type Subject = Pick<Input<"session_diff">, "session_id" | "turn_id" | "pending" | "onwards" | "path">;
 export type Line = { kind: "added" | "removed" | "same" | "hunk"; text: string; old?: number; new?: number };
 export type FilePatch = {
   path: string;
@@ -12,6 +12,8 @@ export type FilePatch = {
   /** The ids of the content before and after. */
   version: string;
   note?: string;
+  /** True if only the start of its patch has been loaded. */
+  isCut?: boolean;
 };
 export type Diff = Omit<Output<"session_diff">, "files" | "patch"> & { files: FilePatch[]; hasMore: boolean };
 
@@ -53,11 +55,15 @@ function parseFile(part: string): FilePatch {
 async function loadPatch(input: Input<"session_diff">, limit: number, signal: AbortSignal): Promise<Output<"session_diff">> {
   const all = await call("session_diff", input, signal);
   while (all.next_cursor && all.patch.length < limit) {
-    const { patch, next_cursor } = await call("session_diff", { ...input, cursor: all.next_cursor }, signal);
-    [all.patch, all.next_cursor] = [all.patch + patch, next_cursor];
+    const { files, patch, next_cursor } = await call("session_diff", { ...input, cursor: all.next_cursor }, signal);
+    [all.files, all.patch, all.next_cursor] = [[...all.files, ...files], all.patch + patch, next_cursor];
   }
   return all;
 }
+
+/** Every changed file, however large the changes are. */
+export const loadNames = (subject: Subject, signal: AbortSignal): Promise<Output<"session_diff">> =>
+  loadPatch({ ...subject, names_only: true }, Infinity, signal);
 
 export async function loadDiff(subject: Subject, limit: number, signal: AbortSignal): Promise<Diff> {
   const all = await loadPatch({ ...subject, text_only: true }, limit, signal);
@@ -66,6 +72,7 @@ export async function loadDiff(subject: Subject, limit: number, signal: AbortSig
   const files = [...Map.groupBy(parts.map(parseFile), (file) => file.path).values()].map(
     ([file, link]): FilePatch => (link ? { ...link, status: "modified", lines: [...file.lines, ...link.lines] } : file),
   );
+  if (all.next_cursor) files[files.length - 1].isCut = true;
   return { ...all, files, hasMore: Boolean(all.next_cursor) };
 }
 

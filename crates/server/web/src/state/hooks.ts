@@ -41,14 +41,24 @@ export function useLoad<T>(subject: string, version: unknown, load: (signal: Abo
 export const useSnapshot = <T>(attempt: number, load: (signal: AbortSignal) => Promise<T>): Loaded<T> =>
   useLoad(String(attempt), null, load);
 
+/** True for the first second that `shown` is, so that a second click or key does not confirm it unread. */
+export function useIsUnread(shown: unknown): boolean {
+  const [read, setRead] = useState<unknown>();
+  useEffect(() => {
+    const timer = setTimeout(() => setRead(shown), 1000);
+    return () => clearTimeout(timer);
+  }, [shown]);
+  return read !== shown;
+}
+
 const drafts = new Map<string, Signal<unknown>>();
 
-/** A value of the signed-in principal's that outlasts a reload of this tab. */
-export function draft<T>(name: string, empty: T): Signal<T> {
+/** A value of the signed-in principal's that outlasts its view. If it is stored, it also outlasts a reload. */
+export function draft<T>(name: string, empty: T, isStored = true): Signal<T> {
   const key = `wharf.draft.${me.value?.name}.${name}`;
   if (!drafts.has(key)) {
     const value = signal<unknown>(JSON.parse(sessionStorage.getItem(key) ?? "null") ?? empty);
-    value.subscribe((it) => sessionStorage.setItem(key, JSON.stringify(it)));
+    if (isStored) value.subscribe((it) => sessionStorage.setItem(key, JSON.stringify(it)));
     drafts.set(key, value);
   }
   return drafts.get(key) as Signal<T>;

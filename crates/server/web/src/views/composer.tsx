@@ -1,6 +1,5 @@
 // The message box, with the images that are picked, pasted or dropped for the next prompt.
 
-import { useSignal } from "@preact/signals";
 import type { VNode } from "preact";
 import { useRef } from "preact/hooks";
 import { call } from "../state/api";
@@ -22,7 +21,7 @@ export const dataUrl = (file: Blob): Promise<string> =>
 export function Composer({ session }: { session: Status }): VNode {
   const { session_id, busy } = session;
   const [text, wantsCheck] = [draft(`${session_id}.message`, ""), draft(`${session_id}.until`, true)];
-  const [images, picker] = [useSignal<string[]>([]), useRef<HTMLInputElement>(null)];
+  const [images, picker] = [draft<string[]>(`${session_id}.images`, [], false), useRef<HTMLInputElement>(null)];
   const [mayPrompt, mayCheck] = [mayChange(session, "session_prompt"), session.check_command && mayChange(session, "session_check")];
   const sending = useRef(Promise.resolve());
 

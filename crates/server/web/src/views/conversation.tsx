@@ -1,19 +1,18 @@
 // The Conversation tab: the live transcript, the call that waits for approval, and the message box.
 
 import type { VNode } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useRef } from "preact/hooks";
 import { Empty } from "../shared/basics";
 import { useStickyEnd } from "../shared/scrolling";
 import { FieldList, Transcript } from "../shared/transcript";
 import { call } from "../state/api";
+import { useIsUnread } from "../state/hooks";
 import { entries, mayChange, open } from "../state/store";
 import { Composer } from "./composer";
-import { Button, useShortcuts } from "./controls";
+import { Button } from "./controls";
 
 /** How many earlier entries are loaded at a time. */
 const PAGE_SIZE = 300;
-/** A request cannot be allowed sooner, so that a second click on the last one does not allow it unread. */
-const READING_MS = 1000;
 
 async function loadEarlier(session_id: string): Promise<void> {
   const [first, earlier]: [number, Entry[]] = [entries.value[0].seq, []];
@@ -27,20 +26,14 @@ async function loadEarlier(session_id: string): Promise<void> {
 }
 
 function ApprovalRequest({ session, approval }: { session: Status; approval: Approval }): VNode {
-  const [element, why] = [useRef<HTMLElement>(null), useRef<HTMLInputElement>(null)];
-  const [isNew, setNew] = useState(true);
-  useEffect(() => {
-    const timer = setTimeout(() => setNew(false), READING_MS);
-    return () => clearTimeout(timer);
-  }, []);
-  useShortcuts((key) => (key === "a" ? () => element.current?.focus() : undefined));
-  const { approval_id, tool } = approval;
+  const [why, { approval_id, tool }] = [useRef<HTMLInputElement>(null), approval];
+  const isNew = useIsUnread(approval_id);
   const decide = (allow: boolean, remember = false) => (): Promise<unknown> => {
     const reason = allow ? undefined : why.current?.value;
     return call("session_approve", { session_id: session.session_id, approval_id, allow, remember, reason, wait_seconds: 0 });
   };
   return (
-    <section class="approval" role="alert" tabIndex={-1} ref={element}>
+    <section class="approval" role="alert" tabIndex={-1}>
       <h2>
         The agent wants to call <code>{tool}</code>
       </h2>

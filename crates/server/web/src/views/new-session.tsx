@@ -4,7 +4,7 @@ import type { VNode } from "preact";
 import { useRef, useState } from "preact/hooks";
 import { messageOf } from "../shared/words";
 import { call, hasCode, isTransient, randomHex } from "../state/api";
-import { useSnapshot } from "../state/hooks";
+import { draft, useSnapshot } from "../state/hooks";
 import { href, may, me, overview, say } from "../state/store";
 import { Checkbox, Choice, Dialog, Field } from "./controls";
 
@@ -40,6 +40,11 @@ async function start(fields: Record<string, string>, attempt: string): Promise<v
   if (tries > 1 && !task) throw new Error("Several tries need a task.");
   const name = fields.name || (task && `${stemOf(task)}-${attempt.slice(0, 4)}`);
   const sessions: Output<"session_new">[] = [];
+  // Sessions that could not be given the task have no work in them.
+  const discard = async (error: unknown): Promise<never> => {
+    for (const { session_id } of isTransient(error) ? [] : sessions) await call("session_close", { session_id, delete: true });
+    throw error;
+  };
   for (let number = 1; number <= tries; number++) {
     // The host treats an empty string as an argument that was not given.
     const opened = await call("session_new", {
@@ -52,19 +57,14 @@ async function start(fields: Record<string, string>, attempt: string): Promise<v
       approval: approval as Input<"session_new">["approval"],
       ...engineArguments(engine),
       idempotency_key: `${attempt}-${number}`,
-    });
+    }).catch(discard);
     sessions.push(opened);
   }
   const show = (): void => location.assign(tries > 1 ? `#tries/${encodeURIComponent(name)}` : href(sessions[0].session_id));
   for (const { session_id } of task ? sessions : []) {
     const until_check = may("session_check") && Boolean((await call("session_status", { session_id })).check_command);
     const prompt = { session_id, text: task, until_check, wait_seconds: 0, idempotency_key: attempt };
-    await call("session_prompt", prompt).catch(async (error) => {
-      // Sessions that could not be given the task have no work in them.
-      if (!isTransient(error) && session_id === sessions[0].session_id)
-        for (const it of sessions) await call("session_close", { session_id: it.session_id, delete: true });
-      throw error;
-    });
+    await call("session_prompt", prompt).catch(session_id === sessions[0].session_id ? discard : undefined);
   }
   if (sessions[0].warnings?.length) say(sessions[0].warnings.join(" "));
   show();
@@ -72,20 +72,30 @@ async function start(fields: Record<string, string>, attempt: string): Promise<v
 
 export function NewSession(): VNode {
   const { data, error } = useSnapshot(0, (signal) => call("host_templates", {}, signal));
-  const attempt = useRef(randomHex());
+  const [attempt, task] = [useRef(randomHex()), draft("task", "")];
   const [root, engines] = [me.value?.roots[0], engineChoices()];
   const folders = overview.value?.groups.map((group) => group.repository).filter((path) => path.startsWith("/"));
   const places = [...(data?.templates ?? []).map(({ name }) => [name, `A pod: ${name}`]), ["", "The host"]];
   const act = (fields: Record<string, string>): Promise<void> =>
-    start(fields, attempt.current).catch((error) => {
-      if (!isTransient(error)) attempt.current = randomHex();
-      throw error;
-    });
+    start(fields, attempt.current).then(
+      () => void (task.value = ""),
+      (error) => {
+        if (!isTransient(error)) attempt.current = randomHex();
+        throw error;
+      },
+    );
   return (
     <Dialog title="New session" verb="Open" act={data || error ? act : undefined}>
       <label>
         Task
-        <textarea name="task" aria-label="Task" rows={3} placeholder="What should the agent do? You can also say later." />
+        <textarea
+          name="task"
+          aria-label="Task"
+          rows={3}
+          placeholder="What should the agent do? You can also say later."
+          value={task.value}
+          onInput={(event) => (task.value = event.currentTarget.value)}
+        />
       </label>
       {error !== undefined && <p class="bad">Pod templates could not be loaded. {messageOf(error)}</p>}
       {places.length > 1 && <Choice label="Where" name="template" options={places} />}

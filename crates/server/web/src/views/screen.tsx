@@ -17,7 +17,33 @@ const CSI = "\x1b[";
 /** Buttons for the keys that a phone's keyboard lacks. A single letter is that of an arrow key. */
 const TOUCH_KEYS = { Esc: "\x1b", Tab: "\t", "^C": "\x03", "^D": "\x04", "↑": "A", "↓": "B", "←": "D", "→": "C" };
 
-type Props = { session_id: string; terminal_id: string; mayType: boolean; takesFocus: boolean; onScrollUp(): void };
+type Props = {
+  session_id: string;
+  terminal_id: string;
+  mayType: boolean;
+  /** Set for a terminal that has just been opened. It takes the focus, and the keys that this gives. */
+  takeTypeAhead?(): string;
+  onScroll(isUp: boolean): void;
+};
+
+/** Holds on to what is typed until there is a terminal for it. The result stops that, and gives the keys. */
+export function collectTypeAhead(): () => string {
+  let typed = "";
+  const collect = (event: KeyboardEvent): void => {
+    const text = { Enter: "\r", Backspace: "\x7f" }[event.key] ?? event.key;
+    if (text.length > 1 || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    event.stopPropagation();
+    typed += text;
+  };
+  addEventListener("keydown", collect, true);
+  return () => {
+    removeEventListener("keydown", collect, true);
+    const keys = typed;
+    typed = "";
+    return keys;
+  };
+}
 
 function newTerminal(): Terminal {
   return new Terminal({
@@ -36,7 +62,7 @@ function drawFrame(terminal: Terminal, { lines, state }: Frame, fitted: number):
   terminal.write(`${CSI}?7l${rows.join("")}${state}`);
 }
 
-export function Screen({ session_id, terminal_id, mayType, takesFocus, onScrollUp }: Props): VNode {
+export function Screen({ session_id, terminal_id, mayType, takeTypeAhead, onScroll }: Props): VNode {
   const element = useRef<HTMLDivElement>(null);
   const [terminal, fit] = useMemo(() => [newTerminal(), new FitAddon()] as const, []);
   const [ending, setEnding] = useState<string>();
@@ -71,17 +97,20 @@ export function Screen({ session_id, terminal_id, mayType, takesFocus, onScrollU
     terminal.open(element.current as HTMLElement);
     terminal.textarea?.setAttribute("aria-label", "Terminal input. Shift-Tab leaves it.");
     terminal.textarea?.addEventListener("focus", () => typeText(""));
-    terminal.onData(typeText);
+    terminal.onData((text) => (onScroll(false), typeText(text)));
     terminal.onBinary((text) => type(Array.from(text, (it) => it.charCodeAt(0))));
     // These are left to the browser: moving the focus out, and pasting.
     terminal.attachCustomKeyEventHandler(({ key, shiftKey, ctrlKey }) => !(shiftKey && key === "Tab") && !(ctrlKey && key === "v"));
     // Unless the program wants the mouse, xterm.js would turn the wheel into arrow keys.
     terminal.attachCustomWheelEventHandler(({ deltaY }) => {
       const wantsMouse = terminal.modes.mouseTrackingMode !== "none";
-      if (!wantsMouse && deltaY < 0) onScrollUp();
+      if (!wantsMouse && deltaY < 0) onScroll(true);
       return wantsMouse;
     });
-    if (takesFocus) terminal.focus();
+    if (takeTypeAhead) {
+      typeText(takeTypeAhead());
+      terminal.focus();
+    }
     const observer = new ResizeObserver(() => document.activeElement === terminal.textarea && typeText(""));
     observer.observe(element.current as HTMLElement);
     return () => (observer.disconnect(), terminal.dispose());

@@ -12,7 +12,7 @@ import { Files } from "./files";
 import { Fork } from "./new-session";
 import { Share } from "./sharing";
 import { Terminals } from "./terminals";
-import { runOf } from "./tries";
+import { areTries, runOf } from "./tries";
 import { Usage } from "./usage";
 
 const TABS = new Map<string, (props: { session: Status }) => VNode>([
@@ -22,6 +22,13 @@ const TABS = new Map<string, (props: { session: Status }) => VNode>([
   ["terminals", Terminals],
   ["usage", Usage],
 ]);
+
+function goToApproval(name: string): void {
+  const focus = (): void => document.querySelector<HTMLElement>(".approval")?.focus();
+  if (route.value.tab === "conversation") return focus();
+  addEventListener("hashchange", () => requestAnimationFrame(focus), { once: true });
+  location.assign(href(name));
+}
 
 function Header({ session }: { session: Status }): VNode {
   const opens = (tool: SessionTool, label: string, content: VNode): ComponentChildren =>
@@ -51,9 +58,14 @@ function Header({ session }: { session: Status }): VNode {
 function Notices({ session }: { session: Status }): VNode {
   const { session_id, setup, behind, conflicts, overlaps, ports, sandbox, checkpoint_error } = session;
   const run = runOf(session.name);
-  const hasOtherTries = rows.value.some((row) => run && row.session_id !== session_id && runOf(row.name) === run);
+  const otherTries = rows.value.filter((row) => row.session_id !== session_id && areTries(row, session));
   return (
     <ul class="notices">
+      {session.pending_approval && route.value.tab !== "conversation" && (
+        <li class="waiting">
+          A call needs approval. <a href={href(session_id)}>See it</a>
+        </li>
+      )}
       {setup && setup.exit_code !== 0 && (
         <li class={setup.running ? "running" : "failed"}>
           The set-up {setup.running ? "is running" : "has failed"}.{" "}
@@ -72,13 +84,13 @@ function Notices({ session }: { session: Status }): VNode {
         </li>
       )}
       {overlaps
-        .filter(({ name }) => !run || runOf(name) !== run)
+        .filter(({ name }) => !otherTries.some((row) => row.name === name))
         .map(({ name, paths }) => (
           <li>
             Overlaps <a href={href(name)}>{name}</a> in {paths.join(", ")}
           </li>
         ))}
-      {hasOtherTries && (
+      {otherTries.length > 0 && (
         <li>
           <a href={`#tries/${encodeURIComponent(run ?? "")}`}>Compare the tries</a>
         </li>
@@ -110,6 +122,7 @@ function Problem(): VNode | null {
 export function SessionView(): VNode {
   const [session, { session: name, tab }] = [status.value, route.value];
   useShortcuts((key) => {
+    if (key === "a" && session?.pending_approval) return () => goToApproval(name);
     const chosen = [...TABS.keys()][Number(key) - 1];
     return chosen ? () => location.assign(href(name, chosen)) : undefined;
   });

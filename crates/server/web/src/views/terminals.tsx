@@ -1,7 +1,7 @@
 // The Terminals tab: the session's terminals and running commands, of which the URL names one.
 
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { Dot, Empty } from "../shared/basics";
 import { useStickyEnd } from "../shared/scrolling";
 import { type Sign, messageOf } from "../shared/words";
@@ -9,7 +9,7 @@ import { call } from "../state/api";
 import { useSnapshot } from "../state/hooks";
 import { dialog, href, mayChange, route } from "../state/store";
 import { Button, Dialog } from "./controls";
-import { Screen } from "./screen";
+import { Screen, collectTypeAhead } from "./screen";
 
 /** The most scrollback to show. More would make the page unresponsive. */
 const SHOWN_CHARACTERS = 300_000;
@@ -32,7 +32,7 @@ function Scrollback({ session_id, terminal_id }: { session_id: string; terminal_
     return (all.length > SHOWN_CHARACTERS ? "[Earlier output is left out]\n" : "") + all.slice(-SHOWN_CHARACTERS);
   });
   return (
-    <div class="console" tabIndex={0} ref={useStickyEnd<HTMLDivElement>()}>
+    <div class="console scrollback" tabIndex={0} ref={useStickyEnd<HTMLDivElement>()}>
       <pre>{error ? messageOf(error) : (data ?? "Loading…")}</pre>
     </div>
   );
@@ -54,14 +54,20 @@ const End = ({ session: { session_id, name }, terminal }: { session: Status; ter
 export function Terminals({ session }: { session: Status }): VNode {
   const [{ session_id, terminals }, { session: name, item }] = [session, route.value];
   const [[scrolled, setScrolled], [opened, setOpened]] = [useState(""), useState("")];
-  const [first] = useState({ id: "" });
+  const [[first], takeTypeAhead] = [useState({ id: "" }), useRef((): string => "")];
+  useEffect(() => () => void takeTypeAhead.current(), []);
   const find = (id: string): TerminalRow | undefined => terminals.find((it) => it.terminal_id === id);
   // Without a choice in the URL, the terminal that is shown stays, also when a newer one appears.
   const shown = find(item) ?? find(first.id) ?? terminals.findLast((it) => it.running) ?? terminals.at(-1);
   first.id = shown?.terminal_id ?? "";
   const select = (id: string): void => location.assign(href(name, "terminals", id));
   const openTerminal = async (): Promise<void> => {
-    const { terminal_id } = await call("terminal_open", { session_id });
+    takeTypeAhead.current();
+    takeTypeAhead.current = collectTypeAhead();
+    const { terminal_id } = await call("terminal_open", { session_id }).catch((error) => {
+      takeTypeAhead.current();
+      throw error;
+    });
     setOpened(terminal_id);
     select(terminal_id);
   };
@@ -93,17 +99,18 @@ export function Terminals({ session }: { session: Status }): VNode {
       </div>
       {!shown ? (
         <Empty title="No terminals">Shells, dev servers and long commands appear here, and outlive restarts.</Empty>
-      ) : scrolled === id ? (
-        <Scrollback key={id} session_id={session_id} terminal_id={id} />
       ) : (
-        <Screen
-          key={`${id} ${id === opened}`}
-          session_id={session_id}
-          terminal_id={id}
-          mayType={shown.interactive && mayChange(session, "terminal_send")}
-          takesFocus={id === opened}
-          onScrollUp={() => setScrolled(id)}
-        />
+        <div class="stack console-area">
+          <Screen
+            key={`${id} ${id === opened}`}
+            session_id={session_id}
+            terminal_id={id}
+            mayType={shown.interactive && mayChange(session, "terminal_send")}
+            takeTypeAhead={id === opened ? takeTypeAhead.current : undefined}
+            onScroll={(isUp) => setScrolled(isUp ? id : "")}
+          />
+          {scrolled === id && <Scrollback key={id} session_id={session_id} terminal_id={id} />}
+        </div>
       )}
     </div>
   );

@@ -14,6 +14,10 @@ const SHOWN_CHARACTERS = 100_000;
 /** The name of the run that a session with this name is a try of. */
 export const runOf = (name: string): string | undefined => /^(.+)-\d{1,2}$/.exec(name)?.[1];
 
+/** Names such as issue-12 and issue-13 are not enough. Tries also have the same task and source. */
+export const areTries = (a: Row | Status, b: Row | Status): boolean =>
+  Boolean(a.title && runOf(a.name)) && runOf(a.name) === runOf(b.name) && a.title === b.title && a.source === b.source;
+
 /** As in `wharf run`: those that have passed, then the smaller diff, and last those with no result. */
 function rank({ stop_reason = "", busy, changes, check }: Row): number {
   const isComplete = !busy && ["end_turn", "check_failed"].includes(stop_reason) && changes.files > 0;

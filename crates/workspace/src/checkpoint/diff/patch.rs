@@ -21,6 +21,7 @@ const CONTEXT: u32 = 3;
 pub(super) struct Style {
     pub is_sha256: bool,
     pub text_only: bool,
+    pub names_only: bool,
 }
 
 pub(super) fn file_patch(
@@ -44,7 +45,7 @@ pub(super) fn file_patch(
         (None, Some(new)) => text += &format!("new file mode {:o}\n", new.mode),
         _ => {}
     }
-    if before.map(|entry| entry.id) == after.map(|entry| entry.id) {
+    if style.names_only || before.map(|entry| entry.id) == after.map(|entry| entry.id) {
         return Ok(text);
     }
     let content = |side: Option<Entry>| side.map_or(Ok(Vec::new()), |entry| objects.get(entry.id));
