@@ -22,7 +22,9 @@ const { outputFiles, metafile } = buildSync({
 });
 const built = (name) => outputFiles.find((file) => file.path === join(out, name)).text;
 
-const names = Object.keys(metafile.inputs).flatMap((path) => /.*node_modules\/((?:@[^/]+\/)?[^/]+)/.exec(path)?.[1] ?? []);
+const names = Object.keys(metafile.inputs).flatMap(
+  (path) => /.*node_modules\/((?:@[^/]+\/)?[^/]+)/.exec(path)?.[1] ?? [],
+);
 const licences = [...new Set(names)].sort().map((name) => {
   const file = readdirSync(join(libraries, name)).find((it) => /^licen[cs]e/i.test(it));
   return `${name}\n\n${readFileSync(join(libraries, name, file), "utf8")}`;

@@ -3,11 +3,11 @@
 
 import { signal } from "@preact/signals";
 import { type VNode, render } from "preact";
-import { Badge, Empty } from "./shared/basics";
-import { SessionRow } from "./shared/row";
-import { useStickyEnd } from "./shared/scrolling";
-import { Transcript } from "./shared/transcript";
-import { messageOf, stateOf } from "./shared/words";
+import { Badge, Empty } from "./common/basics";
+import { SessionRow } from "./common/row";
+import { useStickyEnd } from "./common/scrolling";
+import { Transcript } from "./common/transcript";
+import { messageOf, stateOf } from "./common/words";
 import "./styles/base.css";
 
 const REFRESH_MS = 2000;
@@ -116,7 +116,9 @@ function App(): VNode {
             </Empty>
           )}
           {rows?.length === 0 && <Empty title="No sessions yet">Ask your assistant to open a session.</Empty>}
-          {rows?.map((row) => <SessionRow key={row.session_id} row={row} />)}
+          {rows?.map((row) => (
+            <SessionRow key={row.session_id} row={row} />
+          ))}
           {hasMore && (
             <button class="quiet" onClick={() => ((rowLimit += PAGE_SIZE), void refresh())}>
               Show more

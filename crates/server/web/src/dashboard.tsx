@@ -1,9 +1,9 @@
 // The dashboard's entry point. `state` has the store and what fills it, `views` and `changes` draw it, and
-// `shared` has what the MCP App uses too.
+// `common` has what the MCP App uses too.
 
 import { type VNode, render } from "preact";
 import { useEffect } from "preact/hooks";
-import { Empty } from "./shared/basics";
+import { Empty } from "./common/basics";
 import { followUrl, identify } from "./state/account";
 import { KEY } from "./state/api";
 import { notifyOfTurns } from "./state/notifications";
@@ -58,7 +58,9 @@ function Page(): VNode {
       {me.value && (
         <div class="page" key={me.value.name}>
           <Sidebar identity={me.value} />
-          <main>{session ? <SessionView key={session} /> : tries ? <Tries key={tries} name={tries} /> : <Welcome />}</main>
+          <main>
+            {session ? <SessionView key={session} /> : tries ? <Tries key={tries} name={tries} /> : <Welcome />}
+          </main>
           {dialog.value}
         </div>
       )}

@@ -56,7 +56,10 @@ play(async ({ signedIn }) => {
   await call("write_file", { session_id: "cart-1", path: "src/cart.py", content: FIXED });
   await audit(page, "changes");
   await ask("model calls", "run_command", { command: "python3 -m pytest -q tests/test_cart.py" });
-  await ask("model says", "A count of **0** adds nothing, so `total` is right:\n\n```python\nassert total([]) == 0\n```");
+  await ask(
+    "model says",
+    "A count of **0** adds nothing, so `total` is right:\n\n```python\nassert total([]) == 0\n```",
+  );
   await press(page, "Send to the agent");
   await showTab(page, "Conversation");
   await sees(page.getByRole("log"), /src\/cart.py:3\s+> +return sum.*count.*\s+What if count is 0\?/);

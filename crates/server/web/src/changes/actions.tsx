@@ -3,7 +3,7 @@
 
 import type { ComponentChildren, VNode } from "preact";
 import { useState } from "preact/hooks";
-import { asText, pluralize } from "../shared/words";
+import { asText, pluralize } from "../common/words";
 import { call, hasCode, isTransient, randomHex } from "../state/api";
 import { useIsUnread, useSnapshot } from "../state/hooks";
 import { say, showError } from "../state/store";
@@ -62,12 +62,18 @@ function Reviewed({ subject, act, worksUnseen, children, ...rest }: ReviewedProp
     act(data?.revision, fields).catch((error) => {
       if (!isTransient(error)) setAttempt(attempt + 1);
       const isStale = hasCode(error, "edit_conflict") && error.message.includes("at that revision");
-      throw isStale ? new Error("Nothing was changed, because the session has changed since you looked. Look again.") : error;
+      throw isStale
+        ? new Error("Nothing was changed, because the session has changed since you looked. Look again.")
+        : error;
     });
   return (
     <Dialog {...rest} act={(data && !isUnread) || (error && worksUnseen) ? confirm : undefined}>
       {children}
-      {data ? <FileList listed={data} isUndone={subject.onwards} /> : <p class={error ? "bad" : "muted"}>{error ? inPageWords(error) : "Looking at the files…"}</p>}
+      {data ? (
+        <FileList listed={data} isUndone={subject.onwards} />
+      ) : (
+        <p class={error ? "bad" : "muted"}>{error ? inPageWords(error) : "Looking at the files…"}</p>
+      )}
     </Dialog>
   );
 }
@@ -78,7 +84,11 @@ const InsistOnCheck = ({ session }: Props): VNode | null =>
 export function Apply({ session }: Props): VNode {
   const { session_id, name, source } = session;
   const act: ReviewedProps["act"] = async (revision, { checked }) => {
-    const { total_files, hint } = await call("session_apply", { session_id, revision, require_check: Boolean(checked) });
+    const { total_files, hint } = await call("session_apply", {
+      session_id,
+      revision,
+      require_check: Boolean(checked),
+    });
     say(`Applied ${pluralize(total_files, "file")}. ${hint ?? ""}`);
   };
   return (
@@ -108,7 +118,12 @@ export function Land({ session }: Props): VNode {
         This commits the work, and puts it on a branch in <code>{source}</code>. Your files there do not change. The
         session's own commits go along as they are, and the list below is what they all add up to.
       </p>
-      <Field label="Branch" name="branch" placeholder={session.landed ?? "wharf/ and the session's name"} defaultValue={session.landed} />
+      <Field
+        label="Branch"
+        name="branch"
+        placeholder={session.landed ?? "wharf/ and the session's name"}
+        defaultValue={session.landed}
+      />
       <Field label="Commit message" name="message" placeholder={title} />
       <InsistOnCheck session={session} />
     </Reviewed>
@@ -116,14 +131,25 @@ export function Land({ session }: Props): VNode {
 }
 
 /** `later` has what the rewind undoes besides `point`. */
-export function Rewind({ session: { session_id, name }, point, later, onDone }: Props & { point: Point; later: Point[]; onDone(): void }): VNode {
+export function Rewind({
+  session: { session_id, name },
+  point,
+  later,
+  onDone,
+}: Props & { point: Point; later: Point[]; onDone(): void }): VNode {
   const act: ReviewedProps["act"] = async (revision) => {
     const { total_files } = await call("session_rewind", { session_id, turn_id: point.id, revision });
     say(`Rewound ${pluralize(total_files, "file")}. To undo that, choose the rewind in the list and rewind again.`);
     onDone();
   };
   return (
-    <Reviewed title={`Rewind ${name}?`} verb="Rewind" isDangerous subject={{ session_id, turn_id: point.id, onwards: true }} act={act}>
+    <Reviewed
+      title={`Rewind ${name}?`}
+      verb="Rewind"
+      isDangerous
+      subject={{ session_id, turn_id: point.id, onwards: true }}
+      act={act}
+    >
       <p>The conversation, and the files that this session has changed, go back to before “{point.label}”.</p>
       {later.length > 0 && (
         <>
@@ -144,12 +170,16 @@ export function Sync({ session: { session_id, name } }: Props): VNode {
   const act = async ({ from }: Record<string, string>): Promise<void> => {
     const { commits, conflicts, ...synced } = await call("session_sync", { session_id, from });
     const text = [`Took in ${pluralize(commits, "commit")} from ${synced.from}.`, ...(synced.warnings ?? [])].join(" ");
-    if (conflicts.length) showError(`${text} There are conflicts in ${conflicts.join(", ")}. Ask the agent to resolve them.`);
+    if (conflicts.length)
+      showError(`${text} There are conflicts in ${conflicts.join(", ")}. Ask the agent to resolve them.`);
     else say(text);
   };
   return (
     <Dialog title={`Sync ${name}?`} verb="Sync" act={act}>
-      <p>The source's newer commits are merged into the clone. Conflicts become markers in the files, and a rewind undoes it all.</p>
+      <p>
+        The source's newer commits are merged into the clone. Conflicts become markers in the files, and a rewind undoes
+        it all.
+      </p>
       <Field label="From" name="from" placeholder="The branch that the clone came from" />
     </Dialog>
   );
@@ -159,16 +189,30 @@ export function Close({ session: { session_id, name, closed, unsaved } }: Props)
   const leave = (): void => location.assign("#/");
   if (!closed)
     return (
-      <Dialog title={`Close ${name}?`} verb="Close session" act={() => call("session_close", { session_id }).then(leave)}>
-        <p>Its turn and terminals end, and it is hidden from the list. It keeps its files, and reopens when it is used.</p>
+      <Dialog
+        title={`Close ${name}?`}
+        verb="Close session"
+        act={() => call("session_close", { session_id }).then(leave)}
+      >
+        <p>
+          Its turn and terminals end, and it is hidden from the list. It keeps its files, and reopens when it is used.
+        </p>
       </Dialog>
     );
   const act: ReviewedProps["act"] = async (revision) => {
-    if (!(await call("session_status", { session_id })).closed) throw new Error("Nothing was deleted, because the session is in use again.");
+    if (!(await call("session_status", { session_id })).closed)
+      throw new Error("Nothing was deleted, because the session is in use again.");
     await call("session_close", { session_id, delete: true, revision }).then(leave);
   };
   return (
-    <Reviewed title={`Delete ${name}?`} verb="Delete session" isDangerous worksUnseen subject={{ session_id }} act={act}>
+    <Reviewed
+      title={`Delete ${name}?`}
+      verb="Delete session"
+      isDangerous
+      worksUnseen
+      subject={{ session_id }}
+      act={act}
+    >
       <p>Its log, and any folder that Wharf made for it, are permanently deleted.</p>
       <p class={unsaved ? "bad" : "muted"}>
         {unsaved ? "It has work that is nowhere else." : "Its work is kept elsewhere."} These are its changes:

@@ -3,8 +3,8 @@
 import { signal } from "@preact/signals";
 import type { ComponentChildren, VNode } from "preact";
 import { useRef, useState } from "preact/hooks";
-import { Badge, Empty } from "../shared/basics";
-import { checkOf, messageOf, pluralize } from "../shared/words";
+import { Badge, Empty } from "../common/basics";
+import { checkOf, messageOf, pluralize } from "../common/words";
 import { call } from "../state/api";
 import { draft, useLoad } from "../state/hooks";
 import { dialog, filesVersion, href, mayChange, route } from "../state/store";
@@ -42,7 +42,12 @@ function Actions({ session, point, points, onRewound }: ActionsProps): VNode {
     return (
       <div class="actions">
         {point.ended && opens("session_fork", "Fork after it", <Fork session={session} turn={point.id} />)}
-        {opens("session_rewind", "Rewind", <Rewind session={session} point={point} later={later} onDone={onRewound} />, "danger")}
+        {opens(
+          "session_rewind",
+          "Rewind",
+          <Rewind session={session} point={point} later={later} onDone={onRewound} />,
+          "danger",
+        )}
       </div>
     );
   }
@@ -54,7 +59,10 @@ function Actions({ session, point, points, onRewound }: ActionsProps): VNode {
         </a>
       )}
       {check_command && mayChange(session, "session_check") && (
-        <Button isDisabled={busy || session.check?.running} onPress={() => call("session_check", { session_id, wait_seconds: 0 })}>
+        <Button
+          isDisabled={busy || session.check?.running}
+          onPress={() => call("session_check", { session_id, wait_seconds: 0 })}
+        >
           Check
         </Button>
       )}
@@ -77,9 +85,16 @@ export function Changes({ session }: { session: Status }): VNode {
   const points = outline.filter((it) => it.kind !== "apply");
   const point = points.find((it) => it.id === scope);
   const mayApply = Boolean(session.source) && mayChange(session, "session_apply");
-  const subject: Subject = { session_id, pending: scope === PENDING, turn_id: point?.id, onwards: point && point.kind !== "turn" };
+  const subject: Subject = {
+    session_id,
+    pending: scope === PENDING,
+    turn_id: point?.id,
+    onwards: point && point.kind !== "turn",
+  };
   const key = JSON.stringify(subject);
-  const { data, error } = useLoad(key + only, `${version.current} ${limit}`, (signal) => loadDiff({ ...subject, path: only }, limit, signal));
+  const { data, error } = useLoad(key + only, `${version.current} ${limit}`, (signal) =>
+    loadDiff({ ...subject, path: only }, limit, signal),
+  );
   const names = useLoad(key, version.current, (signal) => loadNames(subject, signal)).data?.files ?? [];
   const marksApplied = mayApply && !scope && outline.some((it) => it.kind === "apply");
   const pending = useLoad(String(marksApplied), filesVersion.value, async (signal) =>
@@ -107,7 +122,11 @@ export function Changes({ session }: { session: Status }): VNode {
         </select>
         <span class="muted">{names.length ? pluralize(names.length, "file") : ""}</span>
         <label class="checkbox wide-only">
-          <input type="checkbox" checked={isSplit.value} onChange={(event) => (isSplit.value = event.currentTarget.checked)} />
+          <input
+            type="checkbox"
+            checked={isSplit.value}
+            onChange={(event) => (isSplit.value = event.currentTarget.checked)}
+          />
           Split
         </label>
         <Actions session={session} point={point} points={points} onRewound={() => setScope("")} />
@@ -125,19 +144,36 @@ export function Changes({ session }: { session: Status }): VNode {
         )}
         <div class="scroll padded" ref={scroller} tabIndex={0} role="region" aria-label="The diff">
           {!data && !error && <p class="muted">Loading…</p>}
-          {error !== undefined && <Empty title="The changes cannot be shown">{scope === PENDING ? inPageWords(error) : messageOf(error)}</Empty>}
-          {point && point.kind !== "turn" && <p class="muted aside">These are the changes from that {point.kind} on. Rewind takes them back.</p>}
+          {error !== undefined && (
+            <Empty title="The changes cannot be shown">
+              {scope === PENDING ? inPageWords(error) : messageOf(error)}
+            </Empty>
+          )}
+          {point && point.kind !== "turn" && (
+            <p class="muted aside">These are the changes from that {point.kind} on. Rewind takes them back.</p>
+          )}
           {data?.total_files === 0 && (
             <Empty title="No changes">
-              {pending?.total_files ? "Apply would take back what was applied earlier." : "Changes made by the agent, commands and file tools appear here."}
+              {pending?.total_files
+                ? "Apply would take back what was applied earlier."
+                : "Changes made by the agent, commands and file tools appear here."}
             </Empty>
           )}
           {data?.files.map((file) => (
-            <FileDiff key={file.path} file={file} subject={subject} isSplit={isSplit.value && isWide.value} isApplied={isApplied(file.path)} comments={comments} />
+            <FileDiff
+              key={file.path}
+              file={file}
+              subject={subject}
+              isSplit={isSplit.value && isWide.value}
+              isApplied={isApplied(file.path)}
+              comments={comments}
+            />
           ))}
           {only && <Button onPress={() => setOnly("")}>Show all files</Button>}
           {data?.hasMore && <Button onPress={() => setLimit(limit + SHOWN_CHARACTERS)}>Show more</Button>}
-          {data?.left_out && <p class="muted aside">Left out as ignored, too large or unreadable: {data.left_out.join(", ")}</p>}
+          {data?.left_out && (
+            <p class="muted aside">Left out as ignored, too large or unreadable: {data.left_out.join(", ")}</p>
+          )}
           {data?.checkpoint_error && <p class="bad aside">{data.checkpoint_error}</p>}
         </div>
       </div>

@@ -3,7 +3,7 @@
 import { type Signal, signal } from "@preact/signals";
 import type { VNode } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { pluralize } from "../shared/words";
+import { pluralize } from "../common/words";
 import { draft } from "../state/hooks";
 import { sendMessage } from "../state/prompting";
 import { mayChange, say } from "../state/store";
@@ -35,7 +35,8 @@ export function CommentBox({ comment, all }: { comment: Comment; all: Signal<Com
     if (!comment.text) ref.current?.focus();
     return () => void (isWritingComment.value = false);
   }, []);
-  const replace = (...others: Comment[]): void => void (all.value = all.value.flatMap((it) => (it === comment ? others : [it])));
+  const replace = (...others: Comment[]): void =>
+    void (all.value = all.value.flatMap((it) => (it === comment ? others : [it])));
   return (
     <div class="comment inline">
       <textarea

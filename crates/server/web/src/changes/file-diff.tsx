@@ -3,9 +3,9 @@
 import type { Signal } from "@preact/signals";
 import type { ComponentChildren, VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
-import { LineCounts } from "../shared/basics";
-import { highlight } from "../shared/code";
-import { asText, messageOf, pluralize } from "../shared/words";
+import { LineCounts } from "../common/basics";
+import { highlight } from "../common/code";
+import { asText, messageOf, pluralize } from "../common/words";
 import { useLoad } from "../state/hooks";
 import { dataUrl } from "../views/composer";
 import { type Comment, CommentBox, isOnLine } from "./comments";
@@ -63,7 +63,8 @@ function Lines({ file: { path, lines }, isSplit, comments }: Props): VNode {
       comments.value = [...comments.value, { path, line, text: "" }];
   };
   const draw = (line: Line | undefined, numbers: (number | undefined)[]): VNode => {
-    if (!line || line.kind === "hunk") return <div class={line ? "line hunk" : "line"}>{line && <span>{line.text}</span>}</div>;
+    if (!line || line.kind === "hunk")
+      return <div class={line ? "line hunk" : "line"}>{line && <span>{line.text}</span>}</div>;
     // A change of line ending would otherwise look like no change.
     const ending = line.kind !== "same" && line.text.endsWith("\r") && <span class="muted">␍</span>;
     const label = `Comment on ${line.new ? "line" : "removed line"} ${line.new ?? line.old}`;
@@ -73,7 +74,13 @@ function Lines({ file: { path, lines }, isSplit, comments }: Props): VNode {
           <i>{number}</i>
         ))}
         {comments ? (
-          <button class="sign" aria-label={label} title={label} tabIndex={line === lines[1] ? 0 : -1} onClick={() => add(line)}>
+          <button
+            class="sign"
+            aria-label={label}
+            title={label}
+            tabIndex={line === lines[1] ? 0 : -1}
+            onClick={() => add(line)}
+          >
             {SIGNS[line.kind]}
           </button>
         ) : (
@@ -89,10 +96,16 @@ function Lines({ file: { path, lines }, isSplit, comments }: Props): VNode {
   const rows = useMemo((): [(Line | undefined)[], VNode][] => {
     const shown = lines.slice(0, limit);
     if (!isSplit) return shown.map((line) => [[line], draw(line, [line.old, line.new])]);
-    return sideBySide(shown).map((row) => [row, <div class="halves">{row.map((it, side) => draw(it, [side ? it?.new : it?.old]))}</div>]);
+    return sideBySide(shown).map((row) => [
+      row,
+      <div class="halves">{row.map((it, side) => draw(it, [side ? it?.new : it?.old]))}</div>,
+    ]);
   }, [lines, limit, isSplit, comments]);
   const boxes = (row: (Line | undefined)[]): ComponentChildren =>
-    comments && own.filter((it) => row.some((line) => line && isOnLine(it, line))).map((it) => <CommentBox comment={it} all={comments} />);
+    comments &&
+    own
+      .filter((it) => row.some((line) => line && isOnLine(it, line)))
+      .map((it) => <CommentBox comment={it} all={comments} />);
   return (
     <div class="lines" onKeyDown={moveFocus}>
       {comments &&

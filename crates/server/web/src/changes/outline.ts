@@ -1,7 +1,7 @@
 // All the points to which a session can be rewound, however few of its entries the page has.
 
 import { computed } from "@preact/signals";
-import { undoneTest } from "../shared/items";
+import { undoneTest } from "../common/items";
 import { call } from "../state/api";
 import { useLoad } from "../state/hooks";
 import { entries } from "../state/store";
@@ -21,9 +21,12 @@ export type Point = {
 };
 
 function describe(entry: Entry): Pick<Point, "kind" | "label"> | undefined {
-  if (entry.type === "turn_started") return { kind: "turn", label: entry.text.length > 60 ? `${entry.text.slice(0, 60)}…` : entry.text };
+  if (entry.type === "turn_started")
+    return { kind: "turn", label: entry.text.length > 60 ? `${entry.text.slice(0, 60)}…` : entry.text };
   if (entry.type === "sync_started") return { kind: "sync", label: `The sync with ${entry.from}` };
-  return entry.type === "restore_started" ? { kind: entry.purpose, label: `The ${entry.purpose} by ${entry.by}` } : undefined;
+  return entry.type === "restore_started"
+    ? { kind: entry.purpose, label: `The ${entry.purpose} by ${entry.by}` }
+    : undefined;
 }
 
 /** The oldest comes first. */
@@ -35,7 +38,16 @@ export function useOutline(session_id: string): Point[] {
     return entries.flatMap((entry): Point[] => {
       const [id, what] = [`turn_${entry.seq}`, describe(entry)];
       if (!what) return [];
-      return [{ ...what, id, at: entry.at, isUndone: isUndone(entry.seq), isInherited: entry.seq <= inherited, ended: endings.get(id) }];
+      return [
+        {
+          ...what,
+          id,
+          at: entry.at,
+          isUndone: isUndone(entry.seq),
+          isInherited: entry.seq <= inherited,
+          ended: endings.get(id),
+        },
+      ];
     });
   });
   return data ?? [];

@@ -24,7 +24,9 @@ function pathOf(pair: string): string {
   const second = pair.slice(Math.ceil(pair.length / 2));
   if (!second.startsWith('"')) return second.slice(2);
   const pieces = second.slice(3, -1).match(/\\[0-7]{3}|./gu) ?? [];
-  const bytes = pieces.flatMap((it) => (/^\\./.test(it) ? [parseInt(it.slice(1), 8)] : [...new TextEncoder().encode(it)]));
+  const bytes = pieces.flatMap((it) =>
+    /^\\./.test(it) ? [parseInt(it.slice(1), 8)] : [...new TextEncoder().encode(it)],
+  );
   return new TextDecoder().decode(Uint8Array.from(bytes));
 }
 
@@ -38,7 +40,9 @@ function parseFile(part: string): FilePatch {
     if (hunk) [oldLine, newLine] = [Number(hunk[1]), Number(hunk[2])];
     if (hunk || line.startsWith("\\")) return { kind: "hunk", text: line };
     if (line.startsWith("+")) return { kind: "added", text, new: newLine++ };
-    return line.startsWith("-") ? { kind: "removed", text, old: oldLine++ } : { kind: "same", text, old: oldLine++, new: newLine++ };
+    return line.startsWith("-")
+      ? { kind: "removed", text, old: oldLine++ }
+      : { kind: "same", text, old: oldLine++, new: newLine++ };
   });
   const modes = /^old mode \d*(\d{3})\nnew mode \d*(\d{3})/m.exec(header);
   return {
@@ -52,7 +56,11 @@ function parseFile(part: string): FilePatch {
 }
 
 /** Reads pages until the patch has `limit` characters. The revision is that of the first page. */
-async function loadPatch(input: Input<"session_diff">, limit: number, signal: AbortSignal): Promise<Output<"session_diff">> {
+async function loadPatch(
+  input: Input<"session_diff">,
+  limit: number,
+  signal: AbortSignal,
+): Promise<Output<"session_diff">> {
   const all = await call("session_diff", input, signal);
   while (all.next_cursor && all.patch.length < limit) {
     const { files, patch, next_cursor } = await call("session_diff", { ...input, cursor: all.next_cursor }, signal);
@@ -69,8 +77,8 @@ export async function loadDiff(subject: Subject, limit: number, signal: AbortSig
   const all = await loadPatch({ ...subject, text_only: true }, limit, signal);
   const parts = `\n${all.patch}`.split("\ndiff --git ").slice(1);
   // A file that becomes a link is deleted by one part of the patch, and added by the next.
-  const files = [...Map.groupBy(parts.map(parseFile), (file) => file.path).values()].map(
-    ([file, link]): FilePatch => (link ? { ...link, status: "modified", lines: [...file.lines, ...link.lines] } : file),
+  const files = [...Map.groupBy(parts.map(parseFile), (file) => file.path).values()].map(([file, link]): FilePatch =>
+    link ? { ...link, status: "modified", lines: [...file.lines, ...link.lines] } : file,
   );
   if (all.next_cursor) files[files.length - 1].isCut = true;
   return { ...all, files, hasMore: Boolean(all.next_cursor) };
@@ -79,12 +87,21 @@ export async function loadDiff(subject: Subject, limit: number, signal: AbortSig
 /** The new content of a binary file, from git's binary patch: zlib's bytes in lines of base 85. */
 export async function loadBinary(subject: Subject, path: string, signal: AbortSignal): Promise<ArrayBuffer> {
   const { patch } = await loadPatch({ ...subject, path }, Infinity, signal);
-  const lines = patch.split(/^literal \d+\n/m)[1].split("\n").filter(Boolean);
+  const lines = patch
+    .split(/^literal \d+\n/m)[1]
+    .split("\n")
+    .filter(Boolean);
   const chunks = lines.map((line) => {
     const bytes = new DataView(new ArrayBuffer(((line.length - 1) / 5) * 4));
-    line.slice(1).match(/.{5}/g)?.forEach((digits, at) => {
-      bytes.setUint32(at * 4, [...digits].reduce((number, digit) => number * 85 + BASE_85.indexOf(digit), 0));
-    });
+    line
+      .slice(1)
+      .match(/.{5}/g)
+      ?.forEach((digits, at) => {
+        bytes.setUint32(
+          at * 4,
+          [...digits].reduce((number, digit) => number * 85 + BASE_85.indexOf(digit), 0),
+        );
+      });
     return bytes.buffer.slice(0, BASE_85.indexOf(line[0]) - 9);
   });
   return new Response(new Blob(chunks).stream().pipeThrough(new DecompressionStream("deflate"))).arrayBuffer();

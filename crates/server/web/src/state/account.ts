@@ -1,7 +1,7 @@
 // Signing in and out, and noticing when another tab has.
 
 import { batch } from "@preact/signals";
-import { messageOf } from "../shared/words";
+import { messageOf } from "../common/words";
 import { KEY, call, hasKey, isTransient, send, showSignIn, sleep } from "./api";
 import { me, parseRoute, route, showError, signInProblem } from "./store";
 

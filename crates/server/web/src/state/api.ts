@@ -15,7 +15,8 @@ export class Failure extends Error {
   }
 }
 
-export const sleep = (milliseconds: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, milliseconds));
+export const sleep = (milliseconds: number): Promise<void> =>
+  new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 export const hasKey = (): boolean => localStorage.getItem(KEY) !== null;
 

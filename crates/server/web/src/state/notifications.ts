@@ -1,7 +1,7 @@
 // The tab's title, and the browser's notifications, when a turn needs approval or ends.
 
 import { effect, signal } from "@preact/signals";
-import { stateOf } from "../shared/words";
+import { stateOf } from "../common/words";
 import { href, overview, rows, status } from "./store";
 import { isWatcher } from "./stream";
 

@@ -2,11 +2,18 @@
 
 import { computed, signal } from "@preact/signals";
 import type { VNode } from "preact";
-import { messageOf } from "../shared/words";
+import { messageOf } from "../common/words";
 
 export const LIST_PAGE = 50;
 /** The tools on this page that only the session's owner may call. */
-const OWNER_TOOLS: SessionTool[] = ["session_fork", "session_apply", "session_sync", "session_land", "session_close", "session_share"];
+const OWNER_TOOLS: SessionTool[] = [
+  "session_fork",
+  "session_apply",
+  "session_sync",
+  "session_land",
+  "session_close",
+  "session_share",
+];
 
 /** `#/SESSION/TAB/ITEM`, where the item is a file or a terminal, or else `#tries/NAME`. */
 export type Route = { session: string; tab: string; item: string; tries: string };
@@ -55,7 +62,10 @@ function decoded(text = ""): string {
 }
 
 export function parseRoute(): Route {
-  const [kind, name, tab, item] = location.hash.slice(1).split("/").map((part) => decoded(part));
+  const [kind, name, tab, item] = location.hash
+    .slice(1)
+    .split("/")
+    .map((part) => decoded(part));
   const [session, tries] = kind === "tries" ? ["", name] : [kind ? "" : name, ""];
   return { session: session ?? "", tab: tab || "conversation", item: item ?? "", tries: tries ?? "" };
 }

@@ -45,12 +45,16 @@ async function read(subject: Fields, signal: AbortSignal): Promise<void> {
   connections.value = connections.peek() + 1;
   const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
   let unparsed = "";
-  for (let chunk; (chunk = (await reader?.read())?.value) && !signal.aborted; ) {
+  for (let chunk; (chunk = (await reader?.read())?.value) && !signal.aborted;) {
     const events = (unparsed + chunk).split("\n\n");
     unparsed = events.pop() ?? "";
     batch(() => {
       for (const event of events) {
-        const { event: name, data, id } = Object.fromEntries(event.split("\n").map((line) => line.split(/: ?(.*)/s, 2)));
+        const {
+          event: name,
+          data,
+          id,
+        } = Object.fromEntries(event.split("\n").map((line) => line.split(/: ?(.*)/s, 2)));
         if (data) apply(name, JSON.parse(data) as never, id);
       }
     });

@@ -22,7 +22,10 @@ export function Composer({ session }: { session: Status }): VNode {
   const { session_id, busy } = session;
   const [text, wantsCheck] = [draft(`${session_id}.message`, ""), draft(`${session_id}.until`, true)];
   const [images, picker] = [draft<string[]>(`${session_id}.images`, [], false), useRef<HTMLInputElement>(null)];
-  const [mayPrompt, mayCheck] = [mayChange(session, "session_prompt"), session.check_command && mayChange(session, "session_check")];
+  const [mayPrompt, mayCheck] = [
+    mayChange(session, "session_prompt"),
+    session.check_command && mayChange(session, "session_check"),
+  ];
   const sending = useRef(Promise.resolve());
 
   const attach = (files: FileList | null | undefined, event?: Event): void => {
@@ -41,7 +44,10 @@ export function Composer({ session }: { session: Status }): VNode {
     sending.current = sending.current
       .then(() => sendMessage(session_id, message))
       .catch((error) => {
-        [text.value, images.value] = [[message.text, text.value].filter(Boolean).join("\n"), [...message.images, ...images.value]];
+        [text.value, images.value] = [
+          [message.text, text.value].filter(Boolean).join("\n"),
+          [...message.images, ...images.value],
+        ];
         showError(error);
       });
   };
@@ -75,7 +81,13 @@ export function Composer({ session }: { session: Status }): VNode {
           rows={1}
           aria-label="Message"
           disabled={!mayPrompt}
-          placeholder={mayPrompt ? (busy ? "Steer the turn…" : "Give the agent a task…") : "You can read this session, but not work in it"}
+          placeholder={
+            mayPrompt
+              ? busy
+                ? "Steer the turn…"
+                : "Give the agent a task…"
+              : "You can read this session, but not work in it"
+          }
           value={text.value}
           onInput={(event) => (text.value = event.currentTarget.value)}
           onKeyDown={onKeyDown}
@@ -85,12 +97,19 @@ export function Composer({ session }: { session: Status }): VNode {
         <div class="actions">
           {mayCheck && !busy && (
             <label class="checkbox">
-              <input type="checkbox" checked={wantsCheck.value} onChange={(event) => (wantsCheck.value = event.currentTarget.checked)} />
+              <input
+                type="checkbox"
+                checked={wantsCheck.value}
+                onChange={(event) => (wantsCheck.value = event.currentTarget.checked)}
+              />
               Until the check passes
             </label>
           )}
           {busy && mayChange(session, "session_cancel") && (
-            <Button class="danger" onPress={() => call("session_cancel", { session_id, turn_id: session.last_turn?.turn_id })}>
+            <Button
+              class="danger"
+              onPress={() => call("session_cancel", { session_id, turn_id: session.last_turn?.turn_id })}
+            >
               Cancel turn
             </Button>
           )}

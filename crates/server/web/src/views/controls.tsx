@@ -2,7 +2,7 @@
 
 import type { ComponentChildren, VNode } from "preact";
 import { useEffect, useId, useLayoutEffect, useRef, useState } from "preact/hooks";
-import { messageOf } from "../shared/words";
+import { messageOf } from "../common/words";
 import { dialog, showError } from "../state/store";
 
 type ButtonProps = { onPress(): unknown; class?: string; isDisabled?: boolean; children: ComponentChildren };
@@ -27,7 +27,9 @@ export function Button({ onPress, isDisabled, children, ...rest }: ButtonProps):
 export function useShortcuts(handle: (key: string) => (() => void) | undefined): void {
   useEffect(() => {
     const listener = (event: KeyboardEvent): void => {
-      const isTyping = document.activeElement?.matches("input:not([type=checkbox]), textarea, select, dialog, dialog *");
+      const isTyping = document.activeElement?.matches(
+        "input:not([type=checkbox]), textarea, select, dialog, dialog *",
+      );
       const action = !(event.ctrlKey || event.metaKey || event.altKey || isTyping) && handle(event.key);
       if (!action) return;
       event.preventDefault();
@@ -54,7 +56,10 @@ const PAGE_WORDS: [RegExp, string][] = [
 
 export function inPageWords(error: unknown): string {
   const text = PAGE_WORDS.reduce((all, [pattern, words]) => all.replace(pattern, words), messageOf(error));
-  return text.replace(/(^|\. )(the|press|leave|a|open) /g, (_, end, word) => `${end}${word[0].toUpperCase()}${word.slice(1)} `);
+  return text.replace(
+    /(^|\. )(the|press|leave|a|open) /g,
+    (_, end, word) => `${end}${word[0].toUpperCase()}${word.slice(1)} `,
+  );
 }
 
 type DialogProps = {
@@ -76,7 +81,10 @@ export function Dialog({ title, verb, act, isDangerous, children }: DialogProps)
     event.preventDefault();
     if (isBusy || !act) return;
     setProgress([true, ""]);
-    const fields = [...new FormData(event.target as HTMLFormElement)].map(([name, value]) => [name, String(value).trim()]);
+    const fields = [...new FormData(event.target as HTMLFormElement)].map(([name, value]) => [
+      name,
+      String(value).trim(),
+    ]);
     await act(Object.fromEntries(fields)).then(
       (result) => (result === false ? setProgress([false, ""]) : ref.current?.close()),
       (error) => (ref.current?.open ? setProgress([false, inPageWords(error)]) : showError(inPageWords(error))),

@@ -2,9 +2,9 @@
 
 import type { VNode } from "preact";
 import { useRef } from "preact/hooks";
-import { Empty } from "../shared/basics";
-import { useStickyEnd } from "../shared/scrolling";
-import { FieldList, Transcript } from "../shared/transcript";
+import { Empty } from "../common/basics";
+import { useStickyEnd } from "../common/scrolling";
+import { FieldList, Transcript } from "../common/transcript";
 import { call } from "../state/api";
 import { useIsUnread } from "../state/hooks";
 import { entries, mayChange, open } from "../state/store";
@@ -22,16 +22,26 @@ async function loadEarlier(session_id: string): Promise<void> {
     earlier.push(...page.entries.filter((entry) => entry.seq < first));
     after = page.next_after;
   }
-  if (open.value.status?.session_id === session_id) open.value = { ...open.value, entries: [...earlier, ...entries.value] };
+  if (open.value.status?.session_id === session_id)
+    open.value = { ...open.value, entries: [...earlier, ...entries.value] };
 }
 
 function ApprovalRequest({ session, approval }: { session: Status; approval: Approval }): VNode {
   const [why, { approval_id, tool }] = [useRef<HTMLInputElement>(null), approval];
   const isNew = useIsUnread(approval_id);
-  const decide = (allow: boolean, remember = false) => (): Promise<unknown> => {
-    const reason = allow ? undefined : why.current?.value;
-    return call("session_approve", { session_id: session.session_id, approval_id, allow, remember, reason, wait_seconds: 0 });
-  };
+  const decide =
+    (allow: boolean, remember = false) =>
+    (): Promise<unknown> => {
+      const reason = allow ? undefined : why.current?.value;
+      return call("session_approve", {
+        session_id: session.session_id,
+        approval_id,
+        allow,
+        remember,
+        reason,
+        wait_seconds: 0,
+      });
+    };
   return (
     <section class="approval" role="alert" tabIndex={-1}>
       <h2>
@@ -81,19 +91,25 @@ const LiveTranscript = (): VNode => <Transcript entries={open.value.entries} liv
 export function Conversation({ session }: { session: Status }): VNode {
   const { session_id, entry_count, busy, pending_approval, last_turn } = session;
   const engine = session.agent ?? session.model;
-  const advice = engine ? `Give ${engine} a task below.` : "This host has no model yet. Files and terminals work without one.";
+  const advice = engine
+    ? `Give ${engine} a task below.`
+    : "This host has no model yet. Files and terminals work without one.";
   return (
     <div class="stack">
       <div class="scroll" ref={useStickyEnd<HTMLDivElement>()} tabIndex={0} role="region" aria-label="Transcript">
         <div class="column">
-          {entry_count === 0 && <Empty title="Nothing has happened here yet">{mayChange(session, "session_prompt") && advice}</Empty>}
+          {entry_count === 0 && (
+            <Empty title="Nothing has happened here yet">{mayChange(session, "session_prompt") && advice}</Empty>
+          )}
           {entries.value[0]?.seq > 1 && (
             <Button class="quiet" onPress={() => loadEarlier(session_id)}>
               Show earlier
             </Button>
           )}
           <LiveTranscript />
-          {pending_approval && <ApprovalRequest key={pending_approval.approval_id} session={session} approval={pending_approval} />}
+          {pending_approval && (
+            <ApprovalRequest key={pending_approval.approval_id} session={session} approval={pending_approval} />
+          )}
           {busy && last_turn?.activity && (
             <p class="activity">
               <span class="dot running" />

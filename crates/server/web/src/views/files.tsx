@@ -2,9 +2,9 @@
 
 import type { VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
-import { Empty, Picture } from "../shared/basics";
-import { highlight } from "../shared/code";
-import { messageOf } from "../shared/words";
+import { Empty, Picture } from "../common/basics";
+import { highlight } from "../common/code";
+import { messageOf } from "../common/words";
 import { call, hasCode } from "../state/api";
 import { useLoad } from "../state/hooks";
 import { filesVersion, href, route } from "../state/store";
@@ -19,7 +19,9 @@ const EXPAND_LIMIT = 60;
 function globFor(filter: string): string {
   const text = filter.trim().replace(/^\.?\//, "");
   if (!text || text.includes("*")) return text;
-  const part = text.replace(/[\\?[\]{},]/g, "\\$&").replace(/[a-z]/gi, (it) => `[${it.toLowerCase()}${it.toUpperCase()}]`);
+  const part = text
+    .replace(/[\\?[\]{},]/g, "\\$&")
+    .replace(/[a-z]/gi, (it) => `[${it.toLowerCase()}${it.toUpperCase()}]`);
   return `{**/*${part}*,**/*${part}*/**}`;
 }
 
@@ -47,7 +49,11 @@ function Viewer({ session_id, path }: { session_id: string; path: string }): VNo
     [data?.content],
   );
   if (error)
-    return <Empty title="This file cannot be shown">{hasCode(error, "not_text") ? "It is neither text nor an image." : messageOf(error)}</Empty>;
+    return (
+      <Empty title="This file cannot be shown">
+        {hasCode(error, "not_text") ? "It is neither text nor an image." : messageOf(error)}
+      </Empty>
+    );
   const { base64, mime_type = "", next_cursor } = data ?? {};
   return (
     <>
@@ -69,7 +75,11 @@ export function Files({ session: { session_id } }: { session: Status }): VNode {
     const paths: string[] = [];
     let cursor: string | undefined;
     do {
-      const page: Output<"session_browse"> = await call("session_browse", { session_id, glob, cursor, limit: PAGE_SIZE }, signal);
+      const page: Output<"session_browse"> = await call(
+        "session_browse",
+        { session_id, glob, cursor, limit: PAGE_SIZE },
+        signal,
+      );
       paths.push(...page.files);
       cursor = page.next_cursor;
     } while (cursor && paths.length < limit);
@@ -88,7 +98,9 @@ export function Files({ session: { session_id } }: { session: Status }): VNode {
         </div>
         <nav class="scroll paths" aria-label="Files">
           {error !== undefined && <Empty title="The files cannot be listed">{messageOf(error)}</Empty>}
-          {data?.paths.length === 0 && <Empty title={glob ? "No file matches" : "No files"}>Files that git ignores are not listed.</Empty>}
+          {data?.paths.length === 0 && (
+            <Empty title={glob ? "No file matches" : "No files"}>Files that git ignores are not listed.</Empty>
+          )}
           {data && (
             <Tree
               paths={data.paths}

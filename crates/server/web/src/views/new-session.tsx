@@ -2,7 +2,7 @@
 
 import type { VNode } from "preact";
 import { useRef, useState } from "preact/hooks";
-import { messageOf } from "../shared/words";
+import { messageOf } from "../common/words";
 import { call, hasCode, isTransient, randomHex } from "../state/api";
 import { draft, useSnapshot } from "../state/hooks";
 import { href, may, me, overview, say } from "../state/store";
@@ -21,7 +21,10 @@ function engineChoices(): string[][] {
   const inOrder = [...ready_agents, ...agents.filter((name) => !ready_agents.includes(name))];
   return [
     ...models.map((name) => [`model ${name}`, name]),
-    ...inOrder.map((name) => [`agent ${name}`, `${name} (${ready_agents.includes(name) ? "outside agent" : "not signed in"})`]),
+    ...inOrder.map((name) => [
+      `agent ${name}`,
+      `${name} (${ready_agents.includes(name) ? "outside agent" : "not signed in"})`,
+    ]),
   ];
 }
 
@@ -42,7 +45,8 @@ async function start(fields: Record<string, string>, attempt: string): Promise<v
   const sessions: Output<"session_new">[] = [];
   // Sessions that could not be given the task have no work in them.
   const discard = async (error: unknown): Promise<never> => {
-    for (const { session_id } of isTransient(error) ? [] : sessions) await call("session_close", { session_id, delete: true });
+    for (const { session_id } of isTransient(error) ? [] : sessions)
+      await call("session_close", { session_id, delete: true });
     throw error;
   };
   for (let number = 1; number <= tries; number++) {
@@ -60,7 +64,8 @@ async function start(fields: Record<string, string>, attempt: string): Promise<v
     }).catch(discard);
     sessions.push(opened);
   }
-  const show = (): void => location.assign(tries > 1 ? `#tries/${encodeURIComponent(name)}` : href(sessions[0].session_id));
+  const show = (): void =>
+    location.assign(tries > 1 ? `#tries/${encodeURIComponent(name)}` : href(sessions[0].session_id));
   for (const { session_id } of task ? sessions : []) {
     const until_check = may("session_check") && Boolean((await call("session_status", { session_id })).check_command);
     const prompt = { session_id, text: task, until_check, wait_seconds: 0, idempotency_key: attempt };
@@ -105,7 +110,11 @@ export function NewSession(): VNode {
         list="recent-folders"
         placeholder={root ? `Under ${root}, or empty for a new one` : "Leave empty for a new, private one"}
       />
-      <datalist id="recent-folders">{folders?.map((path) => <option value={path} />)}</datalist>
+      <datalist id="recent-folders">
+        {folders?.map((path) => (
+          <option value={path} />
+        ))}
+      </datalist>
       <Checkbox label="Work in a private clone of the folder" name="isolate" isOn />
       <div class="pair">
         <Field label="Base" name="base" placeholder="Your files as they are" />
@@ -127,7 +136,12 @@ export function NewSession(): VNode {
 export function Fork({ session, turn }: { session: Status; turn?: string }): VNode {
   const [generated] = useState(`${session.name.slice(0, 80)}-${randomHex(2)}`);
   const act = async ({ name, engine }: Record<string, string>): Promise<void> => {
-    const request = { session_id: session.session_id, name: name || generated, turn_id: turn, ...engineArguments(engine) };
+    const request = {
+      session_id: session.session_id,
+      name: name || generated,
+      turn_id: turn,
+      ...engineArguments(engine),
+    };
     const fork = await call("session_fork", request).catch((error) => {
       // Then this dialog has made the fork already, and the reply was lost.
       if (hasCode(error, "name_taken") && !name) return call("session_status", { session_id: generated });
@@ -139,7 +153,9 @@ export function Fork({ session, turn }: { session: Status; turn?: string }): VNo
     <Dialog title={`Fork ${session.name}`} verb="Fork" act={act}>
       <p>The fork gets this session's conversation, and a private copy of its files.</p>
       <Field label="Name" name="name" placeholder={generated} />
-      {engineChoices().length > 0 && <Choice label="Go on with" name="engine" options={[["", "The same engine"], ...engineChoices()]} />}
+      {engineChoices().length > 0 && (
+        <Choice label="Go on with" name="engine" options={[["", "The same engine"], ...engineChoices()]} />
+      )}
     </Dialog>
   );
 }

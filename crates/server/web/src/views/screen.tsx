@@ -5,7 +5,7 @@ import { Terminal } from "@xterm/xterm";
 import "@xterm/xterm/css/xterm.css";
 import type { VNode } from "preact";
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
-import { messageOf } from "../shared/words";
+import { messageOf } from "../common/words";
 import { call, repeat, sleep } from "../state/api";
 import { isVisible } from "../state/stream";
 import { Button } from "./controls";
@@ -56,7 +56,9 @@ function newTerminal(): Terminal {
 }
 
 function drawFrame(terminal: Terminal, { lines, state }: Frame, fitted: number): void {
-  const widths = lines.map((line) => line.split(CSI).reduce((sum, run, at) => sum + run.length - (at && run.indexOf("m") + 1), 0));
+  const widths = lines.map((line) =>
+    line.split(CSI).reduce((sum, run, at) => sum + run.length - (at && run.indexOf("m") + 1), 0),
+  );
   terminal.resize(Math.max(fitted, ...widths), Math.max(1, lines.length));
   const rows = lines.map((line, at) => `${CSI}${at + 1};1H${CSI}0m${CSI}2K${line}`);
   terminal.write(`${CSI}?7l${rows.join("")}${state}`);
@@ -100,7 +102,9 @@ export function Screen({ session_id, terminal_id, mayType, takeTypeAhead, onScro
     terminal.onData((text) => (onScroll(false), typeText(text)));
     terminal.onBinary((text) => type(Array.from(text, (it) => it.charCodeAt(0))));
     // These are left to the browser: moving the focus out, and pasting.
-    terminal.attachCustomKeyEventHandler(({ key, shiftKey, ctrlKey }) => !(shiftKey && key === "Tab") && !(ctrlKey && key === "v"));
+    terminal.attachCustomKeyEventHandler(
+      ({ key, shiftKey, ctrlKey }) => !(shiftKey && key === "Tab") && !(ctrlKey && key === "v"),
+    );
     // Unless the program wants the mouse, xterm.js would turn the wheel into arrow keys.
     terminal.attachCustomWheelEventHandler(({ deltaY }) => {
       const wantsMouse = terminal.modes.mouseTrackingMode !== "none";
@@ -136,7 +140,8 @@ export function Screen({ session_id, terminal_id, mayType, takeTypeAhead, onScro
     return () => controller.abort();
   }, [isVisible.value]);
 
-  const touch = (key: string): void => typeText(/[A-D]/.test(key) ? (terminal.modes.applicationCursorKeysMode ? "\x1bO" : CSI) + key : key);
+  const touch = (key: string): void =>
+    typeText(/[A-D]/.test(key) ? (terminal.modes.applicationCursorKeysMode ? "\x1bO" : CSI) + key : key);
   return (
     <>
       {areKeysLost && !ending && (

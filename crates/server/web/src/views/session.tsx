@@ -3,8 +3,8 @@
 import type { ComponentChildren, VNode } from "preact";
 import { Close, Sync } from "../changes/actions";
 import { Changes } from "../changes/changes";
-import { Badge, Empty } from "../shared/basics";
-import { locationOf, pluralize, stateOf } from "../shared/words";
+import { Badge, Empty } from "../common/basics";
+import { locationOf, pluralize, stateOf } from "../common/words";
 import { dialog, href, mayChange, me, open, route, rows, status } from "../state/store";
 import { useShortcuts } from "./controls";
 import { Conversation } from "./conversation";

@@ -2,8 +2,8 @@
 
 import type { VNode } from "preact";
 import { useRef } from "preact/hooks";
-import { Empty } from "../shared/basics";
-import { SessionRow } from "../shared/row";
+import { Empty } from "../common/basics";
+import { SessionRow } from "../common/row";
 import { signOut } from "../state/account";
 import { askToNotify, mayAskToNotify } from "../state/notifications";
 import { LIST_PAGE, dialog, listFilter, may, overview, rows, status } from "../state/store";
@@ -32,7 +32,9 @@ function Groups({ groups, total, needs_approval, running }: Overview): VNode {
   if (!total)
     return (
       <Empty title="No sessions yet">
-        {may("session_new") ? "Press New, or run wharf run in a repository." : "Sessions that others share with you appear here."}
+        {may("session_new")
+          ? "Press New, or run wharf run in a repository."
+          : "Sessions that others share with you appear here."}
       </Empty>
     );
   return (
@@ -80,7 +82,9 @@ export function Sidebar({ identity }: { identity: Identity }): VNode {
     const step = { ArrowDown: 1, ArrowUp: -1 }[key];
     return step ? () => stops()[stops().indexOf(document.activeElement as HTMLElement) + step]?.focus() : undefined;
   };
-  useShortcuts((key) => (key === "/" ? () => stops()[0].focus() : document.activeElement === document.body ? move(key) : undefined));
+  useShortcuts((key) =>
+    key === "/" ? () => stops()[0].focus() : document.activeElement === document.body ? move(key) : undefined,
+  );
   const onKeyDown = (event: KeyboardEvent): void => {
     const action = move(event.key);
     if (action) event.preventDefault();

@@ -31,7 +31,14 @@ export function SignIn({ problem }: { problem: string }): VNode {
         </p>
       )}
       <form class="inline" onSubmit={submit}>
-        <input name="token" type="password" placeholder="Or paste a token" aria-label="Token" autocomplete="off" required />
+        <input
+          name="token"
+          type="password"
+          placeholder="Or paste a token"
+          aria-label="Token"
+          autocomplete="off"
+          required
+        />
         <button>Sign in</button>
       </form>
     </main>

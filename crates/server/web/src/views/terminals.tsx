@@ -2,9 +2,9 @@
 
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import { Dot, Empty } from "../shared/basics";
-import { useStickyEnd } from "../shared/scrolling";
-import { type Sign, messageOf } from "../shared/words";
+import { Dot, Empty } from "../common/basics";
+import { useStickyEnd } from "../common/scrolling";
+import { type Sign, messageOf } from "../common/words";
 import { call } from "../state/api";
 import { useSnapshot } from "../state/hooks";
 import { dialog, href, mayChange, route } from "../state/store";
@@ -88,7 +88,11 @@ export function Terminals({ session }: { session: Status }): VNode {
           </button>
         ))}
         <div class="actions">
-          {shown && <Button onPress={() => setScrolled(scrolled === id ? "" : id)}>{scrolled === id ? "Live screen" : "Scrollback"}</Button>}
+          {shown && (
+            <Button onPress={() => setScrolled(scrolled === id ? "" : id)}>
+              {scrolled === id ? "Live screen" : "Scrollback"}
+            </Button>
+          )}
           {shown && mayChange(session, "terminal_close") && (
             <Button class="danger" onPress={() => (dialog.value = <End session={session} terminal={shown} />)}>
               End

@@ -30,7 +30,9 @@ export function Tree({ paths, parent = "", ...rest }: Props): VNode {
     <>
       {[...groups].map(
         ([folder, inside]) =>
-          folder && <Folder key={folder} name={folder.slice(parent.length, -1)} paths={inside} parent={folder} {...rest} />,
+          folder && (
+            <Folder key={folder} name={folder.slice(parent.length, -1)} paths={inside} parent={folder} {...rest} />
+          ),
       )}
       {groups.get("")?.map((path) => (
         <button key={path} title={path} aria-current={path === rest.selected} onClick={() => rest.onPick(path)}>

@@ -2,14 +2,16 @@
 
 import type { VNode } from "preact";
 import { useOutline } from "../changes/outline";
-import { Empty } from "../shared/basics";
-import { costText } from "../shared/words";
+import { Empty } from "../common/basics";
+import { costText } from "../common/words";
 
 const number = (count: number): string => count.toLocaleString("en");
 
 export function Usage({ session }: { session: Status }): VNode {
   const { usage, model, agent, approval, sandbox, owner, session_id, check_command } = session;
-  const turns = useOutline(session_id).flatMap(({ ended, ...turn }) => (ended && !turn.isInherited ? [{ ...turn, ended }] : []));
+  const turns = useOutline(session_id).flatMap(({ ended, ...turn }) =>
+    ended && !turn.isInherited ? [{ ...turn, ended }] : [],
+  );
   const totals = {
     "Input tokens": number(usage.input_tokens),
     "Cached input": number(usage.cached_input_tokens),

@@ -26,7 +26,11 @@ export function highlight(text: string, language: string): ComponentChildren {
 export const Coloured = ({ text }: { text: string }): VNode => (
   <>
     {Anser.ansiToJson(text, { use_classes: true, remove_empty: true }).map(({ content, fg, decorations }) =>
-      fg || decorations.length ? <span class={[fg, ...decorations.map((it) => `ansi-${it}`)].join(" ")}>{content}</span> : content,
+      fg || decorations.length ? (
+        <span class={[fg, ...decorations.map((it) => `ansi-${it}`)].join(" ")}>{content}</span>
+      ) : (
+        content
+      ),
     )}
   </>
 );

@@ -117,7 +117,8 @@ export function itemsOf(entries: Entry[]): Item[] {
           if (it.type === "text" && it.text.trim()) add({ kind: "text", text: it.text });
           // An outside agent's call is logged only once it has begun.
           const state = entry.provider === "acp" ? RUNNING : QUEUED;
-          if (it.type === "tool_call") begin(it.id, it.name, parseFields(it.arguments) ?? { arguments: it.arguments }, state);
+          if (it.type === "tool_call")
+            begin(it.id, it.name, parseFields(it.arguments) ?? { arguments: it.arguments }, state);
         }
         break;
       case "tool_started":
@@ -159,7 +160,8 @@ export function itemsOf(entries: Entry[]): Item[] {
         const { input_tokens, output_tokens, cost } = entry.usage;
         const usage = [pluralize(input_tokens + output_tokens, "token"), cost && costText(cost)];
         const early = [STOP_LABELS[entry.stop_reason] ?? entry.stop_reason, entry.error];
-        const text = entry.stop_reason === "end_turn" ? usage.filter(Boolean).join(" · ") : early.filter(Boolean).join(": ");
+        const text =
+          entry.stop_reason === "end_turn" ? usage.filter(Boolean).join(" · ") : early.filter(Boolean).join(": ");
         add({ kind: entry.error ? "failure" : "ending", text });
         break;
       }
