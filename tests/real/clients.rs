@@ -49,7 +49,7 @@ async fn check(client: impl Fn() -> Command) {
             ["session_sync", {"session_id": "fork"}],
             ["write_file", {"session_id": "fork", "path": "landed", "content": "new\n"}],
             ["session_check", {"session_id": "fork"}],
-            ["session_land", {"session_id": "fork", "message": "third", "require_check": true}],
+            ["session_land", {"session_id": "fork", "message": "third"}],
             ["session_rewind", {"session_id": "fork", "turn_id": "turn_24"}],
             on("session_history", json!({})),
             on("session_share", json!({"with": "ana", "access": "read"})),
