@@ -3,7 +3,7 @@
 use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
 use wharfd_client::{Client, RemoteHost};
-use wharfd_protocol::tools::{Checked, Ran, SessionCheck, SessionStatus, TerminalClose};
+use wharfd_protocol::tools::{Checked, SessionCheck, SessionStatus, TerminalClose};
 use wharfd_protocol::{CheckOutcome, Event};
 
 use super::exec::output::{self, Sink};
@@ -36,12 +36,7 @@ pub async fn check(host: &RemoteHost, session: &str, json: bool) -> Result<Exit>
                 }
             }
             let outcome = logged_outcome(host, session, terminal_id.0).await?;
-            let hint = Some(outcome.verdict());
-            let CheckOutcome { passed, exit_code, output, truncated, .. } = outcome;
-            let (running, terminal_id) = (false, truncated.then_some(terminal_id));
-            let ran =
-                Ran { exit_code, output, truncated, running, terminal_id, hint, ..checked.ran };
-            checked = Checked { passed, ran };
+            checked = Checked::ended(outcome, terminal_id);
         }
     }
     if json {

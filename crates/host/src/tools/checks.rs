@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use wharfd_protocol::tools::{CheckStatus, Checked, Ending, Ran, SessionCheck};
+use wharfd_protocol::tools::{CheckStatus, Checked, Ran, SessionCheck};
 use wharfd_protocol::{CheckOutcome, Code, Event, Result, TerminalId};
 use wharfd_store::CheckRun;
 use wharfd_workspace::{ReadTerminal, Wait};
@@ -25,31 +25,25 @@ pub(super) async fn check(
     session.watch_check();
     call.wait_for(request.wait_seconds, session.await_check(started)).await;
     let id = TerminalId(started);
-    let mut ran = Ran {
+    if let Some(outcome) = logged_outcome(&session, started).await? {
+        let Checked { passed, mut ran } = Checked::ended(outcome, id);
+        let suspect = if passed { "" } else { &ran.output };
+        let more = commands::hint(&session, ran.ending, suspect, &[]);
+        ran.hint = Some(Vec::from_iter(ran.hint.into_iter().chain(more)).join(" "));
+        return Ok(Checked { passed, ran });
+    }
+    let state = call.detached().operate(&session, ReadTerminal::at(id, Wait::default())).await?;
+    let ran = Ran {
         exit_code: None,
-        output: String::new(),
-        truncated: false,
+        output: state.output,
+        truncated: state.truncated,
         timed_out: false,
         running: true,
         terminal_id: Some(id),
         hint: Some("When it has ended, session_status has the result.".into()),
         ending: None,
     };
-    let Some(outcome) = logged_outcome(&session, started).await? else {
-        let state =
-            call.detached().operate(&session, ReadTerminal::at(id, Wait::default())).await?;
-        (ran.output, ran.truncated) = (state.output, state.truncated);
-        return Ok(Checked { passed: false, ran });
-    };
-    let ending = Some(outcome.exit_code.map_or(Ending::Stopped, Ending::Exited));
-    let suspect = if outcome.passed { "" } else { &outcome.output };
-    let hints = [Some(outcome.verdict()), commands::hint(&session, ending, suspect, &[])];
-    let hint = Some(Vec::from_iter(hints.into_iter().flatten()).join(" "));
-    let CheckOutcome { passed, exit_code, output, truncated, .. } = outcome;
-    let terminal_id = truncated.then_some(id);
-    let ran =
-        Ran { exit_code, output, truncated, running: false, terminal_id, hint, ending, ..ran };
-    Ok(Checked { passed, ran })
+    Ok(Checked { passed: false, ran })
 }
 
 async fn logged_outcome(session: &Session, wanted: u64) -> Result<Option<CheckOutcome>> {

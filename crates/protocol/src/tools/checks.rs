@@ -3,8 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Ran;
+use super::{Ending, Ran};
 use crate::ids::TerminalId;
+use crate::log::CheckOutcome;
 use crate::tool::{ToolOutput, Unfinished};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -20,6 +21,25 @@ pub struct Checked {
     pub passed: bool,
     #[serde(flatten)]
     pub ran: Ran,
+}
+
+impl Checked {
+    /// The result of the check that ran as `id` and has ended. Its hint is the verdict.
+    pub fn ended(outcome: CheckOutcome, id: TerminalId) -> Self {
+        let hint = Some(outcome.verdict());
+        let CheckOutcome { passed, exit_code, output, truncated, .. } = outcome;
+        let ran = Ran {
+            exit_code,
+            output,
+            truncated,
+            timed_out: false,
+            running: false,
+            terminal_id: truncated.then_some(id),
+            hint,
+            ending: Some(exit_code.map_or(Ending::Stopped, Ending::Exited)),
+        };
+        Self { passed, ran }
+    }
 }
 
 impl ToolOutput for Checked {
