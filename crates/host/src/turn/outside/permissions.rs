@@ -48,7 +48,11 @@ impl OutsideTurn<'_> {
                 Some(None) => break,
                 Some(allow) => *allow,
                 None => match self.decide(question).await? {
-                    Decision::Ask => return self.logged.catch_up(self.turn).await,
+                    // The log is not read here: it may hold the decision already, and then no news would follow.
+                    Decision::Ask => {
+                        self.logged.approvals.insert(question.tape_line, None);
+                        break;
+                    }
                     Decision::Run => Some(true),
                     // Some agents stop at a refusal, unless they have been given more to go on with.
                     Decision::Refuse => {
