@@ -12,7 +12,7 @@
 //! - `scan` takes a checkpoint, of the paths that a watcher has reported or of all.
 //! - `disk` reads, hashes and syncs the files that are in a folder now.
 //! - `storage` is the repository: objects, trees and plans.
-//! - `marks` is a set of paths, and `keeper` holds values in memory while a session is in use.
+//! - `marks` is a set of paths, and `idle_cache` holds values in memory while a session is in use.
 //!
 //! A checkpoint *includes* a path if it stores the path's content. Any other path is *left out*,
 //! either because git ignores it or because the scan *skipped* it as unreadable or beyond a limit.
@@ -20,7 +20,7 @@
 
 mod diff;
 mod disk;
-mod keeper;
+mod idle_cache;
 mod marks;
 mod overlay;
 mod restore;
@@ -32,7 +32,7 @@ mod testing;
 pub(crate) use self::diff::count::count;
 pub use self::diff::count::counted_paths;
 pub(crate) use self::disk::fsync::sync_tree;
-pub use self::keeper::after_freeing_memory;
+pub use self::idle_cache::after_freeing_memory;
 pub(crate) use self::overlay::overlay;
 pub(crate) use self::restore::{plan, restore};
 pub(crate) use self::scan::{

@@ -13,7 +13,7 @@ use std::sync::LazyLock;
 
 use self::compare::{Changes, Ignored, compare, describe};
 use self::patch::file_patch;
-use super::keeper::Keeper;
+use super::idle_cache::IdleCache;
 use super::storage::objects::Objects;
 use super::storage::plan::read_plan;
 use super::storage::tree::{Entry, as_in_git};
@@ -27,7 +27,7 @@ const KEPT_SECONDS: u32 = 60;
 /// About what a file or a span takes in a listing.
 const BYTES_PER_ITEM: usize = 150;
 
-static LISTINGS: LazyLock<Keeper<Listing>> = LazyLock::new(|| Keeper::new(128 << 20));
+static LISTINGS: LazyLock<IdleCache<Listing>> = LazyLock::new(|| IdleCache::new(128 << 20));
 
 /// One page of the patch. A file's part is split only if it does not fit on a page by itself.
 pub(super) fn page(jail: &Jail, request: &Diff) -> Result<DiffPage> {

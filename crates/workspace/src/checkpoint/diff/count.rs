@@ -17,7 +17,7 @@ use wharfd_protocol::Changes;
 use super::compare::{Change, Ignored, compare_marked};
 use super::patch::count_lines;
 use crate::api::{Count, Counted, Span};
-use crate::checkpoint::keeper::Keeper;
+use crate::checkpoint::idle_cache::IdleCache;
 use crate::checkpoint::marks::Marks;
 use crate::checkpoint::storage::Id;
 use crate::checkpoint::storage::journal::Journal;
@@ -33,7 +33,7 @@ const BYTES_PER_ROW: usize = 200;
 /// How many files a thread compares at a time.
 const BATCH: usize = 64;
 
-static TALLIES: LazyLock<Keeper<Tally>> = LazyLock::new(|| Keeper::new(128 << 20));
+static TALLIES: LazyLock<IdleCache<Tally>> = LazyLock::new(|| IdleCache::new(128 << 20));
 
 /// A path's bytes, and its new row or `None` if it has none any more.
 type Updates = Vec<(Vec<u8>, Option<Row>)>;

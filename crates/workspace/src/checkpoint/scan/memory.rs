@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock};
 
 use super::cache::Cache;
 use super::watcher::Watcher;
-use crate::checkpoint::keeper::Keeper;
+use crate::checkpoint::idle_cache::IdleCache;
 use crate::hidden::Hidden;
 use crate::os::linux::Inotify;
 use crate::settings::Limits;
@@ -36,7 +36,7 @@ pub(super) struct Basis {
 
 pub(super) struct Memory {
     pub inotify: Box<dyn Fn() -> Option<Arc<Inotify>> + Send + Sync>,
-    states: Keeper<State>,
+    states: IdleCache<State>,
 }
 
 impl Memory {
@@ -46,7 +46,7 @@ impl Memory {
     }
 
     pub fn new(inotify: impl Fn() -> Option<Arc<Inotify>> + Send + Sync + 'static) -> Self {
-        Self { inotify: Box::new(inotify), states: Keeper::new(MAX_BYTES) }
+        Self { inotify: Box::new(inotify), states: IdleCache::new(MAX_BYTES) }
     }
 
     pub fn take(&self, repository: &Path) -> Option<State> {

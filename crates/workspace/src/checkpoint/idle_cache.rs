@@ -19,7 +19,7 @@ pub fn after_freeing_memory(collect: fn()) {
 }
 
 /// A value is named by its session's repository. A thread drops the values, and ends when none is left.
-pub(super) struct Keeper<T>(Arc<Shared<T>>);
+pub(super) struct IdleCache<T>(Arc<Shared<T>>);
 
 struct Shared<T> {
     /// Above this total, the values that expire first are dropped early, all but one.
@@ -37,7 +37,7 @@ struct Kept<T> {
     alarm: Option<Instant>,
 }
 
-impl<T: Send + 'static> Keeper<T> {
+impl<T: Send + 'static> IdleCache<T> {
     pub fn new(max_bytes: usize) -> Self {
         let kept =
             Kept { by_expiry: BTreeMap::new(), expiries: HashMap::new(), bytes: 0, alarm: None };
@@ -64,7 +64,7 @@ impl<T: Send + 'static> Keeper<T> {
             Some(_) => _ = self.0.is_due.notify_one(),
             None => {
                 let (thread, shared) =
-                    (std::thread::Builder::new().name("keeper".into()), self.0.clone());
+                    (std::thread::Builder::new().name("idle-cache".into()), self.0.clone());
                 kept.alarm = thread.spawn(move || shared.drop_when_due()).is_ok().then_some(expiry);
             }
         }
@@ -109,15 +109,15 @@ mod tests {
     #[test]
     fn a_value_is_dropped_when_its_time_is_up_or_its_room_is_needed() {
         for (seconds, bytes) in [(1, 0), (3000, 1 << 20)] {
-            let (keeper, (value, dropped)) = (Keeper::new(1 << 20), channel::<()>());
-            keeper.put("later".as_ref(), None, 0, 3600);
-            keeper.put("sooner".as_ref(), Some(value), bytes, seconds);
+            let (cache, (value, dropped)) = (IdleCache::new(1 << 20), channel::<()>());
+            cache.put("later".as_ref(), None, 0, 3600);
+            cache.put("sooner".as_ref(), Some(value), bytes, seconds);
             assert_eq!(
                 dropped.recv_timeout(Duration::from_secs(30)),
                 Err(RecvTimeoutError::Disconnected)
             );
             assert!(
-                keeper.take("sooner".as_ref()).is_none() && keeper.take("later".as_ref()).is_some()
+                cache.take("sooner".as_ref()).is_none() && cache.take("later".as_ref()).is_some()
             );
         }
     }
