@@ -31,8 +31,7 @@ static LISTINGS: LazyLock<IdleCache<Listing>> = LazyLock::new(|| IdleCache::new(
 
 /// One page of the patch. A file's part is split only if it does not fit on a page by itself.
 pub(super) fn page(jail: &Jail, request: &Diff) -> Result<DiffPage> {
-    let under =
-        request.path.as_ref().map(|path| jail.resolve_entry(path).or_else(|_| jail.resolve(path)));
+    let under = request.path.as_ref().map(|path| jail.resolve_selection(path));
     page_under(jail, &under.transpose()?.unwrap_or_default(), request).at("the checkpoints")
 }
 

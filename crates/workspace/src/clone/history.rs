@@ -1,7 +1,7 @@
 //! Moving commits between a clone and its source. Each function runs one script, which says what it does.
 
 use std::fs;
-use std::path::{Component, Path};
+use std::path::Path;
 
 use wharfd_protocol::{Base, Head};
 
@@ -14,7 +14,7 @@ use crate::api::{
 };
 use crate::checkpoint::overlay;
 use crate::error::{IoContext, Result};
-use crate::fs::jail::Jail;
+use crate::fs::jail::{Jail, goes_down};
 use crate::git::head;
 use crate::process::Programs;
 use crate::threads::blocking;
@@ -46,11 +46,9 @@ pub(crate) async fn find_base(
             return Ok((commit != start.commit).then_some(base));
         }
         let settings = results.0.settings;
-        let goes_down =
-            |path: &&Path| path.components().all(|it| matches!(it, Component::Normal(_)));
         let changed = results.paths("changed");
         let inside = changed.iter().filter_map(|path| path.strip_prefix(&subfolder).ok());
-        let mut paths = Vec::from_iter(inside.filter(goes_down).map(Path::to_owned));
+        let mut paths = Vec::from_iter(inside.filter(|path| goes_down(path)).map(Path::to_owned));
         paths.retain(|path| path.file_name().is_some());
         paths.sort();
         paths.dedup();

@@ -1,9 +1,10 @@
 //! Describing a source's repository and its submodules.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use super::script::{Results, Script};
 use crate::error::{ErrorKind, Result};
+use crate::fs::jail::goes_down;
 use crate::git::head::object_id;
 
 /// A source's repository, or one of its submodules.
@@ -38,8 +39,7 @@ pub(super) fn repositories(results: &Results, top: &Path, git: &Path) -> Result<
     };
     let fields = results.paths("repositories");
     let repository = |[path, own, common, lfs, head]: &[PathBuf; 5]| {
-        let goes_down = path.components().all(|part| matches!(part, Component::Normal(_)));
-        let folders = inside(own).zip(inside(common)).filter(|_| goes_down);
+        let folders = inside(own).zip(inside(common)).filter(|_| goes_down(path));
         let (own, common) = folders.ok_or_else(|| {
             ErrorKind::Invalid.because(format!(
                 "The git folder of {} is outside the repository, so it cannot be cloned.",

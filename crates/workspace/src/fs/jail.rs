@@ -85,6 +85,11 @@ impl<'a> Jail<'a> {
         Ok(entry)
     }
 
+    /// Resolves a path that selects changes. It names a symlink itself, and it may be the root.
+    pub fn resolve_selection(&self, path: &WorkspacePath) -> Result<PathBuf> {
+        self.resolve_entry(path).or_else(|_| self.resolve(path))
+    }
+
     /// Whether the `hide` setting covers a resolved path.
     pub fn hides(&self, resolved: &Path) -> bool {
         let hidden = &self.settings.hidden;
@@ -179,8 +184,13 @@ impl<'a> Jail<'a> {
 pub(crate) fn simple_relative_path<'a>(root: &Path, path: &'a WorkspacePath) -> Option<&'a Path> {
     let whole = Path::new(&path.0);
     let inside = if whole.is_absolute() { whole.strip_prefix(root).ok()? } else { whole };
-    let goes_down = inside.components().all(|part| matches!(part, Component::Normal(_)));
-    (goes_down && !path.0.starts_with("~/") && inside.file_name().is_some()).then_some(inside)
+    (goes_down(inside) && !path.0.starts_with("~/") && inside.file_name().is_some())
+        .then_some(inside)
+}
+
+/// Whether a path consists only of ordinary names, and so is relative and has no `..`.
+pub(crate) fn goes_down(path: &Path) -> bool {
+    path.components().all(|part| matches!(part, Component::Normal(_)))
 }
 
 fn follow_links(reached: &mut PathBuf, path: &Path, links_left: &mut u32) -> Option<()> {

@@ -29,9 +29,10 @@ impl Pending {
         objects: &mut Objects,
         request: &Merge,
     ) -> Result<Self> {
-        let only = request.only.as_ref().map(|paths| {
-            paths.iter().map(|it| clone.resolve_entry(it).or_else(|_| clone.resolve(it))).collect()
-        });
+        let only = request
+            .only
+            .as_ref()
+            .map(|paths| paths.iter().map(|it| clone.resolve_selection(it)).collect());
         let only = only.transpose()?;
         let mut pending = Self { span: request.span.clone(), only, discarded: Vec::new() };
         pending.check_paths(clone, objects)?;

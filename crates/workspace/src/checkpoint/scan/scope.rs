@@ -5,6 +5,8 @@ use std::io;
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
+use wharfd_protocol::WorkspacePath;
+
 use super::failure_times::FailureTimes;
 use crate::api::{CatchUp, Checkpoint};
 use crate::checkpoint::storage::objects::Objects;
@@ -41,8 +43,7 @@ impl Scope {
             Checkpoint::Whole => Self::default(),
             Checkpoint::Everything => Self { includes_ignored: true, ..Self::default() },
             Checkpoint::Paths(paths) => {
-                let both = paths.iter().flat_map(|it| [jail.resolve(it), jail.resolve_entry(it)]);
-                writing(both.flatten().filter(|path| path.file_name().is_some()).collect())
+                writing(paths.iter().flat_map(|path| written_through(jail, path)).collect())
             }
             Checkpoint::Plan(name) => {
                 let steps = read_plan(&Objects::open(checkpoints)?, name)?;
@@ -72,8 +73,7 @@ impl Scope {
                 failure_times.add(PathBuf::new(), time);
                 continue;
             }
-            let both = [jail.resolve(&path), jail.resolve_entry(&path)];
-            for path in both.into_iter().flatten().filter(|path| path.file_name().is_some()) {
+            for path in written_through(jail, &path) {
                 failure_times.add(path.clone(), time);
                 written.insert(path);
             }
@@ -105,6 +105,12 @@ impl Scope {
         let mut from_here = self.written.range::<Path, _>((start, Bound::Unbounded));
         from_here.next().is_some_and(|written| written.starts_with(path))
     }
+}
+
+/// What a file tool may write when it names `path`: a symlink's target, and the symlink itself.
+fn written_through(jail: &Jail, path: &WorkspacePath) -> Vec<PathBuf> {
+    let both = [jail.resolve(path), jail.resolve_entry(path)];
+    both.into_iter().flatten().filter(|path| path.file_name().is_some()).collect()
 }
 
 /// The path to scan for a step. A folder may contain other people's changes, so the scan must visit
