@@ -13,8 +13,8 @@ use wharfd_protocol::tools::{Ending, standing};
 
 use crate::api::{Program, Sandbox, Start, Until, Wait};
 use crate::error::{ErrorKind, IoContext, Result};
-use crate::fs::files::remove_tree;
 use crate::fs::jail::Jail;
+use crate::fs::managed::remove_tree;
 use crate::git::head::object_id;
 use crate::process::Programs;
 use crate::settings::Settings;

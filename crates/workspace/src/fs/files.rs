@@ -1,8 +1,6 @@
 //! Writing, moving and deleting whole files.
 
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
-use std::{fs, io};
+use std::io;
 
 use wharfd_protocol::tools::{DeleteFile, Deleted, MoveFile, Moved, WriteFile, Written};
 
@@ -62,26 +60,4 @@ pub(crate) fn delete(jail: &Jail, DeleteFile { path, recursive }: DeleteFile) ->
     }
     removed.and_then(|()| atomic::sync_parent(jail, &entry)).at(&path)?;
     Ok(Deleted { deleted: entry.to_string_lossy().into_owned() })
-}
-
-/// Removes a folder that Wharf manages, if it is there.
-pub fn remove_tree(folder: &Path) -> io::Result<()> {
-    match fs::remove_dir_all(folder) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        // Some tools, such as Go's module cache, make their folders read-only.
-        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-            let mut folders = vec![folder.to_owned()];
-            while let Some(folder) = folders.pop() {
-                fs::set_permissions(&folder, fs::Permissions::from_mode(0o700))?;
-                let entries = fs::read_dir(folder)?.flatten();
-                folders.extend(
-                    entries
-                        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
-                        .map(|entry| entry.path()),
-                );
-            }
-            fs::remove_dir_all(folder)
-        }
-        removed => removed,
-    }
 }

@@ -24,7 +24,7 @@ use super::scrollback;
 use super::trials::limits_allowed;
 use crate::api::{AgentStream, End, Listed, ReadTerminal, Start, Stream, Surveyed, TerminalState};
 use crate::error::{Error, ErrorKind, Result};
-use crate::fs::files::remove_tree;
+use crate::fs::managed::remove_tree;
 use crate::gateway::refused_hosts;
 use crate::os::linux::{descendants, missing_limits};
 use crate::settings::Settings;

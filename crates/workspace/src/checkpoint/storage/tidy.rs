@@ -12,7 +12,7 @@ use super::durable::sync_folder;
 use super::lock::Lock;
 use super::objects::OWN_PACKS;
 use super::pack::{Pack, PackWriter};
-use crate::fs::files::remove_tree;
+use crate::fs::managed::remove_tree;
 
 /// Packs are merged when more than this many could be.
 const MAX_PACKS: usize = 12;
