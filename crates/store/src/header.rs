@@ -21,7 +21,7 @@ pub struct Header {
     pub session_id: SessionId,
     pub name: SessionName,
     pub owner: String,
-    /// The owner's role when the session was created, which sets its quotas. The host owner has none.
+    /// The owner's role when the session was created, which sets its quotas. The host's owner has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub role: Option<String>,
     pub created_at: Timestamp,

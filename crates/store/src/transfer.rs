@@ -11,8 +11,7 @@ use wharfd_protocol::SessionId;
 use crate::credentials::Credential;
 use crate::error::{Error, Result};
 use crate::header::Header;
-use crate::reader::LONGEST_LINE;
-use crate::reader::Reader;
+use crate::reader::{LONGEST_LINE, Reader};
 use crate::secrets::Secrets;
 use crate::store::Store;
 

@@ -14,8 +14,9 @@
 //! - `storage` is the repository: objects, trees and plans.
 //! - `marks` is a set of paths, and `idle_cache` holds values in memory while a session is in use.
 //!
-//! A checkpoint *includes* a path if it stores the path's content. Any other path is *left out*,
-//! either because git ignores it or because the scan *skipped* it as unreadable or beyond a limit.
+//! A checkpoint *includes* a path if it stores the path's content. The glossary calls such a file
+//! *held*. Any other path is *left out*, either because git ignores it or because the scan *skipped*
+//! it as unreadable or beyond a limit.
 //! The tree has a *placeholder* for such a path, which changes when the path's metadata does.
 
 mod diff;

@@ -38,7 +38,7 @@ pub(crate) const PROXY: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::LOCALHOST, 74
 const MAX_OUTWARD: usize = 256;
 const MAX_INWARD: usize = 128;
 
-/// What the gateway admits, and how it gets there. It may contain a proxy's password.
+/// What the gateway allows, and how it gets there. It may contain a proxy's password.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Routes {
     pub egress: Egress,

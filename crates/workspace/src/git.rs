@@ -1,4 +1,4 @@
-//! Readers for git's own files: its configuration and its index. Git itself is never run here.
+//! Readers for git's own files: its configuration, refs and index. Git itself is never run here.
 
 pub(crate) mod config;
 pub(crate) mod head;

@@ -1,4 +1,4 @@
-//! Requests about checkpoints, diffs, restores and clones.
+//! Requests about checkpoints, diffs and restores.
 
 use std::path::PathBuf;
 use std::time::SystemTime;

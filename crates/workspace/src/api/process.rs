@@ -1,7 +1,6 @@
 //! The requests for commands and terminals. A command is a terminal with a pipe in place of a PTY.
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 

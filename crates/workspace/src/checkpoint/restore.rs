@@ -2,7 +2,8 @@
 //!
 //! `planner` works out the steps and finds conflicts without touching the folder, and `executor`
 //! carries the `steps` out. The host logs the plan in between, so it can finish after a crash. Both
-//! use `merge`. For an apply, `pending` finds what is left to apply, and `ignored` and `skipped` first deal with the paths that need care.
+//! use `merge`. For an apply, `pending` finds what is left to apply, and `ignored` and `skipped`
+//! first deal with the paths that need care.
 
 mod executor;
 mod ignored;

@@ -77,8 +77,8 @@ fn hooks_folder(top: &Path) -> Option<Vec<String>> {
 
 /// Each ignored path with the files at or below it that `.worktreeinclude` matches.
 ///
-/// A folder that is ignored is searched only if a
-/// pattern starts with its path, because it may be `node_modules`.
+/// A folder that is ignored is searched only if a pattern starts with its path, because it may be
+/// `node_modules`.
 fn listed_files(source: &Jail) -> Result<Vec<(PathBuf, Vec<PathBuf>)>> {
     let text = source.open_file(WORKTREE_INCLUDE.as_ref(), "").ok().and_then(text_of);
     let Some((text, rules)) = text.and_then(|text| rules("".as_ref(), &text).map(|it| (text, it)))

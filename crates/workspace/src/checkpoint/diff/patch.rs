@@ -167,7 +167,7 @@ fn binary(content: &[u8], text: &mut String) -> io::Result<()> {
             text.extend(
                 (0..5)
                     .rev()
-                    .map(|visit| char::from(DIGITS[(number / 85u32.pow(visit) % 85) as usize])),
+                    .map(|place| char::from(DIGITS[(number / 85u32.pow(place) % 85) as usize])),
             );
         }
         text.push('\n');

@@ -196,8 +196,8 @@ fn filters(rules: &Rules) -> Result<Vec<BpfProgram>, seccompiler::BackendError> 
         }
     }
     if rules.keeps_masks || rules.keeps_cgroup {
-        // This call can create a namespace and choose a cgroup, and a filter cannot read its flags. On this error, the C library uses
-        // `clone` instead.
+        // This call can create a namespace and choose a cgroup, and a filter cannot read its flags.
+        // On this error, the C library uses `clone` instead.
         filters.push(compile([(libc::SYS_clone3, Vec::new())].into(), libc::ENOSYS)?);
     }
     filters.push(compile(denied, libc::EPERM)?);

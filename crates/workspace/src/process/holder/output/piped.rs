@@ -3,7 +3,7 @@
 
 use wharfd_protocol::text::character_start;
 
-/// A longer line is not a progress bar, so it counts as lines without waiting for its end.
+/// A longer line is not a progress bar, so it counts as finished without waiting for its end.
 const MAX_PENDING_BYTES: usize = 4096;
 
 #[derive(Default)]
