@@ -34,4 +34,3 @@ pub use lines::{LONGEST_MESSAGE, acp_transport, lines};
 pub use mcp::{McpServer, McpTool};
 pub use next_reply::{ReplyEntries, ReplyRequest};
 pub use providers::{ModelClient, ModelError, ModelProgress, ToolSpec};
-pub use wharfd_config::Secret;
