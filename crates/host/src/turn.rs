@@ -10,18 +10,19 @@
 //! | `outside` | A turn of an outside agent, over ACP |
 //! | `until_check` | Runs the session's check when the agent says that it is done |
 //! | `ending` | Logs the end of a turn |
-//! | `context` | What an agent is told besides the conversation |
+//! | `prompt_context` | The facts in the built-in agent's system prompt |
+//! | `direct_calls` | Tells an agent of the calls that others have made |
 //! | `engine` | Whether the host has the model or the outside agent that a session needs |
 //! | `peers`, `mcp_servers` | Start the outside agent and the MCP servers that a turn uses |
 
-mod briefing;
 mod builtin;
-mod context;
+mod direct_calls;
 mod ending;
 mod engine;
 mod mcp_servers;
 mod outside;
 mod peers;
+mod prompt_context;
 mod runner;
 mod until_check;
 

@@ -12,12 +12,12 @@ use wharfd_protocol::{Event, Finish, Part, PromptContext, Reply, Result, StopRea
 
 use super::BuiltinTurn;
 use crate::session::State;
-use crate::turn::{RunningTurn, briefing, context};
+use crate::turn::{RunningTurn, direct_calls, prompt_context};
 
 impl BuiltinTurn<'_> {
     pub(super) async fn ask_model(&mut self) -> Result<()> {
         let RunningTurn { services, session, cancel, .. } = self.turn;
-        if let Some((text, through)) = context::direct_calls_notice(session).await? {
+        if let Some((text, through)) = direct_calls::notice(session).await? {
             self.record(Event::Notice { text, through }).await?;
             self.catch_up().await?;
         }
@@ -27,12 +27,12 @@ impl BuiltinTurn<'_> {
         let is_logged = |model: &Arc<Model>| Some(&*model.name) == logged.as_deref();
         self.model = self.model.max(models.iter().position(is_logged).unwrap_or(0));
         let model = &models[self.model];
-        let subfolders = briefing::subfolders_worked_in(session).await?;
+        let subfolders = prompt_context::subfolders_worked_in(session).await?;
         let context = match self.context.take() {
             Some((context, covered)) if covered == subfolders => context,
             _ => {
-                briefing::read(session, &models[0], &subfolders, self.conversation.prompt_context())
-                    .await
+                let earlier = self.conversation.prompt_context();
+                prompt_context::read(session, &models[0], &subfolders, earlier).await
             }
         };
 

@@ -5,7 +5,7 @@ use wharfd_protocol::{AgentConversation, Event, Result, StopReason, TurnId};
 
 use super::OutsideTurn;
 use crate::session::Session;
-use crate::turn::context;
+use crate::turn::direct_calls;
 
 /// A conversation shortens results to fit this many tokens. A transcript shortens them further.
 const WINDOW: u64 = 200_000;
@@ -33,7 +33,7 @@ impl OutsideTurn<'_> {
         if !self.logged.images.is_empty() && !agent.takes_images() {
             self.log_notice(NO_IMAGES.into()).await?;
         }
-        if let Some((text, through)) = context::direct_calls_notice(session).await? {
+        if let Some((text, through)) = direct_calls::notice(session).await? {
             self.turn.record(Event::Notice { text, through }).await?;
         }
         Ok(())

@@ -13,7 +13,7 @@ const OTHERS_CALLS: &str = "[Notice: these calls were made in the workspace by s
 
 /// A notice of the direct calls, syncs and failed set-up that the agent has not been told about, if there are
 /// any, and the number of the last of those entries.
-pub(super) async fn direct_calls_notice(session: &Session) -> Result<Option<(String, u64)>> {
+pub(super) async fn notice(session: &Session) -> Result<Option<(String, u64)>> {
     let summary = session.summary();
     let Some(&through) = summary.untold_calls.back() else { return Ok(None) };
     let text = session.read(move |log| {
