@@ -113,8 +113,19 @@ impl Session {
         self.replication.claim(self, work).await
     }
 
+    /// The files that the agent has seen in its present conversation. This reads no more of the log than
+    /// the turn itself does.
+    pub async fn seen_in_context(&self) -> Result<Arc<SeenFiles>> {
+        let first = self.summary().context.first().map_or(1, |span| *span.start());
+        self.seen_from(first).await
+    }
+
     /// The files that the agent has seen, according to the log from the entry numbered `first` on.
-    pub async fn seen_files(&self, first: u64) -> Result<Arc<SeenFiles>> {
+    pub async fn seen_from(&self, first: u64) -> Result<Arc<SeenFiles>> {
+        self.retry_during_outage(|| self.read_seen_files(first)).await
+    }
+
+    async fn read_seen_files(&self, first: u64) -> Result<Arc<SeenFiles>> {
         let mut seen = std::mem::take(&mut *self.seen_files.lock());
         let read =
             self.read(move |log| Arc::make_mut(&mut seen).catch_up(log, first).map(|()| seen));

@@ -19,7 +19,7 @@ use wharfd_workspace::FileVersions;
 
 use super::footprint::Footprint;
 use super::{Call, FileRead, FileWrite, Returned};
-use crate::session::{SeenFiles, Session};
+use crate::session::Session;
 
 /// The longest that a command can take and still count as the author of a change.
 const QUICK: Duration = Duration::from_secs(2);
@@ -138,10 +138,10 @@ struct Files<'a> {
 impl Files<'_> {
     async fn require_seen(&self, path: &WorkspacePath) -> Result<()> {
         let Some(now) = self.versions(vec![path.clone()]).await?.pop() else { return Ok(()) };
-        let mut seen = self.seen_in_context().await?;
+        let mut seen = self.session.seen_in_context().await?;
         // The agent may have read the file before its conversation was compacted.
         if now.version.is_some() && seen.version(&now.path).is_none() {
-            seen = self.seen_from(1).await?;
+            seen = self.session.seen_from(1).await?;
         }
         let happened = match (seen.version(&now.path), &now.version) {
             (Some(Some(_)), None) => "deleted",
@@ -161,7 +161,7 @@ impl Files<'_> {
         named: Option<WorkspacePath>,
         is_watched: impl Fn(&str) -> bool,
     ) -> Result<Vec<Version>> {
-        let seen = self.seen_in_context().await?;
+        let seen = self.session.seen_in_context().await?;
         let watched = Vec::from_iter(seen.paths().filter(|path| is_watched(path)).map(as_argument));
         let mut now = self.versions(watched.into_iter().chain(named).collect()).await?;
         now.retain(|file| seen.version(&file.path) == Some(&file.version));
@@ -187,16 +187,6 @@ impl Files<'_> {
             Err(error) if error.code == Code::InvalidArgument => Ok(Vec::new()),
             versions => versions,
         }
-    }
-
-    /// Reads no more of the log than the turn itself does.
-    async fn seen_in_context(&self) -> Result<Arc<SeenFiles>> {
-        let first = self.session.summary().context.first().map_or(1, |span| *span.start());
-        self.seen_from(first).await
-    }
-
-    async fn seen_from(&self, first: u64) -> Result<Arc<SeenFiles>> {
-        self.session.retry_during_outage(|| self.session.seen_files(first)).await
     }
 }
 

@@ -18,8 +18,7 @@ const MAX_SUBFOLDERS: usize = 1000;
 /// The folders of the files that the agent has read or written in its present conversation, and those
 /// above them, sorted.
 pub(super) async fn subfolders_worked_in(session: &Arc<Session>) -> Result<Vec<String>> {
-    let first = session.summary().context.first().map_or(1, |span| *span.start());
-    let seen = session.retry_during_outage(|| session.seen_files(first)).await?;
+    let seen = session.seen_in_context().await?;
     let folders = seen.touched_paths().flat_map(|path| Path::new(path).ancestors().skip(1));
     let folders =
         folders.filter(|it| it.is_relative()).filter_map(Path::to_str).filter(|it| !it.is_empty());
