@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use wharfd_protocol::{Code, Error, Event, Idempotency, Object, Output, Result, ToolOutcome};
-use wharfd_store::KeyUse;
+use wharfd_store::{KeyUse, Transaction};
 
 use super::{Call, commands};
 use crate::session::Session;
@@ -30,6 +30,15 @@ pub(super) fn of(key: String, tool: &str, arguments: &Object) -> Result<Idempote
 }
 
 impl Call {
+    /// The number of the entry that first used this call's key, if there is one. Fails if that entry's
+    /// call had other arguments.
+    pub(crate) fn repeated_entry(&self, log: &mut Transaction) -> Result<Option<u64>> {
+        let Some(Idempotency { key, .. }) = &self.idempotency else { return Ok(None) };
+        let Some(first) = log.key_use(key)? else { return Ok(None) };
+        self.check_is_repeat_of(Some(&first.idempotency))?;
+        Ok(Some(first.seq))
+    }
+
     /// Fails if this call's key was first used with other arguments.
     pub(crate) fn check_is_repeat_of(&self, first: Option<&Idempotency>) -> Result<()> {
         if self.idempotency.as_ref() == first {

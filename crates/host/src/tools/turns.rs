@@ -41,11 +41,8 @@ pub(super) async fn prompt(
     let header = session.header.clone();
     let started = session.change(move |mut log| {
         let idempotency = caller.idempotency.clone();
-        if let Some(first) =
-            idempotency.as_ref().map(|key| log.key_use(&key.key)).transpose()?.flatten()
-        {
-            caller.check_is_repeat_of(Some(&first.idempotency))?;
-            return Ok(TurnId(first.seq));
+        if let Some(first) = caller.repeated_entry(&mut log)? {
+            return Ok(TurnId(first));
         }
         if let Some(open) = log.summary().open_turn() {
             return Err(Code::SessionBusy.because(match &open.state {
@@ -95,11 +92,8 @@ pub(super) async fn steer(
     let text = non_blank(request.text)?;
     let steered = session.change(move |mut log| {
         let idempotency = call.idempotency.clone();
-        if let Some(first) =
-            idempotency.as_ref().map(|it| log.key_use(&it.key)).transpose()?.flatten()
-        {
-            call.check_is_repeat_of(Some(&first.idempotency))?;
-            return Ok(first.seq);
+        if let Some(first) = call.repeated_entry(&mut log)? {
+            return Ok(first);
         }
         let open = log.summary().open_turn().filter(|turn| turn.state != TurnState::Cancelling);
         let none = || {
