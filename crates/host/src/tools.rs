@@ -24,6 +24,7 @@ mod overview;
 mod pruning;
 mod report;
 mod restore;
+mod revision;
 mod sandbox_diagnosis;
 mod sharing;
 mod terminals;

@@ -3,7 +3,6 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use sha2::{Digest, Sha256};
 use wharfd_protocol::tools::{Applied, SessionApply};
 use wharfd_protocol::{Code, Purpose, Result, WorkspacePath};
 use wharfd_store::{Place, Summary};
@@ -11,6 +10,7 @@ use wharfd_workspace::{CheckApply, MakePlan, Merge, ObjectName, Planned};
 
 use super::checks::require_proof;
 use super::restore::{carry_out, check_idle_and_writable};
+use super::revision::check_revision;
 use crate::call::Call;
 use crate::session::Session;
 
@@ -129,26 +129,6 @@ pub(super) fn source_of<'a>(call: &Call, session: &'a Session, verb: &str) -> Re
         call.policy().roots(&call.principal).check_in_session(source, &session.header.owner)?;
     }
     Ok(source)
-}
-
-/// Identifies the session's changes and its `HEAD`. Ignored files have no part in it.
-pub(super) fn revision(session: &Session, summary: &Summary) -> String {
-    let digest = summary.work.standing.as_ref().map_or("", |standing| &standing.digest);
-    let head = session.head_in(summary).unwrap_or_default();
-    // If the changes could not be counted, only the checkpoint tells them apart.
-    let tree = summary.tree.as_deref().filter(|_| summary.work.is_uncounted);
-    let parts = [Some(digest), head.commit.as_deref(), head.merging.as_deref(), tree];
-    hex::encode(&Sha256::digest(parts.map(Option::unwrap_or_default).join(" "))[..8])
-}
-
-pub(super) fn check_revision(session: &Session, reviewed: Option<&str>) -> Result<()> {
-    if reviewed.is_none_or(|it| it.trim() == revision(session, &session.summary())) {
-        return Ok(());
-    }
-    Err(Code::EditConflict.because(
-        "Nothing was changed. The session's files or commits are not as they were at that revision. \
-         Review them again with session_diff, and pass its revision.",
-    ))
 }
 
 /// With a base that is out of date, other people's changes would count as the session's.

@@ -6,10 +6,11 @@ use wharfd_protocol::tools::{Landed, SessionLand, SessionSync, Synced};
 use wharfd_protocol::{Code, Event, Landing, Result, SessionName, TurnId};
 use wharfd_workspace::{Commit, Fetch, FindBranch, Lineage, MergeFetched, Merged, Publish};
 
-use super::apply::{check_base, check_revision, source_of};
+use super::apply::{check_base, source_of};
 use super::checks::{require_passed, require_proof};
 use super::fleet::own_upstream;
 use super::restore::check_idle_and_writable;
+use super::revision::check_revision;
 use crate::call::Call;
 use crate::session::Session;
 

@@ -6,7 +6,7 @@ use wharfd_protocol::tools::{SessionClose, SessionClosed};
 use wharfd_protocol::{Code, Event, Result};
 use wharfd_workspace::End;
 
-use super::apply::check_revision;
+use super::revision::check_revision;
 use super::turns::stop_turn;
 use crate::call::Call;
 use crate::session::Session;

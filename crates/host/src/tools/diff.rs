@@ -7,7 +7,8 @@ use wharfd_protocol::{Code, Entry, Error, Event, Result, TurnId};
 use wharfd_store::Summary;
 use wharfd_workspace::{Diff, ObjectName};
 
-use super::apply::{base_error, drop_regenerated, plan, revision};
+use super::apply::{base_error, drop_regenerated, plan};
+use super::revision::revision;
 use crate::call::Call;
 use crate::session::{OwnChanges, Session};
 

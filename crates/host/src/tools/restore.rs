@@ -8,8 +8,8 @@ use wharfd_protocol::{Code, Error, Event, Head, Purpose, Restoring, Result, Turn
 use wharfd_store::Summary;
 use wharfd_workspace::{Checkpoint, ListTerminals, MakePlan, ObjectName, Planned, is_script};
 
-use super::apply::check_revision;
 use super::diff::no_such_turn;
+use super::revision::check_revision;
 use crate::call::Call;
 use crate::session::{FolderLock, OwnChanges, Session};
 
