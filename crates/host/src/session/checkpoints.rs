@@ -22,7 +22,7 @@ use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 use wharfd_protocol::{Result, TurnId};
 use wharfd_store::Summary;
-use wharfd_workspace::{Checkpoint, ObjectName, Rescan};
+use wharfd_workspace::{Checkpoint, ObjectName, Operation, Rescan};
 
 use self::failures::{Backlog, Taken};
 pub(crate) use self::history::OwnChanges;
@@ -100,7 +100,7 @@ impl<'a> Checkpointer<'a> {
     /// Like `take_whole`, but looks at every file and does not rely on the watcher, which misses a write
     /// through a mapping or through a hard link from outside. It is for a call that acts on the result.
     pub async fn take_verified(self, chain: &Chain) -> Result<ObjectName> {
-        self.session.workspace.call(Rescan, &CancellationToken::new()).await?;
+        self.ask(Rescan).await?;
         self.take_whole(chain).await
     }
 
@@ -153,6 +153,11 @@ impl<'a> Checkpointer<'a> {
             })?;
         }
         Ok(tree)
+    }
+
+    /// Sends the workspace a request that nothing interrupts.
+    async fn ask<O: Operation>(self, request: O) -> Result<O::Output> {
+        Ok(self.session.workspace.call(request, &CancellationToken::new()).await?)
     }
 
     fn warn_if_failed<T>(self, result: Result<T>) {

@@ -7,7 +7,6 @@
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
-use tokio_util::sync::CancellationToken;
 use wharfd_protocol::{Code, Draft, Error, Event, Missed, Result, Standing, WorkspacePath};
 use wharfd_workspace::{CatchUp, CaughtUp, Checkpoint, ListUnrecorded, ObjectName};
 
@@ -99,7 +98,7 @@ impl Checkpointer<'_> {
         });
         let request = CatchUp(cutoffs.collect());
         let (logged_before, from) = (self.session.summary().tree.clone(), self.latest());
-        let caught_up = self.session.workspace.call(request, &CancellationToken::new()).await?;
+        let caught_up = self.ask(request).await?;
         // If the workspace cannot tell which changes are newer, none of them counts as the session's.
         let unchanged =
             || Some(CaughtUp { tree: from.clone()?, disputed: changed.into_keys().collect() });
@@ -143,7 +142,7 @@ impl Checkpointer<'_> {
         if failure.code != Code::StorageFailed && !failure.is_store_outage {
             return None;
         }
-        self.session.workspace.call(ListUnrecorded, &CancellationToken::new()).await.ok()?
+        self.ask(ListUnrecorded).await.ok()?
     }
 
     /// The paths that are known to hold the session's own changes and are not yet in a checkpoint.

@@ -3,9 +3,8 @@
 //! This is the only place where a clone's base moves. It follows git's `HEAD`, so a sync, a rebase by hand
 //! and a rewind all move it in the same way.
 
-use tokio_util::sync::CancellationToken;
 use wharfd_protocol::{Base, Head, Result, Standing};
-use wharfd_workspace::{Count, Counted, FindBase, ListConflicts, ObjectName, Operation, ReadHead};
+use wharfd_workspace::{Count, Counted, FindBase, ListConflicts, ObjectName, ReadHead};
 
 use super::Checkpointer;
 
@@ -129,9 +128,5 @@ impl Checkpointer<'_> {
             head,
             ..Standing::default()
         }))
-    }
-
-    pub(super) async fn ask<O: Operation>(self, request: O) -> Result<O::Output> {
-        Ok(self.session.workspace.call(request, &CancellationToken::new()).await?)
     }
 }

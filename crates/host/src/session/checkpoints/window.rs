@@ -144,7 +144,7 @@ impl<'a> Window<'a> {
                 if after == before && before != *earlier {
                     // The call changed nothing, so an ignored file that it named must not stay tracked.
                     let forget = ForgetIgnored { paths: paths.clone(), earlier: earlier.clone() };
-                    if session.workspace.call(forget, &CancellationToken::new()).await? {
+                    if checkpoints.ask(forget).await? {
                         checkpoints.take(chain, Checkpoint::Paths(Vec::new()), false).await?;
                     }
                 }
