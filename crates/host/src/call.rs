@@ -3,6 +3,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `tool`, `table` | What a tool is and declares, and the table that holds them all |
+//! | `footprint`, `outcome` | What a call does to files, and the ways in which it can end |
 //! | `dispatch` | Authorises a call, reads its arguments, finds its session and runs it |
 //! | `effect` | Runs a call that can change the workspace: approval, intent, checkpoints, outcome |
 //! | `idempotency` | Answers a repeated call with the outcome of the first |

@@ -1,4 +1,4 @@
-//! Holding the config's `[commands]` rules against each command in a shell line.
+//! Applying the config's `[commands]` rules to each command in a shell line.
 //!
 //! A rule that allows must match exactly. A rule that restricts also sees through the usual ways of
 //! writing the same command. The rules are a convenience: a script can do what a line may not.

@@ -70,7 +70,7 @@ impl Checkpointer<'_> {
     }
 
     fn timed_out(self, timeout: Duration) -> Error {
-        let holder = if self.session.summary().restoring.is_some() {
+        let who = if self.session.summary().restoring.is_some() {
             "A rewind that has not finished"
         } else if self.session.replication.shares_files(self.session) {
             "Another call, on this replica or another,"
@@ -78,7 +78,7 @@ impl Checkpointer<'_> {
             "Another call"
         };
         Code::Unavailable.because(format!(
-            "{holder} still holds the lock on this session's files after {} s (kube.lock_seconds). \
+            "{who} still holds the lock on this session's files after {} s (kube.lock_seconds). \
              Call again later.",
             timeout.as_secs()
         ))

@@ -48,7 +48,7 @@ impl OutsideTurn<'_> {
                 Some(None) => break,
                 Some(allow) => *allow,
                 None => match self.decide(question).await? {
-                    // The log is not read here: it may hold the decision already, and then no news would follow.
+                    // Do not read the log here. If it had the decision already, `has_news` would never report it.
                     Decision::Ask => {
                         self.logged.approvals.insert(question.tape_line, None);
                         break;
