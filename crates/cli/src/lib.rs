@@ -8,7 +8,7 @@
 //! | `git` | Runs the user's own git |
 //! | `display` | Formats results and a session's events for a person |
 //! | `exit` | Exit codes, and reporting an error |
-//! | `console` | Reads stdin, and writes to stdout and stderr |
+//! | `console` | Reads stdin, writes to stdout and stderr, and catches signals |
 //!
 //! Each module uses only those below it. Start at `sessions.rs`.
 

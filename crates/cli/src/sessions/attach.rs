@@ -18,6 +18,7 @@ use self::tty::RawMode;
 pub use self::tty::window_size;
 use super::args::parse_required;
 use super::setup;
+use crate::console::signals::StopSignals;
 use crate::exit::Exit;
 
 /// Limits drawing to about 60 frames a second.
@@ -67,14 +68,12 @@ pub fn is_possible() -> bool {
 pub async fn show(host: &RemoteHost, session: &str, terminal: TerminalId) -> Result<Parting> {
     let host = host.with_start_policy(StartPolicy::Never);
     let attachment = Attachment { host, session, terminal };
-    let mut terminated = signal(SignalKind::terminate())?;
-    let mut hung_up = signal(SignalKind::hangup())?;
+    let mut signals = StopSignals::except_interrupt()?;
     attachment.resize().await;
     let _raw_mode = RawMode::enter()?;
     tokio::select! {
         biased;
-        _ = terminated.recv() => Ok(Parting::Signalled),
-        _ = hung_up.recv() => Ok(Parting::Signalled),
+        () = signals.recv() => Ok(Parting::Signalled),
         ending = attachment.draw() => ending.map(Parting::Ended),
         detached = attachment.forward_input() => detached.map(|()| Parting::Detached),
     }

@@ -5,7 +5,6 @@ mod steps;
 
 use anyhow::{Result, bail, ensure};
 use serde_json::json;
-use tokio::signal::unix::{SignalKind, signal};
 use wharfd_client::{Client, RemoteHost, parse_result};
 use wharfd_protocol::tools::{
     RunCommand, SessionCheck, SessionClose, SessionDiff, SessionFork, SessionStatus, TerminalRead,
@@ -17,6 +16,7 @@ use super::args::{BisectArgs, parse_required};
 use super::patience::call_patiently;
 use super::{pages, setup};
 use crate::console::print::{self, BOLD, DIM, paint, sanitize};
+use crate::console::signals::StopSignals;
 use crate::display::results;
 use crate::display::state::count;
 use crate::exit::Exit;
@@ -39,17 +39,8 @@ pub async fn bisect(host: &RemoteHost, args: BisectArgs, json: bool) -> Result<E
     let fork = format!("bisect-{:.8}", random_hex());
     let mut search = Search { host, session, fork, command, runs: 0, output: String::new() };
 
-    let mut interrupts = signal(SignalKind::interrupt())?;
-    let mut terminated = signal(SignalKind::terminate())?;
-    let mut hung_up = signal(SignalKind::hangup())?;
     // A fork that is being made cannot be deleted yet, so a signal takes effect only after that.
-    let mut signalled = async || {
-        tokio::select! {
-            _ = interrupts.recv() => {}
-            _ = terminated.recv() => {}
-            _ = hung_up.recv() => {}
-        }
-    };
+    let mut signals = StopSignals::all()?;
     let steps = steps.into_list();
     let mut range = Range::new(steps.len());
     let finding = loop {
@@ -58,7 +49,7 @@ pub async fn bisect(host: &RemoteHost, args: BisectArgs, json: bool) -> Result<E
             Err(finding) => break finding,
         };
         let seq = state.checked_sub(1).map_or(0, |at| steps[at].seq);
-        let Some(code) = search.exit_code_after(seq, signalled()).await? else {
+        let Some(code) = search.exit_code_after(seq, signals.recv()).await? else {
             return Ok(Exit::Cancelled);
         };
         let verdict =

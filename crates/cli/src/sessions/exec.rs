@@ -19,6 +19,7 @@ use super::attach::{self, Parting};
 use super::setup;
 use crate::console::input;
 use crate::console::print::{self, shell_quote};
+use crate::console::signals::StopSignals;
 use crate::exit::Exit;
 
 /// A quick command ends within this time, and then needs no further call.
@@ -77,8 +78,7 @@ impl Execution<'_> {
     async fn on_pipe(&self, request: RunCommand, mut sink: Sink) -> Result<Exit> {
         // Catch signals from here on, so that none leaves the command running unseen.
         let mut interrupts = signal(SignalKind::interrupt())?;
-        let mut terminated = signal(SignalKind::terminate())?;
-        let mut hung_up = signal(SignalKind::hangup())?;
+        let mut signals = StopSignals::except_interrupt()?;
         let ran = setup::call_after(self.host, self.session, request).await?;
         let Some(terminal) = ran.terminal_id else {
             sink.write(&ran.output)?;
@@ -91,8 +91,7 @@ impl Execution<'_> {
         let followed = tokio::select! {
             followed = output::follow(self.host, self.session, terminal, &mut sink) => Some(followed),
             () = self.forward_interrupt(terminal, &mut interrupts) => None,
-            _ = terminated.recv() => None,
-            _ = hung_up.recv() => None,
+            () = signals.recv() => None,
         };
         if let Some(Ok(outcome)) = followed {
             return sink.finish(outcome);

@@ -5,7 +5,6 @@ use std::io;
 use std::os::fd::AsFd;
 
 use anyhow::{Result, ensure};
-use tokio::signal::unix::{SignalKind, signal};
 use wharfd_client::{Client, RemoteHost};
 use wharfd_protocol::TerminalId;
 use wharfd_protocol::tools::{
@@ -17,6 +16,7 @@ use super::attach::{self, Parting};
 use super::exec::output::{self, Sink};
 use crate::console::input::{Lines, typed_line};
 use crate::console::print::{self, sanitize};
+use crate::console::signals::StopSignals;
 use crate::exit::Exit;
 
 pub async fn login(host: &RemoteHost, args: LoginArgs, json: bool) -> Result<Exit> {
@@ -45,17 +45,13 @@ async fn in_scratch_session(
     agent: &str,
     arguments: Vec<String>,
 ) -> Result<Exit> {
-    let mut interrupts = signal(SignalKind::interrupt())?;
-    let mut terminated = signal(SignalKind::terminate())?;
-    let mut hung_up = signal(SignalKind::hangup())?;
+    let mut signals = StopSignals::all()?;
     let (title, agent) = (Some(format!("Sign in to {agent}")), Some(agent.into()));
     let opened = host.call(SessionNew { scratch: Some(true), title, agent, ..Default::default() });
     let session = opened.await?.session_id;
     let exit = tokio::select! {
         exit = sign_in(host, session.as_str(), arguments) => exit,
-        _ = interrupts.recv() => Ok(Exit::Cancelled),
-        _ = terminated.recv() => Ok(Exit::Cancelled),
-        _ = hung_up.recv() => Ok(Exit::Cancelled),
+        () = signals.recv() => Ok(Exit::Cancelled),
     };
     host.call_in(session.as_str(), SessionClose::DELETE).await?;
     exit
