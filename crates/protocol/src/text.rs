@@ -62,6 +62,12 @@ pub fn clip(text: &str, budget: usize) -> Cow<'_, str> {
     Cow::Owned(kept.into_text())
 }
 
+/// The last `count` lines of `text`, without the white space at its end.
+pub fn last_lines(text: &str, count: usize) -> String {
+    let lines = Vec::from_iter(text.trim_end().lines());
+    lines[lines.len().saturating_sub(count)..].join("\n")
+}
+
 /// The index of the first byte of the UTF-8 character that contains the byte at `index`.
 pub fn character_start(bytes: &[u8], index: usize) -> usize {
     let starts_one = |at: &usize| bytes.get(*at).is_none_or(|byte| !is_continuation(*byte));

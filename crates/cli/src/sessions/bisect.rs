@@ -6,6 +6,7 @@ mod steps;
 use anyhow::{Result, bail, ensure};
 use serde_json::json;
 use wharfd_client::{Client, RemoteHost, parse_result};
+use wharfd_protocol::text::last_lines;
 use wharfd_protocol::tools::{
     RunCommand, SessionCheck, SessionClose, SessionDiff, SessionFork, SessionStatus, TerminalRead,
 };
@@ -130,8 +131,7 @@ impl Search<'_> {
         };
         call_patiently(self.host, &self.fork, SessionClose::DELETE).await?;
         let Some((code, output)) = ran? else { return Ok(None) };
-        let lines = Vec::from_iter(output.trim_end().lines());
-        self.output = lines[lines.len().saturating_sub(OUTPUT_LINES)..].join("\n");
+        self.output = last_lines(&output, OUTPUT_LINES);
         ensure!(
             !NOT_RUN.contains(&code),
             "the command cannot be run after entry {seq}:\n{}",

@@ -2,7 +2,7 @@
 
 use super::{Entry, Event, Landing, Purpose, Restoring, Share, StopReason};
 use crate::ids::{TerminalId, TurnId};
-use crate::text::{minute, serialized_name};
+use crate::text::{last_lines, minute, serialized_name};
 
 /// How many of the last lines of a failed check are shown.
 const CHECK_LINES: usize = 12;
@@ -55,8 +55,7 @@ pub fn remark(entry: &Entry) -> Option<String> {
         }
         Event::CheckFinished { outcome, .. } if outcome.passed => outcome.verdict(),
         Event::CheckFinished { outcome, .. } => {
-            let lines = Vec::from_iter(outcome.output.trim_end().lines());
-            let end = lines[lines.len().saturating_sub(CHECK_LINES)..].join("\n");
+            let end = last_lines(&outcome.output, CHECK_LINES);
             let round = outcome.round.map(|it| format!(" The agent is told, in round {it}."));
             format!("{}{}\n{end}", outcome.verdict(), round.unwrap_or_default())
         }
