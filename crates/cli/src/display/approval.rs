@@ -4,7 +4,7 @@ use serde_json::Value;
 use wharfd_client::FileArguments;
 use wharfd_protocol::Approval;
 
-use crate::console::print::{DIM, YELLOW, paint, sanitize};
+use crate::console::print::{DIM, YELLOW, paint, sanitize, shell_quote};
 
 /// Lists the call's arguments, with a diff in place of those that describe an edit.
 pub fn describe(Approval { tool, arguments, .. }: &Approval) -> String {
@@ -17,6 +17,12 @@ pub fn describe(Approval { tool, arguments, .. }: &Approval) -> String {
         }
     }
     (text + &diffs).trim_end().into()
+}
+
+/// Says how to decide the approval later.
+pub fn how_to_decide(session: &str, approval: &Approval) -> String {
+    let name = shell_quote(&sanitize(session));
+    format!("Run `wharf approve {name} {}`, with --deny to refuse.", approval.approval_id)
 }
 
 fn value_text(value: &Value) -> String {

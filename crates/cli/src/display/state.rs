@@ -1,9 +1,9 @@
 //! The words for what a session is doing, and for how much it has changed.
 
 use anstyle::Style;
-use wharfd_protocol::Changes;
 use wharfd_protocol::text::serialized_name;
 use wharfd_protocol::tools::{CheckStatus, SessionRow, Setup, Status};
+use wharfd_protocol::{Changes, TerminalId};
 
 use crate::console::print::{DIM, GREEN, RED, YELLOW, paint, shell_quote};
 
@@ -95,8 +95,12 @@ impl State {
     }
 }
 
+pub fn attach_command(session: &str, terminal: TerminalId) -> String {
+    format!("wharf attach {} {terminal}", shell_quote(session))
+}
+
 pub fn setup_text(session: &str, setup: &Setup) -> String {
-    let attach = format!("wharf attach {} {}", shell_quote(session), setup.terminal_id);
+    let attach = attach_command(session, setup.terminal_id);
     match setup.exit_code {
         _ if setup.running => format!("running. To watch it: {attach}"),
         Some(0) => "done".into(),
@@ -120,8 +124,6 @@ pub fn count(number: u64, noun: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use wharfd_protocol::TerminalId;
-
     use super::*;
 
     #[test]

@@ -18,8 +18,9 @@ use super::args::ExecArgs;
 use super::attach::{self, Parting};
 use super::setup;
 use crate::console::input;
-use crate::console::print::{self, shell_quote};
+use crate::console::print;
 use crate::console::signals::StopSignals;
+use crate::display::state::attach_command;
 use crate::exit::Exit;
 
 /// A quick command ends within this time, and then needs no further call.
@@ -136,7 +137,7 @@ impl Execution<'_> {
             match parting {
                 Parting::Ended(_) => {}
                 Parting::Detached => {
-                    let attach = format!("wharf attach {} {terminal}", shell_quote(self.session));
+                    let attach = attach_command(self.session, terminal);
                     print::hint(&format!("The command runs on. To return to it: {attach}"));
                     return Ok(Exit::Done);
                 }

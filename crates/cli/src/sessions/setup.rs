@@ -4,13 +4,14 @@ use wharfd_client::{Client, RemoteHost};
 use wharfd_protocol::tools::{SessionStatus, Setup, TerminalRead};
 use wharfd_protocol::{Code, Request, Result, TerminalId};
 
-use crate::console::print::{self, shell_quote};
+use crate::console::print;
+use crate::display::state::attach_command;
 
 /// Returns once the set-up's program has ended. Nothing has been started until then, so it is safe
 /// for Ctrl-C to end this process.
 pub async fn wait(host: &RemoteHost, session: &str) -> Result<()> {
     let Some(terminal_id) = running_terminal(host, session).await? else { return Ok(()) };
-    let attach = format!("wharf attach {} {terminal_id}", shell_quote(session));
+    let attach = attach_command(session, terminal_id);
     print::hint(&format!("Waiting for the set-up. To watch it: {attach}"));
     let request = TerminalRead::until_exit(terminal_id);
     // If the terminal cannot be read, as when it has been closed, `call_after` does the waiting.

@@ -16,7 +16,7 @@ use wharfd_protocol::tools::{
 use wharfd_protocol::{Approval, ApprovalId, Code, Request, TurnId};
 
 use crate::console::input::typed_line;
-use crate::console::print::{self, BOLD, paint, sanitize, shell_quote};
+use crate::console::print::{self, BOLD, paint};
 use crate::display::approval;
 use crate::display::events::{EventPrinter, Mode};
 use crate::exit::Exit;
@@ -218,11 +218,8 @@ impl<'a> TurnConsole<'a> {
         if self.keyboard.is_some() {
             return print_input_prompt(QUESTION);
         }
-        let name = shell_quote(&sanitize(self.status.session.name.as_str()));
-        print::note(&format!(
-            "The turn waits. Run `wharf approve {name} {}`, with --deny to refuse.",
-            approval.approval_id
-        ));
+        let advice = approval::how_to_decide(self.status.session.name.as_str(), approval);
+        print::note(&format!("The turn waits. {advice}"));
     }
 
     async fn decide(&self, approval: ApprovalId, decision: Decision) -> Result<()> {

@@ -9,7 +9,8 @@ use wharfd_client::{Client, RemoteHost, StartPolicy};
 use wharfd_protocol::tools::{SessionCancel, SessionStatus, SessionWaitAny, Status};
 
 use super::report;
-use crate::console::print::{self, sanitize, shell_quote};
+use crate::console::print;
+use crate::display::approval;
 use crate::sessions::patience::call_patiently;
 
 const REDRAW_SECONDS: f64 = 1.0;
@@ -90,13 +91,12 @@ impl LiveTable {
     fn announce_approvals(&mut self, statuses: &[Status]) -> io::Result<()> {
         for status in statuses {
             let Some(approval) = &status.pending_approval else { continue };
-            let name = shell_quote(&sanitize(status.session.name.as_str()));
-            let command = format!("wharf approve {name} {}", approval.approval_id);
-            if !self.announced.contains(&command) {
+            let advice = approval::how_to_decide(status.session.name.as_str(), approval);
+            if !self.announced.contains(&advice) {
                 self.draw(&[])?;
-                print::note(&crate::display::approval::describe(approval));
-                print::note(&format!("That try waits. Run `{command}`, with --deny to refuse."));
-                self.announced.push(command);
+                print::note(&approval::describe(approval));
+                print::note(&format!("That try waits. {advice}"));
+                self.announced.push(advice);
             }
         }
         Ok(())
