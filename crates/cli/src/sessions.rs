@@ -3,7 +3,8 @@
 //! `args` defines the command line, `turn` has the commands that show a turn, `attach` shows a
 //! terminal, and `pages` joins the pages of a long result. `run`, `check`, `bisect`, `exec`, `land`,
 //! `login`, `close` and `prune` are one command each.
-//! `setup` waits for a session's set-up, and `names` serves shell completion.
+//! `setup` waits for a session's set-up, `patience` for a host that restarts, and `names` serves shell
+//! completion.
 
 mod args;
 mod attach;

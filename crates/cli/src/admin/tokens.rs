@@ -8,6 +8,7 @@ use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 use serde_json::json;
 use wharfd_host::Principal;
 use wharfd_protocol::Code;
+use wharfd_protocol::text::minute;
 use wharfd_store::{Credential, CredentialKind, Credentials, digest, random_secret};
 
 use super::stores::StoreArgs;
@@ -118,7 +119,7 @@ fn row(token: &Credential) -> [String; 5] {
     let expires = match token.expires_at {
         None => paint(DIM, "never"),
         Some(_) if token.has_expired() => paint(RED, "expired"),
-        Some(time) => time.strftime("%Y-%m-%d %H:%M UTC").to_string(),
+        Some(time) => minute(time),
     };
     let roots: Vec<_> = token.roots.iter().map(|root| root.to_string_lossy()).collect();
     [

@@ -18,11 +18,15 @@ use crate::exit::tools_as_commands;
 pub fn opened(session: &Opened) -> io::Result<()> {
     let branch = session.branch.as_ref().map(|it| format!(", on branch {it}")).unwrap_or_default();
     print::hint(&format!("Opened a session in {}{branch}", session.workspace.display()));
+    note_warnings_and_setup(session);
+    print::out(&sanitize(session.name.as_str()))
+}
+
+pub fn note_warnings_and_setup(session: &Opened) {
     warn(&session.warnings);
     if let Some(setup) = &session.setup {
         print::hint(&format!("Set-up: {}", setup_text(session.name.as_str(), setup)));
     }
-    print::out(&sanitize(session.name.as_str()))
 }
 
 pub fn forked(result: &Forked) -> io::Result<()> {

@@ -15,7 +15,7 @@ use super::args::LoginArgs;
 use super::attach::{self, Parting};
 use super::exec::output::{self, Sink};
 use crate::console::input::{Lines, typed_line};
-use crate::console::print::{self, sanitize};
+use crate::console::print;
 use crate::console::signals::StopSignals;
 use crate::exit::Exit;
 
@@ -70,7 +70,7 @@ async fn sign_in(host: &RemoteHost, session: &str, arguments: Vec<String>) -> Re
         let Parting::Ended(last_screen) = attach::show(host, session, terminal_id).await? else {
             return Ok(Exit::Cancelled);
         };
-        print::hint(&sanitize(&last_screen));
+        print::hint(&last_screen);
         return Ok(Exit::Done);
     }
     hint.iter().for_each(|hint| print::hint(hint));

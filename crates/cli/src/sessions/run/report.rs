@@ -11,16 +11,14 @@ use crate::display::results;
 use crate::display::state::{State, changes_text, setup_text};
 
 const HEADINGS: [&str; 8] = ["NAME", "ENGINE", "STATE", "CHECK", "CHANGES", "COST", "TIME", ""];
+const NO_CHECK: &str = "none. Set check in .wharf.toml, or pass --check.";
 
 /// The tries have the same warnings, set-up and check, so only the first shows those.
 pub fn started(status: &Status, is_first: bool) {
     let session = &status.session;
     print::hint(&format!("Started {} in {}", session.name, session.workspace.display()));
     if is_first {
-        results::warn(&session.warnings);
-        if let Some(setup) = &session.setup {
-            print::hint(&format!("Set-up: {}", setup_text(session.name.as_str(), setup)));
-        }
+        results::note_warnings_and_setup(session);
         status
             .check_command
             .iter()
@@ -72,8 +70,6 @@ pub fn finished(outcomes: &[Outcome], resume: &str) -> io::Result<()> {
     lines.iter().for_each(|line| print::note(line));
     Ok(())
 }
-
-const NO_CHECK: &str = "none. Set check in .wharf.toml, or pass --check.";
 
 fn next_steps(best: &Outcome, others: &[Outcome], resume: &str) -> Vec<(&'static str, String)> {
     let name_of = |outcome: &Outcome| shell_quote(outcome.turn.name.as_str());
