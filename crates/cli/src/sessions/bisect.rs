@@ -1,7 +1,7 @@
-//! `wharf bisect`: finds the change after which a check first fails, by running it in forks. `steps` finds
-//! the changes in the session's log.
+//! `wharf bisect`: finds the change after which a check first fails, by running it in forks. `changes` lists
+//! the candidates, from the session's log.
 
-mod steps;
+mod changes;
 
 use anyhow::{Result, bail, ensure};
 use serde_json::json;
@@ -12,7 +12,7 @@ use wharfd_protocol::tools::{
 };
 use wharfd_protocol::{Code, random_hex};
 
-use self::steps::{Step, Steps};
+use self::changes::{Change, Changes};
 use super::args::{BisectArgs, parse_required};
 use super::patience::call_patiently;
 use super::{pages, setup};
@@ -35,21 +35,21 @@ pub async fn bisect(host: &RemoteHost, args: BisectArgs, json: bool) -> Result<E
             "The session has no check, so give a command, as in: wharf bisect SESSION -- npm test";
         return Err(Code::InvalidArgument.because(why).into());
     }
-    let (session, mut steps) = (status.session.session_id.as_str(), Steps::default());
-    pages::each_entry(host, session, 0, |entry| steps.add(entry)).await?;
+    let (session, mut changes) = (status.session.session_id.as_str(), Changes::default());
+    pages::each_entry(host, session, 0, |entry| changes.add(entry)).await?;
     let fork = format!("bisect-{:.8}", random_hex());
     let mut search = Search { host, session, fork, command, runs: 0, output: String::new() };
 
     // A fork that is being made cannot be deleted yet, so a signal takes effect only after that.
     let mut signals = StopSignals::all()?;
-    let steps = steps.into_list();
-    let mut range = Range::new(steps.len());
+    let changes = changes.into_list();
+    let mut range = Range::new(changes.len());
     let finding = loop {
         let state = match range.next() {
             Ok(state) => state,
             Err(finding) => break finding,
         };
-        let seq = state.checked_sub(1).map_or(0, |at| steps[at].seq);
+        let seq = state.checked_sub(1).map_or(0, |at| changes[at].seq);
         let Some(code) = search.exit_code_after(seq, signals.recv()).await? else {
             return Ok(Exit::Cancelled);
         };
@@ -57,11 +57,11 @@ pub async fn bisect(host: &RemoteHost, args: BisectArgs, json: bool) -> Result<E
             if code == 0 { "passes".into() } else { format!("fails with exit code {code}") };
         print::hint(&format!(
             "After {state} of {}, it {verdict}.",
-            count(steps.len() as u64, "change")
+            count(changes.len() as u64, "change")
         ));
         range.note(state, code == 0);
     };
-    search.report(finding, &steps, json).await
+    search.report(finding, &changes, json).await
 }
 
 #[derive(Debug, PartialEq)]
@@ -165,9 +165,9 @@ impl Search<'_> {
         Ok((code, output))
     }
 
-    async fn report(&self, finding: Finding, steps: &[Step], json: bool) -> Result<Exit> {
+    async fn report(&self, finding: Finding, changes: &[Change], json: bool) -> Result<Exit> {
         let (result, why) = match finding {
-            Finding::BrokenBy(at) => return self.report_step(&steps[at], json).await,
+            Finding::BrokenBy(at) => return self.report_change(&changes[at], json).await,
             Finding::FirstFails => (
                 "first_fails",
                 "It fails on the session's first files too, so no change of the session's broke it.",
@@ -185,18 +185,18 @@ impl Search<'_> {
         Ok(Exit::Failed)
     }
 
-    async fn report_step(&self, step: &Step, json: bool) -> Result<Exit> {
-        let request = SessionDiff { seq: Some(step.seq), ..SessionDiff::default() };
+    async fn report_change(&self, change: &Change, json: bool) -> Result<Exit> {
+        let request = SessionDiff { seq: Some(change.seq), ..SessionDiff::default() };
         let changed =
             parse_result::<SessionDiff>(&pages::diff(self.host, self.session, request).await?)?;
         if json {
-            let mut result = json!(step);
+            let mut result = json!(change);
             (result["result"], result["runs"]) = ("found".into(), self.runs.into());
             result["patch"] = changed.patch.into();
             return Ok(print::json(&result).map(|()| Exit::Done)?);
         }
-        print::out(&format!("It first fails after {}", paint(BOLD, &step.describe())))?;
-        if let (Some(turn), Some(prompt)) = (step.turn_id, &step.prompt) {
+        print::out(&format!("It first fails after {}", paint(BOLD, &change.describe())))?;
+        if let (Some(turn), Some(prompt)) = (change.turn_id, &change.prompt) {
             print::out(&format!(
                 "{} {}",
                 paint(DIM, &format!("In {turn}:")),

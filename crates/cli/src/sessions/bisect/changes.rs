@@ -7,7 +7,7 @@ use wharfd_client::call_title;
 use wharfd_protocol::{Base, Entry, Event, Object, TurnId, remark};
 
 #[derive(Debug, Default, Serialize)]
-pub struct Step {
+pub struct Change {
     /// The number of the checkpoint's entry.
     pub seq: u64,
     pub turn_id: Option<TurnId>,
@@ -25,7 +25,7 @@ pub struct Call {
     arguments: Object,
 }
 
-impl Step {
+impl Change {
     pub fn describe(&self) -> String {
         match (&self.call, &self.cause) {
             (Some(call), _) => format!("this call: {}", call_title(&call.tool, &call.arguments)),
@@ -36,13 +36,13 @@ impl Step {
 }
 
 #[derive(Default)]
-pub struct Steps {
-    list: Vec<Step>,
+pub struct Changes {
+    list: Vec<Change>,
     turn: Option<(TurnId, String)>,
     is_outside_turn: bool,
     /// The calls that have begun and not ended, by the number of their intent or by the agent's id.
     open_calls: HashMap<String, Call>,
-    /// The position of the latest step, if it belongs to whichever call ends next.
+    /// The position of the latest change, if it belongs to whichever call ends next.
     awaits_call: Option<usize>,
     cause: Option<String>,
     /// Whether the files are those of the latest check.
@@ -51,7 +51,7 @@ pub struct Steps {
     standing: Option<(String, Option<Base>)>,
 }
 
-impl Steps {
+impl Changes {
     /// A call's checkpoint is logged just before its outcome.
     pub fn add(&mut self, entry: Entry) {
         let is_change = self.changes_held_files(&entry.event);
@@ -90,7 +90,7 @@ impl Steps {
                 self.awaits_call = (*own && !self.open_calls.is_empty()).then_some(self.list.len());
                 let (turn_id, prompt) = self.turn.clone().unzip();
                 let cause = self.cause.take();
-                self.list.push(Step { seq: entry.seq, turn_id, prompt, call: None, cause });
+                self.list.push(Change { seq: entry.seq, turn_id, prompt, call: None, cause });
             }
             _ => {}
         }
@@ -113,7 +113,7 @@ impl Steps {
             && !(was_as_checked && *as_checked)
     }
 
-    pub fn into_list(self) -> Vec<Step> {
+    pub fn into_list(self) -> Vec<Change> {
         self.list
     }
 }
