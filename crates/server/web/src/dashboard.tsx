@@ -1,5 +1,5 @@
 // The dashboard's entry point. `state` has the store and what fills it, `views` and `changes` draw it, and
-// `common` has what the MCP App uses too.
+// `common` has what needs no store, so that the MCP App can use it too.
 
 import { type VNode, render } from "preact";
 import { useEffect } from "preact/hooks";

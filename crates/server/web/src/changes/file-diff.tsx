@@ -5,9 +5,9 @@ import type { ComponentChildren, VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import { LineCounts } from "../common/basics";
 import { highlight } from "../common/code";
+import { dataUrl } from "../common/data-url";
 import { asText, messageOf, pluralize } from "../common/words";
 import { useLoad } from "../state/hooks";
-import { dataUrl } from "../views/composer";
 import { type Comment, CommentBox, isOnLine } from "./comments";
 import { type FilePatch, type Line, type Subject, loadBinary } from "./patch";
 

@@ -2,6 +2,7 @@
 
 import type { VNode } from "preact";
 import { useRef } from "preact/hooks";
+import { dataUrl } from "../common/data-url";
 import { call } from "../state/api";
 import { draft } from "../state/hooks";
 import { sendMessage } from "../state/prompting";
@@ -9,14 +10,6 @@ import { mayChange, showError } from "../state/store";
 import { Button } from "./controls";
 
 const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
-
-export const dataUrl = (file: Blob): Promise<string> =>
-  new Promise((resolve, reject) => {
-    const reader = new FileReader();
-    reader.onload = () => resolve(String(reader.result));
-    reader.onerror = () => reject(reader.error);
-    reader.readAsDataURL(file);
-  });
 
 export function Composer({ session }: { session: Status }): VNode {
   const { session_id, busy } = session;
