@@ -24,7 +24,6 @@ type SessionTool = { [T in ToolName]: Input<T> extends { session_id: string } ? 
 type Fields = Record<string, unknown>;
 
 type Overview = Output<"host_overview">;
-type Outline = Output<"session_outline">;
 type EntryOf<T extends Entry["type"]> = Extract<Entry, { type: T }>;
 
 declare module "*.css";

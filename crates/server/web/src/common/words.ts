@@ -26,6 +26,9 @@ export const costText = (cost: number): string => `$${cost.toFixed(cost < 1 ? 3 
 export const localTime = (time: string): string =>
   new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 
+export const secondsBetween = (start: string, end: string): number =>
+  Math.round((Date.parse(end) - Date.parse(start)) / 1000);
+
 export function ago(time: string, now: number): string {
   const minutes = Math.floor((now - Date.parse(time)) / 60_000);
   if (minutes < 1) return "now";

@@ -6,7 +6,7 @@ import { isOnline, me, signInProblem } from "./store";
 export const KEY = "wharf.key";
 export const RETRY_MS = 500;
 
-export class Failure extends Error {
+class Failure extends Error {
   constructor(
     public code: ErrorCode,
     message: string,

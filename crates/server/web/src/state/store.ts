@@ -72,6 +72,8 @@ export function parseRoute(): Route {
 
 export const href = (...parts: string[]): string => `#/${parts.map(encodeURIComponent).join("/")}`;
 
+export const triesHref = (run: string): string => `#tries/${encodeURIComponent(run)}`;
+
 export const may = (tool: ToolName): boolean => me.value?.tools.includes(tool) ?? false;
 
 /** Whether the signed-in principal may call a tool that changes this session. */

@@ -5,7 +5,7 @@ import { useRef, useState } from "preact/hooks";
 import { messageOf } from "../common/words";
 import { call, hasCode, isTransient, randomHex } from "../state/api";
 import { draft, useSnapshot } from "../state/hooks";
-import { href, may, me, overview, say } from "../state/store";
+import { href, may, me, overview, say, triesHref } from "../state/store";
 import { Checkbox, Choice, Dialog, Field } from "./controls";
 
 const APPROVAL_MODES = [
@@ -64,8 +64,7 @@ async function start(fields: Record<string, string>, attempt: string): Promise<v
     }).catch(discard);
     sessions.push(opened);
   }
-  const show = (): void =>
-    location.assign(tries > 1 ? `#tries/${encodeURIComponent(name)}` : href(sessions[0].session_id));
+  const show = (): void => location.assign(tries > 1 ? triesHref(name) : href(sessions[0].session_id));
   for (const { session_id } of task ? sessions : []) {
     const until_check = may("session_check") && Boolean((await call("session_status", { session_id })).check_command);
     const prompt = { session_id, text: task, until_check, wait_seconds: 0, idempotency_key: attempt };

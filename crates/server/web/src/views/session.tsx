@@ -5,7 +5,7 @@ import { Close, Sync } from "../changes/actions";
 import { Changes } from "../changes/changes";
 import { Badge, Empty } from "../common/basics";
 import { locationOf, pluralize, stateOf } from "../common/words";
-import { dialog, href, mayChange, me, open, route, rows, status } from "../state/store";
+import { dialog, href, mayChange, me, open, route, rows, status, triesHref } from "../state/store";
 import { useShortcuts } from "./controls";
 import { Conversation } from "./conversation";
 import { Files } from "./files";
@@ -92,7 +92,7 @@ function Notices({ session }: { session: Status }): VNode {
         ))}
       {otherTries.length > 0 && (
         <li>
-          <a href={`#tries/${encodeURIComponent(run ?? "")}`}>Compare the tries</a>
+          <a href={triesHref(run ?? "")}>Compare the tries</a>
         </li>
       )}
       {ports.map(({ port, url }) => (

@@ -4,7 +4,7 @@ import type { VNode } from "preact";
 import { FileDiff } from "../changes/file-diff";
 import { loadDiff } from "../changes/patch";
 import { Badge, Empty, LineCounts } from "../common/basics";
-import { checkOf, costText, messageOf, stateOf } from "../common/words";
+import { checkOf, costText, messageOf, secondsBetween, stateOf } from "../common/words";
 import { call } from "../state/api";
 import { useLoad } from "../state/hooks";
 import { href, overview } from "../state/store";
@@ -44,9 +44,7 @@ function Try({ row }: { row: Row }): VNode {
         <span>{data?.status.agent ?? data?.status.model}</span>
         <LineCounts {...changes} />
         {cost !== undefined && <span>{costText(cost)}</span>}
-        {turn && !row.busy && (
-          <span>{Math.round((Date.parse(turn.updated_at) - Date.parse(turn.started_at)) / 1000)} s</span>
-        )}
+        {turn && !row.busy && <span>{secondsBetween(turn.started_at, turn.updated_at)} s</span>}
       </p>
       <p class="said">{error ? messageOf(error) : turn?.error || turn?.final_text}</p>
       {data?.diff.files.map((file) => (

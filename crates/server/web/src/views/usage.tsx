@@ -3,7 +3,7 @@
 import type { VNode } from "preact";
 import { useOutline } from "../changes/outline";
 import { Empty } from "../common/basics";
-import { costText } from "../common/words";
+import { costText, secondsBetween } from "../common/words";
 
 const number = (count: number): string => count.toLocaleString("en");
 
@@ -55,7 +55,7 @@ export function Usage({ session }: { session: Status }): VNode {
               {turns.toReversed().map(({ id, label, at, ended }) => (
                 <tr key={id}>
                   <td>{label}</td>
-                  <td>{Math.round((Date.parse(ended.at) - Date.parse(at)) / 1000)} s</td>
+                  <td>{secondsBetween(at, ended.at)} s</td>
                   <td>{number(ended.usage.input_tokens)}</td>
                   <td>{number(ended.usage.output_tokens)}</td>
                 </tr>
