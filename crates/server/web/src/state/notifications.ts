@@ -3,7 +3,7 @@
 import { effect, signal } from "@preact/signals";
 import { stateOf } from "../common/words";
 import { href, overview, rows, status } from "./store";
-import { isWatcher } from "./stream";
+import { isLastTab } from "./stream";
 
 const isSupported = "Notification" in window;
 export const mayAskToNotify = signal(isSupported && Notification.permission === "default");
@@ -24,7 +24,7 @@ export function notifyOfTurns(): void {
   effect(() => {
     const waiting = overview.value?.needs_approval;
     document.title = waiting ? `(${waiting}) Wharf` : "Wharf";
-    for (const row of known && isSupported && Notification.permission === "granted" && isWatcher() ? rows.value : []) {
+    for (const row of known && isSupported && Notification.permission === "granted" && isLastTab() ? rows.value : []) {
       const before = known?.get(row.session_id);
       const news = before && newsOf(before, row);
       if (!news || (document.hasFocus() && status.peek()?.session_id === row.session_id)) continue;

@@ -5,17 +5,17 @@ import { RETRY_MS, randomHex, repeat, send, sleep } from "./api";
 import { connections, dialog, listFilter, me, open, openName, overview, route, showError } from "./store";
 
 /** The storage key for the id of the tab that was visible last. */
-const WATCHER = "wharf.watcher";
+const LAST_TAB = "wharf.watcher";
 const tabId = randomHex();
 /** Of the hidden tabs only one stays connected, because a browser opens at most six connections to a host. */
 const isWanted = signal(true);
 export const isVisible = signal(!document.hidden);
 
-export const isWatcher = (): boolean => localStorage.getItem(WATCHER) === tabId;
+export const isLastTab = (): boolean => localStorage.getItem(LAST_TAB) === tabId;
 
 function noteVisibility(): void {
-  if (!document.hidden || !localStorage.getItem(WATCHER)) localStorage.setItem(WATCHER, tabId);
-  [isVisible.value, isWanted.value] = [!document.hidden, !document.hidden || isWatcher()];
+  if (!document.hidden || !localStorage.getItem(LAST_TAB)) localStorage.setItem(LAST_TAB, tabId);
+  [isVisible.value, isWanted.value] = [!document.hidden, !document.hidden || isLastTab()];
 }
 
 function apply(name: string, data: never, cursor?: string): void {
@@ -76,7 +76,7 @@ export function connect(): void {
     return () => controller.abort();
   });
   document.addEventListener("visibilitychange", noteVisibility);
-  addEventListener("storage", ({ key }) => key === WATCHER && document.hidden && noteVisibility());
-  addEventListener("pagehide", () => isWatcher() && localStorage.removeItem(WATCHER));
+  addEventListener("storage", ({ key }) => key === LAST_TAB && document.hidden && noteVisibility());
+  addEventListener("pagehide", () => isLastTab() && localStorage.removeItem(LAST_TAB));
   noteVisibility();
 }
