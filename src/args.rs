@@ -43,11 +43,12 @@ fn calls_host(command: &str) -> bool {
     SessionCommand::has_subcommand(command) || matches!(command, "doctor" | "open")
 }
 
-/// The commands to offer in shell completions. The generator would otherwise include hidden commands.
+/// The commands for shell completions and manual pages. The generators would otherwise include hidden commands.
 pub fn visible() -> clap::Command {
     let all = definition();
     let shown = all.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
-    clap::Command::new("wharf").version(env!("CARGO_PKG_VERSION")).subcommands(shown)
+    let about = all.get_about().cloned().unwrap_or_default();
+    clap::Command::new("wharf").version(env!("CARGO_PKG_VERSION")).about(about).subcommands(shown)
 }
 
 /// Parses the command line into the command, and its `Caller` flags if it calls a host.
@@ -110,6 +111,9 @@ pub enum Command {
         #[arg(last = true)]
         words: Vec<String>,
     },
+    /// Write a manual page for each command into this folder. The packages are built with this.
+    #[command(hide = true)]
+    ManualPages { folder: PathBuf },
     /// Run as the holder of a session's commands and terminals. A host starts this.
     #[command(hide = true)]
     Hold {

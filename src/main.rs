@@ -95,6 +95,10 @@ async fn run(command: Command, caller: Option<Caller>) -> Result<Exit> {
         Command::CompleteSession { words } => {
             return Ok(completions::complete_session(&words).await);
         }
+        Command::ManualPages { folder } => {
+            std::fs::create_dir_all(&folder)?;
+            clap_mangen::generate_to(args::visible(), folder)?
+        }
         Command::Work => wharfd_workspace::work().await?,
         Command::Idle { seconds } => {
             wharfd_workspace::idle(std::time::Duration::from_secs(seconds)).await?
@@ -113,8 +117,7 @@ fn start_logging() -> Result<()> {
         .add_directive("rmcp=off".parse()?)
         .add_directive("tokio_postgres=warn".parse()?)
         .add_directive("kube=off".parse()?)
-        .add_directive("tungstenite=off".parse()?)
-        .add_directive("agent_client_protocol=off".parse()?);
+        .add_directive("tungstenite=off".parse()?);
     let logger = tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_writer(std::io::stderr)

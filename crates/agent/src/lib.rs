@@ -30,7 +30,7 @@ pub use acp::{
 };
 pub use conversation::{CallState, Conversation, NextAction, RequestPrefix};
 pub use http::http_client;
-pub use lines::{LONGEST_MESSAGE, acp_transport, lines};
+pub use lines::{LONGEST_MESSAGE, lines};
 pub use mcp::{McpServer, McpTool};
 pub use next_reply::{ReplyEntries, ReplyRequest};
 pub use providers::{ModelClient, ModelError, ModelProgress, ToolSpec};

@@ -1,10 +1,7 @@
 //! Reading messages as lines from a pipe, in bounded memory whatever the other side writes.
 
-use std::io;
-
-use agent_client_protocol::Lines;
-use futures::{Sink, Stream, StreamExt};
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
+use futures::Stream;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 
 /// The longest line that is read whole. It is above any request limit that a host can be given, so
 /// that an oversized request reaches the host and gets the host's own error message.
@@ -28,18 +25,4 @@ pub fn lines(input: impl AsyncRead + Unpin) -> impl Stream<Item = Vec<u8>> {
             }
         }
     })
-}
-
-/// An ACP transport over pipes. The ACP library's own transport would buffer a line of any length.
-pub fn acp_transport(
-    input: impl AsyncRead + Unpin + Send + 'static,
-    output: impl AsyncWrite + Unpin + Send + 'static,
-) -> Lines<impl Sink<String, Error = io::Error> + Send, impl Stream<Item = io::Result<String>> + Send>
-{
-    let outgoing = futures::sink::unfold(output, |mut output, line: String| async move {
-        output.write_all((line + "\n").as_bytes()).await?;
-        output.flush().await.map(|()| output)
-    });
-    let incoming = lines(input).map(|line| String::from_utf8(line).map_err(io::Error::other));
-    Lines::new(outgoing, incoming)
 }

@@ -8,10 +8,12 @@
 //! | `updates` | Maps a session's events to ACP's updates |
 //! | `requests` | The parameters of the editor's requests |
 //! | `inbox` | Tells a running request about the editor's later messages |
+//! | `connection` | Reads and writes JSON-RPC |
 //!
-//! The messages are small structs here, and not the ACP library's types, so that a request may omit
-//! the fields that Wharf does not use.
+//! The ACP library is not used. Its types would require fields that Wharf has no use for, and without them it
+//! would only frame JSON-RPC, at a twentieth of the whole build's time.
 
+mod connection;
 mod editor;
 mod inbox;
 mod requests;
@@ -21,72 +23,64 @@ mod updates;
 
 use std::sync::Arc;
 
-use agent_client_protocol::{
-    ConnectionTo, Error, Responder, UntypedMessage, UntypedRole, on_receive_notification,
-    on_receive_request,
-};
+use futures::StreamExt;
 use serde_json::{Value, json};
 use wharfd_client::{Client, RemoteHost};
 use wharfd_protocol::Result;
 use wharfd_protocol::tools::{SessionCancel, SessionNew};
 
+use self::connection::{Call, Connection, RpcError};
 use self::editor::Editor;
 use self::inbox::{Inbox, Inboxes};
 use self::requests::{CANCEL, LOAD, PROMPT, parse};
 use self::turns::EditorSession;
 
+const METHOD_NOT_FOUND: i32 = -32601;
+
 /// Serves until stdin ends. `defaults` has the settings for each session that the editor opens.
 pub async fn serve_acp(host: RemoteHost, defaults: SessionNew) -> anyhow::Result<()> {
-    let bridge = Arc::new(Bridge { host, defaults, inboxes: Inboxes::default() });
-    let for_notifications = bridge.clone();
-    let server = UntypedRole
-        .builder()
-        .on_receive_request(
-            async move |request: UntypedMessage,
-                        responder: Responder<Value>,
-                        connection: ConnectionTo<UntypedRole>| {
-                let inbox =
-                    bridge.inboxes.announce(requests::session_id(&request.params), &request.method);
-                // A handler blocks the connection until it returns, and a prompt lasts as long as
-                // its turn, so each request gets a task.
-                tokio::spawn(bridge.clone().respond(request, responder, connection, inbox));
-                Ok(())
-            },
-            on_receive_request!(),
-        )
-        .on_receive_notification(
-            async move |message: UntypedMessage, _| {
-                if message.method == CANCEL {
-                    for_notifications.cancel(requests::session_id(&message.params)).await;
-                }
-                Ok(())
-            },
-            on_receive_notification!(),
-        );
-    let until_closed = async |connection: ConnectionTo<UntypedRole>| {
-        connection.incoming_closed().await;
+    let (input, output) = rmcp::transport::io::stdio_pipes();
+    let (connection, writer) = Connection::new(output);
+    let bridge = Arc::new(Bridge { host, defaults, connection, inboxes: Inboxes::default() });
+    let reader = async {
+        let mut lines = std::pin::pin!(wharfd_agent::lines(input));
+        while let Some(line) = lines.next().await {
+            let Some(Call { id, method, params }) = bridge.connection.receive(&line) else {
+                continue;
+            };
+            let session = requests::session_id(&params);
+            if let Some(id) = id {
+                // A prompt lasts as long as its turn, so each request gets a task.
+                let inbox = bridge.inboxes.announce(session, &method);
+                tokio::spawn(bridge.clone().respond(id, method, params, inbox));
+            } else if method == CANCEL {
+                bridge.cancel(session).await;
+            }
+        }
+        bridge.connection.close();
         Ok(())
     };
-    let (input, output) = rmcp::transport::io::stdio_pipes();
-    Ok(server.connect_with(wharfd_agent::acp_transport(input, output), until_closed).await?)
+    tokio::try_join!(reader, writer)?;
+    Ok(())
 }
 
 struct Bridge {
     host: RemoteHost,
     defaults: SessionNew,
+    connection: Connection,
     inboxes: Inboxes,
 }
 
 impl Bridge {
     async fn respond(
         self: Arc<Self>,
-        UntypedMessage { method, params }: UntypedMessage,
-        responder: Responder<Value>,
-        connection: ConnectionTo<UntypedRole>,
+        request: Value,
+        method: String,
+        params: Value,
         mut inbox: Inbox,
     ) {
         let (host, id) = (&self.host, requests::session_id(&params));
-        let session = EditorSession::new(host, &id, Editor::new(connection, &id));
+        let session = EditorSession::new(host, &id, Editor::new(self.connection.clone(), &id));
         let mut loaded = None;
         let result: Result<Option<Value>> = async {
             Ok(Some(match &*method {
@@ -111,9 +105,9 @@ impl Bridge {
             }))
         }
         .await;
-        let result =
-            result.map_err(rpc_error).and_then(|it| it.ok_or_else(Error::method_not_found));
-        let _ = responder.respond_with_result(result);
+        let unknown = || RpcError::new(METHOD_NOT_FOUND, "Method not found");
+        self.connection
+            .respond(request, result.map_err(rpc_error).and_then(|it| it.ok_or_else(unknown)));
         if let Some(status) = loaded {
             session.show_running_turn(&status, inbox).await;
         }
@@ -140,7 +134,7 @@ fn capabilities() -> Value {
     })
 }
 
-fn rpc_error(error: wharfd_protocol::Error) -> Error {
+fn rpc_error(error: wharfd_protocol::Error) -> RpcError {
     const INVALID_PARAMS: i32 = -32602;
     const RESOURCE_NOT_FOUND: i32 = -32002;
     const INTERNAL_ERROR: i32 = -32603;
@@ -149,5 +143,5 @@ fn rpc_error(error: wharfd_protocol::Error) -> Error {
         404 => RESOURCE_NOT_FOUND,
         _ => INTERNAL_ERROR,
     };
-    Error::new(code, error.message.clone()).data(error.body())
+    RpcError { code, message: error.message.clone(), data: error.body() }
 }

@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use futures::FutureExt;
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, WaitForCancellationFuture};
 use tokio_util::task::TaskTracker;
 use wharfd_protocol::{Code, Error, Result};
 
+/// Work is boxed before it is spawned, so that tokio's task code is not compiled again for each caller.
 #[derive(Clone, Default)]
 pub(crate) struct Tasks {
     tracker: TaskTracker,
@@ -19,12 +21,12 @@ impl Tasks {
         &self,
         work: impl Future<Output = T> + Send + 'static,
     ) -> JoinHandle<T> {
-        self.tracker.spawn(work)
+        self.tracker.spawn(work.boxed())
     }
 
     /// Runs work that is dropped as soon as the host begins to stop.
     pub fn spawn_background(&self, work: impl Future<Output = ()> + Send + 'static) {
-        tokio::spawn(self.stopping.clone().run_until_cancelled_owned(work));
+        tokio::spawn(self.stopping.clone().run_until_cancelled_owned(work.boxed()));
     }
 
     pub fn is_stopping(&self) -> bool {
@@ -48,7 +50,7 @@ impl Tasks {
 pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(Error::bug)?
+    wharfd_workspace::on_blocking_pool(work).await.map_err(Error::bug)?
 }
 
 pub(crate) fn shutting_down() -> Error {

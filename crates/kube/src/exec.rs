@@ -1,6 +1,5 @@
 //! A connection to a pod: the stdin and stdout of `wharf work`, through the API server.
 
-use k8s_openapi::api::core::v1::Pod;
 use kube::api::AttachParams;
 use kube::{Api, ResourceExt};
 use tokio::io::{AsyncWriteExt, BufReader, copy};
@@ -8,13 +7,13 @@ use tokio::net::UnixStream;
 use wharfd_workspace::{ErrorKind, Result, Stream};
 
 use crate::api::{REQUEST_TIMEOUT, request};
+use crate::pod_object::Pod;
 
 const BUFFER: usize = 64 << 10;
 
 pub(crate) async fn work(pods: &Api<Pod>, pod: &Pod) -> Result<Stream> {
-    let main =
-        pod.spec.iter().flat_map(|spec| &spec.containers).next().cloned().unwrap_or_default();
-    let program = main.command.unwrap_or_default().into_iter().take(1);
+    let main = pod.main_container();
+    let program = main.command.into_iter().take(1);
     let (name, command) = (pod.name_any(), Vec::from_iter(program.chain(["work".into()])));
     let wanted = AttachParams::default()
         .container(main.name)

@@ -15,6 +15,7 @@ mod manifest;
 mod namespace;
 mod permissions;
 mod pod;
+mod pod_object;
 mod proxy;
 mod template;
 

@@ -1,8 +1,8 @@
 //! The pod and the volume claim that are made from a template for a session.
 
 use k8s_openapi::api::core::v1::{
-    Container, EnvVar, PersistentVolumeClaim, PersistentVolumeClaimVolumeSource, Pod, PodSpec,
-    Volume, VolumeMount,
+    Container, EnvVar, PersistentVolumeClaim, PersistentVolumeClaimVolumeSource, PodSpec, Volume,
+    VolumeMount,
 };
 use kube::api::ObjectMeta;
 use serde::Deserialize;
@@ -12,6 +12,8 @@ use wharfd_config::{KubeTable, Template};
 use wharfd_protocol::SessionId;
 use wharfd_store::Header;
 use wharfd_workspace::POD_FOLDER;
+
+use crate::pod_object::Pod;
 
 pub(crate) const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 pub(crate) const SESSION: &str = "wharf/session";
@@ -66,7 +68,7 @@ pub(crate) fn for_session(
         "resources": {"requests": {"storage": template.storage.as_deref().unwrap_or("10Gi")}},
     });
     Ok((
-        typed(json!({"metadata": metadata, "spec": spec(settings, header, template)?}))?,
+        Pod::new(typed(metadata.clone())?, json!(spec(settings, header, template)?)),
         typed(json!({"metadata": metadata, "spec": claim}))?,
     ))
 }
@@ -201,7 +203,7 @@ fn overlay(base: &mut Value, over: &Value) {
     }
 }
 
-fn typed<T: DeserializeOwned>(value: Value) -> Result<T, String> {
+pub(crate) fn typed<T: DeserializeOwned>(value: Value) -> Result<T, String> {
     serde_path_to_error::deserialize(value).map_err(|error| error.to_string())
 }
 

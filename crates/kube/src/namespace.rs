@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Pod};
+use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim};
 use kube::api::ListParams;
 use kube::{Api, Resource};
 use serde::de::DeserializeOwned;
@@ -15,6 +15,7 @@ use wharfd_workspace::Result;
 
 use crate::api::{remove, request};
 use crate::client::Connection;
+use crate::pod_object::Pod;
 use crate::{manifest, template};
 
 const TEMPLATE_LABEL: &str = "wharf/template=true";

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::future::BoxFuture;
-use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::api::ObjectMeta;
 use wharfd_store::Header;
 use wharfd_workspace::{Error, ErrorKind, PodControl, Result, Stream};
@@ -14,6 +14,7 @@ use wharfd_workspace::{Error, ErrorKind, PodControl, Result, Stream};
 use self::state::{PodState, state_of};
 use crate::api::{self, request};
 use crate::namespace::Namespace;
+use crate::pod_object::Pod;
 use crate::{exec, manifest};
 
 /// How often to poll a starting pod. Pods start rarely and within seconds, so it is not worth requiring

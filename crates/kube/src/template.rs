@@ -5,6 +5,8 @@ use serde_json::{Value, json};
 use wharfd_config::Template;
 use wharfd_protocol::Code;
 
+use crate::manifest::typed;
+
 const TEMPLATE_KEY: &str = "template.yaml";
 
 /// The ConfigMap's name, and its template or the reason why that cannot be used.
@@ -29,17 +31,14 @@ pub(crate) fn from_config_map(map: ConfigMap) -> (String, wharfd_protocol::Resul
 
 pub(crate) fn check(template: &Template) -> Result<(), String> {
     let given = Value::Object(template.spec.clone());
-    let spec: PodSpec =
-        serde_path_to_error::deserialize(&given).map_err(|why| format!("spec.{why}"))?;
+    let spec: PodSpec = typed(given.clone()).map_err(|why| format!("spec.{why}"))?;
     if template.image.is_none() && spec.containers.first().is_none_or(|main| main.image.is_none()) {
         return Err("it needs an image".into());
     }
-    let unit = template
-        .storage
-        .as_deref()
-        .unwrap_or("1")
-        .trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
-    if !["", "Ki", "Mi", "Gi", "Ti", "Pi", "k", "M", "G", "T", "P"].contains(&unit) {
+    let storage = template.storage.as_deref().unwrap_or("1");
+    let number = storage.trim_end_matches(char::is_alphabetic);
+    let units = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "k", "M", "G", "T", "P"];
+    if number.parse::<f64>().is_err() || !units.contains(&&storage[number.len()..]) {
         return Err("storage must be a size such as 10Gi".into());
     }
     // Kubernetes' types silently drop the keys that they do not know, which would hide a typo.

@@ -6,6 +6,7 @@ mod egress;
 mod error;
 mod from_text;
 mod ids;
+pub mod line_diff;
 mod log;
 mod path_pattern;
 pub mod tape;

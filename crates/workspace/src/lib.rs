@@ -58,4 +58,5 @@ pub use process::{
 pub use remote::{POD_FOLDER, PodControl, idle, work};
 pub use sandbox::find_repository;
 pub use settings::{Limits, Resources, Settings};
+pub use threads::on_blocking_pool;
 pub use workspace::Workspace;

@@ -7,6 +7,7 @@ mod volume_lock;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
+use futures::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 
 use self::temporary::TemporaryFolder;
@@ -59,7 +60,16 @@ impl Local {
         Some(read::read_cached(&self.settings, read)?.map(Reply::ReadFile))
     }
 
-    pub async fn serve(
+    /// The future is boxed here, or every caller's would be as large, and its crate would compile it again.
+    pub fn serve<'a>(
+        self: &'a Arc<Self>,
+        request: Request,
+        interrupt: &'a CancellationToken,
+    ) -> BoxFuture<'a, Result<Reply>> {
+        Box::pin(self.serve_in_its_folder(request, interrupt))
+    }
+
+    async fn serve_in_its_folder(
         self: &Arc<Self>,
         mut request: Request,
         interrupt: &CancellationToken,

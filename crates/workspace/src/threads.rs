@@ -1,6 +1,9 @@
 //! Running blocking work on other threads.
 
+use std::any::Any;
+
 use parking_lot::Mutex;
+use tokio::task::JoinError;
 
 use crate::error::{self, ErrorKind};
 
@@ -39,10 +42,19 @@ pub(crate) fn map_batches<I: Sync, O: Send, E: Send>(
     Ok(done.into_iter().flat_map(|(_, results)| results).collect())
 }
 
-/// Runs `work` on tokio's blocking pool. A panic becomes an internal error.
+/// Runs `work` on tokio's blocking pool, where it goes on if the future is dropped.
+pub async fn on_blocking_pool<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, JoinError> {
+    // With the types erased, tokio's task code is compiled once, and not for each of many callers.
+    let work: Box<dyn FnOnce() -> Box<dyn Any + Send> + Send> = Box::new(|| Box::new(work()));
+    let done = tokio::task::spawn_blocking(work).await?;
+    Ok(*done.downcast().expect("it is what `work` returned"))
+}
+
+/// Like `on_blocking_pool`, but a panic becomes an internal error.
 pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> error::Result<T> + Send + 'static,
 ) -> error::Result<T> {
-    let done = tokio::task::spawn_blocking(work).await;
-    done.map_err(|error| ErrorKind::Internal.because(error.to_string()))?
+    on_blocking_pool(work).await.map_err(|error| ErrorKind::Internal.because(error.to_string()))?
 }

@@ -51,7 +51,7 @@ impl Workspace {
         let reply = match &self.0 {
             Backend::Local(local) => match local.serve_from_memory(&request) {
                 Some(reply) => reply?,
-                None => Box::pin(local.serve(request, interrupt)).await?,
+                None => local.serve(request, interrupt).await?,
             },
             Backend::Pod(relay) => Box::pin(relay.call(request, interrupt)).await?,
         };

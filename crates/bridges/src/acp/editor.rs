@@ -1,11 +1,11 @@
 //! Sends a session's updates and permission requests to the editor.
 
-use agent_client_protocol::{ConnectionTo, UntypedMessage, UntypedRole};
 use serde::Deserialize;
 use serde_json::json;
 use wharfd_protocol::tools::SessionApprove;
 use wharfd_protocol::{Approval, Code, Result};
 
+use super::connection::Connection;
 use super::updates::{SessionUpdate, ToolCall};
 
 const ALLOW_ONCE: &str = "allow_once";
@@ -13,7 +13,7 @@ const ALLOW_ALWAYS: &str = "allow_always";
 const REJECT_ONCE: &str = "reject_once";
 
 pub(super) struct Editor<'a> {
-    connection: ConnectionTo<UntypedRole>,
+    connection: Connection,
     session: &'a str,
 }
 
@@ -29,15 +29,14 @@ struct Selection {
 }
 
 impl<'a> Editor<'a> {
-    pub fn new(connection: ConnectionTo<UntypedRole>, session: &'a str) -> Self {
+    pub fn new(connection: Connection, session: &'a str) -> Self {
         Self { connection, session }
     }
 
     pub fn send_update(&self, update: Option<SessionUpdate>) {
         let Some(update) = update else { return };
         let params = json!({"sessionId": self.session, "update": update});
-        let message = UntypedMessage { method: "session/update".into(), params };
-        let _ = self.connection.send_notification(message);
+        self.connection.notify("session/update", params);
     }
 
     /// Returns the user's decision, or `None` if they dismissed the request. Dropping the future
@@ -51,14 +50,15 @@ impl<'a> Editor<'a> {
         let options = [(ALLOW_ONCE, "Allow"), (ALLOW_ALWAYS, &always), (REJECT_ONCE, "Deny")]
             .map(|(kind, name)| json!({"optionId": kind, "kind": kind, "name": name}));
         let params = json!({"sessionId": self.session, "toolCall": call, "options": options});
-        let request = UntypedMessage { method: "session/request_permission".into(), params };
         let response =
-            self.connection.send_request(request).block_task().await.map_err(|error| {
-                Code::Unavailable.because(format!(
-                    "The turn waits for {approval_id}, which the editor did not answer: {}",
-                    error.message
-                ))
-            })?;
+            self.connection.request("session/request_permission", params).await.map_err(
+                |error| {
+                    Code::Unavailable.because(format!(
+                        "The turn waits for {approval_id}, which the editor did not answer: {}",
+                        error.message
+                    ))
+                },
+            )?;
         let Ok(PermissionResponse { outcome }) = serde_json::from_value(response) else {
             return Ok(None);
         };

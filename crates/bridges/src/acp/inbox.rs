@@ -1,6 +1,6 @@
 //! Tells a running request about the messages that the editor sent after it.
 //!
-//! Each request runs in a task of its own, so only the connection's handlers see the messages in
+//! Each request runs in a task of its own, so only the loop that reads them sees the messages in
 //! order. That order decides, for example, which prompt a `session/cancel` applies to.
 
 use tokio::sync::broadcast::{self, error::RecvError};

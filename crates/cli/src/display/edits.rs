@@ -1,7 +1,7 @@
 //! Shows the edits in a call's arguments as diffs.
 
-use similar::TextDiff;
 use wharfd_client::FileArguments;
+use wharfd_protocol::line_diff;
 
 use crate::console::print::{BOLD, paint, paint_patch};
 
@@ -18,8 +18,7 @@ pub fn changes(call: &FileArguments) -> String {
 
 fn diff(file: &FileArguments, new: &str, note: &str) -> String {
     let old = file.old_text.as_deref().unwrap_or_default();
-    let diff =
-        TextDiff::from_lines(old, new).unified_diff().missing_newline_hint(false).to_string();
+    let diff = line_diff::hunks_of_excerpts(old, new);
     let path = file.path.as_deref().unwrap_or_default();
     format!("{}{note}\n{}", paint(BOLD, path), paint_patch(&diff))
 }

@@ -20,7 +20,7 @@ fn manifests(
 }
 
 fn spec_of(wharf_image: Option<&str>, yaml: &str) -> PodSpec {
-    manifests(wharf_image, &header("ann"), yaml).0.spec.unwrap()
+    typed(manifests(wharf_image, &header("ann"), yaml).0.spec).unwrap()
 }
 
 fn init_names(spec: &PodSpec) -> Vec<&str> {
@@ -100,7 +100,7 @@ fn a_fork_does_not_clone_the_repository() {
     let fork = Header { forked_from: Some(origin), ..parent.clone() };
     for (header, expected) in [(parent, &["wharf-clone"][..]), (fork, &[])] {
         let (pod, _) = manifests(None, &header, "{image: i, repo: url}");
-        assert_eq!(init_names(&pod.spec.unwrap()), expected);
+        assert_eq!(init_names(&typed(pod.spec).unwrap()), expected);
     }
 }
 
@@ -115,7 +115,7 @@ fn any_owners_name_gives_a_valid_label_and_is_kept_exactly_elsewhere() {
         let (pod, _) = manifests(None, &header(owner), "image: i");
         assert_eq!(pod.metadata.labels.unwrap()["wharf/owner"], label);
         assert_eq!(pod.metadata.annotations.unwrap()["wharf/owner"], owner);
-        let env = pod.spec.unwrap().containers.remove(0).env.unwrap();
+        let env = typed::<PodSpec>(pod.spec).unwrap().containers.remove(0).env.unwrap();
         assert_eq!(env[0], variable("WHARF_OWNER", escaped.into()));
     }
 }

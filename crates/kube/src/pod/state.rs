@@ -1,6 +1,8 @@
 //! Reading from a pod's status whether it runs, and if not, why.
 
-use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
+use k8s_openapi::api::core::v1::ContainerStatus;
+
+use crate::pod_object::Pod;
 
 /// The reasons for a waiting container that will not go away without a change to the template or cluster.
 const PERMANENT_REASONS: &[&str] = &[
@@ -40,9 +42,8 @@ pub(super) fn state_of(pod: &Pod) -> PodState {
             .or(failed.map(|it| describe(&it.reason, &it.message)))?;
         Some(format!("{}: {why}", container.name))
     };
-    let main = pod.spec.as_ref().and_then(|spec| {
-        containers.iter().find(|it| it.name == spec.containers[0].name)?.state.as_ref()
-    });
+    let name = pod.main_container().name;
+    let main = containers.iter().find(|it| it.name == name).and_then(|it| it.state.as_ref());
     let has_failed = status.phase.as_deref() == Some("Failed");
     match containers.iter().find_map(failure) {
         _ if pod.metadata.deletion_timestamp.is_some() => {

@@ -5,9 +5,9 @@ mod replace;
 mod tolerant;
 
 use std::io::BufReader;
-use std::time::Duration;
 
 use encoding_rs::UTF_8;
+use wharfd_protocol::line_diff;
 use wharfd_protocol::text::clip;
 use wharfd_protocol::tools::{EditFile, Edited};
 
@@ -18,9 +18,6 @@ use super::jail::Jail;
 use super::nearest::Suggest;
 use super::read::{LARGEST_WHOLE_FILE, read_whole};
 use crate::error::{ErrorKind, Result};
-
-/// After this long the diff is still correct, but may not be the shortest.
-const DIFF_TIMEOUT: Duration = Duration::from_millis(200);
 
 pub(crate) fn edit(jail: &Jail, request: EditFile) -> Result<Edited> {
     let path = &request.path;
@@ -56,12 +53,11 @@ pub(crate) fn edit(jail: &Jail, request: EditFile) -> Result<Edited> {
 
     let (before, after) = (String::from_utf8_lossy(before), String::from_utf8_lossy(&after));
     let name = resolved.to_string_lossy();
-    let diff = similar::TextDiff::configure()
-        .timeout(DIFF_TIMEOUT)
-        .diff_lines(&*before, &*after)
-        .unified_diff()
-        .header(&format!("a/{name}"), &format!("b/{name}"))
-        .to_string();
+    let diff = line_diff::with_names(
+        &format!("a/{name}"),
+        &format!("b/{name}"),
+        line_diff::hunks(&before, &after),
+    );
     Ok(Edited { replacements, diff: clip(&diff, jail.result_bytes).into_owned(), was_inexact })
 }
 

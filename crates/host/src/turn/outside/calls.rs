@@ -6,6 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use wharfd_agent::{CallStatus, ToolCallUpdate};
+use wharfd_protocol::line_diff;
 use wharfd_protocol::text::{clip, clip_strings};
 use wharfd_protocol::{Object, ToolCall, ToolOutcome};
 
@@ -135,6 +136,5 @@ fn diff(edit: &Value) -> String {
     }
     let Edit { path, old_text, new_text } = Edit::deserialize(edit).unwrap_or_default();
     let [path, old, new] = [path, old_text, new_text].map(Option::unwrap_or_default);
-    let diff = similar::TextDiff::from_lines(old, new);
-    diff.unified_diff().missing_newline_hint(false).header(path, path).to_string()
+    line_diff::with_names(path, path, line_diff::hunks_of_excerpts(old, new))
 }

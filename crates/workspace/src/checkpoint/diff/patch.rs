@@ -1,21 +1,17 @@
 //! Formatting one file's change as a patch that `git apply` accepts.
 
-use std::fmt::Write as _;
 use std::io::{self, Write as _};
-use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
-use imara_diff::{Algorithm, Diff, InternedInput};
 use sha2::{Digest, Sha256};
+use wharfd_protocol::line_diff;
 
 use crate::checkpoint::storage::Kind;
 use crate::checkpoint::storage::objects::Objects;
 use crate::checkpoint::storage::tree::Entry;
-
-const CONTEXT: u32 = 3;
 
 #[derive(Clone, Copy)]
 pub(super) struct Style {
@@ -68,8 +64,11 @@ pub(super) fn file_patch(
             let label = |side: Option<Entry>, name| {
                 side.map_or("/dev/null".into(), |_| format!("{name}{tab}"))
             };
-            text += &format!("--- {}\n+++ {}\n", label(before, a), label(after, b));
-            hunks(old, new, &mut text);
+            text += &line_diff::with_names(
+                &label(before, a),
+                &label(after, b),
+                line_diff::hunks(old, new),
+            );
         }
         None if style.text_only => text += &format!("Binary files {a} and {b} differ\n"),
         None => binary(&new, &mut text)?,
@@ -97,59 +96,7 @@ fn as_text(bytes: &[u8]) -> Option<&str> {
 
 /// How many lines the patch for this change adds, and how many it removes. A binary file has no lines.
 pub(super) fn count_lines(old: &[u8], new: &[u8]) -> (u64, u64) {
-    let Some((old, new)) = as_text(old).zip(as_text(new)) else { return (0, 0) };
-    let diff = compare(&InternedInput::new(old, new));
-    (diff.count_additions().into(), diff.count_removals().into())
-}
-
-/// This is git's algorithm. It bounds its time by heuristics and not by a clock, so every page of a patch
-/// gets the same result.
-fn compare(input: &InternedInput<&str>) -> Diff {
-    Diff::compute(Algorithm::Myers, input)
-}
-
-fn hunks(old: &str, new: &str, text: &mut String) {
-    let input = InternedInput::new(old, new);
-    let mut diff = compare(&input);
-    diff.postprocess_lines(&input);
-    let show = |text: &mut String, sign: char, lines: Range<u32>| {
-        let side = if sign == '+' { &input.after } else { &input.before };
-        for line in
-            side[lines.start as usize..lines.end as usize].iter().map(|it| input.interner[*it])
-        {
-            text.push(sign);
-            *text += line;
-            if !line.ends_with('\n') {
-                *text += "\n\\ No newline at end of file\n";
-            }
-        }
-    };
-    let changes = Vec::from_iter(diff.hunks());
-    for group in changes.chunk_by(|one, next| next.before.start - one.before.end <= 2 * CONTEXT) {
-        let (first, last) = (&group[0], &group[group.len() - 1]);
-        let above = first.before.start.min(CONTEXT);
-        let below = (input.before.len() as u32 - last.before.end).min(CONTEXT);
-        let old = first.before.start - above..last.before.end + below;
-        let new = first.after.start - above..last.after.end + below;
-        let _ = writeln!(text, "@@ -{} +{} @@", position(&old), position(&new));
-        let mut shown = old.start;
-        for change in group {
-            show(text, ' ', shown..change.before.start);
-            show(text, '-', change.before.clone());
-            show(text, '+', change.after.clone());
-            shown = change.before.end;
-        }
-        show(text, ' ', shown..old.end);
-    }
-}
-
-/// A range of lines as a hunk's header has it. An empty one is named by the line before it.
-fn position(lines: &Range<u32>) -> String {
-    match lines.len() {
-        0 => format!("{},0", lines.start),
-        1 => lines.end.to_string(),
-        count => format!("{},{count}", lines.start + 1),
-    }
+    as_text(old).zip(as_text(new)).map_or((0, 0), |(old, new)| line_diff::count_lines(old, new))
 }
 
 /// Appends a binary patch: the whole new content, deflated, in git's base 85.
