@@ -86,6 +86,19 @@ async fn the_list_pages_from_the_most_recently_active() {
 }
 
 #[tokio::test]
+async fn a_search_finds_a_title_that_was_given_or_taken_from_the_first_prompt() {
+    let (host, _model) = Host::with_model(Wire::Chat).await;
+    host.open(json!({"scratch": true, "name": "a", "title": "Add Search"})).await;
+    host.open(json!({"scratch": true, "name": "b"})).await.prompt("Fix the Cart").await;
+    for (search, name) in [("add search", "a"), ("the cart", "b")] {
+        assert_eq!(
+            each(&host.call("session_list", json!({"search": search})).await["sessions"], "name"),
+            [name]
+        );
+    }
+}
+
+#[tokio::test]
 async fn a_closed_session_is_hidden_until_it_is_used() {
     let host = Host::start().await;
     let session = host.scratch().await;

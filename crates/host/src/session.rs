@@ -127,8 +127,9 @@ impl Session {
 
     async fn read_seen_files(&self, first: u64) -> Result<Arc<SeenFiles>> {
         let mut seen = std::mem::take(&mut *self.seen_files.lock());
-        let read =
-            self.read(move |log| Arc::make_mut(&mut seen).catch_up(log, first).map(|()| seen));
+        let read = self.read_from(seen.first_unread(first), move |log| {
+            Arc::make_mut(&mut seen).catch_up(log, first).map(|()| seen)
+        });
         let seen = read.await?;
         *self.seen_files.lock() = seen.clone();
         Ok(seen)

@@ -39,6 +39,7 @@ mod replicas;
 mod secrets;
 mod store;
 mod summary;
+mod tail;
 mod transfer;
 
 pub use clock::now;

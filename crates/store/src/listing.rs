@@ -9,7 +9,7 @@ use crate::summary::Summary;
 pub struct Filter {
     pub whose: Whose,
     pub include_closed: bool,
-    /// Text to find in the name, the owner or the folder, ignoring case.
+    /// Text to find in the name, the title, the owner or the folder, ignoring case.
     pub search: Option<String>,
     pub having: Option<Having>,
     pub after: Option<ListPosition>,
@@ -152,6 +152,15 @@ pub(crate) fn search_text(header: &Header) -> String {
         Place::Scratch => "scratch".into(),
         Place::Pod { template } => template.into(),
     };
-    let title = header.title.as_ref().map(|title| format!("\n{title}")).unwrap_or_default();
-    format!("{}/{}\n{folder}{title}", header.owner, header.name).to_lowercase()
+    format!("{}/{}\n{folder}", header.owner, header.name).to_lowercase()
+}
+
+/// What is added to `words` unless it is there. A session may get its title as late as its first prompt.
+pub(crate) fn title_words(summary: &Summary) -> String {
+    summary
+        .work
+        .title
+        .as_ref()
+        .map(|title| format!("\n{}", title.to_lowercase()))
+        .unwrap_or_default()
 }

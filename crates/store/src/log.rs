@@ -11,6 +11,7 @@ use crate::header::Header;
 use crate::medium::{Appended, Claim, KeyUse, Medium, ReplicaLock, Writer};
 use crate::reader::Reader;
 use crate::summary::Summary;
+use crate::tail::Tail;
 
 pub struct Log {
     header: Arc<Header>,
@@ -18,6 +19,7 @@ pub struct Log {
     /// The byte range of the entries, after the header. Bytes past it were never acknowledged.
     entries: Range<u64>,
     medium: Box<dyn Medium>,
+    tail: Tail,
 }
 
 impl Log {
@@ -27,7 +29,13 @@ impl Log {
         entries: Range<u64>,
         medium: impl Medium + 'static,
     ) -> Self {
-        Self { header: header.into(), summary, entries, medium: Box::new(medium) }
+        Self {
+            header: header.into(),
+            summary,
+            entries,
+            medium: Box::new(medium),
+            tail: Tail::default(),
+        }
     }
 
     pub fn header(&self) -> &Arc<Header> {
@@ -66,12 +74,22 @@ impl Log {
         if let Some(Appended { summary, len }) = appended {
             (self.summary, self.entries.end) = (summary.into(), len);
         }
-        Ok(Transaction { summary: &mut self.summary, len: &mut self.entries.end, writer })
+        Ok(Transaction {
+            summary: &mut self.summary,
+            len: &mut self.entries.end,
+            tail: &mut self.tail,
+            writer,
+        })
     }
 
     /// A reader of the entries that the log has at this moment.
     pub fn reader(&self) -> Result<Reader> {
         Ok(Reader::new(self.medium.source()?, self.entries.start, self.entries.end)?)
+    }
+
+    /// A reader of only the entries from `first` on, if they are all still in memory. It never blocks.
+    pub fn recent_reader(&self, first: u64) -> Option<Reader> {
+        self.tail.reader(first, self.summary.last_seq)
     }
 }
 
@@ -80,6 +98,7 @@ impl Log {
 pub struct Transaction<'a> {
     summary: &'a mut Arc<Summary>,
     len: &'a mut u64,
+    tail: &'a mut Tail,
     writer: Box<dyn Writer + 'a>,
 }
 
@@ -138,6 +157,7 @@ impl Transaction<'_> {
         self.writer.write(&entry, &line, *self.len, &summary)?;
         *self.summary = summary;
         *self.len += line.len() as u64;
+        self.tail.push(&entry, line);
         Ok(entry.seq)
     }
 }

@@ -27,7 +27,7 @@ pub enum SessionCommand {
         /// The maximum number of sessions to list.
         #[arg(short = 'n', long, default_value_t = 100, value_name = "N")]
         limit: usize,
-        /// List only sessions with this text in their name, owner or folder.
+        /// List only sessions with this text in their name, title, owner or folder.
         search: Option<String>,
     },
     /// Show a session's state.

@@ -38,7 +38,7 @@ impl Session {
     /// Adds the entries of the conversation that it lacks, and reads no others.
     pub async fn read_conversation(&self, mut conversation: Conversation) -> Result<Conversation> {
         let summary = self.summary();
-        let read = self.read(move |log| {
+        let read = self.read_from(conversation.last_seq() + 1, move |log| {
             for span in &summary.context {
                 if *span.end() <= conversation.last_seq() {
                     continue;

@@ -37,6 +37,19 @@ impl Session {
         .await
     }
 
+    /// Like `read`, for a reader that needs no entry before `first`. Recent entries need no other thread.
+    pub async fn read_from<T: Send + 'static>(
+        &self,
+        first: u64,
+        read: impl FnOnce(&mut Reader) -> std::io::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let recent = self.log.lock().await.recent_reader(first);
+        match recent {
+            Some(mut reader) => Ok(read(&mut reader).map_err(wharfd_store::Error::from)?),
+            None => self.read(read).await,
+        }
+    }
+
     /// The summary as it was before the entry numbered `seq`. For a past entry this reads the log from
     /// the nearest summary that has been kept, or from its start.
     pub async fn summary_before(&self, seq: u64) -> Result<Arc<Summary>> {

@@ -39,9 +39,18 @@ impl SeenFiles {
         self.paths().chain(self.pending.keys().chain(self.partly_read.keys()).map(String::as_str))
     }
 
+    /// The earliest entry that `catch_up` reads, unless it meets a rewind.
+    pub fn first_unread(&self, first: u64) -> u64 {
+        if self.covers(first) { self.last + 1 } else { first }
+    }
+
+    fn covers(&self, first: u64) -> bool {
+        self.last > 0 && self.first <= first
+    }
+
     /// Reads the new entries. Afterwards the cache covers at least those from `first` on.
     pub fn catch_up(&mut self, log: &mut Reader, first: u64) -> io::Result<()> {
-        if self.last == 0 || first < self.first {
+        if !self.covers(first) {
             *self = Self::starting_at(first);
         }
         if !self.read_new(log)? {

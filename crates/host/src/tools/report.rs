@@ -120,7 +120,7 @@ pub(super) async fn report(
         };
         search_from = seq;
     }
-    let found = session.read(move |log| {
+    let found = session.read_from(search_from, move |log| {
         log.seek(search_from)?;
         for entry in log.entries() {
             let entry = entry?;

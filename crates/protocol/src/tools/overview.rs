@@ -14,7 +14,7 @@ use crate::tool::ToolOutput;
 pub struct SessionList {
     /// Also list closed sessions.
     pub include_closed: Option<bool>,
-    /// Part of a name, owner or folder.
+    /// Part of a name, title, owner or folder.
     pub search: Option<String>,
     /// Only sessions waiting for approval.
     pub needs_approval: Option<bool>,

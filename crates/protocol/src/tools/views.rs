@@ -10,7 +10,7 @@ use crate::tool::{Object, ToolOutput};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct HostOverview {
-    /// Text in the name, owner or folder.
+    /// Text in the name, title, owner or folder.
     pub search: Option<String>,
     /// Also count and list closed sessions.
     pub include_closed: Option<bool>,

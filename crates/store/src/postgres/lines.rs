@@ -3,9 +3,10 @@
 use wharfd_protocol::{Entry, Event, SessionId};
 
 use super::database::Connection;
-use super::json;
 use super::replica::Replica;
+use super::{json, without_nul};
 use crate::error::Result;
+use crate::listing::title_words;
 use crate::medium::KeyUse;
 use crate::replicas::Notification;
 use crate::summary::Summary;
@@ -86,12 +87,14 @@ impl Lines {
         }
         let updated = transaction.rows(
             "UPDATE sessions SET len = $2, summary = $3, updated_at = $4, closed = $5, busy = $6, waiting = $7,
-                terminals = $8, driver = CASE WHEN $9 THEN coalesce(driver, $10) END
+                terminals = $8, driver = CASE WHEN $9 THEN coalesce(driver, $10) END,
+                words = CASE WHEN strpos(words, $12) > 0 THEN words ELSE words || $12 END
              WHERE id = $1 RETURNING pg_notify('wharf', $11)",
             &[
                 &id, &self.end, &json(summary), &summary.updated_at.as_microsecond(), &summary.closed,
                 &summary.open_turn().is_some(), &summary.pending_approval().is_some(), &summary.has_terminals,
                 &summary.needs_driver(), &replica.id, &replica.message(&Notification::Changed(self.id.clone())),
+                &without_nul(&title_words(summary)),
             ],
         );
         updated.map(drop)

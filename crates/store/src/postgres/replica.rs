@@ -20,6 +20,9 @@ const RENEW: &str = "
     WITH old AS (DELETE FROM replicas WHERE id <> $1 AND expires_at < now() - interval '1 day')
     INSERT INTO replicas VALUES ($1, now() + interval '8 seconds')
     ON CONFLICT (id) DO UPDATE SET expires_at = excluded.expires_at";
+/// A home has one host at a time, so its earlier hosts are dead, and nobody need wait for their leases.
+const END_EARLIER_LEASES: &str =
+    "DELETE FROM replicas WHERE id <> $1 AND starts_with(id, $2 || '-')";
 const RENEW_EVERY: Duration = Duration::from_secs(1);
 /// A connection that takes longer to answer is dropped, early enough for a new one to renew the lease.
 const TIMEOUT: Duration = Duration::from_secs(4);
@@ -59,6 +62,7 @@ impl Replica {
 
 impl Replicas for Replica {
     fn join(&self) -> Result<Receiver<Notification>> {
+        self.database.rows(END_EARLIER_LEASES, &[&self.id, &self.home])?;
         self.database.rows(RENEW, &[&self.id])?;
         let (database, id, (sender, receiver)) =
             (self.database.clone(), self.id.clone(), mpsc::channel(MOST_UNREAD));

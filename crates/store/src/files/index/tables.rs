@@ -8,11 +8,12 @@ use rusqlite::{Connection, params};
 use wharfd_protocol::SessionId;
 
 use crate::error::Result;
+use crate::listing::title_words;
 use crate::medium::KeyUse;
 use crate::summary::Summary;
 
 /// Increase this when the tables or `Summary` change. An index of another version is rebuilt.
-const VERSION: i64 = 5;
+const VERSION: i64 = 6;
 
 const TABLES: &str = "
     CREATE TABLE sessions (
@@ -26,6 +27,8 @@ const TABLES: &str = "
     CREATE INDEX by_busy ON sessions (owner, updated_at, id) WHERE busy;
     CREATE INDEX by_waiting ON sessions (updated_at, id) WHERE waiting;
     CREATE INDEX by_folder ON sessions (place ->> 'path');
+    CREATE INDEX by_repository ON sessions (
+        coalesce(place ->> 'source', place ->> 'path', place ->> 'template', ''), owner, closed, waiting, busy);
     CREATE INDEX by_runnable ON sessions (id) WHERE runnable;
     CREATE TABLE keys (
         session TEXT, key TEXT, fingerprint TEXT NOT NULL, seq INTEGER NOT NULL,
@@ -76,8 +79,9 @@ pub(super) fn record(
     len: u64,
     keys: &[KeyUse],
 ) -> rusqlite::Result<()> {
-    let sql = "UPDATE sessions SET updated_at = ?, closed = ?, runnable = ?, busy = ?,
-        waiting = ?, terminals = ?, len = ?, summary = ? WHERE id = ?";
+    let sql = "UPDATE sessions SET updated_at = ?1, closed = ?2, runnable = ?3, busy = ?4,
+        waiting = ?5, terminals = ?6, len = ?7, summary = ?8,
+        words = CASE WHEN instr(words, ?9) THEN words ELSE words || ?9 END WHERE id = ?10";
     db.prepare_cached(sql)?.execute(params![
         summary.updated_at.as_microsecond(),
         summary.closed,
@@ -87,6 +91,7 @@ pub(super) fn record(
         summary.has_terminals,
         len as i64,
         json(summary),
+        title_words(summary),
         id.as_str(),
     ])?;
     db.prepare_cached("DELETE FROM shares WHERE session = ?")?.execute([id.as_str()])?;
