@@ -35,7 +35,8 @@ pub(crate) fn detect_encoding(
 /// if it has more control bytes than a quarter of `out_of`.
 pub(crate) fn is_binary(block: &[u8], out_of: usize) -> bool {
     let controls = block.iter().filter(|it| it.is_ascii_control() && !it.is_ascii_whitespace());
-    block.contains(&0) && (first_invalid_utf_8(block).is_some() || controls.count() * 4 > out_of)
+    memchr::memchr(0, block).is_some()
+        && (first_invalid_utf_8(block).is_some() || controls.count() * 4 > out_of)
 }
 
 /// The position of the first invalid byte. A block may start and end in the middle of a character.

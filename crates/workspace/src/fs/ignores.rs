@@ -45,16 +45,16 @@ impl<'a> Ignores<'a> {
         Self { jail, inner: Vec::new(), outer, outer_hash: hash(texts) }
     }
 
-    /// Adds the rules of a folder. Folders must be entered from the root down. Pass false for
-    /// `may_have_rules` to skip opening a `.gitignore` that is known to be missing. If the folder
+    /// Adds the rules of a folder. Folders must be entered from the root down. A name for which
+    /// `may_have` is false is known to be missing, and is not looked for. If the folder
     /// has a `.git`, this returns its `excludes_hash`.
-    pub fn enter(&mut self, folder: &Path, may_have_rules: bool) -> Option<u64> {
+    pub fn enter(&mut self, folder: &Path, may_have: impl Fn(&str) -> bool) -> Option<u64> {
         let gitignore = || {
             let file = self.jail.open_file(&folder.join(".gitignore"), "").ok()?;
             rules(folder, &text_of(file)?)
         };
-        let mut rules = Vec::from_iter(may_have_rules.then(gitignore).flatten());
-        let excludes = excludes_of(self.jail, folder);
+        let mut rules = Vec::from_iter(may_have(".gitignore").then(gitignore).flatten());
+        let excludes = may_have(".git").then(|| excludes_of(self.jail, folder)).flatten();
         let texts = excludes.iter().flatten();
         let is_top = texts.clone().next().is_some();
         rules.extend(texts.flatten().filter_map(|text| self::rules(folder, text)));

@@ -128,15 +128,16 @@ impl<'a> Jail<'a> {
 
     /// Opens a regular file for reading. A FIFO or a device is refused without waiting on it.
     pub fn open_file(&self, resolved: &Path, shown: impl fmt::Display) -> Result<File> {
-        self.open_with(resolved, shown, OpenOptions::new().read(true))
+        Ok(self.open_with(resolved, shown, OpenOptions::new().read(true))?.0)
     }
 
+    /// Like `open_file`, with these options. It also returns the file's length.
     pub fn open_with(
         &self,
         resolved: &Path,
         shown: impl fmt::Display,
         options: &mut OpenOptions,
-    ) -> Result<File> {
+    ) -> Result<(File, u64)> {
         let flags = OFlags::NONBLOCK | OFlags::NOFOLLOW | OFlags::NOCTTY;
         let options = options.custom_flags(flags.bits() as i32);
         let opened = self.reach(resolved, |folder, path| folder.open_with(path, options));
@@ -144,8 +145,9 @@ impl<'a> Jail<'a> {
             Ok(file) => file.metadata(),
             Err(_) => self.dir.metadata(or_dot(resolved)),
         };
-        require_regular(&metadata.at(&shown)?, &shown)?;
-        Ok(opened.at(shown)?.into_std())
+        let metadata = metadata.at(&shown)?;
+        require_regular(&metadata, &shown)?;
+        Ok((opened.at(shown)?.into_std(), metadata.len()))
     }
 
     fn follow(&self, path: &WorkspacePath, part: &Path) -> Result<PathBuf> {

@@ -20,7 +20,8 @@ pub(crate) fn write(jail: &Jail, Mirror { file_name, at, bytes }: Mirror) -> Res
         atomic::replace(jail, &resolved, &ignore, b"*\n")?;
     }
     let copy = resolved.with_file_name(&file_name);
-    let file = jail.open_with(&copy, &file_name, OpenOptions::new().write(true).create(true))?;
+    let (file, _) =
+        jail.open_with(&copy, &file_name, OpenOptions::new().write(true).create(true))?;
     if file.metadata().at(&file_name)?.len() < at {
         return Ok(0);
     }

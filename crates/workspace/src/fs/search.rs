@@ -67,7 +67,11 @@ pub(crate) fn search(jail: &Jail, request: SearchFiles) -> Result<Matches> {
                     }
                 };
                 let mut sink = Collector::new(&path, &matcher, limit);
-                if searcher.search_reader(&matcher, &mut text, &mut sink).is_err() {
+                let searched = match text.whole() {
+                    Some(whole) => searcher.search_slice(&matcher, whole, &mut sink),
+                    None => searcher.search_reader(&matcher, &mut text, &mut sink),
+                };
+                if searched.is_err() {
                     if text.turns_binary {
                         cut_short.lock().add(path.clone(), "binary");
                     } else {

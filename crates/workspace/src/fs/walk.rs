@@ -52,7 +52,7 @@ impl<'a> Walk<'a> {
         let (mut ignores, mut tracked) = (Ignores::new(jail), Tracked::new(jail));
         let mut start_is_ignored = false;
         for part in start.ancestors().collect::<Vec<_>>().into_iter().rev().skip(1) {
-            ignores.enter(part.parent().unwrap_or(part), true);
+            ignores.enter(part.parent().unwrap_or(part), |_| true);
             tracked.enter(part.parent().unwrap_or(part));
             start_is_ignored |= ignores.is_ignored(part, is_folder || part != start);
         }
@@ -108,8 +108,9 @@ impl<'a> Walk<'a> {
             entries.push((entry.file_name(), entry.file_type()?.is_dir()));
         }
         entries.sort_unstable_by(|a, b| b.0.cmp(&a.0));
-        self.ignores.enter(folder, entries.iter().any(|(name, _)| name == ".gitignore"));
-        let has_git = entries.iter().any(|(name, _)| name == ".git");
+        let has = |wanted: &str| entries.iter().any(|(name, _)| name == wanted);
+        self.ignores.enter(folder, has);
+        let has_git = has(".git");
         if has_git {
             self.tracked.enter(folder);
         }

@@ -56,7 +56,7 @@ impl<'a> Rules<'a> {
         folders.truncate(folders.len() - self.entered.len());
         for folder in folders.into_iter().rev() {
             self.entered.push((folder.into(), self.is_ignored(folder, true)));
-            self.ignores.enter(folder, true);
+            self.ignores.enter(folder, |_| true);
             self.tracked.enter(folder);
         }
         self.is_ignored(path, is_folder) && !self.tracked.has(path)

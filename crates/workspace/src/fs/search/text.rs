@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, Cursor, Read};
 use std::path::Path;
 
+use cap_std::fs::OpenOptions;
 use encoding_rs::UTF_8;
 use wharfd_protocol::WorkspacePath;
 
@@ -21,6 +22,8 @@ pub(super) struct Text<'a> {
     file: File,
     /// Bytes that have been classified as text, and not yet read.
     checked: Cursor<Vec<u8>>,
+    /// Whether `checked` began as the whole file.
+    is_whole: bool,
     /// UTF-16 is full of NULs, so it is not checked for them.
     is_utf_16: bool,
     /// Whether binary data follows `checked`.
@@ -30,19 +33,33 @@ pub(super) struct Text<'a> {
 impl<'a> Text<'a> {
     /// The error says in a few words why the file cannot be searched.
     pub fn open(jail: &'a Jail, path: &Path) -> Result<Self, &'static str> {
-        let file = jail.open_file(path, "").map_err(|error| match error.kind {
-            _ if jail.dir.symlink_metadata(path).is_ok_and(|it| it.is_symlink()) => {
-                "a link, not followed"
-            }
-            ErrorKind::Forbidden | ErrorKind::Storage => "unreadable",
-            _ => "not a regular file",
-        })?;
-        let mut head = Vec::with_capacity(BLOCK_BYTES);
-        (&file).take(BLOCK_BYTES as u64).read_to_end(&mut head).map_err(|_| "unreadable")?;
+        let (file, len) =
+            jail.open_with(path, "", OpenOptions::new().read(true)).map_err(|error| match error
+                .kind
+            {
+                _ if jail.dir.symlink_metadata(path).is_ok_and(|it| it.is_symlink()) => {
+                    "a link, not followed"
+                }
+                ErrorKind::Forbidden | ErrorKind::Storage => "unreadable",
+                _ => "not a regular file",
+            })?;
+        // A short file takes one read, with no second one to find its end. A virtual file may have no length.
+        let is_whole = (1..=BLOCK_BYTES as u64).contains(&len);
+        let mut head = vec![0; if is_whole { len as usize } else { 0 }];
+        let read = match is_whole {
+            true => (&file).read_exact(&mut head),
+            false => (&file).take(BLOCK_BYTES as u64).read_to_end(&mut head).map(drop),
+        };
+        read.map_err(|_| "unreadable")?;
         let (encoding, _) =
             detect_encoding(&head, &WorkspacePath::default()).map_err(|_| "binary")?;
         let (checked, is_utf_16) = (Cursor::new(head), encoding != UTF_8);
-        Ok(Self { jail, file, checked, is_utf_16, turns_binary: false })
+        Ok(Self { jail, file, checked, is_whole, is_utf_16, turns_binary: false })
+    }
+
+    /// The content of a file that is no longer than one block.
+    pub fn whole(&self) -> Option<&[u8]> {
+        self.is_whole.then_some(self.checked.get_ref())
     }
 
     fn refill(&mut self) -> io::Result<()> {

@@ -65,7 +65,7 @@ impl Scanner<'_> {
         let mut is_same = self.note(path, UNLISTED, old_unlisted.map(|it| it.fields()), &unlisted);
         let mut children = Vec::with_capacity(names.len().max(old.len()));
         let mut old = old.into_iter().peekable();
-        if let Some(hash) = self.ignores.enter(path, may_have_rules) {
+        if let Some(hash) = self.ignores.enter(path, |name| may_have_rules || name == ".git") {
             self.watcher.note_excludes(path, hash);
         }
         if may_have_git {
