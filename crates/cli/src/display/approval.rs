@@ -29,7 +29,7 @@ fn value_text(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => sanitize(text),
-        other => other.to_string(),
+        other => sanitize(&other.to_string()),
     }
 }
 
@@ -46,6 +46,7 @@ mod tests {
         let edit = json!({"path": "a", "old_text": "x", "new_text": "y"});
         for (arguments, expected) in [
             (json!({"command": "a\nb", "n": 1}), "  command: a\n    b\n  n: 1"),
+            (json!({"args": ["a\u{202e}b"]}), "  args: [\"a\u{fffd}b\"]"),
             (json!({"edits": [edit]}), "a\n@@ -1 +1 @@\n-x\n+y"),
             (edit, "  path: a\na\n@@ -1 +1 @@\n-x\n+y"),
         ] {

@@ -129,7 +129,11 @@ impl Search<'_> {
             ran = self.run_in_fork() => ran.map(Some),
             _ = signalled => Ok(None),
         };
-        call_patiently(self.host, &self.fork, SessionClose::DELETE).await?;
+        match call_patiently(self.host, &self.fork, SessionClose::DELETE).await {
+            // An earlier attempt may have deleted it, and lost the reply.
+            Err(error) if error.code != Code::SessionNotFound => return Err(error.into()),
+            _ => {}
+        }
         let Some((code, output)) = ran? else { return Ok(None) };
         self.output = last_lines(&output, OUTPUT_LINES);
         ensure!(

@@ -44,10 +44,10 @@ pub(super) async fn start_host(home: &Home, program: &Path) -> Result<()> {
             _ => {}
         }
     }
-    let mut output = String::new();
+    let mut output = Vec::new();
     log.seek(SeekFrom::Start(output_start))?;
-    log.take(QUOTED_BYTES).read_to_string(&mut output)?;
-    bail!("The host did not start. {}", output.trim())
+    log.take(QUOTED_BYTES).read_to_end(&mut output)?;
+    bail!("The host did not start. {}", String::from_utf8_lossy(&output).trim())
 }
 
 fn open_log(home: &Home) -> io::Result<File> {

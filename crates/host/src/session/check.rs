@@ -8,7 +8,7 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 use wharfd_protocol::tools::{exit_code, standing};
 use wharfd_protocol::{CheckOutcome, Code, Draft, Event, Result, TerminalId, TurnId};
-use wharfd_store::{CheckRun, ProjectCommand};
+use wharfd_store::{CheckRun, ProjectCommand, TurnState};
 use wharfd_workspace::{ErrorKind, Program, ReadTerminal, Start, TerminalState, Until, Wait};
 
 use super::{Chain, STORAGE_RETRY, Session};
@@ -57,6 +57,14 @@ impl Session {
                 Err(Code::SessionBusy.because(
                     "A turn is running, and may change the files. Call session_wait first.",
                 ))
+            }
+            // The turn has already looked for a check to stop.
+            None if log
+                .summary()
+                .open_turn()
+                .is_some_and(|it| it.state == TurnState::Cancelling) =>
+            {
+                Err(Code::SessionBusy.because("The turn is being cancelled."))
             }
             None => Ok((log.append(Draft { turn_id, by, event })?, true)),
         });

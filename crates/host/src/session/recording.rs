@@ -76,7 +76,7 @@ impl Session {
 
     /// Repeats `step` until it succeeds, fails in another way or the host stops. Meanwhile, callers who
     /// wait for the turn are told why it is stalled.
-    async fn retry_while<T, F: Future<Output = Result<T>>>(
+    pub async fn retry_while<T, F: Future<Output = Result<T>>>(
         &self,
         is_retried: fn(&Error) -> bool,
         step: impl Fn() -> F,

@@ -29,12 +29,14 @@ impl Session {
 
     /// Starts the set-up, if the session has one that has not been started.
     pub async fn begin_setup(self: &Arc<Self>) -> Result<()> {
+        let mut started = Ok(());
         if self.is_setting_up() && self.summary().work.setup.is_none() {
             let Ok(_alone) = self.setup.try_lock() else { return Ok(()) };
-            self.start_setup().await?;
+            started = self.start_setup().await;
         }
+        // Even after a failure, because a waiter that found the lock taken relies on this.
         self.watch_setup();
-        Ok(())
+        started
     }
 
     /// Returns once the set-up has ended, however it did.

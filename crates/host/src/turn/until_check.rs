@@ -1,6 +1,6 @@
 //! Running the session's check when the agent of an `until_check` turn says that it is done.
 
-use wharfd_protocol::{Event, Result};
+use wharfd_protocol::{Error, Event, Result};
 
 use super::RunningTurn;
 use crate::session::Checker;
@@ -47,9 +47,13 @@ impl RunningTurn<'_> {
             }
             // A cancel must not come between the intent and the command, so that part has a task.
             let checker = Checker::Turn(self.id, self.services.config.limits.check_rounds);
-            let owned = session.clone();
-            let start = self.services.tasks.spawn(async move { owned.start_check(checker).await });
-            let started = start.await.map_err(wharfd_protocol::Error::bug)??;
+            let start = || {
+                let (session, checker) = (session.clone(), checker.clone());
+                let task =
+                    self.services.tasks.spawn(async move { session.start_check(checker).await });
+                async { task.await.map_err(Error::bug)? }
+            };
+            let started = session.retry_while(Error::is_temporary, start).await?;
             if session.summary().work.check.as_ref().is_some_and(|it| it.turn == Some(self.id)) {
                 return Ok(started);
             }

@@ -106,8 +106,11 @@ impl Translation<'_> {
             }
             Some(text) if !is_url => {
                 for (from, to) in self.moves {
-                    *text = text
-                        .replace(&format!("{}/", from.display()), &format!("{}/", to.display()));
+                    *text = move_paths(
+                        text,
+                        &format!("{}/", from.display()),
+                        &format!("{}/", to.display()),
+                    );
                 }
             }
             _ => {}
@@ -152,10 +155,30 @@ impl Config {
     }
 }
 
+/// Replaces `from` wherever it is not the middle of a longer path.
+fn move_paths(text: &str, from: &str, to: &str) -> String {
+    let (mut moved, mut copied) = (String::new(), 0);
+    for (at, _) in text.match_indices(from) {
+        if !text[..at].ends_with(char::is_alphanumeric) {
+            moved.extend([&text[copied..at], to]);
+            copied = at + from.len();
+        }
+    }
+    moved + &text[copied..]
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::fixture::Fixture;
+
+    #[test]
+    fn a_path_is_moved_only_if_it_begins_with_the_source() {
+        assert_eq!(
+            move_paths("/src/a /usr/src/b --c=/src/d", "/src/", "/to/"),
+            "/to/a /usr/src/b --c=/to/d"
+        );
+    }
 
     /// Each setting is a scope, a key and a value. Returns the clone's settings as git lists them.
     fn translate(

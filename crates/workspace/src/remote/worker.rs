@@ -49,11 +49,24 @@ pub async fn work() -> io::Result<()> {
             serve_calls(local, input, output).await
         }
         Purpose::Connect(start) => {
-            relay(local.programs().connect(*start).await, input, output).await
+            relay(
+                async {
+                    ready?;
+                    local.programs().connect(*start).await
+                }
+                .await,
+                input,
+                output,
+            )
+            .await
         }
         Purpose::StartAgent(start) => {
             // The holder in a pod is the same program as the worker, so it has tapes too.
-            let started = local.programs().start_agent(*start).await;
+            let started = async {
+                ready?;
+                local.programs().start_agent(*start).await
+            }
+            .await;
             relay(started.map(|agent| agent.stream), input, output).await
         }
         Purpose::RejoinAgent(id) => {

@@ -5,7 +5,7 @@ import { call, isTransient, randomHex } from "./api";
 export type Message = { text: string; images?: string[]; untilCheck?: boolean };
 
 /** For each session, the request whose reply has been lost. */
-const unanswered = new Map<string, { text: string; request(): Promise<unknown> }>();
+const unanswered = new Map<string, { content: string; request(): Promise<unknown> }>();
 
 async function requestFor(session_id: string, { text, images, untilCheck }: Message): Promise<() => Promise<unknown>> {
   // A turn may have started or ended since the page last heard.
@@ -19,10 +19,11 @@ async function requestFor(session_id: string, { text, images, untilCheck }: Mess
 /** Starts a turn, or steers the one that is running. */
 export async function sendMessage(session_id: string, message: Message): Promise<void> {
   const earlier = unanswered.get(session_id);
-  const request = earlier?.text === message.text ? earlier.request : await requestFor(session_id, message);
+  const content = JSON.stringify(message);
+  const request = earlier?.content === content ? earlier.request : await requestFor(session_id, message);
   unanswered.delete(session_id);
   await request().catch((error) => {
-    if (isTransient(error)) unanswered.set(session_id, { text: message.text, request });
+    if (isTransient(error)) unanswered.set(session_id, { content, request });
     throw error;
   });
 }
