@@ -94,7 +94,7 @@ async fn start_up_names_what_the_account_lacks_and_the_shipped_role_suffices() {
 
 #[tokio::test]
 async fn a_host_behind_https_proxy_runs_commands_in_a_pod() {
-    let (setup, tunnel) = (namespace("proxied"), Tunnel::to(([127, 0, 0, 1], 6443).into()).await);
+    let (setup, tunnel) = (namespace("proxied"), Tunnel::to(([127, 0, 0, 1], 443).into()).await);
     let remote = "cp $KUBECONFIG config; kubectl --kubeconfig config config set-cluster test \
         --server https://cluster.test --tls-server-name 127.0.0.1";
     let config = setup.folder("kube", remote).join("config");
