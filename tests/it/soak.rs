@@ -4,11 +4,14 @@
 //!
 //! The seed fixes the faults and each client's choices, but not how they interleave.
 
+mod account;
 mod clients;
+mod developers;
 mod faces;
 mod faults;
 mod footprint;
 mod ledger;
+mod store;
 
 use std::cell::RefCell;
 use std::path::PathBuf;
@@ -18,10 +21,14 @@ use fastrand::Rng;
 use futures::future::join_all;
 use tokio::sync::watch;
 
-use self::faces::Face;
+use self::faces::{Face, Reply};
 use self::footprint::Footprint;
 use self::ledger::Ledger;
+use self::store::Store;
 use crate::support::*;
+
+/// After this many kills the sessions are audited, and most are deleted, so that a long run keeps its pace.
+const KILLS_BETWEEN_AUDITS: u64 = 100;
 
 /// What the clients and the faults share.
 struct World {
@@ -30,7 +37,9 @@ struct World {
     setup: Setup,
     home: PathBuf,
     disk: Disk,
+    store: Store,
     model: Model,
+    receiver: Webhooks,
     ledger: RefCell<Ledger>,
     phase: watch::Sender<Phase>,
     /// How many calls have ended, successfully or not.
@@ -45,6 +54,30 @@ enum Phase {
 }
 
 impl World {
+    async fn call(&self, face: &Face, tool: &str, arguments: &Value) -> Reply {
+        self.phase.subscribe().wait_for(|phase| *phase != Phase::Down).await.unwrap();
+        let reply = soon(tool, face.call(self, tool, arguments)).await;
+        self.calls.send_modify(|calls| *calls += 1);
+        self.ledger.borrow_mut().count(face.name(), &reply);
+        reply
+    }
+
+    /// Retries a call until it succeeds. Use it only for calls that are safe to repeat.
+    async fn insist(&self, face: &Face, tool: &str, arguments: &Value) -> Value {
+        let acknowledged = async {
+            loop {
+                if let Ok(result) = self.call(face, tool, arguments).await {
+                    return result;
+                }
+            }
+        };
+        soon(&format!("{tool} {arguments} to succeed"), acknowledged).await
+    }
+
+    fn is_over(&self) -> bool {
+        *self.phase.borrow() == Phase::Over
+    }
+
     /// Lets the clients make about this many more calls.
     async fn pass(&self, calls: u64, random: &mut Rng) {
         let (target, mut ended) = (*self.calls.borrow() + calls, self.calls.subscribe());
@@ -55,20 +88,23 @@ impl World {
 
     /// Waits until any call ends, or the soak is over.
     async fn stirs(&self) {
-        if *self.phase.borrow() != Phase::Over {
+        if !self.is_over() {
             self.calls.subscribe().changed().await.unwrap();
         }
     }
 
-    /// Runs two clients on each interface until `faults` finishes, and then waits for all the work
-    /// that they started.
+    /// Runs two clients on each interface, and two developers, until `faults` finishes. Then it waits for all
+    /// the work that they started.
     async fn under_load(&self, seed: u64, faults: impl Future<Output = ()>) {
         self.phase.send_replace(Phase::Up);
         let mut random = Rng::with_seed(seed);
         let faces = (0..2 * Face::KINDS).map(|number| Face::open(number, self));
         let faces = join_all(faces).await.into_iter();
         let clients = join_all(faces.map(|face| clients::work(self, face, random.fork())));
-        tokio::join!(clients, async {
+        let developers = [(Face::Mcp, None), (Face::Rest, Some("puppet"))];
+        let developers =
+            developers.map(|(face, agent)| developers::work(self, face, agent, random.fork()));
+        tokio::join!(clients, join_all(developers), async {
             faults.await;
             self.phase.send_replace(Phase::Over);
             self.calls.send_modify(|_| {});
@@ -84,45 +120,56 @@ impl World {
 async fn nothing_acknowledged_is_lost_nothing_runs_twice_and_nothing_leaks() {
     let (kills, seed) = (setting("WHARF_SOAK_KILLS", 20), setting("WHARF_SOAK_SEED", 1));
     let (model, mut random) = (Model::start(Wire::Chat).await, Rng::with_seed(seed));
+    let receiver = Webhooks::answering(Some(200)).await;
     let config = format!(
-        "limits.agent_idle_seconds = 1\n{}timeout_seconds = 1\n{}",
+        "limits.agent_idle_seconds = 1\n{}timeout_seconds = 1\n{}{}",
         model.table("default"),
-        puppet::agent("puppet")
+        puppet::agent("puppet"),
+        receiver.table()
     );
     let (setup, disk) = Disk::under(Setup::new().config(&config));
     let mut host = setup.start().await;
     let world = World {
         client: host.client.clone(),
         setup: Setup::new().env("WHARF_HOME", host.setup.home().to_str().unwrap()),
-        ledger: Ledger::new(disk.clone(), host.setup.home()).into(),
+        ledger: RefCell::default(),
         home: host.setup.home(),
+        store: Store::of(&host.setup, &disk),
         disk,
         model,
+        receiver,
         phase: watch::Sender::new(Phase::Up),
         calls: watch::Sender::new(0),
     };
 
-    let crashes = async |random: &mut Rng, host: &mut Host| {
-        for round in 0..kills {
-            let trouble = faults::begin(&world, round).await;
-            world.pass(random.u64(1..30), random).await;
-            world.phase.send_replace(Phase::Down);
-            host.kill().await;
-            drop(trouble);
-            faults::while_down(&world, host, random).await;
-            host.revive().await;
-            world.phase.send_replace(Phase::Up);
-            if round % 100 == 99 {
-                println!("{} kills", round + 1);
+    for first in (0..kills).step_by(KILLS_BETWEEN_AUDITS as usize) {
+        let (seed, end) = (random.u64(..), kills.min(first + KILLS_BETWEEN_AUDITS));
+        let crashes = async {
+            for round in first..end {
+                let trouble = faults::begin(&world, round).await;
+                world.pass(random.u64(1..30), &mut random).await;
+                world.phase.send_replace(Phase::Down);
+                host.kill().await;
+                drop(trouble);
+                faults::while_down(&world, &host, &mut random).await;
+                host.revive().await;
+                world.phase.send_replace(Phase::Up);
             }
+        };
+        world.under_load(seed, crashes).await;
+        if end < kills {
+            let mut ledger = world.ledger.take();
+            ledger.audit(&host, &world.receiver).await;
+            ledger.delete_most().await;
+            world.ledger.replace(ledger);
+            println!("{end} kills");
         }
-    };
-    world.under_load(random.u64(..), crashes(&mut random, &mut host)).await;
+    }
 
     // Killing a host frees whatever it has leaked. So to find leaks, the last host gets the same
     // faults but is not killed.
     let mut footprints = Vec::new();
-    let rounds = (kills / 10).max(faults::KINDS);
+    let rounds = (kills / 10).clamp(faults::KINDS, KILLS_BETWEEN_AUDITS);
     for _ in 0..4 {
         let seed = random.u64(..);
         let troubles = async {
@@ -136,5 +183,7 @@ async fn nothing_acknowledged_is_lost_nothing_runs_twice_and_nothing_leaks() {
     }
     println!("seed {seed}, {kills} kills, {} calls, {footprints:?}", *world.calls.borrow());
     footprints[3].assert_level_with(&footprints[1]);
-    world.ledger.into_inner().audit(&host).await;
+    let mut ledger = world.ledger.into_inner();
+    ledger.audit(&host, &world.receiver).await;
+    ledger.report();
 }

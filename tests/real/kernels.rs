@@ -12,16 +12,21 @@ pub const EXPECTED: &str = "WHARF_TEST_SANDBOX";
 const FIELDS: [&str; 5] =
     ["enforced", "namespaces", "landlock", "signals_confined", "sockets_confined"];
 
-/// Boots the kernel. It tests the limits there, and runs `in_the_guest` with and then without user
+/// Boots the kernel. It runs one test of `limits` there, and runs `in_the_guest` with and then without user
 /// namespaces.
-async fn boot(series: &str, with_namespaces: &str, without: &str) {
+async fn boot(series: &str, limits: &str, with_namespaces: &str, without: &str) {
     crate::installed(&format!("kernels/{series}"));
-    let run = |test, expected| {
+    // The guest reads this copy on demand, and would take long to make one that its ordinary user can run.
+    let folder = tempfile::tempdir().unwrap();
+    shell(folder.path(), &format!("chmod 755 .; strip -o wharf {WHARF:?}"));
+    let program = format!("{}={:?}", venue::PROGRAM, folder.path().join("wharf"));
+    let run = |test: &str, expected| {
         let tests = std::env::current_exe().unwrap();
-        format!("{EXPECTED}='{expected}' {tests:?} --ignored --exact {test}::in_the_guest")
+        format!("{program} {EXPECTED}='{expected}' {tests:?} --ignored --exact {test}")
     };
     let refuse = "echo 0 > /proc/sys/user/max_user_namespaces".into();
-    let job = [run("limits", ""), run("kernels", with_namespaces), refuse, run("kernels", without)];
+    let core = "kernels::in_the_guest";
+    let job = [run(limits, ""), run(core, with_namespaces), refuse, run(core, without)];
     let mut guest = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/real/with-kernel"));
     guest.args([series, "sh", "-c", &job.join(" && ")]);
     let ended = guest.kill_on_drop(true).output().await.unwrap();
@@ -31,12 +36,13 @@ async fn boot(series: &str, with_namespaces: &str, without: &str) {
 
 #[tokio::test]
 async fn on_linux_6_1_namespaces_alone_are_the_sandbox() {
-    boot("6.1", "enforced namespaces signals_confined", "").await;
+    boot("6.1", "limits::without_systemd", "enforced namespaces signals_confined", "").await;
 }
 
 #[tokio::test]
 async fn on_linux_6_12_namespaces_confine_sockets_and_landlock_works_without_them() {
-    boot("6.12", &FIELDS.join(" "), "enforced landlock signals_confined").await;
+    boot("6.12", "limits::with_systemd", &FIELDS.join(" "), "enforced landlock signals_confined")
+        .await;
 }
 
 #[tokio::test]

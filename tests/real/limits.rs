@@ -37,14 +37,17 @@ async fn kills_a_runaway(session: &Session) -> String {
     format!("{CGROUPS}{}", text(&ran["output"]).lines().next().unwrap())
 }
 
-#[tokio::test]
-#[ignore = "the tests of `kernels` run it in their guests"]
-async fn in_the_guest() {
+fn require_guest() {
     std::env::var(crate::kernels::EXPECTED)
         .expect("this test must not change the machine's cgroups");
+}
+
+#[tokio::test]
+#[ignore = "a test of `kernels` runs it in its guest"]
+async fn without_systemd() {
+    require_guest();
     without_delegation().await;
     in_a_delegated_cgroup().await;
-    with_systemd().await;
 }
 
 async fn without_delegation() {
@@ -90,7 +93,10 @@ async fn in_a_delegated_cgroup() {
     assert!(!Path::new(&group).exists());
 }
 
+#[tokio::test]
+#[ignore = "a test of `kernels` runs it in its guest"]
 async fn with_systemd() {
+    require_guest();
     delegate("user");
     let runtime = format!("/run/user/{NOBODY}");
     let prepare = format!("mkdir -p /run/systemd/system {runtime}; chown {NOBODY} {runtime}");
@@ -103,5 +109,49 @@ async fn with_systemd() {
 
     let host = start().await;
     assert_has!(kills_a_runaway(&host.scratch().await).await, ".scope/wharf-session-");
+    as_the_shipped_unit(&runtime).await;
     shell("/".as_ref(), "rmdir /run/systemd/system");
+}
+
+/// Runs `deploy/wharf.service` unchanged, under the user's systemd, whose home is `runtime`.
+async fn as_the_shipped_unit(runtime: &str) {
+    let setup = Setup::for_each_user().last().unwrap().config(CONFIG);
+    let (home, program, unit) = (
+        setup.home(),
+        &setup.program,
+        concat!(env!("CARGO_MANIFEST_DIR"), "/deploy/wharf.service"),
+    );
+    let install = format!(
+        "ln -s {program:?} /usr/bin/wharf; install -Dm 644 -t .config/systemd/user {unit:?}
+        echo WHARF_HOME={home:?} | install -Dm 644 /dev/stdin .config/wharf/env; chown -R {NOBODY} .config"
+    );
+    shell(runtime.as_ref(), &install);
+    let systemctl = |words: &str| {
+        let user = format!("setpriv --reuid {NOBODY} --regid {NOBODY} --clear-groups");
+        shell("/".as_ref(), &format!("XDG_RUNTIME_DIR={runtime} {user} systemctl --user {words}"))
+    };
+    let main_process = || systemctl("show --value --property MainPID wharf").trim().to_owned();
+    let serving = async || {
+        let daemon =
+            || std::fs::read_to_string(home.join("daemon.json")).ok()?.parse::<Value>().ok();
+        let is_up = async || daemon().is_some_and(|it| it["pid"].to_string() == main_process());
+        until("the service", is_up).await;
+        setup.client()
+    };
+
+    systemctl("enable --now wharf");
+    let session = serving().await.open(json!({"scratch": true})).await;
+    let terminal = session.terminal("echo ready; cat", "ready").await;
+    for action in ["restart", "reload", "kill --kill-whom main --signal KILL"] {
+        let earlier = main_process();
+        systemctl(&format!("{action} wharf"));
+        if action != "reload" {
+            exited(&earlier).await;
+        }
+        serving().await;
+        terminal.send(&format!("{action}\n"), &format!(r"{action}\s+{action}")).await;
+    }
+    assert_has!(kills_a_runaway(&session).await, ".scope/wharf-session-");
+    systemctl("stop wharf");
+    assert_eq!(systemctl("show --value --property Result wharf"), "success\n");
 }

@@ -89,15 +89,15 @@ async fn serve(command: &mut Command, ready: &str) -> (Child, String) {
 }
 
 /// Runs the tests of `tests/it` that match these filters again, with one of the variables in
-/// `venue` set.
-async fn run_again((name, value): (&str, &str), filters: &[&str], but_for: &[&str]) {
+/// `venue` set. Returns what they print.
+async fn run_again((name, value): (&str, &str), filters: &[&str], but_for: &[&str]) -> String {
     let suite = std::env::var("WHARF_TEST_SUITE").expect("run these tests with tests/real/run");
     let picked = output(Command::new(&suite).arg("--list").args(filters)).await;
     for name in but_for {
         assert!(picked.contains(name), "no test matches {name}");
     }
     let mut run = Command::new(suite);
-    run.env(name, value).args(["--test-threads", "6"]).args(filters);
+    run.env(name, value).args(["--test-threads", "6", "--show-output"]).args(filters);
     run.args(but_for.iter().flat_map(|name| ["--skip", name]));
     // Do not use `output`: each test has its own time-out, and together they may take longer than
     // it waits.
@@ -105,6 +105,7 @@ async fn run_again((name, value): (&str, &str), filters: &[&str], but_for: &[&st
     let printed = String::from_utf8_lossy(&ended.stdout);
     assert!(ended.status.success(), "{printed}");
     assert!(filters.iter().all(|filter| printed.contains(&format!("test {filter}"))), "{printed}");
+    printed.into_owned()
 }
 
 /// Starts nginx as one process, with this inside its `http` block.

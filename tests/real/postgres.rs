@@ -11,7 +11,7 @@ use crate::{installed, output, program, run_again, serve};
 
 pub struct Postgres {
     server: Option<Child>,
-    port: u16,
+    pub port: u16,
     settings: Vec<String>,
     folder: tempfile::TempDir,
 }
@@ -24,10 +24,37 @@ impl Postgres {
         postgres
     }
 
+    /// Starts a standby, without which this server then commits nothing.
+    pub async fn synchronous_standby(&self) -> Self {
+        let (port, folder) = (free_address().port(), tempfile::tempdir().unwrap());
+        let mut backup = Command::new(installed("cluster/bin/pg_basebackup"));
+        backup.args([
+            "--dbname",
+            &self.url(),
+            "--write-recovery-conf",
+            "--checkpoint=fast",
+            "--no-sync",
+            "--pgdata",
+        ]);
+        output(backup.arg(folder.path())).await;
+        shell(folder.path(), "chmod 700 .");
+        let mut standby = Self { server: None, port, settings: Vec::new(), folder };
+        standby.revive().await;
+        self.query("ALTER SYSTEM SET synchronous_standby_names = '*'");
+        self.query("SELECT pg_reload_conf()");
+        let state = "SELECT sync_state FROM pg_stat_replication";
+        until("the standby to follow", async || self.query(state) == "sync\n").await;
+        standby
+    }
+
+    pub fn query(&self, sql: &str) -> String {
+        venue::query(&format!("{}/postgres", self.url()), sql)
+    }
+
     pub async fn revive(&mut self) {
         let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/real/postgres"));
         command.arg(self.folder.path()).arg(self.port.to_string()).args(&self.settings);
-        self.server = Some(serve(&mut command, "ready to accept connections").await.0);
+        self.server = Some(serve(&mut command, "ready to accept").await.0);
     }
 
     pub async fn kill(&mut self) {
@@ -91,16 +118,20 @@ async fn the_store_contract_holds() {
         "turns::",
         "web::the_overview",
     ];
-    // The first four tests read the file store's files directly. The last would have to wait for a
-    // lease to expire after each kill.
+    // These tests read the file store's files directly.
     let left_out = [
         "a_share_lasts_until",
         "a_call_whose_outcome_is_unknown",
         "from_every_step_boundary",
         "only_a_real_folder_apart",
-        "killed_at_random_moments",
     ];
     run_again((venue::POSTGRES, &postgres.url()), &suites, &left_out).await;
+}
+
+#[tokio::test]
+async fn the_soak_passes() {
+    let postgres = Postgres::start(&[]).await;
+    print!("{}", run_again((venue::POSTGRES, &postgres.url()), &["soak::"], &[]).await);
 }
 
 #[tokio::test]

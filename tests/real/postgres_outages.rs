@@ -173,3 +173,43 @@ async fn a_row_lock_that_is_never_released_fails_the_call_and_leaves_no_waiter_b
     holder.kill().await.unwrap();
     locked.write("a", "").await;
 }
+
+#[tokio::test]
+async fn turns_go_on_with_nothing_lost_when_a_standby_takes_over() {
+    let (mut primary, model) = (Postgres::start(&[]).await, Model::start(Wire::Chat).await);
+    let (database, standby) = (primary.database(), primary.synchronous_standby().await);
+    let both = format!(":{},127.0.0.1:{}/", primary.port, standby.port);
+    let url = database.replace(&format!(":{}/", primary.port), &both)
+        + "?target_session_attrs=read-write";
+    let start = || replica(&url).model(&model).start();
+    let (host, other) = (start().await, start().await);
+
+    // One turn is in a command, one is waiting for its model, and one for approval.
+    let (working, thinking, asking) =
+        (host.scratch().await, host.scratch().await, host.asking().await);
+    let mut gate = Gate::new(&working.root);
+    working.begin(&running(&format!("{}; echo ran >> runs", Gate::WAIT))).await;
+    gate.reached().await;
+    let asked = asking.prompt(&running("echo ran >> runs")).await;
+    let answer = model.hold();
+    thinking.begin(&running("echo ran >> runs")).await;
+    model.request(3).await;
+    let sessions = [&working, &thinking, &asking];
+    let shown = futures::future::join_all(sessions.map(Session::history)).await;
+
+    primary.kill().await;
+    gate.open().await;
+    assert!(answer.send(Answer::Scripted).is_ok());
+    until("the host to notice", async || host.client.probe("/readyz").await == 503).await;
+    assert_eq!(standby.query("SELECT pg_promote()"), "t\n");
+    tokio::join!(host.client.until_ready(), other.client.until_ready());
+
+    asking.approve(&asked, true).await;
+    for (session, shown) in sessions.into_iter().zip(shown) {
+        let session = session.by(&other.client);
+        assert_eq!(session.wait().await["stop_reason"], "end_turn");
+        assert_eq!(session.file("runs"), "ran\n");
+        assert_eq!(session.entries("tool_finished").await.len(), 1);
+        assert!(list(&session.history().await).starts_with(list(&shown)));
+    }
+}

@@ -42,8 +42,15 @@ impl Setup {
     pub fn for_each_user() -> impl Iterator<Item = Self> {
         let ordinary = rustix::process::geteuid().is_root().then(|| {
             let mut setup = Self::new().env("PATH", "/usr/local/bin:/usr/bin:/bin");
-            let give = format!("cp {WHARF:?} wharf; chown -R {NOBODY}:{NOBODY} ..");
-            (setup.program, setup.user) = (setup.folder("bin", &give).join("wharf"), Some(NOBODY));
+            setup.user = Some(NOBODY);
+            // The build's folder may be closed to that user.
+            match std::env::var_os(venue::PROGRAM) {
+                None => {
+                    setup.program =
+                        setup.folder("bin", &format!("cp {WHARF:?} wharf")).join("wharf")
+                }
+                Some(_) => _ = setup.folder("bin", ""),
+            }
             setup
         });
         [Self::new()].into_iter().chain(ordinary)

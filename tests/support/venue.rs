@@ -21,13 +21,17 @@ pub(super) fn variables() -> Vec<(String, String)> {
 
 /// Creates a database on this server, and returns its URL.
 pub fn new_database(server: &str) -> String {
-    let (name, rigs) =
-        (format!("test_{}", fastrand::u64(..)), std::env::var("WHARF_RIGS").unwrap());
-    shell(
-        Path::new("/"),
-        &format!("{rigs}/cluster/bin/psql {server}/postgres -c 'CREATE DATABASE {name}'"),
-    );
+    let name = format!("test_{}", fastrand::u64(..));
+    query(&format!("{server}/postgres"), &format!("CREATE DATABASE {name}"));
     format!("{server}/{name}")
+}
+
+/// Runs SQL, and returns a line for each row.
+pub fn query(database: &str, sql: &str) -> String {
+    let psql = format!("{}/cluster/bin/psql", std::env::var("WHARF_RIGS").unwrap());
+    let output = std::process::Command::new(psql).args([database, "-XAtc", sql]).output().unwrap();
+    assert!(output.status.success(), "{sql}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
 }
 
 pub fn in_cluster(namespace: &str) -> [(String, String); 2] {

@@ -54,6 +54,11 @@ impl Webhooks {
         self.state.lock().unwrap().received.clone()
     }
 
+    /// Like `received`, but also forgets the events.
+    pub fn take(&self) -> Vec<Value> {
+        std::mem::take(&mut self.state.lock().unwrap().received)
+    }
+
     pub async fn at_least(&self, count: usize) -> Vec<Value> {
         until("a notification", async || self.received().len() >= count).await;
         self.received()

@@ -2,9 +2,9 @@
 
 use fastrand::Rng;
 
+use super::World;
+use super::account::{EDITS, Effect, RUNS};
 use super::faces::{Face, Reply};
-use super::ledger::{EDITS, Effect, RUNS};
-use super::{Phase, World};
 use crate::support::*;
 
 /// What the outside agent does with a prompt: for each script in it, it asks, and then runs the command.
@@ -21,30 +21,14 @@ struct Worker<'a> {
 
 pub async fn work(world: &World, face: Face, random: Rng) {
     let mut worker = Worker { world, face, random };
-    while *world.phase.borrow() != Phase::Over {
+    while !world.is_over() {
         worker.step().await;
     }
 }
 
 impl Worker<'_> {
     async fn call(&self, tool: &str, arguments: &Value) -> Reply {
-        self.world.phase.subscribe().wait_for(|phase| *phase != Phase::Down).await.unwrap();
-        let reply = soon(tool, self.face.call(self.world, tool, arguments)).await;
-        self.world.calls.send_modify(|calls| *calls += 1);
-        self.world.ledger.borrow_mut().count(self.face.name(), &reply);
-        reply
-    }
-
-    /// Retries a call until it succeeds. Use it only for calls that are safe to repeat.
-    async fn insist(&self, tool: &str, arguments: &Value) -> Value {
-        let acknowledged = async {
-            loop {
-                if let Ok(result) = self.call(tool, arguments).await {
-                    return result;
-                }
-            }
-        };
-        soon(&format!("{tool} {arguments} to succeed"), acknowledged).await
+        self.world.call(&self.face, tool, arguments).await
     }
 
     async fn step(&mut self) {
@@ -88,7 +72,7 @@ impl Worker<'_> {
         match reply {
             Ok(result) => {
                 let mut ledger = self.world.ledger.borrow_mut();
-                ledger.acknowledge(effect, session, mark, &result);
+                ledger.acknowledge(&self.world.store, effect, session, mark, &result);
                 if is_keyed {
                     ledger.may_repeat(effect.tool(), arguments, result);
                 }
@@ -105,19 +89,20 @@ impl Worker<'_> {
         let agent = (self.random.u32(..3) == 0).then_some("puppet");
         let arguments =
             json!({"scratch": true, "name": mark, "idempotency_key": mark, "agent": agent});
-        let opened = self.insist("session_new", &arguments).await;
+        let opened = self.world.insist(&self.face, "session_new", &arguments).await;
         let session = Session::new(&self.world.client, opened.clone());
         for (file, content) in [(EDITS, "end"), ("prompt", RUNS_SCRIPTS), ("load", "result {}")] {
             std::fs::write(session.root.join(file), content).unwrap();
         }
         let mut ledger = self.world.ledger.borrow_mut();
-        ledger.open(session);
+        ledger.open(&self.world.store, session);
         ledger.may_repeat("session_new", arguments, opened);
     }
 
     async fn open_and_delete(&self, mark: &str) {
         let arguments = json!({"scratch": true, "name": mark, "idempotency_key": mark});
-        let id = self.insist("session_new", &arguments).await["session_id"].take();
+        let id =
+            self.world.insist(&self.face, "session_new", &arguments).await["session_id"].take();
         let reply = self.call("session_close", &json!({"session_id": id, "delete": true})).await;
         if reply.is_err() {
             self.world.ledger.borrow_mut().may_remain(text(&id));
@@ -126,7 +111,7 @@ impl Worker<'_> {
 
     async fn read_history(&self, session: &Session) {
         if let Ok(page) = self.call("session_history", &json!({"session_id": session.id})).await {
-            self.world.ledger.borrow_mut().see(session, list(&page["entries"]));
+            self.world.ledger.borrow_mut().see(&self.world.store, session, list(&page["entries"]));
         }
     }
 

@@ -11,9 +11,12 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpSocket, TcpStream};
 
 use super::World;
+use super::store::Store;
 use crate::support::*;
 
-pub const KINDS: u64 = 6;
+pub const KINDS: u64 = 7;
+const END_CONNECTIONS: &str = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE datname = current_database() AND application_name = 'wharf'";
 
 /// A fault, which lasts until this is dropped.
 pub struct Trouble<'a> {
@@ -25,6 +28,7 @@ impl Drop for Trouble<'_> {
     fn drop(&mut self) {
         self.world.disk.mend();
         self.world.model.forget();
+        self.world.receiver.answer(200);
     }
 }
 
@@ -41,7 +45,11 @@ pub async fn begin(world: &World, round: u64) -> Trouble<'_> {
             held.push(Box::new((say, world.model.hold())));
         }
         4 => held.push(Box::new(clients_that_never_read(world).await)),
-        _ => remove_index(world),
+        5 => world.receiver.answer(500),
+        _ => match &world.store {
+            Store::Files { .. } => remove_index(world),
+            Store::Postgres { url } => drop(venue::query(url, END_CONNECTIONS)),
+        },
     }
     Trouble { world, _held: held }
 }
@@ -76,12 +84,13 @@ fn remove_index(world: &World) {
 }
 
 pub async fn while_down(world: &World, host: &Host, random: &mut Rng) {
-    if random.bool() {
+    let has_files = matches!(world.store, Store::Files { .. });
+    if has_files && random.bool() {
         cut_power(world, random);
     }
     match random.u32(..8) {
-        0 => remove_index(world),
-        1..4 => harm_index(world, random),
+        0 if has_files => remove_index(world),
+        1..4 if has_files => harm_index(world, random),
         4 => {
             // Start a host and kill it while it is recovering.
             let mut serve = host.setup.command(&["serve", "--port", "0"]);
