@@ -26,6 +26,7 @@ mod encodings;
 mod files;
 mod fuzz;
 mod guidance;
+mod guide;
 mod holders;
 mod http;
 mod ignores;
