@@ -70,11 +70,11 @@ async fn connect(hosts: &[Host; 2]) -> [Http; 2] {
 }
 
 pub async fn sessions() {
-    let (model, counts) = (peers::model(1), [100_000, 100]);
+    let (model, counts) = (peers::model(1), [1_000_000, 100]);
     let mut hosts =
         [host_with(&model, counts[0], 1, 100).await, host_with(&model, counts[1], 1, 100).await];
     report(
-        "Start-up with 100,000 sessions, ms",
+        "Start-up with 1,000,000 sessions, ms",
         "with 100",
         &in_turn(21, async |which| restart(&mut hosts[which]).await).await,
     );
@@ -83,6 +83,10 @@ pub async fn sessions() {
         time(clients[which].check("session_list", &json!({}), "session-")).await
     });
     report("A page of session_list, ms", "with 100", &page.await);
+    let overview = in_turn(11, async |which| {
+        time(clients[which].check("host_overview", &json!({}), "session-")).await
+    });
+    report("The dashboard's list with its counts, ms", "with 100", &overview.await);
     let mut unloaded = 0..;
     let first_call = in_turn(100, async |which| {
         let number = unloaded.next().unwrap() / 2 * counts[which] / 100;
