@@ -98,6 +98,24 @@ async fn a_call_whose_outcome_is_unknown_is_reported_as_such() {
 }
 
 #[tokio::test]
+async fn what_a_recovered_command_changed_stays_the_turns_through_a_second_crash() {
+    let (mut host, model) = Host::with_model(Wire::Chat).await;
+    let session = host.scratch().await;
+    let mut gate = Gate::new(&session.root);
+    let turn = session.begin(&running(&format!("{}; touch made", Gate::WAIT))).await;
+    gate.reached().await;
+    host.kill().await;
+    gate.open().await;
+    let _reply = model.hold();
+    host.revive().await;
+    model.request(2).await;
+    host.crash().await;
+    assert_eq!(session.wait().await["stop_reason"], "end_turn");
+    session.call("session_rewind", json!({"turn_id": turn["turn_id"]})).await;
+    assert!(!session.root.join("made").exists());
+}
+
+#[tokio::test]
 async fn three_crashes_end_a_turn_as_interrupted() {
     let (mut host, model) = Host::with_model(Wire::Chat).await;
     let (session, _held) = (host.scratch().await, [model.hold(), model.hold(), model.hold()]);

@@ -31,9 +31,9 @@ impl Landing {
         assert_eq!(shell(source.path(), &script).trim(), landed["commit"], "in {}", session.id);
         assert_eq!(git_tree(unpacked.path()), git_tree(&session.root), "in {}", session.id);
         assert_eq!(tree(&session.root), *files, "in {}", session.id);
-        // There is one commit of the session's work and one merge, however often the calls were repeated.
+        // The session's work is one commit, however often the calls were repeated.
         let commits = shell(source.path(), &format!("git log --format=%s main..{branch}"));
-        assert!(commits.lines().count() <= 2, "{commits} in {}", session.id);
+        assert_eq!(commits.lines().count(), 1, "{commits} in {}", session.id);
     }
 }
 
@@ -83,6 +83,10 @@ impl Developer<'_> {
         entries.into_iter().filter(|entry| entry["type"] == kind).collect()
     }
 
+    fn log(&self) -> Value {
+        self.world.store.durable_entries(&self.session).into()
+    }
+
     async fn finish(mut self, source: tempfile::TempDir) {
         let mut earlier = Vec::new();
         for _ in 0..2 {
@@ -91,9 +95,14 @@ impl Developer<'_> {
         }
         let latest = tree(&self.session.root);
         let (turn, files) = self.random.choice(earlier).unwrap();
-        let undo = self.rewind(&turn, &files).await;
-        if self.random.u8(..4) > 0 {
-            self.rewind(&undo, &latest).await;
+        let mut undo = self.rewind(&turn, &files).await;
+        if let Some(turn) = undo.clone().filter(|_| self.random.u8(..4) > 0) {
+            undo = self.rewind(&turn, &latest).await;
+        }
+        if undo.is_none() {
+            self.insist("session_close", json!({})).await;
+            self.note_checked("clones given up after a failed rollback");
+            return self.world.ledger.borrow_mut().may_remain(&self.session.id);
         }
         let work = json!({"path": "work", "content": "done"});
         self.insist("write_file", work).await;
@@ -126,9 +135,10 @@ impl Developer<'_> {
         let ended = async {
             while turn["stop_reason"].is_null() || turn["approval"].is_object() {
                 if let Some(id) = turn["approval"].get("approval_id") {
-                    self.attempt("session_approve", json!({"approval_id": id, "allow": true}))
-                        .await;
-                    self.note_checked("approvals");
+                    let allow = json!({"approval_id": id, "allow": true});
+                    if self.attempt("session_approve", allow).await.is_some() {
+                        self.note_checked("approvals");
+                    }
                 }
                 turn = self.insist("session_wait", json!({})).await;
             }
@@ -152,25 +162,43 @@ impl Developer<'_> {
         descriptors.any(|it| std::fs::read_to_string(it.path()).is_ok_and(|it| it.contains(&watch)))
     }
 
-    /// Rewinds, and returns the turn that undoes that. A rewind that fails must have done all or nothing.
-    async fn rewind(&self, turn: &Value, expected: &str) -> Value {
-        let succeeded =
-            || self.logged("restore_finished").iter().filter(|it| it["error"].is_null()).count();
+    /// Rewinds, and returns the turn that undoes that. A rewind that fails must have done all or nothing, unless
+    /// it says that the disk has failed its rollback too. The result is then `None`.
+    async fn rewind(&self, turn: &Value, expected: &str) -> Option<Value> {
+        let errors =
+            || Vec::from_iter(self.logged("restore_finished").iter().map(|it| it["error"].clone()));
+        let succeeded = || errors().iter().filter(|error| error.is_null()).count();
         let (id, before, earlier) = (&self.session.id, tree(&self.session.root), succeeded());
         let rewound = async {
             while self.attempt("session_rewind", json!({"turn_id": turn})).await.is_none() {
-                while self.insist("session_status", json!({})).await["busy"] == true {}
+                while self.insist("session_status", json!({})).await["busy"] == true
+                    || self.logged("restore_started").len() > errors().len()
+                {}
                 if succeeded() > earlier {
                     break;
+                } else if errors().iter().any(|it| it.to_string().contains("rollback also failed"))
+                {
+                    return None;
                 }
-                assert_eq!(tree(&self.session.root), before, "a failed rewind has changed {id}");
+                assert_eq!(
+                    tree(&self.session.root),
+                    before,
+                    "after a failed rewind of {}",
+                    self.log()
+                );
             }
+            Some(())
         };
-        soon(&format!("a rewind of {id}"), rewound).await;
+        soon(&format!("a rewind of {id}"), rewound).await?;
         assert_eq!(succeeded(), earlier + 1, "rewinds of {id}");
-        assert_eq!(tree(&self.session.root), expected, "after a rewind of {id} to {turn}");
+        assert_eq!(
+            tree(&self.session.root),
+            expected,
+            "after a rewind to {turn} of {}",
+            self.log()
+        );
         self.note_checked("rewinds");
-        format!("turn_{}", self.logged("restore_started").last().unwrap()["seq"]).into()
+        Some(format!("turn_{}", self.logged("restore_started").last().unwrap()["seq"]).into())
     }
 
     async fn check(&self) {

@@ -111,6 +111,7 @@ impl<'a> Checkpointer<'a> {
             self.take_whole(&*self.lock_until(&cancel).await?).await
         });
         self.warn_if_failed(taken.await);
+        self.await_backlog().await;
     }
 
     /// Takes a checkpoint, and logs it if anything has changed. The changes are the session's own if

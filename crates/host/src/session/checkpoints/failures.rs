@@ -172,6 +172,19 @@ impl Checkpointer<'_> {
         }
     }
 
+    /// Makes a turn wait until the backlog is logged. Its next entry could otherwise be logged first, and a
+    /// crash would then leave the turn's changes as someone else's.
+    pub(super) async fn await_backlog(self) {
+        let Some(turn) = self.session.turn_slot.current() else { return };
+        let log = || async {
+            if self.state.backlog.lock().is_empty() {
+                return Ok(());
+            }
+            self.log_backlog(&*self.lock_until(&turn.cancel).await?).await
+        };
+        self.warn_if_failed(Box::pin(self.session.retry_while(Error::is_temporary, log)).await);
+    }
+
     async fn retry_backlog(self) {
         loop {
             tokio::time::sleep(STORAGE_RETRY).await;
@@ -184,7 +197,7 @@ impl Checkpointer<'_> {
         }
     }
 
-    async fn log_backlog(self, _locked: &Chain) -> Result<()> {
+    pub(super) async fn log_backlog(self, _locked: &Chain) -> Result<()> {
         let taken = self.state.backlog.lock().taken.clone();
         if let Some(taken) = taken {
             self.log(taken).await?;

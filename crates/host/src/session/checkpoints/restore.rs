@@ -35,6 +35,9 @@ impl Checkpointer<'_> {
         // After a failure, whatever still differs at the plan's paths is someone else's change.
         if changes_workspace && restored.is_ok() {
             self.warn_if_failed(self.take(chain, Checkpoint::Plan(plan), true).await);
+            // As in `await_backlog`, the checkpoint must be logged before the entry that ends the work.
+            let backlog = session.retry_while(Error::is_temporary, || self.log_backlog(chain));
+            self.warn_if_failed(Box::pin(backlog).await);
         }
         let error = restored.as_ref().err().map(|error| error.message.clone());
         session.record(Draft::of_host(Event::RestoreFinished { error })).await?;

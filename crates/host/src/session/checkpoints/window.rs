@@ -126,7 +126,12 @@ impl<'a> Window<'a> {
                 warning
             }
         };
-        warning.filter(|_| !self.checkpoints.session.state.now().deleted)
+        let Self { checkpoints, turn, kind, .. } = self;
+        drop(kind);
+        if turn.is_some() {
+            checkpoints.await_backlog().await;
+        }
+        warning.filter(|_| !checkpoints.session.state.now().deleted)
     }
 
     async fn checkpoint_after(

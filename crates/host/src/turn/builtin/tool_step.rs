@@ -14,6 +14,10 @@ impl BuiltinTurn<'_> {
             _ => (None, self.make_call(&call, matches!(state, CallState::Allowed)).await?),
         };
         let Some(outcome) = outcome else { return Ok(()) };
+        // Once the outcome is logged, a later host no longer attributes changes to the call.
+        if started.is_some() {
+            self.turn.session.checkpoints().take_between_calls().await;
+        }
         let (tool, call_id) = (call.name, Some(call.id));
         self.record(Event::ToolFinished { tool, call_id, started, outcome }).await
     }
