@@ -1,7 +1,8 @@
 # The host's image. You can also use it as a small image for a template's workspace, and as the
 # `image` under [kube], from which the wharf binary is copied into each pod.
 #
-# To use a packaged binary and compile nothing, unpack the tarball and add `--build-context wharf=FOLDER`.
+# To use a packaged binary and compile nothing, unpack the tarball and add `--build-context wharf=FOLDER`, with the
+# folder that has bin/.
 ARG BASE=debian:bookworm-slim
 
 FROM rust:1.95-bookworm AS build

@@ -28,7 +28,10 @@ jobs:
       - name: Install the Debian package, and run a command in a session
         run: |
           sudo apt-get install -y ./dist/*.deb
-          wharf exec "$(wharf new --scratch)" -- true
+          session=$(wharf new --scratch)
+          wharf exec "$session" -- true
+          # Ubuntu refuses namespaces unless the package's AppArmor profile is loaded.
+          wharf status "$session" --json | grep '"namespaces":true'
           wharf stop
       - name: Check that the tag names this version
         if: github.ref_type == 'tag'

@@ -167,7 +167,10 @@ async fn run_check(command: &mut Command) -> Result<(), String> {
     match tokio::time::timeout(CHECK_TIMEOUT, command.kill_on_drop(true).output()).await {
         Ok(Ok(output)) if output.status.success() => Ok(()),
         Ok(Ok(output)) => Err(String::from_utf8_lossy(&output.stderr).trim().into()),
-        Ok(Err(error)) => Err(format!("cannot run its program: {error}")),
+        Ok(Err(error)) => Err(format!(
+            "cannot run its program {:?}: {error}. If Wharf has moved, run `wharf stop` first",
+            command.as_std().get_program()
+        )),
         Err(_) => Err("the check of its settings timed out".into()),
     }
 }

@@ -68,9 +68,10 @@ impl Connection {
             Ok(Value::Object(message)) => message,
             other => {
                 let invalid = |_| RpcError::new(INVALID_REQUEST, "A message must be an object.");
+                let error = other.map_or_else(|it| RpcError::new(PARSE_ERROR, it), invalid);
                 self.respond(
-                    Value::Null,
-                    Err(other.map_or_else(|it| RpcError::new(PARSE_ERROR, it), invalid)),
+                    id_in(line).filter(|_| error.code == PARSE_ERROR).unwrap_or_default(),
+                    Err(error),
                 );
                 return None;
             }
@@ -120,6 +121,15 @@ impl Connection {
     }
 }
 
+/// The id can still be read if the fault is in another field, such as half of a surrogate pair in a prompt.
+fn id_in(line: &[u8]) -> Option<Value> {
+    #[derive(Deserialize)]
+    struct Identified {
+        id: Value,
+    }
+    serde_json::from_slice(line).ok().map(|Identified { id }| id)
+}
+
 /// When dropped, withdraws its request unless that has been answered.
 struct Withdrawal<'a> {
     connection: &'a Connection,
@@ -154,6 +164,7 @@ mod tests {
     fn a_line_that_is_no_message_is_refused_and_a_stray_response_is_not() {
         for (line, expected) in [
             ("{", json!([[null, -32700]])),
+            (r#"{"id": 7, "method": "\ud83d"}"#, json!([[7, -32700]])),
             ("[]", json!([[null, -32600]])),
             (r#"{"id": 1, "method": 2}"#, json!([[1, -32600]])),
             (r#"{"id": "gone", "result": null}"#, json!([])),

@@ -24,6 +24,14 @@ pub async fn restart() -> Result<Exit> {
     match running {
         Some(daemon) if daemon.started_by == StartedBy::User || !names_model => {
             daemon::restart(&home).await?;
+            if let Ok(program) = std::fs::read_link(format!("/proc/{}/exe", daemon.pid))
+                && program != std::env::current_exe()?
+            {
+                print::hint(&format!(
+                    "The host runs {}. To change to this program, run `wharf stop` and start it again.",
+                    program.display()
+                ));
+            }
             if names_model {
                 print::hint(
                     "It was started with `wharf serve`, and keeps the variables that it had then.",

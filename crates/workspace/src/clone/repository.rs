@@ -91,7 +91,7 @@ impl Builder<'_> {
             .filter(|it| number == 0 && !self.is_granted(it.as_ref()));
         let closed = closed.map(|remote| {
             format!(
-                "The remote {remote} is a folder that the session cannot reach without a grant."
+                "The remote {remote} is a folder that the session cannot reach without a grant. `wharf land --push` needs none."
             )
         });
         Ok(withheld.into_iter().chain(closed.filter(|_| self.request.sandbox.is_some())).collect())
