@@ -94,8 +94,8 @@ impl World {
     }
 
     /// Runs two clients on each interface, and two developers, until `faults` finishes. Then it waits for all
-    /// the work that they started.
-    async fn under_load(&self, seed: u64, faults: impl Future<Output = ()>) {
+    /// the work that they started, and returns the shared sessions that they used.
+    async fn under_load(&self, seed: u64, faults: impl Future<Output = ()>) -> Vec<Session> {
         self.phase.send_replace(Phase::Up);
         let mut random = Rng::with_seed(seed);
         let faces = (0..2 * Face::KINDS).map(|number| Face::open(number, self));
@@ -110,9 +110,10 @@ impl World {
             self.calls.send_modify(|_| {});
         });
         let sessions = self.ledger.borrow_mut().take_unsettled();
-        for session in sessions {
+        for session in &sessions {
             until("a turn to end", async || session.status().await["busy"] == false).await;
         }
+        sessions
     }
 }
 
@@ -178,8 +179,8 @@ async fn nothing_acknowledged_is_lost_nothing_runs_twice_and_nothing_leaks() {
                 world.pass(20, &mut random).await;
             }
         };
-        world.under_load(seed, troubles).await;
-        footprints.push(Footprint::at_rest(&host).await);
+        let sessions = world.under_load(seed, troubles).await;
+        footprints.push(Footprint::at_rest(&host, &sessions).await);
     }
     println!("seed {seed}, {kills} kills, {} calls, {footprints:?}", *world.calls.borrow());
     footprints[3].assert_level_with(&footprints[1]);

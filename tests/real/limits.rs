@@ -149,6 +149,8 @@ async fn as_the_shipped_unit(runtime: &str) {
             exited(&earlier).await;
         }
         serving().await;
+        // The port is the same, so the client may still have a connection to the earlier host.
+        session.client.until_ready().await;
         terminal.send(&format!("{action}\n"), &format!(r"{action}\s+{action}")).await;
     }
     assert_has!(kills_a_runaway(&session).await, ".scope/wharf-session-");

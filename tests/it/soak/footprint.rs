@@ -19,7 +19,7 @@ pub struct Footprint {
 
 impl Footprint {
     /// Measures an idle host. Fails unless every holder and command exits by itself and is reaped.
-    pub async fn at_rest(host: &Host) -> Self {
+    pub async fn at_rest(host: &Host, used: &[Session]) -> Self {
         let (home, parent) = (host.setup.home(), format!("\nPPid:\t{}\n", host.pid()));
         let is_left = |process: fs::DirEntry| {
             let read = |name| fs::read_to_string(process.path().join(name)).unwrap_or_default();
@@ -31,6 +31,10 @@ impl Footprint {
             !fs::read_dir("/proc").unwrap().flatten().any(is_left)
         })
         .await;
+        // An open session keeps its tree in memory for some minutes, which is no leak.
+        for session in used {
+            session.call("session_close", json!({})).await;
+        }
         let descriptors = fs::read_dir(format!("/proc/{}/fd", host.pid())).unwrap().flatten();
         let (sockets, others): (Vec<_>, Vec<_>) = descriptors
             .filter_map(|descriptor| fs::read_link(descriptor.path()).ok())
