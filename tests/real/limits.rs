@@ -136,7 +136,9 @@ async fn as_the_shipped_unit(runtime: &str) {
             || std::fs::read_to_string(home.join("daemon.json")).ok()?.parse::<Value>().ok();
         let is_up = async || daemon().is_some_and(|it| it["pid"].to_string() == main_process());
         until("the service", is_up).await;
-        setup.client()
+        // Every host has the same port, so a connection that is kept may be to an earlier one.
+        let http = reqwest::Client::builder().pool_max_idle_per_host(0);
+        Client::over(http, &setup.client().url(), &setup.token())
     };
 
     systemctl("enable --now wharf");
@@ -149,8 +151,6 @@ async fn as_the_shipped_unit(runtime: &str) {
             exited(&earlier).await;
         }
         serving().await;
-        // The port is the same, so the client may still have a connection to the earlier host.
-        session.client.until_ready().await;
         terminal.send(&format!("{action}\n"), &format!(r"{action}\s+{action}")).await;
     }
     assert_has!(kills_a_runaway(&session).await, ".scope/wharf-session-");
