@@ -139,7 +139,7 @@ impl Checkpointer<'_> {
     /// The paths that have changed since the latest stored checkpoint, if that can be found out.
     pub(super) async fn list_unrecorded(self, failure: &Error) -> Option<Vec<String>> {
         // Any other failure means that the workspace is unreachable, so asking would only waste time.
-        if failure.code != Code::StorageFailed && !failure.is_store_outage {
+        if !is_failure_to_store(failure) {
             return None;
         }
         self.ask(ListUnrecorded).await.ok()?
@@ -182,7 +182,7 @@ impl Checkpointer<'_> {
             }
             self.log_backlog(&*self.lock_until(&turn.cancel).await?).await
         };
-        self.warn_if_failed(Box::pin(self.session.retry_while(Error::is_temporary, log)).await);
+        self.warn_if_failed(Box::pin(self.session.retry_while(is_failure_to_store, log)).await);
     }
 
     async fn retry_backlog(self) {
@@ -229,4 +229,9 @@ impl Checkpointer<'_> {
     fn next_seq(self) -> u64 {
         self.session.summary().last_seq + 1
     }
+}
+
+/// Whether the disk or the store has failed, as opposed to the workspace or the wait for its lock.
+pub(super) fn is_failure_to_store(error: &Error) -> bool {
+    error.code == Code::StorageFailed || error.is_store_outage
 }

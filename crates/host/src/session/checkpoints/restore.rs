@@ -6,6 +6,7 @@ use wharfd_protocol::{Draft, Error, Event, Head, Purpose, Restoring, Result};
 use wharfd_store::{Claim, Place};
 use wharfd_workspace::{Checkpoint, ResetHead, Restore};
 
+use super::failures::is_failure_to_store;
 use super::{Chain, Checkpointer};
 use crate::session::Work;
 
@@ -36,7 +37,7 @@ impl Checkpointer<'_> {
         if changes_workspace && restored.is_ok() {
             self.warn_if_failed(self.take(chain, Checkpoint::Plan(plan), true).await);
             // As in `await_backlog`, the checkpoint must be logged before the entry that ends the work.
-            let backlog = session.retry_while(Error::is_temporary, || self.log_backlog(chain));
+            let backlog = session.retry_while(is_failure_to_store, || self.log_backlog(chain));
             self.warn_if_failed(Box::pin(backlog).await);
         }
         let error = restored.as_ref().err().map(|error| error.message.clone());
