@@ -6,6 +6,7 @@
 
 mod acp;
 mod mcp;
+mod request_id;
 
 pub use acp::serve_acp;
 pub use mcp::serve_mcp;

@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::{mpsc, oneshot};
 
+use crate::request_id::id_in;
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct RpcError {
@@ -119,15 +121,6 @@ impl Connection {
     fn send(&self, message: Value) {
         let _ = self.outgoing.send(Some(message));
     }
-}
-
-/// The id can still be read if the fault is in another field, such as half of a surrogate pair in a prompt.
-fn id_in(line: &[u8]) -> Option<Value> {
-    #[derive(Deserialize)]
-    struct Identified {
-        id: Value,
-    }
-    serde_json::from_slice(line).ok().map(|Identified { id }| id)
 }
 
 /// When dropped, withdraws its request unless that has been answered.

@@ -6,10 +6,11 @@ use futures::stream::BoxStream;
 use futures::{SinkExt, StreamExt};
 use rmcp::ErrorData;
 use rmcp::model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage};
-use serde::Deserialize;
 use tokio::io::AsyncWriteExt;
 use tokio::task::JoinHandle;
 use wharfd_server::encode;
+
+use crate::request_id::id_in;
 
 type Transport = (Sender<ServerJsonRpcMessage>, BoxStream<'static, ClientJsonRpcMessage>);
 
@@ -42,11 +43,7 @@ pub(super) fn transport() -> (Transport, JoinHandle<std::io::Result<()>>) {
 }
 
 fn parse_error(line: &[u8], error: &serde_json::Error) -> ServerJsonRpcMessage {
-    #[derive(Deserialize)]
-    struct Identified {
-        id: RequestId,
-    }
-    let id = serde_json::from_slice(line).ok().map(|Identified { id }| id);
+    let id = id_in::<RequestId>(line);
     let message = format!("The message cannot be read: {error}. Nothing was done.");
     ServerJsonRpcMessage::error(ErrorData::parse_error(message, None), id)
 }
