@@ -45,12 +45,9 @@ impl<'a> Text<'a> {
             })?;
         // A short file takes one read, with no second one to find its end. A virtual file may have no length.
         let is_whole = (1..=BLOCK_BYTES as u64).contains(&len);
-        let mut head = vec![0; if is_whole { len as usize } else { 0 }];
-        let read = match is_whole {
-            true => (&file).read_exact(&mut head),
-            false => (&file).take(BLOCK_BYTES as u64).read_to_end(&mut head).map(drop),
-        };
-        read.map_err(|_| "unreadable")?;
+        let wanted = if is_whole { len as usize } else { BLOCK_BYTES };
+        let mut head = Vec::with_capacity(wanted);
+        (&file).take(wanted as u64).read_to_end(&mut head).map_err(|_| "unreadable")?;
         let (encoding, _) =
             detect_encoding(&head, &WorkspacePath::default()).map_err(|_| "binary")?;
         let (checked, is_utf_16) = (Cursor::new(head), encoding != UTF_8);
