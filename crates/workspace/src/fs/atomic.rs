@@ -2,18 +2,20 @@
 //! old content or all of the new.
 
 use std::ffi::OsStr;
+use std::fs::Permissions;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use cap_std::fs::{Dir, MetadataExt, Permissions, PermissionsExt};
-use cap_tempfile::TempFile;
+use cap_std::fs::{Dir, MetadataExt};
 use parking_lot::{Mutex, MutexGuard};
 use rustix::fs::{Access, AtFlags, accessat};
 use rustix::io::Errno;
 use wharfd_protocol::WorkspacePath;
 
 use super::jail::{Jail, or_dot, require_regular};
+use super::staged::StagedFile;
 use crate::error::{ErrorKind, IoContext, Result};
 
 /// Locks a file against other changes by this process, including those of other sessions on the
@@ -47,9 +49,9 @@ pub(crate) fn replace(
     let write = || {
         let (folder, name) =
             (make_parent(jail, resolved)?, resolved.file_name().unwrap_or_default());
-        let file = stage(&folder, name, bytes, None)?;
-        file.as_file().sync_all()?;
-        file.replace(name).and_then(|()| sync_parent(jail, resolved))
+        let staged = stage(&folder, name, bytes, None)?;
+        staged.file.sync_all()?;
+        staged.replace(name).and_then(|()| sync_parent(jail, resolved))
     };
     write().at(shown)
 }
@@ -61,19 +63,18 @@ pub(crate) fn stage<'a>(
     name: &OsStr,
     bytes: &[u8],
     mode: Option<u32>,
-) -> io::Result<TempFile<'a>> {
+) -> io::Result<StagedFile<'a>> {
     let existing = folder.symlink_metadata(name).ok().filter(|it| it.is_file());
-    let mut file = TempFile::new(folder)?;
+    let mut staged = StagedFile::new(folder)?;
     if let Some(metadata) = &existing {
         // Only root may change a file's owner. For other users the owner is either right already or
         // cannot be kept.
-        let _ =
-            std::os::unix::fs::fchown(file.as_file(), Some(metadata.uid()), Some(metadata.gid()));
+        let _ = std::os::unix::fs::fchown(&staged.file, Some(metadata.uid()), Some(metadata.gid()));
     }
     if let Some(mode) = mode.or(existing.map(|metadata| metadata.mode())) {
-        file.as_file().set_permissions(Permissions::from_mode(mode))?;
+        staged.file.set_permissions(Permissions::from_mode(mode))?;
     }
-    file.write_all(bytes).map(|()| file)
+    staged.file.write_all(bytes).map(|()| staged)
 }
 
 pub(crate) fn make_parent(jail: &Jail, resolved: &Path) -> io::Result<Dir> {

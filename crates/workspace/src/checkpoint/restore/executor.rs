@@ -7,8 +7,9 @@ use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
+use std::os::unix::fs::MetadataExt as _;
 
-use cap_std::fs::MetadataExt;
+use cap_std::fs::MetadataExt as _;
 
 use super::steps::{Restorer, Task};
 use crate::api::Restore;
@@ -119,11 +120,8 @@ fn write_together(restorer: &mut Restorer, tasks: &mut [Task]) -> Vec<bool> {
             // The sync does not cover another file system. And where a staged file needs a name, a
             // crash would leave a whole batch of them.
             Ok(Some(it))
-                if it
-                    .file
-                    .as_file()
-                    .metadata()
-                    .is_ok_and(|it| it.nlink() == 0 && Some(it.dev()) == device) =>
+                if !it.content.has_name()
+                    && it.content.file.metadata().is_ok_and(|it| Some(it.dev()) == device) =>
             {
                 staged.push((at, it));
             }

@@ -9,7 +9,6 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use cap_std::fs::{Dir, Permissions, PermissionsExt};
-use cap_tempfile::TempFile;
 
 use super::merge::merge;
 use crate::checkpoint::disk::read::{OnDisk, lstat, open_parent, read_entry};
@@ -19,6 +18,7 @@ use crate::checkpoint::storage::plan::Step;
 use crate::checkpoint::storage::tree::Entry;
 use crate::fs::atomic;
 use crate::fs::jail::Jail;
+use crate::fs::staged::StagedFile;
 use crate::os::stat::stat_hash;
 
 pub(super) struct Task {
@@ -30,7 +30,7 @@ pub(super) struct Task {
 
 /// A file's new content, which is not yet at its path.
 pub(super) struct Staged<'a> {
-    pub file: TempFile<'a>,
+    pub content: StagedFile<'a>,
     /// The stat hash of what was at the path when the content was chosen.
     seen: Option<u64>,
 }
@@ -76,19 +76,19 @@ impl Restorer<'_> {
     pub fn write(&mut self, task: &mut Task) -> io::Result<()> {
         let (_lock, folder) = (atomic::lock(self.jail, task.step.path()), OnceCell::new());
         let Some(staged) = self.stage(task, &folder)? else { return Ok(()) };
-        staged.file.as_file().sync_all()?;
+        staged.content.file.sync_all()?;
         self.replace(task, staged)?.then_some(()).ok_or_else(changed_meanwhile)
     }
 
     /// Puts a file whose content is synced at its path. Returns false if the path has changed since it was
     /// staged, which takes long enough for someone to save the file. The caller holds the path's lock.
-    pub fn replace(&self, task: &mut Task, Staged { file, seen }: Staged) -> io::Result<bool> {
+    pub fn replace(&self, task: &mut Task, Staged { content, seen }: Staged) -> io::Result<bool> {
         let path = task.step.path();
         if self.current_hash(path) != seen {
             return Ok(false);
         }
         task.has_written = true;
-        file.replace(path.file_name().unwrap_or_default())?;
+        content.replace(path.file_name().unwrap_or_default())?;
         self.sync_parent(path).map(|()| true)
     }
 
@@ -138,9 +138,9 @@ impl Restorer<'_> {
             (atomic::make_parent(jail, path)?, path.file_name().unwrap_or_default());
         let folder = folder.get_or_init(|| opened);
         if to.is_file() {
-            let file =
+            let content =
                 atomic::stage(folder, name, &self.objects.get(to.id)?, Some(to.mode & 0o777))?;
-            return Ok(Some(Staged { file, seen }));
+            return Ok(Some(Staged { content, seen }));
         }
         if to.is_folder() {
             folder.create_dir(name)?;

@@ -1,13 +1,15 @@
 //! Preparing the folders in which an outside agent keeps its state.
 
 use std::collections::BTreeMap;
+use std::fs::Permissions;
 use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use cap_std::fs::{Dir, Permissions, PermissionsExt};
-use cap_tempfile::TempFile;
+use cap_std::fs::Dir;
 
 use crate::api::Files;
+use crate::fs::staged::StagedFile;
 
 /// The variables with which tools find what is in the user's home, when `HOME` is another folder.
 const IN_USERS_HOME: [(&str, &str); 8] = [
@@ -50,11 +52,11 @@ pub(super) fn put_files(folder: &Path, files: Files) -> io::Result<()> {
         let parent = Path::new(".").join(path.parent().unwrap_or(&path));
         top.create_dir_all(&parent)?;
         let parent = top.open_dir(parent)?;
-        let mut file = TempFile::new(&parent)?;
+        let mut staged = StagedFile::new(&parent)?;
         let mode = if content.starts_with(b"#!") { 0o700 } else { 0o600 };
-        file.as_file().set_permissions(Permissions::from_mode(mode))?;
-        file.write_all(&content)?;
-        file.replace(path.file_name().unwrap_or_default())?;
+        staged.file.set_permissions(Permissions::from_mode(mode))?;
+        staged.file.write_all(&content)?;
+        staged.replace(path.file_name().unwrap_or_default())?;
     }
     Ok(())
 }

@@ -14,11 +14,12 @@ use crate::checkpoint::marks::{MAX_DEPTH, Marks};
 use crate::checkpoint::scan::node::Node;
 use crate::checkpoint::storage::tree::Entry;
 use crate::checkpoint::storage::{Id, Kind};
-use crate::fs::mirror;
+use crate::fs::{mirror, staged};
 use crate::os::stat::{settled_hash, stat_hash};
 
 impl Scanner<'_> {
-    /// Scans one path. Returns `None` if it is hidden or missing, or is a FIFO, socket or device.
+    /// Scans one path. Returns `None` if it is hidden or missing, or is an unfinished write, FIFO, socket or
+    /// device.
     pub(super) fn entry(
         &mut self,
         parent: BorrowedFd,
@@ -29,6 +30,10 @@ impl Scanner<'_> {
         in_ignored: bool,
     ) -> io::Result<Option<Node>> {
         if self.jail.hides(path) {
+            return Ok(None);
+        }
+        if staged::is_temporary_name(name) {
+            staged::remove_if_abandoned(parent, name);
             return Ok(None);
         }
         if let Some(outcome) = self.scope.outcomes.get(path) {
