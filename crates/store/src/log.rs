@@ -142,22 +142,37 @@ impl Transaction<'_> {
     }
 
     /// Durably appends an entry, and returns its number.
-    pub fn append(mut self, draft: Draft) -> Result<u64> {
-        if let Some(seq) = self.writer.already_written(&draft)? {
+    pub fn append(self, draft: Draft) -> Result<u64> {
+        self.append_all(draft, [])
+    }
+
+    /// Appends several entries with one sync, and returns the number of the first. A crash can keep the
+    /// earlier ones without the later ones.
+    pub fn append_all(
+        mut self,
+        first: Draft,
+        more: impl IntoIterator<Item = Draft>,
+    ) -> Result<u64> {
+        if let Some(seq) = self.writer.already_written(&first)? {
             return Ok(seq);
         }
-        let Draft { turn_id, by, event } = draft;
-        let entry =
-            Entry { seq: self.summary.last_seq + 1, at: crate::clock::now(), turn_id, by, event };
-        let mut line = serde_json::to_vec(&entry).map_err(io::Error::from)?;
-        line.push(b'\n');
-        let mut summary = Summary::clone(self.summary);
-        summary.apply(&entry);
+        let (mut summary, mut lines) = (Summary::clone(self.summary), Vec::new());
+        let seq = summary.last_seq + 1;
+        for Draft { turn_id, by, event } in [first].into_iter().chain(more) {
+            let entry =
+                Entry { seq: summary.last_seq + 1, at: crate::clock::now(), turn_id, by, event };
+            let mut line = serde_json::to_vec(&entry).map_err(io::Error::from)?;
+            line.push(b'\n');
+            summary.apply(&entry);
+            lines.push((entry, line));
+        }
         let summary = Arc::new(summary);
-        self.writer.write(&entry, &line, *self.len, &summary)?;
+        self.writer.write(&lines, *self.len, &summary)?;
         *self.summary = summary;
-        *self.len += line.len() as u64;
-        self.tail.push(&entry, line);
-        Ok(entry.seq)
+        for (entry, line) in lines {
+            *self.len += line.len() as u64;
+            self.tail.push(&entry, line);
+        }
+        Ok(seq)
     }
 }

@@ -72,11 +72,10 @@ pub(crate) struct Appended {
 /// A locked log. `Transaction` documents the methods that it passes through.
 /// Each method that commits consumes the writer, and dropping it changes nothing.
 pub(crate) trait Writer {
-    /// Durably writes an entry's line at byte `at`. `summary` already includes the entry.
+    /// Durably writes the lines of one or more entries at byte `at`. `summary` already includes them.
     fn write(
         self: Box<Self>,
-        entry: &Entry,
-        line: &[u8],
+        lines: &[(Entry, Vec<u8>)],
         at: u64,
         summary: &Arc<Summary>,
     ) -> Result<()>;
@@ -86,7 +85,7 @@ pub(crate) trait Writer {
     /// `len` is the number of bytes of the log that have been acknowledged.
     fn key_use(&mut self, key: &str, len: u64) -> Result<Option<KeyUse>>;
 
-    /// The number that this entry got, if an attempt that seemed to fail did write it.
+    /// The number that this entry got, if an attempt that began with it seemed to fail and did write it.
     fn already_written(&mut self, _draft: &Draft) -> Result<Option<u64>> {
         Ok(None)
     }

@@ -39,21 +39,25 @@ impl Session {
         Ok(recorded.await?.unwrap_or_default())
     }
 
-    /// Like `record`, for an entry that depends on the state. If `draft` returns `None`, so does this.
-    pub async fn record_with(
+    /// Like `record`, for entries that depend on the state. They share one sync. Returns the number of the
+    /// first, or `None` if `drafts` gives none.
+    pub async fn record_with<D: IntoIterator<Item = Draft>>(
         self: &Arc<Self>,
-        draft: impl Fn(&Summary) -> Option<Draft> + Send + Sync + 'static,
+        drafts: impl Fn(&Summary) -> D + Send + Sync + 'static,
     ) -> Result<Option<u64>> {
-        let draft = Arc::new(draft);
+        let drafts = Arc::new(drafts);
         let append = || {
-            let draft = draft.clone();
-            self.change(move |log| Ok(draft(log.summary()).map(|it| log.append(it)).transpose()?))
+            let drafts = drafts.clone();
+            self.change(move |log| {
+                let mut drafts = drafts(log.summary()).into_iter();
+                Ok(drafts.next().map(|first| log.append_all(first, drafts)).transpose()?)
+            })
         };
-        let logged = self.retry_while(Error::is_temporary, append).await?;
-        if self.summary().unsent.iter().any(|(seq, _)| Some(*seq) == logged) {
+        let first = self.retry_while(Error::is_temporary, append).await?;
+        if first.is_some_and(|first| self.summary().unsent.iter().any(|(seq, _)| *seq >= first)) {
             let _ = self.unsent.send(self.id().clone());
         }
-        Ok(logged)
+        Ok(first)
     }
 
     /// Repeats a step of the session's turn for as long as it fails because the store is down.

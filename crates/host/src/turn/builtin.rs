@@ -218,6 +218,6 @@ impl<'a> BuiltinTurn<'a> {
         let is_final = |text: &String| stop_reason == StopReason::EndTurn || !text.is_empty();
         let final_text = self.conversation.reply_texts(self.turn.id).find(is_final);
         let (final_text, seen) = (final_text.unwrap_or_default(), self.conversation.last_seq());
-        self.turn.end(Ending { stop_reason, error, final_text, seen }).await
+        self.turn.end(Ending { stop_reason, error, final_text, seen, reply: None }).await
     }
 }

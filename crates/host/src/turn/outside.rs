@@ -260,7 +260,7 @@ impl OutsideTurn<'_> {
     /// If the turn was steered at the last moment, it stays open, and the runner begins it again.
     async fn end(&self, stop_reason: StopReason, error: Option<String>) -> Result<()> {
         let (final_text, seen) = (self.logged.final_text.clone(), self.logged.last_seq);
-        self.turn.end(Ending { stop_reason, error, final_text, seen }).await
+        self.turn.end(Ending { stop_reason, error, final_text, seen, reply: None }).await
     }
 
     async fn describe(&self, failure: Failure) -> String {

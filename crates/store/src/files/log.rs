@@ -87,8 +87,7 @@ impl Medium for LogFile {
 impl Writer for &mut LogFile {
     fn write(
         self: Box<Self>,
-        entry: &Entry,
-        line: &[u8],
+        lines: &[(Entry, Vec<u8>)],
         at: u64,
         summary: &Arc<Summary>,
     ) -> Result<()> {
@@ -98,13 +97,14 @@ impl Writer for &mut LogFile {
         if file.metadata()?.len() > at {
             file.set_len(at)?;
         }
-        if let Err(error) = file.write_all_at(line, at).and_then(|()| file.sync_data()) {
+        let bytes = Vec::from_iter(lines.iter().map(|(_, line)| line.as_slice())).concat();
+        if let Err(error) = file.write_all_at(&bytes, at).and_then(|()| file.sync_data()) {
             // If this fails too, the next append or the next open removes the partial line.
             let _ = file.set_len(at);
             return Err(error.into());
         }
-        self.unindexed.extend(KeyUse::of(entry));
-        self.update_index(summary, at + line.len() as u64);
+        self.unindexed.extend(lines.iter().filter_map(|(entry, _)| KeyUse::of(entry)));
+        self.update_index(summary, at + bytes.len() as u64);
         Ok(())
     }
 

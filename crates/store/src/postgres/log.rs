@@ -25,8 +25,8 @@ struct LogRows {
     id: SessionId,
     replica: Arc<Replica>,
     is_on_other_machine: bool,
-    /// A driver's entry whose commit got no answer, and its byte position. The driver will retry that
-    /// entry, and it must not be written twice.
+    /// The first entry of a driver's commit that got no answer, and its byte position. The driver will
+    /// retry that entry, and it must not be written twice.
     in_doubt: Option<(Entry, u64)>,
 }
 
@@ -115,22 +115,23 @@ impl Drop for LockedRow<'_> {
 impl Writer for LockedRow<'_> {
     fn write(
         mut self: Box<Self>,
-        entry: &Entry,
-        line: &[u8],
+        lines: &[(Entry, Vec<u8>)],
         at: u64,
         summary: &Arc<Summary>,
     ) -> Result<()> {
-        let is_from_driver = entry.by.is_none()
-            && (entry.turn_id.is_some() || matches!(entry.event, Event::RestoreFinished { .. }));
+        let is_from_driver = lines.iter().any(|(entry, _)| {
+            entry.by.is_none()
+                && (entry.turn_id.is_some() || matches!(entry.event, Event::RestoreFinished { .. }))
+        });
         if is_from_driver && !self.is_own() {
             return Err(Error::Fenced);
         }
-        let mut lines = Lines::new(&self.log.id, at);
-        lines.push(entry.seq, line.into(), Some(entry));
-        lines.finish(&mut self.transaction, summary, &self.log.replica)?;
+        let mut rows = Lines::new(&self.log.id, at);
+        lines.iter().for_each(|(entry, line)| rows.push(entry.seq, line.clone(), Some(entry)));
+        rows.finish(&mut self.transaction, summary, &self.log.replica)?;
         self.commit().inspect_err(|_| {
             if is_from_driver {
-                self.log.in_doubt = Some((entry.clone(), at));
+                self.log.in_doubt = lines.first().map(|(entry, _)| (entry.clone(), at));
             }
         })
     }

@@ -9,9 +9,11 @@ use jiff::Timestamp;
 use wharfd_agent::{ModelError, ModelProgress, ReplyEntries, ReplyRequest, RequestPrefix};
 use wharfd_config::Model;
 use wharfd_protocol::{Event, Finish, Part, PromptContext, Reply, Result, StopReason};
+use wharfd_store::TurnState;
 
 use super::BuiltinTurn;
 use crate::session::State;
+use crate::turn::ending::Ending;
 use crate::turn::{RunningTurn, direct_calls, prompt_context};
 
 impl BuiltinTurn<'_> {
@@ -124,7 +126,19 @@ impl BuiltinTurn<'_> {
             let given = self.turn.state().map(|turn| turn.warnings).unwrap_or_default();
             reply.warnings.retain(|warning| !given.contains(warning));
         }
-        self.record(Event::Reply { saw, reply }).await
+        let ends_turn = reply.finish == Finish::Complete
+            && reply.tool_calls().next().is_none()
+            && !self.turn.cancel.is_cancelled()
+            && self.turn.state().is_some_and(|turn| {
+                turn.until_check.is_none() && turn.state != TurnState::Cancelling
+            });
+        if !ends_turn {
+            return self.record(Event::Reply { saw, reply }).await;
+        }
+        let (stop_reason, final_text, reply) =
+            (StopReason::EndTurn, reply.text(), Some(reply.into()));
+        Box::pin(self.turn.end(Ending { stop_reason, error: None, final_text, seen: saw, reply }))
+            .await
     }
 
     /// Logs the text that had streamed when the request ended early. A reply with no text is logged only
