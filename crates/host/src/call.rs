@@ -165,6 +165,7 @@ impl Call {
         let interrupt = CancellationToken::new();
         let mut done = std::pin::pin!(session.workspace.call(operation, &interrupt));
         tokio::select! {
+            biased;
             done = &mut done => return Ok(done?),
             () = self.abandoned.cancelled() => {}
             () = self.cancel.cancelled() => {}

@@ -15,8 +15,9 @@ use axum::http::{HeaderValue, Method};
 use axum::response::{IntoResponse, Response};
 use futures::StreamExt;
 use rmcp::model::{
-    CallToolRequestParams, ProgressNotification, ProgressToken, ProtocolVersion, RequestId,
-    ServerJsonRpcMessage, ServerNotification, ServerResult,
+    CallToolRequestParams, ClientCapabilities, InputResponses, JsonObject, ProgressNotification,
+    ProgressToken, ProtocolVersion, RequestId, ServerJsonRpcMessage, ServerNotification,
+    ServerResult,
 };
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{MapAccess, Visitor};
@@ -50,13 +51,45 @@ struct Message<'a> {
     jsonrpc: &'a str,
     id: RequestId,
     method: &'a str,
-    params: ObjectOnly<CallToolRequestParams>,
+    #[serde(borrow)]
+    params: ObjectOnly<Params<'a>>,
+}
+
+/// Unlike rmcp's type, this reads `_meta` without building a JSON value of it first.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Params<'a> {
+    name: String,
+    #[serde(default, deserialize_with = "not_null")]
+    arguments: Option<JsonObject>,
+    #[serde(default, deserialize_with = "not_null")]
+    input_responses: Option<InputResponses>,
+    #[serde(default, deserialize_with = "not_null")]
+    request_state: Option<String>,
+    #[serde(rename = "_meta", borrow)]
+    meta: Option<ObjectOnly<Meta<'a>>>,
+}
+
+#[derive(Default, Deserialize)]
+struct Meta<'a> {
+    #[serde(rename = "io.modelcontextprotocol/protocolVersion")]
+    revision: Option<&'a str>,
+    #[serde(rename = "io.modelcontextprotocol/clientCapabilities")]
+    capabilities: Option<ClientCapabilities>,
+    #[serde(rename = "progressToken")]
+    progress_token: Option<ProgressToken>,
+}
+
+fn not_null<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    field: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(field).map(Some)
 }
 
 impl QuickCall {
     /// Returns `None` if the request must go to rmcp. `is_stateful` is the host's MCP mode.
     pub fn parse(request: &Parts, body: &[u8], is_stateful: bool) -> Option<Self> {
-        let ObjectOnly(Message { jsonrpc, id, method, params: ObjectOnly(mut params) }) =
+        let ObjectOnly(Message { jsonrpc, id, method, params: ObjectOnly(params) }) =
             serde_json::from_slice(body).ok()?;
         let has_header = |name: &str, value: &str| request.headers.get_all(name).iter().eq([value]);
         let is_call = request.method == Method::POST
@@ -64,11 +97,15 @@ impl QuickCall {
             && has_header("content-type", "application/json")
             && request.headers.get_all(TRANSPORT_SESSION).iter().count() <= 1;
 
-        let meta = params.meta.take().unwrap_or_default();
-        let (revision, capabilities) = (meta.protocol_version(), meta.client_capabilities());
-        let is_valid = match (&revision, &capabilities) {
+        let Params { name, arguments, input_responses, request_state, meta } = params;
+        let Meta { revision, capabilities, progress_token } =
+            meta.map(|it| it.0).unwrap_or_default();
+        let mut params = CallToolRequestParams::new(name);
+        (params.arguments, params.input_responses, params.request_state) =
+            (arguments, input_responses, request_state);
+        let is_valid = match (revision, &capabilities) {
             (Some(revision), Some(_)) => {
-                revision.as_str() == MODERN
+                revision == MODERN
                     && has_header("mcp-protocol-version", MODERN)
                     && has_header("mcp-method", method)
                     && has_header("mcp-name", &params.name)
@@ -89,7 +126,7 @@ impl QuickCall {
             params,
             is_modern: revision.is_some(),
             features: ClientFeatures::new(capabilities.as_ref(), Some(FormDelivery::RoundTrip)),
-            progress_token: meta.get_progress_token(),
+            progress_token,
         })
     }
 
