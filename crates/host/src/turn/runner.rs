@@ -84,7 +84,10 @@ impl TurnRunner {
                 _ if self.services.tasks.is_stopping() => return Err(error),
                 // Another replica has the turn.
                 Code::SessionBusy => return Err(error),
-                Code::Unavailable => tokio::time::sleep(STORAGE_RETRY).await,
+                Code::Unavailable => {
+                    turn.session.state.set_note(format!("retrying: {}", error.message));
+                    tokio::time::sleep(STORAGE_RETRY).await
+                }
                 _ => {
                     tracing::warn!(%error, detail = error.detail.as_deref(), "a turn failed");
                     if turn.state().is_some_and(|it| it.is_outside) {
