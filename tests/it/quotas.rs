@@ -70,3 +70,16 @@ async fn open_streams_count_as_requests() {
     assert_eq!((status, text(&body["error"]["code"])), (429, "quota_exceeded"));
     host.principal(&["bo"]).await.call("session_list", json!({})).await;
 }
+
+#[tokio::test]
+async fn a_terminal_that_waits_for_its_pattern_does_not_hold_up_the_next() {
+    let host = Setup::new().config("[roles.member]\nterminals = 2").start().await;
+    let session = host.principal(&["ana"]).await.open(json!({"scratch": true})).await;
+    let command = "touch began; until [ -e second ]; do sleep 0.05; done; echo seen; cat";
+    let first = json!({"command": command, "wait_for": "seen", "wait_seconds": 30});
+    let (first, _) = tokio::join!(session.call("terminal_open", first), async {
+        the_moment("the first terminal to start", || session.root.join("began").exists()).await;
+        session.call("terminal_open", json!({"command": "touch second"})).await
+    });
+    assert_eq!(first["matched"], true);
+}

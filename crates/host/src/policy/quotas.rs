@@ -18,7 +18,14 @@ pub(crate) enum Quota {
 
 /// Room for one more. Keep it until the new session, turn or terminal exists and can be counted.
 pub(crate) struct Reservation {
-    _lock: Option<KeyGuard>,
+    lock: Option<KeyGuard>,
+}
+
+impl Reservation {
+    /// Whether the owner's other calls wait while this is kept. They do if there is a quota.
+    pub fn is_exclusive(&self) -> bool {
+        self.lock.is_some()
+    }
 }
 
 impl Policy {
@@ -39,7 +46,7 @@ impl Policy {
             Quota::RunningTurns => (quotas.running_turns, "running turns", "session_cancel"),
             Quota::Terminals => (quotas.terminals, "terminals", "terminal_close"),
         };
-        let Some(limit) = limit else { return Ok(Reservation { _lock: None }) };
+        let Some(limit) = limit else { return Ok(Reservation { lock: None }) };
         let lock = self.quota_locks.lock((name.clone(), quota)).await;
         let used = match quota {
             Quota::OpenSessions => self.sessions_of(name, None, limit).await?.len(),
@@ -53,7 +60,7 @@ impl Policy {
                 "{name} is at the quota of {what}, {limit}. End one with {ending_tool}, or ask an admin."
             )));
         }
-        Ok(Reservation { _lock: Some(lock) })
+        Ok(Reservation { lock: Some(lock) })
     }
 
     async fn sessions_of(

@@ -53,13 +53,21 @@ pub(super) async fn open(
     session: Arc<Session>,
     TerminalOpen { command, wait_for, wait_seconds, size }: TerminalOpen,
 ) -> Result<Shown> {
-    let _reserved =
+    let reserved =
         call.policy().reserve(&call.principal, &session.header, Quota::Terminals).await?;
     let wait = pattern_or_pause(&call, wait_for, wait_seconds);
     let program = Program::Terminal { command, size };
-    let start = start_request(&call, &session, program, wait.clone()).await?;
+    // The wait for a pattern can be long, so it must not hold up the owner's other terminals.
+    let waits_afterwards = reserved.is_exclusive() && matches!(wait.until, Until::Match(_));
+    let seconds = if waits_afterwards { 0.0 } else { wait.seconds };
+    let start = start_request(&call, &session, program, Wait { seconds, ..wait.clone() }).await?;
     let id = start.id;
-    Ok(shown(&call, &session, id, &wait, call.operate(&session, start).await?))
+    let mut state = call.operate(&session, start).await?;
+    drop(reserved);
+    if waits_afterwards && !state.matched {
+        state = call.operate(&session, ReadTerminal::at(id, wait.clone())).await?;
+    }
+    Ok(shown(&call, &session, id, &wait, state))
 }
 
 pub(super) async fn send(
