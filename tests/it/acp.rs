@@ -212,3 +212,37 @@ async fn a_session_whose_servers_are_refused_is_not_kept() {
     let listed = host.setup.json(&["ls", "--all"]).await;
     assert_eq!(listed["sessions"], json!([]));
 }
+
+#[tokio::test]
+async fn an_answer_that_cannot_be_read_fails_the_prompt_and_leaves_the_approval_open() {
+    let (host, _model) = Host::with_model(Wire::Chat).await;
+    let session = host.open(json!({"scratch": true, "approval": "ask"})).await;
+    let editor = editor(&host.setup, &[]).await;
+    begin(&editor, &json!(session.id), &writing(&["a"])).await;
+    editor.send(json!({"id": question(&editor).await["id"], "result": {"allow": true}})).await;
+    assert_has!(finish(&editor).await.1["error"]["message"], "missing field `outcome`");
+    assert_eq!(session.wait().await["approval"]["tool"], "write_file");
+}
+
+#[tokio::test]
+async fn a_request_is_answered_although_stdin_ends_right_after_it() {
+    let host = Host::start().await;
+    let params = json!({"cwd": host.setup.folder("repo", ""), "mcpServers": []});
+    let request = json!({"jsonrpc": "2.0", "id": 1, "method": "session/new", "params": params});
+    let (_, output, _) = host.setup.cli(&["acp"], format!("{request}\n").as_bytes()).await;
+    assert_has!(output, "sessionId");
+}
+
+#[tokio::test]
+async fn servers_that_are_set_during_a_turn_reach_an_outside_agent_in_the_next() {
+    let host = Setup::new().config(&puppet::agent("puppet")).start().await;
+    let session = puppet::session(&host, "ask", "[ -e load ] || { ask a; hear; }").await;
+    let approval_id = session.prompt("one").await["approval"]["approval_id"].take();
+    std::fs::write(session.root.join("load"), "echo \"$line\" > loaded; result {}").unwrap();
+    let servers = json!({"late": {"command": "cat"}});
+    session.call("session_set_servers", json!({"servers": servers})).await;
+    session.call("session_approve", json!({"approval_id": approval_id, "allow": true})).await;
+    assert_eq!(session.wait().await["stop_reason"], "end_turn");
+    session.prompt("two").await;
+    assert_has!(shell(&session.root, "cat loaded"), "late");
+}

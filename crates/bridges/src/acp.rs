@@ -22,9 +22,12 @@ mod turns;
 mod updates;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::StreamExt;
 use serde_json::{Value, json};
+use tokio_util::task::TaskTracker;
+use tokio_util::task::task_tracker::TaskTrackerToken;
 use wharfd_client::{Client, RemoteHost};
 use wharfd_protocol::Result;
 use wharfd_protocol::tools::{SessionCancel, SessionNew};
@@ -36,6 +39,8 @@ use self::requests::{CANCEL, LOAD, PROMPT, parse};
 use self::turns::EditorSession;
 
 const METHOD_NOT_FOUND: i32 = -32601;
+/// How long responses may take once stdin has ended. A prompt is not waited for, as its turn goes on anyway.
+const LAST_RESPONSES: Duration = Duration::from_secs(10);
 
 /// Serves until stdin ends. `defaults` has the settings for each session that the editor opens.
 pub async fn serve_acp(host: RemoteHost, defaults: SessionNew) -> anyhow::Result<()> {
@@ -44,6 +49,7 @@ pub async fn serve_acp(host: RemoteHost, defaults: SessionNew) -> anyhow::Result
     let bridge = Arc::new(Bridge { host, defaults, connection, inboxes: Inboxes::default() });
     let reader = async {
         let mut lines = std::pin::pin!(wharfd_agent::lines(input));
+        let unanswered = TaskTracker::new();
         while let Some(line) = lines.next().await {
             let Some(Call { id, method, params }) = bridge.connection.receive(&line) else {
                 continue;
@@ -52,11 +58,14 @@ pub async fn serve_acp(host: RemoteHost, defaults: SessionNew) -> anyhow::Result
             if let Some(id) = id {
                 // A prompt lasts as long as its turn, so each request gets a task.
                 let inbox = bridge.inboxes.announce(session, &method);
-                tokio::spawn(bridge.clone().respond(id, method, params, inbox));
+                let awaited = (method != PROMPT).then(|| unanswered.token());
+                tokio::spawn(bridge.clone().respond(id, method, params, inbox, awaited));
             } else if method == CANCEL {
                 bridge.cancel(session).await;
             }
         }
+        unanswered.close();
+        let _ = tokio::time::timeout(LAST_RESPONSES, unanswered.wait()).await;
         bridge.connection.close();
         Ok(())
     };
@@ -78,6 +87,7 @@ impl Bridge {
         method: String,
         params: Value,
         mut inbox: Inbox,
+        awaited: Option<TaskTrackerToken>,
     ) {
         let (host, id) = (&self.host, requests::session_id(&params));
         let session = EditorSession::new(host, &id, Editor::new(self.connection.clone(), &id));
@@ -108,6 +118,7 @@ impl Bridge {
         let unknown = || RpcError::new(METHOD_NOT_FOUND, "Method not found");
         self.connection
             .respond(request, result.map_err(rpc_error).and_then(|it| it.ok_or_else(unknown)));
+        drop(awaited);
         if let Some(status) = loaded {
             session.show_running_turn(&status, inbox).await;
         }

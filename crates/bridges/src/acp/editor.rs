@@ -19,13 +19,14 @@ pub(super) struct Editor<'a> {
 
 #[derive(Deserialize)]
 struct PermissionResponse {
-    outcome: Selection,
+    outcome: Outcome,
 }
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Selection {
-    option_id: String,
+#[serde(tag = "outcome", rename_all = "camelCase", rename_all_fields = "camelCase")]
+enum Outcome {
+    Cancelled,
+    Selected { option_id: String },
 }
 
 impl<'a> Editor<'a> {
@@ -50,23 +51,20 @@ impl<'a> Editor<'a> {
         let options = [(ALLOW_ONCE, "Allow"), (ALLOW_ALWAYS, &always), (REJECT_ONCE, "Deny")]
             .map(|(kind, name)| json!({"optionId": kind, "kind": kind, "name": name}));
         let params = json!({"sessionId": self.session, "toolCall": call, "options": options});
-        let response =
-            self.connection.request("session/request_permission", params).await.map_err(
-                |error| {
-                    Code::Unavailable.because(format!(
-                        "The turn waits for {approval_id}, which the editor did not answer: {}",
-                        error.message
-                    ))
-                },
-            )?;
-        let Ok(PermissionResponse { outcome }) = serde_json::from_value(response) else {
-            return Ok(None);
-        };
+        let response = self.connection.request("session/request_permission", params).await;
+        let parse = |result| serde_json::from_value(result).map_err(|error| error.to_string());
+        let PermissionResponse { outcome } =
+            response.map_err(|error| error.message).and_then(parse).map_err(|why| {
+                Code::Unavailable.because(format!(
+                    "The turn waits for {approval_id}, which the editor did not answer: {why}"
+                ))
+            })?;
+        let Outcome::Selected { option_id } = outcome else { return Ok(None) };
         Ok(Some(SessionApprove {
             reason: None,
             approval_id,
-            allow: outcome.option_id.starts_with("allow"),
-            remember: Some(outcome.option_id == ALLOW_ALWAYS),
+            allow: option_id.starts_with("allow"),
+            remember: Some(option_id == ALLOW_ALWAYS),
             wait_seconds: Some(0.0),
         }))
     }

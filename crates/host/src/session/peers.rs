@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -20,6 +21,8 @@ use super::Session;
 #[derive(Default)]
 pub(crate) struct Peers {
     agent: Mutex<Option<(OutsideAgent, TerminalId)>>,
+    /// Set if the peers were told to stop while a turn had the agent. It then stops with that turn.
+    must_stop_agent: AtomicBool,
     servers: Mutex<BTreeMap<String, McpServer>>,
     idle_timer: Mutex<Option<AbortOnDropHandle<()>>>,
 }
@@ -27,7 +30,9 @@ pub(crate) struct Peers {
 impl Peers {
     /// Takes the agent for the length of a turn.
     pub fn take_agent(&self) -> Option<(OutsideAgent, TerminalId)> {
-        self.agent.lock().take()
+        let mut agent = self.agent.lock();
+        self.must_stop_agent.store(false, Ordering::Relaxed);
+        agent.take()
     }
 
     pub fn has_agent(&self) -> bool {
@@ -35,7 +40,8 @@ impl Peers {
     }
 
     pub fn keep_agent(&self, agent: OutsideAgent, id: TerminalId) {
-        *self.agent.lock() = Some((agent, id));
+        let mut kept = self.agent.lock();
+        *kept = (!self.must_stop_agent.load(Ordering::Relaxed)).then_some((agent, id));
     }
 
     pub fn server(&self, name: &str) -> Option<McpServer> {
@@ -51,6 +57,7 @@ impl Peers {
     }
 
     pub fn stop(&self) {
+        self.must_stop_agent.store(true, Ordering::Relaxed);
         self.agent.lock().take();
         self.servers.lock().clear();
         self.cancel_idle_timer();
