@@ -50,7 +50,7 @@ pub async fn bisect(host: &RemoteHost, args: BisectArgs, json: bool) -> Result<E
             Err(finding) => break finding,
         };
         let seq = state.checked_sub(1).map_or(0, |at| changes[at].seq);
-        let Some(code) = search.exit_code_after(seq, signals.recv()).await? else {
+        let Some(code) = search.exit_code_after(seq, &mut signals).await? else {
             return Ok(Exit::Cancelled);
         };
         let verdict =
@@ -116,8 +116,12 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// Tries the files as they were after this entry. `None` if `signalled` completes first.
-    async fn exit_code_after(&mut self, seq: u64, signalled: impl Future) -> Result<Option<i32>> {
+    /// Tries the files as they were after this entry. `None` if a signal arrives first.
+    async fn exit_code_after(
+        &mut self,
+        seq: u64,
+        signals: &mut StopSignals,
+    ) -> Result<Option<i32>> {
         let name = Some(parse_required("name", self.fork.clone())?);
         let request = SessionFork { seq: Some(seq), name, ..SessionFork::default() };
         let forked = setup::call_after(self.host, self.session, request).await?;
@@ -127,9 +131,16 @@ impl Search<'_> {
         self.runs += 1;
         let ran = tokio::select! {
             ran = self.run_in_fork() => ran.map(Some),
-            _ = signalled => Ok(None),
+            () = signals.recv() => Ok(None),
         };
-        match call_patiently(self.host, &self.fork, SessionClose::DELETE).await {
+        let deleted = tokio::select! {
+            deleted = call_patiently(self.host, &self.fork, SessionClose::DELETE) => deleted,
+            () = signals.recv() => {
+                print::hint(&format!("The fork may be left. To delete it: wharf close --delete {}", self.fork));
+                return Ok(None);
+            }
+        };
+        match deleted {
             // An earlier attempt may have deleted it, and lost the reply.
             Err(error) if error.code != Code::SessionNotFound => return Err(error.into()),
             _ => {}

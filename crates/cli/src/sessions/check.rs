@@ -26,8 +26,12 @@ pub async fn check(host: &RemoteHost, session: &str, json: bool) -> Result<Exit>
     match checked.ran.terminal_id {
         None => sink.write(&checked.ran.output)?,
         Some(terminal_id) => {
+            let followed = async {
+                output::follow(host, session, terminal_id, &mut sink).await?;
+                logged_outcome(host, session, terminal_id.0).await
+            };
             tokio::select! {
-                followed = output::follow(host, session, terminal_id, &mut sink) => drop(followed?),
+                outcome = followed => checked = Checked::ended(outcome?, terminal_id),
                 _ = interrupts.recv() => {
                     if !is_joined {
                         host.call_in(session, TerminalClose { terminal_id }).await?;
@@ -35,8 +39,6 @@ pub async fn check(host: &RemoteHost, session: &str, json: bool) -> Result<Exit>
                     return Ok(Exit::Cancelled);
                 }
             }
-            let outcome = logged_outcome(host, session, terminal_id.0).await?;
-            checked = Checked::ended(outcome, terminal_id);
         }
     }
     if json {
