@@ -60,6 +60,7 @@ async fn a_rate_limit_pauses_the_turn_across_crashes_until_it_is_steered_or_canc
         assert_eq!(paused(&session).await["paused_until"], turn["paused_until"]);
     }
     assert_has!(host.setup.stdout(&["log", &session.id]).await, "Daily limit reached");
+    assert_has!(host.setup.stdout(&["ls"]).await, "rate limited");
     session.call("session_steer", json!({"text": "Try now."})).await;
     assert_eq!(session.wait().await["final_text"], "echo: Try now.");
     assert_eq!(model.requests().len(), 2);

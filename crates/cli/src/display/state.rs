@@ -17,6 +17,7 @@ pub struct State {
 struct Facts {
     needs_approval: bool,
     is_busy: bool,
+    is_rate_limited: bool,
     runs_command: bool,
     is_closed: bool,
     has_conflicts: bool,
@@ -30,6 +31,7 @@ impl State {
         Self::of(Facts {
             needs_approval: row.pending_approval.is_some(),
             is_busy: row.busy,
+            is_rate_limited: row.paused_until.is_some(),
             runs_command: row.running_command,
             is_closed: row.closed,
             has_conflicts: !row.conflicts.is_empty(),
@@ -44,6 +46,7 @@ impl State {
         Self::of(Facts {
             needs_approval: status.pending_approval.is_some(),
             is_busy: status.busy,
+            is_rate_limited: status.last_turn.as_ref().is_some_and(|it| it.paused_until.is_some()),
             runs_command: status.terminals.iter().any(|it| it.running && !it.interactive),
             is_closed: status.closed,
             has_conflicts: !status.conflicts.is_empty(),
@@ -72,6 +75,7 @@ impl State {
         let (style, text) = match stop_reason {
             _ if facts.needs_approval => (YELLOW, "needs approval"),
             _ if facts.setup.is_some_and(|it| it.running) => (GREEN, "setting up"),
+            _ if facts.is_rate_limited => (YELLOW, "rate limited"),
             _ if facts.is_busy => (GREEN, "running"),
             _ if facts.runs_command => (GREEN, "running a command"),
             _ if facts.is_closed => (DIM, "closed"),

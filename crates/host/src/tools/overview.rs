@@ -83,6 +83,7 @@ pub(super) async fn row(call: &Call, listed: Listed) -> SessionRow {
         own: listed.owner == call.principal.name(),
         owner: listed.owner,
         busy: listed.summary.open_turn().is_some(),
+        paused_until: listed.summary.open_turn().and_then(super::report::pause_end),
         failed: listed.summary.turn.as_ref().is_some_and(|turn| {
             matches!(turn.state, TurnState::Ended { stop_reason: StopReason::Error, .. })
         }),

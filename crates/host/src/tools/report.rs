@@ -64,6 +64,11 @@ fn paused_until(turn: &Turn) -> Option<Timestamp> {
     turn.paused_until.filter(|until| *until > wharfd_store::now())
 }
 
+/// The field `paused_until` of a result.
+pub(super) fn pause_end(turn: &Turn) -> Option<String> {
+    paused_until(turn).map(|until| format!("{until:.0}"))
+}
+
 fn activity(state: &State) -> String {
     let Some(turn) = &state.summary.turn else { return String::new() };
     if let Some(error) = &state.stalled {
@@ -115,7 +120,7 @@ pub(super) async fn report(
         let TurnState::Ended { seq, .. } = turn.state else {
             report.approval = summary.pending_approval().cloned();
             report.activity = report.approval.is_none().then(|| activity(&session.state.now()));
-            report.paused_until = paused_until(turn).map(|until| format!("{until:.0}"));
+            report.paused_until = pause_end(turn);
             return Ok(report);
         };
         search_from = seq;

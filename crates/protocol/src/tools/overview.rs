@@ -77,6 +77,9 @@ pub struct SessionRow {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stop_reason: Option<String>,
     pub busy: bool,
+    /// When the turn goes on, if it is waiting for the end of a rate limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub paused_until: Option<String>,
     /// True if the latest turn ended in an error.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub failed: bool,

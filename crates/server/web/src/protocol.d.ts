@@ -75,6 +75,7 @@ type Tools = {
         running_command?: boolean;
         stop_reason?: string;
         busy: boolean;
+        paused_until?: string;
         failed?: boolean;
         closed: boolean;
         updated_at: string;
@@ -894,6 +895,7 @@ type Tools = {
           running_command?: boolean;
           stop_reason?: string;
           busy: boolean;
+          paused_until?: string;
           failed?: boolean;
           closed: boolean;
           updated_at: string;

@@ -61,6 +61,7 @@ export function stateOf(session: Row | Status): Sign {
   const earlyStop = STOP_LABELS[stopReason ?? ""];
   if (session.pending_approval) return { tone: "waiting", label: "Needs approval" };
   if (session.setup?.running) return { tone: "running", label: "Setting up" };
+  if (("entry_count" in session ? session.last_turn : session)?.paused_until) return { tone: "waiting", label: "Rate limited" };
   if (session.busy) return { tone: "running", label: "Running" };
   if (session.closed) return { tone: "closed", label: "Closed" };
   if (session.conflicts?.length) return { tone: "waiting", label: "Conflicts" };
