@@ -87,6 +87,9 @@ async fn tries_are_ranked_and_those_that_touch_tests_are_marked() {
     let (_, table, advice) = ran(&host, &["--resume", "r"]).await;
     assert!(table.lines().nth(2).unwrap().ends_with("changed tests"), "{table}");
     assert_has!(advice, "wharf land r-6 --require-check");
+    assert!(!advice.contains("wharf sync"), "{advice}");
+    shell(&host.setup.path("repo"), "git commit -q --allow-empty -m Later");
+    assert_has!(ran(&host, &["--resume", "r"]).await.2, "wharf sync r-6 && wharf check r-6");
     assert_eq!(
         (rows(&host).await.len(), &*shell(&host.setup.path("repo"), "git status -s")),
         (6, "")

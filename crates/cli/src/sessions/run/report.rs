@@ -86,6 +86,9 @@ fn next_steps(best: &Outcome, others: &[Outcome], resume: &str) -> Vec<(&'static
     if best.is_complete() && best.turn.stop_reason == StopReason::EndTurn && status.source.is_some()
     {
         let proof = if best.has_passed() { " --require-check" } else { "" };
+        if best.has_passed() && status.behind.is_some_and(|commits| commits > 0) {
+            steps.push(("To catch up", format!("wharf sync {name} && wharf check {name}")));
+        }
         steps.extend(
             status.session.branch.iter().map(|_| ("To land", format!("wharf land {name}{proof}"))),
         );
