@@ -63,8 +63,9 @@ pub async fn run(command: SessionCommand, host: RemoteHost, json: bool) -> Resul
             if detach { console.start_turn(prompt).await } else { console.run_turn(prompt).await }
         }
         Chat { session: Some(session), .. } => console(&session).await?.chat().await,
-        Chat { session: None, agent } => {
-            let opened = host.call(SessionNew { cwd: Some(".".into()), ..agent.into() }).await?;
+        Chat { session: None, isolate, agent } => {
+            let (cwd, isolate) = (Some(".".into()), Some(isolate));
+            let opened = host.call(SessionNew { cwd, isolate, ..agent.into() }).await?;
             console(opened.session_id.as_str()).await?.chat().await
         }
         Wait(session) => console(&session.session_id).await?.wait().await,

@@ -41,3 +41,16 @@ async fn each_edit_is_shown_as_a_diff_and_a_denial_can_have_a_reason() {
     assert_has!(model.last().results(), "They say: use find");
     terminal.send("next\r", "echo: next").await;
 }
+
+#[tokio::test]
+async fn an_isolated_chat_leaves_the_folder_as_it_is() {
+    let (host, _model) = Host::with_model(Wire::Chat).await;
+    let (repo, prompts) = (host.setup.folder("repo", INIT_REPO), host.setup.path("prompts"));
+    std::fs::write(&prompts, writing(&["new"]) + "\n").unwrap();
+    let mut chat = host.setup.command(&["chat", "--isolate"]);
+    chat.current_dir(&repo).stdin(std::fs::File::open(prompts).unwrap());
+    assert!(soon("the chat", chat.output()).await.unwrap().status.success());
+    let listed = host.call("session_list", json!({})).await;
+    assert_eq!(listed["sessions"][0]["changes"]["files"], 1);
+    assert_eq!(shell(&repo, "git status -s"), "");
+}

@@ -53,6 +53,9 @@ pub enum SessionCommand {
         /// The session's name or id [default: a new one on this folder]
         #[arg(conflicts_with = "AgentArgs")]
         session: Option<String>,
+        /// Work in a private clone of this folder, until `wharf land` or `wharf apply`.
+        #[arg(long, conflicts_with = "session")]
+        isolate: bool,
         #[command(flatten)]
         agent: AgentArgs,
     },
