@@ -96,6 +96,7 @@ fn unusual_and_invalid_requests_are_left_to_rmcp() {
         ),
         ("params in an array", earlier().field(&["params"], json!([null, "read_file", {}]))),
         ("arguments in an array", earlier().field(&["params", "arguments"], json!([]))),
+        ("an invalid progress token", earlier().meta("progressToken", json!([]))),
         ("no content type", earlier().header("content-type", &[])),
         ("a charset", earlier().header("content-type", &["application/json; charset=utf-8"])),
         ("no revision", earlier().header("mcp-protocol-version", &[])),
@@ -126,9 +127,9 @@ fn unusual_and_invalid_requests_are_left_to_rmcp() {
 
 #[test]
 fn a_call_keeps_its_progress_token() {
-    for (sent, kept) in [(json!(7), json!(7)), (json!("p"), json!("p")), (json!([]), Value::Null)] {
-        let call = Sample::earlier().meta("progressToken", sent).parse(false).unwrap();
-        assert_eq!(json!(call.progress_token), kept);
+    for token in [json!(7), json!("p")] {
+        let call = Sample::earlier().meta("progressToken", token.clone()).parse(false).unwrap();
+        assert_eq!(json!(call.progress_token), token);
     }
 }
 
