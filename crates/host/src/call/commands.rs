@@ -55,12 +55,14 @@ pub(crate) async fn recover(
 ) -> Result<Option<Returned>> {
     let id = TerminalId(intent);
     let read = |seconds| ReadTerminal::at(id, Wait { until: Until::Exit, seconds });
-    match call.operate(session, read(0.0)).await {
-        Ok(state) if !state.interactive => {}
-        Err(error) if error.code != Code::NotFound => return Err(error),
-        _ => return Ok(None),
-    }
-    let ran = await_command(call, session, id, read(call.wait_seconds(wait_seconds))).await?;
+    let ran = match call.operate(session, read(0.0)).await {
+        Ok(state) if state.interactive => return Ok(None),
+        // An ended command is not read again, because the next command to start may remove its folder.
+        Ok(state) if state.ending.is_some() => result_of(session, id, state),
+        Ok(_) => await_command(call, session, id, read(call.wait_seconds(wait_seconds))).await?,
+        Err(error) if error.code == Code::NotFound => return Ok(None),
+        Err(error) => return Err(error),
+    };
     Ok(Some(Returned::of(Ok(ran))))
 }
 
@@ -88,6 +90,10 @@ async fn await_command(
         detached.operate(session, End::CommandsOf(turn.to_string())).await?;
         state = detached.operate(session, ReadTerminal::at(id, Wait::default())).await?;
     }
+    Ok(result_of(session, id, state))
+}
+
+fn result_of(session: &Session, id: TerminalId, state: TerminalState) -> Ran {
     let TerminalState { ending, output, truncated, incidents, .. } = state;
     // A command that succeeded may merely have printed such words, so only an error's form counts.
     let is_denial = |line: &&str| DENIALS.iter().any(|denial| line.ends_with(denial));
@@ -95,7 +101,7 @@ async fn await_command(
         Some(0) => output.lines().find(is_denial).unwrap_or_default(),
         _ => &output,
     };
-    Ok(Ran {
+    Ran {
         hint: hint(session, ending, suspect, &incidents),
         exit_code: exit_code(ending),
         timed_out: ending == Some(Ending::TimedOut),
@@ -104,7 +110,7 @@ async fn await_command(
         output,
         truncated,
         ending,
-    })
+    }
 }
 
 /// Says why a program may not have done what was expected of it.

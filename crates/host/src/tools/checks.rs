@@ -5,7 +5,7 @@ use std::sync::Arc;
 use wharfd_protocol::tools::{CheckStatus, Checked, Ran, SessionCheck};
 use wharfd_protocol::{CheckOutcome, Code, Event, Result, TerminalId};
 use wharfd_store::CheckRun;
-use wharfd_workspace::{ReadTerminal, Wait};
+use wharfd_workspace::{ReadTerminal, TerminalState, Wait};
 
 use super::fleet::count_behind;
 use crate::call::{Call, commands};
@@ -32,7 +32,12 @@ pub(super) async fn check(
         ran.hint = Some(Vec::from_iter(ran.hint.into_iter().chain(more)).join(" "));
         return Ok(Checked { passed, ran });
     }
-    let state = call.detached().operate(&session, ReadTerminal::at(id, Wait::default())).await?;
+    let state = match call.detached().operate(&session, ReadTerminal::at(id, Wait::default())).await
+    {
+        // The check was closed or never began. Whoever follows it is about to log that.
+        Err(error) if error.code == Code::NotFound => TerminalState::default(),
+        read => read?,
+    };
     let ran = Ran {
         exit_code: None,
         output: state.output,

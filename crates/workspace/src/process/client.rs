@@ -66,7 +66,8 @@ impl Programs {
         let request = Request::Start(launch);
         match connection.request(&request, wait_seconds, interrupt).await? {
             Some(Response::TerminalState(state)) => Ok(*state),
-            _ => self.final_state(id).await,
+            // A holder that died before it started the program has left nothing to read.
+            _ => self.final_state(id).await.map_err(|_| holder_died()),
         }
     }
 
