@@ -246,3 +246,13 @@ async fn servers_that_are_set_during_a_turn_reach_an_outside_agent_in_the_next()
     session.prompt("two").await;
     assert_has!(shell(&session.root, "cat loaded"), "late");
 }
+
+#[tokio::test]
+async fn a_prompt_starts_its_turn_although_stdin_ends_right_after_it() {
+    let (host, _model) = Host::with_model(Wire::Chat).await;
+    let session = host.scratch().await;
+    let params = json!({"sessionId": session.id, "prompt": [{"type": "text", "text": "hi"}]});
+    let request = json!({"jsonrpc": "2.0", "id": 1, "method": "session/prompt", "params": params});
+    host.setup.cli(&["acp"], format!("{request}\n").as_bytes()).await;
+    assert_eq!(session.wait().await["final_text"], "echo: hi");
+}

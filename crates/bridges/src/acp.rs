@@ -39,7 +39,7 @@ use self::requests::{CANCEL, LOAD, PROMPT, parse};
 use self::turns::EditorSession;
 
 const METHOD_NOT_FOUND: i32 = -32601;
-/// How long responses may take once stdin has ended. A prompt is not waited for, as its turn goes on anyway.
+/// How long requests may take once stdin has ended. A prompt counts only until the host has it.
 const LAST_RESPONSES: Duration = Duration::from_secs(10);
 
 /// Serves until stdin ends. `defaults` has the settings for each session that the editor opens.
@@ -58,8 +58,7 @@ pub async fn serve_acp(host: RemoteHost, defaults: SessionNew) -> anyhow::Result
             if let Some(id) = id {
                 // A prompt lasts as long as its turn, so each request gets a task.
                 let inbox = bridge.inboxes.announce(session, &method);
-                let awaited = (method != PROMPT).then(|| unanswered.token());
-                tokio::spawn(bridge.clone().respond(id, method, params, inbox, awaited));
+                tokio::spawn(bridge.clone().respond(id, method, params, inbox, unanswered.token()));
             } else if method == CANCEL {
                 bridge.cancel(session).await;
             }
@@ -87,11 +86,11 @@ impl Bridge {
         method: String,
         params: Value,
         mut inbox: Inbox,
-        awaited: Option<TaskTrackerToken>,
+        awaited: TaskTrackerToken,
     ) {
         let (host, id) = (&self.host, requests::session_id(&params));
         let session = EditorSession::new(host, &id, Editor::new(self.connection.clone(), &id));
-        let mut loaded = None;
+        let (mut loaded, mut awaited) = (None, Some(awaited));
         let result: Result<Option<Value>> = async {
             Ok(Some(match &*method {
                 "initialize" => capabilities(),
@@ -110,7 +109,10 @@ impl Bridge {
                     loaded = Some(status);
                     json!({})
                 }
-                PROMPT => json!({"stopReason": session.prompt(parse(params)?, &mut inbox).await?}),
+                PROMPT => {
+                    let ended = session.prompt(parse(params)?, &mut inbox, || awaited = None);
+                    json!({"stopReason": ended.await?})
+                }
                 _ => return Ok(None),
             }))
         }

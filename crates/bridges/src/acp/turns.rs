@@ -81,7 +81,12 @@ impl<'a> EditorSession<'a> {
     }
 
     /// Runs a turn to its end, and returns ACP's stop reason.
-    pub async fn prompt(&self, prompt: Prompt, inbox: &mut Inbox) -> Result<String> {
+    pub async fn prompt(
+        &self,
+        prompt: Prompt,
+        inbox: &mut Inbox,
+        on_accepted: impl FnOnce(),
+    ) -> Result<String> {
         let request = prompt.into_request()?;
         let (text, can_steer) = (request.text.clone(), request.images.is_none());
         let mut cancel = pin!(inbox.wait_for(&[CANCEL]).fuse());
@@ -103,6 +108,7 @@ impl<'a> EditorSession<'a> {
             }
             Err(error) => return Err(error),
         };
+        on_accepted();
         let (stop_reason, error) = self.show_turn(&status, position, &mut cancel).await?;
         acp_stop_reason(stop_reason, error)
     }
