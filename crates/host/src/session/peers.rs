@@ -3,7 +3,6 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -20,28 +19,31 @@ use super::Session;
 /// Dropping a peer's connection ends its program.
 #[derive(Default)]
 pub(crate) struct Peers {
-    agent: Mutex<Option<(OutsideAgent, TerminalId)>>,
-    /// Set if the peers were told to stop while a turn had the agent. It then stops with that turn.
-    must_stop_agent: AtomicBool,
+    agent: Mutex<AgentSlot>,
     servers: Mutex<BTreeMap<String, McpServer>>,
     idle_timer: Mutex<Option<AbortOnDropHandle<()>>>,
+}
+
+#[derive(Default)]
+struct AgentSlot {
+    idle: Option<(OutsideAgent, TerminalId)>,
+    /// Set if the peers were told to stop while a turn had the agent. It then stops with that turn.
+    must_stop: bool,
 }
 
 impl Peers {
     /// Takes the agent for the length of a turn.
     pub fn take_agent(&self) -> Option<(OutsideAgent, TerminalId)> {
-        let mut agent = self.agent.lock();
-        self.must_stop_agent.store(false, Ordering::Relaxed);
-        agent.take()
+        std::mem::take(&mut *self.agent.lock()).idle
     }
 
     pub fn has_agent(&self) -> bool {
-        self.agent.lock().is_some()
+        self.agent.lock().idle.is_some()
     }
 
     pub fn keep_agent(&self, agent: OutsideAgent, id: TerminalId) {
-        let mut kept = self.agent.lock();
-        *kept = (!self.must_stop_agent.load(Ordering::Relaxed)).then_some((agent, id));
+        let mut slot = self.agent.lock();
+        slot.idle = (!slot.must_stop).then_some((agent, id));
     }
 
     pub fn server(&self, name: &str) -> Option<McpServer> {
@@ -57,8 +59,7 @@ impl Peers {
     }
 
     pub fn stop(&self) {
-        self.must_stop_agent.store(true, Ordering::Relaxed);
-        self.agent.lock().take();
+        *self.agent.lock() = AgentSlot { idle: None, must_stop: true };
         self.servers.lock().clear();
         self.cancel_idle_timer();
     }
@@ -110,7 +111,7 @@ impl Session {
     /// Stops the peers after `idle`, unless a turn cancels the timer first. The timer keeps the session
     /// in memory until then.
     pub fn stop_peers_after(self: &Arc<Self>, idle: Duration) {
-        if self.peers.agent.lock().is_none() && self.peers.servers.lock().is_empty() {
+        if !self.peers.has_agent() && self.peers.servers.lock().is_empty() {
             return;
         }
         let session = self.clone();
