@@ -15,7 +15,7 @@ use rustix::io::Errno;
 use wharfd_protocol::WorkspacePath;
 
 use super::jail::{Jail, or_dot, require_regular};
-use super::staged::StagedFile;
+use super::staged::{StagedFile, is_temporary_name};
 use crate::error::{ErrorKind, IoContext, Result};
 
 /// Locks a file against other changes by this process, including those of other sessions on the
@@ -35,6 +35,11 @@ pub(crate) fn replace(
     shown: &WorkspacePath,
     bytes: &[u8],
 ) -> Result<()> {
+    if resolved.file_name().is_some_and(is_temporary_name) {
+        return Err(ErrorKind::Invalid.because(format!(
+            "{shown} has a name that Wharf keeps for its temporary files. Choose another."
+        )));
+    }
     if let Ok(metadata) = jail.dir.metadata(or_dot(resolved)) {
         require_regular(&metadata, shown)?;
         // Renaming over a file needs only its folder's permission, so the file's is checked here.
