@@ -51,7 +51,15 @@ async fn one_command_goes_from_a_task_to_checked_work_and_its_advice_lands_it() 
     assert_eq!(shell(&repo, "cat state; git branch"), "bad\n* main\n");
     let land = shown.lines().find_map(|line| line.split_once("wharf land")).unwrap().1;
     assert!(land.starts_with(" mend-state-") && land.ends_with(" --require-check"), "{land}");
+    let name = land.split_whitespace().next().unwrap();
+    shell(&repo, "echo news > news; git add news; git commit -qm news");
+    host.setup.stdout(&["sync", name]).await;
+    let advice = ran(&host, &["--resume", name]).await.2;
+    assert!(advice.contains("wharf check") && advice.contains(land), "{advice}");
+    host.setup.stdout(&["check", name]).await;
     host.setup.stdout(&Vec::from_iter(["land"].into_iter().chain(land.split_whitespace()))).await;
+    let advice = ran(&host, &["--resume", name]).await.2;
+    assert!(advice.contains("It is landed") && !advice.contains("wharf land"), "{advice}");
 
     let (code, json, _) =
         ran(&host, &["--here", "--check", "test -e new", "--json", &writing(&["new"])]).await;

@@ -58,7 +58,10 @@ impl ModelClient {
             let Some(wait) = retries.next_wait(&mut error) else { return Err(error) };
             let count = retries.count;
             tracing::warn!(model = model.id, %error, retries = count, "retrying a model request");
-            let status = format!("retry {count} of {max_retries} after: {error}");
+            let status = format!(
+                "retry {count} of {max_retries} in {} s, after: {error}",
+                wait.as_secs_f64().ceil()
+            );
             on_progress(ModelProgress::Waiting(status));
             tokio::time::sleep(wait).await;
         }

@@ -68,7 +68,7 @@ fn installed_agent(identity: &Identity) -> Result<Option<String>> {
             "The agent {agent} is installed, but not signed in. To use your subscription:\n  \
              wharf login {agent}\nOr set its key, and run `wharf stop` so that the next host has it."
         ),
-        None => "No agent is installed, and no model is configured. To get Claude Code:\n  \
+        None => "No agent is installed, and no model is configured. To use Claude Code, install its adapter:\n  \
                  npm install -g @agentclientprotocol/claude-agent-acp\n  wharf login claude"
             .into(),
     }))

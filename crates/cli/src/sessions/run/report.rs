@@ -83,16 +83,13 @@ fn next_steps(best: &Outcome, others: &[Outcome], resume: &str) -> Vec<(&'static
     } else {
         steps.push(("To review", format!("wharf diff {name}")));
     }
-    if best.is_complete() && best.turn.stop_reason == StopReason::EndTurn && status.source.is_some()
-    {
-        let proof = if best.has_passed() { " --require-check" } else { "" };
-        if best.has_passed() && status.behind.is_some_and(|commits| commits > 0) {
-            steps.push(("To catch up", format!("wharf sync {name} && wharf check {name}")));
-        }
-        steps.extend(
-            status.session.branch.iter().map(|_| ("To land", format!("wharf land {name}{proof}"))),
-        );
-        steps.push(("To apply", format!("wharf apply {name}{proof}")));
+    let is_done = best.is_complete() && best.turn.stop_reason == StopReason::EndTurn;
+    if !status.conflicts.is_empty() {
+        results::warn(&[format!("A sync has left conflicts in {}.", status.conflicts.join(", "))]);
+    } else if let Some(branch) = &status.landed {
+        print::note(&format!("It is landed on {}.", sanitize(branch)));
+    } else if is_done && status.source.is_some() {
+        steps.extend(delivery_steps(best, &name));
     }
     let until = if status.check_command.is_some() { " --until-check" } else { "" };
     steps.push(("To go on", format!("wharf prompt {name}{until} \"…\"")));
@@ -100,6 +97,22 @@ fn next_steps(best: &Outcome, others: &[Outcome], resume: &str) -> Vec<(&'static
         let others = Vec::from_iter(others.iter().map(name_of)).join(" ");
         steps.push(("To drop the others", format!("wharf close --delete {others}")));
     }
+    steps
+}
+
+/// If the check has been run, these steps deliver only what passes it.
+fn delivery_steps(best: &Outcome, name: &str) -> Vec<(&'static str, String)> {
+    let (status, mut steps) = (&best.status, Vec::new());
+    let proof = if status.check.is_some() { " --require-check" } else { "" };
+    if status.check.is_some() && status.behind.is_some_and(|commits| commits > 0) {
+        steps.push(("To catch up", format!("wharf sync {name} && wharf check {name}")));
+    } else if status.check.is_some() && !best.has_passed() {
+        steps.push(("To check", format!("wharf check {name}")));
+    }
+    let has_branch = status.session.branch.is_some();
+    steps.extend(has_branch.then(|| ("To land", format!("wharf land {name}{proof}"))));
+    let label = if has_branch { "Or to apply" } else { "To apply" };
+    steps.push((label, format!("wharf apply {name}{proof}")));
     steps
 }
 

@@ -56,6 +56,7 @@ async fn refresh(host: &RemoteHost, sessions: &[String], table: &mut LiveTable) 
     let statuses = sessions.iter().map(|it| call_patiently(host, it, SessionStatus {}));
     let statuses = futures::future::try_join_all(statuses).await?;
     table.announce_approvals(&statuses)?;
+    table.announce_pauses(&statuses)?;
     table.draw(&report::progress(&statuses))?;
     let running = statuses.iter().filter(|it| it.busy && it.pending_approval.is_none());
     let session_ids = Vec::from_iter(running.map(|it| it.session.session_id.to_string()));
@@ -92,12 +93,25 @@ impl LiveTable {
         for status in statuses {
             let Some(approval) = &status.pending_approval else { continue };
             let advice = approval::how_to_decide(status.session.name.as_str(), approval);
-            if !self.announced.contains(&advice) {
-                self.draw(&[])?;
-                print::note(&approval::describe(approval));
-                print::note(&format!("That try waits. {advice}"));
-                self.announced.push(advice);
-            }
+            self.announce(format!("{}\nThat try waits. {advice}", approval::describe(approval)))?;
+        }
+        Ok(())
+    }
+
+    fn announce_pauses(&mut self, statuses: &[Status]) -> io::Result<()> {
+        for turn in statuses.iter().flat_map(|status| &status.last_turn) {
+            let Some(until) = &turn.paused_until else { continue };
+            self.announce(format!("{} is paused by a rate limit until {until}.", turn.name))?;
+        }
+        Ok(())
+    }
+
+    /// Prints `text` above the table, unless it is there already.
+    fn announce(&mut self, text: String) -> io::Result<()> {
+        if !self.announced.contains(&text) {
+            self.draw(&[])?;
+            print::note(&text);
+            self.announced.push(text);
         }
         Ok(())
     }
