@@ -54,3 +54,16 @@ async fn an_isolated_chat_leaves_the_folder_as_it_is() {
     assert_eq!(listed["sessions"][0]["changes"]["files"], 1);
     assert_eq!(shell(&repo, "git status -s"), "");
 }
+
+#[tokio::test]
+async fn the_replies_before_and_after_a_steer_are_on_separate_lines() {
+    let (host, model) = Host::with_model(Wire::Chat).await;
+    let session = host.scratch().await;
+    let say = model.speak();
+    session.begin("one").await;
+    say(Some("First."));
+    until("the request", async || !model.requests().is_empty()).await;
+    session.call("session_steer", json!({"text": "two"})).await;
+    say(None);
+    assert_eq!(host.setup.stdout(&["wait", &session.id]).await, "First.\necho: two\n");
+}

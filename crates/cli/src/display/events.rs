@@ -75,7 +75,7 @@ impl EventPrinter {
                 io::stdout().write_all(sanitize(text).as_bytes())?;
                 io::stdout().flush()
             }
-            SessionEvent::TurnEnded { .. } => self.end_line(),
+            SessionEvent::ReplyEnded | SessionEvent::TurnEnded { .. } => self.end_line(),
             event => {
                 let Some(lines) = self.diff_for(event).or_else(|| describe(event, self.mode))
                 else {

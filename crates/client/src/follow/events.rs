@@ -20,6 +20,8 @@ pub enum SessionEvent {
     },
     /// More of the agent's reply. Text that came as live text is not repeated when it is logged.
     Text(String),
+    /// A reply that calls no tool is complete. Any further text belongs to another.
+    ReplyEnded,
     /// `by` is set for a direct call.
     ToolCall {
         id: String,
@@ -126,6 +128,7 @@ impl EventQueue {
         });
         self.push_text(texts.collect());
         self.reply_so_far.clear();
+        self.events.extend(reply.tool_calls().next().is_none().then_some(SessionEvent::ReplyEnded));
         self.events.extend(reply.tool_calls().map(|call| SessionEvent::ToolCall {
             id: call.id.clone(),
             tool: call.name.clone(),

@@ -18,6 +18,9 @@ enum Prompts {
     Piped(Lines),
 }
 
+const KEYS: &str =
+    " Alt-Enter starts a new line. Ctrl-C cancels a turn; Ctrl-D leaves, and the session stays.";
+
 impl TurnConsole<'_> {
     /// A piped chat exits with the code of its last unsuccessful turn.
     pub async fn chat(&mut self) -> Result<Exit> {
@@ -29,11 +32,8 @@ impl TurnConsole<'_> {
             false => Prompts::Piped(Lines::new(io::stdin())),
         };
         let Opened { name, workspace, .. } = &self.status.session;
-        print::hint(&format!(
-            "{name}, in {}. Alt-Enter starts a new line. Ctrl-C cancels a turn; Ctrl-D leaves, and \
-             the session stays.",
-            workspace.display()
-        ));
+        let keys = if is_typed { KEYS } else { "" };
+        print::hint(&format!("{name}, in {}.{keys}", workspace.display()));
         let mut exit = Exit::Done;
         let last_turn = self.status.last_turn.as_ref().map(|turn| turn.turn_id);
         if let Some(turn) = last_turn.filter(|_| self.status.busy) {
@@ -61,6 +61,10 @@ impl TurnConsole<'_> {
                 Exit::Done => {}
                 unsuccessful => exit = unsuccessful,
             }
+        }
+        if self.status.source.is_some() {
+            let name = print::shell_quote(self.status.session.name.as_str());
+            print::hint(&format!("The work is in a clone. To review it: wharf diff {name}"));
         }
         Ok(if is_typed { Exit::Done } else { exit })
     }
