@@ -86,15 +86,6 @@ pub fn replica(database: &str) -> Setup {
     Setup::new().env("WHARF_STORE", database).env("WHARF_TOKEN", "shared-by-all-replicas")
 }
 
-pub async fn psql(database: &str, arguments: &[&str]) -> String {
-    output(
-        Command::new(installed("cluster/bin/psql"))
-            .args([database, "-v", "ON_ERROR_STOP=1"])
-            .args(arguments),
-    )
-    .await
-}
-
 #[tokio::test]
 async fn the_store_contract_holds() {
     let postgres = Postgres::start(&[]).await;
@@ -269,7 +260,7 @@ async fn tls_is_verified_and_a_failure_keeps_the_password_to_itself() {
     let host = replica(&format!("{secured}&sslrootcert={keys}/ca.crt")).start().await;
     host.scratch().await;
     let encrypted = "SELECT DISTINCT ssl FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE application_name = 'wharf'";
-    assert_eq!(psql(&database, &["-Atc", encrypted]).await, "t\n");
+    assert_eq!(venue::query(&database, encrypted), "t\n");
 }
 
 #[tokio::test]
@@ -307,7 +298,7 @@ async fn the_tables_of_each_version_open_and_later_ones_are_left_alone() {
         let database = postgres.database();
         let fixture =
             format!("{}/tests/fixtures/postgres-{version}.sql", env!("CARGO_MANIFEST_DIR"));
-        psql(&database, &["-f", &fixture]).await;
+        venue::query(&database, &std::fs::read_to_string(fixture).unwrap());
         let host = replica(&database).start().await;
         let session = Session::new(
             &host.client,
@@ -320,7 +311,7 @@ async fn the_tables_of_each_version_open_and_later_ones_are_left_alone() {
         assert_eq!(session.wait().await["final_text"], "Hello.");
         assert_eq!(host.scratch().await.output("echo works").await, "works\n");
 
-        psql(&database, &["-c", "UPDATE wharf.store SET version = 99"]).await;
+        venue::query(&database, "UPDATE wharf.store SET version = 99");
         assert_has!(replica(&database).refusal().await, "upgrade Wharf");
     }
 }

@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use crate::installed;
-use crate::postgres::{Postgres, psql, replica};
+use crate::postgres::{Postgres, replica};
 use crate::support::*;
 
 /// When the proxy cuts every connection, relative to the transaction that writes an entry.
@@ -167,8 +167,8 @@ async fn a_row_lock_that_is_never_released_fails_the_call_and_leaves_no_waiter_b
     assert_has!(locked.fails("write_file", write, "unavailable").await, "has not released a lock");
     other.write("b", "").await;
     assert!(!locked.root.join("a").exists());
-    let waiters = ["-Atc", "SELECT count(*) FROM pg_locks WHERE NOT granted"];
-    assert_eq!(psql(&database, &waiters).await, "0\n");
+    let waiters = "SELECT count(*) FROM pg_locks WHERE NOT granted";
+    assert_eq!(venue::query(&database, waiters), "0\n");
 
     holder.kill().await.unwrap();
     locked.write("a", "").await;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use tokio::process::Command;
 
-use crate::postgres::{Postgres, psql};
+use crate::postgres::Postgres;
 use crate::support::*;
 use crate::{installed, output, program};
 
@@ -75,7 +75,7 @@ impl Server {
         }
         let postgres = Postgres::start(&settings).await;
         let database = postgres.database();
-        psql(&database, &["-c", USERS]).await;
+        venue::query(&database, USERS);
         Self { setup, database, _postgres: postgres }
     }
 
@@ -228,9 +228,9 @@ async fn a_client_certificate_is_sent_and_a_bad_one_is_named() {
     host.scratch().await;
     let names = "SELECT DISTINCT client_dn FROM pg_stat_ssl JOIN pg_stat_activity USING (pid)
         WHERE application_name = 'mine'";
-    assert_eq!(psql(&server.database, &["-Atc", names]).await, "/CN=client\n");
+    assert_eq!(venue::query(&server.database, names), "/CN=client\n");
     // Check lease renewal too, because it uses a connection that is not from the pool.
-    let lease = async || psql(&server.database, &["-Atc", "TABLE wharf.replicas"]).await;
+    let lease = async || venue::query(&server.database, "TABLE wharf.replicas");
     let first = lease().await;
     until("the lease to be renewed", async || lease().await != first).await;
 }

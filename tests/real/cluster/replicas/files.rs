@@ -4,7 +4,6 @@
 use futures::future::join_all;
 
 use super::Pair;
-use crate::postgres::psql;
 use crate::support::*;
 
 async fn changed(session: &Session) -> Vec<Value> {
@@ -119,7 +118,7 @@ async fn a_replica_that_dies_in_its_calls_holds_nothing_past_its_lease() {
     let mut pair = Pair::start("holding", "auto").await;
     let (first, second, mut gate) = (pair.on(0), pair.on(1), pair.gate());
     let volume = std::fs::File::open(first.root.join("..")).unwrap();
-    let holds = ["-Atc", "SELECT count(*) FROM wharf.holds"];
+    let holds = "SELECT count(*) FROM wharf.holds";
     tokio::select! {
         _ = first.run(Gate::WAIT) => panic!("it was not cut short"),
         () = async {
@@ -129,7 +128,7 @@ async fn a_replica_that_dies_in_its_calls_holds_nothing_past_its_lease() {
             volume.lock().unwrap();
             tokio::select! {
                 () = first.write("cut", "x") => panic!("it was not held up"),
-                () = until("both holds", async || psql(&pair.database, &holds).await.trim() == "2") => {}
+                () = until("both holds", async || venue::query(&pair.database, holds).trim() == "2") => {}
             }
         } => pair.hosts[0].kill().await,
     }
