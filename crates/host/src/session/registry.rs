@@ -71,7 +71,7 @@ impl Sessions {
     /// The id that `caller` means by an id, a name of their own or `owner/name`.
     pub async fn resolve(&self, caller: &str, wanted: &str) -> Result<Option<SessionId>> {
         let cached =
-            || self.loaded.named(caller, wanted).filter(|_| self.replication.may_cache_names());
+            || self.loaded.named(caller, wanted).filter(|_| self.replication.is_only_host());
         if let Some(id) = SessionId::parse(wanted).or_else(cached) {
             return Ok(Some(id));
         }

@@ -18,8 +18,8 @@ pub(crate) trait Replication: Send + Sync {
     /// Announces this host to the other replicas, and returns their notifications if there can be any.
     fn join(&self) -> BoxFuture<'_, Result<Option<Receiver<Notification>>>>;
 
-    /// False if another host can delete a session and give its name to a new one.
-    fn may_cache_names(&self) -> bool;
+    /// False if another host can take over a turn, or delete a session and give its name to a new one.
+    fn is_only_host(&self) -> bool;
 
     /// Catches up with what other replicas have appended.
     fn refresh<'a>(&'a self, session: &'a Arc<Session>) -> BoxFuture<'a, Result<()>>;
@@ -82,7 +82,7 @@ impl Replication for SingleHost {
         Box::pin(ready(Ok(None)))
     }
 
-    fn may_cache_names(&self) -> bool {
+    fn is_only_host(&self) -> bool {
         true
     }
 

@@ -28,7 +28,7 @@ impl Replication for Replicated {
         Box::pin(self.storage.run(|store| store.replicas().map(|it| it.join()).transpose()))
     }
 
-    fn may_cache_names(&self) -> bool {
+    fn is_only_host(&self) -> bool {
         false
     }
 

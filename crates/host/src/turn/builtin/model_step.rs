@@ -126,7 +126,9 @@ impl BuiltinTurn<'_> {
             let given = self.turn.state().map(|turn| turn.warnings).unwrap_or_default();
             reply.warnings.retain(|warning| !given.contains(warning));
         }
-        let ends_turn = reply.finish == Finish::Complete
+        // A replica must log the reply before it takes a checkpoint, to find out whether it still has the turn.
+        let ends_turn = self.turn.session.replication.is_only_host()
+            && reply.finish == Finish::Complete
             && reply.tool_calls().next().is_none()
             && !self.turn.cancel.is_cancelled()
             && self.turn.state().is_some_and(|turn| {
