@@ -55,7 +55,9 @@ impl Disk {
     pub fn synced_entries(&self, log: &Path) -> Vec<Value> {
         let (len, bytes) = (self.synced_len(log) as usize, fs::read(log).unwrap());
         assert!(len > 0, "{log:?} has never been synced");
-        let lines = str::from_utf8(&bytes[..len]).unwrap().lines();
-        lines.skip(1).map(|line| line.parse().unwrap()).collect()
+        // Another call's `syncfs` may have covered some of an append that then failed, and was cut off again.
+        let lines = bytes[..len.min(bytes.len())].split_inclusive(|byte| *byte == b'\n');
+        let whole = lines.skip(1).filter(|line| line.ends_with(b"\n"));
+        whole.map(|line| serde_json::from_slice(line).unwrap()).collect()
     }
 }
