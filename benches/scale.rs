@@ -2,6 +2,10 @@
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
+use std::process::Stdio;
+
+use rustix::process::{Pid, Signal, kill_process};
+use tokio::io::AsyncReadExt;
 
 use crate::client::{Caller, Http};
 use crate::figures::*;
@@ -44,7 +48,7 @@ pub fn write_log(
     }
 }
 
-/// Starts a host on logs from [`write_log`], and restarts it once it has indexed them.
+/// Starts a host on logs from [`write_log`] that an earlier host has indexed.
 async fn host_with(model: &str, sessions: usize, turns: usize, bytes: usize) -> Host {
     let setup = peers::wharf(model);
     let workspace = json!({"kind": "folder", "path": setup.folder("repo", "")});
@@ -55,9 +59,18 @@ async fn host_with(model: &str, sessions: usize, turns: usize, bytes: usize) -> 
         write_log(&mut file, number, &workspace, turns, bytes);
     }
     shell(&folder, "sync -f .");
-    let mut host = setup.start().await;
-    restart(&mut host).await;
-    host
+    println!("Indexing {sessions} logs: {:.0} ms", index(&setup).await);
+    setup.start().await
+}
+
+/// Times a first host's start, which may take longer than `Setup::start` waits, and stops that host.
+async fn index(setup: &Setup) -> f64 {
+    let mut host = setup.command(&["serve", "--port", "0"]).stdout(Stdio::piped()).spawn().unwrap();
+    let greeting = host.stdout.as_mut().unwrap().read_u8();
+    let taken = time(async { greeting.await.expect("the host did not start") }).await;
+    kill_process(Pid::from_raw(host.id().unwrap().cast_signed()).unwrap(), Signal::TERM).unwrap();
+    assert!(host.wait().await.unwrap().success());
+    taken
 }
 
 async fn restart(host: &mut Host) -> f64 {
