@@ -96,12 +96,37 @@ impl Filter {
                 format!("(owner = {name} OR {})", shared_with(&name))
             }
         };
-        let sql = format!(
-            "SELECT coalesce({place} ->> 'source', {place} ->> 'path', {place} ->> 'template', ''),
-                count(*), count(*) FILTER (WHERE waiting), count(*) FILTER (WHERE busy AND NOT waiting)
-             FROM sessions WHERE {whose}{conditions} GROUP BY 1"
-        );
-        (sql, texts.texts)
+        (counting(place, &format!("{whose}{conditions}")), texts.texts)
+    }
+
+    /// Like `count_query`, but reads the file store's table `tallies`, and not every session. A repository may
+    /// have two rows in the result. `None` if that table cannot answer this filter.
+    pub(crate) fn tally_query(&self) -> Option<(String, Vec<String>)> {
+        if self.search.is_some() || self.having.is_some() {
+            return None;
+        }
+        let mut texts = Parameters { texts: Vec::new(), earlier: 0 };
+        let conditions = self.conditions(&mut texts);
+        let summing = |whose: &str| {
+            format!(
+                "SELECT repository, sum(sessions), sum(sessions * waiting), sum(sessions * (busy AND NOT waiting))
+                 FROM tallies WHERE {whose}{conditions} GROUP BY 1"
+            )
+        };
+        let sql = match &self.whose {
+            Whose::Everyone => summing("TRUE"),
+            Whose::OwnedBy(name) => summing(&format!("owner = {}", texts.add(name.clone()))),
+            Whose::SeenBy(name) => {
+                let name = texts.add(name.clone());
+                let shared = format!("owner != {name} AND {}{conditions}", shared_with(&name));
+                format!(
+                    "{} UNION ALL {}",
+                    summing(&format!("owner = {name}")),
+                    counting("place", &shared)
+                )
+            }
+        };
+        Some((sql, texts.texts))
     }
 
     /// Each condition begins with `AND`.
@@ -139,6 +164,19 @@ impl Parameters {
         self.texts.push(text);
         format!("?{}", self.earlier + self.texts.len())
     }
+}
+
+/// The SQL for the repository that a session is counted under. `place` is the SQL for that column as JSON.
+pub(crate) fn repository_of(place: &str) -> String {
+    format!("coalesce({place} ->> 'source', {place} ->> 'path', {place} ->> 'template', '')")
+}
+
+fn counting(place: &str, condition: &str) -> String {
+    format!(
+        "SELECT {}, count(*), count(*) FILTER (WHERE waiting), count(*) FILTER (WHERE busy AND NOT waiting)
+         FROM sessions WHERE {condition} GROUP BY 1",
+        repository_of(place)
+    )
 }
 
 fn shared_with(name: &str) -> String {

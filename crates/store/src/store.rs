@@ -62,7 +62,7 @@ pub trait Store: Send + Sync {
     fn list(&self, filter: &Filter) -> Result<Vec<Listed>>;
 
     /// Counts all the sessions that match, for each folder, source or template. That of a scratch session
-    /// is empty.
+    /// is empty. One may be listed twice, with a part of its sessions each time.
     fn count(&self, filter: &Filter) -> Result<Vec<(PathBuf, Counts)>>;
 
     /// Some of the logs that cannot be opened, each with the reason.

@@ -217,7 +217,7 @@ impl Index {
     }
 
     pub fn count(&self, filter: &Filter) -> Result<Vec<(PathBuf, Counts)>> {
-        let (sql, texts) = filter.count_query("place");
+        let (sql, texts) = filter.tally_query().unwrap_or_else(|| filter.count_query("place"));
         self.rows(&sql, params_from_iter(texts), |row| {
             let (total, needs_approval, running) = (count(row, 1)?, count(row, 2)?, count(row, 3)?);
             Ok((row.get::<_, String>(0)?.into(), Counts { total, needs_approval, running }))

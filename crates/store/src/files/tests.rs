@@ -170,3 +170,37 @@ fn repeating_a_call_is_an_error_or_has_no_effect() {
     assert!(matches!(late, Err(Error::Gone)));
     assert!(matches!(store.log(&id), Err(Error::Gone)));
 }
+
+#[test]
+fn the_tallies_agree_with_a_count_of_every_session() {
+    let home = tempfile::tempdir().unwrap();
+    let store = populated(home.path());
+    let counted = |filter: &Filter| {
+        let mut sums = std::collections::BTreeMap::<_, Counts>::new();
+        for (repository, counts) in store.count(filter).unwrap() {
+            *sums.entry(repository).or_default() += counts;
+        }
+        sums
+    };
+    let compare = || {
+        let [ann, cy] = ["ann", "cy"].map(|name| Whose::SeenBy(name.into()));
+        for whose in [Whose::Everyone, Whose::OwnedBy("bob".into()), ann, cy] {
+            for include_closed in [false, true] {
+                let filter = Filter { include_closed, ..Filter::new(whose.clone(), 1) };
+                // A search reads every session.
+                let all = counted(&Filter { search: Some(String::new()), ..filter.clone() });
+                assert!(!all.is_empty() && counted(&filter) == all, "{filter:?}");
+            }
+        }
+    };
+    compare();
+    let [twin, triplet] = [(7, "g"), (8, "h")]
+        .map(|(number, name)| create(&store, &header(number, "ann", name, "/srv/old"), 1, &[]));
+    compare();
+    append(&store, &header(6, "ann", "f", "/srv/old").session_id);
+    compare();
+    for id in [twin, triplet, header(1, "ann", "a", "").session_id] {
+        store.delete(&id).unwrap();
+        compare();
+    }
+}

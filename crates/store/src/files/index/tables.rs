@@ -8,18 +8,18 @@ use rusqlite::{Connection, params};
 use wharfd_protocol::SessionId;
 
 use crate::error::Result;
-use crate::listing::title_words;
+use crate::listing::{repository_of, title_words};
 use crate::medium::KeyUse;
 use crate::summary::Summary;
 
 /// Increase this when the tables or `Summary` change. An index of another version is rebuilt.
-const VERSION: i64 = 6;
+const VERSION: i64 = 7;
 
 const TABLES: &str = "
     CREATE TABLE sessions (
         id TEXT PRIMARY KEY, owner TEXT NOT NULL, name TEXT NOT NULL, place TEXT NOT NULL, key TEXT,
-        words TEXT NOT NULL, updated_at INTEGER, closed INTEGER, runnable INTEGER, busy INTEGER,
-        waiting INTEGER, terminals INTEGER, len INTEGER, summary TEXT);
+        words TEXT NOT NULL, updated_at INTEGER, closed INTEGER DEFAULT 0, runnable INTEGER,
+        busy INTEGER DEFAULT 0, waiting INTEGER DEFAULT 0, terminals INTEGER, len INTEGER, summary TEXT);
     CREATE INDEX by_name ON sessions (owner, name);
     CREATE INDEX by_key ON sessions (owner, key) WHERE key IS NOT NULL;
     CREATE INDEX by_owner ON sessions (owner, updated_at, id, closed);
@@ -27,9 +27,10 @@ const TABLES: &str = "
     CREATE INDEX by_busy ON sessions (owner, updated_at, id) WHERE busy;
     CREATE INDEX by_waiting ON sessions (updated_at, id) WHERE waiting;
     CREATE INDEX by_folder ON sessions (place ->> 'path');
-    CREATE INDEX by_repository ON sessions (
-        coalesce(place ->> 'source', place ->> 'path', place ->> 'template', ''), owner, closed, waiting, busy);
     CREATE INDEX by_runnable ON sessions (id) WHERE runnable;
+    CREATE TABLE tallies (
+        owner TEXT, repository TEXT, closed INTEGER, waiting INTEGER, busy INTEGER, sessions INTEGER NOT NULL,
+        PRIMARY KEY (owner, repository, closed, waiting, busy)) WITHOUT ROWID;
     CREATE TABLE keys (
         session TEXT, key TEXT, fingerprint TEXT NOT NULL, seq INTEGER NOT NULL,
         PRIMARY KEY (session, key)) WITHOUT ROWID;
@@ -37,6 +38,30 @@ const TABLES: &str = "
     CREATE INDEX by_principal ON shares (principal);
     CREATE TABLE unreadable (file TEXT PRIMARY KEY, reason TEXT NOT NULL);
     CREATE TABLE seal (stamp TEXT NOT NULL);";
+
+/// The triggers that keep `tallies` in step with `sessions`.
+fn tally_triggers() -> String {
+    let key = |row: &str| {
+        let repository = repository_of(&format!("{row}.place"));
+        format!("{row}.owner, {repository}, {row}.closed, {row}.waiting, {row}.busy")
+    };
+    let add = format!(
+        "INSERT INTO tallies VALUES ({}, 1) ON CONFLICT DO UPDATE SET sessions = sessions + 1;",
+        key("new")
+    );
+    let is_old = format!("(owner, repository, closed, waiting, busy) = ({})", key("old"));
+    let subtract = format!(
+        "DELETE FROM tallies WHERE {is_old} AND sessions = 1;
+         UPDATE tallies SET sessions = sessions - 1 WHERE {is_old};"
+    );
+    format!(
+        "CREATE TRIGGER added AFTER INSERT ON sessions BEGIN {add} END;
+         CREATE TRIGGER removed AFTER DELETE ON sessions BEGIN {subtract} END;
+         CREATE TRIGGER changed AFTER UPDATE ON sessions
+         WHEN (old.closed, old.waiting, old.busy) != (new.closed, new.waiting, new.busy)
+         BEGIN {subtract} {add} END;"
+    )
+}
 
 /// Opens the database. Returns `None` if it has another version.
 pub(super) fn connect(path: &Path) -> Result<Option<Connection>> {
@@ -53,8 +78,10 @@ pub(super) fn create(path: &Path) -> Result<Connection> {
         crate::files::remove_if_present(file.as_ref())?;
     }
     let connection = configured(path)?;
-    connection
-        .execute_batch(&format!("BEGIN; {TABLES} PRAGMA user_version = {VERSION}; COMMIT"))?;
+    let triggers = tally_triggers();
+    connection.execute_batch(&format!(
+        "BEGIN; {TABLES} {triggers} PRAGMA user_version = {VERSION}; COMMIT"
+    ))?;
     Ok(connection)
 }
 
