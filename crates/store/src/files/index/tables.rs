@@ -24,8 +24,10 @@ const TABLES: &str = "
     CREATE INDEX by_key ON sessions (owner, key) WHERE key IS NOT NULL;
     CREATE INDEX by_owner ON sessions (owner, updated_at, id, closed);
     CREATE INDEX by_time ON sessions (updated_at, id, closed);
-    CREATE INDEX by_busy ON sessions (owner, updated_at, id) WHERE busy;
+    CREATE INDEX by_busy ON sessions (updated_at, id) WHERE busy;
+    CREATE INDEX by_owners_busy ON sessions (owner, updated_at, id) WHERE busy;
     CREATE INDEX by_waiting ON sessions (updated_at, id) WHERE waiting;
+    CREATE INDEX by_owners_waiting ON sessions (owner, updated_at, id) WHERE waiting;
     CREATE INDEX by_folder ON sessions (place ->> 'path');
     CREATE INDEX by_runnable ON sessions (id) WHERE runnable;
     CREATE TABLE tallies (
@@ -145,4 +147,25 @@ pub(super) fn forget(db: &Connection, id: &SessionId) -> rusqlite::Result<()> {
 pub(super) fn json(value: &impl serde::Serialize) -> String {
     serde_json::to_string(value)
         .expect("the value was read from JSON or has been written to a log as JSON")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::listing::{Filter, Having, Whose};
+
+    #[test]
+    fn the_active_sessions_are_found_without_reading_the_others() {
+        let folder = tempfile::tempdir().unwrap();
+        let db = create(&folder.path().join("index.db")).unwrap();
+        for (having, index) in [(Having::OpenTurn, "busy ("), (Having::Approval, "waiting (")] {
+            for whose in [Whose::Everyone, Whose::OwnedBy("a".into()), Whose::SeenBy("a".into())] {
+                let sql = Filter { having: Some(having), ..Filter::new(whose, 1) }.query().0;
+                let mut explain = db.prepare(&format!("EXPLAIN QUERY PLAN {sql}")).unwrap();
+                let steps = explain.raw_query().mapped(|row| row.get::<_, String>(3));
+                let plan = steps.collect::<rusqlite::Result<Vec<_>>>().unwrap().join("\n");
+                assert!(plan.contains(index) && !plan.contains("by_time"), "{sql}\n{plan}");
+            }
+        }
+    }
 }
