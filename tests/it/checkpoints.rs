@@ -30,6 +30,11 @@ async fn a_write_that_a_crash_cut_short_is_removed_and_one_under_way_is_not_reco
     session.output("true").await;
     assert_eq!(diff_of(&session, json!({})).await, (json!(["ours"]), json!([])));
     assert_eq!((abandoned.exists(), under_way.exists()), (false, true));
-    let write = json!({"path": abandoned, "content": "mine"});
-    assert_has!(session.fails("write_file", write, "invalid_argument").await, "temporary files");
+    for (tool, arguments) in [
+        ("write_file", json!({"path": abandoned, "content": "mine"})),
+        ("write_file", json!({"path": abandoned.join("inside"), "content": "mine"})),
+        ("move_file", json!({"from": "ours", "to": abandoned})),
+    ] {
+        assert_has!(session.fails(tool, arguments, "invalid_argument").await, "temporary files");
+    }
 }

@@ -27,6 +27,16 @@ pub(crate) fn lock(jail: &Jail, resolved: &Path) -> MutexGuard<'static, ()> {
     LOCKS[hasher.finish() as usize % LOCKS.len()].lock()
 }
 
+/// Fails if what is put at `resolved` would be taken for the remains of an interrupted write.
+pub(crate) fn check_target(resolved: &Path, shown: &WorkspacePath) -> Result<()> {
+    if resolved.iter().any(is_temporary_name) {
+        return Err(ErrorKind::Invalid.because(format!(
+            "{shown} has a name that Wharf keeps for its temporary files. Choose another."
+        )));
+    }
+    Ok(())
+}
+
 /// Writes and syncs a file, and creates its folders. An existing file must be writable, and keeps
 /// its mode and owner.
 pub(crate) fn replace(
@@ -35,11 +45,7 @@ pub(crate) fn replace(
     shown: &WorkspacePath,
     bytes: &[u8],
 ) -> Result<()> {
-    if resolved.file_name().is_some_and(is_temporary_name) {
-        return Err(ErrorKind::Invalid.because(format!(
-            "{shown} has a name that Wharf keeps for its temporary files. Choose another."
-        )));
-    }
+    check_target(resolved, shown)?;
     if let Ok(metadata) = jail.dir.metadata(or_dot(resolved)) {
         require_regular(&metadata, shown)?;
         // Renaming over a file needs only its folder's permission, so the file's is checked here.

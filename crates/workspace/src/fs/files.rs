@@ -29,6 +29,7 @@ pub(crate) fn rename(jail: &Jail, MoveFile { from, to }: MoveFile) -> Result<Mov
     let (source, target) = (jail.resolve_entry(&from)?, jail.resolve_entry(&to)?);
     jail.dir.symlink_metadata(&source).at(&from).or_suggest(jail, &from)?;
     jail.check_hides_nothing(&source, &from)?;
+    atomic::check_target(&target, &to)?;
     let _lock = atomic::lock(jail, &target);
     if jail.dir.symlink_metadata(&target).is_ok() {
         return Err(ErrorKind::Conflict
