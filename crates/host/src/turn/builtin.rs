@@ -7,7 +7,7 @@ mod tool_step;
 use jiff::Timestamp;
 use wharfd_agent::{CallState, Conversation, McpTool, ModelClient, NextAction};
 use wharfd_protocol::{Entry, Event, Finish, PromptContext, Result, StopReason};
-use wharfd_store::TurnState;
+use wharfd_store::{Turn, TurnState};
 
 use super::ending::Ending;
 use super::mcp_servers::Server;
@@ -74,13 +74,13 @@ impl<'a> BuiltinTurn<'a> {
     }
 
     async fn run_steps(&mut self) -> Result<()> {
-        let RunningTurn { services, session, id, cancel } = self.turn;
+        let RunningTurn { services, session, id, .. } = self.turn;
         let limits = &services.config.limits;
         loop {
             self.catch_up().await?;
             let Some(turn) = self.turn.state() else { return Ok(()) };
             let stopping = services.tasks.is_stopping();
-            if turn.state == TurnState::Cancelling || cancel.is_cancelled() {
+            if self.is_cancelled(&turn) {
                 self.turn.end_programs().await;
                 self.end(StopReason::Cancelled, None).await?;
                 continue;
@@ -169,6 +169,10 @@ impl<'a> BuiltinTurn<'a> {
             self.record(Event::Notice { text, through: 0 }).await?;
         }
         Ok(())
+    }
+
+    fn is_cancelled(&self, turn: &Turn) -> bool {
+        turn.state == TurnState::Cancelling || self.turn.cancel.is_cancelled()
     }
 
     /// How many replies the turn has had.

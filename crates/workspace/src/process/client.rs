@@ -66,8 +66,11 @@ impl Programs {
         let request = Request::Start(launch);
         match connection.request(&request, wait_seconds, interrupt).await? {
             Some(Response::TerminalState(state)) => Ok(*state),
-            // A holder that died before it started the program has left nothing to read.
-            _ => self.final_state(id).await.map_err(|_| holder_died()),
+            _ => self.final_state(id).await.map_err(|error| match error.kind {
+                // A holder that died before it started the program has left nothing to read.
+                ErrorKind::NotFound => holder_died(),
+                _ => error,
+            }),
         }
     }
 

@@ -9,7 +9,6 @@ use jiff::Timestamp;
 use wharfd_agent::{ModelError, ModelProgress, ReplyEntries, ReplyRequest, RequestPrefix};
 use wharfd_config::Model;
 use wharfd_protocol::{Event, Finish, Part, PromptContext, Reply, Result, StopReason};
-use wharfd_store::TurnState;
 
 use super::BuiltinTurn;
 use crate::session::State;
@@ -130,10 +129,10 @@ impl BuiltinTurn<'_> {
         let ends_turn = self.turn.session.replication.is_only_host()
             && reply.finish == Finish::Complete
             && reply.tool_calls().next().is_none()
-            && !self.turn.cancel.is_cancelled()
-            && self.turn.state().is_some_and(|turn| {
-                turn.until_check.is_none() && turn.state != TurnState::Cancelling
-            });
+            && self
+                .turn
+                .state()
+                .is_some_and(|it| it.until_check.is_none() && !self.is_cancelled(&it));
         if !ends_turn {
             return self.record(Event::Reply { saw, reply }).await;
         }
