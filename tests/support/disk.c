@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <ftw.h>
 #include <limits.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -19,6 +20,9 @@ static int is_on(const char *fault) {
     snprintf(path, sizeof path, "%s/%s", getenv("DISK_FOLDER"), fault);
     return access(path, F_OK) == 0;
 }
+
+// Held while recording, so that syncfs cannot replace a record with a size that it read earlier.
+static pthread_mutex_t recording = PTHREAD_MUTEX_INITIALIZER;
 
 static void record(const struct stat *synced) {
     char state[64], fresh[PATH_MAX], path[PATH_MAX];
@@ -37,7 +41,9 @@ static int synchronise(long call, int fd) {
     usleep(is_on("slow") ? 20000 : 500);
     if (is_on("failing") && rand() % 3 == 0) return errno = EIO, -1;
     if (syscall(call, fd)) return -1;
+    pthread_mutex_lock(&recording);
     record(&before);
+    pthread_mutex_unlock(&recording);
     return 0;
 }
 
@@ -45,7 +51,10 @@ int fsync(int fd) { return synchronise(SYS_fsync, fd); }
 int fdatasync(int fd) { return synchronise(SYS_fdatasync, fd); }
 
 static int record_found(const char *path, const struct stat *found, int kind, struct FTW *at) {
-    if (kind == FTW_F || kind == FTW_D) record(found);
+    struct stat now;
+    pthread_mutex_lock(&recording);
+    if ((kind == FTW_F || kind == FTW_D) && !lstat(path, &now)) record(&now);
+    pthread_mutex_unlock(&recording);
     return 0;
 }
 

@@ -14,12 +14,24 @@ const NOBODY: u32 = 65534;
 
 /// A Wharf home, a user's home folder, and the settings with which to start Wharf's processes.
 pub struct Setup {
-    folder: TempDir,
+    folder: Folder,
     pub program: PathBuf,
     env: Vec<(String, String)>,
     pub(super) flags: Vec<String>,
     /// The user id to run Wharf as, if that is not the user who runs the tests.
     user: Option<u32>,
+}
+
+/// A temporary folder. If `WHARF_TEST_KEEP` is set, a test that fails leaves it behind.
+struct Folder(TempDir);
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        if std::thread::panicking() && std::env::var_os("WHARF_TEST_KEEP").is_some() {
+            eprintln!("kept {}", self.0.path().display());
+            self.0.disable_cleanup(true);
+        }
+    }
 }
 
 impl Setup {
@@ -29,7 +41,7 @@ impl Setup {
             std::fs::create_dir(folder.path().join(name)).unwrap();
         }
         Self {
-            folder,
+            folder: Folder(folder),
             program: std::env::var_os(venue::PROGRAM).unwrap_or(WHARF.into()).into(),
             env: venue::variables(),
             flags: Vec::new(),
@@ -84,7 +96,7 @@ impl Setup {
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.folder.path().canonicalize().unwrap().join(name)
+        self.folder.0.path().canonicalize().unwrap().join(name)
     }
 
     pub fn home(&self) -> PathBuf {
