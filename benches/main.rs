@@ -23,13 +23,14 @@ async fn main() {
         return peers::serve_plain_axum(&wanted[1], &wanted[2]);
     }
     let in_cluster = std::env::var_os("WHARF_VOLUMES").is_some();
-    let groups: [(&str, futures::future::LocalBoxFuture<()>); 18] = [
+    let groups: [(&str, futures::future::LocalBoxFuture<()>); 19] = [
         ("http", Box::pin(calls::over_http())),
         ("stdio", Box::pin(calls::over_stdio())),
         ("turns", Box::pin(calls::sessions_and_turns())),
         ("in-flight", Box::pin(calls::turns_in_flight())),
         ("handshakes", Box::pin(scale::handshakes())),
         ("sessions", Box::pin(scale::sessions())),
+        ("sessions-postgres", Box::pin(scale::sessions_on_postgres())),
         ("log", Box::pin(scale::long_log())),
         ("search", Box::pin(checkpoints::search())),
         ("size", Box::pin(cost::of_size())),

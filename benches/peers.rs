@@ -60,6 +60,14 @@ impl Peer {
         Self { url: format!("http://{address}"), _process: process }
     }
 
+    pub async fn postgres(data: &Path) -> Self {
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/real/postgres");
+        let peer = Self::start(script, |server, port| server.arg(data).arg(port)).await;
+        let url = peer.url.replace("http://", "postgres://wharf@");
+        shell(data, &format!("until pg_isready -d {url}/postgres; do sleep .1; done"));
+        Self { url, ..peer }
+    }
+
     pub async fn tole(folder: &Path, model: &str) -> Self {
         let env = [
             ("TOLE_NO_UPDATE_CHECK", "1"),

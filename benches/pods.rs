@@ -16,12 +16,9 @@ const STORED: usize = 10_000;
 const PODS: usize = 10;
 
 pub async fn run() {
-    let (data, script) =
-        (tempfile::tempdir().unwrap(), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/real/postgres"));
-    let postgres = Peer::start(script, |server, port| server.arg(data.path()).arg(port)).await;
-    let server = postgres.url.replace("http://", "postgres://wharf@");
-    shell(data.path(), &format!("until pg_isready -d {server}/postgres; do sleep .1; done"));
-    let (database, model) = (venue::new_database(&server), peers::model(1));
+    let data = tempfile::tempdir().unwrap();
+    let postgres = Peer::postgres(data.path()).await;
+    let (database, model) = (venue::new_database(&postgres.url), peers::model(1));
     let replica = || {
         peers::wharf(&model)
             .env("WHARF_STORE", &database)

@@ -9,7 +9,7 @@ use tokio::io::AsyncReadExt;
 
 use crate::client::{Caller, Http};
 use crate::figures::*;
-use crate::peers::{self, ANSWER};
+use crate::peers::{self, ANSWER, Peer};
 use crate::support::*;
 
 const AT: &str = "2026-01-01T00:00:00Z";
@@ -82,16 +82,14 @@ async fn connect(hosts: &[Host; 2]) -> [Http; 2] {
     [Http::connect(&hosts[0].client.url()).await, Http::connect(&hosts[1].client.url()).await]
 }
 
-pub async fn sessions() {
-    let (model, counts) = (peers::model(1), [1_000_000, 100]);
-    let mut hosts =
-        [host_with(&model, counts[0], 1, 100).await, host_with(&model, counts[1], 1, 100).await];
+/// Compares a host that has 1,000,000 sessions with one that has 100, and returns a client of each.
+async fn start_and_list(hosts: &mut [Host; 2]) -> [Http; 2] {
     report(
         "Start-up with 1,000,000 sessions, ms",
         "with 100",
         &in_turn(21, async |which| restart(&mut hosts[which]).await).await,
     );
-    let mut clients = connect(&hosts).await;
+    let mut clients = connect(hosts).await;
     let page = in_turn(201, async |which| {
         time(clients[which].check("session_list", &json!({}), "session-")).await
     });
@@ -100,6 +98,38 @@ pub async fn sessions() {
         time(clients[which].check("host_overview", &json!({}), "session-")).await
     });
     report("The dashboard's list with its counts, ms", "with 100", &overview.await);
+    clients
+}
+
+/// Starts a host on a new database. Only its first session has a log, and the others are copies of that one's row.
+async fn host_on_postgres(postgres: &Peer, sessions: usize) -> Host {
+    let database = venue::new_database(&postgres.url);
+    let host = peers::wharf(&peers::model(1)).env("WHARF_STORE", &database).start().await;
+    host.open(json!({"scratch": true, "name": "session-0"})).await;
+    let copy = format!(
+        "INSERT INTO wharf.sessions (id, name, owner, place, home, words, secrets, summary, updated_at)
+         SELECT 's_' || lpad(to_hex(n), 16, '0'), 'session-' || n, owner, place, home, words, secrets, summary, updated_at + n
+         FROM wharf.sessions, generate_series(2, {sessions}) AS n"
+    );
+    venue::query(&database, &copy);
+    venue::query(&database, "VACUUM ANALYZE");
+    host
+}
+
+pub async fn sessions_on_postgres() {
+    let data = tempfile::tempdir().unwrap();
+    let postgres = Peer::postgres(data.path()).await;
+    let mut hosts =
+        [host_on_postgres(&postgres, 1_000_000).await, host_on_postgres(&postgres, 100).await];
+    println!("On Postgres:");
+    start_and_list(&mut hosts).await;
+}
+
+pub async fn sessions() {
+    let (model, counts) = (peers::model(1), [1_000_000, 100]);
+    let mut hosts =
+        [host_with(&model, counts[0], 1, 100).await, host_with(&model, counts[1], 1, 100).await];
+    let mut clients = start_and_list(&mut hosts).await;
     let mut unloaded = 0..;
     let first_call = in_turn(100, async |which| {
         let number = unloaded.next().unwrap() / 2 * counts[which] / 100;

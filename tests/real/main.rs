@@ -19,6 +19,7 @@ mod network;
 mod oidc;
 mod postgres;
 mod postgres_outages;
+mod postgres_tables;
 mod postgres_urls;
 mod programs;
 mod proxy;

@@ -1,9 +1,11 @@
 //! The store in a real Postgres.
 
+use std::process::Stdio;
 use std::sync::Mutex;
 
 use futures::future::join_all;
 use rustix::process::{Pid, Signal, kill_process};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 
 use crate::support::*;
@@ -84,6 +86,18 @@ impl Drop for Postgres {
 
 pub fn replica(database: &str) -> Setup {
     Setup::new().env("WHARF_STORE", database).env("WHARF_TOKEN", "shared-by-all-replicas")
+}
+
+/// Runs `sql` in a transaction that stays open until the returned process is dropped.
+pub async fn open_transaction(database: &str, sql: &str) -> Child {
+    let mut psql = Command::new(installed("cluster/bin/psql"));
+    psql.args([database, "-XqAt", "--set=ON_ERROR_STOP=1", "--output=/dev/null"])
+        .kill_on_drop(true);
+    let mut psql = psql.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let script = format!("BEGIN; {sql};\n\\echo done\n");
+    psql.stdin.as_mut().unwrap().write_all(script.as_bytes()).await.unwrap();
+    soon(sql, psql.stdout.as_mut().unwrap().read_u8()).await.unwrap();
+    psql
 }
 
 #[tokio::test]
@@ -289,29 +303,4 @@ async fn sessions_move_to_postgres_and_back_unchanged() {
     assert_eq!(session.output("echo $KEY").await, "secret\n");
     session.prompt("And now?").await;
     assert_eq!(model.last().dialogue()[0], "Remember this");
-}
-
-#[tokio::test]
-async fn the_tables_of_each_version_open_and_later_ones_are_left_alone() {
-    let postgres = Postgres::start(&[]).await;
-    for version in 1..=2 {
-        let database = postgres.database();
-        let fixture =
-            format!("{}/tests/fixtures/postgres-{version}.sql", env!("CARGO_MANIFEST_DIR"));
-        venue::query(&database, &std::fs::read_to_string(fixture).unwrap());
-        let host = replica(&database).start().await;
-        let session = Session::new(
-            &host.client,
-            host.call("session_status", json!({"session_id": "fixture"})).await,
-        );
-        assert_eq!(
-            each(&session.history().await, "type"),
-            ["shared", "turn_started", "reply", "turn_ended"]
-        );
-        assert_eq!(session.wait().await["final_text"], "Hello.");
-        assert_eq!(host.scratch().await.output("echo works").await, "works\n");
-
-        venue::query(&database, "UPDATE wharf.store SET version = 99");
-        assert_has!(replica(&database).refusal().await, "upgrade Wharf");
-    }
 }

@@ -3,14 +3,12 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::process::Command;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use crate::installed;
-use crate::postgres::{Postgres, replica};
+use crate::postgres::{Postgres, open_transaction, replica};
 use crate::support::*;
 
 /// When the proxy cuts every connection, relative to the transaction that writes an entry.
@@ -153,15 +151,8 @@ async fn a_row_lock_that_is_never_released_fails_the_call_and_leaves_no_waiter_b
     let database = postgres.database();
     let host = replica(&database).start().await;
     let (locked, other) = (host.scratch().await, host.scratch().await);
-    let mut holder = Command::new(installed("cluster/bin/psql"));
-    holder.args([&database, "-qAt"]).kill_on_drop(true);
-    let piped = std::process::Stdio::piped;
-    let mut holder = holder.stdin(piped()).stdout(piped()).spawn().unwrap();
-    let lock =
-        format!("BEGIN; SELECT id FROM wharf.sessions WHERE id = '{}' FOR UPDATE;\n", locked.id);
-    holder.stdin.as_mut().unwrap().write_all(lock.as_bytes()).await.unwrap();
-    let mut said = BufReader::new(holder.stdout.take().unwrap()).lines();
-    assert_eq!(soon("the lock", said.next_line()).await.unwrap().unwrap(), locked.id);
+    let lock = format!("SELECT FROM wharf.sessions WHERE id = '{}' FOR UPDATE", locked.id);
+    let mut holder = open_transaction(&database, &lock).await;
 
     let write = json!({"path": "a", "content": ""});
     assert_has!(locked.fails("write_file", write, "unavailable").await, "has not released a lock");

@@ -34,6 +34,7 @@ use crate::store::Store;
 /// A host that dies can leave one written but unsynced log for each of its blocking threads. Those are
 /// the most recently modified logs, and the next host syncs this many before it serves their entries.
 const MOST_UNSYNCED: usize = 512;
+const LOGS_PER_TRANSACTION: usize = 20_000;
 
 pub(crate) struct Files {
     folder: PathBuf,
@@ -125,15 +126,17 @@ impl Files {
         for (_, id, _) in behind.iter().take(MOST_UNSYNCED) {
             File::open(self.path(id, "jsonl")).map_or(Ok(()), |log| log.sync_data())?;
         }
-        for (_, id, name) in behind {
-            match self.open_log(&id) {
-                Ok(_) | Err(Error::Gone) => {}
-                Err(error @ Error::Index(_)) => return Err(error),
-                Err(error) => {
-                    tracing::warn!(file = name, %error, "cannot open a log");
-                    unreadable.push(Unreadable { file: name, reason: error.to_string() });
-                }
+        let mut read = |id, name: &String| match self.open_log(id) {
+            Ok(_) | Err(Error::Gone) => Ok(()),
+            Err(error @ Error::Index(_)) => Err(error),
+            Err(error) => {
+                tracing::warn!(file = name, %error, "cannot open a log");
+                unreadable.push(Unreadable { file: name.clone(), reason: error.to_string() });
+                Ok(())
             }
+        };
+        for logs in behind.chunks(LOGS_PER_TRANSACTION) {
+            self.index.in_bulk(|| logs.iter().try_for_each(|(_, id, name)| read(id, name)))?;
         }
         known.keys().try_for_each(|id| self.index.remove(id))?;
         self.index.set_unreadable(&unreadable)

@@ -83,50 +83,39 @@ impl Filter {
         (sql, (id, time, self.limit as i64), texts.texts)
     }
 
-    /// Returns the SQL that counts all the matching sessions for each repository, and the strings to bind.
+    /// Returns the SQL that counts the matching sessions, and the strings to bind. Each row of the result has a
+    /// repository and the numbers of `Counts`. A repository may have several rows, to be added up.
     /// `place` is the SQL for that column as JSON.
     pub(crate) fn count_query(&self, place: &str) -> (String, Vec<String>) {
         let mut texts = Parameters { texts: Vec::new(), earlier: 0 };
-        let conditions = self.conditions(&mut texts);
-        let whose = match &self.whose {
-            Whose::Everyone => "TRUE".into(),
-            Whose::OwnedBy(name) => format!("owner = {}", texts.add(name.clone())),
+        let (conditions, repository) = (self.conditions(&mut texts), repository_of(place));
+        let (own, shared) = match &self.whose {
+            Whose::Everyone => ("TRUE".into(), None),
+            Whose::OwnedBy(name) => (format!("owner = {}", texts.add(name.clone())), None),
             Whose::SeenBy(name) => {
                 let name = texts.add(name.clone());
-                format!("(owner = {name} OR {})", shared_with(&name))
+                let shared = format!("owner != {name} AND {}", shared_with(&name));
+                (format!("owner = {name}"), Some(shared))
             }
         };
-        (counting(place, &format!("{whose}{conditions}")), texts.texts)
-    }
-
-    /// Like `count_query`, but reads the file store's table `tallies`, and not every session. A repository may
-    /// have two rows in the result. `None` if that table cannot answer this filter.
-    pub(crate) fn tally_query(&self) -> Option<(String, Vec<String>)> {
-        if self.search.is_some() || self.having.is_some() {
-            return None;
-        }
-        let mut texts = Parameters { texts: Vec::new(), earlier: 0 };
-        let conditions = self.conditions(&mut texts);
-        let summing = |whose: &str| {
+        let counting = |total: &str, which: &str| {
             format!(
-                "SELECT repository, sum(sessions), sum(sessions * waiting), sum(sessions * (busy AND NOT waiting))
-                 FROM tallies WHERE {whose}{conditions} GROUP BY 1"
+                "SELECT {repository}, {total}, count(*) FILTER (WHERE waiting), count(*) FILTER (WHERE busy AND NOT waiting)
+                 FROM sessions WHERE {which}{conditions} GROUP BY 1"
             )
         };
-        let sql = match &self.whose {
-            Whose::Everyone => summing("TRUE"),
-            Whose::OwnedBy(name) => summing(&format!("owner = {}", texts.add(name.clone()))),
-            Whose::SeenBy(name) => {
-                let name = texts.add(name.clone());
-                let shared = format!("owner != {name} AND {}{conditions}", shared_with(&name));
-                format!(
-                    "{} UNION ALL {}",
-                    summing(&format!("owner = {name}")),
-                    counting("place", &shared)
-                )
-            }
-        };
-        Some((sql, texts.texts))
+        let mut parts = Vec::from_iter(shared.map(|shared| counting("count(*)", &shared)));
+        if self.search.is_some() || self.having.is_some() {
+            parts.push(counting("count(*)", &own));
+        } else {
+            // The table `tallies` has the totals, so only the sessions with an open turn are read.
+            parts.push(counting("0", &format!("{own} AND busy")));
+            parts.push(format!(
+                "SELECT repository, CAST(sum(sessions) AS bigint), 0, 0 FROM tallies
+                 WHERE {own}{conditions} GROUP BY 1 HAVING sum(sessions) > 0"
+            ));
+        }
+        (parts.join(" UNION ALL "), texts.texts)
     }
 
     /// Each condition begins with `AND`.
@@ -169,14 +158,6 @@ impl Parameters {
 /// The SQL for the repository that a session is counted under. `place` is the SQL for that column as JSON.
 pub(crate) fn repository_of(place: &str) -> String {
     format!("coalesce({place} ->> 'source', {place} ->> 'path', {place} ->> 'template', '')")
-}
-
-fn counting(place: &str, condition: &str) -> String {
-    format!(
-        "SELECT {}, count(*), count(*) FILTER (WHERE waiting), count(*) FILTER (WHERE busy AND NOT waiting)
-         FROM sessions WHERE {condition} GROUP BY 1",
-        repository_of(place)
-    )
 }
 
 fn shared_with(name: &str) -> String {

@@ -1,6 +1,6 @@
 //! The store in Postgres, which any number of hosts share.
 //!
-//! Start with the tables in `1.sql` and `2.sql`, and then `log`, which appends under a row lock. `lines`
+//! Start with the tables in `1.sql` to `3.sql`, and then `log`, which appends under a row lock. `lines`
 //! writes a log's rows and `source` reads them. `replica` has this host's lease and notifications, and
 //! `lock_rows` has the locks that other replicas can see. `database` is the connection pool, and
 //! `connector`, `url`, `tls` and `verifier` turn a URL into a connection as libpq would.
@@ -42,7 +42,11 @@ use crate::store::Store;
 use crate::summary::Summary;
 
 /// Each script migrates the tables to the next version. Never change one that has been released.
-const MIGRATIONS: &[&str] = &[include_str!("postgres/1.sql"), include_str!("postgres/2.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("postgres/1.sql"),
+    include_str!("postgres/2.sql"),
+    include_str!("postgres/3.sql"),
+];
 const PREPARE: &str = "
     SELECT pg_advisory_xact_lock(hashtext('wharf'));
     DO $$ BEGIN IF to_regnamespace('wharf') IS NULL THEN CREATE SCHEMA wharf; END IF; END $$;
@@ -66,7 +70,7 @@ impl Postgres {
                 "its tables are of version {version} and this Wharf knows up to {latest}: upgrade Wharf"
             ))
         })?;
-        missing.iter().try_for_each(|sql| migration.script(sql))?;
+        missing.iter().try_for_each(|sql| migration.slow_script(sql))?;
         migration.script(&format!("UPDATE store SET version = {latest}"))?;
         migration.end("COMMIT")?;
         Ok(Self { replica: Replica::new(database, home_id(home)?)?, id: found.get(1) })

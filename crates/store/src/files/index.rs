@@ -16,7 +16,7 @@ use serde::de::DeserializeOwned;
 use wharfd_protocol::tools::{Counts, Unreadable};
 use wharfd_protocol::{Idempotency, SessionId};
 
-use self::tables::{connect, create, forget, json, record};
+use self::tables::{atomically, connect, create, forget, json, record};
 use crate::error::{Error, Result};
 use crate::header::Header;
 use crate::listing::{Filter, Listed, search_text};
@@ -98,6 +98,19 @@ impl Index {
         *connection = Connection::open_in_memory()?;
         *connection = create(&self.path)?;
         Ok(())
+    }
+
+    /// Runs `fill` with all its writes in one transaction, which is many times faster than one for each. If
+    /// any write fails, none is kept and this fails. Nothing else may use the index meanwhile.
+    pub fn in_bulk(&self, fill: impl FnOnce() -> Result<()>) -> Result<()> {
+        let run = |sql| self.connection.lock().execute_batch(sql);
+        run("PRAGMA cache_size = -65536; BEGIN")?;
+        let filled = fill().and_then(|()| Ok(run("COMMIT")?));
+        if filled.is_err() {
+            // This fails only if the transaction has already been rolled back.
+            let _ = run("ROLLBACK");
+        }
+        filled.and(run("PRAGMA cache_size = -2000; PRAGMA shrink_memory").map_err(Error::from))
     }
 
     /// Removes the seal, durably, and returns it.
@@ -217,7 +230,7 @@ impl Index {
     }
 
     pub fn count(&self, filter: &Filter) -> Result<Vec<(PathBuf, Counts)>> {
-        let (sql, texts) = filter.tally_query().unwrap_or_else(|| filter.count_query("place"));
+        let (sql, texts) = filter.count_query("place");
         self.rows(&sql, params_from_iter(texts), |row| {
             let (total, needs_approval, running) = (count(row, 1)?, count(row, 2)?, count(row, 3)?);
             Ok((row.get::<_, String>(0)?.into(), Counts { total, needs_approval, running }))
@@ -272,12 +285,11 @@ impl Index {
         let batch = self.batch.lock().clone();
         let latest: HashMap<_, _> =
             batch.iter().map(|(id, summary, len)| (id, (summary, *len))).collect();
-        let written = connection.transaction().and_then(|db| {
+        let written = atomically(connection, |db| {
             latest
                 .iter()
-                .try_for_each(|(id, (summary, len))| record(&db, id, summary, *len, &[]))?;
-            change(&db)?;
-            db.commit()
+                .try_for_each(|(id, (summary, len))| record(db, id, summary, *len, &[]))?;
+            change(db)
         });
         if written.is_ok() {
             self.batch.lock().drain(..batch.len());

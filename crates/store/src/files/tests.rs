@@ -204,3 +204,17 @@ fn the_tallies_agree_with_a_count_of_every_session() {
         compare();
     }
 }
+
+#[test]
+fn a_write_that_fails_in_bulk_undoes_the_others_even_if_its_error_is_ignored() {
+    let home = tempfile::tempdir().unwrap();
+    let store = populated(home.path());
+    let twice = ["a", "a"].map(|file| Unreadable { file: file.into(), reason: String::new() });
+    let filled = store.index.in_bulk(|| {
+        store.index.remove(&header(1, "ann", "a", "").session_id)?;
+        assert!(store.index.set_unreadable(&twice).is_err());
+        Ok(())
+    });
+    assert!(filled.is_err());
+    assert!(store.by_name("ann", "a").unwrap().is_some());
+}

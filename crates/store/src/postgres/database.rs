@@ -16,6 +16,8 @@ use crate::error::{Error, Result};
 const CONNECTIONS: usize = 16;
 /// How long to wait for a connection, and for each statement.
 const TIMEOUT: Duration = Duration::from_secs(15);
+/// How long to wait for a script that may read every session.
+const SLOW_TIMEOUT: Duration = Duration::from_secs(3600);
 
 pub(super) type Parameters<'a> = &'a [&'a (dyn ToSql + Sync)];
 
@@ -86,11 +88,17 @@ impl Database {
 
 impl Connection {
     pub fn rows(&mut self, sql: &str, parameters: Parameters) -> Result<Vec<Row>> {
-        self.run(async |client| client.query(&client.prepare_cached(sql).await?, parameters).await)
+        self.run(TIMEOUT, async |client| {
+            client.query(&client.prepare_cached(sql).await?, parameters).await
+        })
     }
 
     pub fn script(&mut self, sql: &str) -> Result<()> {
-        self.run(async |client| client.batch_execute(sql).await)
+        self.run(TIMEOUT, async |client| client.batch_execute(sql).await)
+    }
+
+    pub fn slow_script(&mut self, sql: &str) -> Result<()> {
+        self.run(SLOW_TIMEOUT, async |client| client.batch_execute(sql).await)
     }
 
     /// Ends the transaction with `COMMIT` or `ROLLBACK`.
@@ -102,10 +110,11 @@ impl Connection {
 
     fn run<T>(
         &mut self,
+        timeout: Duration,
         work: impl AsyncFnOnce(&Object) -> std::result::Result<T, tokio_postgres::Error>,
     ) -> Result<T> {
         let client = self.client.as_ref().expect("only `drop` takes the client");
-        let done = self.database.wait(TIMEOUT, work(client)).and_then(|done| Ok(done?));
+        let done = self.database.wait(timeout, work(client)).and_then(|done| Ok(done?));
         self.has_failed |= done.is_err();
         done
     }

@@ -13,7 +13,7 @@ use crate::medium::KeyUse;
 use crate::summary::Summary;
 
 /// Increase this when the tables or `Summary` change. An index of another version is rebuilt.
-const VERSION: i64 = 7;
+const VERSION: i64 = 8;
 
 const TABLES: &str = "
     CREATE TABLE sessions (
@@ -31,8 +31,8 @@ const TABLES: &str = "
     CREATE INDEX by_folder ON sessions (place ->> 'path');
     CREATE INDEX by_runnable ON sessions (id) WHERE runnable;
     CREATE TABLE tallies (
-        owner TEXT, repository TEXT, closed INTEGER, waiting INTEGER, busy INTEGER, sessions INTEGER NOT NULL,
-        PRIMARY KEY (owner, repository, closed, waiting, busy)) WITHOUT ROWID;
+        owner TEXT, repository TEXT, closed INTEGER, sessions INTEGER NOT NULL,
+        PRIMARY KEY (owner, repository, closed)) WITHOUT ROWID;
     CREATE TABLE keys (
         session TEXT, key TEXT, fingerprint TEXT NOT NULL, seq INTEGER NOT NULL,
         PRIMARY KEY (session, key)) WITHOUT ROWID;
@@ -45,13 +45,13 @@ const TABLES: &str = "
 fn tally_triggers() -> String {
     let key = |row: &str| {
         let repository = repository_of(&format!("{row}.place"));
-        format!("{row}.owner, {repository}, {row}.closed, {row}.waiting, {row}.busy")
+        format!("{row}.owner, {repository}, {row}.closed")
     };
     let add = format!(
         "INSERT INTO tallies VALUES ({}, 1) ON CONFLICT DO UPDATE SET sessions = sessions + 1;",
         key("new")
     );
-    let is_old = format!("(owner, repository, closed, waiting, busy) = ({})", key("old"));
+    let is_old = format!("(owner, repository, closed) = ({})", key("old"));
     let subtract = format!(
         "DELETE FROM tallies WHERE {is_old} AND sessions = 1;
          UPDATE tallies SET sessions = sessions - 1 WHERE {is_old};"
@@ -59,8 +59,7 @@ fn tally_triggers() -> String {
     format!(
         "CREATE TRIGGER added AFTER INSERT ON sessions BEGIN {add} END;
          CREATE TRIGGER removed AFTER DELETE ON sessions BEGIN {subtract} END;
-         CREATE TRIGGER changed AFTER UPDATE ON sessions
-         WHEN (old.closed, old.waiting, old.busy) != (new.closed, new.waiting, new.busy)
+         CREATE TRIGGER changed AFTER UPDATE ON sessions WHEN old.closed != new.closed
          BEGIN {subtract} {add} END;"
     )
 }
@@ -98,6 +97,19 @@ fn configured(path: &Path) -> Result<Connection> {
         "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL",
     )?;
     Ok(connection)
+}
+
+/// Makes a change whole or not at all. If it is part of an open transaction, a failure rolls all of that back.
+pub(super) fn atomically(
+    db: &mut Connection,
+    change: impl FnOnce(&Connection) -> rusqlite::Result<()>,
+) -> rusqlite::Result<()> {
+    if !db.is_autocommit() {
+        return change(db).inspect_err(|_| drop(db.execute_batch("ROLLBACK")));
+    }
+    let transaction = db.transaction()?;
+    change(&transaction)?;
+    transaction.commit()
 }
 
 /// Writes a session's summary, length and shares, and adds these idempotency keys.
@@ -158,13 +170,18 @@ mod tests {
     fn the_active_sessions_are_found_without_reading_the_others() {
         let folder = tempfile::tempdir().unwrap();
         let db = create(&folder.path().join("index.db")).unwrap();
-        for (having, index) in [(Having::OpenTurn, "busy ("), (Having::Approval, "waiting (")] {
-            for whose in [Whose::Everyone, Whose::OwnedBy("a".into()), Whose::SeenBy("a".into())] {
-                let sql = Filter { having: Some(having), ..Filter::new(whose, 1) }.query().0;
-                let mut explain = db.prepare(&format!("EXPLAIN QUERY PLAN {sql}")).unwrap();
-                let steps = explain.raw_query().mapped(|row| row.get::<_, String>(3));
-                let plan = steps.collect::<rusqlite::Result<Vec<_>>>().unwrap().join("\n");
-                assert!(plan.contains(index) && !plan.contains("by_time"), "{sql}\n{plan}");
+        let plan = |sql: &str| {
+            let mut explain = db.prepare(&format!("EXPLAIN QUERY PLAN {sql}")).unwrap();
+            let steps = explain.raw_query().mapped(|row| row.get::<_, String>(3));
+            steps.map(|step| step.unwrap() + "\n").collect::<String>()
+        };
+        for whose in [Whose::Everyone, Whose::OwnedBy("a".into()), Whose::SeenBy("a".into())] {
+            let all = Filter::new(whose, 1);
+            let counting = plan(&all.count_query("place").0);
+            assert!(counting.contains("busy") && !counting.contains("by_time"), "{counting}");
+            for (having, index) in [(Having::OpenTurn, "busy"), (Having::Approval, "waiting")] {
+                let listing = plan(&Filter { having: Some(having), ..all.clone() }.query().0);
+                assert!(listing.contains(index) && !listing.contains("by_time"), "{listing}");
             }
         }
     }
