@@ -65,6 +65,29 @@ async fn a_direct_command_is_found_again_by_its_key_and_keeps_its_time_out() {
 }
 
 #[tokio::test]
+async fn a_command_that_was_found_again_has_its_outcome_logged_once() {
+    let mut host = Host::start().await;
+    let session = host.scratch().await;
+    let mut gate = Gate::new(&session.root);
+    let command = json!({"command": format!("{}; echo once", Gate::WAIT), "idempotency_key": "k"});
+    tokio::select! {
+        _ = session.call("run_command", command.clone()) => panic!("it was held"),
+        () = gate.reached() => host.kill().await,
+    }
+    gate.open().await;
+    gate.all_ended().await;
+    host.revive().await;
+    let repeat = || session.call("run_command", command.clone());
+    let (first, second) = tokio::join!(repeat(), repeat());
+    assert_eq!((text(&first["output"]), &second), ("once\n", &first));
+    assert_eq!(session.entries("tool_finished").await.len(), 1);
+
+    // Closing the session removes what its holder has kept of the command.
+    session.call("session_close", json!({})).await;
+    assert_eq!(repeat().await, first);
+}
+
+#[tokio::test]
 async fn a_stopping_host_hands_a_direct_caller_the_terminal() {
     let mut host = Host::start().await;
     let session = host.scratch().await;

@@ -82,7 +82,7 @@ impl<'a> EffectCall<'a> {
             Begun::First { intent, lock } => (intent, lock),
             Begun::Repeat(first) => {
                 drop(window);
-                return idempotency::first_outcome(&call, session, first).await;
+                return Box::pin(self.repeat(&call, session, first)).await;
             }
         };
         let running = handler(Call { intent: Some(intent), ..call.clone() });
@@ -94,6 +94,24 @@ impl<'a> EffectCall<'a> {
             Err(error) if returned.result.is_ok() => Err(self.outcome_not_logged(session, error)),
             _ => returned.result,
         }
+    }
+
+    /// Answers a call whose key has been used. If the first call's host died, its command may have outlived it.
+    async fn repeat(&self, call: &Call, session: &Arc<Session>, first: KeyUse) -> Result<Output> {
+        let intent = first.seq;
+        if let Some(output) = idempotency::first_outcome(call, session, first).await? {
+            return Ok(output);
+        }
+        let recovered = commands::recover(call, session, intent, None).await?;
+        let recovered = recovered.ok_or_else(idempotency::unknown_outcome)?;
+        // An ended command is not kept for long, so a later repeat needs the outcome in the log.
+        if recovered.unfinished.is_none()
+            && let Err(error) =
+                log_once(session, intent, self.outcome(call, intent, &recovered)).await
+        {
+            tracing::warn!(%error, "the outcome of a recovered command cannot be logged");
+        }
+        recovered.result
     }
 
     /// Fails if the call is refused. If a person must decide, this logs the request for approval.
@@ -196,6 +214,17 @@ async fn begin_direct(call: &Call, session: &Arc<Session>, intent: Draft) -> Res
         Ok(Begun::First { intent, lock })
     });
     begin.await
+}
+
+/// Logs a call's outcome, unless another repeat of the call has done so.
+async fn log_once(session: &Arc<Session>, intent: u64, outcome: Draft) -> Result<()> {
+    let append = session.change(move |log| {
+        if log.summary().open_calls.contains(&intent) {
+            log.append(outcome)?;
+        }
+        Ok(())
+    });
+    append.await
 }
 
 async fn close(window: Window<'_>, call: &Call, returned: &mut Returned) {

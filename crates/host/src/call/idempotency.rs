@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use wharfd_protocol::{Code, Error, Event, Idempotency, Object, Output, Result, ToolOutcome};
 use wharfd_store::{KeyUse, Transaction};
 
-use super::{Call, commands};
+use super::Call;
 use crate::session::Session;
 
 const MAX_KEY_BYTES: usize = 256;
@@ -49,12 +49,13 @@ impl Call {
     }
 }
 
-/// The outcome of the call that first used the key. If that call is still running, this waits for it.
+/// The logged outcome of the call that first used the key. If that call is still running, this waits for it.
+/// `None` if it ended without one.
 pub(super) async fn first_outcome(
     call: &Call,
     session: &Arc<Session>,
     KeyUse { idempotency, seq: intent }: KeyUse,
-) -> Result<Output> {
+) -> Result<Option<Output>> {
     call.check_is_repeat_of(Some(&idempotency))?;
     let ended = async {
         session.state.wait_until(|state| !state.running_calls.contains(&intent)).await;
@@ -76,17 +77,14 @@ pub(super) async fn first_outcome(
     });
     match logged.await? {
         Some(ToolOutcome { text, result: Some(structured), image, .. }) => {
-            Ok(Output { structured, text, image })
+            Ok(Some(Output { structured, text, image }))
         }
         Some(failed) => Err(Error::from_body(&failed.text).unwrap_or_else(unknown_outcome)),
-        None => {
-            let recovered = commands::recover(call, session, intent, None).await?;
-            recovered.ok_or_else(unknown_outcome)?.result
-        }
+        None => Ok(None),
     }
 }
 
-fn unknown_outcome() -> Error {
+pub(super) fn unknown_outcome() -> Error {
     Code::Unavailable.because(
         "The outcome of the first call with this key is unknown: the host was interrupted while it \
          ran. It was not run again. Check what it did, then use a new key.",
