@@ -232,3 +232,13 @@ async fn the_command_shows_the_output_and_exits_by_the_verdict() {
     let checked = host.setup.json(&["check", &session.id]).await;
     assert_eq!([&checked["passed"], &checked["output"]], [&json!(true), &json!("one\ntwo\n")]);
 }
+
+#[tokio::test]
+async fn ctrl_c_ends_a_check_that_the_command_started() {
+    let host = Host::start().await;
+    let session = with_check(&host, Gate::WAIT).await;
+    let mut gate = Gate::new(&session.root);
+    assert_eq!(host.setup.interrupted(&["check", &session.id], gate.reached()).await, Some(130));
+    gate.all_ended().await;
+    assert_eq!(session.status().await["check"]["conclusive"], false);
+}

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::process::Stdio;
 
+use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
@@ -172,6 +173,16 @@ impl Setup {
         let [stdout, stderr] =
             [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
         (output.status.code().unwrap(), stdout, stderr)
+    }
+
+    /// Runs `wharf`, sends it the signal of Ctrl-C once `moment` has come, and returns its exit code.
+    pub async fn interrupted(&self, arguments: &[&str], moment: impl Future) -> Option<i32> {
+        let mut command = self.command(arguments);
+        let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        moment.await;
+        let pid = Pid::from_raw(child.id().unwrap().cast_signed()).unwrap();
+        kill_process(pid, Signal::INT).unwrap();
+        soon("wharf to exit", child.wait()).await.unwrap().code()
     }
 
     /// The stdout of a command that must succeed.

@@ -98,3 +98,18 @@ async fn a_fork_at_an_entry_carries_on_neither_a_turn_nor_an_apply() {
     session.fails("session_fork", json!({"seq": 999}), "not_found").await;
     session.fails("session_diff", json!({"seq": 999}), "not_found").await;
 }
+
+#[tokio::test]
+async fn ctrl_c_leaves_no_fork_behind() {
+    let host = Host::start().await;
+    let session = host.open(json!({"scratch": true, "check": "touch began; sleep 600"})).await;
+    session.write("a", "").await;
+    let sessions = async || {
+        host.call("session_list", json!({"include_closed": true})).await["sessions"].take()
+    };
+    let has_begun =
+        |row: &Value| std::path::Path::new(text(&row["workspace"])).join("began").exists();
+    let running = until("the check", async || list(&sessions().await).iter().any(has_begun));
+    assert_eq!(host.setup.interrupted(&["bisect", &session.id], running).await, Some(130));
+    assert_eq!(each(&sessions().await, "session_id"), [&session.id]);
+}

@@ -125,6 +125,8 @@ async fn tries_outlive_the_command_and_ctrl_c_cancels_them() {
         (code, each(&json!(rows(&host).await), "stop_reason")),
         (Some(130), vec!["cancelled"; 2])
     );
+    host.setup.stdout(&["close", "stopped-1"]).await;
+    assert_eq!(ran(&host, &["--resume", "stopped"]).await.1.matches("cancelled").count(), 2);
 
     let (_, held) = signalled("killed", Signal::KILL).await;
     held.into_iter().for_each(|it| _ = it.send(Answer::say("Late.")));

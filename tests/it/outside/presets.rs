@@ -40,7 +40,10 @@ async fn a_missing_program_or_login_is_an_error_with_the_command_that_mends_it()
 
     let (_, findings) = host.setup.run(&["doctor"]).await;
     assert_has!(findings, ".npm-global/bin/claude-agent-acp, not signed in");
-    assert_has!(findings, "gemini: not installed (npm install -g @google/gemini-cli)");
+    assert_has!(
+        findings,
+        "gemini: optional, and not installed (npm install -g @google/gemini-cli)"
+    );
     assert_eq!(host.call("host_whoami", json!({})).await["agents"], json!(["claude"]));
 }
 

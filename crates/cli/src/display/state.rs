@@ -43,7 +43,16 @@ impl State {
     }
 
     pub fn of_status(status: &Status) -> Self {
-        Self::of(Facts {
+        Self::of(Self::facts(status))
+    }
+
+    /// Like `of_status`, but says how the work ended even if the session has been closed since.
+    pub fn of_work(status: &Status) -> Self {
+        Self::of(Facts { is_closed: false, ..Self::facts(status) })
+    }
+
+    fn facts(status: &Status) -> Facts {
+        Facts {
             needs_approval: status.pending_approval.is_some(),
             is_busy: status.busy,
             is_rate_limited: status.last_turn.as_ref().is_some_and(|it| it.paused_until.is_some()),
@@ -53,7 +62,7 @@ impl State {
             is_landed: status.landed.is_some(),
             setup: status.session.setup,
             stop_reason: status.last_turn.as_ref().map(|turn| serialized_name(turn.stop_reason)),
-        })
+        }
     }
 
     /// The text is empty if no check has been run.

@@ -120,7 +120,7 @@ fn check_agent(config: &Config, home: &Home, agent: &Agent) -> Option<Finding> {
         Err(_) => {
             return Some(Finding::fine(
                 "agent",
-                format!("{name}: not installed ({})", preset.install),
+                format!("{name}: optional, and not installed ({})", preset.install),
             ));
         }
     };
