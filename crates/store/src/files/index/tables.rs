@@ -96,6 +96,8 @@ fn configured(path: &Path) -> Result<Connection> {
     connection.execute_batch(
         "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL",
     )?;
+    // A statement with a trigger keeps a journal of its own, which would otherwise be a file.
+    connection.pragma_update(None, "temp_store", "MEMORY")?;
     Ok(connection)
 }
 
