@@ -69,18 +69,24 @@ async fn a_command_that_was_found_again_has_its_outcome_logged_once() {
     let mut host = Host::start().await;
     let session = host.scratch().await;
     let mut gate = Gate::new(&session.root);
-    let command = json!({"command": format!("{}; echo once", Gate::WAIT), "idempotency_key": "k"});
+    let command =
+        json!({"command": format!("{}; echo once | tee made", Gate::WAIT), "idempotency_key": "k"});
     tokio::select! {
         _ = session.call("run_command", command.clone()) => panic!("it was held"),
         () = gate.reached() => host.kill().await,
     }
-    gate.open().await;
-    gate.all_ended().await;
     host.revive().await;
-    let repeat = || session.call("run_command", command.clone());
-    let (first, second) = tokio::join!(repeat(), repeat());
+    std::fs::write(session.root.join("by-hand"), "").unwrap();
+    let checkpoints = async || session.entries("checkpoint").await.len();
+    let (before, repeat) = (checkpoints().await, || session.call("run_command", command.clone()));
+    let (first, second, ()) = tokio::join!(repeat(), repeat(), async {
+        until("a repeat to begin", async || checkpoints().await > before).await;
+        gate.open().await
+    });
     assert_eq!((text(&first["output"]), &second), ("once\n", &first));
-    assert_eq!(session.entries("tool_finished").await.len(), 1);
+    let outcomes = session.entries("tool_finished").await;
+    assert_eq!(outcomes.len(), 1);
+    assert_eq!(session.fork(json!({"seq": outcomes[0]["seq"]})).await.file("made"), "once\n");
 
     // Closing the session removes what its holder has kept of the command.
     session.call("session_close", json!({})).await;

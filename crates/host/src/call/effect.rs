@@ -107,7 +107,7 @@ impl<'a> EffectCall<'a> {
         // An ended command is not kept for long, so a later repeat needs the outcome in the log.
         if recovered.unfinished.is_none()
             && let Err(error) =
-                log_once(session, intent, self.outcome(call, intent, &recovered)).await
+                log_once(call, session, intent, self.outcome(call, intent, &recovered)).await
         {
             tracing::warn!(%error, "the outcome of a recovered command cannot be logged");
         }
@@ -216,8 +216,11 @@ async fn begin_direct(call: &Call, session: &Arc<Session>, intent: Draft) -> Res
     begin.await
 }
 
-/// Logs a call's outcome, unless another repeat of the call has done so.
-async fn log_once(session: &Arc<Session>, intent: u64, outcome: Draft) -> Result<()> {
+/// Logs a call's outcome, unless another repeat of the call has done so. A checkpoint comes first, so that a
+/// fork at the outcome has what the call changed.
+async fn log_once(call: &Call, session: &Arc<Session>, intent: u64, outcome: Draft) -> Result<()> {
+    let chain = call.needing_checkpoint(session, session.checkpoints().lock()).await?;
+    session.checkpoints().take_whole(&chain).await?;
     let append = session.change(move |log| {
         if log.summary().open_calls.contains(&intent) {
             log.append(outcome)?;
