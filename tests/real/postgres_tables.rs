@@ -1,5 +1,7 @@
 //! The tables in Postgres: their migrations, and the tallies that triggers keep.
 
+use futures::future::join_all;
+
 use crate::postgres::{Postgres, open_transaction, replica};
 use crate::support::*;
 
@@ -60,4 +62,13 @@ async fn sessions_are_counted_exactly_and_without_waiting_for_another_transactio
     }
     assert_eq!(totals(&host, true).await, json!({}));
     assert_eq!(venue::query(&database, "SELECT count(*) FROM wharf.tallies"), "0\n");
+}
+
+#[tokio::test]
+async fn deletes_do_not_conflict_over_a_tally_whatever_the_servers_default_isolation() {
+    let postgres = Postgres::start(&["--default_transaction_isolation=serializable".into()]).await;
+    let host = replica(&postgres.database()).start().await;
+    let sessions = join_all((0..100).map(|_| host.scratch())).await;
+    join_all(sessions.iter().map(|it| it.call("session_close", json!({"delete": true})))).await;
+    assert_eq!(totals(&host, true).await, json!({}));
 }

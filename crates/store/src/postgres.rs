@@ -47,8 +47,11 @@ const MIGRATIONS: &[&str] = &[
     include_str!("postgres/2.sql"),
     include_str!("postgres/3.sql"),
 ];
+/// The lock may be held by another replica for as long as its migration takes.
 const PREPARE: &str = "
+    SET LOCAL lock_timeout = 0;
     SELECT pg_advisory_xact_lock(hashtext('wharf'));
+    SET LOCAL lock_timeout TO DEFAULT;
     DO $$ BEGIN IF to_regnamespace('wharf') IS NULL THEN CREATE SCHEMA wharf; END IF; END $$;
     CREATE TABLE IF NOT EXISTS store AS
         SELECT 0 AS version, left(md5(gen_random_uuid()::text), 16) AS id";
@@ -62,7 +65,7 @@ impl Postgres {
     pub fn open(home: &Path, url: &str) -> Result<Self> {
         let database = Database::new(url)?;
         let mut migration = database.begin()?;
-        migration.script(PREPARE)?;
+        migration.slow_script(PREPARE)?;
         let found = migration.rows("SELECT version, id FROM store", &[])?.remove(0);
         let (version, latest): (i32, _) = (found.get(0), MIGRATIONS.len());
         let missing = MIGRATIONS.get(version as usize..).ok_or_else(|| {

@@ -100,8 +100,8 @@ impl Index {
         Ok(())
     }
 
-    /// Runs `fill` with all its writes in one transaction, which is many times faster than one for each. If
-    /// any write fails, none is kept and this fails. Nothing else may use the index meanwhile.
+    /// Runs `fill` with all its writes in one transaction, which is faster than one for each. If
+    /// a write fails, those before it are undone and this fails. Nothing else may use the index meanwhile.
     pub fn in_bulk(&self, fill: impl FnOnce() -> Result<()>) -> Result<()> {
         let run = |sql| self.connection.lock().execute_batch(sql);
         run("PRAGMA cache_size = -65536; BEGIN")?;

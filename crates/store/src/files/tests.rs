@@ -206,7 +206,7 @@ fn the_tallies_agree_with_a_count_of_every_session() {
 }
 
 #[test]
-fn a_write_that_fails_in_bulk_undoes_the_others_even_if_its_error_is_ignored() {
+fn a_write_that_fails_in_bulk_undoes_those_before_it_even_if_its_error_is_ignored() {
     let home = tempfile::tempdir().unwrap();
     let store = populated(home.path());
     let twice = ["a", "a"].map(|file| Unreadable { file: file.into(), reason: String::new() });

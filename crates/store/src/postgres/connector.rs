@@ -18,6 +18,7 @@ use super::url::Keys;
 /// `tcp_user_timeout` covers one that waits for the replica to read a result. `lock_timeout` is shorter
 /// than the client's own timeout, because a server that waits for a lock does not notice a closed client.
 const OPTIONS: &str = "-c search_path=wharf -c synchronous_commit=on \
+    -c default_transaction_isolation=read\\ committed \
     -c idle_in_transaction_session_timeout=5s -c tcp_user_timeout=5s -c lock_timeout=10s";
 /// The default timeout for each server if the URL lists several, so that the next one is tried in time.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
