@@ -183,8 +183,8 @@ async fn nothing_acknowledged_is_lost_nothing_runs_twice_and_nothing_leaks() {
         footprints.push(Footprint::at_rest(&host, &sessions).await);
     }
     println!("seed {seed}, {kills} kills, {} calls, {footprints:?}", *world.calls.borrow());
-    footprints[3].assert_level_with(&footprints[1]);
     let mut ledger = world.ledger.into_inner();
     ledger.audit(&host, &world.receiver).await;
     ledger.report();
+    footprints[1].await_level(&host).await;
 }

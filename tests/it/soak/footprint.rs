@@ -1,6 +1,7 @@
 //! The memory, files and sockets that an idle host uses.
 
 use std::fs;
+use std::path::PathBuf;
 
 use crate::support::*;
 
@@ -14,7 +15,7 @@ const SPARE_MIB: u64 = 12;
 pub struct Footprint {
     mib: u64,
     sockets: usize,
-    other_descriptors: usize,
+    other_descriptors: Vec<PathBuf>,
 }
 
 impl Footprint {
@@ -35,23 +36,25 @@ impl Footprint {
         for session in used {
             session.call("session_close", json!({})).await;
         }
+        Self::of(host)
+    }
+
+    fn of(host: &Host) -> Self {
         let descriptors = fs::read_dir(format!("/proc/{}/fd", host.pid())).unwrap().flatten();
         let (sockets, others): (Vec<_>, Vec<_>) = descriptors
             .filter_map(|descriptor| fs::read_link(descriptor.path()).ok())
             .partition(|target| target.to_string_lossy().starts_with("socket:"));
-        Self {
-            mib: host.memory("RssAnon"),
-            sockets: sockets.len(),
-            other_descriptors: others.len(),
-        }
+        Self { mib: host.memory("RssAnon"), sockets: sockets.len(), other_descriptors: others }
     }
 
-    pub fn assert_level_with(&self, before: &Self) {
-        assert!(
-            self.mib <= before.mib + SPARE_MIB
-                && self.sockets <= before.sockets + SPARE_SOCKETS
-                && self.other_descriptors <= before.other_descriptors,
-            "from {before:?} to {self:?}"
-        );
+    /// Fails unless the host comes back to this footprint. Its background work may have files open for a moment.
+    pub async fn await_level(&self, host: &Host) {
+        until(&format!("the host to go from {:?} back to {self:?}", Self::of(host)), async || {
+            let now = Self::of(host);
+            now.mib <= self.mib + SPARE_MIB
+                && now.sockets <= self.sockets + SPARE_SOCKETS
+                && now.other_descriptors.len() <= self.other_descriptors.len()
+        })
+        .await;
     }
 }
