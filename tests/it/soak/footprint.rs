@@ -40,9 +40,12 @@ impl Footprint {
     }
 
     fn of(host: &Host) -> Self {
-        let descriptors = fs::read_dir(format!("/proc/{}/fd", host.pid())).unwrap().flatten();
+        let own = PathBuf::from(format!("/proc/{}/fd", host.pid()));
+        let descriptors = fs::read_dir(&own).unwrap().flatten();
         let (sockets, others): (Vec<_>, Vec<_>) = descriptors
             .filter_map(|descriptor| fs::read_link(descriptor.path()).ok())
+            // `cap-std` opens that folder and the two above it when it first needs them, and keeps them.
+            .filter(|target| !own.starts_with(target))
             .partition(|target| target.to_string_lossy().starts_with("socket:"));
         Self { mib: host.memory("RssAnon"), sockets: sockets.len(), other_descriptors: others }
     }
