@@ -186,5 +186,5 @@ async fn nothing_acknowledged_is_lost_nothing_runs_twice_and_nothing_leaks() {
     let mut ledger = world.ledger.into_inner();
     ledger.audit(&host, &world.receiver).await;
     ledger.report();
-    footprints[1].await_level(&host).await;
+    footprints[3].assert_level_with(&footprints[1]);
 }

@@ -36,10 +36,6 @@ impl Footprint {
         for session in used {
             session.call("session_close", json!({})).await;
         }
-        Self::of(host)
-    }
-
-    fn of(host: &Host) -> Self {
         let own = PathBuf::from(format!("/proc/{}/fd", host.pid()));
         let descriptors = fs::read_dir(&own).unwrap().flatten();
         let (sockets, others): (Vec<_>, Vec<_>) = descriptors
@@ -50,14 +46,12 @@ impl Footprint {
         Self { mib: host.memory("RssAnon"), sockets: sockets.len(), other_descriptors: others }
     }
 
-    /// Fails unless the host comes back to this footprint. Its background work may have files open for a moment.
-    pub async fn await_level(&self, host: &Host) {
-        until(&format!("the host to go from {:?} back to {self:?}", Self::of(host)), async || {
-            let now = Self::of(host);
-            now.mib <= self.mib + SPARE_MIB
-                && now.sockets <= self.sockets + SPARE_SOCKETS
-                && now.other_descriptors.len() <= self.other_descriptors.len()
-        })
-        .await;
+    pub fn assert_level_with(&self, before: &Self) {
+        assert!(
+            self.mib <= before.mib + SPARE_MIB
+                && self.sockets <= before.sockets + SPARE_SOCKETS
+                && self.other_descriptors.len() <= before.other_descriptors.len(),
+            "from {before:?} to {self:?}"
+        );
     }
 }
