@@ -50,7 +50,8 @@ const MAX_NAMED: usize = 200;
 /// Serves a `Diff`, and also `ListUnrecorded` and `Rescan`, which are sent as one.
 pub(crate) fn diff(jail: &Jail, request: Diff) -> Result<DiffPage> {
     if request.unrecorded {
-        return Ok(DiffPage { unrecorded: scan::unrecorded(jail)?, ..DiffPage::default() });
+        let unrecorded = scan::unrecorded(jail, request.unrecorded_after)?;
+        return Ok(DiffPage { unrecorded, ..DiffPage::default() });
     }
     if request.rescan {
         return scan::distrust_watcher(jail).at("the checkpoints").map(|()| DiffPage::default());

@@ -146,6 +146,90 @@ async fn a_later_call_on_a_full_disk_does_not_make_a_persons_edit_the_sessions()
     assert_eq!(shell(&session.root, "cat *"), "new\nperson\nold\n");
 }
 
+/// Each of these changes again what an earlier one has changed, or the folder that it is in.
+const OVERLAPPING: [&str; 4] = [
+    "echo x >> notes; rm src/a; mkdir gen; echo x > gen/g",
+    "echo y >> notes; echo y > src/new",
+    "rm gen/g; ln -s nowhere gen/g; chmod 700 src",
+    "mv gen moved; echo z >> notes",
+];
+const PROJECT: &str = "mkdir src; echo old | tee notes theirs src/a";
+
+#[tokio::test]
+async fn a_rewind_is_exact_although_a_turn_changed_the_same_paths_again_on_a_full_disk() {
+    let (host, _model) = Host::with_model(Wire::Chat).await;
+    let session = host.open_on("repo", PROJECT).await;
+    let before = tree(&session.root);
+    let commands = [LARGE].iter().chain(&OVERLAPPING);
+    let mut calls = Vec::from_iter(commands.map(|it| json!(["run_command", {"command": it}])));
+    calls.insert(1, json!(["write_file", {"path": "new/deep/file", "content": "x"}]));
+    calls.push(json!(["delete_file", {"path": "new/deep", "recursive": true}]));
+    nearly_fill_disk(&host);
+    let turn = session.prompt(&script(json!([calls]))).await;
+    assert_has!(turn["checkpoint_error"], "stay its own");
+
+    host.fill_disk(false);
+    let rewound = session.call("session_rewind", json!({"turn_id": turn["turn_id"]})).await;
+    assert_eq!((tree(&session.root), rewound.get("checkpoint_error")), (before, None));
+}
+
+#[tokio::test]
+async fn an_outside_agents_changes_on_a_full_disk_are_told_from_a_persons_through_a_crash() {
+    let mut host = Setup::new().config(&puppet::agent("puppet")).start().await;
+    let root = host.setup.folder("repo", PROJECT);
+    let mut gate = Gate::new(&root);
+    let step = |(id, command)| {
+        format!(
+            "{command}; news '\"toolCallId\":\"{id}\",\"status\":\"completed\"'; ask {id}p; hear\n"
+        )
+    };
+    let steps = String::from_iter([LARGE].iter().chain(&OVERLAPPING).enumerate().map(step));
+    let prompt = format!("{steps}{}; echo last >> notes", Gate::WAIT);
+    std::fs::write(root.join("prompt"), prompt).unwrap();
+    let session = host.open(json!({"cwd": root, "agent": "puppet", "approval": "auto"})).await;
+    session.run("true").await;
+    let before = tree(&root);
+    nearly_fill_disk(&host);
+    let turn = session.call("session_prompt", json!({"text": "go", "wait_seconds": 0})).await;
+    gate.reached().await;
+    host.crash().await;
+    gate.open().await;
+    assert_eq!(session.call("session_wait", json!({})).await["stop_reason"], "end_turn");
+    let rewound = session.call("session_rewind", json!({"turn_id": turn["turn_id"]})).await;
+    assert_eq!((tree(&root), rewound.get("checkpoint_error")), (before, None));
+
+    // This time the checkpoint before the turn fails too, on a person's large file.
+    std::fs::write(root.join("prompt"), steps.replace(LARGE, "true")).unwrap();
+    shell(&root, "echo person > theirs; head -c 1500000 /dev/urandom > video");
+    let before = tree(&root);
+    nearly_fill_disk(&host);
+    let turn = session.prompt("go").await;
+    host.fill_disk(false);
+    let rewound = session.call("session_rewind", json!({"turn_id": turn["turn_id"]})).await;
+    assert_has!(rewound["checkpoint_error"], "may miss");
+    assert_eq!(tree(&root), before);
+}
+
+#[tokio::test]
+async fn a_turn_that_began_on_a_full_disk_says_so_although_its_host_died_during_the_call() {
+    let (mut host, _model) = Host::with_model(Wire::Chat).await;
+    let session = host.open_on("repo", PROJECT).await;
+    let (mut gate, before) = (Gate::new(&session.root), tree(&session.root));
+    nearly_fill_disk(&host);
+    let first = session.turn_running(&format!("echo x >> notes; {LARGE}")).await;
+    let text = running(&format!("echo y >> notes; {}", Gate::WAIT));
+    let turn = session.call("session_prompt", json!({"text": text, "wait_seconds": 0})).await;
+    gate.reached().await;
+    host.crash().await;
+    gate.open().await;
+    session.call("session_wait", json!({})).await;
+
+    let diff = session.call("session_diff", json!({"turn_id": turn["turn_id"]})).await;
+    assert_has!(diff["checkpoint_error"], "failing when this turn began");
+    session.call("session_rewind", first).await;
+    assert_eq!(tree(&session.root), before);
+}
+
 #[tokio::test]
 async fn an_isolated_session_that_does_not_fit_says_what_could_not_be_copied() {
     let host = Host::start().await;

@@ -93,6 +93,12 @@ impl Developer<'_> {
             let files = tree(&self.session.root);
             earlier.push((self.turn().await, files));
         }
+        // If the disk was failing from one turn into the next, the files between them were never stored.
+        let second = self.insist("session_diff", json!({"turn_id": earlier[1].0})).await;
+        if second["checkpoint_error"].to_string().contains("failing when this turn began") {
+            self.note_checked("turns that began with no checkpoint");
+            earlier.pop();
+        }
         let latest = tree(&self.session.root);
         let (turn, files) = self.random.choice(earlier).unwrap();
         let mut undo = self.rewind(&turn, &files).await;

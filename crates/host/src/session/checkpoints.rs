@@ -13,6 +13,7 @@ mod lock;
 mod restore;
 mod shared_folders;
 mod standing;
+mod unrecorded;
 mod warnings;
 mod window;
 
@@ -28,6 +29,7 @@ use self::failures::{Backlog, Taken};
 pub(crate) use self::history::OwnChanges;
 pub(crate) use self::shared_folders::FolderLock;
 pub(super) use self::shared_folders::SharedFolders;
+use self::unrecorded::Others;
 pub(crate) use self::window::Window;
 use super::Session;
 
@@ -42,6 +44,8 @@ pub(crate) struct Checkpointer<'a> {
 pub(super) struct CheckpointState {
     chain: Arc<Mutex<Chain>>,
     backlog: parking_lot::Mutex<Backlog>,
+    /// `None` unless this host has seen a checkpoint of other people's changes fail.
+    others: parking_lot::Mutex<Option<Others>>,
     /// Cloned by each call that is running a program or is about to. It is read without the lock.
     announced_programs: Arc<()>,
     /// The last answer of `own_changes`, which each page of a diff asks for again. Its key is the range,
@@ -106,9 +110,25 @@ impl<'a> Checkpointer<'a> {
 
     /// Like `take_whole`, for a turn. A failure does not stop the turn, so it is only logged.
     pub async fn take_between_calls(self) {
+        self.take_in_turn(false).await
+    }
+
+    /// Like `take_between_calls`, before an outside agent begins to change files.
+    pub async fn take_before_agent(self) {
+        self.take_in_turn(true).await
+    }
+
+    async fn take_in_turn(self, precedes_changes: bool) {
         let cancel = self.session.turn_slot.current().map(|turn| turn.cancel).unwrap_or_default();
         let taken = self.session.retry_during_outage(|| async {
-            self.take_whole(&*self.lock_until(&cancel).await?).await
+            let chain = self.lock_until(&cancel).await?;
+            let taken = self.take_whole(&chain).await;
+            if let Some(error) = taken.as_ref().err().filter(|it| !it.is_store_outage)
+                && precedes_changes
+            {
+                Box::pin(self.go_on_after(&chain, error)).await;
+            }
+            taken
         });
         self.warn_if_failed(taken.await);
         self.await_backlog().await;
@@ -126,13 +146,14 @@ impl<'a> Checkpointer<'a> {
         if self.session.state.now().deleted {
             return Err(wharfd_store::Error::Gone.into());
         }
-        let taken = match Box::pin(self.catch_up(chain)).await {
+        let own_scope = own.then_some(&scope);
+        let taken = match Box::pin(self.catch_up(chain, own_scope)).await {
             Ok(()) => self.scan_and_log(scope.clone(), own).await,
             Err(error) => Err(error),
         };
         match &taken {
             Ok(_) => self.note_success(),
-            Err(error) => Box::pin(self.note_failure(chain, error, own.then_some(scope))).await,
+            Err(error) => Box::pin(self.note_failure(chain, error, own_scope)).await,
         }
         taken
     }

@@ -72,7 +72,7 @@ pub(super) async fn run(turn: RunningTurn<'_>, name: &str, is_taken_over: bool) 
     let Some(state) = turn.state() else { return Ok(()) };
     let RunningTurn { services, session, cancel, .. } = turn;
     if !state.is_outside {
-        session.checkpoints().take_between_calls().await;
+        session.checkpoints().take_before_agent().await;
     }
     if state.state == TurnState::Cancelling {
         cancel.cancel();

@@ -289,14 +289,12 @@ impl Missed {
     pub const EVERYTHING: &str = ".";
     const MAX_PATHS: usize = 2000;
 
-    /// Merges this failure with an earlier one. A path keeps its earlier time, since someone else
-    /// may have changed it between the two.
+    /// Merges this failure with an earlier one. A path that both have takes the later time.
     pub fn after(self, earlier: Option<Self>) -> Self {
         let Some(Self { due, mut changed, incomplete, .. }) = earlier else { return self };
-        let fits = changed.len() + self.changed.len() <= Self::MAX_PATHS;
-        for (path, time) in self.changed.into_iter().filter(|_| fits) {
-            changed.entry(path).or_insert(time);
-        }
+        let added = self.changed.keys().filter(|path| !changed.contains_key(*path)).count();
+        let fits = changed.len() + added <= Self::MAX_PATHS;
+        changed.extend(self.changed.into_iter().filter(|_| fits));
         Self { due, error: self.error, changed, incomplete: incomplete || self.incomplete || !fits }
     }
 }

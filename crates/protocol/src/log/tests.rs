@@ -166,10 +166,10 @@ fn missed(due: u64, paths: impl IntoIterator<Item = impl ToString>) -> Missed {
 }
 
 #[test]
-fn merged_failures_keep_the_earlier_times_and_the_later_error() {
+fn merged_failures_keep_the_earlier_place_and_the_later_times_and_error() {
     let merged = missed(2, ["b", "c"]).after(Some(missed(1, ["a", "b"])));
     let times: Vec<_> = merged.changed.iter().map(|(path, at)| (&**path, at.as_second())).collect();
-    assert_eq!(times, [("a", 1), ("b", 1), ("c", 2)]);
+    assert_eq!(times, [("a", 1), ("b", 2), ("c", 2)]);
     assert_eq!((merged.due, &*merged.error, merged.incomplete), (1, "error 2", false));
 }
 

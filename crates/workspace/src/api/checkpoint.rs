@@ -36,11 +36,14 @@ pub enum Checkpoint {
 /// `None` if they are not known, or too many.
 ///
 /// It travels as a `Diff`, because a pod's worker hangs up on a kind of request that it does not know.
-pub struct ListUnrecorded;
+pub struct ListUnrecorded {
+    /// Leaves out what this catch-up would record. An older worker lists that too.
+    pub after: Option<CatchUp>,
+}
 
 impl From<ListUnrecorded> for Request {
-    fn from(_: ListUnrecorded) -> Self {
-        Self::Diff(Diff { unrecorded: true, ..Diff::default() })
+    fn from(ListUnrecorded { after }: ListUnrecorded) -> Self {
+        Self::Diff(Diff { unrecorded: true, unrecorded_after: after, ..Diff::default() })
     }
 }
 
@@ -189,6 +192,8 @@ pub struct Diff {
     /// Set by `ListUnrecorded`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unrecorded: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unrecorded_after: Option<CatchUp>,
     /// Set by `Rescan`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rescan: bool,

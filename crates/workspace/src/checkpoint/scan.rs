@@ -134,11 +134,13 @@ fn forget(jail: &Jail, memory: &Memory, request: ForgetIgnored) -> io::Result<bo
     Ok(root != old_root)
 }
 
-/// The paths that have changed since the latest checkpoint. It writes nothing, so it works on a
-/// full disk. `None` if there is no checkpoint, or the paths cannot all be listed.
-pub(super) fn unrecorded(jail: &Jail) -> Result<Option<Vec<String>>> {
+/// The paths that have changed since the latest checkpoint, or that would still differ `after` a catch-up.
+/// It writes nothing, so it works on a full disk. `None` if there is no checkpoint, or the paths cannot
+/// all be listed.
+pub(super) fn unrecorded(jail: &Jail, after: Option<CatchUp>) -> Result<Option<Vec<String>>> {
     let list = || -> io::Result<_> {
-        let Some([recorded, now]) = Run::begin(jail, Memory::shared())?.dry_run()? else {
+        let first = after.map(|request| Scope::catching_up(jail, request));
+        let Some([recorded, now]) = Run::begin(jail, Memory::shared())?.dry_run(first)? else {
             return Ok(None);
         };
         let mut paths = Vec::new();

@@ -1,15 +1,15 @@
 //! Recovering from checkpoints that fail, as on a full disk.
 //!
-//! The log records which paths the session had changed, and by when. The next checkpoint first catches
-//! up: it records those paths as the session's own. A path that has changed again since is skipped and
-//! reported, because it may hold someone else's work.
+//! The log records which paths the session had changed, and by when (`unrecorded`). The next checkpoint
+//! first catches up: it records those paths as the session's own. A path that has changed again since is
+//! skipped and reported, because it may hold someone else's work.
 
-use std::path::Path;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
 
-use wharfd_protocol::{Code, Draft, Error, Event, Missed, Result, Standing, WorkspacePath};
-use wharfd_workspace::{CatchUp, CaughtUp, Checkpoint, ListUnrecorded, ObjectName};
+use wharfd_protocol::{Code, Draft, Error, Event, Missed, Result, Standing};
+use wharfd_workspace::{CaughtUp, Checkpoint, ObjectName};
 
+use super::unrecorded::{Others, catch_up_on};
 use super::{Chain, Checkpointer, warnings};
 use crate::session::STORAGE_RETRY;
 
@@ -49,9 +49,21 @@ pub(super) struct Taken {
 impl Checkpointer<'_> {
     /// Why the checkpoints are behind the workspace, if they are.
     pub fn error(self) -> Option<String> {
+        self.last_error().map(|error| warnings::behind(&error))
+    }
+
+    pub(super) fn last_error(self) -> Option<String> {
         let in_memory = self.state.backlog.lock().error.clone();
-        let logged = || Some(self.session.summary().missed.as_ref()?.error.clone());
-        in_memory.or_else(logged).map(|error| warnings::behind(&error))
+        in_memory.or_else(|| Some(self.session.summary().missed.as_ref()?.error.clone()))
+    }
+
+    /// The session's own changes that no checkpoint holds, whether or not the log has them yet.
+    pub(super) fn missed(self) -> Option<Missed> {
+        let logged = self.session.summary().missed.clone();
+        match self.state.backlog.lock().missed.clone() {
+            Some(unlogged) => Some(unlogged.after(logged)),
+            None => logged,
+        }
     }
 
     /// Logs a checkpoint. If that fails, the checkpoint goes into the backlog.
@@ -84,19 +96,29 @@ impl Checkpointer<'_> {
     }
 
     /// Records what failed checkpoints did not. No other checkpoint may be taken until this succeeds.
-    pub(super) async fn catch_up(self, chain: &Chain) -> Result<()> {
+    /// `own` is the scope of that checkpoint, if the latest changes are the session's own.
+    pub(super) async fn catch_up(self, chain: &Chain, own: Option<&Checkpoint>) -> Result<()> {
+        if let Some(scope) = own {
+            self.claim_if_behind(chain, scope).await?;
+        }
+        let others = self.others();
+        let has_others = others.may_exist();
+        if has_others {
+            // The log stops saying so once the session's own changes are recorded.
+            self.set_others(Some(others));
+        }
         self.log_backlog(chain).await?;
-        let Some(Missed { due, changed, .. }) = self.session.summary().missed.clone() else {
-            return Ok(());
-        };
-        let literal = |path: &str| match path {
-            Missed::EVERYTHING => WorkspacePath(path.into()),
-            _ => WorkspacePath(Path::new(".").join(path).display().to_string()),
-        };
-        let cutoffs = changed.iter().map(|(path, at)| {
-            (literal(path), UNIX_EPOCH + Duration::from_micros(at.as_microsecond().unsigned_abs()))
-        });
-        let request = CatchUp(cutoffs.collect());
+        self.record_missed().await?;
+        if has_others {
+            self.scan_and_log(Checkpoint::Whole, false).await?;
+        }
+        self.set_others(None);
+        Ok(())
+    }
+
+    async fn record_missed(self) -> Result<()> {
+        let Some(missed) = self.session.summary().missed.clone() else { return Ok(()) };
+        let (request, Missed { due, changed, .. }) = (catch_up_on(&missed), missed);
         let (logged_before, from) = (self.session.summary().tree.clone(), self.latest());
         let caught_up = self.ask(request).await?;
         // If the workspace cannot tell which changes are newer, none of them counts as the session's.
@@ -124,41 +146,28 @@ impl Checkpointer<'_> {
     }
 
     /// `own` is the scope of the failed checkpoint, if its changes were the session's own.
-    pub(super) async fn note_failure(self, chain: &Chain, error: &Error, own: Option<Checkpoint>) {
-        let paths = match own {
-            None => Some(Vec::new()),
-            Some(Checkpoint::Paths(paths)) => Some(paths.into_iter().map(|path| path.0).collect()),
-            Some(_) => self.list_unrecorded(error).await,
-        };
-        self.note_missed(error, paths, false);
+    pub(super) async fn note_failure(self, chain: &Chain, error: &Error, own: Option<&Checkpoint>) {
+        match own {
+            Some(scope) => self.claim_after(chain, scope, error).await,
+            None => {
+                // No call runs while the store is down.
+                if !error.is_store_outage {
+                    self.set_others(Some(Others::Unknown));
+                }
+                self.note_missed(&error.message, Vec::new(), false);
+            }
+        }
         // Wait, so that an edit made right after the call returns has a later time than the failure.
         tokio::time::sleep(FILE_CLOCK_TICK).await;
         let _ = self.log_backlog(chain).await;
     }
 
-    /// The paths that have changed since the latest stored checkpoint, if that can be found out.
-    pub(super) async fn list_unrecorded(self, failure: &Error) -> Option<Vec<String>> {
-        // Any other failure means that the workspace is unreachable, so asking would only waste time.
-        if !is_failure_to_store(failure) {
-            return None;
-        }
-        self.ask(ListUnrecorded).await.ok()?
-    }
-
-    /// The paths that are known to hold the session's own changes and are not yet in a checkpoint.
-    pub(super) fn missed_paths(self) -> Vec<String> {
-        let in_memory = self.state.backlog.lock().missed.clone();
-        let both = in_memory.into_iter().chain(self.session.summary().missed.clone());
-        both.flat_map(|missed| missed.changed.into_keys()).collect()
-    }
-
-    /// Adds a failure to the backlog, and makes sure that a task keeps trying to log it. `paths` is
-    /// `None` if any path may have changed. `incomplete` means that the list may lack some.
-    pub(super) fn note_missed(self, error: &Error, paths: Option<Vec<String>>, incomplete: bool) {
-        let (due, error) = (self.next_seq(), error.message.clone());
+    /// Adds a failure to the backlog, and makes sure that a task keeps trying to log it. `paths` have
+    /// the session's own changes. `incomplete` means that the list may lack some.
+    pub(super) fn note_missed(self, error: &str, paths: Vec<String>, incomplete: bool) {
+        let (due, error) = (self.next_seq(), error.to_owned());
         let mut backlog = self.state.backlog.lock();
         backlog.error = Some(error.clone());
-        let paths = paths.unwrap_or_else(|| vec![Missed::EVERYTHING.into()]);
         if incomplete || !paths.is_empty() {
             let now = wharfd_store::now();
             let changed = paths.into_iter().map(|path| (path, now)).collect();

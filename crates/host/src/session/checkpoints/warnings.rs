@@ -3,7 +3,8 @@
 pub(super) fn behind(error: &str) -> String {
     format!(
         "A checkpoint failed ({}). The session's changes stay its own, but diff, rewind and apply \
-         fail until a checkpoint succeeds. They leave out any path that changes again before then.",
+         fail until a checkpoint succeeds. They leave out any path that someone else changes \
+         before then.",
         error.trim_end_matches('.')
     )
 }

@@ -6,6 +6,7 @@ use tokio_util::sync::CancellationToken;
 use wharfd_protocol::{Code, Error, Result, TurnId, WorkspacePath};
 use wharfd_workspace::{Checkpoint, ForgetIgnored, ObjectName};
 
+use super::failures::is_failure_to_store;
 use super::{Chain, Checkpointer, FolderLock, warnings};
 use crate::session::{Session, Sessions};
 
@@ -19,8 +20,6 @@ pub(crate) struct Window<'a> {
     /// Set if the checkpoint before the call failed. The call runs anyway, because it may be the one that
     /// frees the disk.
     failure: Option<Error>,
-    /// After such a failure, the paths that had changed before the call, if they are known.
-    unrecorded_before: Option<Vec<String>>,
 }
 
 enum Kind {
@@ -55,7 +54,7 @@ impl<'a> Window<'a> {
             }
         };
         let checkpoints = session.checkpoints();
-        let mut window = Self { checkpoints, turn, kind, failure: None, unrecorded_before: None };
+        let mut window = Self { checkpoints, turn, kind, failure: None };
         window.checkpoint_before().await?;
         Ok(window)
     }
@@ -97,14 +96,25 @@ impl<'a> Window<'a> {
         if self.failure.as_ref().is_some_and(|error| error.code == Code::StorageFailed) {
             let _ = Box::pin(self.checkpoint_before()).await;
         }
-        if let Some(error) = &self.failure {
-            self.unrecorded_before = self.checkpoints.list_unrecorded(error).await;
-        }
+        Box::pin(self.go_on_if_failed()).await;
         match &self.kind {
             Kind::Paths { lock, paths, .. } => {
                 lock.write(Checkpoint::Paths(paths.clone()), call).await
             }
             Kind::Program { .. } => call.await,
+        }
+    }
+
+    async fn go_on_if_failed(&mut self) {
+        let (checkpoints, Some(error)) = (self.checkpoints, &self.failure) else { return };
+        match &mut self.kind {
+            Kind::Paths { lock, .. } => checkpoints.go_on_after(&lock.chain, error).await,
+            Kind::Program { running, .. } => {
+                if let Ok(chain) = checkpoints.lock().await {
+                    checkpoints.go_on_after(&chain, error).await;
+                    *running = Some(chain.running_programs.clone());
+                }
+            }
         }
     }
 
@@ -116,14 +126,15 @@ impl<'a> Window<'a> {
         left_program_running: bool,
         cancel: &CancellationToken,
     ) -> Option<String> {
-        let warning = match self.failure.take() {
-            Some(_) if !succeeded => None,
-            Some(error) => Box::pin(self.close_after_failure(&error, cancel)).await,
-            None => {
+        let warning = match self.failure.clone() {
+            // The workspace was unreachable for the call too.
+            Some(error) if !succeeded && !is_failure_to_store(&error) => None,
+            failure => {
+                let mixed = failure.filter(|_| self.checkpoints.others().may_exist());
                 let taken = Box::pin(self.checkpoint_after(left_program_running, cancel)).await;
-                let warning = taken.as_ref().err().map(|error| warnings::behind(&error.message));
+                let behind = taken.as_ref().err().map(|error| warnings::behind(&error.message));
                 self.checkpoints.warn_if_failed(taken);
-                warning
+                mixed.map(|error| warnings::incomplete(&error.message)).or(behind)
             }
         };
         let Self { checkpoints, turn, kind, .. } = self;
@@ -142,6 +153,11 @@ impl<'a> Window<'a> {
         let (checkpoints, turn) = (self.checkpoints, self.turn);
         let session = checkpoints.session;
         let running = match &mut self.kind {
+            // A checkpoint of its paths would take an ignored file that the call has edited for a new one.
+            Kind::Paths { lock: FolderLock { chain, .. }, .. } if self.failure.is_some() => {
+                let take = || checkpoints.take(chain, Checkpoint::Whole, true);
+                return session.retry_if_turn(turn, take).await.map(drop);
+            }
             Kind::Paths { lock: FolderLock { chain, .. }, paths, earlier } => {
                 let before = checkpoints.latest();
                 let take = || checkpoints.take(chain, Checkpoint::Paths(paths.clone()), true);
@@ -165,50 +181,12 @@ impl<'a> Window<'a> {
             }
         });
         let (mut chain, taken) =
-            locked.await.inspect_err(|error| checkpoints.note_missed(error, None, false))?;
+            locked.await.inspect_err(|error| checkpoints.claim(&error.message, None))?;
         if left_program_running && turn.is_some() {
             chain.turn_with_program = turn;
         }
         // Do this under the lock, so that the next checkpoint does not count the program as running.
         running.take();
         taken.map(drop)
-    }
-
-    /// With no checkpoint before it, a call is credited with the paths that were unchanged then and are
-    /// changed now. Nothing shows whether it also changed a path that someone else had changed.
-    async fn close_after_failure(
-        &mut self,
-        error: &Error,
-        cancel: &CancellationToken,
-    ) -> Option<String> {
-        let (checkpoints, before) = (self.checkpoints, self.unrecorded_before.take());
-        checkpoints.warn_if_failed::<()>(Err(error.clone()));
-        let missed = checkpoints.missed_paths();
-        let only_own_changes =
-            before.as_ref().is_some_and(|paths| paths.iter().all(|path| missed.contains(path)));
-        let paths = match (before, checkpoints.list_unrecorded(error).await) {
-            (Some(before), Some(now)) => {
-                Some(now.into_iter().filter(|path| !before.contains(path)).collect())
-            }
-            _ if only_own_changes => None,
-            _ => Some(Vec::new()),
-        };
-        checkpoints.note_missed(error, paths, !only_own_changes);
-        let caught_up = async {
-            match &self.kind {
-                Kind::Paths { lock, .. } => checkpoints.catch_up(&lock.chain).await,
-                Kind::Program { .. } => {
-                    checkpoints.catch_up(&*checkpoints.lock_until(cancel).await?).await
-                }
-            }
-        };
-        match caught_up.await {
-            _ if !only_own_changes => Some(warnings::incomplete(&error.message)),
-            Err(error) => Some(warnings::behind(&error.message)),
-            Ok(()) => {
-                checkpoints.note_success();
-                None
-            }
-        }
     }
 }

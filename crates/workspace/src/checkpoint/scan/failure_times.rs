@@ -20,16 +20,16 @@ pub(super) struct FailureTimes {
 impl FailureTimes {
     pub fn add(&mut self, path: PathBuf, time: SystemTime) {
         let kept = self.times.entry(path).or_insert(time);
-        *kept = time.min(*kept);
+        *kept = time.max(*kept);
     }
 
     /// Whether the inode with this `stat` has changed since the time that applies to `path`.
     pub fn changed_after_failure(&self, path: &Path, stat: &Stat) -> bool {
-        let above = path.ancestors().filter_map(|it| self.times.get(it)).min();
-        // An ancestor of the paths has no time of its own, so it takes the earliest one below it.
+        let above = path.ancestors().filter_map(|it| self.times.get(it)).max();
+        // An ancestor of the paths has no time of its own, so it takes the latest one below it.
         let below = || {
             let from_here = self.times.range(path.to_owned()..);
-            from_here.take_while(|(it, _)| it.starts_with(path)).map(|(_, time)| time).min()
+            from_here.take_while(|(it, _)| it.starts_with(path)).map(|(_, time)| time).max()
         };
         // A file system that counts whole seconds has rounded the time down.
         let seconds = stat.st_ctime.unsigned_abs() + u64::from(stat.st_ctime_nsec == 0);

@@ -129,11 +129,17 @@ impl<'a> Run<'a> {
         self.state.cache.write(&objects.folder, root, record).map(|()| entry)
     }
 
-    /// The latest checkpoint, and what a scan of all paths would make of it. Nothing is stored.
-    pub fn dry_run(mut self) -> io::Result<Option<[Node; 2]>> {
-        let Some(recorded) = self.root().cloned() else { return Ok(None) };
+    /// The latest checkpoint, or what the scan `first` would make of it, and then what a scan of all paths
+    /// would. Nothing is stored.
+    pub fn dry_run(mut self, first: Option<Scope>) -> io::Result<Option<[Node; 2]>> {
+        let Some(mut recorded) = self.root().cloned() else { return Ok(None) };
         let mut objects = Objects::open(&self.jail.settings.checkpoints)?.dry_run();
         self.state.watcher = Watcher::new(None);
+        if let Some(mut scope) = first {
+            let marks = scope.only.as_ref().map_or(Marks::All, Marks::from_iter);
+            recorded = scan(self.jail, &mut objects, &mut scope, &marks, &mut self.state)?.0;
+            self.state.cache.root = Some(recorded.clone());
+        }
         let (now, _) =
             scan(self.jail, &mut objects, &mut Scope::default(), &Marks::All, &mut self.state)?;
         Ok(Some([recorded, now]))

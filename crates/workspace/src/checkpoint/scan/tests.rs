@@ -72,11 +72,11 @@ fn raising_a_limit_brings_an_unchanged_file_into_earlier_checkpoints() {
 #[test]
 fn a_checkpoint_of_some_paths_leaves_the_other_changes_unrecorded() {
     let fixture = workspace("mkdir d; touch d/ours d/theirs gone");
-    assert_eq!(unrecorded(&fixture.jail()).unwrap(), None);
+    assert_eq!(unrecorded(&fixture.jail(), None).unwrap(), None);
     let before = take(&fixture);
     shell(&fixture.settings.root, "echo x | tee d/ours d/theirs; rm gone; mkdir new; touch new/a");
     assert_eq!(changes(&fixture, (before, take_paths(&fixture, "d/ours")), "."), ["d/ours", ""]);
-    assert_eq!(unrecorded(&fixture.jail()).unwrap().unwrap(), ["d/theirs", "gone", "new"]);
+    assert_eq!(unrecorded(&fixture.jail(), None).unwrap().unwrap(), ["d/theirs", "gone", "new"]);
 }
 
 #[test]
@@ -103,8 +103,11 @@ fn a_catch_up_records_only_the_changes_from_before_each_failure() {
     shell(&fixture.settings.root, "echo x | tee early late unnamed");
     let future = SystemTime::now() + std::time::Duration::from_secs(60);
     let failures = [("early", future), ("late", SystemTime::UNIX_EPOCH)];
-    let request = CatchUp(failures.map(|(path, time)| (WorkspacePath(path.into()), time)).into());
-    let caught_up = catch_up(&fixture.jail(), request).unwrap().unwrap();
+    let request =
+        || CatchUp(failures.map(|(path, time)| (WorkspacePath(path.into()), time)).into());
+    let left = unrecorded(&fixture.jail(), Some(request())).unwrap().unwrap();
+    assert_eq!(left, ["late", "unnamed"]);
+    let caught_up = catch_up(&fixture.jail(), request()).unwrap().unwrap();
     assert_eq!(caught_up.disputed, ["late"]);
     assert_eq!(changes(&fixture, (before, caught_up.tree), "."), ["early", ""]);
 }
