@@ -37,8 +37,23 @@ async fn the_tables_of_each_version_open_and_later_ones_are_left_alone() {
         assert_eq!(totals(&host, false).await, json!({"": 1, "box": 1}));
 
         venue::query(&database, "UPDATE wharf.store SET version = 99");
-        assert_has!(replica(&database).refusal().await, "upgrade Wharf");
+        let refusal = replica(&database).refusal().await;
+        assert!(refusal.trim_end().ends_with("upgrade Wharf"), "{refusal}");
     }
+}
+
+#[tokio::test]
+async fn a_replica_waits_for_anothers_migration_longer_than_for_any_other_lock() {
+    const HAS_WAITED: &str = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND waitstart < now() - interval '11s'";
+    let postgres = Postgres::start(&[]).await;
+    let database = postgres.database();
+    let mut migration =
+        open_transaction(&database, "SELECT pg_advisory_xact_lock(hashtext('wharf'))").await;
+    let (host, ()) = tokio::join!(replica(&database).start(), async {
+        until("the replica to wait", async || venue::query(&database, HAS_WAITED) == "1\n").await;
+        migration.kill().await.unwrap();
+    });
+    assert_eq!(host.scratch().await.output("echo works").await, "works\n");
 }
 
 #[tokio::test]

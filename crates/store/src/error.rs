@@ -18,7 +18,9 @@ pub enum Error {
     /// Postgres did not answer. The failure may be temporary, and the write may have been committed.
     #[error("{0}")]
     Unavailable(String),
-    /// Postgres refused a statement, or its URL is invalid.
+    #[error("{0}")]
+    InvalidUrl(String),
+    /// Postgres refused a statement.
     #[error("{0}")]
     Database(String),
     /// The statement timed out while waiting for a lock, and changed nothing.
@@ -51,7 +53,7 @@ impl From<Error> for wharfd_protocol::Error {
                 "The host's store does not answer: {why}. The call may have taken effect, so check before you repeat it."
             )),
             Locked => Code::Unavailable.because(format!("The host's store is blocked: {error}.")),
-            Database(why) => Code::StorageFailed.because(format!("Postgres refused: {why}.")),
+            Database(why) | InvalidUrl(why) => Code::StorageFailed.because(format!("Postgres refused: {why}.")),
             Fenced => Code::SessionBusy.because("Another replica has taken this work over."),
             Io(_) | Index(_) => Code::StorageFailed.because(format!(
                 "The host's storage failed: {error}. Check the disk that holds WHARF_HOME."

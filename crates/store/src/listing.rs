@@ -156,6 +156,7 @@ impl Parameters {
 }
 
 /// The SQL for the repository that a session is counted under. `place` is the SQL for that column as JSON.
+/// Postgres keeps its tallies by a function of the same name in `3.sql`, and the two must agree.
 pub(crate) fn repository_of(place: &str) -> String {
     format!("coalesce({place} ->> 'source', {place} ->> 'path', {place} ->> 'template', '')")
 }

@@ -47,7 +47,7 @@ impl State {
     }
 
     /// Like `of_status`, but says how the work ended even if the session has been closed since.
-    pub fn of_work(status: &Status) -> Self {
+    pub fn ignoring_close(status: &Status) -> Self {
         Self::of(Facts { is_closed: false, ..Self::facts(status) })
     }
 

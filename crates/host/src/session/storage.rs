@@ -7,7 +7,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use wharfd_config::{ConfigError, Home};
 use wharfd_protocol::{Result, SessionId};
-use wharfd_store::{Opened, Secrets, Store};
+use wharfd_store::{Error as StoreError, Opened, Secrets, Store};
 
 use crate::tasks::blocking;
 
@@ -82,11 +82,14 @@ impl Storage {
 /// Opens the Postgres database at `url`, or else the home's files, whose lock the caller must hold.
 pub fn open_store(home: &Home, url: Option<&str>) -> std::result::Result<Opened, ConfigError> {
     wharfd_store::open(home.path(), url).map_err(|error| {
+        let cannot_connect =
+            matches!(error, StoreError::InvalidUrl(_) | StoreError::Unavailable(_));
         ConfigError(match url {
-            Some(_) => format!(
+            Some(_) if cannot_connect => format!(
                 "cannot use Postgres: {error}. Check the store's URL; its sslmode, sslrootcert, \
                  sslcert and sslkey set up TLS"
             ),
+            Some(_) => format!("cannot use Postgres: {error}"),
             None => format!("cannot open the sessions in {}: {error}", home.path().display()),
         })
     })

@@ -103,14 +103,16 @@ impl Index {
     /// Runs `fill` with all its writes in one transaction, which is faster than one for each. If
     /// a write fails, those before it are undone and this fails. Nothing else may use the index meanwhile.
     pub fn in_bulk(&self, fill: impl FnOnce() -> Result<()>) -> Result<()> {
+        const BEGIN_WITH_64_MIB_CACHE: &str = "PRAGMA cache_size = -65536; BEGIN";
+        const RESTORE_DEFAULT_CACHE: &str = "PRAGMA cache_size = -2000; PRAGMA shrink_memory";
         let run = |sql| self.connection.lock().execute_batch(sql);
-        run("PRAGMA cache_size = -65536; BEGIN")?;
+        run(BEGIN_WITH_64_MIB_CACHE)?;
         let filled = fill().and_then(|()| Ok(run("COMMIT")?));
         if filled.is_err() {
             // This fails only if the transaction has already been rolled back.
             let _ = run("ROLLBACK");
         }
-        filled.and(run("PRAGMA cache_size = -2000; PRAGMA shrink_memory").map_err(Error::from))
+        filled.and(run(RESTORE_DEFAULT_CACHE).map_err(Error::from))
     }
 
     /// Removes the seal, durably, and returns it.

@@ -41,7 +41,7 @@ pub(super) struct Connection {
 
 impl Database {
     pub fn new(url: &str) -> Result<Arc<Self>> {
-        let connector = Connector::new(url).map_err(Error::Database)?;
+        let connector = Connector::new(url).map_err(Error::InvalidUrl)?;
         let manager =
             Manager::from_connect(Config::new(), connector.clone(), ManagerConfig::default());
         let pool = Pool::builder(manager).max_size(CONNECTIONS).build();

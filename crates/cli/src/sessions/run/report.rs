@@ -131,7 +131,7 @@ fn row(status: &Status, note: String) -> [String; HEADINGS.len()] {
     [
         sanitize(status.session.name.as_str()),
         sanitize(engine.map_or("", String::as_str)),
-        State::of_work(status).painted(),
+        State::ignoring_close(status).painted(),
         State::of_check(status.check).painted(),
         changes_text(&status.changes),
         status.usage.cost.map(|cost| format!("{cost:.4}")).unwrap_or_default(),
