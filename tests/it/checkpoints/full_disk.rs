@@ -136,14 +136,77 @@ async fn a_rewind_keeps_and_names_what_a_person_changed_before_there_was_room_ag
 #[tokio::test]
 async fn a_later_call_on_a_full_disk_does_not_make_a_persons_edit_the_sessions() {
     let (host, _model) = Host::with_model(Wire::Chat).await;
-    let session = host.open_on("repo", "echo old | tee a b").await;
+    let later_calls = ["echo new > b", "chmod 700 src", "ln -s src/a link", "mv src lib"];
+    for (number, later) in later_calls.into_iter().enumerate() {
+        let session =
+            host.open_on(&format!("repo{number}"), "mkdir src; echo old | tee src/a b").await;
+        nearly_fill_disk(&host);
+        let turn = session.turn_running(&format!("echo new > src/a; {LARGE}")).await;
+        shell(&session.root, "echo person >> src/a");
+        session.run(later).await;
+        host.fill_disk(false);
+        assert_has!(session.call("session_rewind", turn).await["checkpoint_error"], "then: src");
+        assert_eq!(shell(&session.root, "cat */a b"), "new\nperson\nold\n", "{later}");
+    }
+}
+
+#[tokio::test]
+async fn file_tools_are_recorded_exactly_although_a_persons_file_does_not_fit() {
+    let (host, _model) = Host::with_model(Wire::Chat).await;
+    let session = host.open_on("repo", "echo .env > .gitignore; echo old | tee notes .env").await;
+    session.run("true").await;
+    shell(&session.root, &format!("echo person >> notes; {LARGE}"));
+    let before = tree(&session.root);
     nearly_fill_disk(&host);
-    let turn = session.turn_running(&format!("echo new > a; {LARGE}")).await;
-    shell(&session.root, "echo person >> a");
-    session.run("echo new > b").await;
+    let read = |path| json!(["read_file", {"path": path}]);
+    let write = |path| json!(["write_file", {"path": path, "content": "new"}]);
+    let calls = json!([[read("notes"), read(".env"), write("notes"), write(".env"), write("new")]]);
+    let turn = session.prompt(&script(calls)).await;
+    assert_eq!(shell(&session.root, "cat notes .env new"), "newnewnew");
     host.fill_disk(false);
-    assert_has!(session.call("session_rewind", turn).await["checkpoint_error"], ": a.");
-    assert_eq!(shell(&session.root, "cat *"), "new\nperson\nold\n");
+    let rewound = session.call("session_rewind", json!({"turn_id": turn["turn_id"]})).await;
+    assert_eq!((tree(&session.root), rewound.get("checkpoint_error")), (before, None));
+}
+
+#[tokio::test]
+async fn a_persons_unrecorded_changes_stay_theirs_when_the_host_dies_during_a_call() {
+    let (mut host, _model) = Host::with_model(Wire::Chat).await;
+    // The second time, there are too many to list.
+    for count in [1, 1100] {
+        let session = host.open_on(&format!("repo{count}"), PROJECT).await;
+        let mut gate = Gate::new(&session.root);
+        session.run("true").await;
+        shell(&session.root, &format!("{LARGE}; cd src; seq {count} | xargs touch"));
+        let before = tree(&session.root);
+        nearly_fill_disk(&host);
+        let prompt = json!({"text": running(Gate::WAIT), "wait_seconds": 0});
+        let turn = session.call("session_prompt", prompt).await;
+        gate.reached().await;
+        host.crash().await;
+        gate.open().await;
+        session.wait().await;
+        let rewound = session.call("session_rewind", json!({"turn_id": turn["turn_id"]})).await;
+        assert_has!(rewound["checkpoint_error"], "may miss");
+        assert_eq!(tree(&session.root), before);
+    }
+}
+
+#[tokio::test]
+async fn a_neighbours_write_during_a_call_on_a_full_disk_stays_the_neighbours() {
+    let (host, _model) = Host::with_model(Wire::Chat).await;
+    let session = host.open_on("repo", PROJECT).await;
+    let (neighbour, mut gate) =
+        (host.open(json!({"cwd": session.root})).await, Gate::new(&session.root));
+    nearly_fill_disk(&host);
+    let command = format!("{LARGE}; echo x >> notes; {}; echo x >> src/a", Gate::WAIT);
+    let (turn, ()) = tokio::join!(session.turn_running(&command), async {
+        gate.reached().await;
+        neighbour.call("write_file", json!({"path": "theirs", "content": "neighbour\n"})).await;
+        gate.open().await;
+    });
+    host.fill_disk(false);
+    session.call("session_rewind", turn).await;
+    assert_eq!(shell(&session.root, "cat notes src/a theirs"), "old\nold\nneighbour\n");
 }
 
 /// Each of these changes again what an earlier one has changed, or the folder that it is in.

@@ -44,7 +44,7 @@ pub(crate) struct Checkpointer<'a> {
 pub(super) struct CheckpointState {
     chain: Arc<Mutex<Chain>>,
     backlog: parking_lot::Mutex<Backlog>,
-    /// `None` unless this host has seen a checkpoint of other people's changes fail.
+    /// What this host has learnt since the last whole checkpoint, if anything.
     others: parking_lot::Mutex<Option<Others>>,
     /// Cloned by each call that is running a program or is about to. It is read without the lock.
     announced_programs: Arc<()>,
@@ -146,14 +146,17 @@ impl<'a> Checkpointer<'a> {
         if self.session.state.now().deleted {
             return Err(wharfd_store::Error::Gone.into());
         }
-        let own_scope = own.then_some(&scope);
-        let taken = match Box::pin(self.catch_up(chain, own_scope)).await {
+        let caught_up = match own && self.declared(chain, &scope).is_none() {
+            true => Box::pin(self.catch_up_on_all(chain)).await,
+            false => Box::pin(self.catch_up(chain)).await,
+        };
+        let taken = match caught_up {
             Ok(()) => self.scan_and_log(scope.clone(), own).await,
             Err(error) => Err(error),
         };
         match &taken {
             Ok(_) => self.note_success(),
-            Err(error) => Box::pin(self.note_failure(chain, error, own_scope)).await,
+            Err(error) => Box::pin(self.note_failure(chain, &scope, own, error)).await,
         }
         taken
     }
@@ -161,6 +164,7 @@ impl<'a> Checkpointer<'a> {
     async fn scan_and_log(self, scope: Checkpoint, own: bool) -> Result<ObjectName> {
         let (logged_before, from) = (self.session.summary().tree.clone(), self.latest());
         let follows_effect = own || matches!(scope, Checkpoint::OfNeighbour { .. });
+        let is_whole = matches!(scope, Checkpoint::Whole);
         let tree = self.scan(scope).await?;
         let standing = Box::pin(self.standing_at(from.as_ref(), &tree, own)).await;
         if from.as_ref() != Some(&tree) || standing.is_some() {
@@ -173,6 +177,9 @@ impl<'a> Checkpointer<'a> {
                     self.forget_unlogged();
                 }
             })?;
+        }
+        if is_whole {
+            *self.state.others.lock() = None;
         }
         Ok(tree)
     }

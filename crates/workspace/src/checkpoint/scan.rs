@@ -97,10 +97,8 @@ fn hash_skipped_paths(jail: &Jail, objects: &Objects, root: &Node) -> io::Result
 pub(crate) fn catch_up(jail: &Jail, request: CatchUp) -> Result<Option<CaughtUp>> {
     let take = || -> io::Result<_> {
         let mut run = Run::begin(jail, Memory::shared())?;
-        if run.root().is_none() {
-            return Ok(None);
-        }
-        let mut scope = Scope::catching_up(jail, request);
+        let Some(latest) = run.root() else { return Ok(None) };
+        let mut scope = Scope::catching_up(jail, latest, request);
         let tree = run.scan(&mut scope)?.id.name();
         run.finish();
         Ok(Some(CaughtUp { tree, disputed: scope.failure_times.unwrap_or_default().disputed }))
@@ -139,8 +137,7 @@ fn forget(jail: &Jail, memory: &Memory, request: ForgetIgnored) -> io::Result<bo
 /// all be listed.
 pub(super) fn unrecorded(jail: &Jail, after: Option<CatchUp>) -> Result<Option<Vec<String>>> {
     let list = || -> io::Result<_> {
-        let first = after.map(|request| Scope::catching_up(jail, request));
-        let Some([recorded, now]) = Run::begin(jail, Memory::shared())?.dry_run(first)? else {
+        let Some([recorded, now]) = Run::begin(jail, Memory::shared())?.dry_run(after)? else {
             return Ok(None);
         };
         let mut paths = Vec::new();

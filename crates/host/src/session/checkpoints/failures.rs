@@ -9,7 +9,7 @@ use std::time::Duration;
 use wharfd_protocol::{Code, Draft, Error, Event, Missed, Result, Standing};
 use wharfd_workspace::{CaughtUp, Checkpoint, ObjectName};
 
-use super::unrecorded::{Others, catch_up_on};
+use super::unrecorded::catch_up_on;
 use super::{Chain, Checkpointer, warnings};
 use crate::session::STORAGE_RETRY;
 
@@ -96,27 +96,8 @@ impl Checkpointer<'_> {
     }
 
     /// Records what failed checkpoints did not. No other checkpoint may be taken until this succeeds.
-    /// `own` is the scope of that checkpoint, if the latest changes are the session's own.
-    pub(super) async fn catch_up(self, chain: &Chain, own: Option<&Checkpoint>) -> Result<()> {
-        if let Some(scope) = own {
-            self.claim_if_behind(chain, scope).await?;
-        }
-        let others = self.others();
-        let has_others = others.may_exist();
-        if has_others {
-            // The log stops saying so once the session's own changes are recorded.
-            self.set_others(Some(others));
-        }
+    pub(super) async fn catch_up(self, chain: &Chain) -> Result<()> {
         self.log_backlog(chain).await?;
-        self.record_missed().await?;
-        if has_others {
-            self.scan_and_log(Checkpoint::Whole, false).await?;
-        }
-        self.set_others(None);
-        Ok(())
-    }
-
-    async fn record_missed(self) -> Result<()> {
         let Some(missed) = self.session.summary().missed.clone() else { return Ok(()) };
         let (request, Missed { due, changed, .. }) = (catch_up_on(&missed), missed);
         let (logged_before, from) = (self.session.summary().tree.clone(), self.latest());
@@ -145,18 +126,14 @@ impl Checkpointer<'_> {
         self.state.backlog.lock().error = None;
     }
 
-    /// `own` is the scope of the failed checkpoint, if its changes were the session's own.
-    pub(super) async fn note_failure(self, chain: &Chain, error: &Error, own: Option<&Checkpoint>) {
-        match own {
-            Some(scope) => self.claim_after(chain, scope, error).await,
-            None => {
-                // No call runs while the store is down.
-                if !error.is_store_outage {
-                    self.set_others(Some(Others::Unknown));
-                }
-                self.note_missed(&error.message, Vec::new(), false);
-            }
-        }
+    pub(super) async fn note_failure(
+        self,
+        chain: &Chain,
+        scope: &Checkpoint,
+        own: bool,
+        error: &Error,
+    ) {
+        self.note_unrecorded(chain, scope, own, error).await;
         // Wait, so that an edit made right after the call returns has a later time than the failure.
         tokio::time::sleep(FILE_CLOCK_TICK).await;
         let _ = self.log_backlog(chain).await;

@@ -55,7 +55,7 @@ impl Checkpointer<'_> {
         let changes = self.session.read(move |log| {
             let mut changes = OwnChanges::default();
             let (mut has_effects, mut has_missed) = (false, false);
-            let mut all_disputed = Vec::new();
+            let (mut all_disputed, mut is_recorded_earlier) = (Vec::new(), false);
             log.seek(first)?;
             for entry in log.entries() {
                 let Entry { seq, event, .. } = entry?;
@@ -75,7 +75,7 @@ impl Checkpointer<'_> {
                         changes.gap = Some(incomplete("the first checkpoint had failed"));
                     }
                     Event::Checkpoint { due: Some(due), .. } if due <= first => {
-                        changes.gap = changes.gap.or(has_missed.then(|| RECORDED_EARLIER.into()));
+                        is_recorded_earlier |= has_missed;
                     }
                     Event::Checkpoint { from, tree, own, due, disputed, missed: None, .. } => {
                         if due.unwrap_or(seq) > last {
@@ -87,10 +87,12 @@ impl Checkpointer<'_> {
                     _ => {}
                 }
             }
-            if !all_disputed.is_empty() {
-                let others = changes.gap.map(|gap| gap + " ").unwrap_or_default();
-                changes.gap = Some(others + &changed_again(&all_disputed));
-            }
+            let gaps = [
+                changes.gap,
+                is_recorded_earlier.then(|| RECORDED_EARLIER.into()),
+                (!all_disputed.is_empty()).then(|| changed_again(&all_disputed)),
+            ];
+            changes.gap = gaps.into_iter().flatten().reduce(|all, next| all + " " + &next);
             Ok(changes)
         });
         changes.await

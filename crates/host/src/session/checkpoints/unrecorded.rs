@@ -1,8 +1,8 @@
 //! Telling whose each change is while checkpoints fail.
 //!
 //! The workspace can list changed paths without storing anything, so a list stands in for each failed
-//! checkpoint. What is listed before the session goes on is someone else's. What is listed afterwards is
-//! *claimed*: the log records it as the session's own up to that time.
+//! checkpoint. The paths are noted as someone else's, or are *claimed*: the log records them as the
+//! session's own up to that time.
 
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
@@ -14,87 +14,94 @@ use super::failures::is_failure_to_store;
 use super::{Chain, Checkpointer};
 
 /// The paths at which someone else has changes that no checkpoint holds.
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub(super) enum Others {
     At(Vec<String>),
     Unknown,
 }
 
 impl Others {
-    const NONE: Self = Self::At(Vec::new());
-
     pub fn may_exist(&self) -> bool {
-        *self != Self::NONE
+        !matches!(self, Self::At(paths) if paths.is_empty())
     }
 
-    /// The session's part of the `changed` paths, which are `None` if they are not known.
-    fn leave_of(&self, changed: Option<Vec<String>>) -> Vec<String> {
-        match (self, changed) {
-            (Self::At(theirs), Some(changed)) => {
-                changed.into_iter().filter(|path| !theirs.contains(path)).collect()
-            }
-            (Self::At(theirs), None) if theirs.is_empty() => vec![Missed::EVERYTHING.into()],
-            _ => Vec::new(),
-        }
+    /// Which of the `changed` paths the session may claim. They are `None` if they are not known.
+    fn own_part_of(&self, changed: Option<Vec<String>>) -> Vec<String> {
+        let (Self::At(theirs), Some(mut changed)) = (self, changed) else {
+            return if self.may_exist() { Vec::new() } else { vec![Missed::EVERYTHING.into()] };
+        };
+        changed.retain(|path| !theirs.contains(path));
+        // A claim covers all of a folder. And if that has been moved, their changes may be at any new path.
+        let holds_theirs = |path| theirs.iter().any(|it| Path::new(it).starts_with(path));
+        if changed.iter().any(holds_theirs) { Vec::new() } else { changed }
     }
 }
 
 impl Checkpointer<'_> {
     pub(super) fn others(self) -> Others {
-        // An earlier host has left only the fact that there were some.
-        let is_mixed = self.missed().is_some_and(|missed| missed.incomplete);
-        let known = self.state.others.lock().clone();
-        known.unwrap_or(if is_mixed { Others::Unknown } else { Others::NONE })
-    }
-
-    pub(super) fn set_others(self, others: Option<Others>) {
-        *self.state.others.lock() = others;
-    }
-
-    /// Call this before the session changes files although the checkpoint before that has failed.
-    pub(super) async fn go_on_after(self, chain: &Chain, failure: &Error) {
-        if self.is_changing_files(chain) {
-            return;
-        }
-        let Some(theirs) = self.list_unclaimed_after(failure).await else { return };
-        if !theirs.is_empty() {
-            // This is logged now, so that after a crash their changes are not taken for the session's.
-            self.note_missed(&failure.message, Vec::new(), true);
-            let _ = self.log_backlog(chain).await;
-        }
-        self.set_others(Some(Others::At(theirs)));
-    }
-
-    /// Claims the changes that a checkpoint of the session's own has just failed to record.
-    pub(super) async fn claim_after(self, chain: &Chain, scope: &Checkpoint, failure: &Error) {
-        let changed = match self.declared(chain, scope) {
-            Some(paths) => Some(paths),
-            None => self.list_unclaimed_after(failure).await,
+        // The log has no list of them, and says only that some changes could not be told apart.
+        let from_log = || match self.missed() {
+            Some(Missed { incomplete: true, .. }) => Others::Unknown,
+            _ => Others::At(Vec::new()),
         };
-        self.claim(&failure.message, changed);
+        let known = self.state.others.lock().clone();
+        known.unwrap_or_else(from_log)
     }
 
-    /// Claims the session's latest changes before a catch-up, which would otherwise dispute them.
-    pub(super) async fn claim_if_behind(self, chain: &Chain, scope: &Checkpoint) -> Result<()> {
-        if self.missed().is_some() || self.others().may_exist() {
-            let changed = match self.declared(chain, scope) {
-                Some(paths) => Some(paths),
-                None => self.list_unclaimed().await?,
-            };
+    /// Notes whose changes a checkpoint has just failed to record. `own` says whose they are.
+    pub(super) async fn note_unrecorded(
+        self,
+        chain: &Chain,
+        scope: &Checkpoint,
+        own: bool,
+        failure: &Error,
+    ) {
+        if own && let Some(paths) = self.declared(chain, scope) {
+            self.note_missed(&failure.message, paths, false);
+        } else if own {
+            self.claim(&failure.message, self.list_unclaimed_after(failure).await);
+        } else {
+            let theirs = self.list_unclaimed_after(failure).await;
+            *self.state.others.lock() = Some(theirs.map_or(Others::Unknown, Others::At));
+            self.note_missed(&failure.message, Vec::new(), false);
+        }
+    }
+
+    /// Call this before the session changes files although the checkpoint before that has failed. It keeps
+    /// the next host, after a crash, from taking other people's changes for the session's.
+    pub(super) async fn go_on_after(self, chain: &Chain, failure: &Error) {
+        if is_failure_to_store(failure) && self.others().may_exist() {
+            self.note_missed(&failure.message, Vec::new(), true);
+            self.warn_if_failed(self.log_backlog(chain).await);
+        }
+    }
+
+    /// Catches up before a checkpoint that counts every change as the session's own. The session's latest
+    /// changes are claimed first, or they would be disputed. Other people's are recorded as theirs.
+    pub(super) async fn catch_up_on_all(self, chain: &Chain) -> Result<()> {
+        let others = self.others();
+        if self.missed().is_some() || others.may_exist() {
+            let changed = self.list_unclaimed().await?;
             self.claim(self.last_error().as_deref().unwrap_or("it could not be logged"), changed);
         }
-        Ok(())
+        if !others.may_exist() {
+            return self.catch_up(chain).await;
+        }
+        // The catch-up clears `incomplete`, from which `others` may have been derived.
+        *self.state.others.lock() = Some(others);
+        self.catch_up(chain).await?;
+        self.scan_and_log(Checkpoint::Whole, false).await.map(drop)
     }
 
     /// `changed` is `None` if any path may have changed.
     pub(super) fn claim(self, error: &str, changed: Option<Vec<String>>) {
         let others = self.others();
         // Nothing shows whether the session has also changed a path that someone else had changed.
-        self.note_missed(error, others.leave_of(changed), others.may_exist());
+        self.note_missed(error, others.own_part_of(changed), others.may_exist());
     }
 
     /// A file tool's paths, if the session can have changed no others.
-    fn declared(self, chain: &Chain, scope: &Checkpoint) -> Option<Vec<String>> {
+    pub(super) fn declared(self, chain: &Chain, scope: &Checkpoint) -> Option<Vec<String>> {
         let Checkpoint::Paths(paths) = scope else { return None };
         let only_these = !self.is_changing_files(chain);
         only_these.then(|| paths.iter().map(|path| path.0.clone()).collect())

@@ -19,7 +19,8 @@ pub(super) fn changed_again(paths: &[String]) -> String {
 
 pub(super) fn incomplete(error: &str) -> String {
     format!(
-        "A call ran with no checkpoint before it ({}). Diff and rewind may miss what it changed.",
+        "A call ran with no checkpoint before it ({}). Diff and rewind may miss what it changed, or \
+         include someone else's changes to a file that it moved.",
         error.trim_end_matches('.')
     )
 }

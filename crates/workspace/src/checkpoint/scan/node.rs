@@ -46,6 +46,11 @@ impl Node {
         self.included = count_included(&self.children);
     }
 
+    pub fn find(&self, path: &Path) -> Option<&Self> {
+        path.iter()
+            .try_fold(self, |node, name| node.children.get(node.position(name.as_bytes()).ok()?))
+    }
+
     pub fn find_mut(&mut self, path: &Path) -> Option<&mut Self> {
         path.iter().try_fold(self, |node, name| {
             let at = node.position(name.as_bytes()).ok()?;

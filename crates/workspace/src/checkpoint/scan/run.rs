@@ -9,6 +9,7 @@ use super::node::Node;
 use super::scanner::scan;
 use super::scope::Scope;
 use super::watcher::Watcher;
+use crate::api::CatchUp;
 use crate::checkpoint::marks::Marks;
 use crate::checkpoint::storage::lock::Lock;
 use crate::checkpoint::storage::objects::{Objects, create_if_missing, loose_size};
@@ -129,13 +130,14 @@ impl<'a> Run<'a> {
         self.state.cache.write(&objects.folder, root, record).map(|()| entry)
     }
 
-    /// The latest checkpoint, or what the scan `first` would make of it, and then what a scan of all paths
+    /// The latest checkpoint, or what a catch-up would make of it, and then what a scan of all paths
     /// would. Nothing is stored.
-    pub fn dry_run(mut self, first: Option<Scope>) -> io::Result<Option<[Node; 2]>> {
+    pub fn dry_run(mut self, catch_up: Option<CatchUp>) -> io::Result<Option<[Node; 2]>> {
         let Some(mut recorded) = self.root().cloned() else { return Ok(None) };
         let mut objects = Objects::open(&self.jail.settings.checkpoints)?.dry_run();
         self.state.watcher = Watcher::new(None);
-        if let Some(mut scope) = first {
+        if let Some(request) = catch_up {
+            let mut scope = Scope::catching_up(self.jail, &recorded, request);
             let marks = scope.only.as_ref().map_or(Marks::All, Marks::from_iter);
             recorded = scan(self.jail, &mut objects, &mut scope, &marks, &mut self.state)?.0;
             self.state.cache.root = Some(recorded.clone());

@@ -8,10 +8,12 @@ use std::path::{Path, PathBuf};
 use wharfd_protocol::WorkspacePath;
 
 use super::failure_times::FailureTimes;
+use super::node::Node;
 use crate::api::{CatchUp, Checkpoint};
 use crate::checkpoint::storage::objects::Objects;
 use crate::checkpoint::storage::plan::{Step, read_plan};
 use crate::checkpoint::storage::tree::{Entry, non_folder};
+use crate::checkpoint::storage::{Id, Kind};
 use crate::fs::jail::Jail;
 
 #[derive(Default)]
@@ -64,7 +66,8 @@ impl Scope {
         })
     }
 
-    pub fn catching_up(jail: &Jail, CatchUp(paths): CatchUp) -> Self {
+    /// `latest` is the root of the latest checkpoint.
+    pub fn catching_up(jail: &Jail, latest: &Node, CatchUp(paths): CatchUp) -> Self {
         let (mut failure_times, mut written, mut is_whole) =
             (FailureTimes::default(), BTreeSet::new(), false);
         for (path, time) in paths {
@@ -73,7 +76,14 @@ impl Scope {
                 failure_times.add(PathBuf::new(), time);
                 continue;
             }
-            for path in written_through(jail, &path) {
+            let mut paths = written_through(jail, &path);
+            // A link that has changed is itself the change, and nothing was written through it.
+            if let Ok(link) = jail.resolve_entry(&path)
+                && is_new_link(jail, latest, &link)
+            {
+                paths = vec![link];
+            }
+            for path in paths {
                 failure_times.add(path.clone(), time);
                 written.insert(path);
             }
@@ -111,6 +121,12 @@ impl Scope {
 fn written_through(jail: &Jail, path: &WorkspacePath) -> Vec<PathBuf> {
     let both = [jail.resolve(path), jail.resolve_entry(path)];
     both.into_iter().flatten().filter(|path| path.file_name().is_some()).collect()
+}
+
+fn is_new_link(jail: &Jail, latest: &Node, path: &Path) -> bool {
+    rustix::fs::readlinkat(&jail.dir, path, Vec::new()).is_ok_and(|target| {
+        latest.find(path).is_none_or(|old| old.entry.id != Id::of(Kind::Blob, target.as_bytes()))
+    })
 }
 
 /// The path to scan for a step. A folder may contain other people's changes, so the scan must visit
