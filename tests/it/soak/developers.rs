@@ -186,9 +186,12 @@ impl Developer<'_> {
                 {
                     return None;
                 }
+                // A kill during a write can leave its temporary file, until the next rewind's checkpoint.
+                let files = tree(&self.session.root);
+                let files = files.lines().filter(|it| !it.contains("/.wharf-unfinished-write-"));
                 assert_eq!(
-                    tree(&self.session.root),
-                    before,
+                    Vec::from_iter(files),
+                    Vec::from_iter(before.lines()),
                     "after a failed rewind of {}",
                     self.log()
                 );
