@@ -50,7 +50,7 @@ const MAX_NAMED: usize = 200;
 /// Serves a `Diff`, and also `ListUnrecorded` and `Rescan`, which are sent as one.
 pub(crate) fn diff(jail: &Jail, request: Diff) -> Result<DiffPage> {
     if request.unrecorded {
-        let unrecorded = scan::unrecorded(jail, request.unrecorded_after)?;
+        let unrecorded = scan::unrecorded(jail, request.unrecorded_options.unwrap_or_default())?;
         return Ok(DiffPage { unrecorded, ..DiffPage::default() });
     }
     if request.rescan {

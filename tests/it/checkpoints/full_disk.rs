@@ -192,6 +192,30 @@ async fn a_persons_unrecorded_changes_stay_theirs_when_the_host_dies_during_a_ca
 }
 
 #[tokio::test]
+async fn a_checkpoint_that_was_stored_but_not_logged_stays_the_turns_although_the_next_one_fails() {
+    // The list of these files does not fit on a nearly full disk, so any new timestamp fails a checkpoint.
+    const LONG_NAMES: &str = "cd src; seq -f %0240g 4500 | xargs touch";
+    let (mut host, _model) = Host::with_model(Wire::Chat).await;
+    let session = host.open_on("repo", &format!("{PROJECT}; {LONG_NAMES}")).await;
+    let mut gate = Gate::new(&session.root);
+    let text = running(&format!("echo new > notes; {}; touch theirs", Gate::WAIT));
+    let turn = session.call("session_prompt", json!({"text": text, "wait_seconds": 0})).await;
+    gate.reached().await;
+    let before_checkpoint = host.log(&session);
+    session.call("session_diff", json!({})).await;
+    host.kill().await;
+    std::fs::write(host.log_path(&session), before_checkpoint).unwrap();
+    host.revive().await;
+    nearly_fill_disk(&host);
+    gate.open().await;
+    assert_has!(session.wait().await["checkpoint_error"], "A checkpoint failed");
+
+    host.fill_disk(false);
+    session.call("session_rewind", json!({"turn_id": turn["turn_id"]})).await;
+    assert_eq!(session.file("notes"), "old\n");
+}
+
+#[tokio::test]
 async fn a_neighbours_write_during_a_call_on_a_full_disk_stays_the_neighbours() {
     let (host, _model) = Host::with_model(Wire::Chat).await;
     let session = host.open_on("repo", PROJECT).await;

@@ -36,14 +36,18 @@ pub enum Checkpoint {
 /// `None` if they are not known, or too many.
 ///
 /// It travels as a `Diff`, because a pod's worker hangs up on a kind of request that it does not know.
+/// An older worker ignores the fields.
+#[derive(Default, Serialize, Deserialize)]
 pub struct ListUnrecorded {
-    /// Leaves out what this catch-up would record. An older worker lists that too.
+    /// If the latest stored checkpoint is not this one, the reply is `None`.
+    pub since: Option<ObjectName>,
+    /// Leaves out what this catch-up would record.
     pub after: Option<CatchUp>,
 }
 
 impl From<ListUnrecorded> for Request {
-    fn from(ListUnrecorded { after }: ListUnrecorded) -> Self {
-        Self::Diff(Diff { unrecorded: true, unrecorded_after: after, ..Diff::default() })
+    fn from(request: ListUnrecorded) -> Self {
+        Self::Diff(Diff { unrecorded: true, unrecorded_options: Some(request), ..Diff::default() })
     }
 }
 
@@ -193,7 +197,7 @@ pub struct Diff {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unrecorded: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub unrecorded_after: Option<CatchUp>,
+    pub unrecorded_options: Option<ListUnrecorded>,
     /// Set by `Rescan`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rescan: bool,

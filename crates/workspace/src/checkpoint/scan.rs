@@ -32,7 +32,7 @@ use super::storage::Id;
 use super::storage::objects::Objects;
 use super::storage::placeholders::{BACKFILLS, CONTENT_HASHES};
 use super::storage::tree::{self, Entry};
-use crate::api::{CatchUp, CaughtUp, Checkpoint, ForgetIgnored, ObjectName};
+use crate::api::{CatchUp, CaughtUp, Checkpoint, ForgetIgnored, ListUnrecorded, ObjectName};
 use crate::error::{IoContext, Result};
 use crate::fs::jail::Jail;
 use crate::settings::Settings;
@@ -132,12 +132,15 @@ fn forget(jail: &Jail, memory: &Memory, request: ForgetIgnored) -> io::Result<bo
     Ok(root != old_root)
 }
 
-/// The paths that have changed since the latest checkpoint, or that would still differ `after` a catch-up.
-/// It writes nothing, so it works on a full disk. `None` if there is no checkpoint, or the paths cannot
-/// all be listed.
-pub(super) fn unrecorded(jail: &Jail, after: Option<CatchUp>) -> Result<Option<Vec<String>>> {
+/// The paths that have changed since the latest checkpoint. It writes nothing, so it works on a
+/// full disk. `None` if there is no checkpoint, or the paths cannot all be listed.
+pub(super) fn unrecorded(jail: &Jail, request: ListUnrecorded) -> Result<Option<Vec<String>>> {
     let list = || -> io::Result<_> {
-        let Some([recorded, now]) = Run::begin(jail, Memory::shared())?.dry_run(after)? else {
+        let run = Run::begin(jail, Memory::shared())?;
+        if request.since.is_some() && request.since != run.root().map(|it| it.entry.id.name()) {
+            return Ok(None);
+        }
+        let Some([recorded, now]) = run.dry_run(request.after)? else {
             return Ok(None);
         };
         let mut paths = Vec::new();

@@ -57,6 +57,12 @@ impl Checkpointer<'_> {
         in_memory.or_else(|| Some(self.session.summary().missed.as_ref()?.error.clone()))
     }
 
+    /// The latest checkpoint that is in the log or is waiting to be appended to it.
+    pub(super) fn latest_taken(self) -> Option<ObjectName> {
+        let unlogged = self.state.backlog.lock().taken.as_ref().map(|it| it.tree.clone());
+        unlogged.or_else(|| self.latest())
+    }
+
     /// The session's own changes that no checkpoint holds, whether or not the log has them yet.
     pub(super) fn missed(self) -> Option<Missed> {
         let logged = self.session.summary().missed.clone();

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
 use wharfd_protocol::{Error, Missed, Result, WorkspacePath};
-use wharfd_workspace::{CatchUp, Checkpoint, ListUnrecorded};
+use wharfd_workspace::{CatchUp, Checkpoint, ListUnrecorded, ObjectName};
 
 use super::failures::is_failure_to_store;
 use super::{Chain, Checkpointer};
@@ -59,9 +59,11 @@ impl Checkpointer<'_> {
         if own && let Some(paths) = self.declared(chain, scope) {
             self.note_missed(&failure.message, paths, false);
         } else if own {
-            self.claim(&failure.message, self.list_unclaimed_after(failure).await);
+            // A crash can leave a checkpoint that is stored but not logged. A list would lack its changes.
+            let changed = self.list_unclaimed_after(failure, self.latest_taken()).await;
+            self.claim(&failure.message, changed);
         } else {
-            let theirs = self.list_unclaimed_after(failure).await;
+            let theirs = self.list_unclaimed_after(failure, None).await;
             *self.state.others.lock() = Some(theirs.map_or(Others::Unknown, Others::At));
             self.note_missed(&failure.message, Vec::new(), false);
         }
@@ -81,7 +83,7 @@ impl Checkpointer<'_> {
     pub(super) async fn catch_up_on_all(self, chain: &Chain) -> Result<()> {
         let others = self.others();
         if self.missed().is_some() || others.may_exist() {
-            let changed = self.list_unclaimed().await?;
+            let changed = self.list_unclaimed(None).await?;
             self.claim(self.last_error().as_deref().unwrap_or("it could not be logged"), changed);
         }
         if !others.may_exist() {
@@ -107,17 +109,21 @@ impl Checkpointer<'_> {
         only_these.then(|| paths.iter().map(|path| path.0.clone()).collect())
     }
 
-    async fn list_unclaimed_after(self, failure: &Error) -> Option<Vec<String>> {
+    async fn list_unclaimed_after(
+        self,
+        failure: &Error,
+        since: Option<ObjectName>,
+    ) -> Option<Vec<String>> {
         // Any other failure means that the workspace is unreachable, so asking would only waste time.
         if !is_failure_to_store(failure) {
             return None;
         }
-        self.list_unclaimed().await.ok()?
+        self.list_unclaimed(since).await.ok()?
     }
 
     /// The changed paths that neither a checkpoint nor a claim covers, if they can be listed.
-    async fn list_unclaimed(self) -> Result<Option<Vec<String>>> {
-        self.ask(ListUnrecorded { after: self.missed().as_ref().map(catch_up_on) }).await
+    async fn list_unclaimed(self, since: Option<ObjectName>) -> Result<Option<Vec<String>>> {
+        self.ask(ListUnrecorded { since, after: self.missed().as_ref().map(catch_up_on) }).await
     }
 }
 

@@ -72,11 +72,14 @@ fn raising_a_limit_brings_an_unchanged_file_into_earlier_checkpoints() {
 #[test]
 fn a_checkpoint_of_some_paths_leaves_the_other_changes_unrecorded() {
     let fixture = workspace("mkdir d; touch d/ours d/theirs gone");
-    assert_eq!(unrecorded(&fixture.jail(), None).unwrap(), None);
+    assert_eq!(unrecorded(&fixture.jail(), ListUnrecorded::default()).unwrap(), None);
     let before = take(&fixture);
     shell(&fixture.settings.root, "echo x | tee d/ours d/theirs; rm gone; mkdir new; touch new/a");
     assert_eq!(changes(&fixture, (before, take_paths(&fixture, "d/ours")), "."), ["d/ours", ""]);
-    assert_eq!(unrecorded(&fixture.jail(), None).unwrap().unwrap(), ["d/theirs", "gone", "new"]);
+    assert_eq!(
+        unrecorded(&fixture.jail(), ListUnrecorded::default()).unwrap().unwrap(),
+        ["d/theirs", "gone", "new"]
+    );
 }
 
 #[test]
@@ -105,10 +108,14 @@ fn a_catch_up_records_only_the_changes_from_before_each_failure() {
     let failures = [("early", future), ("late", SystemTime::UNIX_EPOCH)];
     let request =
         || CatchUp(failures.map(|(path, time)| (WorkspacePath(path.into()), time)).into());
-    let left = unrecorded(&fixture.jail(), Some(request())).unwrap().unwrap();
-    assert_eq!(left, ["late", "unnamed"]);
+    let left = || {
+        let list = ListUnrecorded { since: Some(before.clone()), after: Some(request()) };
+        unrecorded(&fixture.jail(), list).unwrap()
+    };
+    assert_eq!(left().unwrap(), ["late", "unnamed"]);
     let caught_up = catch_up(&fixture.jail(), request()).unwrap().unwrap();
     assert_eq!(caught_up.disputed, ["late"]);
+    assert_eq!(left(), None);
     assert_eq!(changes(&fixture, (before, caught_up.tree), "."), ["early", ""]);
 }
 

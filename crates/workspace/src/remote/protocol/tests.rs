@@ -61,7 +61,7 @@ fn every_request_and_reply_keeps_its_name() {
 fn later_requests_are_sent_as_ones_that_every_worker_knows() {
     let forget = ForgetIgnored { paths: Vec::new(), earlier: None };
     for (request, pointer, expected) in [
-        (Request::from(ListUnrecorded { after: None }), "/Diff/unrecorded", json!(true)),
+        (Request::from(ListUnrecorded::default()), "/Diff/unrecorded", json!(true)),
         (CatchUp(Vec::new()).into(), "/Diff/make_up", json!([])),
         (forget.into(), "/Diff/release", json!({"paths": [], "earlier": null})),
         (FileVersions(Vec::new()).into(), "/ReadFile/versions_of", json!([])),
