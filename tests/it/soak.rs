@@ -93,6 +93,13 @@ impl World {
         }
     }
 
+    async fn audit_and_delete(&self, host: &Host) {
+        let mut ledger = self.ledger.take();
+        ledger.audit(host, &self.receiver).await;
+        ledger.delete_most().await;
+        self.ledger.replace(ledger);
+    }
+
     /// Runs two clients on each interface, and two developers, until `faults` finishes. Then it waits for all
     /// the work that they started, and returns the shared sessions that they used.
     async fn under_load(&self, seed: u64, faults: impl Future<Output = ()>) -> Vec<Session> {
@@ -159,10 +166,7 @@ async fn nothing_acknowledged_is_lost_nothing_runs_twice_and_nothing_leaks() {
         };
         world.under_load(seed, crashes).await;
         if end < kills {
-            let mut ledger = world.ledger.take();
-            ledger.audit(&host, &world.receiver).await;
-            ledger.delete_most().await;
-            world.ledger.replace(ledger);
+            world.audit_and_delete(&host).await;
             println!("{end} kills");
         }
     }
@@ -181,10 +185,10 @@ async fn nothing_acknowledged_is_lost_nothing_runs_twice_and_nothing_leaks() {
         };
         let sessions = world.under_load(seed, troubles).await;
         footprints.push(Footprint::at_rest(&host, &sessions).await);
+        // The host keeps hundreds of idle sessions in memory, which would look like a leak.
+        world.audit_and_delete(&host).await;
     }
     println!("seed {seed}, {kills} kills, {} calls, {footprints:?}", *world.calls.borrow());
-    let mut ledger = world.ledger.into_inner();
-    ledger.audit(&host, &world.receiver).await;
-    ledger.report();
+    world.ledger.borrow().report();
     footprints[3].assert_level_with(&footprints[1]);
 }
