@@ -175,7 +175,9 @@ async fn nothing_acknowledged_is_lost_nothing_runs_twice_and_nothing_leaks() {
     // faults but is not killed.
     let mut footprints = Vec::new();
     let rounds = (kills / 10).clamp(faults::KINDS, KILLS_BETWEEN_AUDITS);
-    for _ in 0..4 {
+    // Under the long rounds of a long run, the allocator takes more phases to reach its working size.
+    let phases = if rounds > faults::KINDS { 8 } else { 4 };
+    for _ in 0..phases {
         let seed = random.u64(..);
         let troubles = async {
             for round in 0..rounds {
@@ -190,5 +192,5 @@ async fn nothing_acknowledged_is_lost_nothing_runs_twice_and_nothing_leaks() {
     }
     println!("seed {seed}, {kills} kills, {} calls, {footprints:?}", *world.calls.borrow());
     world.ledger.borrow().report();
-    footprints[3].assert_level_with(&footprints[1]);
+    footprints[phases - 1].assert_level_with(&footprints[phases / 2 - 1]);
 }
