@@ -7,7 +7,7 @@ use crate::support::*;
 
 /// The allowance for idle connections, from the clients and to the provider.
 const SPARE_SOCKETS: usize = 12;
-/// The allowance for memory growth. The index's cache is still filling, and its
+/// The allowance for memory growth. The index's cache is still filling, and the host's
 /// allocator retains some memory.
 const SPARE_MIB: u64 = 12;
 

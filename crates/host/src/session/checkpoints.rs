@@ -44,7 +44,7 @@ pub(crate) struct Checkpointer<'a> {
 pub(super) struct CheckpointState {
     chain: Arc<Mutex<Chain>>,
     backlog: parking_lot::Mutex<Backlog>,
-    /// What this host has learnt since the last whole checkpoint, if anything.
+    /// Other people's changes that a failed checkpoint did not record. A whole checkpoint clears it.
     others: parking_lot::Mutex<Option<Others>>,
     /// Cloned by each call that is running a program or is about to. It is read without the lock.
     announced_programs: Arc<()>,
@@ -126,7 +126,7 @@ impl<'a> Checkpointer<'a> {
             if let Some(error) = taken.as_ref().err().filter(|it| !it.is_store_outage)
                 && precedes_changes
             {
-                Box::pin(self.go_on_after(&chain, error)).await;
+                Box::pin(self.log_if_others_changed(&chain, error)).await;
             }
             taken
         });
@@ -146,8 +146,8 @@ impl<'a> Checkpointer<'a> {
         if self.session.state.now().deleted {
             return Err(wharfd_store::Error::Gone.into());
         }
-        let caught_up = match own && self.declared(chain, &scope).is_none() {
-            true => Box::pin(self.catch_up_on_all(chain)).await,
+        let caught_up = match own && self.declared_paths(chain, &scope).is_none() {
+            true => Box::pin(self.attribute_and_catch_up(chain)).await,
             false => Box::pin(self.catch_up(chain)).await,
         };
         let taken = match caught_up {

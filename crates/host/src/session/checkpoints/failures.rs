@@ -9,7 +9,7 @@ use std::time::Duration;
 use wharfd_protocol::{Code, Draft, Error, Event, Missed, Result, Standing};
 use wharfd_workspace::{CaughtUp, Checkpoint, ObjectName};
 
-use super::unrecorded::catch_up_on;
+use super::unrecorded::catch_up_request;
 use super::{Chain, Checkpointer, warnings};
 use crate::session::STORAGE_RETRY;
 
@@ -105,7 +105,7 @@ impl Checkpointer<'_> {
     pub(super) async fn catch_up(self, chain: &Chain) -> Result<()> {
         self.log_backlog(chain).await?;
         let Some(missed) = self.session.summary().missed.clone() else { return Ok(()) };
-        let (request, Missed { due, changed, .. }) = (catch_up_on(&missed), missed);
+        let (request, Missed { due, changed, .. }) = (catch_up_request(&missed), missed);
         let (logged_before, from) = (self.session.summary().tree.clone(), self.latest());
         let caught_up = self.ask(request).await?;
         // If the workspace cannot tell which changes are newer, none of them counts as the session's.

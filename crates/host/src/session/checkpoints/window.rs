@@ -96,7 +96,7 @@ impl<'a> Window<'a> {
         if self.failure.as_ref().is_some_and(|error| error.code == Code::StorageFailed) {
             let _ = Box::pin(self.checkpoint_before()).await;
         }
-        Box::pin(self.go_on_if_failed()).await;
+        Box::pin(self.begin_if_checkpoint_failed()).await;
         match &self.kind {
             Kind::Paths { lock, paths, .. } => {
                 lock.write(Checkpoint::Paths(paths.clone()), call).await
@@ -105,13 +105,13 @@ impl<'a> Window<'a> {
         }
     }
 
-    async fn go_on_if_failed(&mut self) {
+    async fn begin_if_checkpoint_failed(&mut self) {
         let (checkpoints, Some(error)) = (self.checkpoints, &self.failure) else { return };
         match &mut self.kind {
-            Kind::Paths { lock, .. } => checkpoints.go_on_after(&lock.chain, error).await,
+            Kind::Paths { lock, .. } => checkpoints.log_if_others_changed(&lock.chain, error).await,
             Kind::Program { running, .. } => {
                 if let Ok(chain) = checkpoints.lock().await {
-                    checkpoints.go_on_after(&chain, error).await;
+                    checkpoints.log_if_others_changed(&chain, error).await;
                     *running = Some(chain.running_programs.clone());
                 }
             }
@@ -153,7 +153,8 @@ impl<'a> Window<'a> {
         let (checkpoints, turn) = (self.checkpoints, self.turn);
         let session = checkpoints.session;
         let running = match &mut self.kind {
-            // A checkpoint of its paths would take an ignored file that the call has edited for a new one.
+            // With no checkpoint before it, a checkpoint of these paths would record an edited ignored file
+            // as new, and a rewind would delete it.
             Kind::Paths { lock: FolderLock { chain, .. }, .. } if self.failure.is_some() => {
                 let take = || checkpoints.take(chain, Checkpoint::Whole, true);
                 return session.retry_if_turn(turn, take).await.map(drop);
@@ -180,8 +181,9 @@ impl<'a> Window<'a> {
                 taken => Ok((chain, taken)),
             }
         });
-        let (mut chain, taken) =
-            locked.await.inspect_err(|error| checkpoints.claim(&error.message, None))?;
+        let (mut chain, taken) = locked
+            .await
+            .inspect_err(|error| checkpoints.attribute_to_session(&error.message, None))?;
         if left_program_running && turn.is_some() {
             chain.turn_with_program = turn;
         }
